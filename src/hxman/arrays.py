@@ -1,0 +1,29 @@
+"""Array types and the few operations that every layer needs."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+Codes: TypeAlias = NDArray[np.uint8]
+"""Packed bits, one code a row, lowest bit first: the layout that faiss uses."""
+Pixels: TypeAlias = NDArray[np.uint8]
+
+
+def unit(vectors: Floats) -> Floats:
+    """Scale each row to length one. A row of zeros stays as it is."""
+    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    return scaled
+
+
+def pack_signs(values: Floats) -> Codes:
+    """Turn each row into a code, whose bits are 1 where the value is not negative."""
+    return np.packbits(values >= 0, axis=-1, bitorder="little")
+
+
+def spans(count: int, size: int) -> list[slice]:
+    """Cut `count` rows into consecutive slices of at most `size`."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]

@@ -1,0 +1,1 @@
+"""Files on disk to pairs, texts and pictures."""

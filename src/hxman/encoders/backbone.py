@@ -1,0 +1,119 @@
+"""Which checkpoint a name stands for, and getting its files."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hxman.data.content import digest
+from hxman.errors import HxmanError
+from hxman.progress import log
+
+DEFAULT_BACKBONE = "google/siglip2-base-patch16-224"
+_FAMILIES = ("siglip", "clip")
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """A SigLIP or CLIP checkpoint, pinned so that stored vectors stay comparable with new ones."""
+
+    name: str
+    """A hub name, or an absolute folder."""
+    revision: str
+    """The hub's commit, or a hash of the folder's files."""
+
+    @staticmethod
+    def named(name: str | None = None) -> "Backbone":
+        """Pin a hub name or a folder to what it holds now, downloading it on first use."""
+        name = name or DEFAULT_BACKBONE
+        if (folder := Path(name).expanduser()).is_dir():
+            _check_checkpoint(name, folder)
+            return Backbone(str(folder.resolve()), _hash_folder(folder))
+        return Backbone(name, _download(name, None).name)
+
+    def folder(self) -> Path:
+        """The folder with this revision's files."""
+        if not (folder := Path(self.name)).is_absolute():
+            return _download(self.name, self.revision)
+        if not folder.is_dir() or _hash_folder(folder) != self.revision:
+            raise HxmanError(f"The backbone in {folder} has changed or gone; put it back.")
+        return folder
+
+    def load(self) -> Any:
+        """The checkpoint as a transformers model, in float32."""
+        import torch
+        import transformers
+
+        transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+        transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        folder = self.folder()
+        try:
+            return transformers.AutoModel.from_pretrained(folder, dtype=torch.float32).eval()
+        except Exception as error:
+            raise HxmanError(
+                f"The backbone's weights in {folder} cannot be loaded; download them again."
+            ) from error
+
+
+_FILES = ("config.json", "preprocessor_config.json", "tokenizer.json", "tokenizer_config.json")
+
+
+def _has_weights(folder: Path) -> bool:
+    return any(folder.glob("model*.safetensors"))
+
+
+def _check_checkpoint(name: str, folder: Path, *, weights: bool = True) -> None:
+    missing = [file for file in _FILES if not (folder / file).exists()]
+    if weights and not _has_weights(folder):
+        missing.append("model.safetensors")
+    try:
+        family = json.loads((folder / "config.json").read_bytes()).get("model_type")
+    except (OSError, ValueError):
+        family = None
+    if family not in _FAMILIES:
+        raise HxmanError(f"{name} is not a SigLIP or CLIP checkpoint; try {DEFAULT_BACKBONE}.")
+    if missing:
+        raise HxmanError(f"The backbone {name} has no {missing[0]}; choose one that has.")
+
+
+def _hash_folder(folder: Path) -> str:
+    hashes = []
+    for path in [*(folder / file for file in _FILES), *sorted(folder.glob("model*.safetensors"))]:
+        with path.open("rb") as file:
+            hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return digest("".join(hashes))
+
+
+def _download(name: str, revision: str | None) -> Path:
+    from huggingface_hub import errors, snapshot_download
+
+    def fetch(*patterns: str, offline: bool = False) -> Path:
+        return Path(
+            snapshot_download(
+                name, revision=revision, allow_patterns=list(patterns), local_files_only=offline
+            )
+        )
+
+    try:  # A model that is already here costs no network call.
+        folder = fetch(*_FILES, "model*.safetensors*", offline=True)
+        _check_checkpoint(name, folder)
+        return folder
+    except (OSError, ValueError, HxmanError):
+        log.info("Downloading %s, once.", name)
+    try:
+        _check_checkpoint(name, fetch(*_FILES), weights=False)
+        folder = fetch(*_FILES, "model*.safetensors*")
+    except HxmanError:
+        raise
+    except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
+        raise HxmanError(
+            f"There is no backbone {name}; give a folder, or a name such as {DEFAULT_BACKBONE}."
+        ) from error
+    except Exception as error:  # The hub passes on its HTTP client's errors as they are.
+        raise HxmanError(
+            f"Cannot download {name}; check the name and your connection to huggingface.co, "
+            "or pass --backbone a folder that holds the model."
+        ) from error
+    _check_checkpoint(name, folder)
+    return folder

@@ -1,0 +1,94 @@
+"""Features kept on disk by content and backbone, so that nothing is encoded twice."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from hxman import environment
+from hxman.arrays import Floats
+from hxman.errors import HxmanError
+from hxman.features import Encoded
+
+FORMAT_VERSION = 1
+
+# Use is recorded apart from the features, because SQLite rewrites a whole row to change it.
+_SCHEMA = """
+PRAGMA auto_vacuum = FULL;
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+CREATE TABLE IF NOT EXISTS features (key TEXT PRIMARY KEY, width INT, pooled BLOB, tokens BLOB);
+CREATE TABLE IF NOT EXISTS usage (key TEXT PRIMARY KEY, bytes INT, used REAL) WITHOUT ROWID;
+"""
+
+
+class FeatureCache:
+    """One SQLite file with a size cap. What was used longest ago makes room."""
+
+    def __init__(self) -> None:
+        self._path = environment.cache_folder() / f"features-v{FORMAT_VERSION}.sqlite"
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._cap = environment.feature_cache_bytes()
+        self._opened = time.time()
+        self._lock = threading.Lock()
+        self._db = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
+        try:
+            self._db.executescript(_SCHEMA)
+        except sqlite3.DatabaseError as error:
+            raise HxmanError(f"Cannot open the cache {self._path} ({error}); delete it.") from error
+
+    def __del__(self) -> None:
+        if hasattr(self, "_db"):
+            self._db.close()
+
+    def get(self, key: str) -> Encoded | None:
+        with self._lock:
+            query = "SELECT width, pooled, tokens FROM features WHERE key = ?"
+            row = self._db.execute(query, (key,)).fetchone()
+        if row is None:
+            return None
+        width, pooled, tokens = row
+        return Encoded(
+            np.frombuffer(pooled, np.float32), np.frombuffer(tokens, np.float16).reshape(-1, width)
+        )
+
+    def tokens(self, key: str) -> Floats:
+        """The tokens of an item that this run has kept."""
+        if (found := self.get(key)) is None:
+            raise HxmanError(
+                "Another run pushed these features out of the cache; "
+                "raise HXMAN_CACHE_GB and run this again."
+            )
+        return found.tokens
+
+    def keep(self, new: Mapping[str, Encoded], reused: Collection[str]) -> None:
+        """Store the new items, and spare them and the reused ones for the rest of this run."""
+        now = time.time()
+        with self._lock, self._db:
+            self._db.executemany(
+                "UPDATE usage SET used = ? WHERE key = ?", [(now, key) for key in reused]
+            )
+            for key, (pooled, tokens) in new.items():
+                row = key, tokens.shape[1], pooled.tobytes(), tokens.tobytes()
+                self._db.execute("REPLACE INTO features VALUES (?, ?, ?, ?)", row)
+                size = pooled.nbytes + tokens.nbytes
+                self._db.execute("REPLACE INTO usage VALUES (?, ?, ?)", (key, size, now))
+            if new:
+                self._make_room()
+
+    def _make_room(self) -> None:
+        excess = self._db.execute("SELECT total(bytes) FROM usage").fetchone()[0] - self._cap
+        if excess <= 0:
+            return
+        oldest = "SELECT key, bytes FROM usage WHERE used < ? ORDER BY used"
+        for key, size in self._db.execute(oldest, (self._opened,)).fetchall():
+            self._db.execute("DELETE FROM features WHERE key = ?", (key,))
+            self._db.execute("DELETE FROM usage WHERE key = ?", (key,))
+            if (excess := excess - size) <= 0:
+                return
+        raise HxmanError(
+            f"These pairs need more than the feature cache's {self._cap / 1e9:g} GB "
+            "(about 100 kB a pair); raise HXMAN_CACHE_GB and run this again."
+        )

@@ -1,0 +1,65 @@
+"""What each linear layer's input looks like, measured on made-up pictures and sentences.
+
+The outlier channels belong to the model more than to its input, so nothing of the user's is
+needed, and a code never depends on what else was in the collection.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image, ImageDraw
+
+from hxman.encoders.graph import ChannelStatistics
+from hxman.encoders.towers import Calibration
+
+# Rounding in the first layers is amplified by all the others.
+_FLOAT_LAYERS = 2
+
+SENTENCES = [
+    "cat",
+    "a red kite above a windy beach",
+    "two cooks are washing vegetables in a narrow kitchen .",
+    "bridge night fog river longexposure 2019 travel",
+    "stainless steel kettle, 1.7 l, cordless, model kx-40",
+    "一位老人坐在公园的长椅上读报纸。",
+    "ein kleines boot liegt am ufer eines bergsees",
+    "an aerial view of farmland, with a road that crosses a canal and a row of tall trees "
+    "casting long shadows over the fields, early on a winter morning",
+]
+CHECK_SENTENCES = ["umbrella", "children climb a stone wall", "雨中的城市街道", "pan y queso fresco"]
+
+
+def pictures(count: int, seed: int) -> list[Image.Image]:
+    """Heaps of discs ("dead leaves"), whose edges and scales resemble those of photographs."""
+    random = np.random.default_rng(seed)
+    made = []
+    for side in np.geomspace(64, 448, count).astype(int).tolist():
+        picture = Image.new("RGB", (side, side))
+        draw = ImageDraw.Draw(picture)
+        for radius in np.sort(random.pareto(1.2, 400) * side / 40 + 1)[::-1]:
+            x, y = random.uniform(0, side, 2)
+            colour = np.clip(random.uniform(0, 255) + random.normal(0, 35, 3), 0, 255)
+            draw.ellipse((x - radius, y - radius, x + radius, y + radius), tuple(map(int, colour)))
+        made.append(picture)
+    return made
+
+
+def observe(tower: Any, run: Callable[[], object]) -> Calibration:
+    """Call `run`, which passes one batch through the tower, and note what its layers were fed."""
+    seen = {}
+
+    def note(layer: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
+        tokens = inputs[0].flatten(0, -2)
+        seen[layer] = ChannelStatistics(tokens.mean(0).numpy(), tokens.std(0).numpy())
+
+    hooks = [
+        layer.register_forward_pre_hook(note)
+        for layer in tower.encoder.layers[_FLOAT_LAYERS:].modules()
+        if isinstance(layer, torch.nn.Linear)
+    ]
+    run()
+    for hook in hooks:
+        hook.remove()
+    return seen

@@ -1,0 +1,99 @@
+"""Pictures and texts to the numbers that a backbone was trained on."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from hxman.arrays import Floats, Ints, Pixels
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+REGION_GRID = 7
+"""Patches are averaged to this many regions a side."""
+
+
+@dataclass(frozen=True)
+class InputFormat:
+    """How one checkpoint wants its input."""
+
+    side: int
+    crop: bool
+    """CLIP sees the central square; SigLIP sees the whole picture, squeezed."""
+    resample: int
+    mean: list[float]
+    std: list[float]
+    window: int
+    pad_token: str
+
+    @staticmethod
+    def of(config: Any, folder: Path) -> "InputFormat":
+        """Read it from a transformers configuration and the checkpoint's folder."""
+        images = json.loads((folder / "preprocessor_config.json").read_bytes())
+        pad = json.loads((folder / "tokenizer_config.json").read_bytes())["pad_token"]
+        return InputFormat(
+            side=config.vision_config.image_size,
+            crop=config.model_type == "clip",
+            resample=images["resample"],
+            mean=images["image_mean"],
+            std=images["image_std"],
+            window=config.text_config.max_position_embeddings,
+            pad_token=pad["content"] if isinstance(pad, dict) else pad,
+        )
+
+    def resize(self, image: "Image") -> Pixels:
+        box = None
+        if self.crop:
+            shorter = min(image.size)
+            left, top = (image.width - shorter) / 2, (image.height - shorter) / 2
+            box = left, top, left + shorter, top + shorter
+        return np.asarray(image.resize((self.side, self.side), self.resample, box))
+
+    def normalise(self, pixels: Pixels) -> Floats:
+        """A batch of resized pictures, as channels-first floats."""
+        mean, std = np.array(self.mean, np.float32), np.array(self.std, np.float32)
+        scaled = (pixels / np.float32(255) - mean) / std
+        return np.ascontiguousarray(scaled.transpose(0, 3, 1, 2))
+
+
+class TokenIds(NamedTuple):
+    """A batch of texts, padded to the window."""
+
+    ids: Ints
+    lengths: Ints
+    cut: list[str]
+    """The texts that did not fit."""
+
+
+class Tokenizer:
+    """Lower-cases and pads to the full window, as the backbones were trained."""
+
+    def __init__(self, file: Path, inputs: InputFormat) -> None:
+        import tokenizers
+
+        self._tokenizer = tokenizers.Tokenizer.from_file(str(file))
+        self._tokenizer.enable_truncation(inputs.window)
+        self._tokenizer.enable_padding(
+            length=inputs.window, pad_id=self._tokenizer.token_to_id(inputs.pad_token)
+        )
+
+    def __call__(self, texts: list[str]) -> TokenIds:
+        encodings = [self._tokenizer.encode(text.lower()) for text in texts]
+        return TokenIds(
+            np.array([encoding.ids for encoding in encodings], np.int64),
+            np.array([sum(encoding.attention_mask) for encoding in encodings], np.int64),
+            [text for text, found in zip(texts, encodings, strict=True) if found.overflowing],
+        )
+
+
+def region_weights(patches: int) -> Floats:
+    """The matrix that averages a square of patches to 7 x 7, as adaptive pooling does."""
+    side = round(patches**0.5)
+    along = np.zeros((REGION_GRID, side), np.float32)
+    for cell, row in enumerate(along):
+        start, stop = cell * side // REGION_GRID, -(-(cell + 1) * side // REGION_GRID)
+        row[start:stop] = 1 / (stop - start)
+    return np.kron(along, along)

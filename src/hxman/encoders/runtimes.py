@@ -1,0 +1,90 @@
+"""The two ways to run a backbone: ONNX Runtime on a CPU, and torch on a GPU."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from hxman import environment
+from hxman.arrays import Floats
+from hxman.encoders.inputs import TokenIds, region_weights
+
+IMAGE_GRAPH, TEXT_GRAPH, WORD_TABLE = "image.onnx", "text.onnx", "words.npy"
+
+
+class Runtime(Protocol):
+    """Each call returns pooled vectors and token states."""
+
+    batch_size: int
+
+    def images(self, pixels: Floats) -> tuple[Floats, Floats]: ...
+
+    def texts(self, tokens: TokenIds) -> tuple[Floats, Floats]: ...
+
+
+class OnnxRuntime:
+    """Runs the converted graphs in a folder. Imports neither torch nor transformers."""
+
+    batch_size = 4
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def images(self, pixels: Floats) -> tuple[Floats, Floats]:
+        pooled, regions = self._image_session.run(None, {"pixels": pixels})
+        return pooled, regions
+
+    def texts(self, tokens: TokenIds) -> tuple[Floats, Floats]:
+        # The word table is most of the model, and a text needs a few rows of it.
+        words = np.load(self._folder / WORD_TABLE, mmap_mode="r")[tokens.ids].astype(np.float32)
+        pooled, states = self._text_session.run(None, {"words": words, "last": tokens.lengths - 1})
+        return pooled, states
+
+    @cached_property
+    def _image_session(self) -> Any:
+        return _open_session(self._folder / IMAGE_GRAPH)
+
+    @cached_property
+    def _text_session(self) -> Any:
+        return _open_session(self._folder / TEXT_GRAPH)
+
+
+def _open_session(graph: Path) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Read when the library loads.
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    options.intra_op_num_threads = environment.cores()
+    # Spinning threads would take the cores from image decoding.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+class TorchRuntime:
+    """Runs a transformers model: on a GPU for bulk work, on the CPU as the graphs' reference."""
+
+    batch_size = 64
+
+    def __init__(self, model: Any, device: str) -> None:
+        self._model, self._device = model.to(device).requires_grad_(False), device
+
+    def images(self, pixels: Floats) -> tuple[Floats, Floats]:
+        output = self._model.get_image_features(pixel_values=self._tensor(pixels))
+        patches = output.last_hidden_state
+        if self._model.config.model_type == "clip":
+            patches = self._model.vision_model.post_layernorm(patches[:, 1:])
+        regions = self._tensor(region_weights(patches.shape[1])) @ patches
+        return output.pooler_output.cpu().numpy(), regions.cpu().numpy()
+
+    def texts(self, tokens: TokenIds) -> tuple[Floats, Floats]:
+        output = self._model.get_text_features(input_ids=self._tensor(tokens.ids))
+        return output.pooler_output.cpu().numpy(), output.last_hidden_state.cpu().numpy()
+
+    def _tensor(self, array: Any) -> Any:
+        import torch
+
+        return torch.from_numpy(array).to(self._device)

@@ -1,0 +1,50 @@
+"""What the machine and the user's environment variables decide."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+from hxman.errors import HxmanError
+
+
+def cache_folder() -> Path:
+    """Where converted backbones, features and training checkpoints go; safe to delete."""
+    chosen = os.environ.get("HXMAN_CACHE")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("hxman")
+
+
+def feature_cache_bytes() -> int:
+    """The size cap of the feature cache."""
+    try:
+        return int(float(os.environ.get("HXMAN_CACHE_GB") or 20) * 1e9)
+    except (ValueError, OverflowError):
+        raise HxmanError("Set HXMAN_CACHE_GB to a number of gigabytes, such as 20.") from None
+
+
+def precision() -> str:
+    """The arithmetic of the backbone on a CPU."""
+    return _choice("HXMAN_PRECISION", "int8", "float32")
+
+
+def device() -> str:
+    """The torch device for bulk work. Finding a GPU imports torch, so searches never ask."""
+    if _choice("HXMAN_DEVICE", "auto", "cpu") == "cpu":
+        return "cpu"
+    import torch
+
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def cores() -> int:
+    """How many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _choice(variable: str, default: str, other: str) -> str:
+    value = (os.environ.get(variable) or default).lower()
+    if value not in (default, other):
+        raise HxmanError(f"Set {variable} to {default} or {other}, not {value!r}.")
+    return value

@@ -1,0 +1,64 @@
+"""What a backbone makes of images or texts, and what a method turns into codes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hxman.arrays import Bools, Floats, Ints
+from hxman.errors import HxmanError
+
+
+class Encoded(NamedTuple):
+    """One item's pooled vector, and a vector for each of its regions or words."""
+
+    pooled: Floats
+    tokens: Floats
+
+
+@dataclass(frozen=True)
+class Features:
+    """A pooled vector for each item and, where there are any, a way to read its tokens.
+
+    Tokens are too large to hold for a whole data set, so they are read a batch at a time.
+    """
+
+    pooled: Floats
+    read_tokens: Callable[[Ints], Sequence[Floats]] | None = None
+
+    @staticmethod
+    def of(features: "Features | ArrayLike") -> "Features":
+        """Accept a plain array as pooled features."""
+        if isinstance(features, Features):
+            return features
+        pooled = np.asarray(features, dtype=np.float32)
+        if pooled.ndim != 2 or not np.isfinite(pooled).all():
+            raise HxmanError("Features must be a 2-D array of finite numbers, one row an item.")
+        return Features(pooled)
+
+    @staticmethod
+    def stack(items: Sequence[Encoded]) -> "Features":
+        """Hold a batch of encoded items in memory."""
+        pooled = np.stack([item.pooled for item in items])
+        return Features(pooled, lambda rows: [items[row].tokens for row in rows])
+
+    def __len__(self) -> int:
+        return len(self.pooled)
+
+    def take(self, rows: Ints | slice) -> "Features":
+        """Select items without reading their tokens."""
+        chosen, read = np.arange(len(self))[rows], self.read_tokens
+        return Features(self.pooled[chosen], read and (lambda some: read(chosen[some])))
+
+    def tokens(self) -> tuple[Floats, Bools]:
+        """Read every item's tokens, padded to one length, with a mask of the real ones."""
+        if self.read_tokens is None:
+            raise HxmanError("This method needs regions and words, not pooled features alone.")
+        items = self.read_tokens(np.arange(len(self)))
+        lengths = np.array([len(item) for item in items])
+        padded = np.zeros((len(items), lengths.max(), items[0].shape[1]), items[0].dtype)
+        for row, item in zip(padded, items, strict=True):
+            row[: len(item)] = item
+        return padded, np.arange(lengths.max()) < lengths[:, None]

@@ -1,0 +1,65 @@
+"""Progress and notes, on standard error. The library draws no bar until the command asks."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+log = logging.getLogger("hxman")
+
+_SECONDS_BETWEEN_LINES = 30
+_console: "Console | None" = None
+
+
+def show_on(console: "Console | None") -> None:
+    """Draw progress bars on this console from now on."""
+    global _console
+    _console = console
+
+
+def duration(seconds: float) -> str:
+    """Write seconds as h:mm:ss."""
+    return str(timedelta(seconds=round(seconds)))
+
+
+@contextmanager
+def track(what: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yield a function to call with each number of items done.
+
+    A terminal gets a bar; a log file gets a line now and then.
+    """
+    started = last_line = time.monotonic()
+    done = 0
+    with _bar(what, total) as draw:
+
+        def advance(count: int) -> None:
+            nonlocal done, last_line
+            done += count
+            now = time.monotonic()
+            rate = max(done, 1) / max(now - started, 1e-9)
+            status = f"{done:,}/{total:,}, {rate:,.1f}/s, {duration((total - done) / rate)} left"
+            if draw:
+                draw(done, status)
+            elif now - last_line >= _SECONDS_BETWEEN_LINES:
+                last_line = now
+                log.info("%s: %s", what, status)
+
+        yield advance
+
+
+@contextmanager
+def _bar(what: str, total: int) -> Iterator[Callable[[int, str], None] | None]:
+    if _console is None or not _console.is_terminal or not total:
+        yield None
+        return
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    columns = TextColumn(what, markup=False), BarColumn(), TextColumn("{task.description}")
+    with Progress(*columns, console=_console, transient=True, redirect_stdout=False) as bars:
+        task = bars.add_task("", total=total)
+        yield lambda done, status: bars.update(task, completed=done, description=status)
