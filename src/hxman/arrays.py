@@ -10,6 +10,8 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 Codes: TypeAlias = NDArray[np.uint8]
 """Packed bits, one code a row, lowest bit first: the layout that faiss uses."""
+Vectors: TypeAlias = NDArray[np.int8]
+"""Finer vectors as they are stored. Only a row's direction counts, so no scale is kept."""
 Pixels: TypeAlias = NDArray[np.uint8]
 
 
@@ -22,6 +24,16 @@ def unit(vectors: Floats) -> Floats:
 def pack_signs(values: Floats) -> Codes:
     """Turn each row into a code, whose bits are 1 where the value is not negative."""
     return np.packbits(values >= 0, axis=-1, bitorder="little")
+
+
+def quantise(vectors: Floats) -> Vectors:
+    largest = np.maximum(np.abs(vectors).max(axis=1, keepdims=True), 1e-12)
+    stored: Vectors = np.round(vectors * (127 / largest)).astype(np.int8)
+    return stored
+
+
+def restore(vectors: Vectors) -> Floats:
+    return unit(vectors.astype(np.float32))
 
 
 def spans(count: int, size: int) -> list[slice]:

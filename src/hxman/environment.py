@@ -8,6 +8,12 @@ import platformdirs
 from hxman.errors import HxmanError
 
 
+def default_collection() -> str:
+    return os.environ.get("HXMAN_COLLECTION") or str(
+        platformdirs.user_data_path("hxman") / "collection"
+    )
+
+
 def cache_folder() -> Path:
     """Where converted backbones, features and training checkpoints go; safe to delete."""
     chosen = os.environ.get("HXMAN_CACHE")

@@ -1,5 +1,26 @@
-"""The error that a user can do something about."""
+"""The error that a user can do something about, and checks that raise it."""
+
+from collections.abc import Collection
+from numbers import Integral
+from typing import TypeVar
+
+Choice = TypeVar("Choice")
 
 
 class HxmanError(Exception):
     """Bad input or a missing resource. The message is one sentence: the cause and the fix."""
+
+
+def one_of(name: str, value: object, choices: Collection[Choice]) -> Choice:
+    """Return the choice that `value` equals, or say what the choices are."""
+    for choice in choices:
+        if value == choice:
+            return choice
+    raise HxmanError(f"The {name} must be {' or '.join(map(str, choices))}, not {value!r}.")
+
+
+def whole_number(name: str, value: object, least: int, most: int = 2**31 - 1) -> int:
+    """Return `value` as an int, or say what the range is."""
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise HxmanError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+    return int(value)

@@ -1,14 +1,32 @@
-"""What a backbone makes of images or texts, and what a method turns into codes."""
+"""The shapes in which items pass between layers: features from a backbone, then codes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hxman.arrays import Bools, Floats, Ints
+from hxman.arrays import Bools, Codes, Floats, Ints
 from hxman.errors import HxmanError
+
+Modality = Literal["image", "text"]
+MODALITIES: tuple[Modality, ...] = ("image", "text")
+Mode = Literal["best", "hamming"]
+MODES: tuple[Mode, ...] = ("best", "hamming")
+
+
+class Coded(NamedTuple):
+    """Items as a model represents them, one a row."""
+
+    codes: Codes
+    vectors: Floats
+    """The finer vectors, of unit length, whose cosine re-scores a shortlist."""
+    weights: Floats
+    """What each bit of a stored code is worth when this item is the query."""
+
+    def take(self, rows: Ints | slice) -> "Coded":
+        return Coded(self.codes[rows], self.vectors[rows], self.weights[rows])
 
 
 class Encoded(NamedTuple):

@@ -32,6 +32,9 @@ class Backbone:
             return Backbone(str(folder.resolve()), _hash_folder(folder))
         return Backbone(name, _download(name, None).name)
 
+    def is_called(self, name: str) -> bool:
+        return self.name in (name, str(Path(name).expanduser().resolve()))
+
     def folder(self) -> Path:
         """The folder with this revision's files."""
         if not (folder := Path(self.name)).is_absolute():
@@ -45,8 +48,8 @@ class Backbone:
         import torch
         import transformers
 
-        transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-        transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
         folder = self.folder()
         try:
             return transformers.AutoModel.from_pretrained(folder, dtype=torch.float32).eval()

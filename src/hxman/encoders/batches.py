@@ -1,66 +1,122 @@
 """Encode many files or texts: read ahead, skip the unreadable, and reuse what the cache holds."""
 
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from hxman import environment
-from hxman.arrays import Bools, Pixels, spans
+from hxman.arrays import Pixels, spans
 from hxman.data.content import digest
 from hxman.data.images import ImageFile, UnreadableImageError
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.cache import FeatureCache
 from hxman.encoders.encoder import Encoder
-from hxman.features import Encoded, Features
+from hxman.features import Encoded, Features, Modality
 from hxman.progress import log, track
 
-BATCH_SIZE = 32
 Source = TypeVar("Source", Path, str)
+Known = Callable[[str], bool]
+"""Says of a content digest that the caller has it already. It is called from reading threads."""
 
 
 @dataclass
 class Outcome:
-    """What became of one file or text: it is encoded, or there is a problem."""
+    """What became of one file or text."""
 
-    digest: str = ""
-    key: str = ""
+    digest: str | None = None
+    """None if the file could not even be read."""
+    failed: bool = False
     encoded: Encoded | None = None
-    problem: str | None = None
+    """None if it failed, or was known."""
+    key: str = ""
+    """Its name in the cache."""
     pending: Pixels | str | None = None
     """The backbone's input, where the cache had no answer."""
+
+
+def nothing_known(_digest: str) -> bool:
+    return False
 
 
 class BatchEncoder:
     """With `keep`, what is encoded goes to the cache. Without it the cache is only read."""
 
     def __init__(self, backbone: Backbone, *, keep: bool) -> None:
-        self._encoder = Encoder(backbone, bulk=True)
+        self._encoder: Encoder = Encoder(backbone, bulk=True)
         self._cache = FeatureCache()
         self._keep = keep
 
-    def images(self, paths: Sequence[Path]) -> Iterator[list[Outcome]]:
+    def images(
+        self, paths: Sequence[Path], known: Known = nothing_known
+    ) -> Iterator[list[Outcome]]:
         """Yield batches of outcomes, one for each path, in order."""
-        return self._run("Images", paths, self._prepare_image, self._encoder.encode_images)
 
-    def texts(self, texts: Sequence[str]) -> Iterator[list[Outcome]]:
-        return self._run("Texts", texts, self._prepare_text, self._encoder.encode_texts)
+        def prepare(path: Path) -> Outcome:
+            outcome = Outcome()
+            try:
+                file = ImageFile.read(path)
+                outcome.digest = file.digest
+                if not known(file.digest) and not self._recall("image", file.digest, outcome):
+                    inputs = self._encoder.inputs
+                    outcome.pending = inputs.resize(file.decode(inputs.side))
+            except UnreadableImageError as error:
+                log.warning("Skipped %s: %s.", path, error.reason)
+                outcome.failed = True
+            return outcome
 
-    def features(self, batches: Iterator[list[Outcome]]) -> tuple[Features, Bools]:
-        """Features whose tokens stay in the cache, and which of the inputs they cover."""
-        pooled, keys, readable = [], [], []
-        for batch in batches:
-            for outcome in batch:
-                readable.append(outcome.encoded is not None)
-                if outcome.encoded:
-                    pooled.append(outcome.encoded.pooled)
-                    keys.append(outcome.key)
+        return self._run("Images", paths, prepare, self._encoder.encode_images)
+
+    def texts(self, texts: Sequence[str], known: Known = nothing_known) -> Iterator[list[Outcome]]:
+        """Yield batches of outcomes, one for each text, in order."""
+
+        def prepare(text: str) -> Outcome:
+            outcome = Outcome(text_digest := digest(text))
+            if not known(text_digest) and not self._recall("text", text_digest, outcome):
+                outcome.pending = text
+            return outcome
+
+        return self._run("Texts", texts, prepare, self._encoder.encode_texts)
+
+    def features(self, batches: Iterable[list[Outcome]]) -> tuple[Features, list[str | None]]:
+        """The features of what was kept, with tokens left in the cache; and every input's digest.
+
+        An input that failed has no features, and None for a digest.
+        """
+        pooled, keys, digests = [], [], []
+        for outcome in chain.from_iterable(batches):
+            digests.append(outcome.digest if outcome.encoded else None)
+            if outcome.encoded:
+                pooled.append(outcome.encoded.pooled)
+                keys.append(outcome.key)
         read = self._cache.tokens
-        features = Features(np.array(pooled), lambda rows: [read(keys[row]) for row in rows])
-        return features, np.array(readable, bool)
+        return Features(np.array(pooled), lambda rows: [read(keys[row]) for row in rows]), digests
+
+    def seconds_for(self, images: int, texts: int) -> float:
+        """How long the backbone would take over so many, judged by a short trial."""
+        side, trial = self._encoder.inputs.side, 4 * environment.cores()
+
+        def estimate(encode: Callable[[list[Any]], object], sample: object, count: int) -> float:
+            if not count:
+                return 0
+            encode([sample])  # Loads the model.
+            started = time.monotonic()
+            encode([sample] * min(count, trial))
+            return (time.monotonic() - started) * count / min(count, trial)
+
+        blank = np.zeros((side, side, 3), np.uint8)
+        for_images = estimate(self._encoder.encode_images, blank, images)
+        return for_images + estimate(self._encoder.encode_texts, "a", texts)
+
+    def _recall(self, modality: Modality, content_digest: str, outcome: Outcome) -> bool:
+        outcome.key = f"{self._encoder.backbone.revision}/{modality}/{content_digest}"
+        outcome.encoded = self._cache.get(outcome.key)
+        return outcome.encoded is not None
 
     def _run(
         self,
@@ -82,36 +138,15 @@ class BatchEncoder:
                 yield batch
                 advance(len(batch))
 
-    def _look_up(self, kind: str, content_digest: str) -> Outcome:
-        key = f"{self._encoder.backbone.revision}/{kind}/{content_digest}"
-        return Outcome(content_digest, key, self._cache.get(key))
-
-    def _prepare_text(self, text: str) -> Outcome:
-        outcome = self._look_up("text", digest(text))
-        if not outcome.encoded:
-            outcome.pending = text
-        return outcome
-
-    def _prepare_image(self, path: Path) -> Outcome:
-        try:
-            file = ImageFile.read(path)
-            outcome = self._look_up("image", file.digest)
-            if not outcome.encoded:
-                inputs = self._encoder.inputs
-                outcome.pending = inputs.resize(file.decode(inputs.side))
-        except UnreadableImageError as error:
-            log.warning("Skipped %s: %s.", path, error.reason)
-            return Outcome(problem=error.reason)
-        return outcome
-
 
 def _read_ahead(
     sources: Sequence[Source], prepare: Callable[[Source], Outcome]
 ) -> Iterator[list[Outcome]]:
     """Prepare the next batch in threads while the caller encodes this one."""
-    with ThreadPoolExecutor(min(environment.cores(), 8)) as threads:
+    cores = environment.cores()
+    with ThreadPoolExecutor(min(cores, 8)) as threads:
         ready = None
-        for span in spans(len(sources), BATCH_SIZE):
+        for span in spans(len(sources), max(32, 8 * cores)):
             started = threads.map(prepare, sources[span])
             if ready:
                 yield list(ready)

@@ -4,8 +4,9 @@ The outlier channels belong to the model more than to its input, so nothing of t
 needed, and a code never depends on what else was in the collection.
 """
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ from hxman.encoders.towers import Calibration
 # Rounding in the first layers is amplified by all the others.
 _FLOAT_LAYERS = 2
 
-SENTENCES = [
+_SENTENCES = [
     "cat",
     "a red kite above a windy beach",
     "two cooks are washing vegetables in a narrow kitchen .",
@@ -28,11 +29,29 @@ SENTENCES = [
     "an aerial view of farmland, with a road that crosses a canal and a row of tall trees "
     "casting long shadows over the fields, early on a winter morning",
 ]
-CHECK_SENTENCES = ["umbrella", "children climb a stone wall", "雨中的城市街道", "pan y queso fresco"]
+_CHECK_SENTENCES = [
+    "umbrella",
+    "children climb a stone wall",
+    "雨中的城市街道",
+    "pan y queso fresco",
+]
 
 
-def pictures(count: int, seed: int) -> list[Image.Image]:
-    """Heaps of discs ("dead leaves"), whose edges and scales resemble those of photographs."""
+class Samples(NamedTuple):
+    to_calibrate: list[Any]
+    to_check: list[Any]
+
+
+def sentences() -> Samples:
+    return Samples(_SENTENCES, _CHECK_SENTENCES)
+
+
+def pictures() -> Samples:
+    return Samples(_dead_leaves(6, seed=0), _dead_leaves(3, seed=1))
+
+
+def _dead_leaves(count: int, seed: int) -> list[Image.Image]:
+    """Heaps of discs, whose edges and scales resemble those of photographs."""
     random = np.random.default_rng(seed)
     made = []
     for side in np.geomspace(64, 448, count).astype(int).tolist():
@@ -46,9 +65,10 @@ def pictures(count: int, seed: int) -> list[Image.Image]:
     return made
 
 
-def observe(tower: Any, run: Callable[[], object]) -> Calibration:
-    """Call `run`, which passes one batch through the tower, and note what its layers were fed."""
-    seen = {}
+@contextmanager
+def observe(tower: Any) -> Iterator[Calibration]:
+    """Note what the tower's layers are fed by the one batch that passes through it meanwhile."""
+    seen: dict[Any, ChannelStatistics] = {}
 
     def note(layer: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
         tokens = inputs[0].flatten(0, -2)
@@ -59,7 +79,6 @@ def observe(tower: Any, run: Callable[[], object]) -> Calibration:
         for layer in tower.encoder.layers[_FLOAT_LAYERS:].modules()
         if isinstance(layer, torch.nn.Linear)
     ]
-    run()
+    yield seen
     for hook in hooks:
         hook.remove()
-    return seen

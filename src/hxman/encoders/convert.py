@@ -15,7 +15,10 @@ from hxman.encoders.backbone import Backbone
 from hxman.encoders.inputs import InputFormat, Tokenizer
 from hxman.encoders.runtimes import (
     IMAGE_GRAPH,
+    INPUT_FORMAT,
+    MEANS,
     TEXT_GRAPH,
+    TOKENIZER,
     WORD_TABLE,
     OnnxRuntime,
     Runtime,
@@ -31,33 +34,51 @@ def convert(backbone: Backbone, folder: Path, *, int8: bool) -> None:
     """Fill `folder`. A tower that int8 would move too far from the original stays in float."""
     source, model = backbone.folder(), backbone.load()
     inputs = InputFormat.of(model.config, source)
-    (folder / "inputs.json").write_text(json.dumps(asdict(inputs)))
-    shutil.copyfile(source / "tokenizer.json", folder / "tokenizer.json")
+    (folder / INPUT_FORMAT).write_text(json.dumps(asdict(inputs)))
+    shutil.copyfile(source / "tokenizer.json", folder / TOKENIZER)
     words = model.text_model.embeddings.token_embedding.weight
     np.save(folder / WORD_TABLE, words.detach().half().numpy())
-    tokenize, original = Tokenizer(folder / "tokenizer.json", inputs), TorchRuntime(model, "cpu")
+    tokenize, original = Tokenizer(folder / TOKENIZER, inputs), TorchRuntime(model, "cpu")
 
-    def sample_images(runtime: Runtime, held_out: bool) -> Floats:
-        pictures = calibration.pictures(3, seed=1) if held_out else calibration.pictures(6, seed=0)
-        return runtime.images(inputs.normalise(np.stack([*map(inputs.resize, pictures)])))[0]
+    def embed_pictures(runtime: Runtime, pictures: list[Any]) -> Floats:
+        return unit(runtime.images(inputs.normalise(np.stack([*map(inputs.resize, pictures)])))[0])
 
-    def sample_texts(runtime: Runtime, held_out: bool) -> Floats:
-        texts = calibration.CHECK_SENTENCES if held_out else calibration.SENTENCES
-        return runtime.texts(tokenize(texts))[0]
+    def embed_sentences(runtime: Runtime, sentences: list[Any]) -> Floats:
+        return unit(runtime.texts(tokenize(sentences))[0])
 
     def convert_tower(
         tower: Any,
         write: Callable[[Any, Calibration, Path], None],
-        sample: Callable[[Runtime, bool], Floats],
         path: Path,
-    ) -> None:
+        embed: Callable[[Runtime, list[Any]], Floats],
+        samples: calibration.Samples,
+    ) -> Floats:
+        """Write the tower's graph, and return its samples' mean embedding."""
+        with calibration.observe(tower) as seen:
+            calibrated = embed(original, samples.to_calibrate)
+        expected = embed(original, samples.to_check)
+        write(model, seen if int8 else {}, path)
         if int8:
-            write(model, calibration.observe(tower, lambda: sample(original, False)), path)
-            cosines = unit(sample(original, True)) * unit(sample(OnnxRuntime(folder), True))
-            if cosines.sum(axis=1).mean() >= MIN_INT8_COSINE:
-                return
-            log.info("This backbone's %s tower is inaccurate in int8; using float32.", path.stem)
-        write(model, {}, path)
+            cosines = (expected * embed(OnnxRuntime(folder), samples.to_check)).sum(axis=1)
+            if not cosines.mean() >= MIN_INT8_COSINE:
+                log.info(
+                    "This backbone's %s tower is inaccurate in int8; using float32.", path.stem
+                )
+                write(model, {}, path)
+        return np.asarray(np.vstack([calibrated, expected]).mean(axis=0))
 
-    convert_tower(model.vision_model, write_image_tower, sample_images, folder / IMAGE_GRAPH)
-    convert_tower(model.text_model, write_text_tower, sample_texts, folder / TEXT_GRAPH)
+    image_mean = convert_tower(
+        model.vision_model,
+        write_image_tower,
+        folder / IMAGE_GRAPH,
+        embed_pictures,
+        calibration.pictures(),
+    )
+    text_mean = convert_tower(
+        model.text_model,
+        write_text_tower,
+        folder / TEXT_GRAPH,
+        embed_sentences,
+        calibration.sentences(),
+    )
+    np.save(folder / MEANS, [image_mean, text_mean])

@@ -2,21 +2,29 @@
 
 import json
 import shutil
-import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from filelock import FileLock
 
 from hxman import environment
-from hxman.arrays import Pixels, spans, unit
+from hxman.arrays import Floats, Pixels, spans, unit
 from hxman.data.content import digest
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.inputs import InputFormat, Tokenizer
-from hxman.encoders.runtimes import OnnxRuntime, Runtime, TorchRuntime
+from hxman.encoders.runtimes import (
+    INPUT_FORMAT,
+    MEANS,
+    TOKENIZER,
+    OnnxRuntime,
+    Runtime,
+    TorchRuntime,
+)
 from hxman.features import Encoded
 from hxman.progress import log
 
@@ -25,6 +33,8 @@ if TYPE_CHECKING:
 
 CONVERSION_VERSION = 1
 _LONG_TEXTS_NAMED = 3
+
+Input = TypeVar("Input")
 
 
 class Encoder:
@@ -40,34 +50,48 @@ class Encoder:
 
     @cached_property
     def inputs(self) -> InputFormat:
-        return InputFormat(**json.loads((self._folder / "inputs.json").read_bytes()))
+        return InputFormat(**json.loads((self._folder / INPUT_FORMAT).read_bytes()))
+
+    def guessed_means(self) -> tuple[Floats, Floats]:
+        """Roughly where images and texts lie in the backbone's space, known without any data."""
+        images, texts = np.load(self._folder / MEANS)
+        return images, texts
 
     def encode_picture(self, picture: "Image") -> Encoded:
         return self.encode_images([self.inputs.resize(picture)])[0]
 
     def encode_images(self, resized: Sequence[Pixels]) -> list[Encoded]:
-        encoded: list[Encoded] = []
-        for span in spans(len(resized), self._runtime.batch_size):
-            pooled, regions = self._runtime.images(self.inputs.normalise(np.stack(resized[span])))
-            encoded += map(Encoded, unit(pooled), regions.astype(np.float16))
-        return encoded
+        def encode(batch: Sequence[Pixels]) -> Iterable[Encoded]:
+            pooled, regions = self._runtime.images(self.inputs.normalise(np.stack(batch)))
+            return map(Encoded, unit(pooled), regions.astype(np.float16))
 
-    def encode_texts(self, texts: list[str]) -> list[Encoded]:
-        encoded: list[Encoded] = []
-        for span in spans(len(texts), 2 * self._runtime.batch_size):
-            tokens = self._tokenizer(texts[span])
+        return self._in_batches(encode, resized)
+
+    def encode_texts(self, texts: Sequence[str]) -> list[Encoded]:
+        def encode(batch: Sequence[str]) -> Iterable[Encoded]:
+            tokens = tokenize(batch)
             for text in tokens.cut:
                 self._report_cut(text)
             pooled, states = self._runtime.texts(tokens)
-            words = [row[:n].astype(np.float16) for row, n in zip(states, tokens.lengths, strict=True)]
-            encoded += map(Encoded, unit(pooled), words)
-        return encoded
+            rows = zip(states, tokens.lengths, strict=True)
+            return map(Encoded, unit(pooled), [row[:n].astype(np.float16) for row, n in rows])
+
+        tokenize = self._tokenizer
+        return self._in_batches(encode, texts)
+
+    def _in_batches(
+        self, encode: Callable[[Sequence[Input]], Iterable[Encoded]], inputs: Sequence[Input]
+    ) -> list[Encoded]:
+        batches = [inputs[span] for span in spans(len(inputs), self._runtime.batch_size)]
+        with ThreadPoolExecutor(self._runtime.workers) as threads:
+            return list(chain.from_iterable(threads.map(encode, batches)))
 
     def _report_cut(self, text: str) -> None:
         self._long_texts += 1
         if not self._bulk or self._long_texts <= _LONG_TEXTS_NAMED:
-            start = textwrap.shorten(text[:50], 50)
-            log.warning('Only the first %d tokens of "%s..." are read.', self.inputs.window, start)
+            log.warning(
+                'Only the first %d tokens of "%.50s..." are read.', self.inputs.window, text
+            )
         elif self._long_texts == _LONG_TEXTS_NAMED + 1:
             log.warning("More texts are that long; they are cut in the same way.")
 
@@ -75,11 +99,11 @@ class Encoder:
     def _runtime(self) -> Runtime:
         if self._bulk and (device := environment.device()) != "cpu":
             return TorchRuntime(self.backbone.load(), device)
-        return OnnxRuntime(self._folder)
+        return OnnxRuntime(self._folder, bulk=self._bulk)
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
-        return Tokenizer(self._folder / "tokenizer.json", self.inputs)
+        return Tokenizer(self._folder / TOKENIZER, self.inputs)
 
     @cached_property
     def _folder(self) -> Path:

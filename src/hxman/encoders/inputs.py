@@ -1,6 +1,7 @@
 """Pictures and texts to the numbers that a backbone was trained on."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -80,7 +81,7 @@ class Tokenizer:
             length=inputs.window, pad_id=self._tokenizer.token_to_id(inputs.pad_token)
         )
 
-    def __call__(self, texts: list[str]) -> TokenIds:
+    def __call__(self, texts: Sequence[str]) -> TokenIds:
         encodings = [self._tokenizer.encode(text.lower()) for text in texts]
         return TokenIds(
             np.array([encoding.ids for encoding in encodings], np.int64),
@@ -96,4 +97,4 @@ def region_weights(patches: int) -> Floats:
     for cell, row in enumerate(along):
         start, stop = cell * side // REGION_GRID, -(-(cell + 1) * side // REGION_GRID)
         row[start:stop] = 1 / (stop - start)
-    return np.kron(along, along)
+    return np.asarray(np.kron(along, along), np.float32)

@@ -11,13 +11,17 @@ from hxman import environment
 from hxman.arrays import Floats
 from hxman.encoders.inputs import TokenIds, region_weights
 
+# The files of a converted backbone.
 IMAGE_GRAPH, TEXT_GRAPH, WORD_TABLE = "image.onnx", "text.onnx", "words.npy"
+INPUT_FORMAT, TOKENIZER, MEANS = "inputs.json", "tokenizer.json", "means.npy"
 
 
 class Runtime(Protocol):
     """Each call returns pooled vectors and token states."""
 
     batch_size: int
+    workers: int
+    """How many batches to run at once."""
 
     def images(self, pixels: Floats) -> tuple[Floats, Floats]: ...
 
@@ -29,8 +33,10 @@ class OnnxRuntime:
 
     batch_size = 4
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, bulk: bool = False) -> None:
         self._folder = folder
+        # One query is quickest on all cores; many items are, with a core for each batch.
+        self.workers, self._threads = (environment.cores(), 1) if bulk else (1, environment.cores())
 
     def images(self, pixels: Floats) -> tuple[Floats, Floats]:
         pooled, regions = self._image_session.run(None, {"pixels": pixels})
@@ -44,22 +50,22 @@ class OnnxRuntime:
 
     @cached_property
     def _image_session(self) -> Any:
-        return _open_session(self._folder / IMAGE_GRAPH)
+        return _open_session(self._folder / IMAGE_GRAPH, self._threads)
 
     @cached_property
     def _text_session(self) -> Any:
-        return _open_session(self._folder / TEXT_GRAPH)
+        return _open_session(self._folder / TEXT_GRAPH, self._threads)
 
 
-def _open_session(graph: Path) -> Any:
+def _open_session(graph: Path, threads: int) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Read when the library loads.
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
-    options.intra_op_num_threads = environment.cores()
-    # Spinning threads would take the cores from image decoding.
+    options.intra_op_num_threads = threads
+    # Spinning threads would take the cores from the scan and from other searches.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
@@ -67,7 +73,7 @@ def _open_session(graph: Path) -> Any:
 class TorchRuntime:
     """Runs a transformers model: on a GPU for bulk work, on the CPU as the graphs' reference."""
 
-    batch_size = 64
+    batch_size, workers = 32, 1
 
     def __init__(self, model: Any, device: str) -> None:
         self._model, self._device = model.to(device).requires_grad_(False), device

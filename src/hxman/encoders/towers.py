@@ -36,7 +36,9 @@ def write_image_tower(model: Any, calibration: Calibration, path: Path) -> None:
         x = graph.op("Pad", x, np.array([0, 1, 0, 0, 0, 0]))  # Room for the class token.
         x = graph.norm(graph.op("Add", x, positions), tower.pre_layrnorm)
         states = graph.norm(graph.layers(x, tower.encoder, patches + 1), tower.post_layernorm)
-        pooled = graph.dense(graph.op("Gather", states, np.array(0), axis=1), model.visual_projection)
+        pooled = graph.dense(
+            graph.op("Gather", states, np.array(0), axis=1), model.visual_projection
+        )
         regions = np.pad(region_weights(patches), [(0, 0), (1, 0)])
     else:
         x = graph.op("Add", x, positions + _array(embed.bias))
@@ -87,7 +89,9 @@ class _Transformer(Graph):
     def layers(self, x: str, encoder: Any, tokens: int, causal: bool = False) -> str:
         x = self.reshape(x, -1, self._width)
         for layer in encoder.layers:
-            attended = self._attend(self.norm(x, layer.layer_norm1), layer.self_attn, tokens, causal)
+            attended = self._attend(
+                self.norm(x, layer.layer_norm1), layer.self_attn, tokens, causal
+            )
             x = self.op("Add", x, attended)
             x = self.op("Add", x, self._mlp(self.norm(x, layer.layer_norm2), layer.mlp))
         return self.reshape(x, -1, tokens, self._width)

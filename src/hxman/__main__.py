@@ -1,0 +1,5 @@
+"""`python -m hxman`."""
+
+from hxman.cli import main
+
+main()

@@ -1,0 +1,27 @@
+"""The command: parse, call the library, show."""
+
+import io
+import sys
+from typing import NoReturn
+
+from hxman import HxmanError
+from hxman.cli.commands import app
+from hxman.cli.output import plain, report_on_stderr
+
+
+def main() -> None:
+    """Run the command. A mistake gets one sentence and no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # File names can hold any bytes.
+    try:
+        with report_on_stderr():
+            app(prog_name="hxman")
+    except HxmanError as error:
+        _fail(str(error))
+    except OSError as error:
+        where = f" at {error.filename}" if error.filename else ""
+        _fail(f"{error.strerror or error}{where}; put that right and run this again.")
+
+
+def _fail(sentence: str) -> NoReturn:
+    sys.exit(f"Error: {plain(sentence)}")

@@ -1,0 +1,61 @@
+"""Results on standard output; progress and warnings on standard error."""
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.cells import cell_len
+from rich.console import Console
+
+from hxman import progress
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def plain(text: str) -> str:
+    """Users' text on one line, unable to steer the terminal."""
+    return _CONTROL_CHARACTERS.sub(" ", text)
+
+
+def print_json(value: object) -> None:
+    is_unicode = sys.stdout.encoding.lower().startswith("utf")
+    print(json.dumps(value, ensure_ascii=not is_unicode, indent=2))
+
+
+def print_table(rows: Sequence[Sequence[object]]) -> None:
+    """Aligned columns that are never wrapped or cut, so that a path can be copied."""
+    cells = [[plain(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = [cell + " " * (w - cell_len(cell)) for cell, w in zip(row, widths, strict=True)]
+        print("  ".join(padded).rstrip())
+
+
+class _ConsoleHandler(logging.Handler):
+    """Prints through the console that draws the bars, so that notes appear above them."""
+
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self._console = console
+
+    def emit(self, record: logging.LogRecord) -> None:
+        style = "yellow" if record.levelno >= logging.WARNING else None
+        self._console.out(plain(record.getMessage()), style=style, highlight=False)
+
+
+@contextmanager
+def report_on_stderr() -> Iterator[None]:
+    console = Console(stderr=True)
+    handler, level = _ConsoleHandler(console), progress.log.level
+    progress.log.addHandler(handler)
+    progress.log.setLevel(logging.INFO)
+    progress.show_on(console)
+    try:
+        yield
+    finally:
+        progress.show_on(None)
+        progress.log.setLevel(level)
+        progress.log.removeHandler(handler)

@@ -1,0 +1,90 @@
+"""Which model a collection should have, and moving it there in one step."""
+
+import os
+from itertools import islice
+
+from hxman.errors import HxmanError
+from hxman.features import Features
+from hxman.model.coding import BulkCoder
+from hxman.model.file import read_model, to_bytes
+from hxman.model.model import Model
+from hxman.progress import duration, log
+from hxman.store.protocol import StoredModel, Writer
+
+UNTRAINED = "untrained"
+"""Given in place of a model file, it returns a collection to untrained codes."""
+
+
+def wanted_model(
+    current: Model | None,
+    file: str | os.PathLike[str] | None,
+    bits: int | None,
+    backbone: str | None,
+) -> Model:
+    """What is not asked for stays as it is. If nothing changes, this is `current` itself."""
+    if file is not None and file != UNTRAINED:
+        model = read_model(file, bits)
+        if backbone and not model.backbone.is_called(backbone):
+            raise HxmanError(f"{file} was trained on {model.backbone.name}; leave out --backbone.")
+        return current if current and to_bytes(current) == to_bytes(model) else model
+    if current is None:
+        return Model.untrained(backbone, bits)
+
+    same_backbone = backbone is None or current.backbone.is_called(backbone)
+    if same_backbone and bits in (None, current.bits) and (current.is_untrained or file is None):
+        return current
+    if current.is_untrained:
+        bits = current.bits if bits is None else bits
+    elif file is None:
+        raise HxmanError(
+            f"This collection's trained model fixes its backbone and its {current.bits} bits; "
+            f"pass another --model, or --model {UNTRAINED}."
+        )
+    return Model.untrained(current.backbone if same_backbone else backbone, bits)
+
+
+def start(writer: Writer, model: Model) -> None:
+    """Give an empty store its first model."""
+    writer.stage(_stored(model))
+    writer.switch()
+
+
+def recode(writer: Writer, model: Model) -> Model:
+    """Switch to a model that needs only the stored vectors, fitting it first if it is due."""
+    counts = writer.count("image"), writer.count("text")
+    if model.is_outgrown(*counts):
+        model = model.refitted(*counts, writer.vectors)
+    writer.recode(_stored(model), lambda kind, vectors: model.code(kind, Features(vectors)).codes)
+    return model
+
+
+def encode_again(writer: Writer, coder: BulkCoder) -> None:
+    """Switch to the coder's model, reading every item again. Searches go on meanwhile."""
+    items = writer.stage(_stored(coder.model))
+    images = [item for item in items if item.entry.modality == "image"]
+    texts = [item for item in items if item.entry.modality == "text"]
+    log.info(
+        "The new model must read %d images and %d texts again: about %s, less if they were "
+        "trained on. Searches use the old model until then.",
+        len(images),
+        len(texts),
+        duration(coder.seconds_for(len(images), len(texts))),
+    )
+    for waiting, batches in (
+        (iter(images), coder.images([item.file for item in images])),
+        (iter(texts), coder.texts([item.entry.text for item in texts])),
+    ):
+        for results in batches:
+            batch = list(islice(waiting, len(results)))
+            for item, result in zip(batch, results, strict=True):
+                if result.failed:
+                    raise HxmanError(
+                        f"The collection keeps its old model, because {item.file} cannot be read; "
+                        "make it readable and run this again to go on."
+                    )
+            writer.fill(batch, [result.coded for result in results if result.coded])
+    writer.switch()
+
+
+def _stored(model: Model) -> StoredModel:
+    return StoredModel(to_bytes(model), -(-model.bits // 8), model.vector_width)

@@ -1,0 +1,85 @@
+"""Pairs files: images, the texts that describe them, and perhaps labels."""
+
+import os
+import posixpath
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hxman.arrays import Bools
+from hxman.data import tables
+from hxman.errors import HxmanError
+from hxman.files import located
+
+REQUIRED_COLUMNS = {"image", "text"}
+MAX_TEXT_LENGTH = 100_000
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One row. Either side may be empty."""
+
+    image: str
+    """As the file gives it, with forward slashes: absolute, or relative to the file."""
+    text: str
+    labels: tuple[str, ...]
+    fields: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Pairs:
+    path: Path
+    rows: list[Pair]
+
+    @staticmethod
+    def read(path: str | os.PathLike[str]) -> "Pairs":
+        path = located(path)
+        return Pairs.parse(path, tables.read_text(path))
+
+    @staticmethod
+    def parse(path: Path, text: str) -> "Pairs":
+        rows = [_pair(path, record) for record in tables.records(path, text, REQUIRED_COLUMNS)]
+        return Pairs(path, [row for row in rows if row.image or row.text])
+
+    def image_paths(self) -> dict[str, Path]:
+        """Where each image that the rows name lies, in order of first appearance."""
+        return {row.image: self.path.parent / row.image for row in self.rows if row.image}
+
+
+def multi_hot(labels: Sequence[tuple[str, ...]], names: Sequence[str]) -> Bools:
+    """A row for each item and a column for each name."""
+    column = {name: index for index, name in enumerate(names)}
+    matrix = np.zeros((len(labels), len(names)), bool)
+    for row, item_labels in zip(matrix, labels, strict=True):
+        row[[column[label] for label in item_labels]] = True
+    return matrix
+
+
+def _pair(path: Path, record: tables.Record) -> Pair:
+    known = {name.lower(): value for name, value in record.cells.items()}
+
+    def as_text(column: str, value: Any) -> str:
+        text = "" if value is None else str(value).strip()
+        if isinstance(value, list | dict) or "\0" in text or len(text) > MAX_TEXT_LENGTH:
+            raise HxmanError(
+                f"The {column} on line {record.line} of {path} must be one plain text "
+                f"of at most {MAX_TEXT_LENGTH:,} characters."
+            )
+        return text.encode(errors="replace").decode()  # JSON can spell half a character.
+
+    listed = known.get("labels")
+    labels = listed if isinstance(listed, list) else as_text("labels", listed).split("|")
+    image = as_text("image", known["image"])
+    return Pair(
+        image=image and posixpath.normpath(os.path.expanduser(image).replace("\\", "/")),
+        text=as_text("text", known["text"]),
+        labels=tuple(sorted({as_text("label", label).casefold() for label in labels} - {""})),
+        fields={
+            name: value
+            for name, value in record.cells.items()
+            if name.lower() not in ("image", "text", "labels")
+        },
+    )

@@ -1,0 +1,108 @@
+"""Paired features to learn from, or to be scored on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hxman.arrays import Bools, Codes, Floats, Ints
+from hxman.errors import HxmanError
+from hxman.features import Features
+from hxman.metrics.evaluator import score_codes, score_similarities
+from hxman.metrics.relevance import Relevance
+
+MIN_IMAGES = 12
+_VALIDATION_SHARE, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.1, 4, 1000
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Distinct images, and a text for each pair."""
+
+    images: Features
+    texts: Features
+    image_of: Ints
+    """Each text's image."""
+    labels: Bools | None = None
+    """Multi-hot, a row for each text. Without labels, only a text's own image is relevant."""
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def image_labels(self) -> Bools:
+        """An image has the labels of all its texts."""
+        assert self.labels is not None
+        united = np.zeros((len(self.images), self.labels.shape[1]), bool)
+        np.logical_or.at(united, self.image_of, self.labels)
+        return united
+
+    def relevance(self) -> Relevance:
+        """For images as queries and texts as the database."""
+        if self.labels is None:
+            return Relevance(np.arange(len(self.images)), self.image_of)
+        return Relevance(self.image_labels(), self.labels)
+
+    def take(self, rows: Ints) -> "Examples":
+        """Some of the pairs, with just their images."""
+        images, image_of = np.unique(self.image_of[rows], return_inverse=True)
+        labels = None if self.labels is None else self.labels[rows]
+        return Examples(self.images.take(images), self.texts.take(rows), image_of, labels)
+
+    def split(self, seed: int) -> tuple["Examples", "Validation"]:
+        """Hold out some images, each with all its texts."""
+        check_enough(len(self.images))
+        order = np.random.default_rng(seed).permutation(len(self.images))
+        scorable = order if self.labels is None else order[self.image_labels()[order].any(axis=1)]
+        check_enough(len(scorable), "labelled images")
+        count = np.clip(round(len(scorable) * _VALIDATION_SHARE), _FEWEST_HELD_OUT, _MOST_HELD_OUT)
+        held_out = np.isin(self.image_of, scorable[:count])
+        searched = np.flatnonzero(np.isin(self.image_of, scorable[: 2 * count]))
+        training = self.take(np.flatnonzero(~held_out))
+        return training, Validation(self.take(searched), np.flatnonzero(held_out[searched]))
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Held-out queries, and what they search: their own pairs and as many training pairs.
+
+    People search a collection that holds the pairs they trained on, and so do the published
+    protocols. The queries themselves are never learned from.
+    """
+
+    database: Examples
+    query_texts: Ints
+
+    @property
+    def query_images(self) -> Ints:
+        return np.unique(self.database.image_of[self.query_texts])
+
+    def map_of_codes(self, images: Codes, texts: Codes) -> tuple[float, float]:
+        """mAP by Hamming distance, image to text and text to image, from the database's codes."""
+        to_text, to_image = self._relevance()
+        return (
+            score_codes(images[self.query_images], texts, to_text).map,
+            score_codes(texts[self.query_texts], images, to_image).map,
+        )
+
+    def map_of_vectors(self, images: Floats, texts: Floats) -> tuple[float, float]:
+        """The same, ranked by dot product."""
+        to_text, to_image = self._relevance()
+        image_queries, text_queries = images[self.query_images], texts[self.query_texts]
+        return (
+            score_similarities(lambda rows: image_queries[rows] @ texts.T, to_text).map,
+            score_similarities(lambda rows: text_queries[rows] @ images.T, to_image).map,
+        )
+
+    def _relevance(self) -> tuple[Relevance, Relevance]:
+        whole = self.database.relevance()
+        images, texts = whole.queries, whole.database
+        return Relevance(images[self.query_images], texts), Relevance(
+            texts[self.query_texts], images
+        )
+
+
+def check_enough(images: int, what: str = "different images") -> None:
+    if images < MIN_IMAGES:
+        raise HxmanError(
+            f"Training needs at least {MIN_IMAGES} {what} and there are {images}; "
+            "add pairs, or index without training."
+        )

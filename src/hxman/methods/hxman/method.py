@@ -1,0 +1,57 @@
+"""HX_MAN behind the method contract. Torch is imported only to train, or to code an image."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hxman.arrays import Floats, spans
+from hxman.features import Features, Modality
+from hxman.methods.base import Method
+from hxman.methods.examples import Examples, Validation
+from hxman.methods.hxman.settings import HxManSettings
+from hxman.methods.hxman.text_numpy import project_texts
+
+if TYPE_CHECKING:
+    from hxman.methods.hxman.network import Network
+
+_BATCH_SIZE = 64
+
+
+class HxMan(Method):
+    name = "hxman"
+    Settings = HxManSettings
+    needs_tokens = True
+
+    def learn(
+        self,
+        examples: Examples,
+        validation: Validation | None = None,
+        checkpoint: Path | None = None,
+    ) -> None:
+        from hxman.methods.hxman.training import train_network
+
+        if validation is None:
+            examples, validation = examples.split(self.seed)
+        network = train_network(
+            examples, validation, self.bits, self.seed, self.settings, checkpoint
+        )
+        self._network = network.cpu()
+        self.state = {name: weights.numpy() for name, weights in network.state_dict().items()}
+
+    def _project(self, modality: Modality, features: Features) -> Floats:
+        if modality == "image":
+            return self._network.project(self._network.image, features)
+        values = np.empty((len(features), self.bits), np.float32)
+        for span in spans(len(features), _BATCH_SIZE):
+            values[span] = project_texts(
+                self.state, self.settings.gate_balance, features.take(span)
+            )
+        return values
+
+    @cached_property
+    def _network(self) -> "Network":
+        from hxman.methods.hxman.network import Network
+
+        return Network.restore(self.state, self.settings)

@@ -1,0 +1,60 @@
+"""The text branch of `network.py` again, in NumPy, so that a text search never imports torch."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from hxman.arrays import Bools, Floats
+from hxman.features import Features
+
+
+def project_texts(state: Mapping[str, Floats], gate_balance: float, texts: Features) -> Floats:
+    def linear(name: str, x: Floats) -> Floats:
+        flat = x.reshape(-1, x.shape[-1]) @ state[f"{name}.weight"].T + state.get(f"{name}.bias", 0)
+        return flat.reshape(*x.shape[:-1], -1)
+
+    tokens, mask = texts.tokens()
+    embedded = linear("text.embed", _layer_norm(tokens.astype(np.float32)))
+    forwards = _lstm(state, "l0", embedded, mask)
+    backwards = _lstm(state, "l0_reverse", embedded[:, ::-1], mask[:, ::-1])[:, ::-1]
+    words = (forwards + backwards) / 2
+    context = words.sum(axis=1) / mask.sum(axis=1, keepdims=True, dtype=np.float32)
+
+    partner = linear("text.stand_in.2", np.tanh(linear("text.stand_in.0", context)))
+    own, other = linear("text.gate", context), linear("image.gate", partner)
+    gate = _sigmoid(gate_balance * own + (1 - gate_balance) * other)
+
+    hidden = np.tanh(linear("text.attention.part", words))
+    hidden *= np.tanh(linear("text.attention.query", gate))[:, None]
+    scores = np.where(mask[..., None], linear("text.attention.score", hidden), -np.inf)
+    weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+    attended = (weights * words).sum(axis=1) / weights.sum(axis=1)
+
+    pooled = (texts.pooled - state["text.mean"]) / state["text.spread"]
+    x = np.hstack([attended, np.maximum(linear("text.expand", pooled), 0)])
+    return np.asarray(np.tanh(linear("text.hash", x) + linear("text.shortcut", pooled)))
+
+
+def _lstm(state: Mapping[str, Floats], direction: str, inputs: Floats, mask: Bools) -> Floats:
+    """One direction. Over padding the state is zero, on whichever side the padding lies."""
+    from_input, from_hidden, *biases = (
+        state[f"text.lstm.{name}_{direction}"]
+        for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+    )
+    outputs = np.zeros_like(inputs)
+    hidden = cell = np.zeros_like(inputs[:, 0])
+    for step in range(inputs.shape[1]):
+        gates = inputs[:, step] @ from_input.T + hidden @ from_hidden.T + sum(biases)
+        admit, forget, new, emit = np.split(gates, 4, axis=1)
+        cell = (_sigmoid(forget) * cell + _sigmoid(admit) * np.tanh(new)) * mask[:, step, None]
+        hidden = outputs[:, step] = _sigmoid(emit) * np.tanh(cell)
+    return outputs
+
+
+def _layer_norm(x: Floats) -> Floats:
+    centred = x - x.mean(axis=-1, keepdims=True)
+    return np.asarray(centred / np.sqrt(x.var(axis=-1, keepdims=True) + 1e-5))
+
+
+def _sigmoid(x: Floats) -> Floats:
+    return np.asarray((1 + np.tanh(x / 2)) / 2)

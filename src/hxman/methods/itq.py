@@ -1,0 +1,81 @@
+"""Untrained codes: the backbone's embeddings, centred, projected and rotated.
+
+Gong and Lazebnik, "Iterative quantization: a Procrustean approach to learning binary codes",
+CVPR 2011. Both modalities share one projection, so they must share one space already.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hxman.arrays import Floats
+from hxman.errors import HxmanError
+from hxman.features import Features, Modality
+from hxman.methods.base import Method
+from hxman.methods.examples import Examples, Validation
+from hxman.methods.settings import setting
+
+
+@dataclass(frozen=True)
+class ItqSettings:
+    rounds: int = setting(20, 0, 1000)
+
+
+class Itq(Method):
+    name = "itq"
+    Settings = ItqSettings
+
+    def learn(
+        self,
+        examples: Examples,
+        validation: Validation | None = None,
+        checkpoint: Path | None = None,
+    ) -> None:
+        images, texts = examples.images.pooled, examples.texts.pooled
+        if images.shape[1] != texts.shape[1]:
+            raise HxmanError("The method itq needs images and texts embedded in one space.")
+        self.start(images.mean(axis=0), texts.mean(axis=0))
+        self.adapt(images, texts)
+
+    def start(self, image_mean: Floats, text_mean: Floats) -> None:
+        """Codes that need no data: a seeded rotation about guessed means."""
+        self.state = {
+            "image.mean": image_mean,
+            "text.mean": text_mean,
+            "projection": self._seeded_rotation(len(image_mean)),
+        }
+
+    def adapt(self, images: Floats, texts: Floats) -> None:
+        """Fit to unpaired embeddings. What there are too few to estimate stays as it is."""
+        state = dict(self.state)
+        for name, vectors in ("image.mean", images), ("text.mean", texts):
+            if len(vectors):
+                state[name] = vectors.mean(axis=0)
+        # The images' directions serve both kinds of search better than mixed ones do.
+        basis = images if len(images) > self.bits else texts
+        if len(basis) > self.bits:
+            state["projection"] = self._rotated_directions(basis - basis.mean(axis=0))
+        self.state = state
+
+    def query_weights(self, modality: Modality, values: Floats) -> Floats:
+        # The shortlist should agree with the cosine of uncentred vectors, so put the mean back.
+        return values + self.state[f"{modality}.mean"] @ self.state["projection"]
+
+    def _project(self, modality: Modality, features: Features) -> Floats:
+        return (features.pooled - self.state[f"{modality}.mean"]) @ self.state["projection"]
+
+    def _rotated_directions(self, centred: Floats) -> Floats:
+        directions = np.linalg.eigh(centred.T @ centred).eigenvectors[:, -self.bits :]
+        reduced, rotation = centred @ directions, self._seeded_rotation(directions.shape[1])
+        for _ in range(self.settings.rounds):
+            left, _, right = np.linalg.svd(
+                reduced.T @ np.sign(reduced @ rotation), full_matrices=False
+            )
+            rotation = left @ right
+        return np.asarray(directions @ rotation, np.float32)
+
+    def _seeded_rotation(self, width: int) -> Floats:
+        gaussian = np.random.default_rng(self.seed).normal(size=(width, self.bits))
+        left, _, right = np.linalg.svd(gaussian, full_matrices=False)
+        return np.asarray(left @ right, np.float32)

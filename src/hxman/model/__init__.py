@@ -1,0 +1,1 @@
+"""A backbone plus a fitted method: training it, saving it, encoding with it."""

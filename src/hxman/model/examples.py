@@ -1,0 +1,61 @@
+"""A pairs file to the features that methods learn from and are scored on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hxman.data.pairs import Pair, Pairs, multi_hot
+from hxman.encoders.backbone import Backbone
+from hxman.encoders.batches import BatchEncoder
+from hxman.errors import HxmanError
+from hxman.methods.examples import Examples
+from hxman.progress import log
+
+
+@dataclass(frozen=True)
+class EncodedPairs:
+    """The rows whose image could be read. Copies of one image count as that image."""
+
+    rows: list[Pair]
+    examples: Examples
+    image_digests: list[str]
+
+    def labelled(self, names: Sequence[str]) -> Examples:
+        return replace(self.examples, labels=multi_hot([row.labels for row in self.rows], names))
+
+
+def complete_rows(pairs: Pairs) -> Pairs:
+    """The rows that have both an image and a text."""
+    rows = [row for row in pairs.rows if row.image and row.text]
+    if not rows:
+        raise HxmanError(f"{pairs.path} has no row with both an image and a text; add some.")
+    if left_out := len(pairs.rows) - len(rows):
+        log.warning("Left out %d rows of %s that lack an image or a text.", left_out, pairs.path)
+    return replace(pairs, rows=rows)
+
+
+def label_names(*pairs: Pairs) -> list[str]:
+    return sorted({label for file in pairs for row in file.rows for label in row.labels})
+
+
+def no_readable_image(pairs: Pairs) -> HxmanError:
+    return HxmanError(
+        f"No image named in {pairs.path} could be read; paths must be absolute or relative to it."
+    )
+
+
+def encode_pairs(pairs: Pairs, backbone: Backbone) -> EncodedPairs:
+    """Encode complete rows through the feature cache, so that a second run encodes nothing."""
+    encoder = BatchEncoder(backbone, keep=True)
+    paths = pairs.image_paths()
+    images, digests = encoder.features(encoder.images(list(paths.values())))
+    readable = {name: digest for name, digest in zip(paths, digests, strict=True) if digest}
+    rows = [row for row in pairs.rows if row.image in readable]
+    if not rows:
+        raise no_readable_image(pairs)
+    texts, _ = encoder.features(encoder.texts([row.text for row in rows]))
+
+    distinct, first = np.unique(list(readable.values()), return_index=True)
+    image_of = np.searchsorted(distinct, [readable[row.image] for row in rows])
+    return EncodedPairs(rows, Examples(images.take(first), texts, image_of), distinct.tolist())

@@ -1,0 +1,52 @@
+"""A pairs file to a file of codes."""
+
+import io
+import os
+from itertools import chain
+
+import numpy as np
+
+from hxman.data.pairs import Pairs
+from hxman.files import output_path, replace_file
+from hxman.model.coding import BulkCoder
+from hxman.model.examples import complete_rows, no_readable_image
+from hxman.model.file import read_model
+from hxman.model.model import Model
+
+FORMAT_VERSION = 1
+
+
+def encode(
+    pairs: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    model: str | os.PathLike[str] | None = None,
+    bits: int | None = None,
+) -> int:
+    """Write `image_codes` and `text_codes` to an .npz file, and return how many rows they have.
+
+    Rows without a text or a readable image are left out; `rows` numbers the others, from 0.
+    Without a model the codes are fitted to nothing, so those of any two files are comparable.
+    """
+    destination, listed = output_path(out, pairs, model), Pairs.read(pairs)
+    paths = complete_rows(listed).image_paths()
+    coder = BulkCoder(read_model(model, bits) if model else Model.untrained(bits=bits))
+
+    results = zip(paths, chain.from_iterable(coder.images(list(paths.values()))), strict=True)
+    images = {name: result.coded.codes for name, result in results if result.coded}
+    rows = {i: row for i, row in enumerate(listed.rows) if row.text and row.image in images}
+    if not rows:
+        raise no_readable_image(listed)
+    texts = chain.from_iterable(coder.texts([row.text for row in rows.values()]))
+
+    archive = io.BytesIO()
+    np.savez(
+        archive,
+        image_codes=np.vstack([images[row.image] for row in rows.values()]),
+        text_codes=np.vstack([result.coded.codes for result in texts if result.coded]),
+        rows=list(rows),
+        bits=coder.model.bits,
+        format=FORMAT_VERSION,
+    )
+    replace_file(destination, archive.getvalue())
+    return len(rows)

@@ -1,0 +1,89 @@
+"""The model file: safetensors, with a JSON description in its metadata. Nothing is pickled."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from hxman import methods
+from hxman.arrays import Floats
+from hxman.encoders.backbone import Backbone
+from hxman.errors import HxmanError
+from hxman.model.model import Model
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 2_000_000_000
+
+
+def to_bytes(model: Model) -> bytes:
+    method = model.method
+    tensors = {name: np.ascontiguousarray(array) for name, array in method.state.items()}
+    description = {
+        "format": FORMAT_VERSION,
+        "backbone": asdict(model.backbone),
+        "method": method.name,
+        "bits": method.bits,
+        "seed": method.seed,
+        "settings": asdict(method.settings),
+        "blend": model.blend,
+        "fitted_on": model.fitted_on,
+    }
+    description["checksum"] = _checksum(description, tensors)
+    return save(tensors, {"hxman": json.dumps(description)})
+
+
+def from_bytes(content: bytes, origin: str) -> Model:
+    """`origin` says, in an error, where the bytes came from."""
+    try:
+        tensors = load(content)
+        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        description = json.loads(header["__metadata__"]["hxman"])
+        if description["format"] > FORMAT_VERSION:
+            raise HxmanError(
+                f"{origin} has model format {description['format']}, and this hxman reads up to "
+                f"{FORMAT_VERSION}; upgrade hxman."
+            )
+        if description.pop("checksum") != _checksum(description, tensors):
+            raise _damaged(origin)
+        return _build(description, tensors)
+    except (SafetensorError, ValueError, KeyError, TypeError) as error:
+        raise _damaged(origin) from error
+
+
+def read_model(path: str | os.PathLike[str], bits: int | None = None) -> Model:
+    """Open a model file. Its code length is fixed, so `bits` can only agree or be refused."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise HxmanError(f"There is no model file {path}; check the path, or make one with train.")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise _damaged(str(path))
+    model = from_bytes(path.read_bytes(), str(path))
+    if bits not in (None, model.bits):
+        raise HxmanError(f"{path} makes {model.bits}-bit codes; leave out --bits, or train again.")
+    return model
+
+
+def _build(description: dict[str, Any], tensors: dict[str, Floats]) -> Model:
+    name, bits, seed = description["method"], description["bits"], description["seed"]
+    method = methods.create(name, bits, seed, **description["settings"])
+    method.state = tensors
+    fitted_on = description["fitted_on"] and tuple(description["fitted_on"])
+    return Model(Backbone(**description["backbone"]), method, description["blend"], fitted_on)
+
+
+def _checksum(description: dict[str, Any], tensors: dict[str, Floats]) -> str:
+    checksum = hashlib.sha256(json.dumps(description, sort_keys=True).encode())
+    for name, array in sorted(tensors.items()):
+        checksum.update(f"{name}{array.shape}{array.dtype}".encode())
+        checksum.update(array.tobytes())
+    return checksum.hexdigest()
+
+
+def _damaged(origin: str) -> HxmanError:
+    return HxmanError(f"{origin} is damaged or is not an hxman model; copy it or train it again.")

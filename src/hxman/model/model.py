@@ -1,0 +1,96 @@
+"""A model: features in, codes and finer vectors out."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hxman.arrays import Floats, pack_signs, quantise, restore, unit
+from hxman.encoders.backbone import Backbone
+from hxman.encoders.encoder import Encoder
+from hxman.features import Coded, Features, Modality
+from hxman.methods.base import Method
+from hxman.methods.itq import Itq
+
+UNTRAINED_BITS = 256
+_FIRST_FIT, _MOST_FITTED = 16, 32_768
+
+
+@dataclass(frozen=True)
+class Model:
+    backbone: Backbone
+    method: Method
+    blend: float = 0.0
+    """How much of the score comes from the method's values; the rest is the backbone's cosine."""
+    fitted_on: tuple[int, int] | None = None
+    """For untrained codes, which follow their collection: the images and texts at the last fit."""
+
+    @staticmethod
+    def untrained(backbone: str | Backbone | None = None, bits: int | None = None) -> "Model":
+        """Codes that have seen no data at all."""
+        method = Itq(UNTRAINED_BITS if bits is None else bits, 0, {})
+        pinned = backbone if isinstance(backbone, Backbone) else Backbone.named(backbone)
+        method.start(*Encoder(pinned).guessed_means())
+        return Model(pinned, method, fitted_on=(0, 0))
+
+    @property
+    def is_untrained(self) -> bool:
+        return self.fitted_on is not None
+
+    @property
+    def bits(self) -> int:
+        return self.method.bits
+
+    @property
+    def vector_width(self) -> int:
+        return len(self.method.state["image.mean"]) + (self.bits if self.blend else 0)
+
+    def code(self, modality: Modality, features: Features) -> Coded:
+        pooled = features.pooled
+        if not self.method.needs_tokens:
+            # Refits recode from stored int8 vectors; a fresh copy must get the very same code.
+            features = Features(restore(quantise(pooled)))
+        values = self.method.project(modality, features)
+        weights = self.method.query_weights(modality, values)
+        return Coded(pack_signs(values), blended(pooled, values, self.blend), weights)
+
+    def can_recode(self, earlier: "Model") -> bool:
+        """Whether the finer vectors of `earlier` are this model's too, and all that it needs."""
+        plain = not (self.blend or earlier.blend or self.method.needs_tokens)
+        return plain and self.backbone.revision == earlier.backbone.revision
+
+    def is_outgrown(self, images: int, texts: int) -> bool:
+        """Untrained codes are refitted whenever the images or the texts reach a power of two."""
+        if self.fitted_on is None:
+            return False
+        return _stage(images) > self.fitted_on[0] or _stage(texts) > self.fitted_on[1]
+
+    def refitted(
+        self, images: int, texts: int, read: Callable[[Modality, slice], Floats]
+    ) -> "Model":
+        """These untrained codes, fitted to a collection of that size.
+
+        The sample is a fixed choice of its items, so the result does not depend on where
+        earlier runs happened to stop.
+        """
+
+        def sample(modality: Modality, count: int) -> Floats:
+            stage = _stage(count)
+            return read(modality, slice(0, stage, max(1, stage // _MOST_FITTED)))
+
+        method = copy(self.method)
+        assert isinstance(method, Itq)
+        method.adapt(sample("image", images), sample("text", texts))
+        return replace(self, method=method, fitted_on=(_stage(images), _stage(texts)))
+
+
+def blended(embeddings: Floats, values: Floats, blend: float) -> Floats:
+    """Unit vectors whose cosine is the weighted mean of the two cosines."""
+    if not blend:
+        return embeddings
+    return np.hstack([(1 - blend) ** 0.5 * embeddings, blend**0.5 * unit(values)])
+
+
+def _stage(count: int) -> int:
+    return 1 << (count.bit_length() - 1) if count >= _FIRST_FIT else 0

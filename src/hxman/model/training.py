@@ -1,0 +1,121 @@
+"""A pairs file to a model file."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hxman import environment, methods
+from hxman.arrays import pack_signs
+from hxman.data.pairs import Pairs
+from hxman.encoders.backbone import Backbone
+from hxman.errors import HxmanError, one_of
+from hxman.files import output_path, replace_file
+from hxman.methods.base import Method
+from hxman.methods.examples import Examples, Validation, check_enough
+from hxman.model.examples import complete_rows, encode_pairs, label_names
+from hxman.model.file import to_bytes
+from hxman.model.model import Model, blended
+
+CHECKPOINT_VERSION = 1
+# The backbone's cosines span about a tenth of the values' range, so small shares already count.
+_BLENDS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8)
+# The backbone also knows what the pairs do not cover, so it keeps any share that costs this little.
+_NEGLIGIBLE_MAP = 0.002
+
+
+@dataclass(frozen=True)
+class TrainingReport:
+    """Validation mAP as (image to text, text to image), for each search mode."""
+
+    relevance: str
+    training_pairs: int
+    validation_images: int
+    trained: dict[str, tuple[float, float]]
+    untrained: dict[str, tuple[float, float]]
+
+
+def train(
+    pairs: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    method: str = "hxman",
+    preset: str = "default",
+    relevance: str | None = None,
+    bits: int = 64,
+    seed: int = 0,
+    backbone: str | None = None,
+    settings: Mapping[str, object] | None = None,
+) -> TrainingReport:
+    """Learn from a pairs file and write a model file. An interrupted call resumes when repeated.
+
+    `relevance` is "labels" (items that share a label belong together; the default where there
+    are labels) or "pairs" (only an image and its own texts do).
+    """
+    one_of("preset", preset, ["default"])
+    learner = methods.create(method, bits, seed, **_checked(settings or {}))
+    destination, listed = output_path(out, pairs), complete_rows(Pairs.read(pairs))
+    check_enough(len(listed.image_paths()))
+    labels = label_names(listed)
+    relevance = _choose_relevance(relevance, labels, listed.path)
+
+    pinned = Backbone.named(backbone)
+    encoded = encode_pairs(listed, pinned)
+    examples = encoded.labelled(labels) if relevance == "labels" else encoded.examples
+    training, validation = examples.split(seed)
+    checkpoint = _checkpoint_path(learner, examples)
+    learner.learn(training, validation, checkpoint)
+    blend, scores = _validate(learner, validation, _BLENDS)
+    replace_file(destination, to_bytes(Model(pinned, learner, blend)))
+    checkpoint.unlink(missing_ok=True)
+
+    untrained = methods.create("itq", bits, seed)
+    untrained.learn(training)
+    _, baseline = _validate(untrained, validation, (0.0,))
+    return TrainingReport(relevance, len(training), len(validation.query_images), scores, baseline)
+
+
+def _checked(settings: Mapping[str, object]) -> Mapping[str, object]:
+    for name in settings.keys() & {"bits", "seed"}:
+        raise HxmanError(f"Give {name} with --{name}, not as a setting.")
+    return settings
+
+
+def _choose_relevance(asked: str | None, labels: list[str], file: Path) -> str:
+    relevance = one_of("relevance", asked or ("labels" if labels else "pairs"), ["labels", "pairs"])
+    if relevance == "labels" and len(labels) < 2:
+        raise HxmanError(
+            f"{file} has fewer than two different labels; fill a labels column, "
+            "or pass --relevance pairs."
+        )
+    return relevance
+
+
+def _validate(
+    method: Method, validation: Validation, blends: tuple[float, ...]
+) -> tuple[float, dict[str, tuple[float, float]]]:
+    """The best of the blends, and the mAP of each search mode."""
+    images, texts = validation.database.images, validation.database.texts
+    image_values, text_values = method.project_images(images), method.project_texts(texts)
+    scores = {
+        blend: validation.map_of_vectors(
+            blended(images.pooled, image_values, blend), blended(texts.pooled, text_values, blend)
+        )
+        for blend in blends
+    }
+    good_enough = max(map(np.mean, scores.values())) - _NEGLIGIBLE_MAP
+    blend = min(blend for blend in blends if np.mean(scores[blend]) >= good_enough)
+    hamming = validation.map_of_codes(pack_signs(image_values), pack_signs(text_values))
+    return blend, {"hamming": hamming, "best": scores[blend]}
+
+
+def _checkpoint_path(method: Method, examples: Examples) -> Path:
+    """A name for exactly this training: other pairs or settings never resume from it."""
+    recipe = hashlib.sha256(repr((method.name, method.bits, method.seed, method.settings)).encode())
+    for array in examples.images.pooled, examples.texts.pooled, examples.image_of, examples.labels:
+        recipe.update(b"" if array is None else array.tobytes())
+    name = f"{recipe.hexdigest()[:32]}-v{CHECKPOINT_VERSION}.safetensors"
+    return environment.cache_folder() / "checkpoints" / name

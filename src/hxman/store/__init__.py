@@ -1,0 +1,1 @@
+"""Items, codes, vectors and their model, kept durably."""

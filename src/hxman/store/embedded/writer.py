@@ -1,0 +1,192 @@
+"""Writing: rows reach the disk first, and then one transaction makes them count."""
+
+import os
+import secrets
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import astuple, replace
+
+import numpy as np
+
+from hxman.arrays import Codes, Floats, Vectors, quantise, restore, spans
+from hxman.features import MODALITIES, Coded, Modality
+from hxman.items import Item, Source
+from hxman.store.embedded.catalogue import Catalogue, State, entry_columns
+from hxman.store.embedded.generation import OWN_FILE, Generation
+from hxman.store.protocol import Change, StoredModel
+
+_RECODED_AT_ONCE = 16_384
+_RETIRE = "INSERT INTO retired SELECT modality, row, digest FROM items WHERE id = ?"
+
+
+class EmbeddedWriter:
+    """See `hxman.store.protocol.Writer`."""
+
+    def __init__(self, catalogue: Catalogue, lookups: Catalogue) -> None:
+        self._catalogue = catalogue
+        self._lookups = lookups  # Other threads ask here, outside this one's transactions.
+        self._lookup_lock = threading.Lock()
+
+    def model(self) -> bytes | None:
+        current = self._catalogue.generation("current")
+        return self._catalogue.model(current) if current else None
+
+    def count(self, modality: Modality) -> int:
+        return self._catalogue.count(self._generation("current"), modality)
+
+    def sources(self) -> list[Source]:
+        return self._catalogue.sources()
+
+    def items(self, source: Source) -> list[Item]:
+        return self._catalogue.items("WHERE sources.path = ?", os.fsencode(source.path))
+
+    def knows(self, modality: Modality, digest: str) -> bool:
+        with self._lookup_lock:
+            return _row_with(self._lookups, modality, digest) is not None
+
+    def vectors(self, modality: Modality, which: slice) -> Floats:
+        current = self._generation("current")
+        rows = np.flatnonzero(self._catalogue.live_rows(current, modality))[which]
+        return restore(current.vectors(modality).map(current.rows(modality))[rows])
+
+    def save(self, source: Source, changes: Sequence[Change]) -> None:
+        with self._catalogue.transaction() as db:
+            path, root = os.fsencode(source.path), os.fsencode(source.root)
+            db.execute("INSERT OR IGNORE INTO sources VALUES (NULL, ?, ?)", (path, root))
+            source_id = self._catalogue.value("SELECT id FROM sources WHERE path = ?", path)
+            for modality in MODALITIES:
+                self._save(
+                    source_id, modality, [c for c in changes if c.entry.modality == modality]
+                )
+
+    def remove(self, items: Sequence[Item]) -> None:
+        with self._catalogue.transaction() as db:
+            for item in items:
+                db.execute(
+                    "DELETE FROM entries WHERE item = ? AND path = ? "
+                    "AND source = (SELECT id FROM sources WHERE path = ?)",
+                    (item.id, os.fsencode(item.entry.path), os.fsencode(item.source.path)),
+                )
+                if not self._catalogue.value("SELECT 1 FROM entries WHERE item = ?", item.id):
+                    db.execute(_RETIRE, (item.id,))
+                    db.execute("DELETE FROM items WHERE id = ?", (item.id,))
+
+    def recode(self, model: StoredModel, code: Callable[[Modality, Floats], Codes]) -> None:
+        old = self._generation("current")
+        new = replace(old, name=_new_name(), code_bytes=model.code_bytes)
+        for modality in MODALITIES:
+            vectors = old.vectors(modality).map(old.rows(modality))
+            for span in spans(len(vectors), _RECODED_AT_ONCE):
+                new.codes(modality).write(code(modality, restore(vectors[span])), span.start)
+        with self._catalogue.transaction():
+            self._put("current", new, model)
+        self._sweep()
+
+    def stage(self, model: StoredModel) -> list[Item]:
+        staged = self._catalogue.generation("staged")
+        if staged is None or self._catalogue.model(staged) != model.content:
+            name = _new_name()
+            staged = Generation(self._catalogue.folder, name, name, *model[1:], 0, 0)
+            with self._catalogue.transaction():
+                self._put("staged", staged, model)
+        lacking = "WHERE modality = ? AND row >= ? GROUP BY row ORDER BY row"
+        return [
+            item for m in MODALITIES for item in self._catalogue.items(lacking, m, staged.rows(m))
+        ]
+
+    def fill(self, items: Sequence[Item], coded: Sequence[Coded]) -> None:
+        # Items keep their rows in every generation, so the catalogue of items never changes.
+        staged, modality = self._generation("staged"), items[0].entry.modality
+        rows = np.array(
+            [self._catalogue.value("SELECT row FROM items WHERE id = ?", i.id) for i in items]
+        )
+        staged.codes(modality).write(np.vstack([one.codes for one in coded]), rows)
+        staged.vectors(modality).write(quantise(np.vstack([one.vectors for one in coded])), rows)
+        self._set_rows("staged", modality, int(rows[-1]) + 1)
+
+    def switch(self) -> None:
+        staged, old = self._generation("staged"), self._catalogue.generation("current")
+        with self._catalogue.transaction() as db:
+            db.execute("UPDATE OR REPLACE generations SET state = 'current' WHERE state = 'staged'")
+            db.execute("UPDATE retired SET digest = NULL")  # Their rows were never filled.
+            for modality in MODALITIES:
+                rows = old.rows(modality) if old else 0
+                staged.codes(modality).pad_to(rows)
+                staged.vectors(modality).pad_to(rows)
+                self._set_rows("current", modality, rows)
+        self._sweep()
+
+    def _save(self, source_id: int, modality: Modality, changes: list[Change]) -> None:
+        db, current = self._catalogue.db, self._generation("current")
+        first, rows = current.rows(modality), list[tuple[Codes, Vectors]]()
+        for change in changes:
+            item, content, place = change.id, change.content, first + len(rows)
+            stored = self._catalogue.value("SELECT digest FROM items WHERE id = ?", item)
+            if stored == content.digest:
+                db.execute("UPDATE items SET stamp = ? WHERE id = ?", (content.stamp, item))
+            else:
+                rows.append(self._row_for(current, change))
+                db.execute(_RETIRE, (item,))
+                values = item, modality, place, content.digest, content.stamp
+                item = db.execute("REPLACE INTO items VALUES (?, ?, ?, ?, ?)", values).lastrowid
+            entry = item, source_id, *entry_columns(change.entry)
+            db.execute("REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", entry)
+        if rows:
+            current.codes(modality).write(np.vstack([code for code, _ in rows]), first)
+            current.vectors(modality).write(np.vstack([vector for _, vector in rows]), first)
+            self._set_rows("current", modality, first + len(rows))
+
+    def _row_for(self, current: Generation, change: Change) -> tuple[Codes, Vectors]:
+        if change.coded:
+            return change.coded.codes, quantise(change.coded.vectors)
+        modality = change.entry.modality
+        row, count = (
+            _row_with(self._catalogue, modality, change.content.digest),
+            current.rows(modality),
+        )
+        return current.codes(modality).map(count)[row].copy(), current.vectors(modality).map(count)[
+            row
+        ].copy()
+
+    def _generation(self, state: State) -> Generation:
+        generation = self._catalogue.generation(state)
+        assert generation, f"there is no {state} generation"
+        return generation
+
+    def _put(self, state: State, generation: Generation, model: StoredModel) -> None:
+        db, columns = self._catalogue.db, astuple(generation)[1:]
+        db.execute("REPLACE INTO generations VALUES (?, ?, ?, ?, ?, ?, ?)", (state, *columns))
+        db.execute("INSERT INTO models VALUES (?, ?)", (generation.name, model.content))
+
+    def _set_rows(self, state: State, modality: Modality, rows: int) -> None:
+        update = f"UPDATE generations SET {modality}_rows = ? WHERE state = ?"
+        self._catalogue.db.execute(update, (rows, state))
+
+    def _sweep(self) -> None:
+        """Delete what no generation uses. A file that Windows holds open waits for next time."""
+        self._catalogue.db.execute(
+            "DELETE FROM models WHERE generation NOT IN (SELECT name FROM generations)"
+        )
+        generations = self._catalogue.generation("current"), self._catalogue.generation("staged")
+        used = {path for generation in generations if generation for path in generation.paths()}
+        for path in self._catalogue.folder.iterdir():
+            if OWN_FILE.fullmatch(path.name) and path not in used:
+                with suppress(OSError):
+                    path.unlink()
+
+
+def _new_name() -> str:
+    return secrets.token_hex(8)
+
+
+def _row_with(catalogue: Catalogue, modality: Modality, digest: str) -> int | None:
+    """The first row that was coded from this content."""
+    # The + keeps SQLite on the digest's index.
+    row: int | None = catalogue.value(
+        "SELECT row FROM items WHERE digest = ?1 AND +modality = ?2 UNION ALL "
+        "SELECT row FROM retired WHERE digest = ?1 AND +modality = ?2 ORDER BY row",
+        digest,
+        modality,
+    )
+    return row
