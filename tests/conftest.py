@@ -1,0 +1,79 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from tiny import write_backbone, write_pairs
+
+import hxman
+from hxman.encoders.encoder import Encoder
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_folders(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HXMAN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("HXMAN_COLLECTION", str(tmp_path_factory.mktemp("default") / "collection"))
+        yield
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("HXMAN_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def data():
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("HXMAN_TEST_DATA", default))
+    if not folder.is_dir():
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"no research data at {folder}; set HXMAN_TEST_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def backbone(tmp_path_factory):
+    return write_backbone(tmp_path_factory.mktemp("siglip"))
+
+
+@pytest.fixture(scope="session")
+def pairs(tmp_path_factory):
+    """Shared between tests: do not change it."""
+    return write_pairs(tmp_path_factory.mktemp("pairs"), range(45))
+
+
+@pytest.fixture(scope="session")
+def quick(backbone):
+    """Arguments that make `train` take a second or two."""
+    return {
+        "backbone": backbone,
+        "bits": 16,
+        "settings": {"width": 16, "epochs": 4, "learning_rate": 0.02},
+    }
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory, pairs, quick):
+    path = tmp_path_factory.mktemp("model") / "colours.model"
+    hxman.train(pairs, path, **quick)
+    return path
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """Counts the images and texts that reach the backbone."""
+    counts = {"images": 0, "texts": 0}
+    for kind in counts:
+        real = getattr(Encoder, f"encode_{kind}")
+
+        def counting(self, inputs, kind=kind, real=real):
+            counts[kind] += len(inputs)
+            return real(self, inputs)
+
+        monkeypatch.setattr(Encoder, f"encode_{kind}", counting)
+    return counts

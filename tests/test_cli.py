@@ -1,0 +1,97 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from tiny import write_rows
+
+from hxman.cli import main
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run the command here, and return its exit status, output and error output."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HXMAN_COLLECTION", "c.hx")
+
+    def run(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["hxman", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def modules_after(*arguments):
+    """The top-level modules that the command has imported, in a new process, when it succeeds."""
+    script = (
+        "import atexit, sys; from hxman.cli import main;"
+        "atexit.register(lambda: print(*sys.modules)); main()"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments], capture_output=True, check=True
+    )
+    return set(done.stdout.decode().splitlines()[-1].split())
+
+
+def test_the_main_job(run, pairs, backbone):
+    settings = ["--set", "width=16", "--set", "epochs=4", "--set", "learning_rate=0.02"]
+    status, out, err = run(
+        "train", pairs, "--out", "m", "--bits", 16, "--backbone", backbone, *settings
+    )
+    assert status == 0
+    assert "hamming  untrained" in out
+    assert "Epoch 4 of 4" in err
+
+    assert "45 images and 90 texts" in run("index", pairs, "--model", "m")[1]
+    facts = json.loads(run("info", "--json")[1])
+    assert [facts[key] for key in ("images", "texts", "bits", "model")] == [45, 90, 16, "hxman"]
+
+    [image] = json.loads(run("search", "a", "red", "square", "-k", 1, "--json")[1])
+    assert list(image) == ["id", "path", "score", "distance", "fields"]
+    [text] = json.loads(run("search", "--image", image["path"], "-k", 1, "--json")[1])
+    assert list(text) == ["id", "text", "score", "distance", "fields"]
+    assert "red" in text["text"]
+    assert (
+        f"{image['path']}  sku={image['fields']['sku']}"
+        in run("search", "a red square", "-k", 1)[1]
+    )
+
+    scores = json.loads(run("evaluate", pairs, "--model", "m", "--json")[1])
+    assert f"{scores['text_to_image']['map']:.3f}" in run("evaluate", pairs, "--model", "m")[1]
+    assert "90 rows" in run("encode", pairs, "--out", "codes.npz", "--model", "m")[1]
+
+
+def test_captions_stay_text(run, tmp_path, backbone):
+    write_rows(tmp_path / "p.csv", [("image", "text"), ("", "[bold]red\x1b[2J\n[/x]")])
+    run("index", "p.csv", "--backbone", backbone)
+    assert "[bold]red [2J [/x]" in run("search", "red", "--find", "texts")[1]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["search", ""],
+        ["info"],
+        ["index"],
+        ["index", "absent"],
+        ["train", "absent.csv", "--out", "m"],
+    ],
+)
+def test_a_mistake_gets_one_sentence(run, arguments):
+    status, out, _ = run(*arguments)
+    assert (status[:7], status.count("\n"), status.count("; "), out) == ("Error: ", 0, 1, "")
+
+
+@pytest.mark.parametrize("trained", [False, True])
+def test_a_text_search_imports_no_torch(run, pairs, backbone, model, trained):
+    run("index", pairs, *(["--model", model] if trained else ["--backbone", backbone]))
+    modules = modules_after("search", "red")
+    assert "onnxruntime" in modules
+    assert not modules & {"torch", "transformers", "huggingface_hub", "onnx"}
+
+
+def test_help_imports_nothing_heavy():
+    assert not modules_after("--help") & {"numpy", "numba", "torch", "PIL"}

@@ -1,0 +1,123 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from hxman import HxmanError
+from hxman.data.images import ImageFile, UnreadableImageError
+from hxman.data.pairs import Pair, Pairs
+from hxman.data.sources import list_source
+
+CLEAN = 'image,text,labels,sku\na/1.jpg,"a café, at night",city|night,007\n2.jpg,a dog,,8\n'
+ROWS = [
+    Pair("a/1.jpg", "a café, at night", ("city", "night"), {"sku": "007"}),
+    Pair("2.jpg", "a dog", (), {"sku": "8"}),
+]
+TABS = "image\ttext\tlabels\tsku\na/1.jpg\ta café, at night\tcity|night\t007\n2.jpg\ta dog\t\t8"
+
+
+def read(tmp_path, content, name="pairs.csv"):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return Pairs.read(tmp_path / name).rows
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.encode("cp1252"),
+        TABS.encode("utf-16"),
+        TABS.replace("\t", ";"),
+        "Our catalogue,,,\n\n" + CLEAN.replace("\n", "\n,,,\n\n"),
+        CLEAN.replace("image,text,labels", " Image , TEXT ,Labels"),
+        CLEAN.replace("a/1", ".\\a\\1").replace("city|night", "Night | city|"),
+        CLEAN.replace("\n", ",\n"),
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
+    assert read(tmp_path, content) == ROWS
+
+
+def test_chinese_saved_by_a_spreadsheet(tmp_path):
+    content = "image,text\n1.jpg,狗在雪地上玩耍。\n2.jpg,一只猫坐在窗台上。\n".encode("gbk")
+    assert [row.text for row in read(tmp_path, content)] == [
+        "狗在雪地上玩耍。",
+        "一只猫坐在窗台上。",
+    ]
+
+
+def test_json_lines_keep_their_types(tmp_path):
+    content = '\n{"Image": "1.jpg", "text": "a\u2028b", "labels": ["B", 3], "price": 9.5}\n'
+    assert read(tmp_path, content, "p.jsonl") == [
+        Pair("1.jpg", "a\u2028b", ("3", "b"), {"price": 9.5})
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("p.csv", "image,words\n1.jpg,a", "no 'text' column"),
+        ("p.csv", "", "no 'image' or 'text' column"),
+        ("p.csv", "image,text,Text\n", "two columns named 'text'"),
+        ("p.csv", "image,text\n\n1.jpg,a dog, asleep", "Line 3 .* more cells"),
+        ("p.csv", 'image,text\n1.jpg,"a dog\n2.jpg,a cat\n', "Line 2 .* double quotes"),
+        ("p.csv", bytes(range(256)) * 4, "not readable text"),
+        ("p.jsonl", '{"image": "1.jpg", "text": "a"}\n[', "Line 2 .* not a JSON object"),
+        ("p.jsonl", '{"image": "1.jpg"}', "has no 'text'"),
+        ("p.jsonl", '{"image": "1.jpg", "text": ["a", "b"]}', "one plain text"),
+    ],
+)
+def test_a_bad_table_is_refused_with_its_cause(tmp_path, name, content, message):
+    with pytest.raises(HxmanError, match=message):
+        read(tmp_path, content, name)
+
+
+def test_a_folder_lists_images_in_any_case_and_nothing_hidden(tmp_path):
+    for name in "b.JPG", "a/c.png", "._b.JPG", ".git/d.png", "notes.doc":
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert [entry.path for entry in list_source(tmp_path).entries] == ["b.JPG", "a/c.png"]
+
+
+def test_a_txt_file_is_lines_unless_it_has_the_header_of_pairs(tmp_path):
+    file = tmp_path / "t.txt"
+    file.write_text("one, two\n\n  three \n")
+    assert [entry.text for entry in list_source(file).entries] == ["one, two", "three"]
+    file.write_text(TABS, encoding="utf-8")
+    assert [e.modality for e in list_source(file).entries] == ["image", "image", "text", "text"]
+
+
+def saved(image, kind, **options):
+    buffer = io.BytesIO()
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("image", "kind", "colour"),
+    [
+        (Image.new("RGBA", (4, 4), (255, 0, 0, 0)), "PNG", (255, 255, 255)),
+        (Image.new("I;16", (4, 4), 0x8000), "PNG", (128, 128, 128)),
+        (Image.new("CMYK", (4, 4), (0, 255, 255, 0)), "JPEG", (255, 0, 0)),
+    ],
+)
+def test_pictures_look_as_they_do_in_a_viewer(tmp_path, image, kind, colour):
+    decoded = ImageFile(tmp_path, saved(image, kind)).decode(4)
+    np.testing.assert_allclose(decoded.getpixel((1, 1)), colour, atol=2)
+
+
+def test_a_large_turned_jpeg_is_decoded_small_and_upright(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    content = saved(Image.new("RGB", (1600, 800)), "JPEG", exif=exif)
+    assert ImageFile(tmp_path, content).decode(100).size == (200, 400)
+
+
+@pytest.mark.parametrize("keep", [0, 10, 900])
+def test_a_cut_off_image_is_unreadable(tmp_path, keep):
+    content = saved(Image.effect_noise((64, 64), 50), "JPEG")[:keep]
+    with pytest.raises(UnreadableImageError):
+        ImageFile(tmp_path, content).decode(64)

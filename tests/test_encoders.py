@@ -1,0 +1,113 @@
+import huggingface_hub
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from tiny import write_backbone, write_picture
+
+from hxman import HxmanError
+from hxman.encoders import convert
+from hxman.encoders.backbone import Backbone
+from hxman.encoders.batches import BatchEncoder
+from hxman.encoders.cache import FeatureCache
+from hxman.encoders.encoder import Encoder
+from hxman.encoders.inputs import region_weights
+from hxman.encoders.runtimes import TorchRuntime
+from hxman.features import Encoded
+
+TEXTS = ["red", "A photo of a BLUE square 7", "green " * 20]
+
+
+def encode_samples(encoder):
+    pixels = np.random.default_rng(0).integers(256, size=(5, 32, 32, 3), dtype=np.uint8)
+    return encoder.encode_images(list(pixels)) + encoder.encode_texts(TEXTS)
+
+
+def through_torch(backbone):
+    encoder = Encoder(backbone)
+    encoder._runtime = TorchRuntime(backbone.load(), "cpu")
+    return encoder
+
+
+@pytest.mark.parametrize("family", ["siglip", "clip"])
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 0.005), ("int8", 0.15)])
+def test_the_graphs_compute_what_transformers_does(
+    tmp_path, monkeypatch, family, precision, tolerance
+):
+    monkeypatch.setenv("HXMAN_PRECISION", precision)
+    backbone = Backbone.named(write_backbone(tmp_path, family))
+    ours, theirs = encode_samples(Encoder(backbone)), encode_samples(through_torch(backbone))
+    assert [len(item.tokens) for item in ours] == [49] * 5 + [2, 8, 12]
+    for got, expected in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(got.pooled, expected.pooled, atol=tolerance / 5)
+        np.testing.assert_allclose(got.tokens, expected.tokens, atol=tolerance)
+
+
+def test_a_tower_that_int8_would_damage_stays_in_float(backbone, empty_cache, monkeypatch):
+    monkeypatch.setattr(convert, "MIN_INT8_COSINE", 1.1)
+    pinned = Backbone.named(backbone)
+    ours, theirs = encode_samples(Encoder(pinned))[0], encode_samples(through_torch(pinned))[0]
+    np.testing.assert_allclose(ours.pooled, theirs.pooled, atol=1e-5)
+
+
+@pytest.mark.parametrize("side", [7, 14, 16])
+def test_regions_are_adaptive_average_pooling(side):
+    patches = torch.randn(1, side, side, generator=torch.Generator().manual_seed(0))
+    expected = torch.nn.functional.adaptive_avg_pool2d(patches, 7).ravel()
+    np.testing.assert_allclose(
+        region_weights(side**2) @ patches.ravel().numpy(), expected, atol=1e-6
+    )
+
+
+def test_clip_sees_the_central_square(tmp_path):
+    inputs = Encoder(Backbone.named(write_backbone(tmp_path, "clip"))).inputs
+    wide = Image.new("RGB", (300, 100), "red")
+    wide.paste("blue", (90, 0, 210, 100))
+    assert (inputs.resize(wide) == (0, 0, 255)).all()
+
+
+def test_a_text_that_does_not_fit_is_reported(backbone, caplog):
+    Encoder(Backbone.named(backbone)).encode_texts(TEXTS)
+    assert [message[:40] for message in caplog.messages] == [
+        'Only the first 12 tokens of "green green'
+    ]
+
+
+def test_the_cache_goes_by_content_and_backbone(tmp_path, backbone, empty_cache, encoded):
+    def encode(name, *paths):
+        encoder = BatchEncoder(Backbone.named(name), keep=True)
+        return encoder.features(encoder.images(paths))[0]
+
+    first = encode(backbone, write_picture(tmp_path / "a.png", 1))
+    again = encode(
+        backbone, write_picture(tmp_path / "b.png", 2), write_picture(tmp_path / "c.png", 1)
+    )
+    assert encoded["images"] == 2
+    np.testing.assert_array_equal(again.take(slice(1, 2)).tokens()[0], first.tokens()[0])
+    encode(write_backbone(tmp_path / "other", seed=1), tmp_path / "a.png")
+    assert encoded["images"] == 3
+
+
+def test_the_cache_drops_the_oldest_but_never_what_this_run_uses(empty_cache, monkeypatch):
+    monkeypatch.setenv("HXMAN_CACHE_GB", "2.5e-6")
+    kilobyte = Encoded(np.zeros(125, np.float32), np.zeros((2, 125), np.float16))
+    FeatureCache().keep({"a": kilobyte, "b": kilobyte}, [])
+    cache = FeatureCache()
+    cache.keep({"c": kilobyte}, reused=["a"])
+    assert [key for key in "abc" if cache.get(key)] == ["a", "c"]
+    with pytest.raises(HxmanError, match="raise HXMAN_CACHE_GB"):
+        cache.keep({"d": kilobyte}, [])
+
+
+def test_no_network_on_first_use(monkeypatch):
+    def unreachable(*_, **__):
+        raise ConnectionError
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", unreachable)
+    with pytest.raises(HxmanError, match=r"Cannot download .* connection"):
+        Backbone.named()
+
+
+def test_a_folder_of_something_else_is_refused(tmp_path):
+    with pytest.raises(HxmanError, match="not a SigLIP or CLIP"):
+        Backbone.named(str(tmp_path))

@@ -1,0 +1,159 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import faiss
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hxman import HammingIndex, HxmanError, environment
+from hxman.arrays import pack_signs, quantise, restore, unit
+from hxman.features import Coded
+from hxman.index import blocks
+from hxman.index.blocks import CodeBlocks
+from hxman.index.search import Searchable
+
+
+def bits_of(codes):
+    return np.unpackbits(codes, axis=1, bitorder="little")
+
+
+def brute_distances(queries, codes):
+    return (bits_of(queries)[:, None] != bits_of(codes)).sum(axis=2)
+
+
+@st.composite
+def problems(draw):
+    """Sizes around the block's edges; few distinct byte values, so that ties abound."""
+    size = draw(st.sampled_from([1, 2, 3, 7, 8, 9, 16, 32, 33]))
+    count = draw(st.sampled_from([0, 1, 5, 1023, 1024, 1025, 3100]))
+    random, values = (
+        np.random.default_rng(draw(st.integers(0, 999))),
+        draw(st.sampled_from([2, 256])),
+    )
+    return [random.integers(values, size=(n, size), dtype=np.uint8) for n in (count, 3)]
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _split_every_scan_between_threads():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(blocks, "_WORK_PER_THREAD", 1)
+        patch.setattr(environment, "cores", lambda: 3)
+        yield
+
+
+@given(problems(), st.sampled_from([1, 2, 10, 1500]), st.integers(1, 4))
+def test_search_equals_a_stable_sort_of_all_distances(problem, k, additions):
+    codes, queries = problem
+    index = HammingIndex(8 * codes.shape[1])
+    for part in np.array_split(codes, additions):
+        index.add(part)
+    distances, ids = index.search(queries, k)
+
+    expected = brute_distances(queries, codes)
+    order = np.argsort(expected, axis=1, kind="stable")[:, :k]
+    found = order.shape[1]
+    assert index.ntotal == len(codes)
+    np.testing.assert_array_equal(ids[:, :found], order)
+    np.testing.assert_array_equal(distances[:, :found], np.take_along_axis(expected, order, 1))
+    assert (ids[:, found:] == -1).all()
+
+
+@given(problems(), st.floats(0, 0.7))
+def test_range_search_finds_all_below_the_radius(problem, share):
+    codes, queries = problem
+    index = HammingIndex(8 * codes.shape[1])
+    index.add(codes)
+    radius = round(share * index.bits)
+    limits, distances, ids = index.range_search(queries, radius)
+    for q, row in enumerate(brute_distances(queries, codes)):
+        own = slice(limits[q], limits[q + 1])
+        expected = sorted((distance, i) for i, distance in enumerate(row) if distance < radius)
+        assert list(zip(distances[own], ids[own], strict=True)) == expected
+
+
+@given(problems())
+def test_distance_matrix_and_subsets(problem):
+    codes, queries = problem
+    expected, allowed = brute_distances(queries, codes), np.arange(len(codes)) % 3 == 1
+    np.testing.assert_array_equal(CodeBlocks.of(codes).distances(queries), expected)
+    for row, ids in zip(
+        expected, CodeBlocks.of(codes).nearest(queries, 7, allowed)[1], strict=True
+    ):
+        order = np.argsort(row, kind="stable")
+        np.testing.assert_array_equal(ids[ids >= 0], order[allowed[order]][:7])
+
+
+@given(problems())
+def test_asymmetric_scan_finds_the_largest_products(problem):
+    codes, _ = problem
+    weights = np.random.default_rng(0).normal(size=(2, 8 * codes.shape[1]))
+    products = weights @ (2.0 * bits_of(codes) - 1).T
+    for row, ids in zip(products, CodeBlocks.of(codes).best_aligned(weights, 9), strict=True):
+        np.testing.assert_allclose(row[ids[ids >= 0]], np.sort(row)[::-1][:9], atol=0.02)
+
+
+@pytest.mark.parametrize("bits", [16, 64, 200, 256])
+def test_agrees_with_faiss(bits):
+    codes, queries = np.split(
+        pack_signs(np.random.default_rng(bits).normal(size=(20_020, bits))), [20_000]
+    )
+    ours, theirs = HammingIndex(bits), faiss.IndexBinaryFlat(bits)
+    ours.add(codes)
+    theirs.add(codes)
+    distances = theirs.search(queries, 30)[0]
+    np.testing.assert_array_equal(ours.search(queries, 30)[0], distances)
+    radius = int(distances.max())
+    (limits, _, ids), (their_limits, _, their_ids) = (
+        i.range_search(queries, radius) for i in (ours, theirs)
+    )
+    np.testing.assert_array_equal(limits, their_limits)
+    assert sorted(ids) == sorted(their_ids)
+
+
+def test_padding_bits_do_not_count():
+    index = HammingIndex(12)
+    index.add(np.array([[0, 0xF1]], np.uint8))
+    assert index.search(np.zeros((1, 2), np.uint8), 1)[0] == 1
+
+
+def test_adding_while_searching_never_shows_an_unwritten_code():
+    index, ones = HammingIndex(8), np.full((700, 1), 255, np.uint8)
+    index.add(ones)
+
+    def work(_):
+        index.add(ones)
+        return index.search(np.zeros((1, 1), np.uint8), 1)[0].item()
+
+    with ThreadPoolExecutor(4) as threads:
+        assert set(threads.map(work, range(100))) == {8}
+    assert len(index) == 101 * 700
+
+
+@pytest.mark.parametrize(
+    "misuse",
+    [
+        lambda: HammingIndex(0),
+        lambda: HammingIndex(64).add(np.zeros((2, 7), np.uint8)),
+        lambda: HammingIndex(64).add(np.zeros((2, 8))),
+        lambda: HammingIndex(8).search(np.zeros((1, 1), np.uint8), 0),
+        lambda: HammingIndex(8).range_search(np.zeros((1, 1), np.uint8), -1),
+    ],
+)
+def test_misuse_is_explained(misuse):
+    with pytest.raises(HxmanError, match="must be"):
+        misuse()
+
+
+def test_rescoring_a_shortlist_recovers_the_float_ranking():
+    vectors = unit(np.random.default_rng(0).normal(size=(5000, 128)).astype(np.float32))
+    vectors[4000] = vectors[7]
+    codes, stored = pack_signs(vectors), quantise(vectors)
+    query = Coded(codes, vectors, vectors).take(slice(7, 8))
+    ranked = Searchable(CodeBlocks.of(codes), codes, stored).search(query, 10, "best")
+    assert ranked.rows[:2].tolist() == [7, 4000]
+    assert set(ranked.rows) == set(np.argsort(-restore(stored) @ vectors[7])[:10])
+    np.testing.assert_allclose(ranked.scores, vectors[ranked.rows] @ vectors[7], atol=0.005)
+    np.testing.assert_array_equal(
+        ranked.distances, brute_distances(query.codes, codes[ranked.rows])[0]
+    )

@@ -1,0 +1,80 @@
+"""The default backbone, on real photographs."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from PIL import Image
+from tiny import write_rows
+
+import hxman
+from hxman.arrays import unit
+from hxman.data.pairs import Pairs
+from hxman.encoders.backbone import Backbone
+from hxman.encoders.encoder import Encoder
+
+pytestmark = pytest.mark.real
+
+
+def test_the_demo_finds_the_right_photographs(tmp_path):
+    demo = Path(__file__).parents[1] / "examples" / "demo.py"
+    subprocess.run([sys.executable, demo, "--work", tmp_path], check=True)
+    collection = hxman.Collection(tmp_path / "collection")
+    for query, name in ("a cat", "chelsea"), ("一杯咖啡", "coffee"), ("eine Rakete", "rocket"):
+        assert Path(collection.search(query)[0].path).stem == name
+    assert "astronaut" in collection.search(image=tmp_path / "photos" / "astronaut.png")[0].text
+
+
+def test_int8_embeddings_match_plain_transformers(data):
+    backbone = Backbone.named()
+    pictures = [
+        Image.open(path).convert("RGB") for path in sorted((data / "flickr8k/test").iterdir())[:4]
+    ]
+    texts = ["Two dogs PLAY in the snow .", "狗在雪地上玩耍。"]
+    tokenizer = transformers.AutoTokenizer.from_pretrained(backbone.folder())
+    ids = tokenizer(
+        [t.lower() for t in texts], padding="max_length", max_length=64, return_tensors="pt"
+    )
+    processor = transformers.SiglipImageProcessorPil.from_pretrained(backbone.folder())
+    with torch.no_grad():
+        expected = backbone.load()(
+            input_ids=ids.input_ids, **processor(pictures, return_tensors="pt")
+        )
+
+    encoder = Encoder(backbone)
+    ours = [*map(encoder.encode_picture, pictures), *encoder.encode_texts(texts)]
+    theirs = unit(torch.cat([expected.image_embeds, expected.text_embeds]).numpy())
+    cosines = (np.array([item.pooled for item in ours]) * theirs).sum(axis=1)
+    assert cosines.min() > 0.99
+
+
+def test_training_on_captions_and_searching_with_the_model(tmp_path, data):
+    rows = Pairs.read(data / "flickr8k/train.csv").rows[:120]
+
+    def write(name, chosen):
+        listed = [(data / "flickr8k" / row.image, row.text) for row in chosen]
+        return write_rows(tmp_path / name, [("image", "text"), *listed])
+
+    pairs = write("pairs.csv", [row for i, row in enumerate(rows) if i % 5 < 2])
+    assert hxman.train(pairs, tmp_path / "m", settings={"epochs": 2}).relevance == "pairs"
+    collection = hxman.Collection(tmp_path / "c")
+    collection.add(pairs, model=tmp_path / "m")
+    right = [collection.search(row.text)[0].path.endswith(row.image) for row in rows[4::5]]
+    assert np.mean(right) > 0.8
+
+
+def test_untrained_codes_of_two_files_are_comparable(tmp_path, data):
+    rows = [
+        (data / "flickr8k" / r.image, r.text)
+        for r in Pairs.read(data / "flickr8k/train.csv").rows[:20:5]
+    ]
+    for name, chosen in ("all", rows), ("one", rows[2:3]):
+        hxman.encode(write_rows(tmp_path / "p.csv", [("image", "text"), *chosen]), tmp_path / name)
+    for codes in "image_codes", "text_codes":
+        np.testing.assert_array_equal(
+            np.load(tmp_path / "one")[codes], np.load(tmp_path / "all")[codes][2:3]
+        )

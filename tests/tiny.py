@@ -1,0 +1,71 @@
+"""Tiny random backbones, and pictures simple enough for them to tell apart."""
+
+import csv
+import json
+
+import numpy as np
+from PIL import Image
+
+COLOURS = {"red": (220, 30, 30), "green": (30, 200, 40), "blue": (30, 40, 220)}
+WORDS = [*COLOURS, "a", "square", "photo", "of", *map(str, range(100))]
+
+
+def write_backbone(folder, family="siglip", seed=0):
+    import tokenizers
+    import torch
+    import transformers
+
+    vocabulary = {word: index for index, word in enumerate(["<pad>", "<unk>", *WORDS, "<eos>"])}
+    end = vocabulary["<eos>"]
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 4}
+    sizes["num_hidden_layers"] = 3
+    text = sizes | {"vocab_size": len(vocabulary), "max_position_embeddings": 12}
+    text |= {"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": end}
+    vision = sizes | {"image_size": 32, "patch_size": 4}
+    config = transformers.AutoConfig.for_model(family, text_config=text, vision_config=vision)
+    torch.manual_seed(seed)
+    model = transformers.AutoModel.from_config(config)
+    with torch.no_grad():  # Fresh biases are zero, which would hide a forgotten one.
+        for weights in model.parameters():
+            weights += 0.05 * torch.randn_like(weights)
+    model.save_pretrained(folder)
+
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "<unk>"))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
+        "$A <eos>", special_tokens=[("<eos>", end)]
+    )
+    tokenizer.save(str(folder / "tokenizer.json"))
+    (folder / "tokenizer_config.json").write_text(json.dumps({"pad_token": "<pad>"}))
+    images = {"resample": 2, "image_mean": [0.5, 0.4, 0.3], "image_std": [0.5, 0.4, 0.3]}
+    (folder / "preprocessor_config.json").write_text(json.dumps(images))
+    return str(folder)
+
+
+def write_picture(path, number):
+    """Picture `number` is a noisy patchwork in the colour `colour_of(number)`."""
+    noise = np.random.default_rng(number).normal(0, 45, (4, 4, 3))
+    pixels = np.clip(noise + COLOURS[colour_of(number)], 0, 255).astype(np.uint8)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).resize((40, 32), Image.Resampling.NEAREST).save(path)
+    return path
+
+
+def colour_of(number):
+    return list(COLOURS)[number % len(COLOURS)]
+
+
+def write_rows(path, rows):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(rows)
+    return path
+
+
+def write_pairs(folder, numbers, name="pairs.csv"):
+    """Two captions, a label and a SKU for each picture."""
+    rows = [("image", "text", "labels", "sku")]
+    for n in numbers:
+        write_picture(folder / "images" / f"{n}.png", n)
+        for text in f"a {colour_of(n)} square {n}", f"photo {n} of {colour_of(n)}":
+            rows.append((f"images/{n}.png", text, colour_of(n), f"S{n}"))
+    return write_rows(folder / name, rows)
