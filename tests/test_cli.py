@@ -65,7 +65,7 @@ def test_the_main_job(run, pairs, backbone):
 
 
 def test_captions_stay_text(run, tmp_path, backbone):
-    write_rows(tmp_path / "p.csv", [("image", "text"), ("", "[bold]red\x1b[2J\n[/x]")])
+    write_rows(tmp_path / "p.csv", [("image", "text"), ("", "[bold]red\x1b[2J\n[/x]" + " a" * 60)])
     run("index", "p.csv", "--backbone", backbone)
     assert "[bold]red [2J [/x]" in run("search", "red", "--find", "texts")[1]
 

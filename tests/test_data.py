@@ -49,6 +49,12 @@ def test_chinese_saved_by_a_spreadsheet(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("text", ["Mië Sîdô", "获炒缎蝗", "👨‍💻 ✅", "plain"])
+def test_utf_8_is_never_taken_for_something_else(tmp_path, caplog, text):
+    [row] = read(tmp_path, f'{{"image":"a.jpg","text":"{text}"}}', "p.jsonl")
+    assert (row.text, caplog.messages) == (text, [])
+
+
 def test_json_lines_keep_their_types(tmp_path):
     content = '\n{"Image": "1.jpg", "text": "a\u2028b", "labels": ["B", 3], "price": 9.5}\n'
     assert read(tmp_path, content, "p.jsonl") == [

@@ -8,14 +8,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import charset_normalizer
-
 from hxman.errors import HxmanError
 from hxman.progress import log
 
 MAX_FILE_BYTES = 1_000_000_000
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb18030", "cp1252"]
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"]
+_LEGACY = ["gb18030", "windows-1252"]
 _SEPARATORS = ",\t;|"
 _HEADER_WITHIN = 20
 
@@ -26,15 +25,20 @@ class Record(NamedTuple):
 
 
 def read_text(path: Path) -> str:
+    import chardet  # A search reads no table, and need not wait for this.
+
     if not path.is_file():
         raise HxmanError(f"There is no file {path}; check the path.")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise HxmanError(f"{path} is larger than {MAX_FILE_BYTES // 10**9} GB; split it.")
-    decoded = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS).best()
-    if decoded is None or "\0" in (text := str(decoded)):
-        raise HxmanError(f"{path} is not readable text; save it as UTF-8 text or as CSV UTF-8.")
-    if not decoded.encoding.startswith("utf"):
-        log.warning("Reading %s as %s; if that is wrong, save it as UTF-8.", path, decoded.encoding)
+    content = path.read_bytes()
+    found = chardet.detect(content, max_bytes=MAX_FILE_BYTES, include_encodings=_UNICODE + _LEGACY)
+    try:
+        text = content.decode(encoding := found["encoding"] or "binary")
+    except (LookupError, UnicodeDecodeError):
+        raise HxmanError(f"{path} is not readable text; save it as UTF-8 or CSV UTF-8.") from None
+    if encoding.lower() in _LEGACY:
+        log.warning("Reading %s as %s; if that is wrong, save it as UTF-8.", path, encoding)
     return text
 
 
