@@ -93,5 +93,14 @@ def test_a_text_search_imports_no_torch(run, pairs, backbone, model, trained):
     assert not modules & {"torch", "transformers", "huggingface_hub", "onnx"}
 
 
+def test_an_interruption_says_how_to_go_on(run, monkeypatch):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("hxman.collection.collection.Collection.add", interrupted)
+    status, _, err = run("index")
+    assert (status, "repeat the command" in err) == (130, True)
+
+
 def test_help_imports_nothing_heavy():
     assert not modules_after("--help") & {"numpy", "numba", "torch", "PIL"}

@@ -104,6 +104,13 @@ def test_unreadable_images_are_named_and_shift_no_neighbour(collection, photos, 
     assert collection.search(image=photos / "7.png")[0].path == str(photos / "7.png")
 
 
+def test_a_file_of_wrong_paths_gets_one_hint(tmp_path, collection, caplog):
+    wrong = write_rows(tmp_path / "p.csv", [("image", "text"), ("0.png", "a"), ("1.png", "b")])
+    assert len(collection.add(wrong).skipped) == 2
+    [message] = caplog.messages
+    assert "absolute or relative to it" in message
+
+
 def test_a_name_in_no_encoding(collection, photos):
     odd = write_picture(photos / os.fsdecode(b"caf\xe9.png"), 9)
     collection.add()
@@ -133,6 +140,20 @@ def test_a_folder_and_its_pairs_file_share_their_images(tmp_path, collection, ph
     assert (caption.text, caption.path, caption.fields) == ("red", None, {"price": "9"})
     assert collection.search(image=photos / "0.png", find="images")[0].fields == {"price": "9"}
     assert collection.search(image=photos / "1.png", find="images")[0].fields == {}
+
+
+def test_a_deleted_photo_leaves_every_source_that_lists_it(tmp_path, collection, photos):
+    collection.add(write_rows(tmp_path / "p.csv", [("image", "text"), ("photos/0.png", "red")]))
+    (photos / "0.png").unlink()
+    assert collection.add(photos).removed == 1
+    assert "0.png" not in ids(collection)
+
+
+def test_removing_a_source_keeps_what_another_lists(tmp_path, collection, photos, encoded):
+    collection.add(write_rows(tmp_path / "p.csv", [("image", "text"), ("photos/0.png", "red")]))
+    assert collection.remove(photos) == 5
+    assert (counts(collection), collection.info()["sources"]) == ((1, 1), [str(tmp_path / "p.csv")])
+    assert (collection.add(photos).added, encoded["images"]) == (5, 0)
 
 
 def test_a_text_file_is_mirrored(tmp_path, collection):
@@ -199,6 +220,21 @@ def test_a_move_that_cannot_read_an_image_keeps_everything(collection, photos, m
     assert ranking(collection) == before
 
 
+def test_a_move_never_files_new_content_under_an_old_hash(tmp_path, backbone, model):
+    collection, source = Collection(tmp_path / "c"), write_pairs(tmp_path, range(3))
+    collection.add(source, backbone=backbone)
+    source.unlink()
+    write_picture(tmp_path / "images/0.png", 1)
+    with pytest.raises(HxmanError, match="has changed"):
+        collection.add(model=model)
+
+
+def test_a_model_follows_a_copy_of_its_backbone(tmp_path, collection, backbone, model):
+    copy = shutil.copytree(backbone, tmp_path / "copy")
+    collection.add(model=model, backbone=str(copy))
+    assert collection.info()["backbone"] == str(copy)
+
+
 def test_a_collection_needs_its_model_file_no_longer(tmp_path, collection, photos, model):
     copy = Path(shutil.copy(model, tmp_path / "m"))
     collection.add(model=copy)
@@ -232,6 +268,9 @@ def test_searches_stay_right_while_writers_queue_and_switch(collection, photos):
         (lambda c: c.search("red", mode="fast"), "best or hamming"),
         (lambda c: c.search("red", find="cats"), "images or texts"),
         (lambda c: c.search(image="absent.png"), "Cannot read absent.png"),
+        (lambda c: c.search(image=[[0]]), "as a path, as bytes"),
+        (lambda c: c.remove("absent"), "not a source"),
+        (lambda c: c.add(["a", "b"]), "its own argument"),
         (lambda c: c.add("absent"), "no file or folder"),
         (lambda c: c.add(model="absent"), "no model file"),
         (lambda c: c.add(model=__file__), "not an hxman model"),

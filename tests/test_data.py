@@ -55,6 +55,14 @@ def test_utf_8_is_never_taken_for_something_else(tmp_path, caplog, text):
     assert (row.text, caplog.messages) == (text, [])
 
 
+def test_quotes_typed_between_tabs_and_two_spellings_of_one_path(tmp_path):
+    rows = read(tmp_path, f'image\ttext\n1.jpg\t"Stop" sign\n{tmp_path}/1.jpg\ta 5" nail\n')
+    assert [(row.image, row.text) for row in rows] == [
+        ("1.jpg", "Stop sign"),
+        ("1.jpg", 'a 5" nail'),
+    ]
+
+
 def test_json_lines_keep_their_types(tmp_path):
     content = '\n{"Image": "1.jpg", "text": "a\u2028b", "labels": ["B", 3], "price": 9.5}\n'
     assert read(tmp_path, content, "p.jsonl") == [
@@ -70,6 +78,7 @@ def test_json_lines_keep_their_types(tmp_path):
         ("p.csv", "image,text,Text\n", "two columns named 'text'"),
         ("p.csv", "image,text\n\n1.jpg,a dog, asleep", "Line 3 .* more cells"),
         ("p.csv", 'image,text\n1.jpg,"a dog\n2.jpg,a cat\n', "Line 2 .* double quotes"),
+        ("p.tsv", 'image\ttext\n1.jpg\t"a dog\n2.jpg\ta cat\n', "Line 2 .* double quotes"),
         ("p.csv", bytes(range(256)) * 4, "not readable text"),
         ("p.jsonl", '{"image": "1.jpg", "text": "a"}\n[', "Line 2 .* not a JSON object"),
         ("p.jsonl", '{"image": "1.jpg"}', "has no 'text'"),
@@ -90,8 +99,8 @@ def test_a_folder_lists_images_in_any_case_and_nothing_hidden(tmp_path):
 
 def test_a_txt_file_is_lines_unless_it_has_the_header_of_pairs(tmp_path):
     file = tmp_path / "t.txt"
-    file.write_text("one, two\n\n  three \n")
-    assert [entry.text for entry in list_source(file).entries] == ["one, two", "three"]
+    file.write_text("one, two\n\n  text, image \n")
+    assert [entry.text for entry in list_source(file).entries] == ["one, two", "text, image"]
     file.write_text(TABS, encoding="utf-8")
     assert [e.modality for e in list_source(file).entries] == ["image", "image", "text", "text"]
 

@@ -37,6 +37,8 @@ def test_the_graphs_compute_what_transformers_does(
     monkeypatch.setenv("HXMAN_PRECISION", precision)
     backbone = Backbone.named(write_backbone(tmp_path, family))
     ours, theirs = encode_samples(Encoder(backbone)), encode_samples(through_torch(backbone))
+    graphs = [graph.read_bytes() for graph in Encoder(backbone)._folder.glob("*.onnx")]
+    assert [b"MatMulInteger" in graph for graph in graphs] == [precision == "int8"] * 2
     assert [len(item.tokens) for item in ours] == [49] * 5 + [2, 8, 12]
     for got, expected in zip(ours, theirs, strict=True):
         np.testing.assert_allclose(got.pooled, expected.pooled, atol=tolerance / 5)
@@ -97,6 +99,13 @@ def test_the_cache_drops_the_oldest_but_never_what_this_run_uses(empty_cache, mo
     assert [key for key in "abc" if cache.get(key)] == ["a", "c"]
     with pytest.raises(HxmanError, match="raise HXMAN_CACHE_GB"):
         cache.keep({"d": kilobyte}, [])
+
+
+def test_a_damaged_cache_is_named(empty_cache):
+    empty_cache.mkdir()
+    (empty_cache / "features-v1.sqlite").write_bytes(b"junk" * 1000)
+    with pytest.raises(HxmanError, match=r"feature cache .* delete it"):
+        FeatureCache()
 
 
 def test_no_network_on_first_use(monkeypatch):

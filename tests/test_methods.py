@@ -159,6 +159,7 @@ def test_the_image_branch_follows_the_equations(hx_man):
 
 def test_every_weight_is_in_the_path_to_the_codes(hx_man):
     network = hx_man._network
+    network.zero_grad(set_to_none=False)
     for branch, items in (network.image, IMAGES), (network.text, TEXTS):
         network.values(branch, branch.read(items)).sum().backward()
     # A softmax ignores the bias that all its scores share.

@@ -35,7 +35,9 @@ def test_evaluate_on_new_pairs_and_against_a_database(tmp_path, pairs, model, mo
         assert own[direction]["recall@1"] < 0.7 < against[direction]["recall@1"]
 
 
-def test_evaluate_measures_what_a_collection_returns(tmp_path, pairs, model):
+def test_evaluate_measures_what_a_collection_returns(tmp_path, pairs, model, monkeypatch):
+    for module in "index.search", "bench.evaluation":
+        monkeypatch.setattr(f"hxman.{module}.shortlist_size", lambda items, k: 3)
     collection = hxman.Collection(tmp_path / "c")
     collection.add(pairs, model=model)
     right = [
@@ -46,12 +48,19 @@ def test_evaluate_measures_what_a_collection_returns(tmp_path, pairs, model):
     assert measured == pytest.approx(np.mean(right))
 
 
+def test_one_missing_partner_does_not_change_what_recall_means(tmp_path, model):
+    queries, database = write_pairs(tmp_path, range(30)), write_pairs(tmp_path, range(29), "d.csv")
+    scores = hxman.evaluate(queries, database=database, model=model)["text_to_image"]
+    assert scores["recall@1"] == hxman.evaluate(database, model=model)["text_to_image"]["recall@1"]
+
+
 def test_encode_gives_a_row_the_same_codes_in_any_file(tmp_path, pairs, model):
     hxman.encode(pairs, tmp_path / "all.npz", model=model)
     rows = [
-        ("image", "text"),
+        ("image", "text", "sku"),
         (pairs.parent / "images/7.png", "a red square 3"),
         ("absent.png", "red"),
+        ("", "", "a SKU alone"),
         (pairs.parent / "images/3.png", "photo 7 of green"),
     ]
     assert (
@@ -59,7 +68,7 @@ def test_encode_gives_a_row_the_same_codes_in_any_file(tmp_path, pairs, model):
     )
     whole, part = np.load(tmp_path / "all.npz"), np.load(tmp_path / "some")
     assert (whole["image_codes"].shape, whole["text_codes"].dtype) == ((90, 2), np.uint8)
-    assert part["rows"].tolist() == [0, 2]
+    assert part["rows"].tolist() == [0, 3]
     np.testing.assert_array_equal(part["image_codes"], whole["image_codes"][[14, 6]])
     np.testing.assert_array_equal(part["text_codes"], whole["text_codes"][[6, 15]])
 
@@ -99,9 +108,10 @@ def test_mistakes_are_found_before_anything_is_encoded(
     unlabelled = write_rows(tmp_path / "u.csv", [("image", "text"), *((n, n) for n in range(20))])
     for message, source, out, arguments in [
         ("at least 12 different images and there are 5", write_pairs(tmp_path, range(5)), "m", {}),
-        ("fewer than two different labels", unlabelled, "m", {"relevance": "labels"}),
+        ("needs two different ones", unlabelled, "m", {"relevance": "labels"}),
         ("No image named in", unlabelled, "m", {}),
         ("also an input", pairs, pairs, {}),
+        ("is not a model", pairs, unlabelled, {}),
         ("is a folder", pairs, tmp_path, {}),
     ]:
         with pytest.raises(HxmanError, match=message):

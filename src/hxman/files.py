@@ -9,6 +9,8 @@ from hxman.errors import HxmanError
 
 def located(path: str | os.PathLike[str]) -> Path:
     """One spelling for each place. Linked folders are followed; a linked file keeps its name."""
+    if not isinstance(path, str | os.PathLike):
+        raise HxmanError(f"Give each path as its own argument, not as a {type(path).__name__}.")
     path = Path(os.path.expanduser(path))
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 

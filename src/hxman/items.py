@@ -67,7 +67,7 @@ class Hit:
     """One result of a search. An image has a `path`, and a text has a `text`."""
 
     id: int
-    """Stays the same while the item is in the collection, through edits and model changes."""
+    """Opaque. It stays the same while the item is indexed, through edits and model changes."""
     path: str | None
     text: str | None
     score: float

@@ -61,5 +61,5 @@ def _bar(what: str, total: int) -> Iterator[Callable[[int, str], None] | None]:
 
     columns = TextColumn(what, markup=False), BarColumn(), TextColumn("{task.description}")
     with Progress(*columns, console=_console, transient=True, redirect_stdout=False) as bars:
-        task = bars.add_task("", total=total)
+        task = bars.add_task(f"0/{total:,}", total=total)
         yield lambda done, status: bars.update(task, completed=done, description=status)

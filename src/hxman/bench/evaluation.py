@@ -41,7 +41,7 @@ def evaluate(
 
     Returns `recall@1`, `recall@5`, `recall@10` and, given labels, `map`, for `image_to_text`
     and `text_to_image`. Recall looks for the query's own partner; where the database does not
-    hold the partners, for any item that shares a label.
+    hold most of them, for any item that shares a label.
     """
     ranking = one_of("mode", mode, MODES)
     files = [complete_rows(Pairs.read(file)) for file in (pairs, database) if file]
@@ -79,15 +79,16 @@ def _what_recall_seeks(
 ) -> Directions:
     position = {digest: index for index, digest in enumerate(searched.image_digests)}
     partners = np.array([position.get(digest, -1) for digest in queries.image_digests])
-    if absent := int((partners < 0).sum()):
-        if by_label:
-            log.info("The database lacks the queries' partners; recall counts a shared label.")
-            return by_label
-        if absent == len(partners):
-            raise HxmanError(
-                "The database has none of the queries' images; add them, or give both files labels."
-            )
-        log.warning("Left out %d query images that the database does not hold.", absent)
+    absent = int((partners < 0).sum())
+    if absent > len(partners) / 2 and by_label:
+        log.warning("The database lacks the queries' partners, so recall counts a shared label.")
+        return by_label
+    if absent == len(partners):
+        raise HxmanError(
+            "The database has none of the queries' images; add them, or give both files labels."
+        )
+    if absent:
+        log.warning("Recall leaves out %d query images that the database does not hold.", absent)
     return Directions(
         Relevance(partners, searched.examples.image_of),
         Relevance(partners[queries.examples.image_of], np.arange(len(position))),

@@ -8,6 +8,8 @@ from hxman import HxmanError
 from hxman.cli.commands import app
 from hxman.cli.output import plain, report_on_stderr
 
+_INTERRUPTED = 130
+
 
 def main() -> None:
     """Run the command. A mistake gets one sentence and no traceback."""
@@ -16,6 +18,12 @@ def main() -> None:
     try:
         with report_on_stderr():
             app(prog_name="hxman")
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED:
+            print(
+                "Stopped. What was finished is kept; repeat the command to go on.", file=sys.stderr
+            )
+        raise
     except HxmanError as error:
         _fail(str(error))
     except OSError as error:

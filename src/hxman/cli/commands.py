@@ -1,13 +1,15 @@
 """The subcommands. Their docstrings are their help."""
 
+import os
 import shlex
 from dataclasses import asdict
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 import hxman
 from hxman.cli.output import print_json, print_table
+from hxman.progress import log
 
 app = Typer(
     help="Find images by text and texts by image, through compact binary codes.",
@@ -38,9 +40,28 @@ ModeOption = Annotated[
 JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"hxman {version('hxman')}")
+        raise Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool, Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def index(
-    sources: Annotated[list[str] | None, Argument(metavar="[SOURCE]...")] = None,
+    sources: Annotated[
+        list[str] | None, Argument(metavar="SOURCE", help="Folders or files.")
+    ] = None,
     model: Annotated[
         str | None, Option(metavar="FILE", help="Move to a model that train wrote, or 'untrained'.")
     ] = None,
@@ -64,8 +85,17 @@ def index(
 
 
 @app.command()
+def remove(
+    sources: Annotated[list[str], Argument(metavar="SOURCE", help="As hxman info lists them.")],
+    collection: CollectionOption = None,
+) -> None:
+    """Take sources out of the collection. Your files stay."""
+    print(f"Removed {hxman.Collection(collection).remove(*sources):,} items.")
+
+
+@app.command()
 def search(
-    words: Annotated[list[str] | None, Argument(metavar="[TEXT]")] = None,
+    words: Annotated[list[str] | None, Argument(metavar="TEXT", help="What to look for.")] = None,
     image: Annotated[str | None, Option(metavar="FILE", help="Search with this image.")] = None,
     find: Annotated[
         str | None, Option(metavar="images|texts", help="By default, the other kind.")
@@ -77,6 +107,8 @@ def search(
 ) -> None:
     """Find images for a text, or texts for an image."""
     text = " ".join(words) if words else None
+    if text and "." in text and os.path.isfile(text):
+        log.warning("Searching for these words; to search with that file, put --image before it.")
     hits = hxman.Collection(collection).search(text, image=image, find=find, k=k, mode=mode)
     if as_json:
         print_json([{key: v for key, v in asdict(hit).items() if v is not None} for hit in hits])
@@ -139,9 +171,9 @@ def train(
     )
     right = "shares a label" if report.relevance == "labels" else "is the query's own partner"
     print(
-        f"Trained on {report.training_pairs:,} pairs. Validation mAP for "
-        f"{report.validation_images:,} held-out images at {bits} bits, "
-        f"where a right result {right}:\n"
+        f"Trained on {report.training_pairs:,} pairs, "
+        f"and held out {report.validation_images:,} images.\n"
+        f"Their mAP at {bits} bits, where a right result {right}:\n"
     )
     rows = [
         [mode, name, *(f"{score:.3f}" for score in scores[mode])]

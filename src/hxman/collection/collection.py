@@ -7,9 +7,9 @@ from typing import Any
 from hxman import environment
 from hxman.collection import generations
 from hxman.collection.indexer import Indexer, IndexReport
-from hxman.data.sources import Listing, list_source
+from hxman.data.sources import Listing, check_exists, list_source
 from hxman.errors import HxmanError, one_of, whole_number
-from hxman.features import MODES, Modality
+from hxman.features import MODALITIES, MODES, Modality
 from hxman.files import located
 from hxman.items import Hit, Source
 from hxman.model.coding import Picture, code_image_query, code_text_query
@@ -48,17 +48,18 @@ class Collection:
         Only what changed is encoded. `model` (a file, or "untrained"), `bits` and `backbone`
         move the whole collection, and are remembered.
         """
-        listings = [self._list_given(path) for path in dict.fromkeys(map(located, sources))]
-        if not listings:
+        given = [self._checked_source(path) for path in dict.fromkeys(map(located, sources))]
+        if not given:
             self.info()  # There must be something to refresh.
         with self._store.write() as writer:
+            # Listed under the lock: a listing from before a long wait could undo newer work.
+            listings = [_list_given(path) for path in given]
             stored = writer.model()
             current = self._parse(stored) if stored else None
             wanted = generations.wanted_model(current, model, bits, backbone)
             if current is None:
                 generations.start(writer, current := wanted)
             if not listings or wanted is not current:
-                given = [listing.source.path for listing in listings]
                 listings += _list_again([s for s in writer.sources() if s.path not in given])
             indexer = Indexer(writer, current)
             if wanted is not current:
@@ -67,11 +68,24 @@ class Collection:
                 indexer.sync(listing)
         return indexer.report
 
+    def remove(self, *sources: str | os.PathLike[str]) -> int:
+        """Forget sources, and return how many items went with them. No file of yours is touched."""
+        self.info()  # There must be something to remove from.
+        with self._store.write() as writer:
+            known = {source.path: source for source in writer.sources()}
+            paths = [located(source) for source in sources]
+            if unknown := [path for path in paths if path not in known]:
+                raise HxmanError(f"{unknown[0]} is not a source here; hxman info lists them.")
+            before = sum(map(writer.count, MODALITIES))
+            for path in paths:
+                writer.forget(known[path])
+            return before - sum(map(writer.count, MODALITIES))
+
     def search(
         self,
         text: str | None = None,
         *,
-        image: "Picture | None" = None,
+        image: Picture | None = None,
         find: str | None = None,
         k: int = 10,
         mode: str = "best",
@@ -81,7 +95,9 @@ class Collection:
         A text finds images, and an image finds texts (or images, where there are no texts),
         unless `find` is "images" or "texts". `mode` "hamming" ranks by the codes alone.
         """
-        if not isinstance(text, str | None) or (text is not None and image is not None):
+        if not isinstance(text, str | None):
+            raise HxmanError("The query must be one string; pass an image as image=.")
+        if text is not None and image is not None:
             raise HxmanError("Search with either a text or an image; give one of them.")
         if image is None and not (text and text.strip()):
             raise HxmanError("The query is empty; give some words, or an image.")
@@ -125,13 +141,18 @@ class Collection:
     def _parse(self, model: bytes) -> Model:
         return from_bytes(model, f"The model in {self._folder}")
 
-    def _list_given(self, path: Path) -> Listing:
+    def _checked_source(self, path: Path) -> Path:
         if path == self._folder:
             raise HxmanError(f"{path} is a source; give the collection a folder of its own.")
-        listing = list_source(path)
-        if not listing.entries:
-            log.warning("%s holds nothing to index.", path)
-        return listing
+        check_exists(path)
+        return path
+
+
+def _list_given(path: Path) -> Listing:
+    listing = list_source(path)
+    if not listing.entries:
+        log.warning("%s holds nothing to index.", path)
+    return listing
 
 
 def _list_again(sources: list[Source]) -> list[Listing]:
@@ -141,5 +162,5 @@ def _list_again(sources: list[Source]) -> list[Listing]:
         try:
             listings.append(list_source(source.path))
         except (HxmanError, OSError) as error:
-            log.warning("%s What was indexed from it is kept.", error)
+            log.warning("%s Its items are kept; hxman remove drops a source.", error)
     return listings

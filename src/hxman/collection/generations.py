@@ -25,7 +25,7 @@ def wanted_model(
     if file is not None and file != UNTRAINED:
         model = read_model(file, bits)
         if backbone and not model.backbone.is_called(backbone):
-            raise HxmanError(f"{file} was trained on {model.backbone.name}; leave out --backbone.")
+            model = model.with_backbone_at(backbone)
         return current if current and to_bytes(current) == to_bytes(model) else model
     if current is None:
         return Model.untrained(backbone, bits)
@@ -64,8 +64,9 @@ def encode_again(writer: Writer, coder: BulkCoder) -> None:
     images = [item for item in items if item.entry.modality == "image"]
     texts = [item for item in items if item.entry.modality == "text"]
     log.info(
-        "The new model must read %d images and %d texts again: about %s, less if they were "
-        "trained on. Searches use the old model until then.",
+        "The new %d-bit model must read %d images and %d texts again: about %s, less if they "
+        "were trained on. Searches use the old model until then.",
+        coder.model.bits,
         len(images),
         len(texts),
         duration(coder.seconds_for(len(images), len(texts))),
@@ -77,10 +78,11 @@ def encode_again(writer: Writer, coder: BulkCoder) -> None:
         for results in batches:
             batch = list(islice(waiting, len(results)))
             for item, result in zip(batch, results, strict=True):
-                if result.failed:
+                if result.failed or result.digest != item.content.digest:
                     raise HxmanError(
-                        f"The collection keeps its old model, because {item.file} cannot be read; "
-                        "make it readable and run this again to go on."
+                        f"The collection keeps its old model, because {item.file} is unreadable or "
+                        f"has changed; restore it, or hxman remove {item.source.path}, "
+                        "and run this again."
                     )
             writer.fill(batch, [result.coded for result in results if result.coded])
     writer.switch()

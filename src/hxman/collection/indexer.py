@@ -48,9 +48,10 @@ class Indexer:
         source = listing.source
         elsewhere = cache(partial(self._images_outside, source))
         plan = make_plan(listing, self._writer.items(source), elsewhere)
-        self._remove(plan.gone)
+        self._remove(plan.deleted, plan.unlisted)
         self._writer.save(source, [Change(e, item.content, item.id) for e, item in plan.relisted])
         self.report.updated += len(plan.relisted)
+        self.report.skipped.update(map(str, plan.missing))
         tasks = [task for task in plan.to_read if add_new or task.stored]
         for modality in MODALITIES:
             self._read(source, modality, [t for t in tasks if t.entry.modality == modality])
@@ -79,14 +80,15 @@ class Indexer:
             if task.stored and result.digest:
                 ruined.append(task.stored)
         self._writer.save(source, changes)
-        self._remove(ruined)
+        self._remove(ruined, [])
         added = sum(change.id is None for change in changes)
         self.report.added += added
         self.report.updated += len(changes) - added
 
-    def _remove(self, items: list[Item]) -> None:
+    def _remove(self, deleted: list[Item], unlisted: list[Item]) -> None:
         before = self._size()
-        self._writer.remove(items)
+        self._writer.delete(deleted)
+        self._writer.unlist(unlisted)
         self.report.removed += sum(before) - sum(self._size())
 
     def _refit_if_due(self) -> None:

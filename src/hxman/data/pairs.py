@@ -23,7 +23,7 @@ class Pair:
     """One row. Either side may be empty."""
 
     image: str
-    """As the file gives it, with forward slashes: absolute, or relative to the file."""
+    """Absolute, or relative to the file."""
     text: str
     labels: tuple[str, ...]
     fields: dict[str, Any]
@@ -42,7 +42,7 @@ class Pairs:
     @staticmethod
     def parse(path: Path, text: str) -> "Pairs":
         rows = [_pair(path, record) for record in tables.records(path, text, REQUIRED_COLUMNS)]
-        return Pairs(path, [row for row in rows if row.image or row.text])
+        return Pairs(path, rows)
 
     def image_paths(self) -> dict[str, Path]:
         """Where each image that the rows name lies, in order of first appearance."""
@@ -56,6 +56,12 @@ def multi_hot(labels: Sequence[tuple[str, ...]], names: Sequence[str]) -> Bools:
     for row, item_labels in zip(matrix, labels, strict=True):
         row[[column[label] for label in item_labels]] = True
     return matrix
+
+
+def _one_spelling(image: str, folder: Path) -> str:
+    """With forward slashes, and relative wherever it lies inside the folder."""
+    path = Path(posixpath.normpath(os.path.expanduser(image).replace("\\", "/")))
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
 def _pair(path: Path, record: tables.Record) -> Pair:
@@ -74,7 +80,7 @@ def _pair(path: Path, record: tables.Record) -> Pair:
     labels = listed if isinstance(listed, list) else as_text("labels", listed).split("|")
     image = as_text("image", known["image"])
     return Pair(
-        image=image and posixpath.normpath(os.path.expanduser(image).replace("\\", "/")),
+        image=image and _one_spelling(image, path.parent),
         text=as_text("text", known["text"]),
         labels=tuple(sorted({as_text("label", label).casefold() for label in labels} - {""})),
         fields={

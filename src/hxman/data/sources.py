@@ -17,7 +17,7 @@ IMAGE_SUFFIXES = frozenset(
     {".avif", ".bmp", ".gif", ".heic", ".heif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 )
 _PAIRS_SUFFIXES = (".csv", ".tsv", *tables.JSON_SUFFIXES)
-_TEXT_SUFFIXES = (".txt", ".text", ".md", "")
+_TEXT_SUFFIXES = (".txt", "")
 
 
 @dataclass
@@ -28,12 +28,16 @@ class Listing:
     """Path prefixes that could not be listed. What they held is not thereby deleted."""
 
 
+def check_exists(path: Path) -> None:
+    if not path.exists():
+        raise HxmanError(f"There is no file or folder {path}; check the path.")
+
+
 def list_source(path: Path) -> Listing:
     """List a source without opening any image."""
     if path.is_dir():
         return _list_folder(path)
-    if not path.exists():
-        raise HxmanError(f"There is no file or folder {path}; check the path.")
+    check_exists(path)
     suffix = path.suffix.lower()
     if suffix in IMAGE_SUFFIXES:
         return Listing(Source(path, path.parent), [Entry("image", path.name)])
@@ -43,7 +47,10 @@ def list_source(path: Path) -> Listing:
             "or a text file (.txt)."
         )
     text = tables.read_text(path)
-    if suffix in _PAIRS_SUFFIXES or tables.find_header(text, REQUIRED_COLUMNS):
+    # Spreadsheets also save tables as .txt. Only the first line can make it one.
+    if suffix in _PAIRS_SUFFIXES or tables.find_header(
+        next(tables.lines(text), ""), REQUIRED_COLUMNS
+    ):
         return Listing(Source(path, path.parent), list(_pair_entries(Pairs.parse(path, text))))
     return Listing(Source(path, path.parent), list(_line_entries(path, text)))
 

@@ -72,13 +72,17 @@ def records(path: Path, text: str, required: set[str]) -> Iterator[Record]:
 
 def _csv_records(path: Path, text: str, header_index: int, separator: str) -> Iterator[Record]:
     rest = islice(lines(text), header_index, None)
-    reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+    # Typed between tabs, a text may well begin with a quoted word.
+    tabs = separator == "\t"
+    reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=not tabs)
     line = header_index + 1
     try:
         names = [name.strip() for name in next(reader)]
         _check_distinct(path, names)
         line += 1
         for row in reader:
+            if tabs and any("\t" in cell and "\n" in cell for cell in row):
+                raise csv.Error("a quote is not closed")
             cells = [cell.strip() for cell in row]
             if any(cells[len(names) :]):
                 raise HxmanError(

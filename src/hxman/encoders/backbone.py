@@ -116,7 +116,7 @@ def _download(name: str, revision: str | None) -> Path:
     except Exception as error:  # The hub passes on its HTTP client's errors as they are.
         raise HxmanError(
             f"Cannot download {name}; check the name and your connection to huggingface.co, "
-            "or pass --backbone a folder that holds the model."
+            "and run this again."
         ) from error
     _check_checkpoint(name, folder)
     return folder

@@ -20,7 +20,7 @@ from hxman.encoders.encoder import Encoder
 from hxman.features import Encoded, Features, Modality
 from hxman.progress import log, track
 
-Source = TypeVar("Source", Path, str)
+PathOrText = TypeVar("PathOrText", Path, str)
 Known = Callable[[str], bool]
 """Says of a content digest that the caller has it already. It is called from reading threads."""
 
@@ -48,7 +48,7 @@ class BatchEncoder:
     """With `keep`, what is encoded goes to the cache. Without it the cache is only read."""
 
     def __init__(self, backbone: Backbone, *, keep: bool) -> None:
-        self._encoder: Encoder = Encoder(backbone, bulk=True)
+        self._encoder = Encoder(backbone, bulk=True)
         self._cache = FeatureCache()
         self._keep = keep
 
@@ -121,12 +121,12 @@ class BatchEncoder:
     def _run(
         self,
         what: str,
-        sources: Sequence[Source],
-        prepare: Callable[[Source], Outcome],
+        sources: Sequence[PathOrText],
+        prepare: Callable[[PathOrText], Outcome],
         encode: Callable[[list[Any]], list[Encoded]],
     ) -> Iterator[list[Outcome]]:
         if sources:
-            _ = self._encoder.inputs  # Convert now, not in a reading thread or under the bar.
+            self._encoder.prepare()  # Now, and not in a reading thread or under the bar.
         with track(what, len(sources)) as advance:
             for batch in _read_ahead(sources, prepare):
                 inputs = {item.key: item.pending for item in batch if item.pending is not None}
@@ -140,7 +140,7 @@ class BatchEncoder:
 
 
 def _read_ahead(
-    sources: Sequence[Source], prepare: Callable[[Source], Outcome]
+    sources: Sequence[PathOrText], prepare: Callable[[PathOrText], Outcome]
 ) -> Iterator[list[Outcome]]:
     """Prepare the next batch in threads while the caller encodes this one."""
     cores = environment.cores()

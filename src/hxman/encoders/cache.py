@@ -3,7 +3,8 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -33,18 +34,16 @@ class FeatureCache:
         self._cap = environment.feature_cache_bytes()
         self._opened = time.time()
         self._lock = threading.Lock()
-        self._db = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
-        try:
+        with self._guarded():
+            self._db = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
             self._db.executescript(_SCHEMA)
-        except sqlite3.DatabaseError as error:
-            raise HxmanError(f"Cannot open the cache {self._path} ({error}); delete it.") from error
 
     def __del__(self) -> None:
         if hasattr(self, "_db"):
             self._db.close()
 
     def get(self, key: str) -> Encoded | None:
-        with self._lock:
+        with self._guarded():
             query = "SELECT width, pooled, tokens FROM features WHERE key = ?"
             row = self._db.execute(query, (key,)).fetchone()
         if row is None:
@@ -66,7 +65,7 @@ class FeatureCache:
     def keep(self, new: Mapping[str, Encoded], reused: Collection[str]) -> None:
         """Store the new items, and spare them and the reused ones for the rest of this run."""
         now = time.time()
-        with self._lock, self._db:
+        with self._guarded(), self._db:
             self._db.executemany(
                 "UPDATE usage SET used = ? WHERE key = ?", [(now, key) for key in reused]
             )
@@ -77,6 +76,16 @@ class FeatureCache:
                 self._db.execute("REPLACE INTO usage VALUES (?, ?, ?)", (key, size, now))
             if new:
                 self._make_room()
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except sqlite3.DatabaseError as error:
+            raise HxmanError(
+                f"Cannot use the feature cache {self._path} ({error}); free some disk or delete it."
+            ) from error
 
     def _make_room(self) -> None:
         excess = self._db.execute("SELECT total(bytes) FROM usage").fetchone()[0] - self._cap

@@ -52,6 +52,10 @@ class Encoder:
     def inputs(self) -> InputFormat:
         return InputFormat(**json.loads((self._folder / INPUT_FORMAT).read_bytes()))
 
+    def prepare(self) -> None:
+        """Download and convert the backbone, unless that has been done."""
+        _ = self._folder
+
     def guessed_means(self) -> tuple[Floats, Floats]:
         """Roughly where images and texts lie in the backbone's space, known without any data."""
         images, texts = np.load(self._folder / MEANS)

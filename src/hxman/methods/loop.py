@@ -44,7 +44,7 @@ class Trainer:
     def run(self) -> None:
         """Train, and leave the network with the weights that validated best."""
         if self._resume():
-            log.info("Resuming after epoch %d.", len(self._scores) - 1)
+            log.info("Resuming with %d of %d epochs done.", len(self._scores) - 1, self.epochs)
         else:
             self._close_epoch()
         for epoch in range(len(self._scores), self.epochs + 1):
@@ -69,7 +69,7 @@ class Trainer:
             batches += np.array_split(random.permutation(self.rows), count)
 
         self.network.train()
-        with track(f"Epoch {epoch}", sum(map(len, batches))) as advance:
+        with track(f"Epoch {epoch}, steps", len(batches)) as advance:
             for step, batch in enumerate(batches):
                 share = _rate_share((epoch - 1 + (step + 0.5) / len(batches)) / self.epochs)
                 for group, peak in zip(self.optimiser.param_groups, self._peak_rates, strict=True):
@@ -80,7 +80,7 @@ class Trainer:
                 self.optimiser.zero_grad()
                 torch.autograd.backward(loss)
                 self.optimiser.step()
-                advance(len(batch))
+                advance(1)
 
     def _close_epoch(self) -> None:
         self.network.eval()

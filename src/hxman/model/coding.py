@@ -4,8 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
+from PIL.Image import Image
+
+from hxman.data.images import ImageFile, as_seen
 from hxman.data.pairs import MAX_TEXT_LENGTH
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder, Known, Outcome, nothing_known
@@ -14,10 +17,7 @@ from hxman.errors import HxmanError
 from hxman.features import Coded, Features, Modality
 from hxman.model.model import Model
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
-
-Picture: TypeAlias = "str | os.PathLike[str] | bytes | Image"
+Picture: TypeAlias = str | os.PathLike[str] | bytes | Image
 
 
 def code_text_query(model: Model, text: str) -> Coded:
@@ -28,15 +28,15 @@ def code_text_query(model: Model, text: str) -> Coded:
 
 
 def code_image_query(model: Model, image: Picture) -> Coded:
-    from hxman.data.images import ImageFile, as_seen
-
     encoder = _query_encoder(model.backbone)
     if isinstance(image, str | os.PathLike):
         picture = ImageFile.read(Path(image).expanduser()).decode(encoder.inputs.side)
     elif isinstance(image, bytes):
         picture = ImageFile(Path("the query image"), image).decode(encoder.inputs.side)
-    else:
+    elif isinstance(image, Image):
         picture = as_seen(image)
+    else:
+        raise HxmanError("Give the image as a path, as bytes or as a Pillow image.")
     return model.code("image", Features.stack([encoder.encode_picture(picture)]))
 
 

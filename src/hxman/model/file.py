@@ -69,6 +69,14 @@ def read_model(path: str | os.PathLike[str], bits: int | None = None) -> Model:
     return model
 
 
+def check_replaceable(path: Path) -> None:
+    """Training may write over an earlier model, and over nothing else."""
+    if path.exists() and path.stat().st_size:
+        with path.open("rb") as file:
+            if b'"hxman"' not in file.read(64):
+                raise HxmanError(f"{path} exists and is not a model; name another file to write.")
+
+
 def _build(description: dict[str, Any], tensors: dict[str, Floats]) -> Model:
     name, bits, seed = description["method"], description["bits"], description["seed"]
     method = methods.create(name, bits, seed, **description["settings"])

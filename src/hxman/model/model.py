@@ -9,6 +9,7 @@ import numpy as np
 from hxman.arrays import Floats, pack_signs, quantise, restore, unit
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.encoder import Encoder
+from hxman.errors import HxmanError
 from hxman.features import Coded, Features, Modality
 from hxman.methods.base import Method
 from hxman.methods.itq import Itq
@@ -45,6 +46,15 @@ class Model:
     @property
     def vector_width(self) -> int:
         return len(self.method.state["image.mean"]) + (self.bits if self.blend else 0)
+
+    def with_backbone_at(self, name: str) -> "Model":
+        """This model, where its backbone's folder has been moved or copied to `name`."""
+        copied = Backbone.named(name)
+        if copied.revision != self.backbone.revision:
+            raise HxmanError(
+                f"The model was trained on {self.backbone.name}; leave out --backbone."
+            )
+        return replace(self, backbone=copied)
 
     def code(self, modality: Modality, features: Features) -> Coded:
         pooled = features.pooled

@@ -15,9 +15,9 @@ from hxman.encoders.backbone import Backbone
 from hxman.errors import HxmanError, one_of
 from hxman.files import output_path, replace_file
 from hxman.methods.base import Method
-from hxman.methods.examples import Examples, Validation, check_enough
+from hxman.methods.examples import MIN_IMAGES, Examples, Validation, check_enough
 from hxman.model.examples import complete_rows, encode_pairs, label_names
-from hxman.model.file import to_bytes
+from hxman.model.file import check_replaceable, to_bytes
 from hxman.model.model import Model, blended
 
 CHECKPOINT_VERSION = 1
@@ -58,13 +58,13 @@ def train(
     one_of("preset", preset, ["default"])
     learner = methods.create(method, bits, seed, **_checked(settings or {}))
     destination, listed = output_path(out, pairs), complete_rows(Pairs.read(pairs))
+    check_replaceable(destination)
     check_enough(len(listed.image_paths()))
-    labels = label_names(listed)
-    relevance = _choose_relevance(relevance, labels, listed.path)
+    relevance = _choose_relevance(relevance, listed)
 
     pinned = Backbone.named(backbone)
     encoded = encode_pairs(listed, pinned)
-    examples = encoded.labelled(labels) if relevance == "labels" else encoded.examples
+    examples = encoded.labelled(label_names(listed)) if relevance == "labels" else encoded.examples
     training, validation = examples.split(seed)
     checkpoint = _checkpoint_path(learner, examples)
     learner.learn(training, validation, checkpoint)
@@ -79,17 +79,19 @@ def train(
 
 
 def _checked(settings: Mapping[str, object]) -> Mapping[str, object]:
-    for name in settings.keys() & {"bits", "seed"}:
-        raise HxmanError(f"Give {name} with --{name}, not as a setting.")
+    if settings.keys() & {"bits", "seed"}:
+        raise HxmanError("Bits and seed are not settings; give them with --bits and --seed.")
     return settings
 
 
-def _choose_relevance(asked: str | None, labels: list[str], file: Path) -> str:
-    relevance = one_of("relevance", asked or ("labels" if labels else "pairs"), ["labels", "pairs"])
-    if relevance == "labels" and len(labels) < 2:
+def _choose_relevance(asked: str | None, pairs: Pairs) -> str:
+    labelled = {row.image for row in pairs.rows if row.labels}
+    default = "labels" if labelled else "pairs"
+    relevance = one_of("relevance", asked or default, ["labels", "pairs"])
+    if relevance == "labels" and (len(label_names(pairs)) < 2 or len(labelled) < MIN_IMAGES):
         raise HxmanError(
-            f"{file} has fewer than two different labels; fill a labels column, "
-            "or pass --relevance pairs."
+            f"Learning from labels needs two different ones and {MIN_IMAGES} labelled images; "
+            f"add labels to {pairs.path}, or pass --relevance pairs."
         )
     return relevance
 

@@ -67,8 +67,14 @@ class Writer(Protocol):
 
     def save(self, source: Source, changes: Sequence[Change]) -> None: ...
 
-    def remove(self, items: Sequence[Item]) -> None:
+    def unlist(self, items: Sequence[Item]) -> None:
         """Take entries out of their source. An item goes when no source lists it any more."""
+
+    def delete(self, items: Sequence[Item]) -> None:
+        """Take items out of every source that lists them."""
+
+    def forget(self, source: Source) -> None:
+        """Unlist all of a source's items, and the source itself."""
 
     def recode(self, model: StoredModel, code: Callable[[Modality, Floats], Codes]) -> None:
         """Switch to a model that keeps the finer vectors and makes new codes from them."""

@@ -60,17 +60,19 @@ class EmbeddedWriter:
                     source_id, modality, [c for c in changes if c.entry.modality == modality]
                 )
 
-    def remove(self, items: Sequence[Item]) -> None:
+    def unlist(self, items: Sequence[Item]) -> None:
+        with self._catalogue.transaction():
+            self._unlist(items)
+
+    def delete(self, items: Sequence[Item]) -> None:
         with self._catalogue.transaction() as db:
-            for item in items:
-                db.execute(
-                    "DELETE FROM entries WHERE item = ? AND path = ? "
-                    "AND source = (SELECT id FROM sources WHERE path = ?)",
-                    (item.id, os.fsencode(item.entry.path), os.fsencode(item.source.path)),
-                )
-                if not self._catalogue.value("SELECT 1 FROM entries WHERE item = ?", item.id):
-                    db.execute(_RETIRE, (item.id,))
-                    db.execute("DELETE FROM items WHERE id = ?", (item.id,))
+            db.executemany("DELETE FROM entries WHERE item = ?", [(item.id,) for item in items])
+            self._unlist(items)
+
+    def forget(self, source: Source) -> None:
+        with self._catalogue.transaction() as db:
+            self._unlist(self.items(source))
+            db.execute("DELETE FROM sources WHERE path = ?", (os.fsencode(source.path),))
 
     def recode(self, model: StoredModel, code: Callable[[Modality, Floats], Codes]) -> None:
         old = self._generation("current")
@@ -116,6 +118,18 @@ class EmbeddedWriter:
                 staged.vectors(modality).pad_to(rows)
                 self._set_rows("current", modality, rows)
         self._sweep()
+
+    def _unlist(self, items: Sequence[Item]) -> None:
+        db = self._catalogue.db
+        for item in items:
+            db.execute(
+                "DELETE FROM entries WHERE item = ? "
+                "AND source = (SELECT id FROM sources WHERE path = ?) AND path = ?",
+                (item.id, os.fsencode(item.source.path), os.fsencode(item.entry.path)),
+            )
+            if not self._catalogue.value("SELECT 1 FROM entries WHERE item = ?", item.id):
+                db.execute(_RETIRE, (item.id,))
+                db.execute("DELETE FROM items WHERE id = ?", (item.id,))
 
     def _save(self, source_id: int, modality: Modality, changes: list[Change]) -> None:
         db, current = self._catalogue.db, self._generation("current")
