@@ -47,6 +47,7 @@ class Branch(nn.Module):
 
     mean: Tensor
     spread: Tensor
+    dropout: nn.Dropout
 
     def __init__(self, token_width: int, pooled_width: int, bits: int, settings: HxManSettings):
         super().__init__()
@@ -58,7 +59,6 @@ class Branch(nn.Module):
         self.gate = nn.Linear(width, width, bias=False)
         self.attention = Attention(width)
         self.expand = nn.Linear(pooled_width, wide)
-        self.dropout = nn.Dropout(settings.dropout)
         self.hash = nn.Linear(width + wide, bits)
         self.shortcut = nn.Linear(pooled_width, bits, bias=False)
 
@@ -89,6 +89,7 @@ class ImageBranch(Branch):
         super().__init__(token_width, pooled_width, bits, settings)
         width = settings.width
         self.context, self.summary = nn.Linear(width, width), nn.Linear(width, width)
+        self.dropout = nn.Dropout(settings.image_dropout)
         self.gru = nn.GRU(width, width, batch_first=True)
 
     def read(self, features: Features) -> Reading:
@@ -104,6 +105,7 @@ class ImageBranch(Branch):
 class TextBranch(Branch):
     def __init__(self, token_width: int, pooled_width: int, bits: int, settings: HxManSettings):
         super().__init__(token_width, pooled_width, bits, settings)
+        self.dropout = nn.Dropout(settings.text_dropout)
         self.lstm = nn.LSTM(settings.width, settings.width, batch_first=True, bidirectional=True)
 
     def read(self, features: Features) -> Reading:
