@@ -7,13 +7,18 @@ import torch
 from hxman import HxmanError, methods
 from hxman.features import Encoded, Features
 from hxman.methods import losses
+from hxman.methods.base import Session
 from hxman.methods.examples import Examples
+from hxman.methods.hxman.settings import HxManSettings
 from hxman.methods.hxman.training import Objective
 from hxman.methods.loop import Trainer
 from hxman.metrics.evaluator import score_codes
 from hxman.metrics.relevance import Relevance
 
 QUICK = {"hxman": {"width": 8, "epochs": 3, "learning_rate": 0.02}}
+QUICK |= {
+    name: {"width": 32, "epochs": 3, "learning_rate": 0.02} for name in ["dcmh", "sdch", "dsph"]
+}
 CLASSES = np.arange(120) % 4
 
 
@@ -37,7 +42,8 @@ IMAGES, TEXTS = features(2), features(1)
 
 
 def create(name, seed=0, **settings):
-    return methods.create(name, bits=12, seed=seed, **QUICK.get(name, {}) | settings)
+    bits = 3 if name in ("cca", "scm-orth") else 12  # Four classes have three directions.
+    return methods.create(name, bits=bits, seed=seed, **QUICK.get(name, {}) | settings)
 
 
 def held_out_map(method, pooled_signal=1.0):
@@ -47,7 +53,7 @@ def held_out_map(method, pooled_signal=1.0):
     return score_codes(*codes, Relevance(CLASSES, CLASSES)).map
 
 
-@pytest.fixture(scope="module", params=methods.names())
+@pytest.fixture(scope="module", params=[name for name in methods.names() if name != "jfssl"])
 def fitted(request):
     return create(request.param).fit(IMAGES, TEXTS, CLASSES)
 
@@ -59,8 +65,10 @@ def hx_man():
 
 def test_codes_are_the_packed_signs_of_the_values(fitted):
     codes, values = fitted.encode_texts(TEXTS), fitted.project_texts(TEXTS)
-    assert (codes.dtype, codes.shape) == (np.uint8, (120, 2))
-    np.testing.assert_array_equal(np.unpackbits(codes, 1, 12, bitorder="little"), values >= 0)
+    assert (codes.dtype, codes.shape) == (np.uint8, (120, -(-fitted.bits // 8)))
+    np.testing.assert_array_equal(
+        np.unpackbits(codes, 1, fitted.bits, bitorder="little"), values >= 0
+    )
 
 
 def test_a_code_depends_on_its_own_item_alone(fitted):
@@ -76,17 +84,28 @@ def test_it_learns_what_holds_for_new_items(fitted):
 def test_the_seed_decides_the_result(fitted):
     same, other = (create(fitted.name, seed).fit(IMAGES, TEXTS, CLASSES) for seed in (0, 1))
     np.testing.assert_array_equal(same.project_images(IMAGES), fitted.project_images(IMAGES))
-    assert (other.encode_images(IMAGES) != fitted.encode_images(IMAGES)).any()
+    is_random = fitted.name not in ("cca", "scm", "scm-orth")
+    assert (other.encode_images(IMAGES) != fitted.encode_images(IMAGES)).any() == is_random
+
+
+def test_its_state_is_all_that_it_needs(fitted):
+    restored = create(fitted.name)
+    restored.state = fitted.state
+    np.testing.assert_array_equal(restored.encode_images(IMAGES), fitted.encode_images(IMAGES))
+    np.testing.assert_array_equal(restored.encode_texts(TEXTS), fitted.encode_texts(TEXTS))
 
 
 @pytest.mark.parametrize(
     ("misuse", "message"),
     [
-        (lambda: methods.create("lsh"), "must be hxman or itq"),
+        (lambda: methods.create("lsh"), "must be hxman, itq, "),
         (lambda: methods.create("itq", bits=0), "bits must be"),
         (lambda: methods.create("hxman", depth=3), "no setting 'depth'"),
         (lambda: methods.create("hxman", epochs="many"), "Set epochs to a whole number"),
         (lambda: methods.create("hxman", partner_share=0.9), "from 0.0 to 0.5"),
+        (lambda: create("scm").fit(IMAGES, TEXTS), "learns from labels"),
+        (lambda: create("jfssl").fit(IMAGES, TEXTS, CLASSES).encode_texts(TEXTS), "real vectors"),
+        (lambda: methods.create("cca", bits=17).fit(IMAGES, TEXTS), "at most 16 bits"),
         (lambda: create("itq").encode_images(IMAGES), "call fit first"),
         (lambda: create("itq").fit(IMAGES, TEXTS.pooled[1:]), "same number of rows"),
         (lambda: create("itq").fit(IMAGES, TEXTS).encode_texts(np.ones((1, 3))), "16 wide"),
@@ -184,7 +203,7 @@ def test_pairing_alone_teaches_it_to_align_two_spaces():
         ).map
         for m in (
             create(name, **more).fit(IMAGES, turned)
-            for name, more in [("itq", {}), ("hxman", {"epochs": 10})]
+            for name, more in [("itq", {}), ("hxman", {"epochs": 10, "learning_rate": 0.2})]
         )
     ]
     assert scores[0] < 0.6 < 0.85 < scores[1]
@@ -212,10 +231,10 @@ def test_an_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypat
     monkeypatch.setattr(Objective, "forward", stop_once_in_epoch_three)
     unbroken, resumed = tmp_path / "unbroken", tmp_path / "resumed"
     with pytest.raises(KeyboardInterrupt):
-        create("hxman").learn(examples, checkpoint=resumed)
-    create("hxman").learn(examples, checkpoint=resumed)
+        create("hxman").learn(examples, Session(checkpoint=resumed))
+    create("hxman").learn(examples, Session(checkpoint=resumed))
     assert len(steps) == 20 + 8
-    create("hxman").learn(examples, checkpoint=unbroken)
+    create("hxman").learn(examples, Session(checkpoint=unbroken))
     assert resumed.read_bytes() == unbroken.read_bytes()
 
 
@@ -226,6 +245,6 @@ def test_the_best_epoch_is_kept_and_not_the_last():
         weights.append(network.weight.item())
         return next(scores)
 
-    optimiser = torch.optim.SGD(network.parameters(), 0.1)
-    Trainer(network, optimiser, lambda _: network.weight.sum(), validate, 4, 2, 3, 0, None).run()
+    settings = HxManSettings(epochs=3)
+    Trainer(network, lambda _: network.weight.sum(), validate, 4, settings, 0, None).run()
     assert network.weight.item() == weights[2] != weights[3]

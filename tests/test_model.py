@@ -73,6 +73,19 @@ def test_encode_gives_a_row_the_same_codes_in_any_file(tmp_path, pairs, model):
     np.testing.assert_array_equal(part["text_codes"], whole["text_codes"][[6, 15]])
 
 
+@pytest.mark.parametrize("method", [name for name in hxman.methods.names() if name != "jfssl"])
+def test_every_binary_method_can_serve_a_collection(tmp_path, pairs, backbone, method):
+    settings = {"width": 16, "epochs": 1} if method in ("hxman", "dcmh", "sdch", "dsph") else {}
+    bits = 2 if method in ("cca", "scm-orth") else 16
+    hxman.train(
+        pairs, tmp_path / "m", method=method, bits=bits, backbone=backbone, settings=settings
+    )
+    collection = hxman.Collection(tmp_path / "c")
+    collection.add(pairs, model=tmp_path / "m")
+    [hit] = collection.search(image=pairs.parent / "images/5.png", find="images", k=1)
+    assert (hit.fields, hit.distance, collection.info()["model"]) == ({"sku": "S5"}, 0, method)
+
+
 def test_a_blend_is_the_weighted_mean_of_two_cosines():
     a, b = blended(np.array([[1.0, 0], [0.6, 0.8]]), np.array([[2.0, 0], [-3, 0]]), 0.25)
     assert a @ b == pytest.approx(0.75 * 0.6 + 0.25 * -1)

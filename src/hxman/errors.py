@@ -16,7 +16,9 @@ def one_of(name: str, value: object, choices: Collection[Choice]) -> Choice:
     for choice in choices:
         if value == choice:
             return choice
-    raise HxmanError(f"The {name} must be {' or '.join(map(str, choices))}, not {value!r}.")
+    *others, last = map(str, choices)
+    listed = f"{', '.join(others)} or {last}" if others else last
+    raise HxmanError(f"The {name} must be {listed}, not {value!r}.")
 
 
 def whole_number(name: str, value: object, least: int, most: int = 2**31 - 1) -> int:

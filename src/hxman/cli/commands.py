@@ -141,7 +141,7 @@ def info(as_json: JsonOption = False, collection: CollectionOption = None) -> No
 def train(
     pairs: PairsArgument,
     out: Annotated[str, Option(metavar="MODEL", help="The model file to write.")],
-    method: Annotated[str, Option(metavar="hxman|itq")] = "hxman",
+    method: Annotated[str, Option(metavar="NAME", help="hxman, itq or a baseline.")] = "hxman",
     preset: Annotated[str, Option(metavar="NAME")] = "default",
     relevance: Annotated[
         str | None,

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from PIL import Image
 
 from hxman import environment
 from hxman.arrays import Pixels, spans
@@ -99,7 +100,7 @@ class BatchEncoder:
 
     def seconds_for(self, images: int, texts: int) -> float:
         """How long the backbone would take over so many, judged by a short trial."""
-        side, trial = self._encoder.inputs.side, 4 * environment.cores()
+        trial = 4 * environment.cores()
 
         def estimate(encode: Callable[[list[Any]], object], sample: object, count: int) -> float:
             if not count:
@@ -109,7 +110,7 @@ class BatchEncoder:
             encode([sample] * min(count, trial))
             return (time.monotonic() - started) * count / min(count, trial)
 
-        blank = np.zeros((side, side, 3), np.uint8)
+        blank = self._encoder.inputs.resize(Image.new("RGB", (1, 1)))
         for_images = estimate(self._encoder.encode_images, blank, images)
         return for_images + estimate(self._encoder.encode_texts, "a", texts)
 

@@ -11,7 +11,20 @@ if TYPE_CHECKING:
 __all__ = ["create", "names"]
 
 # Imported on use, so that one method's libraries never slow down another's search.
-_REGISTRY = {"hxman": "hxman.method:HxMan", "itq": "itq:Itq"}
+_REGISTRY = {
+    "hxman": "hxman.method:HxMan",
+    "itq": "itq:Itq",
+    "cca": "baselines.cca:Cca",
+    "jfssl": "baselines.jfssl:Jfssl",
+    "cmfh": "baselines.cmfh:Cmfh",
+    "scm": "baselines.scm:ScmSeq",
+    "scm-orth": "baselines.scm:ScmOrth",
+    "stmh": "baselines.stmh:Stmh",
+    "seph": "baselines.seph:Seph",
+    "dcmh": "baselines.dcmh:Dcmh",
+    "sdch": "baselines.sdch:Sdch",
+    "dsph": "baselines.dsph:Dsph",
+}
 
 
 def names() -> list[str]:

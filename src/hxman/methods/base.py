@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -17,6 +18,19 @@ from hxman.methods.settings import parse
 MAX_BITS = 2048
 
 
+@dataclass(frozen=True)
+class Session:
+    """What a caller may give a method beside its training pairs."""
+
+    validation: Validation | None = None
+    checkpoint: Path | None = None
+    """Where a slow method keeps its progress, and resumes from."""
+
+    def with_validation(self, examples: Examples, seed: int) -> tuple[Examples, Validation]:
+        """For a method that needs validation pairs: if none were given, hold some out."""
+        return (examples, self.validation) if self.validation else examples.split(seed)
+
+
 class Method(ABC):
     """Learns to turn features into codes.
 
@@ -26,6 +40,9 @@ class Method(ABC):
 
     name: ClassVar[str]
     Settings: ClassVar[type]
+    candidates: ClassVar[tuple[Mapping[str, object], ...]] = ({},)
+    """Changes to the default settings that are worth trying on validation pairs."""
+    is_binary: ClassVar[bool] = True
     needs_tokens: ClassVar[bool] = False
     needs_labels: ClassVar[bool] = False
 
@@ -34,6 +51,8 @@ class Method(ABC):
         self.seed = whole_number("The seed", seed, 0)
         self.settings: Any = parse(self.Settings, settings)
         self.state: dict[str, Floats] = {}
+        self.learned_codes: Codes | None = None
+        """The codes that training itself gave its pairs, if it did. Only the bench uses them."""
 
     def fit(
         self,
@@ -46,8 +65,6 @@ class Method(ABC):
         hot = None if labels is None else _multi_hot(labels)
         if not len(images) or {len(texts), len(texts if hot is None else hot)} != {len(images)}:
             raise HxmanError("Give images, texts and labels the same number of rows, at least one.")
-        if hot is None and self.needs_labels:
-            raise HxmanError(f"The method {self.name} learns from labels; give it some.")
         examples = Examples(images, texts, np.arange(len(images)), hot)
         self.learn(examples)
         return self
@@ -62,11 +79,11 @@ class Method(ABC):
 
     def encode_images(self, images: Features | ArrayLike) -> Codes:
         """Packed codes: uint8, `ceil(bits / 8)` bytes a row."""
-        return pack_signs(self.project_images(images))
+        return self._encode("image", images)
 
     def encode_texts(self, texts: Features | ArrayLike) -> Codes:
         """Packed codes: uint8, `ceil(bits / 8)` bytes a row."""
-        return pack_signs(self.project_texts(texts))
+        return self._encode("text", texts)
 
     def project(self, modality: Modality, features: Features) -> Floats:
         if not self.state:
@@ -80,18 +97,26 @@ class Method(ABC):
         """What a query with these projected values makes of each bit of a stored code."""
         return values
 
-    @abstractmethod
-    def learn(
-        self,
-        examples: Examples,
-        validation: Validation | None = None,
-        checkpoint: Path | None = None,
-    ) -> None:
-        """Fill `state`, with each modality's mean pooled vector as `image.mean` and `text.mean`.
+    def fused_codes(self, images: Features, texts: Features) -> Codes | None:
+        """One code from both sides of each pair, if the method has such a rule; for the bench."""
+        return None
 
-        A method that needs `validation` and is given none holds it out of the examples.
-        A slow method keeps its progress in `checkpoint`, and resumes from it.
-        """
+    def learn(self, examples: Examples, session: Session | None = None) -> None:
+        if self.needs_labels and examples.labels is None:
+            raise HxmanError(f"The method {self.name} learns from labels; give it some.")
+        self._learn(examples, session or Session())
+
+    def _encode(self, modality: Modality, features: Features | ArrayLike) -> Codes:
+        self.check_binary()
+        return pack_signs(self.project(modality, Features.of(features)))
+
+    def check_binary(self) -> None:
+        if not self.is_binary:
+            raise HxmanError(f"{self.name} gives real vectors, not codes; use it in hxman bench.")
+
+    @abstractmethod
+    def _learn(self, examples: Examples, session: Session) -> None:
+        """Fill `state`, with each modality's mean pooled vector as `image.mean` and `text.mean`."""
 
     @abstractmethod
     def _project(self, modality: Modality, features: Features) -> Floats: ...

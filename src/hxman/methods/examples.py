@@ -28,6 +28,14 @@ class Examples:
     def __len__(self) -> int:
         return len(self.texts)
 
+    def paired(self) -> tuple[Floats, Floats]:
+        """Each pair's pooled image and text, in float64 for the solvers."""
+        return self.images.pooled[self.image_of].astype(float), self.texts.pooled.astype(float)
+
+    def label_matrix(self) -> Floats:
+        assert self.labels is not None
+        return self.labels.astype(float)
+
     def image_labels(self) -> Bools:
         """An image has the labels of all its texts."""
         assert self.labels is not None

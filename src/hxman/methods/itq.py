@@ -5,15 +5,14 @@ CVPR 2011. Both modalities share one projection, so they must share one space al
 """
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from hxman.arrays import Floats
 from hxman.errors import HxmanError
 from hxman.features import Features, Modality
-from hxman.methods.base import Method
-from hxman.methods.examples import Examples, Validation
+from hxman.methods.base import Method, Session
+from hxman.methods.examples import Examples
 from hxman.methods.settings import setting
 
 
@@ -26,12 +25,7 @@ class Itq(Method):
     name = "itq"
     Settings = ItqSettings
 
-    def learn(
-        self,
-        examples: Examples,
-        validation: Validation | None = None,
-        checkpoint: Path | None = None,
-    ) -> None:
+    def _learn(self, examples: Examples, session: Session) -> None:
         images, texts = examples.images.pooled, examples.texts.pooled
         if images.shape[1] != texts.shape[1]:
             raise HxmanError("The method itq needs images and texts embedded in one space.")

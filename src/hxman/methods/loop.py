@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -22,37 +23,52 @@ _MIN_STEPS_PER_EPOCH = 8
 _WARM_UP_SHARE = 0.1
 
 
+class Schedule(Protocol):
+    @property
+    def epochs(self) -> int: ...
+    @property
+    def batch_size(self) -> int: ...
+    @property
+    def learning_rate(self) -> float: ...
+    @property
+    def weight_decay(self) -> float: ...
+
+
 @dataclass
 class Trainer:
     network: nn.Module
-    optimiser: torch.optim.Optimizer
     loss: Callable[[Ints], Tensor]
     """The loss of some rows of the training pairs."""
     validate: Callable[[], float]
     """A score on held-out pairs; higher is better."""
     rows: int
-    batch_size: int
-    epochs: int
+    settings: Schedule
     seed: int
     checkpoint: Path | None
 
     def __post_init__(self) -> None:
-        self._peak_rates = [group["lr"] for group in self.optimiser.param_groups]
+        self.optimiser = torch.optim.AdamW(
+            self.network.parameters(), weight_decay=self.settings.weight_decay, fused=True
+        )
         self._scores: list[float] = []  # The untouched network's, then each epoch's.
         self._best: dict[str, Tensor] = {}
 
     def run(self) -> None:
         """Train, and leave the network with the weights that validated best."""
         if self._resume():
-            log.info("Resuming with %d of %d epochs done.", len(self._scores) - 1, self.epochs)
+            log.info(
+                "Resuming with %d of %d epochs done.", len(self._scores) - 1, self.settings.epochs
+            )
         else:
             self._close_epoch()
-        for epoch in range(len(self._scores), self.epochs + 1):
+        for epoch in range(len(self._scores), self.settings.epochs + 1):
             started = time.monotonic()
             self._train(epoch)
             self._close_epoch()
             message = "Epoch %d of %d: validation mAP %.4f, %.0f s."
-            log.info(message, epoch, self.epochs, self._scores[-1], time.monotonic() - started)
+            log.info(
+                message, epoch, self.settings.epochs, self._scores[-1], time.monotonic() - started
+            )
         if best_epoch := int(np.argmax(self._scores)):
             log.info("Keeping epoch %d.", best_epoch)
         else:
@@ -65,15 +81,16 @@ class Trainer:
         torch.manual_seed(int(random.integers(2**31)))
         batches: list[Ints] = []
         while len(batches) < _MIN_STEPS_PER_EPOCH:
-            count = math.ceil(self.rows / self.batch_size)
+            count = math.ceil(self.rows / self.settings.batch_size)
             batches += np.array_split(random.permutation(self.rows), count)
 
         self.network.train()
         with track(f"Epoch {epoch}, steps", len(batches)) as advance:
             for step, batch in enumerate(batches):
-                share = _rate_share((epoch - 1 + (step + 0.5) / len(batches)) / self.epochs)
-                for group, peak in zip(self.optimiser.param_groups, self._peak_rates, strict=True):
-                    group["lr"] = peak * share
+                share = _rate_share(
+                    (epoch - 1 + (step + 0.5) / len(batches)) / self.settings.epochs
+                )
+                self.optimiser.param_groups[0]["lr"] = share * self.settings.learning_rate
                 loss = self.loss(batch)
                 if not loss.isfinite():
                     raise HxmanError("Training diverged; set a lower learning_rate.")

@@ -1,4 +1,4 @@
-"""Losses over a batch's image-to-text similarities, which lie between -1 and 1."""
+"""Losses over one batch of pairs."""
 
 from torch import Tensor
 from torch.nn import functional
@@ -7,7 +7,7 @@ _HISTOGRAM_STEPS = 16
 
 
 def average_precision_loss(similarity: Tensor, relevant: Tensor) -> Tensor:
-    """One minus each row's AP, from soft histograms of its distances.
+    """One minus each row's AP, from soft histograms of its similarities, which lie in [-1, 1].
 
     He, Cakir, Bargal and Sclaroff, "Hashing as tie-aware learning to rank", CVPR 2018.
     """
@@ -32,3 +32,15 @@ def contrastive_loss(logits: Tensor, relevant: Tensor) -> Tensor:
     """InfoNCE in both directions, where a row may have several partners."""
     targets = relevant / relevant.sum(1, keepdim=True)
     return functional.cross_entropy(logits, targets) + functional.cross_entropy(logits.T, targets)
+
+
+def likelihood_loss(images: Tensor, texts: Tensor, labels: Tensor) -> Tensor:
+    """DCMH's: half a pair's product is the logit that it shares a label."""
+    similar = (labels @ labels.T).clamp(max=1)
+    return functional.binary_cross_entropy_with_logits(images @ texts.T / 2, similar)
+
+
+def quantisation_loss(images: Tensor, texts: Tensor) -> Tensor:
+    """How far both sides of each pair are from one binary code."""
+    code = (images + texts).detach().sign()
+    return functional.mse_loss(images, code) + functional.mse_loss(texts, code)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from hxman.errors import HxmanError, one_of
 from hxman.files import output_path, replace_file
 from hxman.methods.base import Method
 from hxman.methods.examples import MIN_IMAGES, Examples, Validation, check_enough
+from hxman.methods.tuning import tuned
 from hxman.model.examples import complete_rows, encode_pairs, label_names
 from hxman.model.file import check_replaceable, to_bytes
 from hxman.model.model import Model, blended
@@ -56,21 +58,25 @@ def train(
     are labels) or "pairs" (only an image and its own texts do).
     """
     one_of("preset", preset, ["default"])
-    learner = methods.create(method, bits, seed, **_checked(settings or {}))
+    fixed = _checked(settings or {})
+    learner = methods.create(method, bits, seed, **fixed)
+    learner.check_binary()
     destination, listed = output_path(out, pairs), complete_rows(Pairs.read(pairs))
     check_replaceable(destination)
     check_enough(len(listed.image_paths()))
     relevance = _choose_relevance(relevance, listed)
+    if learner.needs_labels and relevance != "labels":
+        raise HxmanError(f"The method {method} learns from labels; give it some, or choose hxman.")
 
     pinned = Backbone.named(backbone)
     encoded = encode_pairs(listed, pinned)
     examples = encoded.labelled(label_names(listed)) if relevance == "labels" else encoded.examples
     training, validation = examples.split(seed)
-    checkpoint = _checkpoint_path(learner, examples)
-    learner.learn(training, validation, checkpoint)
+    checkpoints = _checkpoint_folder(learner, examples)
+    learner = tuned(learner, fixed, training, validation, checkpoints)
     blend, scores = _validate(learner, validation, _BLENDS)
     replace_file(destination, to_bytes(Model(pinned, learner, blend)))
-    checkpoint.unlink(missing_ok=True)
+    shutil.rmtree(checkpoints, ignore_errors=True)
 
     untrained = methods.create("itq", bits, seed)
     untrained.learn(training)
@@ -114,10 +120,10 @@ def _validate(
     return blend, {"hamming": hamming, "best": scores[blend]}
 
 
-def _checkpoint_path(method: Method, examples: Examples) -> Path:
+def _checkpoint_folder(method: Method, examples: Examples) -> Path:
     """A name for exactly this training: other pairs or settings never resume from it."""
     recipe = hashlib.sha256(repr((method.name, method.bits, method.seed, method.settings)).encode())
     for array in examples.images.pooled, examples.texts.pooled, examples.image_of, examples.labels:
         recipe.update(b"" if array is None else array.tobytes())
-    name = f"{recipe.hexdigest()[:32]}-v{CHECKPOINT_VERSION}.safetensors"
+    name = f"{recipe.hexdigest()[:32]}-v{CHECKPOINT_VERSION}"
     return environment.cache_folder() / "checkpoints" / name

@@ -1,15 +1,14 @@
 """HX_MAN behind the method contract. Torch is imported only to train, or to code an image."""
 
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hxman.arrays import Floats, spans
 from hxman.features import Features, Modality
-from hxman.methods.base import Method
-from hxman.methods.examples import Examples, Validation
+from hxman.methods.base import Method, Session
+from hxman.methods.examples import Examples
 from hxman.methods.hxman.settings import HxManSettings
 from hxman.methods.hxman.text_numpy import project_texts
 
@@ -24,18 +23,12 @@ class HxMan(Method):
     Settings = HxManSettings
     needs_tokens = True
 
-    def learn(
-        self,
-        examples: Examples,
-        validation: Validation | None = None,
-        checkpoint: Path | None = None,
-    ) -> None:
+    def _learn(self, examples: Examples, session: Session) -> None:
         from hxman.methods.hxman.training import train_network
 
-        if validation is None:
-            examples, validation = examples.split(self.seed)
+        training, validation = session.with_validation(examples, self.seed)
         network = train_network(
-            examples, validation, self.bits, self.seed, self.settings, checkpoint
+            training, validation, self.bits, self.seed, self.settings, session.checkpoint
         )
         self._network = network.cpu()
         self.state = {name: weights.numpy() for name, weights in network.state_dict().items()}

@@ -1,5 +1,6 @@
 """How HX_MAN starts and what it minimises."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +19,10 @@ from hxman.methods.itq import Itq
 from hxman.methods.loop import Trainer
 
 _LIKELIHOOD_SCALE, _LIKELIHOOD_WEIGHT = 5.0, 0.5
-_CONTRASTIVE_SCALE = 15.0
+_CONTRASTIVE_SCALE = 7.0
 _STAND_IN_WEIGHT = 0.1
 # Captions alone are easily memorised, and their start is already good: they take smaller steps.
-_RATE_SHARE_WITHOUT_LABELS = 0.25
+_RATE_SHARE_WITHOUT_LABELS = 0.05
 
 
 class Objective(nn.Module):
@@ -89,23 +90,11 @@ def train_network(
         torch.manual_seed(seed)
         network = _starting_network(examples, bits, seed, settings)
         objective = Objective(network, examples, settings.partner_share).to(environment.device())
-        rate = settings.learning_rate * (
-            _RATE_SHARE_WITHOUT_LABELS if examples.labels is None else 1
-        )
-        optimiser = torch.optim.AdamW(
-            objective.parameters(), rate, weight_decay=settings.weight_decay, fused=True
-        )
-        Trainer(
-            objective,
-            optimiser,
-            loss=objective,
-            validate=validate,
-            rows=len(examples),
-            batch_size=settings.batch_size,
-            epochs=settings.epochs,
-            seed=seed,
-            checkpoint=checkpoint,
-        ).run()
+        if examples.labels is None:
+            settings = replace(
+                settings, learning_rate=settings.learning_rate * _RATE_SHARE_WITHOUT_LABELS
+            )
+        Trainer(objective, objective, validate, len(examples), settings, seed, checkpoint).run()
     return network.eval()
 
 
@@ -120,13 +109,15 @@ def _starting_network(examples: Examples, bits: int, seed: int, settings: HxManS
     untrained = Itq(bits, seed, {})
     untrained.learn(examples)
     projection = torch.tensor(untrained.state["projection"])
+    # Labels call for quite other codes, so there the signs start faint, and are easily outvoted.
+    strength = 1.0 if examples.labels is None else 0.2
     with torch.no_grad():
         for branch, features in (image, examples.images), (text, examples.texts):
             pooled = torch.tensor(features.pooled)
             branch.mean.copy_(pooled.mean(dim=0))
             branch.spread.fill_((pooled - branch.mean).std() + 1e-6)
             values = (pooled - branch.mean) / branch.spread @ projection
-            branch.shortcut.weight.copy_(projection.T / (values.std() + 1e-6))
+            branch.shortcut.weight.copy_(strength * projection.T / (values.std() + 1e-6))
             branch.hash.weight.zero_()
             branch.hash.bias.zero_()
     return Network(image, text, settings.gate_balance)

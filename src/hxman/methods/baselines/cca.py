@@ -1,0 +1,26 @@
+"""CCA: the signs of the directions in which images and texts correlate most.
+
+Hotelling, "Relations between two sets of variates", Biometrika 1936.
+"""
+
+from dataclasses import dataclass
+
+from hxman.methods.base import Session
+from hxman.methods.baselines.linear import RIDGES, LinearMethod, whitener
+from hxman.methods.examples import Examples
+from hxman.methods.settings import setting
+
+
+@dataclass(frozen=True)
+class CcaSettings:
+    ridge: float = setting(0.0, 0.0, 1000.0)
+
+
+class Cca(LinearMethod):
+    name, Settings, candidates = "cca", CcaSettings, RIDGES
+
+    def _learn(self, examples: Examples, session: Session) -> None:
+        x, y = self._centred(examples)
+        white_x, white_y = whitener(x, self.settings.ridge), whitener(y, self.settings.ridge)
+        left, right = self._leading_pairs(white_x.T @ (x.T @ y) @ white_y)
+        self._keep(white_x @ left, white_y @ right)

@@ -1,0 +1,38 @@
+"""DCMH: the likelihood that an image and a text share a label, with quantisation and balance.
+
+Jiang and Li, "Deep cross-modal hashing", CVPR 2017. Here the backbone is frozen, and the sums over
+all training pairs are means over a batch.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from hxman.methods.baselines.heads import HeadMethod, HeadSettings, Output
+from hxman.methods.settings import setting
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+@dataclass(frozen=True)
+class DcmhSettings(HeadSettings):
+    quantisation: float = setting(0.01, 0.0, 100.0)
+    balance: float = setting(0.01, 0.0, 100.0)
+
+
+class Dcmh(HeadMethod):
+    name, Settings, squashes = "dcmh", DcmhSettings, False
+    candidates = tuple(
+        {"learning_rate": r, "quantisation": q} for r in (1e-3, 3e-4) for q in (0.01, 0.1)
+    )
+
+    def loss(
+        self, image: Output, text: Output, labels: "Tensor", extra: dict[str, "Tensor"]
+    ) -> "Tensor":
+        from hxman.methods import losses
+
+        imbalance = sum(side.values.mean(dim=0).square().mean() for side in (image, text))
+        quantisation = losses.quantisation_loss(image.values, text.values)
+        total: Tensor = losses.likelihood_loss(image.values, text.values, labels)
+        total += self.settings.quantisation * quantisation + self.settings.balance * imbalance
+        return total

@@ -1,0 +1,70 @@
+"""What the deep baselines share: a two-layer head on each modality's frozen, pooled features.
+
+They differ in their loss alone. Encoding is plain NumPy; only training imports torch.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+import numpy as np
+
+from hxman.arrays import Floats
+from hxman.features import Features, Modality
+from hxman.methods.base import Method, Session
+from hxman.methods.examples import Examples
+from hxman.methods.settings import setting
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+@dataclass(frozen=True)
+class HeadSettings:
+    width: int = setting(768, 1, 16_384)
+    dropout: float = setting(0.2, 0.0, 0.9)
+    epochs: int = setting(20, 1, 1000)
+    batch_size: int = setting(128, 2, 4096)
+    learning_rate: float = setting(1e-3, 1e-7, 1.0)
+    weight_decay: float = setting(0.05, 0.0, 10.0)
+
+
+class Output(NamedTuple):
+    """One head's layers, for a batch."""
+
+    hidden: "Tensor"
+    values: "Tensor"
+
+
+class HeadMethod(Method):
+    Settings: ClassVar[type] = HeadSettings
+    candidates = tuple({"learning_rate": rate} for rate in (1e-3, 3e-3))
+    needs_labels = True
+    squashes: ClassVar[bool] = True
+    """Whether the values pass through tanh."""
+
+    def extra_weights(self, classes: int) -> dict[str, tuple[int, int]]:
+        """The shapes of any weights that only the loss uses."""
+        return {}
+
+    @abstractmethod
+    def loss(
+        self, image: Output, text: Output, labels: "Tensor", extra: dict[str, "Tensor"]
+    ) -> "Tensor":
+        """The loss of one batch of pairs."""
+
+    def _learn(self, examples: Examples, session: Session) -> None:
+        from hxman.methods.baselines.head_training import train_heads
+
+        self.state = train_heads(
+            self, *session.with_validation(examples, self.seed), session.checkpoint
+        )
+
+    def _project(self, modality: Modality, features: Features) -> Floats:
+        def weights(name: str) -> Floats:
+            return self.state[f"{modality}.{name}"]
+
+        x = (features.pooled - weights("mean")) / weights("spread")
+        hidden = np.maximum(x @ weights("trunk.weight").T + weights("trunk.bias"), 0)
+        values = hidden @ weights("hash.weight").T + weights("hash.bias")
+        return np.asarray(np.tanh(values) if self.squashes else values)

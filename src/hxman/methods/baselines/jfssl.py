@@ -1,0 +1,58 @@
+"""JFSSL: sparse regressions onto the labels, smoothed over a graph. It gives real vectors.
+
+Wang, He, Wang, Wang and Tan, "Joint feature selection and subspace learning for cross-modal
+retrieval", TPAMI 38(10), 2016.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hxman.arrays import Floats, spans
+from hxman.methods.base import Session
+from hxman.methods.baselines.linear import LinearMethod, ridge_solve
+from hxman.methods.examples import Examples
+from hxman.methods.settings import setting
+
+
+@dataclass(frozen=True)
+class JfsslSettings:
+    sparsity: float = setting(0.1, 1e-9, 1e6)
+    graph_weight: float = setting(2.0, 0.0, 1e6)
+    neighbours: int = setting(10, 1, 1000)
+    rounds: int = setting(10, 1, 1000)
+
+
+class Jfssl(LinearMethod):
+    name, Settings = "jfssl", JfsslSettings
+    candidates = tuple({"sparsity": s, "graph_weight": g} for s in (0.1, 1.0) for g in (2.0, 0.2))
+    needs_labels, is_binary = True, False
+
+    def _learn(self, examples: Examples, session: Session) -> None:
+        inputs, labels = self._centred(examples), examples.label_matrix()
+        x, y = inputs
+        degree, cross = np.zeros(len(x)), np.zeros((x.shape[1], y.shape[1]))
+        for rows in spans(len(x), 1024):
+            similar = labels[rows] @ labels.T > 0
+            degree[rows] = similar.sum(axis=1)
+            cross += x[rows].T @ (similar @ y)
+
+        weight = self.settings.graph_weight / len(x)  # The graph term grows with the square of n.
+        grams = [z.T @ (z + weight * (degree[:, None] * z + self._roughness(z))) for z in inputs]
+        maps: list[Floats] = [np.eye(z.shape[1], labels.shape[1]) for z in inputs]
+        for _ in range(self.settings.rounds):
+            for side, pull in enumerate([cross, cross.T]):
+                reweighting = 0.5 / np.sqrt(np.square(maps[side]).sum(axis=1) + 1e-8)
+                targets = inputs[side].T @ labels + weight * pull @ maps[1 - side]
+                maps[side] = ridge_solve(grams[side], targets, self.settings.sparsity * reweighting)
+        self._keep(*maps)
+
+    def _roughness(self, points: Floats) -> Floats:
+        """The Laplacian of the points' nearest-neighbour graph, times the points."""
+        from scipy.sparse.csgraph import laplacian
+        from sklearn.neighbors import kneighbors_graph
+
+        count = min(self.settings.neighbours, len(points) - 1)
+        graph = kneighbors_graph(points, count, mode="distance")
+        graph.data = np.exp(-(graph.data**2) / (2 * np.mean(graph.data**2) + 1e-12))
+        return np.asarray(laplacian(graph.maximum(graph.T)) @ points)

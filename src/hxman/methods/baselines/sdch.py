@@ -1,0 +1,46 @@
+"""SDCH, reconstructed: each modality has a label branch beside its hash branch.
+
+Lin, Cao, He and He, "Semantic deep cross-modal hashing", Neurocomputing 396, 2020. Neither that
+paper nor its code was available, so the formulas and weights here are our own reading of it.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from hxman.methods.baselines.heads import HeadMethod, HeadSettings, Output
+from hxman.methods.settings import setting
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+@dataclass(frozen=True)
+class SdchSettings(HeadSettings):
+    label_weight: float = setting(1.0, 0.0, 100.0)
+    label_likelihood: float = setting(1.0, 0.0, 100.0)
+    quantisation: float = setting(0.1, 0.0, 100.0)
+
+
+class Sdch(HeadMethod):
+    name, Settings = "sdch", SdchSettings
+    candidates = tuple(
+        {"learning_rate": r, "label_likelihood": w} for r in (1e-3, 3e-4) for w in (1.0, 0.0)
+    )
+
+    def extra_weights(self, classes: int) -> dict[str, tuple[int, int]]:
+        return dict.fromkeys(["image", "text"], (classes, self.settings.width))
+
+    def loss(
+        self, image: Output, text: Output, labels: "Tensor", extra: dict[str, "Tensor"]
+    ) -> "Tensor":
+        from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
+
+        from hxman.methods import losses
+
+        x, y = image.hidden @ extra["image"].T, text.hidden @ extra["text"].T
+        label_loss = cross_entropy(x, labels) + cross_entropy(y, labels)
+        label_loss += self.settings.label_likelihood * losses.likelihood_loss(x, y, labels)
+        quantisation = losses.quantisation_loss(image.values, text.values)
+        total: Tensor = losses.likelihood_loss(image.values, text.values, labels)
+        total += self.settings.label_weight * label_loss + self.settings.quantisation * quantisation
+        return total

@@ -1,0 +1,75 @@
+"""STMH: a bit for each text topic, set in half of the items; images are factored to match.
+
+Wang, Gao, Wang and He, "Semantic topic multimodal hashing for cross-media retrieval", IJCAI 2015.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hxman.arrays import Floats, pack_signs
+from hxman.features import Features, Modality
+from hxman.methods.base import Method, Session
+from hxman.methods.baselines.linear import ridge_solve
+from hxman.methods.examples import Examples
+from hxman.methods.settings import setting
+
+
+@dataclass(frozen=True)
+class StmhSettings:
+    image_share: float = setting(0.5, 0.01, 0.99)
+    coupling: float = setting(1e-6, 1e-9, 1e6)
+    ridge: float = setting(1e-6, 1e-9, 1e6)
+    rounds: int = setting(5, 1, 1000)
+
+
+class Stmh(Method):
+    name, Settings = "stmh", StmhSettings
+    candidates = ({}, {"coupling": 1e-3, "ridge": 1e-4}, {"coupling": 0.5, "ridge": 1e-4})
+
+    def _learn(self, examples: Examples, session: Session) -> None:
+        from scipy.linalg import eigh
+
+        x, y = examples.paired()  # Not centred, as published.
+        share, mu, gamma = self.settings.image_share, self.settings.coupling, self.settings.ridge
+        random = np.random.default_rng(self.seed)
+        factors, weights = random.normal(size=(len(x), self.bits)), np.ones((len(x), 1))
+        members = (_about_median(random.random(factors.shape)) >= 0).astype(float)
+        for _ in range(self.settings.rounds):
+            weighted = weights * factors
+            basis = ridge_solve(weighted.T @ factors, weighted.T @ x, gamma / share)
+            topics = ridge_solve(members.T @ members, members.T @ y, gamma / share)
+            link = ridge_solve(factors.T @ factors, factors.T @ members, gamma / mu)
+            # Each item has its own system for its factors. One basis makes them all diagonal.
+            scales, axes = eigh(
+                share * basis @ basis.T, mu * link @ link.T + gamma * np.eye(self.bits)
+            )
+            targets = share * weights * (x @ basis.T) + mu * members @ link.T
+            factors = (targets @ axes / (weights * scales + 1)) @ axes.T
+            affinity = (1 - share) * _nearness(y, topics) + 2 * mu * factors @ link
+            members = (_about_median(affinity) >= 0).astype(float)
+            weights = share / (
+                2 * np.linalg.norm(x - factors @ basis, axis=1, keepdims=True) + 1e-8
+            )
+        self.state = {
+            "image.mean": x.mean(axis=0),
+            "text.mean": y.mean(axis=0),
+            "image.projection": ridge_solve(basis @ basis.T, basis, gamma / share).T @ link,
+            "text.topics": topics,
+        }
+        self.learned_codes = pack_signs(members - 0.5)
+
+    def _project(self, modality: Modality, features: Features) -> Floats:
+        if modality == "image":
+            return _about_median(features.pooled @ self.state["image.projection"])
+        return _about_median(_nearness(features.pooled, self.state["text.topics"]))
+
+
+def _nearness(texts: Floats, topics: Floats) -> Floats:
+    """Minus the squared distance to each topic, up to a constant for each text."""
+    return np.asarray(2 * texts @ topics.T - np.square(topics).sum(axis=1))
+
+
+def _about_median(values: Floats) -> Floats:
+    """Shift each row so that its upper half is positive."""
+    return np.asarray(values - np.median(values, axis=1, keepdims=True))

@@ -1,0 +1,40 @@
+"""Choosing among a method's candidate settings, on validation pairs."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from hxman import methods
+from hxman.arrays import pack_signs, unit
+from hxman.methods.base import Method, Session
+from hxman.methods.examples import Examples, Validation
+
+
+def tuned(
+    start: Method,
+    fixed: Mapping[str, object],
+    training: Examples,
+    validation: Validation,
+    checkpoints: Path | None = None,
+) -> Method:
+    """The candidate that validates best, fitted. What the user has `fixed` is left alone."""
+    tried = [
+        methods.create(start.name, start.bits, start.seed, **{**candidate, **fixed})
+        for candidate in start.candidates
+    ]
+    distinct = list({method.settings: method for method in tried}.values())
+    for number, method in enumerate(distinct):
+        checkpoint = checkpoints / f"{number}.safetensors" if checkpoints else None
+        method.learn(training, Session(validation, checkpoint))
+    if len(distinct) == 1:
+        return distinct[0]
+    return max(distinct, key=lambda method: _score(method, validation))
+
+
+def _score(method: Method, validation: Validation) -> float:
+    images = method.project_images(validation.database.images)
+    texts = method.project_texts(validation.database.texts)
+    if method.is_binary:
+        return float(np.mean(validation.map_of_codes(pack_signs(images), pack_signs(texts))))
+    return float(np.mean(validation.map_of_vectors(unit(images), unit(texts))))
