@@ -196,17 +196,18 @@ def test_regions_and_words_alone_are_enough_to_learn_from():
 
 
 def test_pairing_alone_teaches_it_to_align_two_spaces():
-    turned = replace(TEXTS, pooled=TEXTS.pooled[:, ::-1].copy())
-    scores = [
-        score_codes(
-            m.encode_images(IMAGES), m.encode_texts(turned), Relevance(CLASSES, CLASSES)
-        ).map
-        for m in (
-            create(name, **more).fit(IMAGES, turned)
-            for name, more in [("itq", {}), ("hxman", {"epochs": 10, "learning_rate": 0.2})]
-        )
-    ]
-    assert scores[0] < 0.6 < 0.85 < scores[1]
+    def seen_as(pooled):
+        return Features(pooled, lambda rows: pooled[rows, None])
+
+    points = np.random.default_rng(0).normal(size=(600, 16)).astype("f4")
+    images, texts = seen_as(points), seen_as(points[:, ::-1].copy())
+    known, new, partners = slice(550), slice(550, 600), Relevance(np.arange(50), np.arange(50))
+    scores = {}
+    for name, settings in ("itq", {}), ("hxman", {"epochs": 6, "learning_rate": 0.4}):
+        method = create(name, **settings).fit(images.take(known), texts.take(known))
+        codes = method.encode_images(images.take(new)), method.encode_texts(texts.take(new))
+        scores[name] = score_codes(*codes, partners).map
+    assert scores["itq"] < 0.25 < 0.7 < scores["hxman"]
 
 
 def test_soft_average_precision_tracks_the_real_one():

@@ -3,7 +3,7 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
@@ -34,6 +34,14 @@ def quantise(vectors: Floats) -> Vectors:
 
 def restore(vectors: Vectors) -> Floats:
     return unit(vectors.astype(np.float32))
+
+
+def multi_hot(labels: ArrayLike) -> Bools:
+    """Labels that are multi-hot already, or one class a row."""
+    array = np.asarray(labels)
+    if array.ndim == 2 and array.shape[1] > 1:
+        return np.asarray(array > 0)
+    return np.asarray(array.reshape(-1, 1) == np.unique(array))
 
 
 def spans(count: int, size: int) -> list[slice]:

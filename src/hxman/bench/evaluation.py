@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hxman.arrays import Floats, quantise, restore
-from hxman.data.pairs import Pairs
+from hxman.data.layouts import read_pairs
 from hxman.errors import HxmanError, one_of
 from hxman.features import MODES, Coded, Mode
 from hxman.index.blocks import CodeBlocks
@@ -44,14 +44,16 @@ def evaluate(
     hold most of them, for any item that shares a label.
     """
     ranking = one_of("mode", mode, MODES)
-    files = [complete_rows(Pairs.read(file)) for file in (pairs, database) if file]
+    files = [complete_rows(read_pairs(file)) for file in (pairs, database) if file]
     chosen = read_model(model, bits) if model else Model.untrained(bits=bits)
     encoded = [encode_pairs(file, chosen.backbone) for file in files]
     queries, searched = encoded[0], encoded[-1]
     by_label = None
     if all(label_names(file) for file in files):
         names = label_names(*files)
-        by_label = _sharing_a_label(queries.labelled(names), searched.labelled(names))
+        by_label = Directions(
+            *queries.labelled(names).sharing_a_label_with(searched.labelled(names))
+        )
     sought = _what_recall_seeks(queries, searched, by_label)
 
     if chosen.is_untrained:
@@ -65,13 +67,6 @@ def evaluate(
             scores["map"] = _map(asked, among, by_label[side], ranking)
         results[Directions._fields[side]] = scores
     return results
-
-
-def _sharing_a_label(queries: Examples, searched: Examples) -> Directions:
-    asked, among = queries.relevance(), searched.relevance()
-    return Directions(
-        Relevance(asked.queries, among.database), Relevance(asked.database, among.queries)
-    )
 
 
 def _what_recall_seeks(

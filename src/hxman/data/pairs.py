@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,9 @@ from hxman.files import located
 
 REQUIRED_COLUMNS = {"image", "text"}
 MAX_TEXT_LENGTH = 100_000
+
+Row = tuple[Path, str, Iterable[str]]
+"""An image, its text and its labels."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,23 @@ class Pairs:
     path: Path
     rows: list[Pair]
 
+    @property
+    def root(self) -> Path:
+        """The folder that the rows' images are relative to."""
+        return self.path if self.path.is_dir() else self.path.parent
+
+    @staticmethod
+    def of(path: Path, rows: Iterable[Row]) -> "Pairs":
+        """From what a data set's reader found at `path`."""
+        pairs = Pairs(path, [])
+        root = pairs.root
+        for image, text, labels in rows:
+            relative = Path(os.path.relpath(image, root)).as_posix()
+            pairs.rows.append(
+                Pair(relative, " ".join(text.split()), tuple(sorted(set(labels))), {})
+            )
+        return pairs
+
     @staticmethod
     def read(path: str | os.PathLike[str]) -> "Pairs":
         path = located(path)
@@ -46,10 +66,11 @@ class Pairs:
 
     def image_paths(self) -> dict[str, Path]:
         """Where each image that the rows name lies, in order of first appearance."""
-        return {row.image: self.path.parent / row.image for row in self.rows if row.image}
+        root = self.root
+        return {row.image: root / row.image for row in self.rows if row.image}
 
 
-def multi_hot(labels: Sequence[tuple[str, ...]], names: Sequence[str]) -> Bools:
+def label_matrix(labels: Sequence[tuple[str, ...]], names: Sequence[str]) -> Bools:
     """A row for each item and a column for each name."""
     column = {name: index for index, name in enumerate(names)}
     matrix = np.zeros((len(labels), len(names)), bool)

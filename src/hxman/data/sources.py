@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hxman.data import tables
+from hxman.data.layouts import holds_pairs, read_pairs
 from hxman.data.pairs import MAX_TEXT_LENGTH, REQUIRED_COLUMNS, Pairs
 from hxman.errors import HxmanError
 from hxman.items import Entry, Source
@@ -35,6 +36,10 @@ def check_exists(path: Path) -> None:
 
 def list_source(path: Path) -> Listing:
     """List a source without opening any image."""
+    if holds_pairs(path):
+        pairs = read_pairs(path)
+        log.info("Reading %s as a data set of %d pairs.", path, len(pairs.rows))
+        return Listing(Source(path, pairs.root), list(_pair_entries(pairs)))
     if path.is_dir():
         return _list_folder(path)
     check_exists(path)

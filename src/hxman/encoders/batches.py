@@ -130,8 +130,9 @@ class BatchEncoder:
             self._encoder.prepare()  # Now, and not in a reading thread or under the bar.
         with track(what, len(sources)) as advance:
             for batch in _read_ahead(sources, prepare):
-                inputs = {item.key: item.pending for item in batch if item.pending is not None}
-                new = dict(zip(inputs, encode([*inputs.values()]), strict=True)) if inputs else {}
+                pending = {item.key: item.pending for item in batch if item.pending is not None}
+                fresh: list[Any] = list(pending.values())
+                new = dict(zip(pending, encode(fresh) if fresh else [], strict=True))
                 if self._keep:
                     self._cache.keep(new, reused=[item.key for item in batch if item.encoded])
                 for item in batch:

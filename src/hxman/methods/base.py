@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hxman.arrays import Bools, Codes, Floats, pack_signs
+from hxman.arrays import Codes, Floats, multi_hot, pack_signs
 from hxman.errors import HxmanError, whole_number
 from hxman.features import Features, Modality
 from hxman.methods.examples import Examples, Validation
@@ -45,6 +45,7 @@ class Method(ABC):
     is_binary: ClassVar[bool] = True
     needs_tokens: ClassVar[bool] = False
     needs_labels: ClassVar[bool] = False
+    needs_validation: ClassVar[bool] = False
 
     def __init__(self, bits: int, seed: int, settings: Mapping[str, object]) -> None:
         self.bits = whole_number("bits", bits, 1, MAX_BITS)
@@ -62,7 +63,7 @@ class Method(ABC):
     ) -> Self:
         """Learn from pairs, one a row. Labels are multi-hot, or one class a row."""
         images, texts = Features.of(images), Features.of(texts)
-        hot = None if labels is None else _multi_hot(labels)
+        hot = None if labels is None else multi_hot(labels)
         if not len(images) or {len(texts), len(texts if hot is None else hot)} != {len(images)}:
             raise HxmanError("Give images, texts and labels the same number of rows, at least one.")
         examples = Examples(images, texts, np.arange(len(images)), hot)
@@ -120,10 +121,3 @@ class Method(ABC):
 
     @abstractmethod
     def _project(self, modality: Modality, features: Features) -> Floats: ...
-
-
-def _multi_hot(labels: ArrayLike) -> Bools:
-    array = np.asarray(labels)
-    if array.ndim == 2 and array.shape[1] > 1:
-        return np.asarray(array > 0)
-    return np.asarray(array.reshape(-1, 1) == np.unique(array))

@@ -49,6 +49,11 @@ class Examples:
             return Relevance(np.arange(len(self.images)), self.image_of)
         return Relevance(self.image_labels(), self.labels)
 
+    def sharing_a_label_with(self, database: "Examples") -> tuple[Relevance, Relevance]:
+        """For these images among the database's texts, and these texts among its images."""
+        asked, among = self.relevance(), database.relevance()
+        return Relevance(asked.queries, among.database), Relevance(asked.database, among.queries)
+
     def take(self, rows: Ints) -> "Examples":
         """Some of the pairs, with just their images."""
         images, image_of = np.unique(self.image_of[rows], return_inverse=True)

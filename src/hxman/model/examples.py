@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hxman.data.pairs import Pair, Pairs, multi_hot
+from hxman.data.pairs import Pair, Pairs, label_matrix
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
 from hxman.errors import HxmanError
@@ -22,7 +22,7 @@ class EncodedPairs:
     image_digests: list[str]
 
     def labelled(self, names: Sequence[str]) -> Examples:
-        return replace(self.examples, labels=multi_hot([row.labels for row in self.rows], names))
+        return replace(self.examples, labels=label_matrix([row.labels for row in self.rows], names))
 
 
 def complete_rows(pairs: Pairs) -> Pairs:

@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from hxman.data.pairs import Pairs
+from hxman.data.layouts import read_pairs
 from hxman.files import output_path, replace_file
 from hxman.model.coding import BulkCoder
 from hxman.model.examples import complete_rows, no_readable_image
@@ -28,7 +28,7 @@ def encode(
     Rows without a text or a readable image are left out; `rows` numbers the others, from 0.
     Without a model the codes are fitted to nothing, so those of any two files are comparable.
     """
-    destination, listed = output_path(out, pairs, model), Pairs.read(pairs)
+    destination, listed = output_path(out, pairs, model), read_pairs(pairs)
     paths = complete_rows(listed).image_paths()
     coder = BulkCoder(read_model(model, bits) if model else Model.untrained(bits=bits))
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from hxman import environment, methods
 from hxman.arrays import pack_signs
+from hxman.data.layouts import read_pairs
 from hxman.data.pairs import Pairs
 from hxman.encoders.backbone import Backbone
 from hxman.errors import HxmanError, one_of
@@ -61,7 +62,7 @@ def train(
     fixed = _checked(settings or {})
     learner = methods.create(method, bits, seed, **fixed)
     learner.check_binary()
-    destination, listed = output_path(out, pairs), complete_rows(Pairs.read(pairs))
+    destination, listed = output_path(out, pairs), complete_rows(read_pairs(pairs))
     check_replaceable(destination)
     check_enough(len(listed.image_paths()))
     relevance = _choose_relevance(relevance, listed)

@@ -21,7 +21,7 @@ _BATCH_SIZE = 64
 class HxMan(Method):
     name = "hxman"
     Settings = HxManSettings
-    needs_tokens = True
+    needs_tokens = needs_validation = True
 
     def _learn(self, examples: Examples, session: Session) -> None:
         from hxman.methods.hxman.training import train_network

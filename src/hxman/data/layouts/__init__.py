@@ -1,0 +1,54 @@
+"""Research data sets, as they are distributed. docs/datasets.md shows each layout."""
+
+import os
+from pathlib import Path
+from typing import Protocol
+
+from hxman.data.layouts import aligned, coco, flickr, iaprtc12, matlab, mirflickr, nuswide, wiki
+from hxman.data.numeric import PairArrays
+from hxman.data.pairs import Pairs
+from hxman.errors import HxmanError
+from hxman.files import located
+
+
+class Layout(Protocol):
+    def matches(self, path: Path) -> bool: ...
+
+    def read(self, path: Path) -> Pairs | PairArrays: ...
+
+
+_OF_FILES: list[Layout] = [aligned, mirflickr, nuswide, iaprtc12, coco, flickr]
+_ALL: list[Layout] = [*_OF_FILES, wiki, matlab]
+
+
+def holds_pairs(path: Path) -> bool:
+    """Whether exactly this path is a data set. A stray .mat file does not make a folder one."""
+    return any(layout.matches(path) for layout in (_OF_FILES if path.is_dir() else _ALL))
+
+
+def read_dataset(location: str | os.PathLike[str]) -> Pairs | PairArrays:
+    """Read a data set in any known layout, or a pairs file."""
+    path = located(location)
+    # Archives often unpack into a folder of their own.
+    for places in [path], sorted(path.glob("*/")):
+        for layout in _ALL:
+            found = [place for place in places if layout.matches(place)]
+            if len(found) == 1:
+                return layout.read(found[0])
+    if not path.is_dir():
+        return Pairs.read(path)
+    raise HxmanError(
+        f"{path} is no data set that hxman knows; name a pairs file, or a folder that holds "
+        "meta/tags, ImageList, annotations_complete_eng, all_imgs.txt, COCO or Flickr captions, "
+        "or .mat files."
+    )
+
+
+def read_pairs(location: str | os.PathLike[str]) -> Pairs:
+    """Read a data set that has both image files and words."""
+    dataset = read_dataset(location)
+    if isinstance(dataset, PairArrays):
+        raise HxmanError(
+            f"{dataset.path} has numbers in place of images or words; only hxman bench can use it."
+        )
+    return dataset

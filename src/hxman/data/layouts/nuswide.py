@@ -1,0 +1,40 @@
+"""NUS-WIDE as officially distributed (Chua et al., CIVR 2009). Its files align by line number."""
+
+from pathlib import Path
+
+import numpy as np
+
+from hxman.data.layouts.parts import check_aligned, lines, locate_images, part
+from hxman.data.pairs import Pairs
+
+_LAYOUT = (
+    "ImageList/Imagelist.txt, Groundtruth/AllLabels/Labels_sky.txt and the like, "
+    "NUS_WID_Tags/All_Tags.txt and TagList1k.txt, and Flickr/"
+)
+# The commonest of its 81 concepts, which the literature keeps.
+_CONCEPTS = (
+    *("sky", "clouds", "person", "water", "animal", "grass", "buildings", "window", "plants"),
+    *("lake", "ocean", "road", "flowers", "sunset", "reflection", "rocks", "vehicle", "snow"),
+    *("tree", "beach", "mountain"),
+)
+
+
+def matches(path: Path) -> bool:
+    return (path / "ImageList" / "Imagelist.txt").is_file() or (path / "Imagelist.txt").is_file()
+
+
+def read(path: Path) -> Pairs:
+    """The pairs that have one of the 21 labels and one of the 1,000 tags."""
+    image_list, tag_list = (part(path, name, _LAYOUT) for name in ("Imagelist.txt", "All_Tags.txt"))
+    names, tags = lines(image_list), lines(tag_list)
+    check_aligned({image_list: names, tag_list: tags})
+    vocabulary, columns = set(lines(part(path, "TagList1k.txt", _LAYOUT))), []
+    for concept in _CONCEPTS:
+        file = part(path, f"Labels_{concept}.txt", _LAYOUT)
+        columns.append([line == "1" for line in lines(file)])
+        check_aligned({image_list: names, file: columns[-1]})
+
+    images, concepts = locate_images(path, names, image_list), np.array(_CONCEPTS)
+    texts = [" ".join(tag for tag in line.split()[1:] if tag in vocabulary) for line in tags]
+    rows = zip(images, texts, (concepts[row].tolist() for row in np.array(columns).T), strict=True)
+    return Pairs.of(path, [row for row in rows if row[1] and row[2]])

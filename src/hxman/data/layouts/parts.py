@@ -1,0 +1,55 @@
+"""Finding a download's parts. Archives unpack separately, so their places vary between users."""
+
+from collections.abc import Sequence, Sized
+from pathlib import Path, PurePosixPath
+
+from hxman.data import tables
+from hxman.errors import HxmanError
+
+_NAMES_TRIED = 20
+
+
+def nearby(folder: Path, pattern: str) -> list[Path]:
+    """The nearest matches: in the folder, up to two levels below it, or beside it."""
+    places = (
+        (folder, ""),
+        (folder, "*/"),
+        (folder, "*/*/"),
+        (folder.parent, ""),
+        (folder.parent, "*/"),
+    )
+    for base, between in places:
+        if found := sorted(base.glob(between + pattern)):
+            return found
+    return []
+
+
+def part(folder: Path, pattern: str, layout: str) -> Path:
+    if found := nearby(folder, pattern):
+        return found[0]
+    raise HxmanError(f"{pattern} is missing from {folder}; the layout should be {layout}.")
+
+
+def lines(path: Path) -> list[str]:
+    """Stripped lines. Empty ones count, because the files of a data set align by line number."""
+    return [line.strip() for line in tables.lines(tables.read_text(path))]
+
+
+def check_aligned(parts: dict[Path, Sized]) -> None:
+    if len({len(rows) for rows in parts.values()}) > 1:
+        counts = ", ".join(f"{path} has {len(rows):,}" for path, rows in parts.items())
+        raise HxmanError(f"These must have a row for each pair, but {counts}; get them again.")
+
+
+def locate_images(folder: Path, names: Sequence[str], listed_in: Path) -> list[Path]:
+    """Find listed images on this machine, whatever leading folders their author's had."""
+    paths = [PurePosixPath(name.replace("\\", "/").lstrip("/")).parts for name in names]
+    roots = [folder, *sorted(folder.glob("*/")), folder.parent, *sorted(folder.parent.glob("*/"))]
+    for kept in range(max(map(len, paths), default=0), 0, -1):
+        for root in roots:
+            if any(root.joinpath(*path[-kept:]).is_file() for path in paths[:_NAMES_TRIED]):
+                return [root.joinpath(*path[-kept:]) for path in paths]
+    raise HxmanError(
+        f"The images that {listed_in} lists, such as {names[0] if names else 'none'}, are missing; "
+        f"unpack them in or beside {folder}."
+    )

@@ -1,0 +1,24 @@
+"""The Wikipedia benchmark's official features and lists (Rasiwasia et al., ACM MM 2010)."""
+
+from pathlib import Path
+
+import numpy as np
+
+from hxman.data.layouts import matlab
+from hxman.data.layouts.parts import lines, part
+from hxman.data.numeric import PairArrays
+
+_LAYOUT = "raw_features.mat, trainset_txt_img_cat.list and testset_txt_img_cat.list"
+
+
+def matches(path: Path) -> bool:
+    return path.name == "raw_features.mat" or (path / "raw_features.mat").is_file()
+
+
+def read(path: Path) -> PairArrays:
+    folder = path if path.is_dir() else path.parent
+    variables = matlab.load(folder / "raw_features.mat")
+    for key, name in ("L_tr", "trainset"), ("L_te", "testset"):
+        rows = lines(part(folder, f"{name}_txt_img_cat.list", _LAYOUT))
+        variables[key] = np.array([row.split()[-1] for row in rows if row])
+    return matlab.split_arrays(path, variables)

@@ -1,0 +1,231 @@
+"""Data set readers: on real samples where there are any, else on trees built to the layout."""
+
+import json
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse
+from PIL import Image
+from tiny import write_picture
+
+from hxman import Collection, HxmanError
+from hxman.data.layouts import matlab, mirflickr, nuswide, read_dataset, read_pairs
+
+
+def write(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content.encode())
+    return root
+
+
+def listed(pairs):
+    return [(row.image, row.text, row.labels) for row in pairs.rows]
+
+
+def copy_sample(data, name, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in (data / "formats").glob(name):
+        shutil.copyfile(file, folder / file.name)
+    return folder
+
+
+def save_v73(path, **arrays):
+    """As MATLAB does: HDF5 behind a 512-byte header, with the axes reversed."""
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for name, array in arrays.items():
+            file.create_dataset(name, data=array.T).attrs["MATLAB_class"] = np.bytes_("double")
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+
+
+@pytest.fixture
+def mirflickr_tree(tmp_path):
+    files = {f"annotations/{concept}.txt": "" for concept in mirflickr._CONCEPTS}
+    files |= {"annotations/sky.txt": "10\r\n2\r\n3\r\n", "annotations/dog.txt": "2\n"}
+    files |= {
+        "annotations/dog_r1.txt": "10\n",
+        "mirflickr/doc/common_tags.txt": "blue 50\nété\t21\n",
+    }
+    tags = {1: "blue", 2: "rare\r\nblue\r\nété\r\n", 3: "rare", 10: "blue"}
+    for number, text in tags.items():
+        files[f"mirflickr/meta/tags/tags{number}.txt"] = text
+        write_picture(tmp_path / "d" / "mirflickr" / f"im{number}.jpg", number)
+    return write(tmp_path / "d", files)
+
+
+def test_mirflickr_keeps_images_with_a_common_tag_and_a_label(mirflickr_tree):
+    expected = [("im2.jpg", "blue été", ("dog", "sky")), ("im10.jpg", "blue", ("sky",))]
+    assert listed(read_pairs(mirflickr_tree)) == expected
+    (mirflickr_tree / "annotations/water.txt").unlink()
+    with pytest.raises(HxmanError, match=r"water\.txt is missing .* layout should be"):
+        read_pairs(mirflickr_tree)
+
+
+def test_index_takes_a_data_set_but_not_a_folder_that_merely_holds_one(
+    tmp_path, mirflickr_tree, backbone
+):
+    for source, counts in (mirflickr_tree / "mirflickr", (2, 2)), (mirflickr_tree, (4, 0)):
+        collection = Collection(tmp_path / f"{source.name}.hx")
+        collection.add(source, backbone=backbone)
+        assert (collection.info()["images"], collection.info()["texts"]) == counts
+
+
+def test_nuswide_aligns_by_line(tmp_path, data):
+    assert {*nuswide._CONCEPTS} == {
+        *(data / "formats/nuswide/labels_annotation.txt").read_text().replace(",", " ").split()
+    }
+    root = copy_sample(data, "nuswide/TagList1k.txt", tmp_path / "d/NUS_WID_Tags").parent
+    files = {f"Groundtruth/AllLabels/Labels_{c}.txt": "0\n0\n0\n" for c in nuswide._CONCEPTS}
+    files["Groundtruth/AllLabels/Labels_lake.txt"] = "1\r\n1\r\n0\r\n"
+    files["ImageList/Imagelist.txt"] = "".join(
+        f"C:\\ImageData\\Flickr\\lake\\{n}.jpg\n" for n in "123"
+    )
+    files["NUS_WID_Tags/All_Tags.txt"] = "7   nature zzrare sky \n7\n9 blue\n"
+    write(root, files | {"Flickr/lake/1.jpg": ""})
+    assert listed(read_pairs(root)) == [("Flickr/lake/1.jpg", "nature sky", ("lake",))]
+    write(root, {"NUS_WID_Tags/All_Tags.txt": "7 nature\n"})
+    with pytest.raises(HxmanError, match=r"Imagelist\.txt has 3, .*All_Tags\.txt has 1"):
+        read_pairs(root)
+
+
+def test_iapr_descriptions_with_region_labels(tmp_path, data):
+    root = tmp_path / "d/iaprtc12"
+    for folder in "00", "01", "02", "40":
+        sample = f"iaprtc12/annotations_complete_eng/{folder}/*"
+        copy_sample(data, sample, root / "annotations_complete_eng" / folder)
+    write(
+        root,
+        {
+            "images/00/25.jpg": "",
+            "../benchmark/saiapr_tc-12/00/labels.txt": "25 1 29\n25 2 7\n25\n",
+        },
+    )
+    rows = listed(read_pairs(root))
+    assert [image for image, *_ in rows] == [
+        f"images/{n}.jpg" for n in ("00/25", "01/1000", "02/2808", "40/40000")
+    ]
+    assert (rows[0][1][:17], rows[0][2], rows[1][2]) == ("a yellow building", ("29", "7"), ())
+
+
+def test_coco(tmp_path, data):
+    captions = (
+        copy_sample(data, "coco/*", tmp_path / "d/annotations") / "captions_val2017.mini.json"
+    )
+    with pytest.raises(HxmanError, match=r"such as val2017/\d{12}\.jpg, are missing"):
+        read_pairs(captions)
+    name = json.loads(captions.read_text())["images"][0]["file_name"]
+    by_folder = read_pairs(write(tmp_path / "d", {f"val2017/{name}": ""}))
+    assert (len(by_folder.rows), len(by_folder.image_paths())) == (395, 79)
+    assert "person" in {label for row in by_folder.rows for label in row.labels}
+    assert by_folder.image_paths()[f"val2017/{name}"].exists()
+    assert [row.text for row in read_pairs(captions).rows] == [row.text for row in by_folder.rows]
+
+
+@pytest.mark.parametrize(
+    ("sample", "name"),
+    [
+        ("Flickr8k.token.head.txt", "Flickr8k.token.txt"),
+        ("kaggle_captions.head.txt", "captions.txt"),
+    ],
+)
+def test_flickr8k(tmp_path, data, sample, name):
+    root = write(tmp_path / "d", {"Images/1000268201_693b08cb0e.jpg": ""})
+    shutil.copyfile(data / "formats/flickr8k" / sample, root / name)
+    second = ("Images/1000268201_693b08cb0e.jpg", "A girl going into a wooden building .", ())
+    assert listed(read_pairs(root))[1] == listed(read_pairs(root / name))[1] == second
+
+
+def test_flickr_captions_with_a_hash_sign_or_a_lost_bar(tmp_path, data):
+    root = copy_sample(
+        data, "flickr8k/*odd*", write(tmp_path / "d", {"241347803_afb04b12c4.jpg": ""})
+    )
+    assert read_pairs(root).rows[5].text.endswith("Sooners # 28 .")
+    results = "image_name| comment_number| comment\n1.jpg| 0| A, b\n1.jpg| 4   A dog\n"
+    root = write(tmp_path / "e", {"results.csv": results, "1.jpg": ""})
+    assert [row.text for row in read_pairs(root).rows] == ["A, b", "A dog"]
+
+
+def test_the_text_and_mat_packagings_of_mirflickr_agree(tmp_path, data):
+    write(tmp_path / "d", {"mirflickr/im1.jpg": ""})
+    text = read_pairs(copy_sample(data, "mirflickr/all_*.txt", tmp_path / "d/text"))
+    mats = read_dataset(copy_sample(data, "mirflickr/*.mat", tmp_path / "d/mats"))
+    assert len(text.rows) == len(mats.labels) == 20_015
+    assert [path.name for path in text.image_paths().values()] == [p.name for p in mats.images]
+    assert sum(len(row.labels) for row in text.rows) == mats.labels.sum() == 75_640
+    assert sum(len(set(row.text.split())) for row in text.rows) == mats.texts.sum() == 92_808
+    with pytest.raises(HxmanError, match="only hxman bench"):
+        read_pairs(tmp_path / "d/mats")
+
+
+def test_both_packagings_of_wiki_agree(data):
+    official, community = read_dataset(data / "wiki"), read_dataset(data / "wiki/wikiData.mat")
+    assert [len(rows) for rows in official.split] == [693, 2173, 2173]
+    np.testing.assert_array_equal(official.images, community.images)
+    np.testing.assert_array_equal(
+        official.labels @ official.labels.T, community.labels @ community.labels.T
+    )
+
+
+def test_a_real_v73_file_loads(data):
+    loaded = matlab.load(data / "formats/mat/testhdf5_7.4_GLNX86.mat")
+    np.testing.assert_allclose(loaded["testdouble"], np.arange(9) * np.pi / 4)
+
+
+@pytest.mark.parametrize("turned", [False, True])
+@pytest.mark.parametrize("save", [lambda path, **arrays: scipy.io.savemat(path, arrays), save_v73])
+def test_features_in_either_version_and_orientation(tmp_path, save, turned):
+    random = np.random.default_rng(0)
+    arrays = {"XAll": random.random((6, 9)), "YAll": random.random((6, 4)), "LAll": np.eye(6, 3)}
+    save(tmp_path / "d.mat", **{name: a.T if turned else a for name, a in arrays.items()})
+    found = read_dataset(tmp_path / "d.mat")
+    for got, expected in zip(
+        (found.images, found.texts, found.labels), arrays.values(), strict=True
+    ):
+        np.testing.assert_allclose(got, expected, rtol=1e-6)
+
+
+def test_pixels_and_a_sparse_bag_of_words(tmp_path):
+    pixels = np.random.default_rng(0).integers(256, size=(5, 8, 6, 3), dtype=np.uint8)
+    save_v73(tmp_path / "iall.mat", IAll=np.moveaxis(pixels, 0, -1))
+    scipy.io.savemat(
+        tmp_path / "rest.mat", {"YAll": scipy.sparse.eye(5, 7).tocsc(), "LAll": np.eye(5, 2)}
+    )
+    found = read_dataset(tmp_path)
+    np.testing.assert_array_equal([Image.open(path) for path in found.images], pixels)
+    np.testing.assert_array_equal(found.texts, np.eye(5, 7))
+
+
+def test_padded_names_from_another_machine(tmp_path):
+    root = write(tmp_path / "d", {"images/im1.jpg": ""})
+    scipy.io.savemat(root / "index.mat", {"index": [f"/home/data/im{n}.jpg" for n in (1, 10, 100)]})
+    scipy.io.savemat(root / "caption.mat", {"caption": [["a dog"], ["sky"], ["sea"]]})
+    scipy.io.savemat(root / "label.mat", {"category": [[1, 0], [0, 1], [1, 1]]})
+    assert listed(read_pairs(root))[:2] == [
+        ("images/im1.jpg", "a dog", ("0",)),
+        ("images/im10.jpg", "sky", ("1",)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"XAll": np.eye(5), "LAll": np.eye(5)}, "has no texts; .* YAll"),
+        ({"XAll": np.eye(5), "YAll": np.eye(4), "LAll": np.eye(5)}, r"YAll is \(4, 4\)"),
+        ({"XAll": np.eye(5) * np.nan, "YAll": np.eye(5), "LAll": np.eye(5)}, "finite numbers"),
+    ],
+)
+def test_a_bad_mat_file_is_explained(tmp_path, arrays, message):
+    scipy.io.savemat(tmp_path / "d.mat", arrays)
+    with pytest.raises(HxmanError, match=message):
+        read_dataset(tmp_path / "d.mat")
+
+
+def test_a_wrong_folder_or_file_is_explained(tmp_path):
+    with pytest.raises(HxmanError, match="is no data set that hxman knows"):
+        read_dataset(tmp_path)
+    with pytest.raises(HxmanError, match="not a MATLAB"):
+        read_dataset(write(tmp_path, {"d.mat": "junk"}))
