@@ -12,21 +12,16 @@ from pathlib import Path
 import numpy as np
 
 import hxman
+from hxman.bench import splits
 from hxman.data.pairs import Pairs
-
-QUERIES, TRAINING_PAIRS = 2_500, 10_000
 
 
 def write_split(pairs, seed, folder):
-    """Random queries; the rest is the database, and the training pairs come from it."""
-    order, paths = np.random.default_rng(seed).permutation(len(pairs.rows)), pairs.image_paths()
-    database = order[QUERIES:]
-    files = []
-    for name, rows in (
-        ("queries", order[:QUERIES]),
-        ("database", database),
-        ("training", database[:TRAINING_PAIRS]),
-    ):
+    """The split that `hxman bench --split paper` draws, as three pairs files."""
+    count, paths, files = len(pairs.rows), pairs.image_paths(), []
+    sizes = splits.protocol("paper", count, labels=24)
+    split = splits.draw(np.arange(count), np.ones(count, bool), sizes, seed)
+    for name, rows in split._asdict().items():
         files.append(folder / f"{name}.csv")
         with files[-1].open("w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file)

@@ -104,3 +104,20 @@ def test_an_interruption_says_how_to_go_on(run, monkeypatch):
 
 def test_help_imports_nothing_heavy():
     assert not modules_after("--help") & {"numpy", "numba", "torch", "PIL"}
+
+
+def test_bench_on_wiki(run, data):
+    status, out, _ = run(
+        "bench",
+        data / "wiki",
+        "--out",
+        "o",
+        "--methods",
+        "scm",
+        "--bits",
+        16,
+        "--seeds",
+        0,
+        "--no-tune",
+    )
+    assert (status, out.splitlines()[1].split()) == (0, ["scm", "single", "16", "0.221", "0.213"])

@@ -11,6 +11,7 @@ from hxman.errors import HxmanError
 if TYPE_CHECKING:
     from hxman import methods
     from hxman.bench.evaluation import evaluate
+    from hxman.bench.runner import run_bench
     from hxman.collection.collection import Collection
     from hxman.index.hamming import HammingIndex
     from hxman.items import Hit
@@ -25,6 +26,7 @@ __all__ = [
     "encode",
     "evaluate",
     "methods",
+    "run_bench",
     "train",
 ]
 
@@ -35,6 +37,7 @@ _HOMES = {
     "Hit": "items",
     "encode": "model.export",
     "evaluate": "bench.evaluation",
+    "run_bench": "bench.runner",
     "train": "model.training",
 }
 

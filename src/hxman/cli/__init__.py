@@ -5,7 +5,7 @@ import sys
 from typing import NoReturn
 
 from hxman import HxmanError
-from hxman.cli.commands import app
+from hxman.cli.app import app
 from hxman.cli.output import plain, report_on_stderr
 
 _INTERRUPTED = 130

@@ -1,0 +1,194 @@
+"""Who takes part: hxman's methods, a researcher's own class, or codes made elsewhere."""
+
+import hashlib
+import importlib.util
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+from zipfile import BadZipFile
+
+import numpy as np
+
+from hxman import methods
+from hxman.arrays import Codes, Floats, Ints, pack_signs
+from hxman.bench.task import Task
+from hxman.errors import HxmanError
+from hxman.features import Modality
+from hxman.methods.base import Method, Session
+from hxman.methods.examples import Examples
+from hxman.methods.tuning import tuned
+
+_NAME = re.compile(r"[^\W_][\w.-]{0,63}")
+
+
+@dataclass
+class Fitted:
+    """An entrant after training."""
+
+    encode: Callable[[Modality, Ints], Codes | Floats]
+    """Data set rows to codes, or real vectors: for each text, or for each distinct image."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    pair_codes: dict[str, Codes] = field(default_factory=dict)
+    """The database's "fused" and "learned" codes, where the method has them."""
+    is_timed: bool = True
+
+
+class Entrant(Protocol):
+    name: str
+    recipe: str
+    """Differs whenever a finished run must not be reused."""
+
+    def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
+        """The code lengths and seeds to run. A length of 0 stands for real vectors."""
+
+    def fit(self, task: Task, bits: int, seed: int, checkpoints: Path) -> Fitted: ...
+
+
+class BuiltIn:
+    def __init__(self, name: str, settings: Mapping[str, object], tune: bool) -> None:
+        self._example = methods.create(name, **settings)  # type: ignore[arg-type]
+        self.name, self.recipe = name, repr((self._example.settings, sorted(settings), tune))
+        self._settings, self._tune = settings, tune
+
+    def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
+        return _every(bits if self._example.is_binary else [0], seeds)
+
+    def fit(self, task: Task, bits: int, seed: int, checkpoints: Path) -> Fitted:
+        method = self._fitted(task.part(task.split.training), bits or 1, seed, checkpoints)
+
+        def encode(modality: Modality, rows: Ints) -> Codes | Floats:
+            part = task.part(rows)
+            values = method.project(modality, part.images if modality == "image" else part.texts)
+            return pack_signs(values) if method.is_binary else values
+
+        database = task.part(task.split.database)
+        offered = {
+            "fused": method.fused_codes(database.images.take(database.image_of), database.texts)
+        }
+        if np.array_equal(task.split.training, task.split.database):
+            offered["learned"] = method.learned_codes
+        pair_codes = {kind: codes for kind, codes in offered.items() if codes is not None}
+        return Fitted(encode, asdict(method.settings), pair_codes)
+
+    def _fitted(self, training: Examples, bits: int, seed: int, checkpoints: Path) -> Method:
+        method = methods.create(self.name, bits, seed, **self._settings)
+        if self._tune and len(method.candidates) > 1:
+            method = tuned(method, self._settings, *training.split(seed), checkpoints)
+            if method.needs_validation:
+                return method
+        # A method that picks no epoch has no further use for held-out pairs.
+        method.learn(training, Session(checkpoint=checkpoints / "untuned.safetensors"))
+        return method
+
+
+class OwnClass:
+    """`Class(bits, seed)`, with `fit`, `encode_images` and `encode_texts` over NumPy arrays."""
+
+    def __init__(self, spec: str) -> None:
+        file, _, self.name = spec.rpartition(":")
+        path = Path(file).expanduser()
+        found = importlib.util.spec_from_file_location(f"hxman_entrant_{path.stem}", path)
+        if not (path.is_file() and found and found.loader):
+            raise HxmanError(f"There is no Python file {path}; write a method as my.py:Class.")
+        self.recipe = hashlib.sha256(path.read_bytes()).hexdigest()
+        module = sys.modules[found.name] = importlib.util.module_from_spec(found)
+        try:
+            found.loader.exec_module(module)
+            self._class = getattr(module, self.name)
+        except Exception as error:
+            raise HxmanError(f"Cannot load {spec} ({error!r}); mend it and run again.") from error
+
+    def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
+        return _every(bits, seeds)
+
+    def fit(self, task: Task, bits: int, seed: int, checkpoints: Path) -> Fitted:
+        training, method = task.part(task.split.training), self._class(bits=bits, seed=seed)
+        method.fit(
+            training.images.pooled[training.image_of], training.texts.pooled, training.labels
+        )
+
+        def encode(modality: Modality, rows: Ints) -> Codes:
+            part = task.part(rows)
+            pooled = (part.images if modality == "image" else part.texts).pooled
+            codes = np.asarray(getattr(method, f"encode_{modality}s")(pooled))
+            shape = len(pooled), -(-bits // 8)
+            if codes.dtype != np.uint8 or codes.shape != shape:
+                raise HxmanError(f"encode_{modality}s must return packed uint8 of shape {shape}.")
+            return codes
+
+        return Fitted(encode)
+
+
+class OwnCodes:
+    """An .npz file as `hxman encode` writes it."""
+
+    def __init__(self, name: str, file: Path) -> None:
+        self.name, self._file = name, file
+        try:
+            with np.load(file, allow_pickle=False) as archive:
+                arrays = {key: archive[key] for key in archive.files}
+            images, texts = arrays["image_codes"], arrays["text_codes"]
+        except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile):
+            raise HxmanError(
+                f"Cannot read codes from {file}; give an .npz file with image_codes and text_codes."
+            ) from None
+        if images.shape != texts.shape or images.ndim != 2 or not images.size:
+            raise HxmanError(f"The two arrays in {file} must have one shape: a row for each pair.")
+        # Packed codes have bytes above 1. Anything else is a column for each bit.
+        is_packed = images.dtype == texts.dtype == np.uint8 and (
+            "bits" in arrays or images.max() > 1
+        )
+        self._bits = int(arrays.get("bits", images.shape[1] * (8 if is_packed else 1)))
+        self._codes = {
+            modality: array if is_packed else np.packbits(array > 0, axis=1, bitorder="little")
+            for modality, array in (("image", images), ("text", texts))
+        }
+        self._rows = arrays.get("rows")
+        self.recipe = hashlib.sha256(file.read_bytes()).hexdigest()
+
+    def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
+        return [(self._bits, 0)]
+
+    def fit(self, task: Task, bits: int, seed: int, checkpoints: Path) -> Fitted:
+        listed = np.arange(task.size) if self._rows is None else self._rows
+        if len(listed) != len(self._codes["image"]) or not np.isin(task.rows, listed).all():
+            raise HxmanError(f"{self._file} needs a row for each of the {task.size:,} pairs.")
+        order = np.argsort(listed)
+
+        def encode(modality: Modality, rows: Ints) -> Codes:
+            if modality == "image":
+                rows = rows[np.unique(task.part(rows).image_of, return_index=True)[1]]
+            return np.asarray(
+                self._codes[modality][order[np.searchsorted(listed, rows, sorter=order)]]
+            )
+
+        return Fitted(encode, is_timed=False)
+
+
+def gather(
+    names: Sequence[str], codes: Mapping[str, Path], settings: Mapping[str, object], tune: bool
+) -> list[Entrant]:
+    """Settings are keyed `method.setting`."""
+    by_method: dict[str, dict[str, object]] = {name: {} for name in names if ":" not in name}
+    for key, value in settings.items():
+        method, _, setting = key.partition(".")
+        if method not in by_method or setting in ("bits", "seed"):
+            raise HxmanError(f"Cannot set {key}; name a method of this run, as in scm.ridge=0.1.")
+        by_method[method][setting] = value
+    entrants: list[Entrant] = [
+        BuiltIn(name, by_method[name], tune) if name in by_method else OwnClass(name)
+        for name in names
+    ]
+    entrants += [OwnCodes(name, file) for name, file in codes.items()]
+    taken = [entrant.name.lower() for entrant in entrants]
+    for name in taken:
+        if not _NAME.fullmatch(name) or taken.count(name) > 1:
+            raise HxmanError(f"Cannot list {name!r}; give each its own name of letters and digits.")
+    return entrants
+
+
+def _every(bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
+    return [(length, seed) for length in bits for seed in seeds]

@@ -1,0 +1,115 @@
+"""`hxman bench`: every method on one split, at each code length and seed."""
+
+import io
+import os
+import shutil
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hxman import methods as registry
+from hxman.bench import entrants, scoring, splits
+from hxman.bench.report import write_report
+from hxman.bench.results import FORMAT_VERSION, Record, ResultsFolder
+from hxman.bench.task import Task, prepare
+from hxman.data.content import digest
+from hxman.data.layouts import read_dataset
+from hxman.data.pairs import Pairs
+from hxman.errors import HxmanError, one_of, whole_number
+from hxman.files import located, replace_file
+from hxman.methods.base import MAX_BITS
+from hxman.progress import log
+
+
+def run_bench(
+    dataset: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    methods: Sequence[str] | None = None,
+    codes: Mapping[str, str | os.PathLike[str]] | None = None,
+    bits: Sequence[int] = (16, 32, 64),
+    seeds: Sequence[int] = (0, 1, 2),
+    split: str | os.PathLike[str] = "paper",
+    split_seed: int = 0,
+    database_codes: Sequence[str] = ("single",),
+    tune: bool = True,
+    preset: str = "default",
+    backbone: str | None = None,
+    settings: Mapping[str, object] | None = None,
+    export_features: bool = False,
+) -> list[Record]:
+    """Run what `out` does not hold yet, write the reports there, and return the table's rows.
+
+    A method that fails is reported in its row, and the others go on.
+    """
+    one_of("preset", preset, ["default"])
+    kinds = [
+        one_of("kind of database code", k, ["single", "fused", "learned"]) for k in database_codes
+    ]
+    lengths = [whole_number("bits", length, 1, MAX_BITS) for length in bits]
+    seeds = [whole_number("A seed", seed, 0) for seed in seeds]
+    folder, data = ResultsFolder(located(out)), read_dataset(dataset)
+    if methods is None:
+        # Without the backbone there are no tokens, and images and texts share no space.
+        unfit = () if isinstance(data, Pairs) else ("hxman", "itq")
+        methods = [] if codes else [name for name in registry.names() if name not in unfit]
+    files = {name: located(file) for name, file in (codes or {}).items()}
+    field = entrants.gather(methods, files, settings or {}, tune)
+
+    task, fingerprint = prepare(
+        data, os.fspath(split), whole_number("A seed", split_seed, 0), backbone
+    )
+    setup = task.describe() | {"chance": scoring.chance(task), "fingerprint": fingerprint}
+    folder.begin(setup, splits.to_json(task.split))
+    if export_features:
+        _export(task, folder.path / "features.npz")
+    for entrant in field:
+        for length, seed in entrant.runs(lengths, seeds):
+            name = f"{entrant.name}-{length or 'real'}-{seed}"
+            if not folder.is_finished(name, digest(entrant.recipe)):
+                folder.save(name, _run(task, entrant, length, seed, folder.path))
+    return write_report(folder, kinds)
+
+
+def _run(task: Task, entrant: entrants.Entrant, bits: int, seed: int, folder: Path) -> Record:
+    run: Record = {
+        "method": entrant.name,
+        "bits": bits,
+        "seed": seed,
+        "recipe": digest(entrant.recipe),
+    }
+    title = f"{entrant.name}, {f'{bits} bits' if bits else 'real vectors'}, seed {seed}"
+    checkpoints, started = folder / f".checkpoints-{digest(repr(run))}", time.monotonic()
+    try:
+        fitted = entrant.fit(task, bits, seed, checkpoints)
+        run |= {"settings": fitted.settings, "training_seconds": time.monotonic() - started}
+        run |= scoring.measure(task, fitted)
+    except Exception as error:  # Whatever one method does, the others still run.
+        run["error"] = str(error) if isinstance(error, HxmanError) else repr(error)
+        log.warning("%s failed: %s", title, run["error"])
+    else:
+        log.info(
+            "%s: mAP %.3f / %.3f", title, *(way["map"] for way in run["scores"]["single"].values())
+        )
+    shutil.rmtree(checkpoints, ignore_errors=True)
+    return run
+
+
+def _export(task: Task, file: Path) -> None:
+    """The pooled features, with the split as positions in them."""
+    examples, archive = task.examples, io.BytesIO()
+    queries, database, training = (np.searchsorted(task.rows, side) for side in task.split)
+    np.savez(
+        archive,
+        images=examples.images.pooled[examples.image_of],
+        texts=examples.texts.pooled,
+        labels=examples.label_matrix().astype(np.uint8),
+        rows=task.rows,
+        queries=queries,
+        database=database,
+        training=training,
+        format=FORMAT_VERSION,
+    )
+    replace_file(file, archive.getvalue())

@@ -1,0 +1,103 @@
+"""Everything that is measured of one trained entrant."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from hxman.arrays import Codes, Floats, unit
+from hxman.bench.entrants import Fitted
+from hxman.bench.task import Task
+from hxman.features import MODALITIES
+from hxman.index.hamming import HammingIndex
+from hxman.metrics.evaluator import score_by_radius, score_codes, score_similarities
+from hxman.metrics.relevance import Relevance
+
+DIRECTIONS = ("image_to_text", "text_to_image")
+CUTOFFS = (50, 500)
+TIMED_QUERIES, TIMED_ITEMS, TIMED_RESULTS = 30, 194_600, 10
+
+
+def measure(task: Task, fitted: Fitted) -> dict[str, Any]:
+    """Scores for each kind of database code that the entrant has, and its speed."""
+    asked, searched = task.part(task.split.queries), task.part(task.split.database)
+    queries = [fitted.encode(modality, task.split.queries) for modality in MODALITIES]
+    images, texts = (fitted.encode(modality, task.split.database) for modality in MODALITIES)
+    labels, of_pairs = asked.relevance(), searched.relevance().database
+    databases = {"single": [(texts, of_pairs), (images, searched.image_labels())]}
+    databases |= {kind: [(codes, of_pairs)] * 2 for kind, codes in fitted.pair_codes.items()}
+
+    sides = list(zip(DIRECTIONS, queries, (labels.queries, labels.database), strict=True))
+    return {
+        "scores": {
+            kind: {
+                direction: _score(query, database, Relevance(query_labels, database_labels))
+                for (direction, query, query_labels), (database, database_labels) in zip(
+                    sides, both, strict=True
+                )
+            }
+            for kind, both in databases.items()
+        },
+        "distinct_codes": min(len(np.unique(codes, axis=0)) for codes in (images, texts)),
+        "milliseconds": _time_queries(task, fitted, images) if fitted.is_timed else None,
+    }
+
+
+def chance(task: Task) -> dict[str, float]:
+    """The mAP of a random ranking, which is that of codes that are all the same."""
+    asked, searched = task.part(task.split.queries), task.part(task.split.database)
+
+    def tied(relevance: Relevance) -> float:
+        sizes = len(relevance.queries), len(relevance.database)
+        queries, database = (np.zeros((size, 1), np.uint8) for size in sizes)
+        return score_codes(queries, database, relevance).map
+
+    return dict(zip(DIRECTIONS, map(tied, asked.sharing_a_label_with(searched)), strict=True))
+
+
+def _score(queries: Any, database: Any, relevance: Relevance) -> dict[str, Any]:
+    curves: tuple[Floats, ...] = ()
+    if queries.dtype == np.uint8:
+        scores = score_codes(queries, database, relevance, CUTOFFS)
+        curves = score_by_radius(queries, database, relevance)
+    else:
+        queries, database = unit(queries), unit(database)
+        scores = score_similarities(lambda rows: queries[rows] @ database.T, relevance, CUTOFFS)
+    return {
+        "map": scores.map,
+        **{f"map@{k}": value for k, value in scores.map_at.items()},
+        **{f"precision@{k}": value for k, value in scores.precision_at.items()},
+        "average_precisions": _listed(scores.average_precisions),
+        **dict(
+            zip(("precision_by_radius", "recall_by_radius"), map(_listed, curves), strict=False)
+        ),
+    }
+
+
+def _listed(values: Floats) -> list[float | None]:
+    return [None if np.isnan(value) else round(value, 6) for value in values.tolist()]
+
+
+def _time_queries(task: Task, fitted: Fitted, images: Codes | Floats) -> dict[str, float]:
+    """Mean time to code one text from its features, and to scan the images, repeated, for it."""
+    repeated: Any = np.resize(images, (TIMED_ITEMS, images.shape[1]))
+    if images.dtype == np.uint8:
+        index = HammingIndex(8 * images.shape[1])
+        index.add(repeated)
+    else:
+        repeated = unit(repeated).astype(np.float32)
+
+    def scan(query: Any) -> object:
+        if images.dtype == np.uint8:
+            return index.search(query, TIMED_RESULTS)
+        return np.argpartition(repeated @ -query[0].astype(np.float32), TIMED_RESULTS)
+
+    times = []
+    for row in np.resize(task.split.queries, (TIMED_QUERIES + 1, 1)):
+        started = time.perf_counter()
+        query = fitted.encode("text", row)
+        encoded = time.perf_counter()
+        scan(query)
+        times.append((encoded - started, time.perf_counter() - encoded))
+    encoding, scanning = 1000 * np.mean(times[1:], axis=0)  # The first only warms up.
+    return {"encoding": encoding, "scan": scanning}

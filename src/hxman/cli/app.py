@@ -1,0 +1,38 @@
+"""The command's list of subcommands."""
+
+from typing import Annotated
+
+from typer import Exit, Option, Typer
+
+from hxman.cli.bench import bench
+from hxman.cli.collection import index, info, remove, search
+from hxman.cli.models import encode, evaluate, train
+
+app = Typer(
+    help="Find images by text and texts by image, through compact binary codes.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+for command in index, search, info, remove, train, encode, evaluate, bench:
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"hxman {version('hxman')}")
+        raise Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool, Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass

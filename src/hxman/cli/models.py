@@ -1,0 +1,97 @@
+"""The commands that make and measure a model. Their docstrings are their help."""
+
+import shlex
+from typing import Annotated
+
+from typer import Option
+
+import hxman
+from hxman.cli.options import (
+    BackboneOption,
+    BitsOption,
+    JsonOption,
+    ModelOption,
+    ModeOption,
+    PairsArgument,
+    PresetOption,
+    key_values,
+)
+from hxman.cli.output import print_json, print_table
+
+
+def train(
+    pairs: PairsArgument,
+    out: Annotated[str, Option(metavar="MODEL", help="The model file to write.")],
+    method: Annotated[str, Option(metavar="NAME", help="hxman, itq or a baseline.")] = "hxman",
+    preset: PresetOption = "default",
+    relevance: Annotated[
+        str | None,
+        Option(metavar="labels|pairs", help="What belongs together; labels, if there are any."),
+    ] = None,
+    bits: Annotated[int, Option(metavar="N", help="The length of a code.")] = 64,
+    seed: Annotated[int, Option(metavar="N")] = 0,
+    backbone: BackboneOption = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Such as epochs=20.")
+    ] = None,
+) -> None:
+    """Learn codes from your own pairs.
+
+    If it is stopped, the same command resumes it.
+    """
+    report = hxman.train(
+        pairs,
+        out,
+        method=method,
+        preset=preset,
+        relevance=relevance,
+        bits=bits,
+        seed=seed,
+        backbone=backbone,
+        settings=key_values(settings),
+    )
+    right = "shares a label" if report.relevance == "labels" else "is the query's own partner"
+    print(
+        f"Trained on {report.training_pairs:,} pairs, "
+        f"and held out {report.validation_images:,} images.\n"
+        f"Their mAP at {bits} bits, where a right result {right}:\n"
+    )
+    rows = [
+        [mode, name, *(f"{score:.3f}" for score in scores[mode])]
+        for mode in report.trained
+        for name, scores in (("untrained", report.untrained), ("trained", report.trained))
+    ]
+    print_table([["mode", "codes", "image to text", "text to image"], *rows])
+    print(f"\nTo search with it: hxman index --model {shlex.quote(out)}")
+
+
+def encode(
+    pairs: PairsArgument,
+    out: Annotated[str, Option(metavar="CODES.npz", help="The file to write.")],
+    model: ModelOption = None,
+    bits: BitsOption = None,
+) -> None:
+    """Write the image and text codes of each row."""
+    print(f"Wrote the codes of {hxman.encode(pairs, out, model=model, bits=bits):,} rows to {out}.")
+
+
+def evaluate(
+    pairs: PairsArgument,
+    database: Annotated[
+        str | None, Option(metavar="PAIRS", help="What to search; by default the queries' file.")
+    ] = None,
+    model: ModelOption = None,
+    bits: BitsOption = None,
+    mode: ModeOption = "best",
+    as_json: JsonOption = False,
+) -> None:
+    """Measure Recall@k and, given labels, mAP."""
+    results = hxman.evaluate(pairs, database=database, model=model, bits=bits, mode=mode)
+    if as_json:
+        print_json(results)
+        return
+    rows = [
+        [direction.replace("_", " "), *(f"{score:.3f}" for score in scores.values())]
+        for direction, scores in results.items()
+    ]
+    print_table([["", *results["image_to_text"]], *rows])
