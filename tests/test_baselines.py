@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 import scipy.io
+import torch
 from sklearn.cross_decomposition import CCA
 
 from hxman import HxmanError, methods
 from hxman.arrays import unit
 from hxman.features import Features
+from hxman.methods.baselines.heads import Output
 from hxman.methods.examples import Examples
 from hxman.methods.tuning import tuned
 from hxman.metrics.evaluator import score_codes, score_similarities
@@ -73,6 +75,24 @@ def test_cca_finds_the_directions_that_scikit_learn_does():
     ours = methods.create("cca", 2).fit(x, y).project_images(x)
     theirs = CCA(2, tol=1e-12, max_iter=10_000).fit(x, y).transform(x)
     assert np.abs(np.corrcoef(ours.T, theirs.T).diagonal(2)) == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        # Products are 2 for partners and 0 otherwise; the outputs are bits; one of two is constant.
+        ("dcmh", (np.log1p(np.exp(-1)) + np.log(2)) / 2 + 0.01 * 1),
+        # Label logits are all zero: two cross-entropies and a likelihood of log 2 each.
+        ("sdch", (np.log1p(np.exp(-1)) + np.log(2)) / 2 + 3 * np.log(2)),
+        # The items are at 45 and 135 degrees to their own proxies, and at 45 to the other.
+        ("dsph", 2 * ((1 - 0.5**0.5 + 1 + 0.5**0.5) / 2 + 0.5**0.5)),
+    ],
+)
+def test_deep_losses_worked_by_hand(name, expected):
+    output = Output(torch.ones(2, 3), torch.tensor([[1.0, 1], [1, -1]]))
+    extra = {"image": torch.zeros(2, 3), "text": torch.zeros(2, 3), "proxies": torch.eye(2)}
+    loss = methods.create(name, 2).loss(output, output, torch.eye(2), extra)
+    assert loss.item() == pytest.approx(expected)
 
 
 def test_stmh_sets_half_of_the_bits():

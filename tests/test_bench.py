@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.io
-from tiny import write_pairs
+from tiny import colour_of, write_pairs, write_picture, write_rows
 
 import hxman
 from hxman import HxmanError
@@ -49,7 +49,7 @@ def test_reports_and_a_failure_that_ends_nothing(tmp_path, features):
     assert (cca["seeds"], cca["notes"][:33]) == (0, "Failed: cca gives at most 7 bits ")
     assert (jfssl["bits"], fused["database_codes"]) == (None, "fused")
 
-    runs = [json.loads((out / f"runs/cmfh-8-{seed}.json").read_text()) for seed in (0, 1)]
+    runs = [json.loads(file.read_text()) for file in out.glob("runs/cmfh-8-*.json")]
     precisions = np.array(
         [r["scores"]["single"]["image_to_text"]["average_precisions"] for r in runs]
     )
@@ -83,6 +83,40 @@ def test_a_restart_runs_only_what_is_new_or_changed(tmp_path, features, monkeypa
         hxman.run_bench(features, tmp_path / "out", split_seed=1, **ONCE)
 
 
+def test_runs_of_an_older_recipe_leave_the_table(tmp_path, features):
+    options = {"methods": ["scm"], "seeds": [0], "tune": False}
+    hxman.run_bench(features, tmp_path / "out", bits=[8, 16], **options)
+    rows = hxman.run_bench(
+        features, tmp_path / "out", bits=[8], settings={"scm.ridge": 9}, **options
+    )
+    assert ([row["bits"] for row in rows], len(list(tmp_path.glob("out/runs/*")))) == ([8], 3)
+
+
+def test_neither_tuning_nor_training_sees_a_query(tmp_path, features, monkeypatch):
+    learn, seen = Method.learn, set()
+
+    def spying(self, examples, session):
+        for part in examples, session.validation and session.validation.database:
+            seen.update(part.texts.pooled[:, 0].tolist() if part else [])
+        learn(self, examples, session)
+
+    monkeypatch.setattr(Method, "learn", spying)
+    hxman.run_bench(
+        features, tmp_path / "out", methods=["scm"], bits=[8], seeds=[0], export_features=True
+    )
+    given = np.load(tmp_path / "out/features.npz")
+    assert seen == set(given["texts"][given["training"], 0].tolist())
+    assert not seen & set(given["texts"][given["queries"], 0].tolist())
+
+
+def test_copies_of_an_image_stay_on_one_side(tmp_path, backbone):
+    rows = [(write_picture(tmp_path / f"{n}.png", n % 30), "a", colour_of(n)) for n in range(60)]
+    pairs = write_rows(tmp_path / "p.csv", [("image", "text", "labels"), *rows])
+    hxman.run_bench(pairs, tmp_path / "out", methods=[], backbone=backbone)
+    split = json.loads((tmp_path / "out/split.json").read_text())
+    assert not {n % 30 for n in split["queries"]} & {n % 30 for n in split["training"]}
+
+
 def test_a_saved_split_gives_the_same_scores(tmp_path, features):
     first = hxman.run_bench(features, tmp_path / "a", methods=["scm"], split_seed=5, **ONCE)
     assert first == hxman.run_bench(
@@ -112,6 +146,7 @@ def test_own_classes_and_codes_from_exported_features(tmp_path, features):
     }
     assert rows["signs"]["text_to_image"] == rows["scm"]["text_to_image"]
     assert rows["LabelRidge"]["text_to_image"] > 0.6  # Chance is 0.26.
+    assert "at bad.py:2" in rows["Bad"]["notes"]
     assert "collapsed" in rows["flat"]["notes"]
     assert "ValueError(&#x27;&lt;b&gt;" in (out / "report.html").read_text()
 
@@ -143,6 +178,7 @@ def test_images_with_several_captions_and_an_unreadable_one(tmp_path, backbone, 
         ({"methods": [f"{EXAMPLE}:Absent"]}, "Cannot load"),
         ({"settings": {"ridge": 1}}, "as in scm.ridge"),
         ({"codes": {"a": __file__}}, "Cannot read codes"),
+        ({"methods": [f"{EXAMPLE}:LabelRidge"] * 2}, "a new name"),
         ({"split": "absent.json"}, "no split"),
         ({"split": __file__}, "not a split"),
         ({"database_codes": ["both"]}, "single, fused or learned"),

@@ -107,17 +107,18 @@ def test_help_imports_nothing_heavy():
 
 
 def test_bench_on_wiki(run, data):
-    status, out, _ = run(
-        "bench",
-        data / "wiki",
-        "--out",
-        "o",
+    options = [
         "--methods",
-        "scm",
+        "scm,stmh",
         "--bits",
-        16,
+        "64",
         "--seeds",
-        0,
+        "0",
         "--no-tune",
-    )
-    assert (status, out.splitlines()[1].split()) == (0, ["scm", "single", "16", "0.221", "0.213"])
+        "--database-codes",
+        "learned",
+    ]
+    status, out, _ = run("bench", data / "wiki", "--out", "o", *options)
+    scm, stmh = (line.split() for line in out.splitlines()[1:3])
+    assert (status, scm) == (0, ["scm", "single", "64", "0.244", "0.248"])
+    assert (stmh[1], float(stmh[4]) > 0.5) == ("learned", True)

@@ -13,6 +13,8 @@ from tiny import write_picture
 
 from hxman import Collection, HxmanError
 from hxman.data.layouts import matlab, mirflickr, nuswide, read_dataset, read_pairs
+from hxman.data.layouts.parts import locate_images
+from hxman.data.sources import list_source
 
 
 def write(root, files):
@@ -179,7 +181,7 @@ def test_a_real_v73_file_loads(data):
 @pytest.mark.parametrize("save", [lambda path, **arrays: scipy.io.savemat(path, arrays), save_v73])
 def test_features_in_either_version_and_orientation(tmp_path, save, turned):
     random = np.random.default_rng(0)
-    arrays = {"XAll": random.random((6, 9)), "YAll": random.random((6, 4)), "LAll": np.eye(6, 3)}
+    arrays = {"XAll": random.random((6, 9)), "YAll": random.random((6, 6)), "LAll": np.eye(6, 3)}
     save(tmp_path / "d.mat", **{name: a.T if turned else a for name, a in arrays.items()})
     found = read_dataset(tmp_path / "d.mat")
     for got, expected in zip(
@@ -188,9 +190,10 @@ def test_features_in_either_version_and_orientation(tmp_path, save, turned):
         np.testing.assert_allclose(got, expected, rtol=1e-6)
 
 
-def test_pixels_and_a_sparse_bag_of_words(tmp_path):
+@pytest.mark.parametrize("axes", [(1, 2, 3, 0), (0, 3, 2, 1), (0, 1, 2, 3)])
+def test_pixels_and_a_sparse_bag_of_words(tmp_path, axes):
     pixels = np.random.default_rng(0).integers(256, size=(5, 8, 6, 3), dtype=np.uint8)
-    save_v73(tmp_path / "iall.mat", IAll=np.moveaxis(pixels, 0, -1))
+    save_v73(tmp_path / "iall.mat", IAll=pixels.transpose(axes))
     scipy.io.savemat(
         tmp_path / "rest.mat", {"YAll": scipy.sparse.eye(5, 7).tocsc(), "LAll": np.eye(5, 2)}
     )
@@ -222,6 +225,20 @@ def test_a_bad_mat_file_is_explained(tmp_path, arrays, message):
     scipy.io.savemat(tmp_path / "d.mat", arrays)
     with pytest.raises(HxmanError, match=message):
         read_dataset(tmp_path / "d.mat")
+
+
+def test_images_are_found_as_written_and_never_merged(tmp_path):
+    write(tmp_path, {"holiday/1.jpg": "", "far/away/cats/1.jpg": ""})
+    names = [f"{tmp_path}/far/away/{kind}/1.jpg" for kind in ("cats", "dogs")]
+    assert list(map(str, locate_images(tmp_path / "d", names, tmp_path))) == names
+    with pytest.raises(HxmanError, match="are missing"):
+        locate_images(tmp_path / "d", ["cats/1.jpg", "dogs/1.jpg"], tmp_path)
+
+
+def test_a_stray_file_does_not_make_photos_a_data_set(tmp_path):
+    files = {"captions.txt": "image,caption\n1.jpg,a\n", "all_imgs.txt": "", "x.mat": ""}
+    listing = list_source(write(tmp_path, files | {"1.jpg": "", "2.jpg": ""}))
+    assert [entry.path for entry in listing.entries] == ["1.jpg", "2.jpg"]
 
 
 def test_a_wrong_folder_or_file_is_explained(tmp_path):

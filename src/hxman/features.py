@@ -73,7 +73,7 @@ class Features:
     def tokens(self) -> tuple[Floats, Bools]:
         """Read every item's tokens, padded to one length, with a mask of the real ones."""
         if self.read_tokens is None:
-            raise HxmanError("This method needs regions and words, not pooled features alone.")
+            raise HxmanError("This method needs regions and words; give it image files and texts.")
         items = self.read_tokens(np.arange(len(self)))
         lengths = np.array([len(item) for item in items])
         padded = np.zeros((len(items), lengths.max(), items[0].shape[1]), items[0].dtype)

@@ -6,17 +6,19 @@ import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Protocol
 from zipfile import BadZipFile
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hxman import methods
 from hxman.arrays import Codes, Floats, Ints, pack_signs
 from hxman.bench.task import Task
 from hxman.errors import HxmanError
-from hxman.features import Modality
+from hxman.features import MODALITIES, Modality
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
 from hxman.methods.tuning import tuned
@@ -39,7 +41,9 @@ class Fitted:
 class Entrant(Protocol):
     name: str
     recipe: str
-    """Differs whenever a finished run must not be reused."""
+    """Differs whenever runs must not share a row of the table."""
+    is_reusable: bool
+    """Whether a finished run of the same recipe can be skipped."""
 
     def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
         """The code lengths and seeds to run. A length of 0 stands for real vectors."""
@@ -48,9 +52,13 @@ class Entrant(Protocol):
 
 
 class BuiltIn:
+    is_reusable = True
+
     def __init__(self, name: str, settings: Mapping[str, object], tune: bool) -> None:
         self._example = methods.create(name, **settings)  # type: ignore[arg-type]
-        self.name, self.recipe = name, repr((self._example.settings, sorted(settings), tune))
+        tried = self._example.candidates if tune else ()
+        self.name = name
+        self.recipe = repr((version("hxman"), self._example.settings, sorted(settings), tried))
         self._settings, self._tune = settings, tune
 
     def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
@@ -87,6 +95,8 @@ class BuiltIn:
 class OwnClass:
     """`Class(bits, seed)`, with `fit`, `encode_images` and `encode_texts` over NumPy arrays."""
 
+    is_reusable = True
+
     def __init__(self, spec: str) -> None:
         file, _, self.name = spec.rpartition(":")
         path = Path(file).expanduser()
@@ -95,6 +105,9 @@ class OwnClass:
             raise HxmanError(f"There is no Python file {path}; write a method as my.py:Class.")
         self.recipe = hashlib.sha256(path.read_bytes()).hexdigest()
         module = sys.modules[found.name] = importlib.util.module_from_spec(found)
+        sys.path.append(
+            str(path.resolve().parent)
+        )  # As for a script: its neighbours can be imported.
         try:
             found.loader.exec_module(module)
             self._class = getattr(module, self.name)
@@ -116,7 +129,9 @@ class OwnClass:
             codes = np.asarray(getattr(method, f"encode_{modality}s")(pooled))
             shape = len(pooled), -(-bits // 8)
             if codes.dtype != np.uint8 or codes.shape != shape:
-                raise HxmanError(f"encode_{modality}s must return packed uint8 of shape {shape}.")
+                raise HxmanError(
+                    f"encode_{modality}s must return uint8 of shape {shape}; use numpy.packbits."
+                )
             return codes
 
         return Fitted(encode)
@@ -125,36 +140,27 @@ class OwnClass:
 class OwnCodes:
     """An .npz file as `hxman encode` writes it."""
 
+    recipe, is_reusable = "codes", False  # One name may be given a file for each length.
+
     def __init__(self, name: str, file: Path) -> None:
         self.name, self._file = name, file
         try:
             with np.load(file, allow_pickle=False) as archive:
-                arrays = {key: archive[key] for key in archive.files}
-            images, texts = arrays["image_codes"], arrays["text_codes"]
-        except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile):
+                both = np.stack([archive["image_codes"], archive["text_codes"]])
+                self._rows = archive.get("rows")
+                self._codes, self._bits = _packed(both, archive.get("bits"))
+        except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
             raise HxmanError(
-                f"Cannot read codes from {file}; give an .npz file with image_codes and text_codes."
+                f"Cannot read codes from {file} ({error}); give an .npz file with image_codes and "
+                "text_codes of one shape: packed uint8, or a column for each bit."
             ) from None
-        if images.shape != texts.shape or images.ndim != 2 or not images.size:
-            raise HxmanError(f"The two arrays in {file} must have one shape: a row for each pair.")
-        # Packed codes have bytes above 1. Anything else is a column for each bit.
-        is_packed = images.dtype == texts.dtype == np.uint8 and (
-            "bits" in arrays or images.max() > 1
-        )
-        self._bits = int(arrays.get("bits", images.shape[1] * (8 if is_packed else 1)))
-        self._codes = {
-            modality: array if is_packed else np.packbits(array > 0, axis=1, bitorder="little")
-            for modality, array in (("image", images), ("text", texts))
-        }
-        self._rows = arrays.get("rows")
-        self.recipe = hashlib.sha256(file.read_bytes()).hexdigest()
 
     def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
         return [(self._bits, 0)]
 
     def fit(self, task: Task, bits: int, seed: int, checkpoints: Path) -> Fitted:
         listed = np.arange(task.size) if self._rows is None else self._rows
-        if len(listed) != len(self._codes["image"]) or not np.isin(task.rows, listed).all():
+        if len(listed) != self._codes.shape[1] or not np.isin(task.rows, listed).all():
             raise HxmanError(f"{self._file} needs a row for each of the {task.size:,} pairs.")
         order = np.argsort(listed)
 
@@ -162,10 +168,25 @@ class OwnCodes:
             if modality == "image":
                 rows = rows[np.unique(task.part(rows).image_of, return_index=True)[1]]
             return np.asarray(
-                self._codes[modality][order[np.searchsorted(listed, rows, sorter=order)]]
+                self._codes[MODALITIES.index(modality)][
+                    order[np.searchsorted(listed, rows, sorter=order)]
+                ]
             )
 
         return Fitted(encode, is_timed=False)
+
+
+def _packed(both: NDArray[Any], stated_bits: Any) -> tuple[Codes, int]:
+    """Packed codes are uint8 with a byte above 1, or with `bits` stated. Others are signs."""
+    _, _, columns = both.shape
+    if both.dtype == np.uint8 and (stated_bits is not None or both.max() > 1):
+        bits = 8 * columns if stated_bits is None else int(stated_bits)
+        if -(-bits // 8) != columns:
+            raise ValueError(f"{columns} bytes a row do not make {bits} bits")
+        return both, bits
+    if both.dtype.kind not in "bf" and not np.isin(both, (-1, 0, 1)).all():
+        raise ValueError(f"it holds {both.dtype} values that are not bits")
+    return np.packbits(both > 0, axis=2, bitorder="little"), columns
 
 
 def gather(
@@ -184,9 +205,10 @@ def gather(
     ]
     entrants += [OwnCodes(name, file) for name, file in codes.items()]
     taken = [entrant.name.lower() for entrant in entrants]
+    taken += [name for name in methods.names() if name not in by_method]
     for name in taken:
         if not _NAME.fullmatch(name) or taken.count(name) > 1:
-            raise HxmanError(f"Cannot list {name!r}; give each its own name of letters and digits.")
+            raise HxmanError(f"Cannot list {name!r}; give it a new name, of letters and digits.")
     return entrants
 
 

@@ -9,7 +9,7 @@ from hxman.bench import plots
 from hxman.bench.results import FORMAT_VERSION, Record, ResultsFolder, write_json
 from hxman.bench.scoring import DIRECTIONS
 from hxman.bench.summary import Row, summarise
-from hxman.bench.tables import map_table, time_table
+from hxman.bench.tables import latex, map_table, time_table
 from hxman.files import replace_file
 
 _PAGE = """<!doctype html>
@@ -29,8 +29,9 @@ svg {{ width: 100%; height: auto }}
 """
 
 
-def write_report(folder: ResultsFolder, kinds: Sequence[str]) -> list[Record]:
-    setup, rows = folder.setup(), summarise(folder.runs(), kinds)
+def write_report(folder: ResultsFolder) -> list[Record]:
+    setup = folder.setup()
+    rows = summarise(folder.runs(), setup["database_codes"])
     records = [row.as_record() for row in rows]
     tables = [*(map_table(rows, setup, direction) for direction in DIRECTIONS), time_table(rows)]
     facts = _facts(setup, rows)
@@ -50,7 +51,10 @@ def write_report(folder: ResultsFolder, kinds: Sequence[str]) -> list[Record]:
     write("results.csv", _as_csv(records))
     listed = "\n".join(f"- {html.escape(fact, quote=False)}" for fact in facts)
     write("results.md", "\n\n".join([listed, *(table.markdown() for table in tables)]) + "\n")
-    write("results.tex", "\n\n".join(table.latex() for table in tables) + "\n")
+    write(
+        "results.tex",
+        "\n\n".join([*(table.latex() for table in tables), *map(latex, facts)]) + "\n",
+    )
     items = "".join(f"<li>{html.escape(fact)}</li>" for fact in facts)
     write(
         "report.html",
@@ -62,7 +66,8 @@ def write_report(folder: ResultsFolder, kinds: Sequence[str]) -> list[Record]:
 def _facts(setup: Record, rows: Sequence[Row]) -> list[str]:
     sizes = ", ".join(f"{count:,} {side}" for side, count in setup["pairs"].items())
     return [
-        f"Data: {setup['dataset']}, with {setup['labels']} labels. Pairs: {sizes}.",
+        f"Data: {setup['dataset']}, with {setup['labels']} labels.",
+        f"Split: {setup['split']}. Pairs: {sizes}.",
         *(f"{side.capitalize()}: {given}." for side, given in setup["inputs"].items()),
         "mAP is over the whole database, with ties taken by expected value; ± is the standard "
         "deviation over seeds.",

@@ -6,6 +6,7 @@ from typing import Any
 
 from hxman.errors import HxmanError
 from hxman.files import replace_file
+from hxman.progress import log
 
 FORMAT_VERSION = 1
 Record = dict[str, Any]
@@ -24,30 +25,41 @@ class ResultsFolder:
     def begin(self, setup: Record, split: Record) -> None:
         """Results of another data set, split or backbone must never share a table."""
         file = self.path / "setup.json"
-        if file.exists() and _read(file).get("fingerprint") != setup["fingerprint"]:
+        earlier = _read(file) if file.exists() else setup
+        if earlier.get("fingerprint") != setup["fingerprint"]:
             raise HxmanError(
                 f"{self.path} has results for other pairs, or another split or backbone; "
                 "choose another --out."
             )
-        write_json(file, {"format": FORMAT_VERSION} | setup)
+        for method, recipe in setup["recipes"].items():
+            if earlier["recipes"].get(method, recipe) != recipe:
+                log.warning("%s has changed, so its earlier runs leave the reports.", method)
+        remembered = {
+            "recipes": earlier["recipes"] | setup["recipes"],
+            "database_codes": [*dict.fromkeys(earlier["database_codes"] + setup["database_codes"])],
+        }
+        write_json(file, {"format": FORMAT_VERSION} | setup | remembered)
         write_json(self.path / "split.json", split)
 
-    def is_finished(self, name: str, recipe: str) -> bool:
-        file = self._run_file(name)
-        run = _read(file) if file.exists() else {}
-        return run.get("recipe") == recipe and "error" not in run
+    def is_finished(self, run: Record) -> bool:
+        file = self._run_file(run)
+        return file.exists() and "error" not in _read(file)
 
-    def save(self, name: str, run: Record) -> None:
-        write_json(self._run_file(name), {"format": FORMAT_VERSION} | run)
+    def save(self, run: Record) -> None:
+        write_json(self._run_file(run), {"format": FORMAT_VERSION} | run)
 
     def setup(self) -> Record:
         return _read(self.path / "setup.json")
 
     def runs(self) -> list[Record]:
-        return [_read(file) for file in sorted((self.path / "runs").glob("*.json"))]
+        """Those of each method's latest recipe. The others stay on disk."""
+        latest = self.setup()["recipes"]
+        stored = map(_read, sorted((self.path / "runs").glob("*.json")))
+        return [run for run in stored if latest.get(run["method"]) == run["recipe"]]
 
-    def _run_file(self, name: str) -> Path:
-        return self.path / "runs" / f"{name}.json"
+    def _run_file(self, run: Record) -> Path:
+        name = f"{run['method']}-{run['bits'] or 'real'}-{run['seed']}-{run['recipe']}.json"
+        return self.path / "runs" / name
 
 
 def write_json(file: Path, value: object) -> None:

@@ -4,7 +4,9 @@ import io
 import os
 import shutil
 import time
+import traceback
 from collections.abc import Mapping, Sequence
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -58,43 +60,47 @@ def run_bench(
     files = {name: located(file) for name, file in (codes or {}).items()}
     field = entrants.gather(methods, files, settings or {}, tune)
 
-    task, fingerprint = prepare(
-        data, os.fspath(split), whole_number("A seed", split_seed, 0), backbone
-    )
-    setup = task.describe() | {"chance": scoring.chance(task), "fingerprint": fingerprint}
-    folder.begin(setup, splits.to_json(task.split))
+    task = prepare(data, os.fspath(split), whole_number("A seed", split_seed, 0), backbone)
+    recipes = {entrant.name: digest(entrant.recipe)[:8] for entrant in field}
+    setup = {"chance": scoring.chance(task), "recipes": recipes, "database_codes": kinds}
+    folder.begin(task.facts | setup, splits.to_json(task.split, task.label_columns))
     if export_features:
         _export(task, folder.path / "features.npz")
     for entrant in field:
         for length, seed in entrant.runs(lengths, seeds):
-            name = f"{entrant.name}-{length or 'real'}-{seed}"
-            if not folder.is_finished(name, digest(entrant.recipe)):
-                folder.save(name, _run(task, entrant, length, seed, folder.path))
-    return write_report(folder, kinds)
+            run = {
+                "method": entrant.name,
+                "bits": length,
+                "seed": seed,
+                "recipe": recipes[entrant.name],
+            }
+            if not (entrant.is_reusable and folder.is_finished(run)):
+                _run(task, entrant, run, folder)
+    return write_report(folder)
 
 
-def _run(task: Task, entrant: entrants.Entrant, bits: int, seed: int, folder: Path) -> Record:
-    run: Record = {
-        "method": entrant.name,
-        "bits": bits,
-        "seed": seed,
-        "recipe": digest(entrant.recipe),
-    }
-    title = f"{entrant.name}, {f'{bits} bits' if bits else 'real vectors'}, seed {seed}"
-    checkpoints, started = folder / f".checkpoints-{digest(repr(run))}", time.monotonic()
+def _run(task: Task, entrant: entrants.Entrant, run: Record, folder: ResultsFolder) -> None:
+    checkpoints, started = folder.path / f".checkpoints-{digest(repr(run))}", time.monotonic()
     try:
-        fitted = entrant.fit(task, bits, seed, checkpoints)
+        fitted = entrant.fit(task, run["bits"], run["seed"], checkpoints)
         run |= {"settings": fitted.settings, "training_seconds": time.monotonic() - started}
         run |= scoring.measure(task, fitted)
-    except Exception as error:  # Whatever one method does, the others still run.
-        run["error"] = str(error) if isinstance(error, HxmanError) else repr(error)
+    except HxmanError as error:  # Whatever one method does, the others still run.
+        run["error"] = str(error)
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        run["error"] = f"{error!r} at {Path(place.filename).name}:{place.lineno}"
+        run["traceback"] = traceback.format_exc()
+    folder.save(run | {"hxman": version("hxman")})
+    shutil.rmtree(checkpoints, ignore_errors=True)
+
+    title = f"{entrant.name}, {run['bits'] or 'no'} bits, seed {run['seed']}"
+    if "error" in run:
         log.warning("%s failed: %s", title, run["error"])
     else:
         log.info(
             "%s: mAP %.3f / %.3f", title, *(way["map"] for way in run["scores"]["single"].values())
         )
-    shutil.rmtree(checkpoints, ignore_errors=True)
-    return run
 
 
 def _export(task: Task, file: Path) -> None:

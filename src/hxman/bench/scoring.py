@@ -21,23 +21,19 @@ TIMED_QUERIES, TIMED_ITEMS, TIMED_RESULTS = 30, 194_600, 10
 def measure(task: Task, fitted: Fitted) -> dict[str, Any]:
     """Scores for each kind of database code that the entrant has, and its speed."""
     asked, searched = task.part(task.split.queries), task.part(task.split.database)
-    queries = [fitted.encode(modality, task.split.queries) for modality in MODALITIES]
-    images, texts = (fitted.encode(modality, task.split.database) for modality in MODALITIES)
-    labels, of_pairs = asked.relevance(), searched.relevance().database
-    databases = {"single": [(texts, of_pairs), (images, searched.image_labels())]}
-    databases |= {kind: [(codes, of_pairs)] * 2 for kind, codes in fitted.pair_codes.items()}
+    image_queries, text_queries = (fitted.encode(m, task.split.queries) for m in MODALITIES)
+    images, texts = (fitted.encode(m, task.split.database) for m in MODALITIES)
+    to_texts, to_images = asked.sharing_a_label_with(searched)
 
-    sides = list(zip(DIRECTIONS, queries, (labels.queries, labels.database), strict=True))
+    def both_ways(texts: Any, images: Any, to_images: Relevance) -> dict[str, Any]:
+        ways = _score(image_queries, texts, to_texts), _score(text_queries, images, to_images)
+        return dict(zip(DIRECTIONS, ways, strict=True))
+
+    scores = {"single": both_ways(texts, images, to_images)}
+    to_pairs = Relevance(to_images.queries, to_texts.database)
+    scores |= {kind: both_ways(codes, codes, to_pairs) for kind, codes in fitted.pair_codes.items()}
     return {
-        "scores": {
-            kind: {
-                direction: _score(query, database, Relevance(query_labels, database_labels))
-                for (direction, query, query_labels), (database, database_labels) in zip(
-                    sides, both, strict=True
-                )
-            }
-            for kind, both in databases.items()
-        },
+        "scores": scores,
         "distinct_codes": min(len(np.unique(codes, axis=0)) for codes in (images, texts)),
         "milliseconds": _time_queries(task, fitted, images) if fitted.is_timed else None,
     }

@@ -72,10 +72,8 @@ def summarise(runs: Sequence[Record], kinds: Sequence[str]) -> list[Row]:
 def _notes(runs: Sequence[Record]) -> list[str]:
     notes = [f"Failed: {run['error']}" for run in runs if "error" in run]
     notes += [
-        f"Seed {run['seed']} collapsed to {run['distinct_codes']} different codes."
+        f"Seed {run['seed']} collapsed: nearly every item has the same code."
         for run in runs
         if "error" not in run and run["distinct_codes"] <= _COLLAPSED_CODES
     ]
-    if len({run["recipe"] for run in runs}) > 1:
-        notes.append("Its seeds were run with different settings.")
     return list(dict.fromkeys(notes))

@@ -11,6 +11,8 @@ from hxman.bench import scoring
 from hxman.bench.results import Record
 from hxman.bench.summary import Row
 
+_LATEX_NAMES = {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}"}
+
 
 @dataclass(frozen=True)
 class Table:
@@ -24,12 +26,12 @@ class Table:
 
     def latex(self) -> str:
         def line(cells: Sequence[str]) -> str:
-            return " & ".join(map(_latex, cells)) + r" \\"
+            return " & ".join(map(latex, cells)) + r" \\"
 
         columns = "l" + "c" * (len(self.header) - 1)
         return "\n".join(
             [
-                rf"\begin{{table}}\centering\caption{{{_latex(self.title)}}}",
+                rf"\begin{{table}}\centering\caption{{{latex(self.title)}}}",
                 rf"\begin{{tabular}}{{{columns}}}\hline",
                 line(self.header) + r" \hline",
                 *map(line, self.rows),
@@ -87,5 +89,7 @@ def time_table(rows: Sequence[Row]) -> Table:
     )
 
 
-def _latex(text: str) -> str:
-    return re.sub(r"([_&%#$])", r"\\\1", text).replace("±", r"$\pm$")
+def latex(text: str) -> str:
+    """Text that stays text."""
+    text = re.sub(r"[\\{}_&%#$^~]", lambda found: _LATEX_NAMES.get(found[0], "\\" + found[0]), text)
+    return text.replace("±", r"$\pm$")

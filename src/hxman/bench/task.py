@@ -1,14 +1,16 @@
 """A data set, split and encoded: what every method in a bench run is given and scored on."""
 
-import hashlib
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hxman.arrays import Bools, Floats, Ints
+from hxman.arrays import Floats, Ints
 from hxman.bench import splits
+from hxman.data.content import digest
+from hxman.data.images import ImageFile, UnreadableImageError
 from hxman.data.numeric import PairArrays, Split
 from hxman.data.pairs import Pairs, label_matrix
 from hxman.encoders.backbone import Backbone
@@ -21,58 +23,75 @@ from hxman.model.examples import label_names
 
 @dataclass(frozen=True)
 class Task:
-    path: Path
     size: int
     """How many rows the data set has."""
     rows: Ints
     """Which of them `examples` holds: those that the split names and that could be read."""
     examples: Examples
     split: Split
-    inputs: dict[str, str]
-    """What the methods are given for images and for texts, in words."""
-    backbone: Backbone | None
+    label_columns: Ints
+    facts: dict[str, Any]
+    """For the record. Its `fingerprint` tells this task from any other, on any machine."""
 
     def part(self, rows: Ints) -> Examples:
         return self.examples.take(np.searchsorted(self.rows, rows))
 
-    def describe(self) -> dict[str, Any]:
-        return {
-            "dataset": str(self.path),
-            "pairs": {side: len(rows) for side, rows in self.split._asdict().items()},
-            "labels": self.examples.label_matrix().shape[1],
-            "inputs": self.inputs,
-            "backbone": asdict(self.backbone) if self.backbone else None,
-        }
 
-
-def prepare(
-    dataset: Pairs | PairArrays, split: str, seed: int, backbone: str | None
-) -> tuple[Task, str]:
-    """The task, and a fingerprint of it that does not depend on the machine's arithmetic."""
+def prepare(dataset: Pairs | PairArrays, split: str, seed: int, backbone: str | None) -> Task:
     arrays = _as_arrays(dataset) if isinstance(dataset, Pairs) else dataset
-    image_of = np.arange(len(arrays.labels))
-    if isinstance(arrays.images, list):
-        numbers = {path: number for number, path in enumerate(dict.fromkeys(arrays.images))}
-        image_of = np.array([numbers[path] for path in arrays.images])
-    labels, chosen = _split(arrays, image_of, split, seed)
+    if arrays.labels.any(axis=0).sum() < 2:
+        raise HxmanError(
+            f"{arrays.path} has no labels, which the bench scores by; add some, or use evaluate."
+        )
+    image_of = _number_images(arrays.images)
+    chosen, columns, origin = _split(arrays, image_of, split, seed)
 
     needs_backbone = isinstance(arrays.images, list) or isinstance(arrays.texts, list)
     pinned = Backbone.named(backbone) if needs_backbone else None
     rows = np.unique(np.concatenate(chosen))
     distinct, first = np.unique(image_of[rows], return_index=True)
     images, image_digests = _features(arrays.images, rows[first], pinned)
-    readable = distinct[[digest is not None for digest in image_digests]]
+    readable = distinct[[found is not None for found in image_digests]]
     rows = rows[np.isin(image_of[rows], readable)]
     chosen = Split(*(np.intersect1d(side, rows) for side in chosen))
     if not all(map(len, chosen)):
         raise HxmanError(f"{arrays.path} has too few readable pairs to split; check its images.")
     texts, text_digests = _features(arrays.texts, rows, pinned)
 
-    examples = Examples(images, texts, np.searchsorted(readable, image_of[rows]), labels[rows])
-    inputs = {"images": _input(arrays.images, pinned), "texts": _input(arrays.texts, pinned)}
-    facts = image_digests, text_digests, pinned and pinned.revision, splits.to_json(chosen)
-    fingerprint = hashlib.sha256(repr(facts).encode() + labels[rows].tobytes()).hexdigest()
-    return Task(arrays.path, len(labels), rows, examples, chosen, inputs, pinned), fingerprint
+    labels = arrays.labels[rows][:, columns]
+    identity = (
+        image_digests,
+        text_digests,
+        pinned and pinned.revision,
+        splits.to_json(chosen, columns),
+    )
+    facts = {
+        "dataset": str(arrays.path),
+        "split": origin,
+        "pairs": {side: len(rows) for side, rows in chosen._asdict().items()},
+        "labels": len(columns),
+        "inputs": {"images": _input(arrays.images, pinned), "texts": _input(arrays.texts, pinned)},
+        "backbone": asdict(pinned) if pinned else None,
+        "fingerprint": digest(repr(identity).encode() + labels.tobytes()),
+    }
+    examples = Examples(images, texts, np.searchsorted(readable, image_of[rows]), labels)
+    return Task(len(image_of), rows, examples, chosen, columns, facts)
+
+
+def _number_images(images: Floats | list[Path]) -> Ints:
+    """Each row's image, by content: a copy of a query must not be trained on."""
+    if not isinstance(images, list):
+        return np.arange(len(images))
+
+    @cache
+    def identity(path: Path) -> str:
+        try:
+            return ImageFile.read(path).digest
+        except UnreadableImageError:  # Encoding reports it.
+            return str(path)
+
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(identity(path), len(numbers)) for path in images])
 
 
 def _as_arrays(pairs: Pairs) -> PairArrays:
@@ -82,19 +101,19 @@ def _as_arrays(pairs: Pairs) -> PairArrays:
     return PairArrays(pairs.path, images, [row.text for row in pairs.rows], labels)
 
 
-def _split(arrays: PairArrays, image_of: Ints, name: str, seed: int) -> tuple[Bools, Split]:
+def _split(arrays: PairArrays, image_of: Ints, name: str, seed: int) -> tuple[Split, Ints, str]:
+    """The split, the columns of the labels that count, and where it came from."""
     labels = arrays.labels
-    if labels.any(axis=0).sum() < 2:
-        raise HxmanError(
-            f"{arrays.path} has no labels, which the bench scores by; add some, or use evaluate."
-        )
     if name not in splits.NAMES:
-        return labels, splits.read(Path(name).expanduser(), image_of)
+        return *splits.read(Path(name).expanduser(), image_of, labels.shape[1]), f"from {name}"
     if arrays.split:
-        return labels, arrays.split
+        if (name, seed) != ("paper", 0):
+            raise HxmanError(f"{arrays.path} has its own split; use that, or give --split a file.")
+        return arrays.split, np.arange(labels.shape[1]), "the data set's own"
     sizes = splits.protocol(name, len(np.unique(image_of)), labels.shape[1])
-    labels = splits.commonest(labels, sizes.labels)
-    return labels, splits.draw(image_of, labels.sum(axis=1) > 0, sizes, seed)
+    columns = splits.commonest(labels, sizes.labels)
+    drawn = splits.draw(image_of, labels[:, columns].sum(axis=1) > 0, sizes, seed)
+    return drawn, columns, f"{name}, seed {seed}"
 
 
 def _features(
@@ -102,9 +121,7 @@ def _features(
 ) -> tuple[Features, list[str | None]]:
     """Features, and for each row a hash of what they came from; None if it was unreadable."""
     if not isinstance(items, list):
-        return Features(items[rows]), [
-            hashlib.sha256(items[row].tobytes()).hexdigest() for row in rows
-        ]
+        return Features(items[rows]), [digest(items[row].tobytes()) for row in rows]
     assert backbone
     encoder, chosen = BatchEncoder(backbone, keep=True), [items[row] for row in rows]
     return encoder.features(

@@ -33,7 +33,9 @@ def bench(
     tune: Annotated[bool, Option(help="Choose settings on validation pairs.")] = True,
     preset: PresetOption = "default",
     backbone: BackboneOption = None,
-    settings: Annotated[list[str] | None, Option("--set", metavar="METHOD.KEY=VALUE")] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="METHOD.KEY=VALUE", help="Fix a setting.")
+    ] = None,
     export_features: Annotated[
         bool, Option("--export-features", help="Also write features.npz.")
     ] = False,
@@ -73,6 +75,8 @@ def bench(
     ]
     print_table([["mAP", "database", "bits", "image to text", "text to image", ""], *lines])
     print(f"\nThe report is {os.path.join(out, 'report.html')}.")
+    if rows and not any(row["seeds"] for row in rows):
+        raise hxman.HxmanError("Every run failed; see the reasons above.")
 
 
 def _listed(text: str) -> list[str]:

@@ -62,7 +62,11 @@ def train(
         for name, scores in (("untrained", report.untrained), ("trained", report.trained))
     ]
     print_table([["mode", "codes", "image to text", "text to image"], *rows])
-    print(f"\nTo search with it: hxman index --model {shlex.quote(out)}")
+    if report.relevance == "labels":
+        print(
+            "\nIt ranks by your labels. For free-text search, --relevance pairs may serve better."
+        )
+    print(f"\nTo search with it: hxman index {shlex.join([pairs, '--model', out])}")
 
 
 def encode(

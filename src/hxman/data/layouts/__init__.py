@@ -17,13 +17,22 @@ class Layout(Protocol):
     def read(self, path: Path) -> Pairs | PairArrays: ...
 
 
-_OF_FILES: list[Layout] = [aligned, mirflickr, nuswide, iaprtc12, coco, flickr]
-_ALL: list[Layout] = [*_OF_FILES, wiki, matlab]
+_LAYOUTS: list[Layout] = [aligned, mirflickr, nuswide, iaprtc12, coco, flickr, wiki, matlab]
+_SURE_MARKS = (
+    ("all_imgs.txt", "all_tags.txt", "all_labels.txt"),
+    ("meta/tags", "doc/common_tags.txt"),
+    ("ImageList/Imagelist.txt",),
+    ("annotations_complete_eng",),
+    ("annotations/captions_val20*.json",),
+    ("Flickr8k.token.txt",),
+)
 
 
 def holds_pairs(path: Path) -> bool:
-    """Whether exactly this path is a data set. A stray .mat file does not make a folder one."""
-    return any(layout.matches(path) for layout in (_OF_FILES if path.is_dir() else _ALL))
+    """Whether exactly this path is a data set, so surely that it is not just a folder of photos."""
+    if path.is_dir():
+        return any(all(any(path.glob(mark)) for mark in marks) for marks in _SURE_MARKS)
+    return any(layout.matches(path) for layout in _LAYOUTS)
 
 
 def read_dataset(location: str | os.PathLike[str]) -> Pairs | PairArrays:
@@ -31,7 +40,7 @@ def read_dataset(location: str | os.PathLike[str]) -> Pairs | PairArrays:
     path = located(location)
     # Archives often unpack into a folder of their own.
     for places in [path], sorted(path.glob("*/")):
-        for layout in _ALL:
+        for layout in _LAYOUTS:
             found = [place for place in places if layout.matches(place)]
             if len(found) == 1:
                 return layout.read(found[0])

@@ -101,9 +101,17 @@ def _aligned(path: Path, variables: dict[str, Any], wanted: Names) -> list[NDArr
         shapes = ", ".join(f"{name} is {array.shape}" for name, array in arrays.items())
         raise HxmanError(f"In {path}, {shapes}; each must have a row, or a column, for each pair.")
     count = max(shared)
-    return [
-        array if len(array) == count else np.moveaxis(array, -1, 0) for array in arrays.values()
-    ]
+    # A square matrix shows no orientation, so it takes that of the others.
+    in_columns = any(len(array) != count for array in arrays.values() if array.ndim == 2)
+    images, texts, labels = (
+        np.moveaxis(array, -1, 0)
+        if len(array) != count or (in_columns and array.shape == (count, count))
+        else array
+        for array in arrays.values()
+    )
+    if labels.ndim > 2 or (labels.dtype.kind == "f" and not np.isfinite(labels).all()):
+        raise HxmanError(f"The labels in {path} must be a matrix of 0 and 1, or a class an item.")
+    return [images, texts, labels]
 
 
 def _as_array(value: Any, *, join: bool) -> NDArray[Any]:
@@ -125,7 +133,15 @@ def _numbers(path: Path, array: NDArray[Any]) -> Floats:
 def _images(path: Path, images: NDArray[Any]) -> Floats | list[Path]:
     if images.dtype.kind == "U":
         return locate_images(path if path.is_dir() else path.parent, images.tolist(), path)
-    return _unpack_pixels(images) if images.ndim == 4 else _numbers(path, images)
+    if images.ndim != 4:
+        return _numbers(path, images)
+    if (
+        3 not in (images.shape[1], images.shape[3])
+        or images[0].min() < 0
+        or images[:100].max() <= 1
+    ):
+        raise HxmanError(f"The pixels in {path} must be RGB, from 0 to 255; use the image files.")
+    return _unpack_pixels(images)
 
 
 def _unpack_pixels(pixels: NDArray[Any]) -> list[Path]:

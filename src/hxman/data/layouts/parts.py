@@ -5,8 +5,9 @@ from pathlib import Path, PurePosixPath
 
 from hxman.data import tables
 from hxman.errors import HxmanError
+from hxman.progress import log
 
-_NAMES_TRIED = 20
+_NAMES_TRIED = 50
 
 
 def nearby(folder: Path, pattern: str) -> list[Path]:
@@ -43,12 +44,19 @@ def check_aligned(parts: dict[Path, Sized]) -> None:
 
 def locate_images(folder: Path, names: Sequence[str], listed_in: Path) -> list[Path]:
     """Find listed images on this machine, whatever leading folders their author's had."""
-    paths = [PurePosixPath(name.replace("\\", "/").lstrip("/")).parts for name in names]
+    paths = [PurePosixPath(name.replace("\\", "/")).parts for name in names]
     roots = [folder, *sorted(folder.glob("*/")), folder.parent, *sorted(folder.parent.glob("*/"))]
+    distinct = list(dict.fromkeys(paths))
+    tried = distinct[:: max(1, len(distinct) // _NAMES_TRIED)]
     for kept in range(max(map(len, paths), default=0), 0, -1):
-        for root in roots:
-            if any(root.joinpath(*path[-kept:]).is_file() for path in paths[:_NAMES_TRIED]):
-                return [root.joinpath(*path[-kept:]) for path in paths]
+        if len({path[-kept:] for path in distinct}) < len(distinct):
+            break  # Any shorter, and different images would get one name.
+        hits = [sum(root.joinpath(*path[-kept:]).is_file() for path in tried) for root in roots]
+        if max(hits):
+            root = roots[hits.index(max(hits))]
+            if not root.is_relative_to(folder):
+                log.info("Taking the images from %s.", root)
+            return [root.joinpath(*path[-kept:]) for path in paths]
     raise HxmanError(
         f"The images that {listed_in} lists, such as {names[0] if names else 'none'}, are missing; "
         f"unpack them in or beside {folder}."
