@@ -50,7 +50,7 @@ class Indexer:
         plan = make_plan(listing, self._writer.items(source), elsewhere)
         self._remove(plan.deleted, plan.unlisted)
         self._writer.save(source, [Change(e, item.content, item.id) for e, item in plan.relisted])
-        self.report.updated += len(plan.relisted)
+        self.report.updated += sum(item.source == source for _, item in plan.relisted)
         self.report.skipped.update(map(str, plan.missing))
         tasks = [task for task in plan.to_read if add_new or task.stored]
         for modality in MODALITIES:
