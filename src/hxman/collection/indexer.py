@@ -86,6 +86,8 @@ class Indexer:
         self.report.updated += len(changes) - added
 
     def _remove(self, deleted: list[Item], unlisted: list[Item]) -> None:
+        if not (deleted or unlisted):
+            return
         before = self._size()
         self._writer.delete(deleted)
         self._writer.unlist(unlisted)

@@ -50,7 +50,8 @@ def make_plan(
             if stamp == _MISSING:
                 plan.missing.append(file)
                 continue
-            item = item or elsewhere().get(located(file))
+            if item is None and (others := elsewhere()):
+                item = others.get(located(file))
         present.add(entry.modality)
         is_own = unseen.pop(entry.key, None) is not None
         if item is None or item.content.stamp != stamp:
