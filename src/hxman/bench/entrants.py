@@ -105,9 +105,8 @@ class OwnClass:
             raise HxmanError(f"There is no Python file {path}; write a method as my.py:Class.")
         self.recipe = hashlib.sha256(path.read_bytes()).hexdigest()
         module = sys.modules[found.name] = importlib.util.module_from_spec(found)
-        sys.path.append(
-            str(path.resolve().parent)
-        )  # As for a script: its neighbours can be imported.
+        # As for a script: its neighbours can be imported.
+        sys.path.append(str(path.resolve().parent))
         try:
             found.loader.exec_module(module)
             self._class = getattr(module, self.name)

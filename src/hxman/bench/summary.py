@@ -27,9 +27,9 @@ class Row:
 
     @property
     def label(self) -> str:
-        marks = ["real vectors"] * (not self.bits) + [self.database_codes] * (
-            self.database_codes != "single"
-        )
+        marks = [] if self.bits else ["real vectors"]
+        if self.database_codes != "single":
+            marks.append(self.database_codes)
         return f"{self.method} ({', '.join(marks)})" if marks else self.method
 
     def values(self, direction: str, score: str) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hxman.arrays import Bools, Codes, Floats, Ints
+from hxman.arrays import Bools, Codes, Floats, Ints, pack_signs
 from hxman.errors import HxmanError
 from hxman.features import Features
 from hxman.metrics.evaluator import score_codes, score_similarities
@@ -87,6 +87,10 @@ class Validation:
     @property
     def query_images(self) -> Ints:
         return np.unique(self.database.image_of[self.query_texts])
+
+    def score(self, image_values: Floats, text_values: Floats) -> float:
+        """What epochs and settings are chosen by: the mean mAP of these values' signs."""
+        return float(np.mean(self.map_of_codes(pack_signs(image_values), pack_signs(text_values))))
 
     def map_of_codes(self, images: Codes, texts: Codes) -> tuple[float, float]:
         """mAP by Hamming distance, image to text and text to image, from the database's codes."""

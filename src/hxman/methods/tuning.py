@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from hxman import methods
-from hxman.arrays import pack_signs, unit
+from hxman.arrays import unit
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples, Validation
 
@@ -36,5 +36,5 @@ def _score(method: Method, validation: Validation) -> float:
     images = method.project_images(validation.database.images)
     texts = method.project_texts(validation.database.texts)
     if method.is_binary:
-        return float(np.mean(validation.map_of_codes(pack_signs(images), pack_signs(texts))))
+        return validation.score(images, texts)
     return float(np.mean(validation.map_of_vectors(unit(images), unit(texts))))

@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from hxman import environment
-from hxman.arrays import Floats, Ints, pack_signs
+from hxman.arrays import Floats, Ints
 from hxman.methods.baselines.heads import Output
 from hxman.methods.examples import Examples, Validation
 from hxman.methods.loop import Trainer
@@ -50,8 +49,7 @@ def train_heads(
     def validate() -> float:
         searched = validation.database
         outputs = image(searched.images.pooled), text(searched.texts.pooled)
-        codes = [pack_signs(output.values.cpu().numpy()) for output in outputs]
-        return float(np.mean(validation.map_of_codes(*codes)))
+        return validation.score(*(output.values.cpu().numpy() for output in outputs))
 
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(method.seed)

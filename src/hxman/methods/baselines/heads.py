@@ -38,7 +38,6 @@ class Output(NamedTuple):
 
 class HeadMethod(Method):
     Settings: ClassVar[type] = HeadSettings
-    candidates = tuple({"learning_rate": rate} for rate in (1e-3, 3e-3))
     needs_labels = needs_validation = True
     squashes: ClassVar[bool] = True
     """Whether the values pass through tanh."""

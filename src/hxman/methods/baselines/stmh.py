@@ -1,4 +1,4 @@
-"""STMH: a bit for each text topic, set in half of the items; images are factored to match.
+"""STMH: a text's nearer half of the topics are its set bits; images are factored to match.
 
 Wang, Gao, Wang and He, "Semantic topic multimodal hashing for cross-media retrieval", IJCAI 2015.
 """

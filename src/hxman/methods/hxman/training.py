@@ -3,13 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from hxman import environment
-from hxman.arrays import Ints, pack_signs
+from hxman.arrays import Ints
 from hxman.features import Features
 from hxman.methods import losses
 from hxman.methods.examples import Examples, Validation
@@ -82,9 +81,9 @@ def train_network(
     checkpoint: Path | None,
 ) -> Network:
     def validate() -> float:
-        images = pack_signs(network.project(network.image, validation.database.images))
-        texts = pack_signs(network.project(network.text, validation.database.texts))
-        return float(np.mean(validation.map_of_codes(images, texts)))
+        images = network.project(network.image, validation.database.images)
+        texts = network.project(network.text, validation.database.texts)
+        return validation.score(images, texts)
 
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)

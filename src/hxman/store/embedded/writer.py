@@ -155,13 +155,10 @@ class EmbeddedWriter:
         if change.coded:
             return change.coded.codes, quantise(change.coded.vectors)
         modality = change.entry.modality
-        row, count = (
-            _row_with(self._catalogue, modality, change.content.digest),
-            current.rows(modality),
-        )
-        return current.codes(modality).map(count)[row].copy(), current.vectors(modality).map(count)[
-            row
-        ].copy()
+        row = _row_with(self._catalogue, modality, change.content.digest)
+        files = current.codes(modality), current.vectors(modality)
+        code, vector = (file.map(current.rows(modality))[row].copy() for file in files)
+        return code, vector
 
     def _generation(self, state: State) -> Generation:
         generation = self._catalogue.generation(state)
