@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from tiny import write_backbone, write_pairs
+from tiny import write_backbone, write_pairs, write_resnet
 
 import hxman
 from hxman.encoders.encoder import Encoder
@@ -39,6 +39,11 @@ def data():
 @pytest.fixture(scope="session")
 def backbone(tmp_path_factory):
     return write_backbone(tmp_path_factory.mktemp("siglip"))
+
+
+@pytest.fixture(scope="session")
+def resnet(tmp_path_factory):
+    return write_resnet(tmp_path_factory.mktemp("resnet"))
 
 
 @pytest.fixture(scope="session")

@@ -9,9 +9,10 @@ from hxman.features import Encoded, Features
 from hxman.methods import losses
 from hxman.methods.base import Session
 from hxman.methods.examples import Examples
-from hxman.methods.hxman.settings import HxManSettings
-from hxman.methods.hxman.training import Objective
+from hxman.methods.hxman.default_recipe import DefaultRecipe
 from hxman.methods.loop import Trainer
+from hxman.methods.optimisers import one_cycle
+from hxman.methods.settings import LoopSettings
 from hxman.metrics.evaluator import score_codes
 from hxman.metrics.relevance import Relevance
 
@@ -103,6 +104,8 @@ def test_its_state_is_all_that_it_needs(fitted):
         (lambda: methods.create("hxman", depth=3), "no setting 'depth'"),
         (lambda: methods.create("hxman", epochs="many"), "Set epochs to a whole number"),
         (lambda: methods.create("hxman", partner_share=0.9), "from 0.0 to 0.5"),
+        (lambda: methods.create("hxman", gate="or"), "gate must be on, add or off"),
+        (lambda: methods.create("hxman", image_rate=0.1), "no setting 'image_rate'"),
         (lambda: create("scm").fit(IMAGES, TEXTS), "learns from labels"),
         (lambda: create("jfssl").fit(IMAGES, TEXTS, CLASSES).encode_texts(TEXTS), "real vectors"),
         (lambda: methods.create("cca", bits=17).fit(IMAGES, TEXTS), "at most 16 bits"),
@@ -138,7 +141,9 @@ def test_validation_holds_out_whole_images():
     ).any()
 
 
-def test_numpy_and_torch_code_texts_alike(hx_man):
+@pytest.mark.parametrize("gate", ["on", "add", "off"])
+def test_numpy_and_torch_code_texts_alike(gate):
+    hx_man = create("hxman", gate=gate).fit(IMAGES, TEXTS, CLASSES)
     network = hx_man._network
     np.testing.assert_allclose(
         hx_man.project_texts(TEXTS), network.project(network.text, TEXTS), atol=1e-5
@@ -176,18 +181,24 @@ def test_the_image_branch_follows_the_equations(hx_man):
     np.testing.assert_allclose(hx_man.project_images(item)[0], expected, atol=1e-5)
 
 
-def test_every_weight_is_in_the_path_to_the_codes(hx_man):
-    network = hx_man._network
-    network.zero_grad(set_to_none=False)
+@pytest.mark.parametrize(
+    ("ablation", "absent"),
+    [
+        ({}, set()),
+        ({"gru": "off"}, {"gru"}),
+        ({"gate": "add"}, {"gate"}),
+        ({"gate": "off"}, {"gate", "stand_in"}),
+    ],
+)
+def test_every_part_is_in_the_path_to_the_codes_unless_it_is_ablated(hx_man, ablation, absent):
+    network = create("hxman", **ablation).fit(IMAGES, TEXTS, CLASSES)._network
+    network.zero_grad()
     for branch, items in (network.image, IMAGES), (network.text, TEXTS):
         network.values(branch, branch.read(items)).sum().backward()
     # A softmax ignores the bias that all its scores share.
-    idle = [
-        name
-        for name, w in network.named_parameters()
-        if not w.grad.any() and "score.bias" not in name
-    ]
-    assert idle == []
+    names = {name for name, _ in hx_man._network.named_parameters() if "score.bias" not in name}
+    used = {name for name, w in network.named_parameters() if w.grad is not None and w.grad.any()}
+    assert {name.split(".")[1] for name in names - used} == absent
 
 
 def test_regions_and_words_alone_are_enough_to_learn_from():
@@ -219,33 +230,44 @@ def test_soft_average_precision_tracks_the_real_one():
     )
 
 
-def test_an_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch):
+@pytest.mark.parametrize("optimiser", ["adamw", "sgd"])
+def test_an_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch, optimiser):
     examples = Examples(IMAGES, TEXTS, np.arange(120), CLASSES[:, None] == np.arange(4))
-    forward, steps = Objective.forward, []
+    loss, steps = DefaultRecipe.loss, []
 
-    def stop_once_in_epoch_three(self, rows):
+    def stop_once_in_epoch_three(self, rows, *values):
         steps.append(rows)
         if len(steps) == 20:
             raise KeyboardInterrupt
-        return forward(self, rows)
+        return loss(self, rows, *values)
 
-    monkeypatch.setattr(Objective, "forward", stop_once_in_epoch_three)
+    monkeypatch.setattr(DefaultRecipe, "loss", stop_once_in_epoch_three)
     unbroken, resumed = tmp_path / "unbroken", tmp_path / "resumed"
     with pytest.raises(KeyboardInterrupt):
-        create("hxman").learn(examples, Session(checkpoint=resumed))
-    create("hxman").learn(examples, Session(checkpoint=resumed))
+        create("hxman", optimiser=optimiser).learn(examples, Session(checkpoint=resumed))
+    create("hxman", optimiser=optimiser).learn(examples, Session(checkpoint=resumed))
     assert len(steps) == 20 + 8
-    create("hxman").learn(examples, Session(checkpoint=unbroken))
+    create("hxman", optimiser=optimiser).learn(examples, Session(checkpoint=unbroken))
     assert resumed.read_bytes() == unbroken.read_bytes()
 
 
-def test_the_best_epoch_is_kept_and_not_the_last():
-    network, scores, weights = torch.nn.Linear(1, 1), iter([0.1, 0.2, 0.9, 0.3]), []
+def test_the_best_epoch_is_kept_and_patience_ends_the_wait_for_a_better_one():
+    network, scores, weights = torch.nn.Linear(1, 1), iter([0.1, 0.2, 0.9, 0.3, 0.8]), []
 
     def validate():
         weights.append(network.weight.item())
         return next(scores)
 
-    settings = HxManSettings(epochs=3)
-    Trainer(network, lambda _: network.weight.sum(), validate, 4, settings, 0, None).run()
+    settings = LoopSettings(epochs=9, patience=2)
+    Trainer(
+        network,
+        one_cycle(network, settings),
+        lambda _: network.weight.sum(),
+        validate,
+        4,
+        settings,
+        0,
+        None,
+    ).run()
     assert network.weight.item() == weights[2] != weights[3]
+    assert len(weights) == 5

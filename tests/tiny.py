@@ -37,9 +37,26 @@ def write_backbone(folder, family="siglip", seed=0):
     )
     tokenizer.save(str(folder / "tokenizer.json"))
     (folder / "tokenizer_config.json").write_text(json.dumps({"pad_token": "<pad>"}))
+    _write_colours(folder)
+    return str(folder)
+
+
+def write_resnet(folder, layer_type="bottleneck"):
+    import torch
+    import transformers
+
+    sizes = {"embedding_size": 8, "hidden_sizes": [8, 16, 16, 32], "depths": [1, 2, 1, 1]}
+    torch.manual_seed(0)
+    model = transformers.ResNetModel(transformers.ResNetConfig(**sizes, layer_type=layer_type))
+    model.train()(torch.randn(8, 3, 64, 64))  # So that the batch norms have statistics to fold in.
+    model.save_pretrained(folder)
+    _write_colours(folder)
+    return str(folder)
+
+
+def _write_colours(folder):
     images = {"resample": 2, "image_mean": [0.5, 0.4, 0.3], "image_std": [0.5, 0.4, 0.3]}
     (folder / "preprocessor_config.json").write_text(json.dumps(images))
-    return str(folder)
 
 
 def write_picture(path, number):

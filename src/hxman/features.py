@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from hxman.arrays import Bools, Codes, Floats, Ints
 from hxman.errors import HxmanError
@@ -14,6 +14,8 @@ Modality = Literal["image", "text"]
 MODALITIES: tuple[Modality, ...] = ("image", "text")
 Mode = Literal["best", "hamming"]
 MODES: tuple[Mode, ...] = ("best", "hamming")
+Tokens = NDArray[Any]
+"""A row for each region or word: a backbone's vector, or just the word's number in a vocabulary."""
 
 
 class Coded(NamedTuple):
@@ -30,10 +32,10 @@ class Coded(NamedTuple):
 
 
 class Encoded(NamedTuple):
-    """One item's pooled vector, and a vector for each of its regions or words."""
+    """One item's pooled vector, and its tokens."""
 
     pooled: Floats
-    tokens: Floats
+    tokens: Tokens
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Features:
     """
 
     pooled: Floats
-    read_tokens: Callable[[Ints], Sequence[Floats]] | None = None
+    read_tokens: Callable[[Ints], Sequence[Tokens]] | None = None
 
     @staticmethod
     def of(features: "Features | ArrayLike") -> "Features":
@@ -70,11 +72,14 @@ class Features:
         chosen, read = np.arange(len(self))[rows], self.read_tokens
         return Features(self.pooled[chosen], read and (lambda some: read(chosen[some])))
 
-    def tokens(self) -> tuple[Floats, Bools]:
-        """Read every item's tokens, padded to one length, with a mask of the real ones."""
+    def each_items_tokens(self) -> Sequence[Tokens]:
         if self.read_tokens is None:
             raise HxmanError("This method needs regions and words; give it image files and texts.")
-        items = self.read_tokens(np.arange(len(self)))
+        return self.read_tokens(np.arange(len(self)))
+
+    def tokens(self) -> tuple[Tokens, Bools]:
+        """Read every item's tokens, padded to one length, with a mask of the real ones."""
+        items = self.each_items_tokens()
         lengths = np.array([len(item) for item in items])
         padded = np.zeros((len(items), lengths.max(), items[0].shape[1]), items[0].dtype)
         for row, item in zip(padded, items, strict=True):

@@ -16,12 +16,14 @@ from numpy.typing import NDArray
 
 from hxman import methods
 from hxman.arrays import Codes, Floats, Ints, pack_signs
+from hxman.bench.ablations import ABLATIONS
 from hxman.bench.task import Task
 from hxman.errors import HxmanError
 from hxman.features import MODALITIES, Modality
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
 from hxman.methods.tuning import tuned
+from hxman.model.presets import Preset
 
 _NAME = re.compile(r"[^\W_][\w.-]{0,63}")
 
@@ -57,7 +59,7 @@ class BuiltIn:
     def __init__(self, name: str, settings: Mapping[str, object], tune: bool) -> None:
         self._example = methods.create(name, **settings)  # type: ignore[arg-type]
         tried = self._example.candidates if tune else ()
-        self.name = name
+        self.name = self._method = name
         self.recipe = repr((version("hxman"), self._example.settings, sorted(settings), tried))
         self._settings, self._tune = settings, tune
 
@@ -82,7 +84,7 @@ class BuiltIn:
         return Fitted(encode, asdict(method.settings), pair_codes)
 
     def _fitted(self, training: Examples, bits: int, seed: int, checkpoints: Path) -> Method:
-        method = methods.create(self.name, bits, seed, **self._settings)
+        method = methods.create(self._method, bits, seed, **self._settings)
         if self._tune and len(method.candidates) > 1:
             method = tuned(method, self._settings, *training.split(seed), checkpoints)
             if method.needs_validation:
@@ -90,6 +92,17 @@ class BuiltIn:
         # A method that picks no epoch has no further use for held-out pairs.
         method.learn(training, Session(checkpoint=checkpoints / "untuned.safetensors"))
         return method
+
+
+class Ablated(BuiltIn):
+    """HX_MAN with one change, at the shortest length only."""
+
+    def __init__(self, name: str, settings: Mapping[str, object], tune: bool) -> None:
+        super().__init__("hxman", settings, tune)
+        self.name = name
+
+    def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
+        return _every([min(bits)], seeds)
 
 
 class OwnClass:
@@ -189,22 +202,34 @@ def _packed(both: NDArray[Any], stated_bits: Any) -> tuple[Codes, int]:
 
 
 def gather(
-    names: Sequence[str], codes: Mapping[str, Path], settings: Mapping[str, object], tune: bool
+    names: Sequence[str],
+    codes: Mapping[str, Path],
+    settings: Mapping[str, object],
+    preset: Preset,
+    tune: bool,
 ) -> list[Entrant]:
-    """Settings are keyed `method.setting`."""
-    by_method: dict[str, dict[str, object]] = {name: {} for name in names if ":" not in name}
+    """Settings are keyed `method.setting`. Those of hxman also hold for its ablations."""
+    names = [each for name in names for each in (ABLATIONS if name == "ablations" else [name])]
+    given: dict[str, dict[str, object]] = {name: {} for name in names if ":" not in name}
+    if given.keys() & ABLATIONS.keys():
+        given.setdefault("hxman", {})
     for key, value in settings.items():
         method, _, setting = key.partition(".")
-        if method not in by_method or setting in ("bits", "seed"):
+        if method not in given or setting in ("bits", "seed"):
             raise HxmanError(f"Cannot set {key}; name a method of this run, as in scm.ridge=0.1.")
-        by_method[method][setting] = value
-    entrants: list[Entrant] = [
-        BuiltIn(name, by_method[name], tune) if name in by_method else OwnClass(name)
-        for name in names
-    ]
-    entrants += [OwnCodes(name, file) for name, file in codes.items()]
+        given[method][setting] = value
+
+    def entrant(name: str) -> Entrant:
+        if name in ABLATIONS:
+            changed = {**given["hxman"], **ABLATIONS[name].settings, **given[name]}
+            return Ablated(name, preset.settings("hxman", changed), tune)
+        if name in given:
+            return BuiltIn(name, preset.settings(name, given[name]), tune)
+        return OwnClass(name)
+
+    entrants = [*map(entrant, names), *(OwnCodes(name, file) for name, file in codes.items())]
     taken = [entrant.name.lower() for entrant in entrants]
-    taken += [name for name in methods.names() if name not in by_method]
+    taken += [name for name in [*methods.names(), *ABLATIONS] if name not in names]
     for name in taken:
         if not _NAME.fullmatch(name) or taken.count(name) > 1:
             raise HxmanError(f"Cannot list {name!r}; give it a new name, of letters and digits.")

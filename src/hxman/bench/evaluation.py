@@ -46,7 +46,7 @@ def evaluate(
     ranking = one_of("mode", mode, MODES)
     files = [complete_rows(read_pairs(file)) for file in (pairs, database) if file]
     chosen = read_model(model, bits) if model else Model.untrained(bits=bits)
-    encoded = [encode_pairs(file, chosen.backbone) for file in files]
+    encoded = [encode_pairs(file, chosen.backbone, chosen.vocabulary) for file in files]
     queries, searched = encoded[0], encoded[-1]
     by_label = None
     if all(label_names(file) for file in files):

@@ -6,10 +6,11 @@ import io
 from collections.abc import Sequence
 
 from hxman.bench import plots
+from hxman.bench.ablations import ABLATIONS
 from hxman.bench.results import FORMAT_VERSION, Record, ResultsFolder, write_json
 from hxman.bench.scoring import DIRECTIONS
 from hxman.bench.summary import Row, summarise
-from hxman.bench.tables import latex, map_table, time_table
+from hxman.bench.tables import ablation_table, latex, map_table, time_table
 from hxman.files import replace_file
 
 _PAGE = """<!doctype html>
@@ -33,14 +34,16 @@ def write_report(folder: ResultsFolder) -> list[Record]:
     setup = folder.setup()
     rows = summarise(folder.runs(), setup["database_codes"])
     records = [row.as_record() for row in rows]
-    tables = [*(map_table(rows, setup, direction) for direction in DIRECTIONS), time_table(rows)]
+    raced = [row for row in rows if row.method not in ABLATIONS]
+    tables = [map_table(raced, setup, direction) for direction in DIRECTIONS]
+    tables += [table for table in (time_table(raced), ablation_table(rows)) if table.rows]
     facts = _facts(setup, rows)
 
     def write(name: str, text: str) -> None:
         replace_file(folder.path / name, text.encode(errors="replace"))
 
     drawings = []
-    for name, figure in plots.figures(rows, setup).items():
+    for name, figure in plots.figures(raced, setup).items():
         figure.savefig(folder.path / f"{name}.pdf")
         figure.savefig(svg := io.StringIO(), format="svg")
         drawings.append(svg.getvalue()[svg.getvalue().index("<svg") :])

@@ -22,6 +22,7 @@ from hxman.data.pairs import Pairs
 from hxman.errors import HxmanError, one_of, whole_number
 from hxman.files import located, replace_file
 from hxman.methods.base import MAX_BITS
+from hxman.model.presets import Preset
 from hxman.progress import log
 
 
@@ -39,6 +40,7 @@ def run_bench(
     tune: bool = True,
     preset: str = "default",
     backbone: str | None = None,
+    image_size: int | None = None,
     settings: Mapping[str, object] | None = None,
     export_features: bool = False,
 ) -> list[Record]:
@@ -46,7 +48,7 @@ def run_bench(
 
     A method that fails is reported in its row, and the others go on.
     """
-    one_of("preset", preset, ["default"])
+    chosen = Preset(preset, backbone, image_size)
     kinds = [
         one_of("kind of database code", k, ["single", "fused", "learned"]) for k in database_codes
     ]
@@ -54,13 +56,11 @@ def run_bench(
     seeds = [whole_number("A seed", seed, 0) for seed in seeds]
     folder, data = ResultsFolder(located(out)), read_dataset(dataset)
     if methods is None:
-        # Without the backbone there are no tokens, and images and texts share no space.
-        unfit = () if isinstance(data, Pairs) else ("hxman", "itq")
-        methods = [] if codes else [name for name in registry.names() if name not in unfit]
+        methods = [] if codes else _all_that_suit(isinstance(data, Pairs), chosen)
     files = {name: located(file) for name, file in (codes or {}).items()}
-    field = entrants.gather(methods, files, settings or {}, tune)
+    field = entrants.gather(methods, files, settings or {}, chosen, tune)
 
-    task = prepare(data, os.fspath(split), whole_number("A seed", split_seed, 0), backbone)
+    task = prepare(data, os.fspath(split), whole_number("A seed", split_seed, 0), chosen)
     recipes = {entrant.name: digest(entrant.recipe)[:8] for entrant in field}
     setup = {"chance": scoring.chance(task), "recipes": recipes, "database_codes": kinds}
     folder.begin(task.facts | setup, splits.to_json(task.split, task.label_columns))
@@ -77,6 +77,12 @@ def run_bench(
             if not (entrant.is_reusable and folder.is_finished(run)):
                 _run(task, entrant, run, folder)
     return write_report(folder)
+
+
+def _all_that_suit(has_tokens: bool, preset: Preset) -> list[str]:
+    suits = {"hxman": has_tokens, "ablations": has_tokens}
+    suits["itq"] = has_tokens and preset.has_one_space
+    return [name for name in [*registry.names(), "ablations"] if suits.get(name, True)]
 
 
 def _run(task: Task, entrant: entrants.Entrant, run: Record, folder: ResultsFolder) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from hxman import methods
 from hxman.arrays import Floats
+from hxman.bench.ablations import ABLATIONS
 from hxman.bench.results import Record
 from hxman.bench.scoring import DIRECTIONS
 
@@ -57,7 +58,7 @@ def summarise(runs: Sequence[Record], kinds: Sequence[str]) -> list[Row]:
     groups: dict[tuple[str, int], list[Record]] = defaultdict(list)
     for run in runs:
         groups[run["method"], run["bits"]].append(run)
-    order = {name: place for place, name in enumerate(methods.names())}
+    order = {name: place for place, name in enumerate([*methods.names(), *ABLATIONS])}
     rows = []
     for method, bits in sorted(groups, key=lambda key: (order.get(key[0], len(order)), key)):
         scored = [run for run in groups[method, bits] if "error" not in run]

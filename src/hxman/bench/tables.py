@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hxman.bench import scoring
+from hxman.bench.ablations import ABLATIONS
 from hxman.bench.results import Record
 from hxman.bench.summary import Row
 
@@ -52,12 +53,8 @@ def map_table(rows: Sequence[Row], setup: Record, direction: str) -> Table:
     lengths = sorted({row.bits for row in rows} - {0}) or [0]
     cells: dict[str, dict[int, str]] = {}
     for row in rows:
-        mean, spread = row.map(direction)
-        cell = "failed" if mean is None else f"{mean:.3f}"
-        cell += "" if spread is None else f" ± {spread:.3f}"
-        cell += "*" if row.notes else ""
         cells.setdefault(row.label, {}).update(
-            dict.fromkeys([row.bits] if row.bits else lengths, cell)
+            dict.fromkeys([row.bits] if row.bits else lengths, _map_cell(row, direction))
         )
     cells["chance"] = dict.fromkeys(lengths, f"{setup['chance'][direction]:.3f}")
     return Table(
@@ -87,6 +84,28 @@ def time_table(rows: Sequence[Row]) -> Table:
         ["method", "bits", "encoding, ms", "scan, ms", "tuning and training, s"],
         lines,
     )
+
+
+def ablation_table(rows: Sequence[Row]) -> Table:
+    """The paper's Table 3, on the same split as the others."""
+    lengths = {row.bits for row in rows if row.method in ABLATIONS}
+    titles = {"hxman": "whole"} | {name: ablation.title for name, ablation in ABLATIONS.items()}
+    return Table(
+        "mAP of HX_MAN with one change",
+        ["network", "bits", *(direction.replace("_", " ") for direction in scoring.DIRECTIONS)],
+        [
+            [titles[row.method], str(row.bits), *(_map_cell(row, d) for d in scoring.DIRECTIONS)]
+            for row in rows
+            if row.method in titles and row.bits in lengths
+        ],
+    )
+
+
+def _map_cell(row: Row, direction: str) -> str:
+    mean, spread = row.map(direction)
+    cell = "failed" if mean is None else f"{mean:.3f}"
+    cell += "" if spread is None else f" ± {spread:.3f}"
+    return cell + ("*" if row.notes else "")
 
 
 def latex(text: str) -> str:

@@ -15,10 +15,12 @@ from hxman.data.numeric import PairArrays, Split
 from hxman.data.pairs import Pairs, label_matrix
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
+from hxman.encoders.words import Vocabulary
 from hxman.errors import HxmanError
 from hxman.features import Features
 from hxman.methods.examples import Examples
 from hxman.model.examples import label_names
+from hxman.model.presets import Preset
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Task:
         return self.examples.take(np.searchsorted(self.rows, rows))
 
 
-def prepare(dataset: Pairs | PairArrays, split: str, seed: int, backbone: str | None) -> Task:
+def prepare(dataset: Pairs | PairArrays, split: str, seed: int, preset: Preset) -> Task:
     arrays = _as_arrays(dataset) if isinstance(dataset, Pairs) else dataset
     if arrays.labels.any(axis=0).sum() < 2:
         raise HxmanError(
@@ -46,31 +48,37 @@ def prepare(dataset: Pairs | PairArrays, split: str, seed: int, backbone: str | 
     image_of = _number_images(arrays.images)
     chosen, columns, origin = _split(arrays, image_of, split, seed)
 
-    needs_backbone = isinstance(arrays.images, list) or isinstance(arrays.texts, list)
-    pinned = Backbone.named(backbone) if needs_backbone else None
+    words = arrays.texts if isinstance(arrays.texts, list) else None
+    vocabulary = preset.vocabulary(words[row] for row in chosen.training) if words else None
+    needs_backbone = isinstance(arrays.images, list) or (words and not vocabulary)
+    pinned = preset.backbone() if needs_backbone else None
     rows = np.unique(np.concatenate(chosen))
     distinct, first = np.unique(image_of[rows], return_index=True)
-    images, image_digests = _features(arrays.images, rows[first], pinned)
+    images, image_digests = _read_images(arrays.images, rows[first], pinned)
     readable = distinct[[found is not None for found in image_digests]]
     rows = rows[np.isin(image_of[rows], readable)]
     chosen = Split(*(np.intersect1d(side, rows) for side in chosen))
     if not all(map(len, chosen)):
         raise HxmanError(f"{arrays.path} has too few readable pairs to split; check its images.")
-    texts, text_digests = _features(arrays.texts, rows, pinned)
+    texts, text_digests = _read_texts(arrays.texts, rows, pinned, vocabulary)
 
     labels = arrays.labels[rows][:, columns]
     identity = (
         image_digests,
         text_digests,
-        pinned and pinned.revision,
+        pinned and pinned.identity,
         splits.to_json(chosen, columns),
+        *(vocabulary.words if vocabulary else ()),
     )
     facts = {
         "dataset": str(arrays.path),
         "split": origin,
         "pairs": {side: len(rows) for side, rows in chosen._asdict().items()},
         "labels": len(columns),
-        "inputs": {"images": _input(arrays.images, pinned), "texts": _input(arrays.texts, pinned)},
+        "inputs": {
+            "images": _describe(arrays.images, pinned),
+            "texts": _describe(arrays.texts, vocabulary or pinned),
+        },
         "backbone": asdict(pinned) if pinned else None,
         "fingerprint": digest(repr(identity).encode() + labels.tobytes()),
     }
@@ -116,20 +124,32 @@ def _split(arrays: PairArrays, image_of: Ints, name: str, seed: int) -> tuple[Sp
     return drawn, columns, f"{name}, seed {seed}"
 
 
-def _features(
-    items: Floats | list[Any], rows: Ints, backbone: Backbone | None
+def _read_images(
+    images: Floats | list[Path], rows: Ints, backbone: Backbone | None
 ) -> tuple[Features, list[str | None]]:
     """Features, and for each row a hash of what they came from; None if it was unreadable."""
-    if not isinstance(items, list):
-        return Features(items[rows]), [digest(items[row].tobytes()) for row in rows]
+    if not isinstance(images, list):
+        return Features(images[rows]), [digest(images[row].tobytes()) for row in rows]
     assert backbone
-    encoder, chosen = BatchEncoder(backbone, keep=True), [items[row] for row in rows]
-    return encoder.features(
-        encoder.texts(chosen) if isinstance(items[0], str) else encoder.images(chosen)
-    )
+    return BatchEncoder(backbone, keep=True).image_features([images[row] for row in rows])
 
 
-def _input(items: Floats | list[Any], backbone: Backbone | None) -> str:
-    if isinstance(items, list) and backbone:
-        return f"pooled embeddings of {backbone.name} (HX_MAN also reads its tokens)"
-    return f"the data set's own features, {len(items[0]):,} wide"
+def _read_texts(
+    texts: Floats | list[str], rows: Ints, backbone: Backbone | None, vocabulary: Vocabulary | None
+) -> tuple[Features, list[str]]:
+    if not isinstance(texts, list):
+        return Features(texts[rows]), [digest(texts[row].tobytes()) for row in rows]
+    chosen = [texts[row] for row in rows]
+    if vocabulary:
+        return vocabulary.features(chosen), list(map(digest, chosen))
+    assert backbone
+    return BatchEncoder(backbone, keep=True).text_features(chosen), list(map(digest, chosen))
+
+
+def _describe(items: Floats | list[Any], reader: Backbone | Vocabulary | None) -> str:
+    if not (isinstance(items, list) and reader):
+        return f"the data set's own features, {len(items[0]):,} wide"
+    if isinstance(reader, Vocabulary):
+        return f"bags of {len(reader.words):,} words (HX_MAN reads the words in order)"
+    size = f" at {reader.image_size} pixels" if reader.image_size else ""
+    return f"pooled features of {reader.name}{size} (HX_MAN also reads its tokens)"

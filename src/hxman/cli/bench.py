@@ -8,6 +8,7 @@ from typer import Argument, Option
 import hxman
 from hxman.cli.options import (
     BackboneOption,
+    ImageSizeOption,
     PresetOption,
     key_values,
 )
@@ -33,6 +34,7 @@ def bench(
     tune: Annotated[bool, Option(help="Choose settings on validation pairs.")] = True,
     preset: PresetOption = "default",
     backbone: BackboneOption = None,
+    image_size: ImageSizeOption = None,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="METHOD.KEY=VALUE", help="Fix a setting.")
     ] = None,
@@ -57,6 +59,7 @@ def bench(
         tune=tune,
         preset=preset,
         backbone=backbone,
+        image_size=image_size,
         settings=key_values(settings),
         export_features=export_features,
     )

@@ -9,6 +9,7 @@ import hxman
 from hxman.cli.options import (
     BackboneOption,
     BitsOption,
+    ImageSizeOption,
     JsonOption,
     ModelOption,
     ModeOption,
@@ -31,6 +32,7 @@ def train(
     bits: Annotated[int, Option(metavar="N", help="The length of a code.")] = 64,
     seed: Annotated[int, Option(metavar="N")] = 0,
     backbone: BackboneOption = None,
+    image_size: ImageSizeOption = None,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Such as epochs=20.")
     ] = None,
@@ -48,6 +50,7 @@ def train(
         bits=bits,
         seed=seed,
         backbone=backbone,
+        image_size=image_size,
         settings=key_values(settings),
     )
     right = "shares a label" if report.relevance == "labels" else "is the query's own partner"
@@ -60,9 +63,10 @@ def train(
         [mode, name, *(f"{score:.3f}" for score in scores[mode])]
         for mode in report.trained
         for name, scores in (("untrained", report.untrained), ("trained", report.trained))
+        if scores
     ]
     print_table([["mode", "codes", "image to text", "text to image"], *rows])
-    if report.relevance == "labels":
+    if report.relevance == "labels" and report.untrained:
         print(
             "\nIt ranks by your labels. For free-text search, --relevance pairs may serve better."
         )

@@ -16,13 +16,18 @@ BitsOption = Annotated[
     int | None, Option(metavar="N", help="The length of untrained codes; 256 at first.")
 ]
 BackboneOption = Annotated[
-    str | None, Option(metavar="NAME", help="A SigLIP or CLIP checkpoint: hub name or folder.")
+    str | None, Option(metavar="NAME", help="A checkpoint: hub name or folder.")
 ]
 ModeOption = Annotated[
     str, Option(metavar="best|hamming", help="Re-score a shortlist, or rank by the codes alone.")
 ]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
-PresetOption = Annotated[str, Option(metavar="NAME", help="The recipe; there is only 'default'.")]
+PresetOption = Annotated[
+    str, Option(metavar="default|paper", help="SigLIP 2; or the paper's ResNet and word2vec.")
+]
+ImageSizeOption = Annotated[
+    int | None, Option(metavar="N", help="The side of a ResNet's input, in pixels; by default 448.")
+]
 
 
 def key_values(given: list[str] | None) -> dict[str, str]:

@@ -7,30 +7,60 @@ from pathlib import Path
 from typing import Any
 
 from hxman.data.content import digest
-from hxman.errors import HxmanError
+from hxman.errors import HxmanError, whole_number
 from hxman.progress import log
 
 DEFAULT_BACKBONE = "google/siglip2-base-patch16-224"
-_FAMILIES = ("siglip", "clip")
+RESNET_IMAGE_SIZE = 448
+
+_IMAGE_FILES = ("config.json", "preprocessor_config.json")
+_FILES = (*_IMAGE_FILES, "tokenizer.json", "tokenizer_config.json")
+_FILES_BY_FAMILY = {"siglip": _FILES, "clip": _FILES, "resnet": _IMAGE_FILES}
 
 
 @dataclass(frozen=True)
 class Backbone:
-    """A SigLIP or CLIP checkpoint, pinned so that stored vectors stay comparable with new ones."""
+    """A SigLIP, CLIP or ResNet checkpoint, pinned so that old and new vectors stay comparable."""
 
     name: str
     """A hub name, or an absolute folder."""
     revision: str
     """The hub's commit, or a hash of the folder's files."""
+    image_size: int | None = None
+    """The side of a ResNet's input. The others have their own."""
 
     @staticmethod
-    def named(name: str | None = None) -> "Backbone":
+    def named(name: str | None = None, image_size: int | None = None) -> "Backbone":
         """Pin a hub name or a folder to what it holds now, downloading it on first use."""
         name = name or DEFAULT_BACKBONE
         if (folder := Path(name).expanduser()).is_dir():
             _check_checkpoint(name, folder)
-            return Backbone(str(folder.resolve()), _hash_folder(folder))
-        return Backbone(name, _download(name, None).name)
+            name, revision = str(folder.resolve()), _hash_folder(folder)
+        else:
+            folder = _download(name, None)
+            revision = folder.name
+        if _family(folder) == "resnet":
+            side = RESNET_IMAGE_SIZE if image_size is None else image_size
+            return Backbone(name, revision, whole_number("The image size", side, 32, 1024))
+        if image_size is not None:
+            raise HxmanError(f"{name} has one image size; leave out --image-size.")
+        return Backbone(name, revision)
+
+    @property
+    def reads_text(self) -> bool:
+        return self.image_size is None
+
+    @property
+    def identity(self) -> str:
+        """Equal for backbones that give the same features."""
+        return f"{self.revision}@{self.image_size}" if self.image_size else self.revision
+
+    def check_reads_text(self) -> None:
+        if not self.reads_text:
+            raise HxmanError(
+                f"{self.name} reads no text; train a model on it with --preset paper, "
+                "or choose a SigLIP or CLIP backbone."
+            )
 
     def is_called(self, name: str) -> bool:
         return self.name in (name, str(Path(name).expanduser().resolve()))
@@ -59,30 +89,29 @@ class Backbone:
             ) from error
 
 
-_FILES = ("config.json", "preprocessor_config.json", "tokenizer.json", "tokenizer_config.json")
-
-
-def _has_weights(folder: Path) -> bool:
-    return any(folder.glob("model*.safetensors"))
+def _family(folder: Path) -> str | None:
+    try:
+        return str(json.loads((folder / "config.json").read_bytes())["model_type"])
+    except (OSError, ValueError, KeyError):
+        return None
 
 
 def _check_checkpoint(name: str, folder: Path, *, weights: bool = True) -> None:
-    missing = [file for file in _FILES if not (folder / file).exists()]
-    if weights and not _has_weights(folder):
+    if (family := _family(folder)) not in _FILES_BY_FAMILY:
+        raise HxmanError(
+            f"{name} is not a SigLIP, CLIP or ResNet checkpoint; try {DEFAULT_BACKBONE}."
+        )
+    missing = [file for file in _FILES_BY_FAMILY[family] if not (folder / file).exists()]
+    if weights and not any(folder.glob("model*.safetensors")):
         missing.append("model.safetensors")
-    try:
-        family = json.loads((folder / "config.json").read_bytes()).get("model_type")
-    except (OSError, ValueError):
-        family = None
-    if family not in _FAMILIES:
-        raise HxmanError(f"{name} is not a SigLIP or CLIP checkpoint; try {DEFAULT_BACKBONE}.")
     if missing:
         raise HxmanError(f"The backbone {name} has no {missing[0]}; choose one that has.")
 
 
 def _hash_folder(folder: Path) -> str:
     hashes = []
-    for path in [*(folder / file for file in _FILES), *sorted(folder.glob("model*.safetensors"))]:
+    settings = [folder / file for file in _FILES if (folder / file).exists()]
+    for path in [*settings, *sorted(folder.glob("model*.safetensors"))]:
         with path.open("rb") as file:
             hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
     return digest("".join(hashes))

@@ -18,6 +18,7 @@ from hxman.data.images import ImageFile, UnreadableImageError
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.cache import FeatureCache
 from hxman.encoders.encoder import Encoder
+from hxman.encoders.words import Vocabulary
 from hxman.features import Encoded, Features, Modality
 from hxman.progress import log, track
 
@@ -46,9 +47,15 @@ def nothing_known(_digest: str) -> bool:
 
 
 class BatchEncoder:
-    """With `keep`, what is encoded goes to the cache. Without it the cache is only read."""
+    """With `keep`, what is encoded goes to the cache. Without it the cache is only read.
 
-    def __init__(self, backbone: Backbone, *, keep: bool) -> None:
+    A `vocabulary` reads the texts in the backbone's place, and is too quick to need the cache.
+    """
+
+    def __init__(
+        self, backbone: Backbone, vocabulary: Vocabulary | None = None, *, keep: bool
+    ) -> None:
+        self._vocabulary = vocabulary
         self._encoder = Encoder(backbone, bulk=True)
         self._cache = FeatureCache()
         self._keep = keep
@@ -78,17 +85,27 @@ class BatchEncoder:
 
         def prepare(text: str) -> Outcome:
             outcome = Outcome(text_digest := digest(text))
-            if not known(text_digest) and not self._recall("text", text_digest, outcome):
+            if known(text_digest):
+                return outcome
+            if self._vocabulary:
+                outcome.encoded = self._vocabulary.encode(text)
+            elif not self._recall("text", text_digest, outcome):
                 outcome.pending = text
             return outcome
 
         return self._run("Texts", texts, prepare, self._encoder.encode_texts)
 
-    def features(self, batches: Iterable[list[Outcome]]) -> tuple[Features, list[str | None]]:
-        """The features of what was kept, with tokens left in the cache; and every input's digest.
+    def image_features(self, paths: Sequence[Path]) -> tuple[Features, list[str | None]]:
+        """The readable images' features; and each path's digest, or None if it was unreadable."""
+        return self._kept(self.images(paths))
 
-        An input that failed has no features, and None for a digest.
-        """
+    def text_features(self, texts: Sequence[str]) -> Features:
+        if self._vocabulary:
+            return self._vocabulary.features(texts)
+        return self._kept(self.texts(texts))[0]
+
+    def _kept(self, batches: Iterable[list[Outcome]]) -> tuple[Features, list[str | None]]:
+        """Tokens stay in the cache until they are asked for."""
         pooled, keys, digests = [], [], []
         for outcome in chain.from_iterable(batches):
             digests.append(outcome.digest if outcome.encoded else None)
@@ -112,10 +129,11 @@ class BatchEncoder:
 
         blank = self._encoder.inputs.resize(Image.new("RGB", (1, 1)))
         for_images = estimate(self._encoder.encode_images, blank, images)
-        return for_images + estimate(self._encoder.encode_texts, "a", texts)
+        for_texts = 0 if self._vocabulary else estimate(self._encoder.encode_texts, "a", texts)
+        return for_images + for_texts
 
     def _recall(self, modality: Modality, content_digest: str, outcome: Outcome) -> bool:
-        outcome.key = f"{self._encoder.backbone.revision}/{modality}/{content_digest}"
+        outcome.key = f"{self._encoder.backbone.identity}/{modality}/{content_digest}"
         outcome.encoded = self._cache.get(outcome.key)
         return outcome.encoded is not None
 

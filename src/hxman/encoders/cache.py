@@ -99,5 +99,5 @@ class FeatureCache:
                 return
         raise HxmanError(
             f"These pairs need more than the feature cache's {self._cap / 1e9:g} GB "
-            "(about 100 kB a pair); raise HXMAN_CACHE_GB and run this again."
+            "(100 to 200 kB a pair); raise HXMAN_CACHE_GB and run this again."
         )

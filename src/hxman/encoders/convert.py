@@ -13,6 +13,7 @@ from hxman.arrays import Floats, unit
 from hxman.encoders import calibration
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.inputs import InputFormat, Tokenizer
+from hxman.encoders.resnet import write_resnet
 from hxman.encoders.runtimes import (
     IMAGE_GRAPH,
     INPUT_FORMAT,
@@ -31,11 +32,19 @@ MIN_INT8_COSINE = 0.99
 
 
 def convert(backbone: Backbone, folder: Path, *, int8: bool) -> None:
-    """Fill `folder`. A tower that int8 would move too far from the original stays in float."""
+    """Fill `folder`. A ResNet stays in float."""
     source, model = backbone.folder(), backbone.load()
-    inputs = InputFormat.of(model.config, source)
+    inputs = InputFormat.of(model.config, source, backbone.image_size)
     (folder / INPUT_FORMAT).write_text(json.dumps(asdict(inputs)))
-    shutil.copyfile(source / "tokenizer.json", folder / TOKENIZER)
+    if backbone.reads_text:
+        shutil.copyfile(source / "tokenizer.json", folder / TOKENIZER)
+        _convert_towers(model, inputs, folder, int8)
+    else:
+        write_resnet(model, inputs.side, folder / IMAGE_GRAPH)
+
+
+def _convert_towers(model: Any, inputs: InputFormat, folder: Path, int8: bool) -> None:
+    """A tower that int8 would move too far from the original stays in float."""
     words = model.text_model.embeddings.token_embedding.weight
     np.save(folder / WORD_TABLE, words.detach().half().numpy())
     tokenize, original = Tokenizer(folder / TOKENIZER, inputs), TorchRuntime(model, "cpu")

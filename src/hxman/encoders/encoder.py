@@ -112,7 +112,7 @@ class Encoder:
     @cached_property
     def _folder(self) -> Path:
         precision = environment.precision()
-        name = f"{digest(self.backbone.revision)}-{precision}-v{CONVERSION_VERSION}"
+        name = f"{digest(self.backbone.identity)}-{precision}-v{CONVERSION_VERSION}"
         folder = environment.cache_folder() / "backbones" / name
         if folder.exists():
             return folder

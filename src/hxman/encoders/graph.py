@@ -107,6 +107,11 @@ class Graph:
         return name
 
 
+def constant(parameter: Any) -> Floats:
+    """A torch parameter's numbers."""
+    return np.asarray(parameter.detach().numpy(), np.float32)
+
+
 def _declare(name: str, dtype: type[np.generic]) -> onnx.ValueInfoProto:
     element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
     return helper.make_tensor_value_info(name, element, None)

@@ -23,24 +23,25 @@ class InputFormat:
 
     side: int
     crop: bool
-    """CLIP sees the central square; SigLIP sees the whole picture, squeezed."""
+    """CLIP sees the central square; the others see the whole picture, squeezed."""
     resample: int
     mean: list[float]
     std: list[float]
-    window: int
-    pad_token: str
+    window: int = 0
+    pad_token: str = ""
 
     @staticmethod
-    def of(config: Any, folder: Path) -> "InputFormat":
+    def of(config: Any, folder: Path, side: int | None = None) -> "InputFormat":
         """Read it from a transformers configuration and the checkpoint's folder."""
         images = json.loads((folder / "preprocessor_config.json").read_bytes())
+        colours = images["resample"], images["image_mean"], images["image_std"]
+        if side:
+            return InputFormat(side, False, *colours)
         pad = json.loads((folder / "tokenizer_config.json").read_bytes())["pad_token"]
         return InputFormat(
-            side=config.vision_config.image_size,
-            crop=config.model_type == "clip",
-            resample=images["resample"],
-            mean=images["image_mean"],
-            std=images["image_std"],
+            config.vision_config.image_size,
+            config.model_type == "clip",
+            *colours,
             window=config.text_config.max_position_embeddings,
             pad_token=pad["content"] if isinstance(pad, dict) else pad,
         )

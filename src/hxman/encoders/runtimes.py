@@ -79,12 +79,16 @@ class TorchRuntime:
         self._model, self._device = model.to(device).requires_grad_(False), device
 
     def images(self, pixels: Floats) -> tuple[Floats, Floats]:
-        output = self._model.get_image_features(pixel_values=self._tensor(pixels))
+        family = self._model.config.model_type
+        tower = self._model if family == "resnet" else self._model.get_image_features
+        output = tower(pixel_values=self._tensor(pixels))
         patches = output.last_hidden_state
-        if self._model.config.model_type == "clip":
+        if family == "resnet":
+            patches = patches.flatten(2).mT
+        elif family == "clip":
             patches = self._model.vision_model.post_layernorm(patches[:, 1:])
         regions = self._tensor(region_weights(patches.shape[1])) @ patches
-        return output.pooler_output.cpu().numpy(), regions.cpu().numpy()
+        return output.pooler_output.flatten(1).cpu().numpy(), regions.cpu().numpy()
 
     def texts(self, tokens: TokenIds) -> tuple[Floats, Floats]:
         output = self._model.get_text_features(input_ids=self._tensor(tokens.ids))

@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hxman.arrays import Floats
-from hxman.encoders.graph import ChannelStatistics, Graph
+from hxman.encoders.graph import ChannelStatistics, Graph, constant
 from hxman.encoders.inputs import region_weights
 from hxman.errors import HxmanError
 
@@ -27,12 +26,12 @@ def write_image_tower(model: Any, calibration: Calibration, path: Path) -> None:
     graph = _Transformer(config, calibration, pixels=np.float32)
     patches = (config.image_size // config.patch_size) ** 2
     embed = tower.embeddings.patch_embedding
-    x = graph.op("Conv", "pixels", _array(embed.weight), strides=[config.patch_size] * 2)
+    x = graph.op("Conv", "pixels", constant(embed.weight), strides=[config.patch_size] * 2)
     x = graph.op("Transpose", graph.reshape(x, 0, 0, -1), perm=[0, 2, 1])
-    positions = _array(tower.embeddings.position_embedding.weight).copy()
+    positions = constant(tower.embeddings.position_embedding.weight).copy()
 
     if model.config.model_type == "clip":
-        positions[0] += _array(tower.embeddings.class_embedding)
+        positions[0] += constant(tower.embeddings.class_embedding)
         x = graph.op("Pad", x, np.array([0, 1, 0, 0, 0, 0]))  # Room for the class token.
         x = graph.norm(graph.op("Add", x, positions), tower.pre_layrnorm)
         states = graph.norm(graph.layers(x, tower.encoder, patches + 1), tower.post_layernorm)
@@ -41,7 +40,7 @@ def write_image_tower(model: Any, calibration: Calibration, path: Path) -> None:
         )
         regions = np.pad(region_weights(patches), [(0, 0), (1, 0)])
     else:
-        x = graph.op("Add", x, positions + _array(embed.bias))
+        x = graph.op("Add", x, positions + constant(embed.bias))
         states = graph.norm(graph.layers(x, tower.encoder, patches), tower.post_layernorm)
         pooled = graph.attention_pool(states, tower.head)
         regions = region_weights(patches)
@@ -53,7 +52,7 @@ def write_text_tower(model: Any, calibration: Calibration, path: Path) -> None:
     tower, config = model.text_model, model.config.text_config
     graph = _Transformer(config, calibration, words=np.float32, last=np.int64)
     window, causal = config.max_position_embeddings, model.config.model_type == "clip"
-    x = graph.op("Add", "words", _array(tower.embeddings.position_embedding.weight))
+    x = graph.op("Add", "words", constant(tower.embeddings.position_embedding.weight))
     states = graph.norm(graph.layers(x, tower.encoder, window, causal), tower.final_layer_norm)
     if causal:
         summary = graph.op("GatherND", states, graph.reshape("last", -1, 1), batch_dims=1)
@@ -73,15 +72,15 @@ class _Transformer(Graph):
         self._calibration = calibration
 
     def norm(self, x: str, layer: Any) -> str:
-        weight, bias = _array(layer.weight), _array(layer.bias)
+        weight, bias = constant(layer.weight), constant(layer.bias)
         return self.op("LayerNormalization", x, weight, bias, epsilon=layer.eps)
 
     def dense(self, x: str, *layers: Any, mix: bool = False) -> str:
         """Linear layers that share an input, as one product."""
-        weight = np.concatenate([_array(layer.weight) for layer in layers])
+        weight = np.concatenate([constant(layer.weight) for layer in layers])
         if layers[0].bias is None:
             return self.linear(x, weight, None)
-        bias = np.concatenate([_array(layer.bias) for layer in layers])
+        bias = np.concatenate([constant(layer.bias) for layer in layers])
         if seen := self._calibration.get(layers[0]):
             return self.int8_linear(x, weight, bias, seen, mix=mix)
         return self.linear(x, weight, bias)
@@ -102,10 +101,10 @@ class _Transformer(Graph):
         The probe is a constant, so it folds into the key weights, and the patches are averaged
         before the value weights meet them. That skips two products over every patch.
         """
-        to_query, to_key, to_value = np.split(_array(head.attention.in_proj_weight), 3)
-        query_bias, _, value_bias = np.split(_array(head.attention.in_proj_bias), 3)
+        to_query, to_key, to_value = np.split(constant(head.attention.in_proj_weight), 3)
+        query_bias, _, value_bias = np.split(constant(head.attention.in_proj_bias), 3)
         by_head = self._heads, self._width // self._heads, self._width
-        probe = (to_query @ _array(head.probe).ravel() + query_bias).reshape(by_head[:2])
+        probe = (to_query @ constant(head.probe).ravel() + query_bias).reshape(by_head[:2])
         to_score = np.einsum("hd,hdw->hw", probe, to_key.reshape(by_head)) / by_head[1] ** 0.5
         weights = self.op("Softmax", self.linear(states, to_score, None), axis=1)
         means = self.op("MatMul", self.op("Transpose", weights, perm=[0, 2, 1]), states)
@@ -127,7 +126,3 @@ class _Transformer(Graph):
     def _mlp(self, x: str, mlp: Any) -> str:
         hidden = self.runtime_op(self._activation, self.dense(x, mlp.fc1))
         return self.dense(hidden, mlp.fc2, mix=True)
-
-
-def _array(parameter: Any) -> Floats:
-    return np.asarray(parameter.detach().numpy(), np.float32)

@@ -50,10 +50,14 @@ class Method(ABC):
     def __init__(self, bits: int, seed: int, settings: Mapping[str, object]) -> None:
         self.bits = whole_number("bits", bits, 1, MAX_BITS)
         self.seed = whole_number("The seed", seed, 0)
-        self.settings: Any = parse(self.Settings, settings)
+        self.settings: Any = parse(self.settings_class(settings), settings)
         self.state: dict[str, Floats] = {}
         self.learned_codes: Codes | None = None
         """The codes that training itself gave its pairs, if it did. Only the bench uses them."""
+
+    @classmethod
+    def settings_class(cls, given: Mapping[str, object]) -> type:
+        return cls.Settings
 
     def fit(
         self,

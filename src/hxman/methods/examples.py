@@ -32,6 +32,10 @@ class Examples:
         """Each pair's pooled image and text, in float64 for the solvers."""
         return self.images.pooled[self.image_of].astype(float), self.texts.pooled.astype(float)
 
+    def partners(self, rows: Ints) -> Bools:
+        """Which of these pairs have the same image."""
+        return np.asarray(self.image_of[rows, None] == self.image_of[rows])
+
     def label_matrix(self) -> Floats:
         assert self.labels is not None
         return self.labels.astype(float)

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 import torch
@@ -16,40 +15,28 @@ from torch import Tensor, nn
 from hxman.arrays import Ints
 from hxman.errors import HxmanError
 from hxman.files import replace_file
+from hxman.methods.optimisers import Group
+from hxman.methods.settings import LoopSettings
 from hxman.progress import log, track
 
 # A few hundred pairs would otherwise get too few steps to learn anything.
 _MIN_STEPS_PER_EPOCH = 8
-_WARM_UP_SHARE = 0.1
-
-
-class Schedule(Protocol):
-    @property
-    def epochs(self) -> int: ...
-    @property
-    def batch_size(self) -> int: ...
-    @property
-    def learning_rate(self) -> float: ...
-    @property
-    def weight_decay(self) -> float: ...
 
 
 @dataclass
 class Trainer:
     network: nn.Module
+    groups: list[Group]
     loss: Callable[[Ints], Tensor]
     """The loss of some rows of the training pairs."""
     validate: Callable[[], float]
     """A score on held-out pairs; higher is better."""
     rows: int
-    settings: Schedule
+    settings: LoopSettings
     seed: int
     checkpoint: Path | None
 
     def __post_init__(self) -> None:
-        self.optimiser = torch.optim.AdamW(
-            self.network.parameters(), weight_decay=self.settings.weight_decay, fused=True
-        )
         self._scores: list[float] = []  # The untouched network's, then each epoch's.
         self._best: dict[str, Tensor] = {}
 
@@ -62,6 +49,9 @@ class Trainer:
         else:
             self._close_epoch()
         for epoch in range(len(self._scores), self.settings.epochs + 1):
+            if epoch - np.argmax(self._scores) > self.settings.patience:
+                log.info("Stopping early: %d epochs brought no gain.", self.settings.patience)
+                break
             started = time.monotonic()
             self._train(epoch)
             self._close_epoch()
@@ -87,16 +77,14 @@ class Trainer:
         self.network.train()
         with track(f"Epoch {epoch}, steps", len(batches)) as advance:
             for step, batch in enumerate(batches):
-                share = _rate_share(
-                    (epoch - 1 + (step + 0.5) / len(batches)) / self.settings.epochs
-                )
-                self.optimiser.param_groups[0]["lr"] = share * self.settings.learning_rate
                 loss = self.loss(batch)
                 if not loss.isfinite():
                     raise HxmanError("Training diverged; set a lower learning_rate.")
-                self.optimiser.zero_grad()
+                self.network.zero_grad()
                 torch.autograd.backward(loss)
-                self.optimiser.step()
+                for optimiser, rate in self.groups:
+                    optimiser.param_groups[0]["lr"] = rate(epoch - 1 + (step + 0.5) / len(batches))
+                    optimiser.step()
                 advance(1)
 
     def _close_epoch(self) -> None:
@@ -106,9 +94,10 @@ class Trainer:
             self._best = {name: w.clone() for name, w in self.network.state_dict().items()}
         self._scores.append(score)
         if self.checkpoint:
-            groups = {"now": self.network.state_dict(), "best": self._best}
-            groups |= self.optimiser.state_dict()["state"]
-            tensors = {f"{g}/{name}": t for g, group in groups.items() for name, t in group.items()}
+            parts = {"now": self.network.state_dict(), "best": self._best}
+            for number, (optimiser, _) in enumerate(self.groups):
+                parts |= {f"{number}.{i}": m for i, m in optimiser.state_dict()["state"].items()}
+            tensors = {f"{p}/{name}": t for p, part in parts.items() for name, t in part.items()}
             tensors["run/scores"] = torch.tensor(self._scores, dtype=torch.float64)
             replace_file(self.checkpoint, save({n: t.cpu().clone() for n, t in tensors.items()}))
 
@@ -120,19 +109,14 @@ class Trainer:
         except SafetensorError:
             log.warning("The checkpoint is damaged, so training starts again.")
             return False
-        groups: dict[str, dict[str, Tensor]] = {}
+        parts: dict[str, dict[str, Tensor]] = {}
         for key, tensor in tensors.items():
-            group, _, name = key.partition("/")
-            groups.setdefault(group, {})[name] = tensor
-        self._scores, self._best = groups.pop("run")["scores"].tolist(), groups.pop("best")
-        self.network.load_state_dict(groups.pop("now"))
-        moments = {int(index): group for index, group in groups.items()}
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
+            part, _, name = key.partition("/")
+            parts.setdefault(part, {})[name] = tensor
+        self._scores, self._best = parts["run"]["scores"].tolist(), parts["best"]
+        self.network.load_state_dict(parts["now"])
+        for number, (optimiser, _) in enumerate(self.groups):
+            weights = range(len(optimiser.param_groups[0]["params"]))
+            moments = {i: parts[name] for i in weights if (name := f"{number}.{i}") in parts}
+            optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
         return True
-
-
-def _rate_share(progress: float) -> float:
-    """A linear warm-up, then half a cosine down to zero."""
-    if progress < _WARM_UP_SHARE:
-        return progress / _WARM_UP_SHARE
-    return (1 + math.cos(math.pi * (progress - _WARM_UP_SHARE) / (1 - _WARM_UP_SHARE))) / 2

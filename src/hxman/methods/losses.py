@@ -4,6 +4,7 @@ from torch import Tensor
 from torch.nn import functional
 
 _HISTOGRAM_STEPS = 16
+_CONTRASTIVE_SCALE = 7.0
 
 
 def average_precision_loss(similarity: Tensor, relevant: Tensor) -> Tensor:
@@ -28,10 +29,20 @@ def average_precision_loss(similarity: Tensor, relevant: Tensor) -> Tensor:
     return 1 - ((hits * precision).sum(1) / relevant.sum(1).clamp(min=1)).mean()
 
 
-def contrastive_loss(logits: Tensor, relevant: Tensor) -> Tensor:
+def contrastive_loss(images: Tensor, texts: Tensor, partners: Tensor) -> Tensor:
     """InfoNCE in both directions, where a row may have several partners."""
-    targets = relevant / relevant.sum(1, keepdim=True)
+    logits = _CONTRASTIVE_SCALE * functional.normalize(images) @ functional.normalize(texts).T
+    targets = partners / partners.sum(1, keepdim=True)
     return functional.cross_entropy(logits, targets) + functional.cross_entropy(logits.T, targets)
+
+
+def dcmh_loss(
+    images: Tensor, texts: Tensor, labels: Tensor, quantisation: float, balance: float
+) -> Tensor:
+    """The likelihood of the labels' similarities, with bits that are binary and evenly used."""
+    imbalance = images.mean(dim=0).square().mean() + texts.mean(dim=0).square().mean()
+    regularity = quantisation * quantisation_loss(images, texts) + balance * imbalance
+    return likelihood_loss(images, texts, labels) + regularity
 
 
 def likelihood_loss(images: Tensor, texts: Tensor, labels: Tensor) -> Tensor:

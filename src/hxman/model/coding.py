@@ -16,6 +16,7 @@ from hxman.encoders.encoder import Encoder
 from hxman.errors import HxmanError
 from hxman.features import Coded, Features, Modality
 from hxman.model.model import Model
+from hxman.progress import log
 
 Picture: TypeAlias = str | os.PathLike[str] | bytes | Image
 
@@ -24,6 +25,10 @@ def code_text_query(model: Model, text: str) -> Coded:
     if len(text) > MAX_TEXT_LENGTH:
         raise HxmanError(f"The query is over {MAX_TEXT_LENGTH:,} characters; shorten it.")
     text = text.strip().encode(errors="replace").decode()  # A shell can pass any bytes.
+    if model.vocabulary:
+        if not model.vocabulary.numbers(text):
+            log.warning("The model knows none of these words, so the results mean nothing.")
+        return model.code("text", model.vocabulary.features([text]))
     return model.code("text", Features.stack(_query_encoder(model.backbone).encode_texts([text])))
 
 
@@ -61,8 +66,8 @@ class BulkCoder:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        """May be replaced, between batches, by one with the same backbone."""
-        self._batches = BatchEncoder(model.backbone, keep=False)
+        """May be replaced, between batches, by one with the same inputs."""
+        self._batches = BatchEncoder(model.backbone, model.vocabulary, keep=False)
 
     def images(self, paths: Sequence[Path], known: Known = nothing_known) -> Iterator[list[Result]]:
         return (self._results("image", batch) for batch in self._batches.images(paths, known))

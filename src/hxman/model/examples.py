@@ -8,6 +8,7 @@ import numpy as np
 from hxman.data.pairs import Pair, Pairs, label_matrix
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
+from hxman.encoders.words import Vocabulary
 from hxman.errors import HxmanError
 from hxman.methods.examples import Examples
 from hxman.progress import log
@@ -45,16 +46,16 @@ def no_readable_image(pairs: Pairs) -> HxmanError:
     )
 
 
-def encode_pairs(pairs: Pairs, backbone: Backbone) -> EncodedPairs:
+def encode_pairs(pairs: Pairs, backbone: Backbone, vocabulary: Vocabulary | None) -> EncodedPairs:
     """Encode complete rows through the feature cache, so that a second run encodes nothing."""
-    encoder = BatchEncoder(backbone, keep=True)
+    encoder = BatchEncoder(backbone, vocabulary, keep=True)
     paths = pairs.image_paths()
-    images, digests = encoder.features(encoder.images(list(paths.values())))
+    images, digests = encoder.image_features(list(paths.values()))
     readable = {name: digest for name, digest in zip(paths, digests, strict=True) if digest}
     rows = [row for row in pairs.rows if row.image in readable]
     if not rows:
         raise no_readable_image(pairs)
-    texts, _ = encoder.features(encoder.texts([row.text for row in rows]))
+    texts = encoder.text_features([row.text for row in rows])
 
     distinct, first = np.unique(list(readable.values()), return_index=True)
     image_of = np.searchsorted(distinct, [readable[row.image] for row in rows])

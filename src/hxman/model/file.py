@@ -14,10 +14,11 @@ from safetensors.numpy import load, save
 from hxman import methods
 from hxman.arrays import Floats
 from hxman.encoders.backbone import Backbone
+from hxman.encoders.words import Vocabulary
 from hxman.errors import HxmanError
 from hxman.model.model import Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_FILE_BYTES = 2_000_000_000
 
 
@@ -33,6 +34,7 @@ def to_bytes(model: Model) -> bytes:
         "settings": asdict(method.settings),
         "blend": model.blend,
         "fitted_on": model.fitted_on,
+        "vocabulary": model.vocabulary and model.vocabulary.words,
     }
     description["checksum"] = _checksum(description, tensors)
     return save(tensors, {"hxman": json.dumps(description)})
@@ -82,7 +84,10 @@ def _build(description: dict[str, Any], tensors: dict[str, Floats]) -> Model:
     method = methods.create(name, bits, seed, **description["settings"])
     method.state = tensors
     fitted_on = description["fitted_on"] and tuple(description["fitted_on"])
-    return Model(Backbone(**description["backbone"]), method, description["blend"], fitted_on)
+    words = description.get("vocabulary")  # Format 1 has none.
+    vocabulary = Vocabulary(tuple(words)) if words else None
+    backbone = Backbone(**description["backbone"])
+    return Model(backbone, method, description["blend"], fitted_on, vocabulary)
 
 
 def _checksum(description: dict[str, Any], tensors: dict[str, Floats]) -> str:

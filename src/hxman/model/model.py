@@ -9,6 +9,7 @@ import numpy as np
 from hxman.arrays import Floats, pack_signs, quantise, restore, unit
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.encoder import Encoder
+from hxman.encoders.words import Vocabulary
 from hxman.errors import HxmanError
 from hxman.features import Coded, Features, Modality
 from hxman.methods.base import Method
@@ -26,12 +27,15 @@ class Model:
     """How much of the score comes from the method's values; the rest is the backbone's cosine."""
     fitted_on: tuple[int, int] | None = None
     """For untrained codes, which follow their collection: the images and texts at the last fit."""
+    vocabulary: Vocabulary | None = None
+    """Reads the texts, where the backbone does not."""
 
     @staticmethod
     def untrained(backbone: str | Backbone | None = None, bits: int | None = None) -> "Model":
         """Codes that have seen no data at all."""
         method = Itq(UNTRAINED_BITS if bits is None else bits, 0, {})
         pinned = backbone if isinstance(backbone, Backbone) else Backbone.named(backbone)
+        pinned.check_reads_text()
         method.start(*Encoder(pinned).guessed_means())
         return Model(pinned, method, fitted_on=(0, 0))
 
@@ -45,11 +49,12 @@ class Model:
 
     @property
     def vector_width(self) -> int:
-        return len(self.method.state["image.mean"]) + (self.bits if self.blend else 0)
+        embedding = len(self.method.state["image.mean"]) if self.blend < 1 else 0
+        return embedding + (self.bits if self.blend else 0)
 
     def with_backbone_at(self, name: str) -> "Model":
         """This model, where its backbone's folder has been moved or copied to `name`."""
-        copied = Backbone.named(name)
+        copied = Backbone.named(name, self.backbone.image_size)
         if copied.revision != self.backbone.revision:
             raise HxmanError(
                 f"The model was trained on {self.backbone.name}; leave out --backbone."
@@ -68,7 +73,7 @@ class Model:
     def can_recode(self, earlier: "Model") -> bool:
         """Whether the finer vectors of `earlier` are this model's too, and all that it needs."""
         plain = not (self.blend or earlier.blend or self.method.needs_tokens)
-        return plain and self.backbone.revision == earlier.backbone.revision
+        return plain and self.backbone.identity == earlier.backbone.identity
 
     def is_outgrown(self, images: int, texts: int) -> bool:
         """Untrained codes are refitted whenever the images or the texts reach a power of two."""
@@ -99,6 +104,8 @@ def blended(embeddings: Floats, values: Floats, blend: float) -> Floats:
     """Unit vectors whose cosine is the weighted mean of the two cosines."""
     if not blend:
         return embeddings
+    if blend == 1:
+        return unit(values)
     return np.hstack([(1 - blend) ** 0.5 * embeddings, blend**0.5 * unit(values)])
 
 

@@ -13,7 +13,6 @@ from hxman import environment, methods
 from hxman.arrays import pack_signs
 from hxman.data.layouts import read_pairs
 from hxman.data.pairs import Pairs
-from hxman.encoders.backbone import Backbone
 from hxman.errors import HxmanError, one_of
 from hxman.files import output_path, replace_file
 from hxman.methods.base import Method
@@ -22,8 +21,9 @@ from hxman.methods.tuning import tuned
 from hxman.model.examples import complete_rows, encode_pairs, label_names
 from hxman.model.file import check_replaceable, to_bytes
 from hxman.model.model import Model, blended
+from hxman.model.presets import Preset
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
 # The backbone's cosines span about a tenth of the values' range, so small shares already count.
 _BLENDS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8)
 # The backbone also knows what the pairs do not cover, so it keeps any share that costs this little.
@@ -39,6 +39,7 @@ class TrainingReport:
     validation_images: int
     trained: dict[str, tuple[float, float]]
     untrained: dict[str, tuple[float, float]]
+    """Empty for preset paper, which has no untrained codes."""
 
 
 def train(
@@ -51,6 +52,7 @@ def train(
     bits: int = 64,
     seed: int = 0,
     backbone: str | None = None,
+    image_size: int | None = None,
     settings: Mapping[str, object] | None = None,
 ) -> TrainingReport:
     """Learn from a pairs file and write a model file. An interrupted call resumes when repeated.
@@ -58,8 +60,8 @@ def train(
     `relevance` is "labels" (items that share a label belong together; the default where there
     are labels) or "pairs" (only an image and its own texts do).
     """
-    one_of("preset", preset, ["default"])
-    fixed = _checked(settings or {})
+    chosen = Preset(preset, backbone, image_size)
+    fixed = chosen.settings(method, settings or {})
     learner = methods.create(method, bits, seed, **fixed)
     learner.check_binary()
     destination, listed = output_path(out, pairs), complete_rows(read_pairs(pairs))
@@ -69,26 +71,22 @@ def train(
     if learner.needs_labels and relevance != "labels":
         raise HxmanError(f"The method {method} learns from labels; give it some, or choose hxman.")
 
-    pinned = Backbone.named(backbone)
-    encoded = encode_pairs(listed, pinned)
+    vocabulary, pinned = chosen.vocabulary(row.text for row in listed.rows), chosen.backbone()
+    encoded = encode_pairs(listed, pinned, vocabulary)
     examples = encoded.labelled(label_names(listed)) if relevance == "labels" else encoded.examples
     training, validation = examples.split(seed)
     checkpoints = _checkpoint_folder(learner, examples)
     learner = tuned(learner, fixed, training, validation, checkpoints)
-    blend, scores = _validate(learner, validation, _BLENDS)
-    replace_file(destination, to_bytes(Model(pinned, learner, blend)))
+    blend, scores = _validate(learner, validation, _BLENDS if chosen.has_one_space else (1.0,))
+    replace_file(destination, to_bytes(Model(pinned, learner, blend, vocabulary=vocabulary)))
     shutil.rmtree(checkpoints, ignore_errors=True)
 
-    untrained = methods.create("itq", bits, seed)
-    untrained.learn(training)
-    _, baseline = _validate(untrained, validation, (0.0,))
+    baseline: dict[str, tuple[float, float]] = {}
+    if chosen.has_one_space:
+        untrained = methods.create("itq", bits, seed)
+        untrained.learn(training)
+        _, baseline = _validate(untrained, validation, (0.0,))
     return TrainingReport(relevance, len(training), len(validation.query_images), scores, baseline)
-
-
-def _checked(settings: Mapping[str, object]) -> Mapping[str, object]:
-    if settings.keys() & {"bits", "seed"}:
-        raise HxmanError("Bits and seed are not settings; give them with --bits and --seed.")
-    return settings
 
 
 def _choose_relevance(asked: str | None, pairs: Pairs) -> str:

@@ -3,21 +3,13 @@
 Hotelling, "Relations between two sets of variates", Biometrika 1936.
 """
 
-from dataclasses import dataclass
-
 from hxman.methods.base import Session
-from hxman.methods.baselines.linear import RIDGES, LinearMethod, whitener
+from hxman.methods.baselines.linear import RIDGES, LinearMethod, RidgeSettings, whitener
 from hxman.methods.examples import Examples
-from hxman.methods.settings import setting
-
-
-@dataclass(frozen=True)
-class CcaSettings:
-    ridge: float = setting(0.0, 0.0, 1000.0)
 
 
 class Cca(LinearMethod):
-    name, Settings, candidates = "cca", CcaSettings, RIDGES
+    name, Settings, candidates = "cca", RidgeSettings, RIDGES
 
     def _learn(self, examples: Examples, session: Session) -> None:
         x, y = self._centred(examples)

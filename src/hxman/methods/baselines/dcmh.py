@@ -31,8 +31,5 @@ class Dcmh(HeadMethod):
     ) -> "Tensor":
         from hxman.methods import losses
 
-        imbalance = sum(side.values.mean(dim=0).square().mean() for side in (image, text))
-        quantisation = losses.quantisation_loss(image.values, text.values)
-        total: Tensor = losses.likelihood_loss(image.values, text.values, labels)
-        total += self.settings.quantisation * quantisation + self.settings.balance * imbalance
-        return total
+        weights = self.settings.quantisation, self.settings.balance
+        return losses.dcmh_loss(image.values, text.values, labels, *weights)

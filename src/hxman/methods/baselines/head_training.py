@@ -11,6 +11,7 @@ from hxman.arrays import Floats, Ints
 from hxman.methods.baselines.heads import Output
 from hxman.methods.examples import Examples, Validation
 from hxman.methods.loop import Trainer
+from hxman.methods.optimisers import one_cycle
 
 if TYPE_CHECKING:
     from hxman.methods.baselines.heads import HeadMethod
@@ -60,7 +61,6 @@ def train_heads(
         )
         heads = nn.ModuleDict({"image": image, "text": text})
         network = nn.ModuleList([heads, extra]).to(environment.device())
-        Trainer(
-            network, loss, validate, len(examples), method.settings, method.seed, checkpoint
-        ).run()
+        groups, rows = one_cycle(network, settings := method.settings), len(examples)
+        Trainer(network, groups, loss, validate, rows, settings, method.seed, checkpoint).run()
     return {name: weights.cpu().numpy() for name, weights in heads.state_dict().items()}

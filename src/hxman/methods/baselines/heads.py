@@ -13,20 +13,16 @@ from hxman.arrays import Floats
 from hxman.features import Features, Modality
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
-from hxman.methods.settings import setting
+from hxman.methods.settings import LoopSettings, setting
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 
 @dataclass(frozen=True)
-class HeadSettings:
+class HeadSettings(LoopSettings):
     width: int = setting(768, 1, 16_384)
     dropout: float = setting(0.2, 0.0, 0.9)
-    epochs: int = setting(20, 1, 1000)
-    batch_size: int = setting(128, 2, 4096)
-    learning_rate: float = setting(1e-3, 1e-7, 1.0)
-    weight_decay: float = setting(0.05, 0.0, 10.0)
 
 
 class Output(NamedTuple):

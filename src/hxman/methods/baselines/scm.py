@@ -4,26 +4,18 @@ Zhang and Li, "Large-scale supervised multimodal hashing with semantic correlati
 AAAI 2014.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hxman.arrays import Floats, unit
 from hxman.methods.base import Session
-from hxman.methods.baselines.linear import RIDGES, LinearMethod, whitener
+from hxman.methods.baselines.linear import RIDGES, LinearMethod, RidgeSettings, whitener
 from hxman.methods.examples import Examples
-from hxman.methods.settings import setting
-
-
-@dataclass(frozen=True)
-class ScmSettings:
-    ridge: float = setting(0.0, 0.0, 1000.0)
 
 
 class ScmOrth(LinearMethod):
     """All bits at once, as uncorrelated projections. There are fewer of those than labels."""
 
-    name, Settings, candidates = "scm-orth", ScmSettings, RIDGES
+    name, Settings, candidates = "scm-orth", RidgeSettings, RIDGES
     needs_labels = True
 
     def _learn(self, examples: Examples, session: Session) -> None:

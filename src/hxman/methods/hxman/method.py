@@ -1,15 +1,17 @@
 """HX_MAN behind the method contract. Torch is imported only to train, or to code an image."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hxman.arrays import Floats, spans
+from hxman.errors import one_of
 from hxman.features import Features, Modality
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
-from hxman.methods.hxman.settings import HxManSettings
+from hxman.methods.hxman.settings import PRESETS, DefaultSettings
 from hxman.methods.hxman.text_numpy import project_texts
 
 if TYPE_CHECKING:
@@ -20,8 +22,12 @@ _BATCH_SIZE = 64
 
 class HxMan(Method):
     name = "hxman"
-    Settings = HxManSettings
+    Settings = DefaultSettings
     needs_tokens = needs_validation = True
+
+    @classmethod
+    def settings_class(cls, given: Mapping[str, object]) -> type:
+        return PRESETS[one_of("preset", given.get("preset", "default"), PRESETS)]
 
     def _learn(self, examples: Examples, session: Session) -> None:
         from hxman.methods.hxman.training import train_network
@@ -38,13 +44,11 @@ class HxMan(Method):
             return self._network.project(self._network.image, features)
         values = np.empty((len(features), self.bits), np.float32)
         for span in spans(len(features), _BATCH_SIZE):
-            values[span] = project_texts(
-                self.state, self.settings.gate_balance, features.take(span)
-            )
+            values[span] = project_texts(self.state, self.settings, features.take(span))
         return values
 
     @cached_property
     def _network(self) -> "Network":
         from hxman.methods.hxman.network import Network
 
-        return Network.restore(self.state, self.settings)
+        return Network.restore(self.state, self.bits, self.settings)

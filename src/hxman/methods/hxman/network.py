@@ -11,10 +11,22 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from hxman.arrays import Floats, spans
 from hxman.features import Features
-from hxman.methods.hxman.settings import HxManSettings
+from hxman.methods.hxman.settings import (
+    WORD_VECTOR_WIDTH,
+    DefaultSettings,
+    NetworkSettings,
+    PaperSettings,
+)
 
 _POOLED_EXPANSION = 3
 _BATCH_SIZE = 64
+
+
+class Widths(NamedTuple):
+    """Of one modality's features."""
+
+    token: int
+    pooled: int
 
 
 class Reading(NamedTuple):
@@ -26,6 +38,16 @@ class Reading(NamedTuple):
     context: Tensor
     """I0 or T0."""
     pooled: Tensor
+
+
+class NormalisedLinear(nn.Linear):
+    def forward(self, tokens: Tensor) -> Tensor:
+        return super().forward(functional.layer_norm(tokens.float(), tokens.shape[-1:]))
+
+
+class WordTable(nn.Embedding):
+    def forward(self, tokens: Tensor) -> Tensor:
+        return super().forward(tokens[..., 0])
 
 
 class Attention(nn.Module):
@@ -47,33 +69,36 @@ class Branch(nn.Module):
 
     mean: Tensor
     spread: Tensor
-    dropout: nn.Dropout
+    embed: nn.Module
 
-    def __init__(self, token_width: int, pooled_width: int, bits: int, settings: HxManSettings):
+    def __init__(self, widths: Widths, bits: int, settings: NetworkSettings) -> None:
         super().__init__()
-        width, wide = settings.width, _POOLED_EXPANSION * settings.width
-        self.register_buffer("mean", torch.zeros(pooled_width))
+        width, self._joins_pooled = settings.width, isinstance(settings, DefaultSettings)
+        self.register_buffer("mean", torch.zeros(widths.pooled))
         self.register_buffer("spread", torch.ones(1))
-        self.embed = nn.Linear(token_width, width)
         self.stand_in = nn.Sequential(nn.Linear(width, width), nn.Tanh(), nn.Linear(width, width))
         self.gate = nn.Linear(width, width, bias=False)
         self.attention = Attention(width)
-        self.expand = nn.Linear(pooled_width, wide)
-        self.hash = nn.Linear(width + wide, bits)
-        self.shortcut = nn.Linear(pooled_width, bits, bias=False)
+        self.dropout = nn.Dropout(0)
+        if self._joins_pooled:
+            self.expand = nn.Linear(widths.pooled, _POOLED_EXPANSION * width)
+            self.shortcut = nn.Linear(widths.pooled, bits, bias=False)
+            width += self.expand.out_features
+        self.hash = nn.Linear(width, bits)
 
     def inputs(self, features: Features) -> tuple[Tensor, Tensor, Tensor]:
         """Embedded tokens, their mask, and standardised pooled vectors."""
         tokens, mask, pooled = (
-            torch.tensor(array, device=self.mean.device)
-            for array in (*features.tokens(), features.pooled)
+            torch.as_tensor(array, device=self.mean.device)
+            for array in (*features.tokens(), features.pooled.astype(np.float32))
         )
-        embedded = self.embed(functional.layer_norm(tokens.float(), tokens.shape[-1:]))
-        return embedded, mask, (pooled.float() - self.mean) / self.spread
+        return self.embed(tokens), mask, (pooled - self.mean) / self.spread
 
     def values(self, reading: Reading, gate: Tensor) -> Tensor:
-        """Equations 10 and 11. The pooled vector joins, so its alignment need not be relearned."""
+        """Equations 10 and 11. A pooled vector may join, so its alignment need not be relearned."""
         attended = self.summarise(self.attention(reading.parts, reading.mask, gate))
+        if not self._joins_pooled:
+            return torch.tanh(self.hash(attended))
         x = torch.cat([attended, functional.relu(self.expand(reading.pooled))], dim=1)
         return torch.tanh(self.hash(self.dropout(x)) + self.shortcut(reading.pooled))
 
@@ -85,17 +110,17 @@ class Branch(nn.Module):
 
 
 class ImageBranch(Branch):
-    def __init__(self, token_width: int, pooled_width: int, bits: int, settings: HxManSettings):
-        super().__init__(token_width, pooled_width, bits, settings)
+    def __init__(self, widths: Widths, bits: int, settings: NetworkSettings) -> None:
+        super().__init__(widths, bits, settings)
         width = settings.width
+        self.embed = NormalisedLinear(widths.token, width)
         self.context, self.summary = nn.Linear(width, width), nn.Linear(width, width)
-        self.dropout = nn.Dropout(settings.image_dropout)
-        self.gru = nn.GRU(width, width, batch_first=True)
+        self.gru = nn.GRU(width, width, batch_first=True) if settings.gru == "on" else None
 
     def read(self, features: Features) -> Reading:
         regions, mask, pooled = self.inputs(features)
         overall = torch.tanh(self.context(regions.mean(dim=1)))  # Equation 1
-        spatial = self.gru(regions)[0].mean(dim=1)  # Equation 2
+        spatial = self.gru(regions)[0].mean(dim=1) if self.gru else 0  # Equation 2
         return Reading(regions, mask, overall + spatial, pooled)  # Equation 3
 
     def summarise(self, attended: Tensor) -> Tensor:
@@ -103,10 +128,13 @@ class ImageBranch(Branch):
 
 
 class TextBranch(Branch):
-    def __init__(self, token_width: int, pooled_width: int, bits: int, settings: HxManSettings):
-        super().__init__(token_width, pooled_width, bits, settings)
-        self.dropout = nn.Dropout(settings.text_dropout)
-        self.lstm = nn.LSTM(settings.width, settings.width, batch_first=True, bidirectional=True)
+    def __init__(self, widths: Widths, bits: int, settings: NetworkSettings) -> None:
+        super().__init__(widths, bits, settings)
+        if isinstance(settings, PaperSettings):  # A row for each word of the bag, and one for none.
+            self.embed = WordTable(widths.pooled + 1, embedded := WORD_VECTOR_WIDTH)
+        else:
+            self.embed = NormalisedLinear(widths.token, embedded := settings.width)
+        self.lstm = nn.LSTM(embedded, settings.width, batch_first=True, bidirectional=True)
 
     def read(self, features: Features) -> Reading:
         embedded, mask, pooled = self.inputs(features)
@@ -118,22 +146,24 @@ class TextBranch(Branch):
 
 
 class Network(nn.Module):
-    def __init__(self, image: ImageBranch, text: TextBranch, gate_balance: float) -> None:
+    def __init__(self, image: Widths, text: Widths, bits: int, settings: NetworkSettings) -> None:
         super().__init__()
-        self.image, self.text, self._balance = image, text, gate_balance
+        self.image, self.text = ImageBranch(image, bits, settings), TextBranch(text, bits, settings)
+        self._settings = settings
+        if isinstance(settings, DefaultSettings):
+            self.image.dropout.p, self.text.dropout.p = (
+                settings.image_dropout,
+                settings.text_dropout,
+            )
 
     @staticmethod
-    def restore(state: Mapping[str, Floats], settings: HxManSettings) -> "Network":
-        def sizes(branch: str) -> tuple[int, int, int]:
-            bits, pooled_width = state[f"{branch}.shortcut.weight"].shape
-            return state[f"{branch}.embed.weight"].shape[1], pooled_width, bits
-
+    def restore(state: Mapping[str, Floats], bits: int, settings: NetworkSettings) -> "Network":
+        image, text = (
+            Widths(state[f"{branch}.embed.weight"].shape[1], len(state[f"{branch}.mean"]))
+            for branch in ("image", "text")
+        )
         with torch.device("meta"):  # No weights are drawn only to be replaced.
-            image, text = (
-                ImageBranch(*sizes("image"), settings),
-                TextBranch(*sizes("text"), settings),
-            )
-        network = Network(image, text, settings.gate_balance)
+            network = Network(image, text, bits, settings)
         network.load_state_dict({name: torch.tensor(w) for name, w in state.items()}, assign=True)
         return network.eval()
 
@@ -153,7 +183,11 @@ class Network(nn.Module):
         """
         if partner is None:
             partner = branch.stand_in(reading.context)
-        opposite = self.text if branch is self.image else self.image
-        own, other = branch.gate(reading.context), opposite.gate(partner)
-        gate = torch.sigmoid(self._balance * own + (1 - self._balance) * other)  # Equation 6
-        return branch.values(reading, gate)
+        return branch.values(reading, self._gate(branch, reading.context, partner))
+
+    def _gate(self, branch: Branch, own: Tensor, partner: Tensor) -> Tensor:
+        """Equation 6, or what an ablation puts in its place."""
+        if self._settings.gate != "on":
+            return own + partner if self._settings.gate == "add" else own
+        opposite, a = self.text if branch is self.image else self.image, self._settings.gate_balance
+        return torch.sigmoid(a * branch.gate(own) + (1 - a) * opposite.gate(partner))

@@ -1,18 +1,43 @@
-"""HX_MAN's settings."""
+"""HX_MAN's settings, for each preset."""
 
 from dataclasses import dataclass
 
-from hxman.methods.settings import setting
+from hxman.methods.settings import LoopSettings, choice, setting
+
+WORD_VECTOR_WIDTH = 100
 
 
 @dataclass(frozen=True)
-class HxManSettings:
+class NetworkSettings(LoopSettings):
     width: int = setting(256, 4, 2048)
+    gru: str = choice("on", "off")
+    gate: str = choice("on", "add", "off")
     gate_balance: float = setting(0.7, 0.0, 1.0)
     partner_share: float = setting(0.25, 0.0, 0.5)
+
+
+@dataclass(frozen=True)
+class DefaultSettings(NetworkSettings):
+    preset: str = choice("default")
+    learning_rate: float = setting(3e-3, 1e-7, 10.0)
     image_dropout: float = setting(0.3, 0.0, 0.9)
     text_dropout: float = setting(0.0, 0.0, 0.9)
-    epochs: int = setting(20, 1, 1000)
-    batch_size: int = setting(128, 2, 4096)
-    learning_rate: float = setting(3e-3, 1e-7, 1.0)
-    weight_decay: float = setting(0.05, 0.0, 10.0)
+
+
+@dataclass(frozen=True)
+class PaperSettings(NetworkSettings):
+    """`learning_rate`, `weight_decay` and `optimiser` are the attention group's."""
+
+    preset: str = choice("paper")
+    epochs: int = setting(100, 1, 1000)
+    patience: int = setting(4, 1, 1000)
+    batch_size: int = setting(64, 2, 4096)
+    weight_decay: float = setting(0.01, 0.0, 10.0)
+    image_rate: float = setting(5e-3, 1e-7, 1.0)
+    text_rate: float = setting(1e-4, 1e-7, 1.0)
+    starting_spread: float = setting(0.01, 1e-6, 1.0)
+    quantisation: float = setting(0.01, 0.0, 100.0)
+    balance: float = setting(0.01, 0.0, 100.0)
+
+
+PRESETS = {"default": DefaultSettings, "paper": PaperSettings}

@@ -6,29 +6,40 @@ import numpy as np
 
 from hxman.arrays import Bools, Floats
 from hxman.features import Features
+from hxman.methods.hxman.settings import NetworkSettings, PaperSettings
 
 
-def project_texts(state: Mapping[str, Floats], gate_balance: float, texts: Features) -> Floats:
+def project_texts(
+    state: Mapping[str, Floats], settings: NetworkSettings, texts: Features
+) -> Floats:
     def linear(name: str, x: Floats) -> Floats:
         flat = x.reshape(-1, x.shape[-1]) @ state[f"{name}.weight"].T + state.get(f"{name}.bias", 0)
         return flat.reshape(*x.shape[:-1], -1)
 
     tokens, mask = texts.tokens()
-    embedded = linear("text.embed", _layer_norm(tokens.astype(np.float32)))
+    if isinstance(settings, PaperSettings):
+        embedded = state["text.embed.weight"][tokens[..., 0]]
+    else:
+        embedded = linear("text.embed", _layer_norm(tokens.astype(np.float32)))
     forwards = _lstm(state, "l0", embedded, mask)
     backwards = _lstm(state, "l0_reverse", embedded[:, ::-1], mask[:, ::-1])[:, ::-1]
     words = (forwards + backwards) / 2
     context = words.sum(axis=1) / mask.sum(axis=1, keepdims=True, dtype=np.float32)
 
     partner = linear("text.stand_in.2", np.tanh(linear("text.stand_in.0", context)))
-    own, other = linear("text.gate", context), linear("image.gate", partner)
-    gate = _sigmoid(gate_balance * own + (1 - gate_balance) * other)
+    if settings.gate == "on":
+        own, other = linear("text.gate", context), linear("image.gate", partner)
+        gate = _sigmoid(settings.gate_balance * own + (1 - settings.gate_balance) * other)
+    else:
+        gate = context + partner if settings.gate == "add" else context
 
     hidden = np.tanh(linear("text.attention.part", words))
     hidden *= np.tanh(linear("text.attention.query", gate))[:, None]
     scores = np.where(mask[..., None], linear("text.attention.score", hidden), -np.inf)
     weights = np.exp(scores - scores.max(axis=1, keepdims=True))
     attended = (weights * words).sum(axis=1) / weights.sum(axis=1)
+    if isinstance(settings, PaperSettings):
+        return np.asarray(np.tanh(linear("text.hash", attended)))
 
     pooled = (texts.pooled - state["text.mean"]) / state["text.spread"]
     x = np.hstack([attended, np.maximum(linear("text.expand", pooled), 0)])
@@ -41,8 +52,8 @@ def _lstm(state: Mapping[str, Floats], direction: str, inputs: Floats, mask: Boo
         state[f"text.lstm.{name}_{direction}"]
         for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
     )
-    outputs = np.zeros_like(inputs)
-    hidden = cell = np.zeros_like(inputs[:, 0])
+    outputs = np.zeros((*mask.shape, from_hidden.shape[1]), np.float32)
+    hidden = cell = np.zeros_like(outputs[:, 0])
     for step in range(inputs.shape[1]):
         gates = inputs[:, step] @ from_input.T + hidden @ from_hidden.T + sum(biases)
         admit, forget, new, emit = np.split(gates, 4, axis=1)

@@ -1,0 +1,81 @@
+"""Texts as the paper reads them: segmented into words, with stop words and rare words dropped."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hxman.arrays import unit
+from hxman.errors import HxmanError
+from hxman.features import Encoded, Features
+
+FEWEST_TEXTS, MOST_WORDS, MOST_WORDS_A_TEXT = 2, 4096, 64
+
+# Function words alone. The libraries' lists also hold what pictures show: fire, front, empty, 人.
+_FUNCTION_WORDS = """
+a an the and or but nor of in on at to for from by with as into onto is are was were be been being
+am do does did has have had it its he him his she her they them their we us our you your i me my
+this that these those there who whom which what while than then so very s t
+的 了 着 过 是 在 有 和 与 及 或 也 都 就 把 被 而 之 地 得 这 那 我 你 他 她 它 们
+他们 她们 它们 正在 一个
+"""
+STOP_WORDS = frozenset(_FUNCTION_WORDS.split())
+
+_HAN = re.compile(r"([\u3400-\u9fff]+)")
+
+
+def segment(text: str) -> list[str]:
+    """Words in any letter case or width are one word. Chinese is cut by jieba's dictionary."""
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    # A regular expression's \w would break Hindi and Thai words at their vowel marks.
+    spaced = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in folded)
+    words = []
+    for run in _HAN.sub(r" \1 ", spaced).split():
+        if _HAN.match(run):
+            import rjieba
+
+            words += rjieba.cut(run)
+        else:
+            words.append(run)
+    return words
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Gives a text's bag of words as its pooled vector, and its words' numbers as its tokens.
+
+    Words are numbered from 1. A text with no known word has the single token 0.
+    """
+
+    words: tuple[str, ...]
+
+    @staticmethod
+    def of(texts: Iterable[str]) -> "Vocabulary":
+        counts = Counter(word for text in texts for word in set(segment(text)) - STOP_WORDS)
+        common = sorted((-count, word) for word, count in counts.items() if count >= FEWEST_TEXTS)
+        if not common:
+            raise HxmanError(
+                "No word occurs in two training texts; add pairs, or use preset default."
+            )
+        return Vocabulary(tuple(word for _, word in common[:MOST_WORDS]))
+
+    def numbers(self, text: str) -> list[int]:
+        known = [self._numbers[word] for word in segment(text) if word in self._numbers]
+        return known[:MOST_WORDS_A_TEXT]
+
+    def encode(self, text: str) -> Encoded:
+        numbers = np.array(self.numbers(text) or [0])
+        bag = np.zeros(len(self.words) + 1, np.float32)
+        bag[numbers] = 1
+        return Encoded(unit(bag[1:]), numbers[:, None])
+
+    def features(self, texts: Sequence[str]) -> Features:
+        return Features.stack([self.encode(text) for text in texts])
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {word: number for number, word in enumerate(self.words, 1)}
