@@ -29,6 +29,7 @@ class PaperSettings(NetworkSettings):
     """`learning_rate`, `weight_decay` and `optimiser` are the attention group's."""
 
     preset: str = choice("paper")
+    width: int = setting(128, 4, 2048)
     epochs: int = setting(100, 1, 1000)
     patience: int = setting(4, 1, 1000)
     batch_size: int = setting(64, 2, 4096)
