@@ -58,7 +58,7 @@ def quick(backbone):
     return {
         "backbone": backbone,
         "bits": 16,
-        "settings": {"width": 16, "epochs": 4, "learning_rate": 0.02},
+        "settings": {"width": 16, "pooled_width": 48, "epochs": 4, "learning_rate": 0.02},
     }
 
 

@@ -20,9 +20,9 @@ from hxman.encoders.runtimes import TorchRuntime
 from hxman.encoders.words import Vocabulary, segment
 from hxman.features import Features
 from hxman.methods.examples import Examples
-from hxman.methods.hxman.network import Network, Widths
-from hxman.methods.hxman.paper_recipe import PaperRecipe, word_vectors
+from hxman.methods.hxman import paper_recipe
 from hxman.methods.hxman.settings import PaperSettings
+from hxman.methods.hxman.training import Job
 from hxman.model.file import read_model
 
 QUICK = {"width": 16, "epochs": 6, "text_rate": 0.02, "learning_rate": 0.02, "starting_spread": 0.2}
@@ -92,7 +92,7 @@ def test_word2vec_puts_words_of_one_topic_together():
     topics = [[f"{topic}{n}" for n in range(150)] for topic in ("sea", "town")]
     texts = [" ".join(random.choice(topics[n % 2], 6)) for n in range(400)]
     vocabulary = Vocabulary.of(texts)
-    vectors = word_vectors(vocabulary.features(texts), seed=0)[1:]
+    vectors = paper_recipe.word_vectors(vocabulary.features(texts), seed=0)[1:]
     is_sea = np.char.startswith(vocabulary.words, "sea")
     nearest = np.argsort(unit(vectors) @ unit(vectors).T)[:, -2]
     assert (is_sea[nearest] == is_sea).mean() > 0.95
@@ -100,8 +100,9 @@ def test_word2vec_puts_words_of_one_topic_together():
 
 def test_three_groups_hold_every_weight_once_at_the_papers_rates():
     texts = Vocabulary(("sea", "town")).features(["sea town"])
-    network = Network(Widths(8, 8), Widths(1, 2), 16, settings := PaperSettings())
-    groups = PaperRecipe(network, Examples(texts, texts, np.arange(1)), settings, 0).groups()
+    job = Job(Examples(texts, texts, np.arange(1)), None, 16, 0, None)
+    network = paper_recipe.starting_network(job, PaperSettings())
+    groups = paper_recipe.groups(network, PaperSettings())
     held = [[*map(id, group.optimiser.param_groups[0]["params"])] for group in groups]
     assert sorted(chain(*held)) == sorted(map(id, network.parameters()))
     members = network.image.gru.weight_hh_l0, network.text.embed.weight, network.text.gate.weight

@@ -13,7 +13,8 @@ PairsArgument = Annotated[
 ]
 ModelOption = Annotated[str | None, Option(metavar="FILE", help="A model that train wrote.")]
 BitsOption = Annotated[
-    int | None, Option(metavar="N", help="The length of untrained codes; 256 at first.")
+    int | None,
+    Option(metavar="N", help="Untrained: any, 256 at first. Trained: one that it serves."),
 ]
 BackboneOption = Annotated[
     str | None, Option(metavar="NAME", help="A checkpoint: hub name or folder.")

@@ -15,9 +15,6 @@ from PIL import Image, ImageDraw
 from hxman.encoders.graph import ChannelStatistics
 from hxman.encoders.towers import Calibration
 
-# Rounding in the first layers is amplified by all the others.
-_FLOAT_LAYERS = 2
-
 _SENTENCES = [
     "cat",
     "a red kite above a windy beach",
@@ -76,7 +73,7 @@ def observe(tower: Any) -> Iterator[Calibration]:
 
     hooks = [
         layer.register_forward_pre_hook(note)
-        for layer in tower.encoder.layers[_FLOAT_LAYERS:].modules()
+        for layer in tower.encoder.layers.modules()
         if isinstance(layer, torch.nn.Linear)
     ]
     yield seen

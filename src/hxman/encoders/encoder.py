@@ -31,7 +31,7 @@ from hxman.progress import log
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-CONVERSION_VERSION = 1
+CONVERSION_VERSION = 2
 _LONG_TEXTS_NAMED = 3
 
 Input = TypeVar("Input")

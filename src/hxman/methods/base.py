@@ -98,6 +98,14 @@ class Method(ABC):
             raise HxmanError(f"Give {modality} features {width} wide, as they were in training.")
         return self._project(modality, features)
 
+    def lengths(self) -> list[int]:
+        """The code lengths that this method serves once it is fitted."""
+        return [self.bits]
+
+    def shortened(self, bits: int) -> "Method":
+        """A method that gives the first `bits` of these codes; for one of the shorter `lengths`."""
+        raise NotImplementedError
+
     def query_weights(self, modality: Modality, values: Floats) -> Floats:
         """What a query with these projected values makes of each bit of a stored code."""
         return values

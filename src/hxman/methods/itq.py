@@ -37,7 +37,7 @@ class Itq(Method):
         self.state = {
             "image.mean": image_mean,
             "text.mean": text_mean,
-            "projection": self._seeded_rotation(len(image_mean)),
+            "projection": seeded_rotation(len(image_mean), self.bits, self.seed),
         }
 
     def adapt(self, images: Floats, texts: Floats) -> None:
@@ -61,15 +61,23 @@ class Itq(Method):
 
     def _rotated_directions(self, centred: Floats) -> Floats:
         directions = np.linalg.eigh(centred.T @ centred).eigenvectors[:, -self.bits :]
-        reduced, rotation = centred @ directions, self._seeded_rotation(directions.shape[1])
-        for _ in range(self.settings.rounds):
-            left, _, right = np.linalg.svd(
-                reduced.T @ np.sign(reduced @ rotation), full_matrices=False
-            )
-            rotation = left @ right
+        rotation = fitted_rotation(centred @ directions, self.bits, self.seed, self.settings.rounds)
         return np.asarray(directions @ rotation, np.float32)
 
-    def _seeded_rotation(self, width: int) -> Floats:
-        gaussian = np.random.default_rng(self.seed).normal(size=(width, self.bits))
-        left, _, right = np.linalg.svd(gaussian, full_matrices=False)
-        return np.asarray(left @ right, np.float32)
+
+def fitted_rotation(points: Floats, bits: int, seed: int, rounds: int) -> Floats:
+    """The rotation that brings centred points nearest to the corners of a cube."""
+    rotation = seeded_rotation(points.shape[1], bits, seed)
+    for _ in range(rounds):
+        rotation = _nearest_rotation(points.T @ np.sign(points @ rotation))
+    return rotation
+
+
+def seeded_rotation(width: int, bits: int, seed: int) -> Floats:
+    gaussian = np.random.default_rng(seed).normal(size=(width, bits))
+    return _nearest_rotation(gaussian).astype(np.float32)
+
+
+def _nearest_rotation(matrix: Floats) -> Floats:
+    left, _, right = np.linalg.svd(matrix, full_matrices=False)
+    return np.asarray(left @ right)

@@ -27,8 +27,8 @@ _MIN_STEPS_PER_EPOCH = 8
 class Trainer:
     network: nn.Module
     groups: list[Group]
-    loss: Callable[[Ints], Tensor]
-    """The loss of some rows of the training pairs."""
+    loss: Callable[[Ints, float], Tensor]
+    """The loss of some rows of the training pairs, given the share of the epochs that is done."""
     validate: Callable[[], float]
     """A score on held-out pairs; higher is better."""
     rows: int
@@ -77,13 +77,14 @@ class Trainer:
         self.network.train()
         with track(f"Epoch {epoch}, steps", len(batches)) as advance:
             for step, batch in enumerate(batches):
-                loss = self.loss(batch)
+                done = epoch - 1 + (step + 0.5) / len(batches)
+                loss = self.loss(batch, done / self.settings.epochs)
                 if not loss.isfinite():
                     raise HxmanError("Training diverged; set a lower learning_rate.")
                 self.network.zero_grad()
                 torch.autograd.backward(loss)
                 for optimiser, rate in self.groups:
-                    optimiser.param_groups[0]["lr"] = rate(epoch - 1 + (step + 0.5) / len(batches))
+                    optimiser.param_groups[0]["lr"] = rate(done)
                     optimiser.step()
                 advance(1)
 

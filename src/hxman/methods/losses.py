@@ -3,21 +3,20 @@
 from torch import Tensor
 from torch.nn import functional
 
-_HISTOGRAM_STEPS = 16
-_CONTRASTIVE_SCALE = 7.0
+_CONTRASTIVE_SCALE = 10.0
 
 
-def average_precision_loss(similarity: Tensor, relevant: Tensor) -> Tensor:
+def average_precision_loss(similarity: Tensor, relevant: Tensor, steps: int) -> Tensor:
     """One minus each row's AP, from soft histograms of its similarities, which lie in [-1, 1].
 
     He, Cakir, Bargal and Sclaroff, "Hashing as tie-aware learning to rank", CVPR 2018.
     """
-    position = (1 - similarity) / 2 * _HISTOGRAM_STEPS
-    lower = position.detach().floor().clamp(0, _HISTOGRAM_STEPS - 1).long()
+    position = (1 - similarity) / 2 * steps
+    lower = position.detach().floor().clamp(0, steps - 1).long()
     upper_share = position - lower
 
     def histogram(weight: Tensor | float) -> Tensor:
-        empty = similarity.new_zeros(len(similarity), _HISTOGRAM_STEPS + 1)
+        empty = similarity.new_zeros(len(similarity), steps + 1)
         counts = empty.scatter_add(1, lower, (1 - upper_share) * weight)
         return counts.scatter_add(1, lower + 1, upper_share * weight)
 
@@ -29,11 +28,11 @@ def average_precision_loss(similarity: Tensor, relevant: Tensor) -> Tensor:
     return 1 - ((hits * precision).sum(1) / relevant.sum(1).clamp(min=1)).mean()
 
 
-def contrastive_loss(images: Tensor, texts: Tensor, partners: Tensor) -> Tensor:
-    """InfoNCE in both directions, where a row may have several partners."""
+def contrastive_loss(images: Tensor, texts: Tensor, affinity: Tensor) -> Tensor:
+    """InfoNCE in both directions. A row's target is the softmax of its `affinity`."""
     logits = _CONTRASTIVE_SCALE * functional.normalize(images) @ functional.normalize(texts).T
-    targets = partners / partners.sum(1, keepdim=True)
-    return functional.cross_entropy(logits, targets) + functional.cross_entropy(logits.T, targets)
+    to_texts = functional.cross_entropy(logits, affinity.softmax(dim=1))
+    return to_texts + functional.cross_entropy(logits.T, affinity.T.softmax(dim=1))
 
 
 def dcmh_loss(

@@ -33,8 +33,8 @@ def stepped(rate: float, every: int) -> Callable[[float], float]:
     return lambda epochs: rate * math.pow(0.1, epochs // every)
 
 
-def one_cycle(network: nn.Module, settings: LoopSettings) -> list[Group]:
-    """All weights together: a linear warm-up, then half a cosine down to zero."""
+def one_cycle(weights: Iterable[nn.Parameter], settings: LoopSettings) -> list[Group]:
+    """One group: a linear warm-up, then half a cosine down to zero."""
 
     def rate(epochs: float) -> float:
         progress = epochs / settings.epochs
@@ -43,4 +43,4 @@ def one_cycle(network: nn.Module, settings: LoopSettings) -> list[Group]:
         angle = math.pi * (progress - _WARM_UP_SHARE) / (1 - _WARM_UP_SHARE)
         return settings.learning_rate * (1 + math.cos(angle)) / 2
 
-    return [Group(chosen(network.parameters(), settings), rate)]
+    return [Group(chosen(weights, settings), rate)]

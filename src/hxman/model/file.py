@@ -3,7 +3,8 @@
 import hashlib
 import json
 import os
-from dataclasses import asdict
+import re
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -53,22 +54,27 @@ def from_bytes(content: bytes, origin: str) -> Model:
             )
         if description.pop("checksum") != _checksum(description, tensors):
             raise _damaged(origin)
+        if description["format"] == 1:
+            description, tensors = _from_format_1(description, tensors)
         return _build(description, tensors)
     except (SafetensorError, ValueError, KeyError, TypeError) as error:
         raise _damaged(origin) from error
 
 
 def read_model(path: str | os.PathLike[str], bits: int | None = None) -> Model:
-    """Open a model file. Its code length is fixed, so `bits` can only agree or be refused."""
+    """Open a model file. `bits` picks one of the code lengths that it was trained for."""
     path = Path(path).expanduser()
     if not path.is_file():
         raise HxmanError(f"There is no model file {path}; check the path, or make one with train.")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise _damaged(str(path))
     model = from_bytes(path.read_bytes(), str(path))
-    if bits not in (None, model.bits):
-        raise HxmanError(f"{path} makes {model.bits}-bit codes; leave out --bits, or train again.")
-    return model
+    if bits is None or bits == model.bits:
+        return model
+    if bits not in (lengths := model.method.lengths()):
+        listed = " or ".join(map(str, lengths))
+        raise HxmanError(f"{path} makes codes of {listed} bits; change --bits, or train again.")
+    return replace(model, method=model.method.shortened(bits))
 
 
 def check_replaceable(path: Path) -> None:
@@ -84,10 +90,21 @@ def _build(description: dict[str, Any], tensors: dict[str, Floats]) -> Model:
     method = methods.create(name, bits, seed, **description["settings"])
     method.state = tensors
     fitted_on = description["fitted_on"] and tuple(description["fitted_on"])
-    words = description.get("vocabulary")  # Format 1 has none.
-    vocabulary = Vocabulary(tuple(words)) if words else None
+    vocabulary = description["vocabulary"] and Vocabulary(tuple(description["vocabulary"]))
     backbone = Backbone(**description["backbone"])
     return Model(backbone, method, description["blend"], fitted_on, vocabulary)
+
+
+def _from_format_1(
+    description: dict[str, Any], tensors: dict[str, Floats]
+) -> tuple[dict[str, Any], dict[str, Floats]]:
+    """It had no vocabulary. Its HX_MAN had one length, and what is now the head for pairs."""
+    settings = description["settings"]
+    if description["method"] == "hxman":
+        settings = settings | {"pooled_width": 3 * settings["width"], "nested": "off"}
+        in_head = re.compile(r"\.(expand|hash|shortcut)\.")
+        tensors = {in_head.sub(r".head.\1.", name): array for name, array in tensors.items()}
+    return description | {"settings": settings, "vocabulary": None}, tensors
 
 
 def _checksum(description: dict[str, Any], tensors: dict[str, Floats]) -> str:

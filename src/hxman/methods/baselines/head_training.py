@@ -41,7 +41,7 @@ def train_heads(
 ) -> dict[str, Floats]:
     labels = examples.label_matrix()
 
-    def loss(rows: Ints) -> Tensor:
+    def loss(rows: Ints, _progress: float) -> Tensor:
         images = image(examples.images.pooled[examples.image_of[rows]])
         texts = text(examples.texts.pooled[rows])
         return method.loss(images, texts, image.mean.new_tensor(labels[rows]), dict(extra))
@@ -61,6 +61,6 @@ def train_heads(
         )
         heads = nn.ModuleDict({"image": image, "text": text})
         network = nn.ModuleList([heads, extra]).to(environment.device())
-        groups, rows = one_cycle(network, settings := method.settings), len(examples)
+        groups, rows = one_cycle(network.parameters(), settings := method.settings), len(examples)
         Trainer(network, groups, loss, validate, rows, settings, method.seed, checkpoint).run()
     return {name: weights.cpu().numpy() for name, weights in heads.state_dict().items()}

@@ -1,6 +1,7 @@
 """HX_MAN behind the method contract. Torch is imported only to train, or to code an image."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,8 @@ from hxman.errors import one_of
 from hxman.features import Features, Modality
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
-from hxman.methods.hxman.settings import PRESETS, DefaultSettings
+from hxman.methods.hxman.feedback import fit_feedback, with_feedback
+from hxman.methods.hxman.settings import PRESETS, DefaultSettings, PaperSettings
 from hxman.methods.hxman.text_numpy import project_texts
 
 if TYPE_CHECKING:
@@ -29,23 +31,49 @@ class HxMan(Method):
     def settings_class(cls, given: Mapping[str, object]) -> type:
         return PRESETS[one_of("preset", given.get("preset", "default"), PRESETS)]
 
+    def lengths(self) -> list[int]:
+        settings = self.settings
+        return settings.lengths(self.bits) if isinstance(settings, DefaultSettings) else [self.bits]
+
+    def shortened(self, bits: int) -> Method:
+        short = HxMan(bits, self.seed, asdict(self.settings))
+        for name, weights in self.state.items():
+            if name.endswith(".feedback"):
+                weights = weights[:bits, :bits]
+            elif ".hash." in name or ".shortcut." in name:
+                weights = weights[:bits]
+            short.state[name] = weights
+        return short
+
     def _learn(self, examples: Examples, session: Session) -> None:
-        from hxman.methods.hxman.training import train_network
+        import torch
+
+        from hxman.methods.hxman import label_recipe, pair_recipe, paper_recipe
+        from hxman.methods.hxman.training import Job
 
         training, validation = session.with_validation(examples, self.seed)
-        network = train_network(
-            training, validation, self.bits, self.seed, self.settings, session.checkpoint
-        )
-        self._network = network.cpu()
-        self.state = {name: weights.numpy() for name, weights in network.state_dict().items()}
+        job = Job(training, validation, self.bits, self.seed, session.checkpoint)
+        recipe = pair_recipe if examples.labels is None else label_recipe
+        if isinstance(self.settings, PaperSettings):
+            recipe = paper_recipe
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self.seed)
+            self._network = recipe.train(job, self.settings).cpu().eval()
+        self.state = {name: w.numpy() for name, w in self._network.state_dict().items()}
+        if recipe is pair_recipe:
+            images, texts = self.project_images(training.images), self.project_texts(training.texts)
+            self.state["image.feedback"] = fit_feedback(images, texts)
+            self.state["text.feedback"] = fit_feedback(texts, images)
 
     def _project(self, modality: Modality, features: Features) -> Floats:
         if modality == "image":
-            return self._network.project(self._network.image, features)
-        values = np.empty((len(features), self.bits), np.float32)
-        for span in spans(len(features), _BATCH_SIZE):
-            values[span] = project_texts(self.state, self.settings, features.take(span))
-        return values
+            values = self._network.project(self._network.image, features)
+        else:
+            values = np.empty((len(features), self.bits), np.float32)
+            for span in spans(len(features), _BATCH_SIZE):
+                values[span] = project_texts(self.state, self.settings, features.take(span))
+        feedback = self.state.get(f"{modality}.feedback")
+        return values if feedback is None else with_feedback(values, feedback)
 
     @cached_property
     def _network(self) -> "Network":

@@ -1,9 +1,8 @@
-"""The network of equations 1 to 11, in torch."""
+"""The network, in torch. Equations 1 to 9 are here, and the last two in `heads.py`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -11,6 +10,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from hxman.arrays import Floats, spans
 from hxman.features import Features
+from hxman.methods.hxman.heads import LabelHead, PairHead, PlainHead
 from hxman.methods.hxman.settings import (
     WORD_VECTOR_WIDTH,
     DefaultSettings,
@@ -18,7 +18,6 @@ from hxman.methods.hxman.settings import (
     PaperSettings,
 )
 
-_POOLED_EXPANSION = 3
 _BATCH_SIZE = 64
 
 
@@ -38,6 +37,17 @@ class Reading(NamedTuple):
     context: Tensor
     """I0 or T0."""
     pooled: Tensor
+
+
+class Attended(NamedTuple):
+    """What a head is given."""
+
+    summary: Tensor
+    """I1 or T1."""
+    pooled: Tensor
+
+
+Head = Callable[[Tensor, Tensor], Tensor]
 
 
 class NormalisedLinear(nn.Linear):
@@ -70,37 +80,24 @@ class Branch(nn.Module):
     mean: Tensor
     spread: Tensor
     embed: nn.Module
+    head: nn.Module
 
-    def __init__(self, widths: Widths, bits: int, settings: NetworkSettings) -> None:
+    def __init__(self, widths: Widths, settings: NetworkSettings) -> None:
         super().__init__()
-        width, self._joins_pooled = settings.width, isinstance(settings, DefaultSettings)
+        width = settings.width
         self.register_buffer("mean", torch.zeros(widths.pooled))
         self.register_buffer("spread", torch.ones(1))
         self.stand_in = nn.Sequential(nn.Linear(width, width), nn.Tanh(), nn.Linear(width, width))
         self.gate = nn.Linear(width, width, bias=False)
         self.attention = Attention(width)
-        self.dropout = nn.Dropout(0)
-        if self._joins_pooled:
-            self.expand = nn.Linear(widths.pooled, _POOLED_EXPANSION * width)
-            self.shortcut = nn.Linear(widths.pooled, bits, bias=False)
-            width += self.expand.out_features
-        self.hash = nn.Linear(width, bits)
 
     def inputs(self, features: Features) -> tuple[Tensor, Tensor, Tensor]:
-        """Embedded tokens, their mask, and standardised pooled vectors."""
-        tokens, mask, pooled = (
-            torch.as_tensor(array, device=self.mean.device)
-            for array in (*features.tokens(), features.pooled.astype(np.float32))
-        )
-        return self.embed(tokens), mask, (pooled - self.mean) / self.spread
+        """Tokens, their mask, and standardised pooled vectors."""
+        tokens, mask = (torch.as_tensor(x, device=self.mean.device) for x in features.tokens())
+        return tokens, mask, self.standardised(features)
 
-    def values(self, reading: Reading, gate: Tensor) -> Tensor:
-        """Equations 10 and 11. A pooled vector may join, so its alignment need not be relearned."""
-        attended = self.summarise(self.attention(reading.parts, reading.mask, gate))
-        if not self._joins_pooled:
-            return torch.tanh(self.hash(attended))
-        x = torch.cat([attended, functional.relu(self.expand(reading.pooled))], dim=1)
-        return torch.tanh(self.hash(self.dropout(x)) + self.shortcut(reading.pooled))
+    def standardised(self, features: Features) -> Tensor:
+        return (self.mean.new_tensor(features.pooled) - self.mean) / self.spread
 
     def read(self, features: Features) -> Reading:
         raise NotImplementedError
@@ -110,15 +107,16 @@ class Branch(nn.Module):
 
 
 class ImageBranch(Branch):
-    def __init__(self, widths: Widths, bits: int, settings: NetworkSettings) -> None:
-        super().__init__(widths, bits, settings)
+    def __init__(self, widths: Widths, settings: NetworkSettings) -> None:
+        super().__init__(widths, settings)
         width = settings.width
         self.embed = NormalisedLinear(widths.token, width)
         self.context, self.summary = nn.Linear(width, width), nn.Linear(width, width)
         self.gru = nn.GRU(width, width, batch_first=True) if settings.gru == "on" else None
 
     def read(self, features: Features) -> Reading:
-        regions, mask, pooled = self.inputs(features)
+        tokens, mask, pooled = self.inputs(features)
+        regions = self.embed(tokens)
         overall = torch.tanh(self.context(regions.mean(dim=1)))  # Equation 1
         spatial = self.gru(regions)[0].mean(dim=1) if self.gru else 0  # Equation 2
         return Reading(regions, mask, overall + spatial, pooled)  # Equation 3
@@ -128,8 +126,8 @@ class ImageBranch(Branch):
 
 
 class TextBranch(Branch):
-    def __init__(self, widths: Widths, bits: int, settings: NetworkSettings) -> None:
-        super().__init__(widths, bits, settings)
+    def __init__(self, widths: Widths, settings: NetworkSettings) -> None:
+        super().__init__(widths, settings)
         if isinstance(settings, PaperSettings):  # A row for each word of the bag, and one for none.
             self.embed = WordTable(widths.pooled + 1, embedded := WORD_VECTOR_WIDTH)
         else:
@@ -137,23 +135,33 @@ class TextBranch(Branch):
         self.lstm = nn.LSTM(embedded, settings.width, batch_first=True, bidirectional=True)
 
     def read(self, features: Features) -> Reading:
-        embedded, mask, pooled = self.inputs(features)
+        tokens, mask, pooled = self.inputs(features)
         lengths = mask.sum(dim=1)
-        packed = pack_padded_sequence(embedded, lengths.cpu(), True, enforce_sorted=False)
+        packed = pack_padded_sequence(tokens, lengths.cpu(), True, enforce_sorted=False)
+        packed = packed._replace(data=self.embed(packed.data))  # Most of a batch is padding.
         forwards, backwards = pad_packed_sequence(self.lstm(packed)[0], True)[0].chunk(2, dim=2)
         words = (forwards + backwards) / 2  # Equation 4
         return Reading(words, mask, words.sum(dim=1) / lengths[:, None], pooled)  # Equation 5
 
 
 class Network(nn.Module):
-    def __init__(self, image: Widths, text: Widths, bits: int, settings: NetworkSettings) -> None:
+    """`labels` is how many of them preset default learns from; 0 where it learns from pairs."""
+
+    def __init__(
+        self, image: Widths, text: Widths, labels: int, bits: int, settings: NetworkSettings
+    ) -> None:
         super().__init__()
-        self.image, self.text = ImageBranch(image, bits, settings), TextBranch(text, bits, settings)
-        self._settings = settings
-        if isinstance(settings, DefaultSettings):
-            self.image.dropout.p, self.text.dropout.p = (
-                settings.image_dropout,
-                settings.text_dropout,
+        self.image, self.text = ImageBranch(image, settings), TextBranch(text, settings)
+        self.bits, self._settings = bits, settings
+        for branch, widths in (self.image, image), (self.text, text):
+            if not isinstance(settings, DefaultSettings):
+                branch.head = PlainHead(settings.width, bits)
+                continue
+            dropout = settings.image_dropout if branch is self.image else settings.text_dropout
+            branch.head = (
+                LabelHead(widths.pooled, labels, bits, settings, dropout)
+                if labels
+                else PairHead(widths.pooled, bits, settings, dropout)
             )
 
     @staticmethod
@@ -162,28 +170,29 @@ class Network(nn.Module):
             Widths(state[f"{branch}.embed.weight"].shape[1], len(state[f"{branch}.mean"]))
             for branch in ("image", "text")
         )
+        labels = len(state.get("image.head.from_pooled.bias", ()))
         with torch.device("meta"):  # No weights are drawn only to be replaced.
-            network = Network(image, text, bits, settings)
-        network.load_state_dict({name: torch.tensor(w) for name, w in state.items()}, assign=True)
+            network = Network(image, text, labels, bits, settings)
+        weights = {name: torch.tensor(state[name]) for name in network.state_dict()}
+        network.load_state_dict(weights, assign=True)
         return network.eval()
 
-    def project(self, branch: Branch, features: Features) -> Floats:
-        """The values of any number of items, a batch at a time."""
-        values = np.empty((len(features), branch.hash.out_features), np.float32)
-        with torch.no_grad():
-            for span in spans(len(features), _BATCH_SIZE):
-                values[span] = self.values(branch, branch.read(features.take(span))).cpu().numpy()
-        return values
+    @torch.no_grad()
+    def project(self, branch: Branch, features: Features, head: Head | None = None) -> Floats:
+        """The values of any number of items, a batch at a time; or what another `head` gives."""
+        readings = (branch.read(features.take(span)) for span in spans(len(features), _BATCH_SIZE))
+        batches = [(head or branch.head)(*self.attend(branch, reading)) for reading in readings]
+        return torch.cat(batches or [torch.empty(0, self.bits)]).cpu().numpy()
 
-    def values(self, branch: Branch, reading: Reading, partner: Tensor | None = None) -> Tensor:
-        """The values before the sign.
-
-        The gate wants the other modality's context, which a query does not have. So outside
+    def attend(self, branch: Branch, reading: Reading, partner: Tensor | None = None) -> Attended:
+        """The gate wants the other modality's context, which a query does not have. So outside
         training it always gets a stand-in, predicted from the item's own context.
         """
         if partner is None:
             partner = branch.stand_in(reading.context)
-        return branch.values(reading, self._gate(branch, reading.context, partner))
+        gate = self._gate(branch, reading.context, partner)
+        summary = branch.summarise(branch.attention(reading.parts, reading.mask, gate))
+        return Attended(summary, reading.pooled)
 
     def _gate(self, branch: Branch, own: Tensor, partner: Tensor) -> Tensor:
         """Equation 6, or what an ablation puts in its place."""

@@ -7,47 +7,53 @@ from torch import Tensor, nn
 from hxman.arrays import Floats, Ints
 from hxman.features import Features
 from hxman.methods import losses, optimisers
-from hxman.methods.examples import Examples
-from hxman.methods.hxman.network import Network
+from hxman.methods.hxman.network import Attended, Network
 from hxman.methods.hxman.settings import WORD_VECTOR_WIDTH, PaperSettings
+from hxman.methods.hxman.training import Job
 from hxman.methods.optimisers import Group, adam, stepped
 
 _IMAGE_RATE_EPOCHS, _TEXT_RATE_EPOCHS = 20, 10
 
 
-class PaperRecipe(nn.Module):
-    def __init__(self, network: Network, examples: Examples, settings: PaperSettings, seed: int):
-        super().__init__()
-        self.network, self._examples, self._settings = network, examples, settings
-        with torch.no_grad():
-            for name, weights in network.named_parameters():
-                weights.normal_(0, 0 if "bias" in name else settings.starting_spread)
-            table = network.get_parameter("text.embed.weight")
-            table.copy_(torch.tensor(word_vectors(examples.texts, seed)))
+def train(job: Job, settings: PaperSettings) -> Network:
+    network, examples = starting_network(job, settings), job.examples
 
-    def groups(self) -> list[Group]:
-        """What reads images, what reads texts, and all that comes after: gate to hash layer."""
-
-        def weights(*prefixes: str) -> list[nn.Parameter]:
-            return [rest.pop(name) for name in list(rest) if name.startswith(prefixes)]
-
-        settings, rest = self._settings, dict(self.network.named_parameters())
-        image = weights("image.embed", "image.context", "image.gru")
-        text = weights("text.embed", "text.lstm")
-        return [
-            Group(adam(image), stepped(settings.image_rate, _IMAGE_RATE_EPOCHS)),
-            Group(adam(text), stepped(settings.text_rate, _TEXT_RATE_EPOCHS)),
-            Group(optimisers.chosen(rest.values(), settings), lambda _: settings.learning_rate),
-        ]
-
-    def loss(self, rows: Ints, images: Tensor, texts: Tensor) -> Tensor:
-        examples, settings = self._examples, self._settings
+    def loss(rows: Ints, image: Attended, text: Attended) -> Tensor:
+        images, texts = network.image.head(*image), network.text.head(*text)
         if examples.labels is None:  # DCMH's likelihood would drown one partner in its negatives.
-            return losses.contrastive_loss(
-                images, texts, images.new_tensor(examples.partners(rows))
-            )
+            partners = images.new_tensor(examples.partners(rows))
+            return losses.contrastive_loss(images, texts, partners.log())
         labels = images.new_tensor(examples.labels[rows])
         return losses.dcmh_loss(images, texts, labels, settings.quantisation, settings.balance)
+
+    job.train(network, settings, groups(network, settings), loss)
+    return network
+
+
+@torch.no_grad()
+def starting_network(job: Job, settings: PaperSettings) -> Network:
+    network = job.new_network(settings)
+    for name, weights in network.named_parameters():
+        weights.normal_(0, 0 if "bias" in name else settings.starting_spread)
+    table = network.get_parameter("text.embed.weight")
+    table.copy_(torch.tensor(word_vectors(job.examples.texts, job.seed)))
+    return network
+
+
+def groups(network: Network, settings: PaperSettings) -> list[Group]:
+    """What reads images, what reads texts, and all that comes after: gate to hash layer."""
+
+    def weights(*prefixes: str) -> list[nn.Parameter]:
+        return [rest.pop(name) for name in list(rest) if name.startswith(prefixes)]
+
+    rest = dict(network.named_parameters())
+    image = weights("image.embed", "image.context", "image.gru")
+    text = weights("text.embed", "text.lstm")
+    return [
+        Group(adam(image), stepped(settings.image_rate, _IMAGE_RATE_EPOCHS)),
+        Group(adam(text), stepped(settings.text_rate, _TEXT_RATE_EPOCHS)),
+        Group(optimisers.chosen(rest.values(), settings), lambda _: settings.learning_rate),
+    ]
 
 
 def word_vectors(texts: Features, seed: int) -> Floats:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from hxman.methods.settings import LoopSettings, choice, setting
 
 WORD_VECTOR_WIDTH = 100
+_SHORTEST_PREFIX = 16
 
 
 @dataclass(frozen=True)
 class NetworkSettings(LoopSettings):
-    width: int = setting(256, 4, 2048)
+    width: int = setting(128, 4, 2048)
     gru: str = choice("on", "off")
     gate: str = choice("on", "add", "off")
     gate_balance: float = setting(0.7, 0.0, 1.0)
@@ -19,9 +20,20 @@ class NetworkSettings(LoopSettings):
 @dataclass(frozen=True)
 class DefaultSettings(NetworkSettings):
     preset: str = choice("default")
+    epochs: int = setting(12, 1, 1000)
     learning_rate: float = setting(3e-3, 1e-7, 10.0)
-    image_dropout: float = setting(0.3, 0.0, 0.9)
-    text_dropout: float = setting(0.0, 0.0, 0.9)
+    weight_decay: float = setting(0.2, 0.0, 10.0)
+    width: int = setting(64, 4, 2048)
+    pooled_width: int = setting(1024, 4, 16_384)
+    image_dropout: float = setting(0.5, 0.0, 0.9)
+    text_dropout: float = setting(0.5, 0.0, 0.9)
+    input_dropout: float = setting(0.15, 0.0, 0.9)
+    nested: str = choice("on", "off")
+
+    def lengths(self, bits: int) -> list[int]:
+        """The prefixes of a code that are trained to be codes too, and its full length."""
+        shorter = (bits // 4, bits // 2) if self.nested == "on" else ()
+        return [*(length for length in shorter if length >= _SHORTEST_PREFIX), bits]
 
 
 @dataclass(frozen=True)
@@ -29,7 +41,6 @@ class PaperSettings(NetworkSettings):
     """`learning_rate`, `weight_decay` and `optimiser` are the attention group's."""
 
     preset: str = choice("paper")
-    width: int = setting(128, 4, 2048)
     epochs: int = setting(100, 1, 1000)
     patience: int = setting(4, 1, 1000)
     batch_size: int = setting(64, 2, 4096)

@@ -1,6 +1,7 @@
 """The text branch of `network.py` again, in NumPy, so that a text search never imports torch."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
@@ -12,10 +13,7 @@ from hxman.methods.hxman.settings import NetworkSettings, PaperSettings
 def project_texts(
     state: Mapping[str, Floats], settings: NetworkSettings, texts: Features
 ) -> Floats:
-    def linear(name: str, x: Floats) -> Floats:
-        flat = x.reshape(-1, x.shape[-1]) @ state[f"{name}.weight"].T + state.get(f"{name}.bias", 0)
-        return flat.reshape(*x.shape[:-1], -1)
-
+    linear = partial(_linear, state)
     tokens, mask = texts.tokens()
     if isinstance(settings, PaperSettings):
         embedded = state["text.embed.weight"][tokens[..., 0]]
@@ -38,12 +36,31 @@ def project_texts(
     scores = np.where(mask[..., None], linear("text.attention.score", hidden), -np.inf)
     weights = np.exp(scores - scores.max(axis=1, keepdims=True))
     attended = (weights * words).sum(axis=1) / weights.sum(axis=1)
-    if isinstance(settings, PaperSettings):
-        return np.asarray(np.tanh(linear("text.hash", attended)))
-
     pooled = (texts.pooled - state["text.mean"]) / state["text.spread"]
-    x = np.hstack([attended, np.maximum(linear("text.expand", pooled), 0)])
-    return np.asarray(np.tanh(linear("text.hash", x) + linear("text.shortcut", pooled)))
+    return np.tanh(_head(state, attended, pooled))
+
+
+def _head(state: Mapping[str, Floats], attended: Floats, pooled: Floats) -> Floats:
+    """Whichever of `heads.py` the weights belong to, before its tanh."""
+
+    def linear(name: str, x: Floats) -> Floats:
+        return _linear(state, f"text.head.{name}", x)
+
+    if "text.head.shortcut.weight" in state:
+        x = np.hstack([attended, linear("expand", pooled).clip(0)])
+        return linear("hash", x) + linear("shortcut", pooled)
+    if "text.head.whitener" in state:
+        hidden = linear("expand", pooled @ state["text.head.whitener"]).clip(0)
+        first = linear("from_attended", np.hstack([attended, pooled]))
+        chances = _sigmoid((first + linear("from_pooled", hidden)) / 2)
+        x = (chances - state["text.head.usual"]) / state["text.head.spread"]
+        return linear("hash", linear("coder.2", linear("coder.0", x).clip(0)).clip(0))
+    return linear("hash", attended)
+
+
+def _linear(state: Mapping[str, Floats], name: str, x: Floats) -> Floats:
+    flat = x.reshape(-1, x.shape[-1]) @ state[f"{name}.weight"].T + state.get(f"{name}.bias", 0)
+    return flat.reshape(*x.shape[:-1], -1)
 
 
 def _lstm(state: Mapping[str, Floats], direction: str, inputs: Floats, mask: Bools) -> Floats:

@@ -1,5 +1,7 @@
-"""Training HX_MAN, by either preset's recipe."""
+"""What every recipe does alike: feed the network pairs, and teach the gate's stand-in."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -10,54 +12,70 @@ from hxman import environment
 from hxman.arrays import Ints
 from hxman.features import Features
 from hxman.methods.examples import Examples, Validation
-from hxman.methods.hxman.default_recipe import DefaultRecipe
-from hxman.methods.hxman.network import Branch, Network, Reading, Widths
-from hxman.methods.hxman.paper_recipe import PaperRecipe
-from hxman.methods.hxman.settings import DefaultSettings, PaperSettings
+from hxman.methods.hxman.network import Attended, Branch, Network, Reading, Widths
+from hxman.methods.hxman.settings import NetworkSettings
 from hxman.methods.loop import Trainer
+from hxman.methods.optimisers import Group
 
 _STAND_IN_WEIGHT = 0.1
 
 
-def train_network(
-    examples: Examples,
-    validation: Validation,
-    bits: int,
-    seed: int,
-    settings: DefaultSettings | PaperSettings,
-    checkpoint: Path | None,
-) -> Network:
-    def loss(rows: Ints) -> Tensor:
-        image = network.image.read(examples.images.take(examples.image_of[rows]))
-        text = network.text.read(examples.texts.take(rows))
-        images, image_miss = values(network.image, image, text)
-        texts, text_miss = values(network.text, text, image)
-        return recipe.loss(rows, images, texts) + _STAND_IN_WEIGHT * (image_miss + text_miss)
+@dataclass(frozen=True)
+class Job:
+    """One training of one network."""
 
-    def values(branch: Branch, own: Reading, partner: Reading) -> tuple[Tensor, Tensor]:
-        """Values whose gate saw the true partner for a few items; and the stand-in's error."""
-        stand_in = branch.stand_in(own.context)
-        sees_partner = torch.rand_like(stand_in[:, :1]) < settings.partner_share
-        given = partner.context.where(sees_partner, stand_in)
-        miss = functional.mse_loss(stand_in, partner.context.detach())
-        return network.values(branch, own, given), miss
+    examples: Examples
+    validation: Validation
+    bits: int
+    seed: int
+    checkpoint: Path | None
 
-    def validate() -> float:
-        images = network.project(network.image, validation.database.images)
-        texts = network.project(network.text, validation.database.texts)
-        return validation.score(images, texts)
+    def new_network(self, settings: NetworkSettings, labels: int = 0) -> Network:
+        image, text = _widths(self.examples.images), _widths(self.examples.texts)
+        network = Network(image, text, labels, self.bits, settings)
+        for branch, features in self.sides(network):
+            pooled = torch.tensor(features.pooled)
+            branch.mean.copy_(pooled.mean(dim=0))
+            branch.spread.fill_((pooled - branch.mean).std() + 1e-6)
+        return network.to(environment.device())
 
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        network = Network(_widths(examples.images), _widths(examples.texts), bits, settings)
-        recipe = (
-            PaperRecipe(network, examples, settings, seed)
-            if isinstance(settings, PaperSettings)
-            else DefaultRecipe(network, examples, settings, seed)
-        ).to(environment.device())
-        groups = recipe.groups()
-        Trainer(recipe, groups, loss, validate, len(examples), settings, seed, checkpoint).run()
-    return network.eval()
+    def sides(
+        self, network: Network, examples: Examples | None = None
+    ) -> list[tuple[Branch, Features]]:
+        examples = examples or self.examples
+        return [(network.image, examples.images), (network.text, examples.texts)]
+
+    def train(
+        self,
+        network: Network,
+        settings: NetworkSettings,
+        groups: list[Group],
+        pair_loss: Callable[[Ints, Attended, Attended], Tensor],
+        validate: Callable[[], float] | None = None,
+    ) -> None:
+        """By default, epochs are judged by their codes."""
+
+        def loss(rows: Ints, _progress: float) -> Tensor:
+            image = network.image.read(self.examples.images.take(self.examples.image_of[rows]))
+            text = network.text.read(self.examples.texts.take(rows))
+            images, image_miss = attend(network.image, image, text)
+            texts, text_miss = attend(network.text, text, image)
+            return pair_loss(rows, images, texts) + _STAND_IN_WEIGHT * (image_miss + text_miss)
+
+        def attend(branch: Branch, own: Reading, partner: Reading) -> tuple[Attended, Tensor]:
+            """A few items' gates see the true partner. Also gives the stand-in's error."""
+            stand_in = branch.stand_in(own.context)
+            sees_partner = torch.rand_like(stand_in[:, :1]) < settings.partner_share
+            given = partner.context.where(sees_partner, stand_in)
+            miss = functional.mse_loss(stand_in, partner.context.detach())
+            return network.attend(branch, own, given), miss
+
+        def score_codes() -> float:
+            searched = self.sides(network, self.validation.database)
+            return self.validation.score(*(network.project(*side) for side in searched))
+
+        rows, judge = len(self.examples), validate or score_codes
+        Trainer(network, groups, loss, judge, rows, settings, self.seed, self.checkpoint).run()
 
 
 def _widths(features: Features) -> Widths:

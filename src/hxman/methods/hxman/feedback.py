@@ -1,0 +1,30 @@
+"""Error feedback: each bit makes up for what the earlier ones lost in rounding.
+
+The bits of a long code are correlated. So rounding errors can be steered to where the other
+modality's codes, which this one is compared with, hardly vary.
+"""
+
+import numpy as np
+
+from hxman.arrays import Floats
+
+_SPREAD = 0.8  # The mean size of a unit normal: with it, rounding to 1 or -1 loses least.
+_ITEMS_A_BIT = 2
+
+
+def fit_feedback(own: Floats, other: Floats) -> Floats:
+    """Row j weighs the errors before bit j, and the diagonal scales the values."""
+    signs, (count, bits) = np.sign(other), other.shape
+    trust = count / (count + _ITEMS_A_BIT * bits)  # Few items give noisy correlations.
+    weights = np.tril(signs.T @ signs, -1) * trust / (2 * count)
+    return np.asarray(weights + np.eye(bits) * _SPREAD / (own.std() + 1e-6), np.float32)
+
+
+def with_feedback(values: Floats, feedback: Floats) -> Floats:
+    """The values with the signs that they get in turn. Only small ones change theirs."""
+    scaled = values * feedback.diagonal()
+    signs = np.zeros_like(scaled)
+    for bit, weights in enumerate(feedback):
+        owed = (scaled[:, :bit] - signs[:, :bit]) @ weights[:bit]
+        signs[:, bit] = np.copysign(1, scaled[:, bit] + owed)
+    return np.copysign(values, signs)

@@ -1,0 +1,93 @@
+"""From labels' chances to codes whose Hamming distance ranks by the chance of sharing a label.
+
+The target is that expected relevance. It needs no true labels, so there is nothing to overfit.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hxman.arrays import Ints
+from hxman.methods.hxman.heads import LabelHead
+from hxman.methods.hxman.settings import DefaultSettings
+from hxman.methods.hxman.training import Job
+from hxman.methods.loop import Trainer
+from hxman.methods.losses import average_precision_loss
+from hxman.methods.optimisers import one_cycle
+
+_EPOCHS_FACTOR, _RATE = 2, 5e-3
+_MOST_HISTOGRAM_STEPS = 32
+_FINAL_SHARPNESS, _SOFTNESS_PENALTY = 3.0, 0.15
+_DOUBT, _JITTER = 0.5, 0.7
+
+
+class Side(NamedTuple):
+    """One modality's head, and the logits that it gives."""
+
+    head: LabelHead
+    training: Tensor
+    validation: Tensor
+
+
+def learn_codes(job: Job, settings: DefaultSettings, *sides: Side) -> None:
+    lengths, usual = settings.lengths(job.bits), _start_alike(*sides).logit(1e-6)
+
+    def loss(rows: Ints, progress: float) -> Tensor:
+        queries = -(-len(rows) // 2)
+        chances = [_with_new_items(side.training[rows], queries, usual) for side in sides]
+        relevant = chance_of_sharing(*chances)
+        # Soft bits can move; by and by they are made to commit.
+        images, texts = (
+            torch.tanh(_FINAL_SHARPNESS**progress * side.head.code(x))
+            for side, x in zip(sides, chances, strict=True)
+        )
+        total = _SOFTNESS_PENALTY * progress**2 * (2 - images.square() - texts.square()).mean()
+        for length in lengths:
+            agreement = images[:, :length] @ texts[:, :length].T / length
+            steps = min(length, _MOST_HISTOGRAM_STEPS)
+            total += average_precision_loss(agreement[:queries], relevant[:queries], steps)
+            total += average_precision_loss(agreement.T[:queries], relevant.T[:queries], steps)
+        return total
+
+    @torch.no_grad()
+    def validate() -> float:
+        images, texts = (side.head.code(side.validation.sigmoid()).cpu().numpy() for side in sides)
+        return float(np.mean([job.validation.score(images[:, :n], texts[:, :n]) for n in lengths]))
+
+    coders = nn.ModuleList([part for side in sides for part in (side.head.coder, side.head.hash)])
+    epochs, rows = _EPOCHS_FACTOR * settings.epochs, len(sides[0].training)
+    loop = replace(settings, epochs=epochs, learning_rate=_RATE, weight_decay=0, optimiser="adamw")
+    groups = one_cycle(coders.parameters(), loop)
+    checkpoint = job.checkpoint and job.checkpoint.with_suffix(".codes")
+    Trainer(coders, groups, loss, validate, rows, loop, job.seed, checkpoint).run()
+
+
+def chance_of_sharing(images: Tensor, texts: Tensor) -> Tensor:
+    """For each image and text, one minus the product over labels of (1 - pq)."""
+    # The logarithm's series turns that product into a few matrix products.
+    series = torch.stack([images**n @ texts.T**n / n for n in range(1, 7)])
+    return 1 - torch.exp(-series.sum(dim=0))
+
+
+@torch.no_grad()
+def _start_alike(image: Side, text: Side) -> Tensor:
+    """Give both sides one random code with balanced bits. Returns each label's mean chance."""
+    chances = torch.cat([image.training, text.training]).sigmoid()
+    head, usual = image.head, chances.mean(dim=0)
+    for side in image, text:
+        side.head.usual.copy_(usual)
+        side.head.spread.fill_((chances - usual).std() + 1e-6)
+    head.hash.bias -= head.code(chances).mean(dim=0)
+    text.head.coder.load_state_dict(head.coder.state_dict())
+    text.head.hash.load_state_dict(head.hash.state_dict())
+    return usual
+
+
+def _with_new_items(logits: Tensor, count: int, usual: Tensor) -> Tensor:
+    """Chances, of which the first are blurred: a network is less sure of what it has not seen."""
+    first = logits[:count]
+    blurred = first.lerp(usual, _DOUBT * torch.rand_like(first[:, :1]))
+    return torch.cat([blurred + _JITTER * torch.randn_like(first), logits[count:]]).sigmoid()

@@ -1,0 +1,71 @@
+"""Preset `default` with labels: learn each label's chance, then codes that rank as those do.
+
+Learning both at once loses much of what the network knows about the labels.
+"""
+
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
+
+from hxman.arrays import Ints
+from hxman.methods.examples import Examples
+from hxman.methods.hxman.heads import LabelHead
+from hxman.methods.hxman.label_codes import Side, learn_codes
+from hxman.methods.hxman.network import Attended, Network
+from hxman.methods.hxman.settings import DefaultSettings
+from hxman.methods.hxman.spectra import covariance_power
+from hxman.methods.hxman.training import Job
+from hxman.methods.optimisers import one_cycle
+from hxman.progress import log
+
+_WHITENING_RIDGE = 0.3
+
+
+def train(job: Job, settings: DefaultSettings) -> Network:
+    examples, validation = job.examples, job.validation
+    labels = examples.image_labels()[examples.image_of], examples.label_matrix()
+    network = _starting_network(job, settings)
+    heads = [cast(LabelHead, branch.head) for branch in (network.image, network.text)]
+
+    def loss(rows: Ints, *both: Attended) -> Tensor:
+        terms = []
+        for head, side, attended in zip(heads, labels, both, strict=True):
+            opinions = head.opinions(*attended)
+            wanted = opinions.new_tensor(side[rows])
+            is_labelled = wanted.amax(dim=1, keepdim=True)  # A row with no label says nothing.
+            terms.append(cross_entropy(opinions, wanted.expand_as(opinions), is_labelled))
+        return torch.stack(terms).sum()
+
+    def logits(pairs: Examples) -> list[Tensor]:
+        return [
+            branch.mean.new_tensor(network.project(branch, features, head.logits))
+            for head, (branch, features) in zip(heads, job.sides(network, pairs), strict=True)
+        ]
+
+    def validate() -> float:
+        chances = (side.sigmoid().cpu().numpy() for side in logits(validation.database))
+        return float(np.mean(validation.map_of_vectors(*chances)))
+
+    log.info("Learning the labels.")
+    job.train(network, settings, one_cycle(network.parameters(), settings), loss, validate)
+    log.info("Learning the codes.")
+    network.eval()
+    (images, texts), held_out = logits(examples), logits(validation.database)
+    learn_codes(job, settings, *map(Side, heads, (images[examples.image_of], texts), held_out))
+    return network
+
+
+@torch.no_grad()
+def _starting_network(job: Job, settings: DefaultSettings) -> Network:
+    frequencies = torch.tensor(job.examples.label_matrix().mean(axis=0))
+    network = job.new_network(settings, labels=len(frequencies))
+    for branch, features in job.sides(network):
+        head, pooled = cast(LabelHead, branch.head), branch.standardised(features).cpu().numpy()
+        whitener = covariance_power(pooled, -0.5, _WHITENING_RIDGE)
+        head.whitener.copy_(torch.tensor(whitener / ((pooled @ whitener).std() + 1e-6)))
+        for layer in head.from_attended, head.from_pooled:
+            layer.bias.copy_(frequencies.logit(1e-4))
+    return network
