@@ -109,9 +109,7 @@ def test_pairing_alone_teaches_it_to_align_two_spaces():
 
 
 @pytest.mark.parametrize(("optimiser", "stop"), [("adamw", 20), ("sgd", 20), ("adamw", 44)])
-def test_a_stopped_training_resumes_to_the_same_weights(
-    tmp_path, monkeypatch, optimiser, stop
-):
+def test_a_stopped_training_resumes_to_the_same_weights(tmp_path, monkeypatch, optimiser, stop):
     """An epoch is 8 steps here. There are 3 for the labels, and then 6 for the codes."""
     examples = Examples(IMAGES, TEXTS, np.arange(120), CLASSES[:, None] == np.arange(4))
     backward, steps = torch.autograd.backward, []

@@ -4,8 +4,11 @@ import torch
 from toy_features import CLASSES, IMAGES, TEXTS, create, held_out_map
 
 from hxman import HxmanError, methods
+from hxman.features import Features
 from hxman.methods import losses
+from hxman.methods.additive import best_signs, fit_decoder
 from hxman.methods.examples import Examples
+from hxman.methods.itq import seeded_rotation
 from hxman.methods.loop import Trainer
 from hxman.methods.optimisers import one_cycle
 from hxman.methods.settings import LoopSettings
@@ -122,3 +125,35 @@ def test_the_best_epoch_is_kept_and_patience_ends_the_wait_for_a_better_one():
     ).run()
     assert network.weight.item() == weights[2] != weights[3]
     assert len(weights) == 5
+
+
+def lopsided_points(count, seed=0):
+    """Like embeddings: a few strong directions and many faint ones."""
+    points = np.random.default_rng(seed).normal(size=(count, 48)) / np.arange(1, 49) ** 0.7
+    return points.astype("f4")
+
+
+def test_additive_bits_are_those_of_a_plain_search_bit_by_bit():
+    points = lopsided_points(400) @ seeded_rotation(48, 48, 0)
+    decoder = fit_decoder(points)
+    for point, found in zip(points[:20], best_signs(points[:20], decoder), strict=True):
+        signs = np.sign(point)
+        for bit in [*range(48)] * 2:
+            flipped = np.where(np.arange(48) == bit, -signs, signs)
+            signs = min(signs, flipped, key=lambda s: np.linalg.norm(point - s @ decoder))
+        np.testing.assert_array_equal(found, signs)
+
+
+def test_with_enough_images_itq_shortlists_better_than_plain_signs():
+    images, texts = lopsided_points(2000), Features(lopsided_points(300, seed=1))
+    method = methods.create("itq", 48).fit(images, images)
+    best = (texts.pooled @ images.T).argmax(axis=1)
+
+    def kept():
+        weights = method.query_weights("text", texts, method.project_texts(texts))
+        scores = weights @ np.sign(method.project_images(images)).T
+        return (np.argsort(-scores)[:, :5] == best[:, None]).any(axis=1).mean()
+
+    additive = kept()
+    del method.state["image.decoder"], method.state["text.weights"]
+    assert additive > kept() + 0.1

@@ -6,8 +6,12 @@ from tiny import write_pairs, write_rows
 
 import hxman
 from hxman import HxmanError
+from hxman.arrays import unit
+from hxman.features import Features
+from hxman.methods.examples import Examples
 from hxman.model import file
 from hxman.model.model import blended
+from hxman.model.validation import Trial
 
 
 def test_training_beats_untrained_codes_and_a_second_run_encodes_nothing(
@@ -130,3 +134,15 @@ def test_mistakes_are_found_before_anything_is_encoded(
         with pytest.raises(HxmanError, match=message):
             hxman.train(source, tmp_path / out, **quick, **arguments)
     assert encoded == {"images": 0, "texts": 0}
+
+
+def test_training_reports_what_codes_that_shortlist_badly_lose():
+    points = unit(np.random.default_rng(0).normal(size=(400, 16))).astype("f4")
+    training, validation = Examples(Features(points), Features(points), np.arange(400)).split(0)
+    recalls = {}
+    for bits in 1, 64:
+        method = hxman.methods.create("itq", bits)
+        method.learn(training)
+        recalls[bits] = Trial(method, validation).free_text_recalls(blend=0)
+    assert recalls[64] == (1, 1)
+    assert recalls[1] == (1, pytest.approx(0.25, abs=0.15))  # 10 of the 40 with its one bit.

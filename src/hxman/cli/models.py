@@ -66,11 +66,29 @@ def train(
         if scores
     ]
     print_table([["mode", "codes", "image to text", "text to image"], *rows])
-    if report.relevance == "labels" and report.untrained:
-        print(
-            "\nIt ranks by your labels. For free-text search, --relevance pairs may serve better."
-        )
+    if report.free_text:
+        print(f"\n{_free_text_note(*report.free_text, report.relevance, bits)}")
     print(f"\nTo search with it: hxman index {shlex.join([pairs, '--model', out])}")
+    if shorter := report.lengths[:-1]:
+        print(f"For shorter codes, add --bits {' or '.join(map(str, shorter))}.")
+
+
+def _free_text_note(untrained: float, trained: float, relevance: str, bits: int) -> str:
+    note = (
+        f"A held-out text finds its own image first {trained:.0%} of the time; "
+        f"untrained, {untrained:.0%}."
+    )
+    if relevance == "labels":
+        return note + (
+            "\nThis model ranks by your labels, and is worse at finding one photo from a free "
+            "description.\nFor that, keep an untrained collection too, or use --relevance pairs."
+        )
+    if bits < 256:
+        return note + (
+            f"\nIn a large collection, {bits}-bit codes miss some photos that untrained search "
+            "finds,\nmost of all for texts unlike your pairs. To avoid that, train with --bits 256."
+        )
+    return note
 
 
 def encode(

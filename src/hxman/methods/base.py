@@ -106,8 +106,8 @@ class Method(ABC):
         """A method that gives the first `bits` of these codes; for one of the shorter `lengths`."""
         raise NotImplementedError
 
-    def query_weights(self, modality: Modality, values: Floats) -> Floats:
-        """What a query with these projected values makes of each bit of a stored code."""
+    def query_weights(self, modality: Modality, features: Features, values: Floats) -> Floats:
+        """What a query, with its projected `values`, makes of each bit of a stored code."""
         return values
 
     def fused_codes(self, images: Features, texts: Features) -> Codes | None:

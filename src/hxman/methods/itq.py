@@ -11,9 +11,13 @@ import numpy as np
 from hxman.arrays import Floats
 from hxman.errors import HxmanError
 from hxman.features import Features, Modality
+from hxman.methods.additive import best_signs, fit_decoder
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
 from hxman.methods.settings import setting
+
+_IMAGES_A_BIT = 8  # A decoder fitted to fewer does worse than plain signs.
+_FAINT_BOOST = 0.25
 
 
 @dataclass(frozen=True)
@@ -42,27 +46,35 @@ class Itq(Method):
 
     def adapt(self, images: Floats, texts: Floats) -> None:
         """Fit to unpaired embeddings. What there are too few to estimate stays as it is."""
-        state = dict(self.state)
+        self.state = dict(self.state)
         for name, vectors in ("image.mean", images), ("text.mean", texts):
             if len(vectors):
-                state[name] = vectors.mean(axis=0)
+                self.state[name] = vectors.mean(axis=0)
         # The images' directions serve both kinds of search better than mixed ones do.
         basis = images if len(images) > self.bits else texts
         if len(basis) > self.bits:
-            state["projection"] = self._rotated_directions(basis - basis.mean(axis=0))
-        self.state = state
+            self._fit(basis - basis.mean(axis=0), len(images) >= _IMAGES_A_BIT * self.bits)
 
-    def query_weights(self, modality: Modality, values: Floats) -> Floats:
-        # The shortlist should agree with the cosine of uncentred vectors, so put the mean back.
-        return values + self.state[f"{modality}.mean"] @ self.state["projection"]
+    def query_weights(self, modality: Modality, features: Features, values: Floats) -> Floats:
+        # The shortlist should agree with the cosine of uncentred vectors, so the mean stays in.
+        return features.pooled @ self.state.get(f"{modality}.weights", self.state["projection"])
 
     def _project(self, modality: Modality, features: Features) -> Floats:
-        return (features.pooled - self.state[f"{modality}.mean"]) @ self.state["projection"]
+        values = (features.pooled - self.state[f"{modality}.mean"]) @ self.state["projection"]
+        decoder = self.state.get(f"{modality}.decoder")
+        return values if decoder is None else np.copysign(values, best_signs(values, decoder))
 
-    def _rotated_directions(self, centred: Floats) -> Floats:
-        directions = np.linalg.eigh(centred.T @ centred).eigenvectors[:, -self.bits :]
-        rotation = fitted_rotation(centred @ directions, self.bits, self.seed, self.settings.rounds)
-        return np.asarray(directions @ rotation, np.float32)
+    def _fit(self, centred: Floats, additive: bool) -> None:
+        variances, axes = (x[..., -self.bits :] for x in np.linalg.eigh(centred.T @ centred))
+        rotation = fitted_rotation(centred @ axes, self.bits, self.seed, self.settings.rounds)
+        fitted = {"projection": axes @ rotation}
+        if additive:
+            decoder = fitted["image.decoder"] = fit_decoder(centred @ fitted["projection"])
+            # Least squares shrinks the faint directions, where the best matches stand out.
+            boost = (variances.clip(0) / (variances[-1] + 1e-12) + 1e-3) ** -_FAINT_BOOST
+            fitted["text.weights"] = axes * boost @ rotation @ decoder.T
+        means = {name: x for name, x in self.state.items() if name.endswith(".mean")}
+        self.state = means | {name: x.astype(np.float32) for name, x in fitted.items()}
 
 
 def fitted_rotation(points: Floats, bits: int, seed: int, rounds: int) -> Floats:

@@ -67,7 +67,7 @@ class Model:
             # Refits recode from stored int8 vectors; a fresh copy must get the very same code.
             features = Features(restore(quantise(pooled)))
         values = self.method.project(modality, features)
-        weights = self.method.query_weights(modality, values)
+        weights = self.method.query_weights(modality, features, values)
         return Coded(pack_signs(values), blended(pooled, values, self.blend), weights)
 
     def can_recode(self, earlier: "Model") -> bool:

@@ -7,27 +7,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from hxman import environment, methods
-from hxman.arrays import pack_signs
 from hxman.data.layouts import read_pairs
 from hxman.data.pairs import Pairs
 from hxman.errors import HxmanError, one_of
 from hxman.files import output_path, replace_file
 from hxman.methods.base import Method
-from hxman.methods.examples import MIN_IMAGES, Examples, Validation, check_enough
+from hxman.methods.examples import MIN_IMAGES, Examples, check_enough
 from hxman.methods.tuning import tuned
 from hxman.model.examples import complete_rows, encode_pairs, label_names
 from hxman.model.file import check_replaceable, to_bytes
-from hxman.model.model import Model, blended
+from hxman.model.model import Model
 from hxman.model.presets import Preset
+from hxman.model.validation import Trial
 
 CHECKPOINT_VERSION = 2
-# The backbone's cosines span about a tenth of the values' range, so small shares already count.
-_BLENDS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8)
-# The backbone also knows what the pairs do not cover, so it keeps any share that costs this little.
-_NEGLIGIBLE_MAP = 0.002
 
 
 @dataclass(frozen=True)
@@ -40,6 +34,10 @@ class TrainingReport:
     trained: dict[str, tuple[float, float]]
     untrained: dict[str, tuple[float, float]]
     """Empty for preset paper, which has no untrained codes."""
+    free_text: tuple[float, float] | None = None
+    """How often a held-out text finds its own image first in mode best: (untrained, trained)."""
+    lengths: tuple[int, ...] = ()
+    """The code lengths that the model serves."""
 
 
 def train(
@@ -77,16 +75,18 @@ def train(
     training, validation = examples.split(seed)
     checkpoints = _checkpoint_folder(learner, examples)
     learner = tuned(learner, fixed, training, validation, checkpoints)
-    blend, scores = _validate(learner, validation, _BLENDS if chosen.has_one_space else (1.0,))
+    trial = Trial(learner, validation)
+    blend = trial.best_blend() if chosen.has_one_space else 1.0
     replace_file(destination, to_bytes(Model(pinned, learner, blend, vocabulary=vocabulary)))
     shutil.rmtree(checkpoints, ignore_errors=True)
 
-    baseline: dict[str, tuple[float, float]] = {}
-    if chosen.has_one_space:
-        untrained = methods.create("itq", bits, seed)
-        untrained.learn(training)
-        _, baseline = _validate(untrained, validation, (0.0,))
-    return TrainingReport(relevance, len(training), len(validation.query_images), scores, baseline)
+    sizes, lengths = (len(training), len(validation.query_images)), tuple(learner.lengths())
+    if not chosen.has_one_space:
+        return TrainingReport(relevance, *sizes, trial.scores(blend), {}, None, lengths)
+    untrained = methods.create("itq", bits, seed)
+    untrained.learn(training)
+    scores = trial.scores(blend), Trial(untrained, validation).scores(0)
+    return TrainingReport(relevance, *sizes, *scores, trial.free_text_recalls(blend), lengths)
 
 
 def _choose_relevance(asked: str | None, pairs: Pairs) -> str:
@@ -99,24 +99,6 @@ def _choose_relevance(asked: str | None, pairs: Pairs) -> str:
             f"add labels to {pairs.path}, or pass --relevance pairs."
         )
     return relevance
-
-
-def _validate(
-    method: Method, validation: Validation, blends: tuple[float, ...]
-) -> tuple[float, dict[str, tuple[float, float]]]:
-    """The best of the blends, and the mAP of each search mode."""
-    images, texts = validation.database.images, validation.database.texts
-    image_values, text_values = method.project_images(images), method.project_texts(texts)
-    scores = {
-        blend: validation.map_of_vectors(
-            blended(images.pooled, image_values, blend), blended(texts.pooled, text_values, blend)
-        )
-        for blend in blends
-    }
-    good_enough = max(map(np.mean, scores.values())) - _NEGLIGIBLE_MAP
-    blend = min(blend for blend in blends if np.mean(scores[blend]) >= good_enough)
-    hamming = validation.map_of_codes(pack_signs(image_values), pack_signs(text_values))
-    return blend, {"hamming": hamming, "best": scores[blend]}
 
 
 def _checkpoint_folder(method: Method, examples: Examples) -> Path:

@@ -80,7 +80,7 @@ def _start_alike(image: Side, text: Side) -> Tensor:
     for side in image, text:
         side.head.usual.copy_(usual)
         side.head.spread.fill_((chances - usual).std() + 1e-6)
-    head.hash.bias -= head.code(chances).mean(dim=0)
+    head.hash.bias.sub_(head.code(chances).mean(dim=0))
     text.head.coder.load_state_dict(head.coder.state_dict())
     text.head.hash.load_state_dict(head.hash.state_dict())
     return usual
