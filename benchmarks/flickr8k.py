@@ -1,36 +1,42 @@
-"""Recall@1 of untrained search on a captions file, beside exact search over the float vectors."""
+"""Recall@1 on Flickr8k in English and Chinese: untrained, and after training on Chinese pairs."""
 
 import argparse
 import logging
+import tempfile
+from pathlib import Path
+
+from common import examples_of, print_table, recalls_by_score
 
 import hxman
-from hxman.data.pairs import Pairs
-from hxman.encoders.backbone import Backbone
-from hxman.metrics.evaluator import score_similarities
-from hxman.model.examples import complete_rows, encode_pairs
+
+
+def recalls(file, **options):
+    scores = hxman.evaluate(file, **options)
+    return [scores[way]["recall@1"] for way in ("text_to_image", "image_to_text")]
 
 
 def float_recalls(file):
-    examples = encode_pairs(complete_rows(Pairs.read(file)), Backbone.named()).examples
-    cosines, relevance = examples.images.pooled @ examples.texts.pooled.T, examples.relevance()
-    return [
-        score_similarities(matrix.__getitem__, right, [1]).recall_at[1]
-        for matrix, right in ((cosines.T, relevance.reversed()), (cosines, relevance))
-    ]
+    examples = examples_of(file)
+    cosines = examples.images.pooled @ examples.texts.pooled.T
+    return recalls_by_score(cosines.T, cosines, examples)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="+", help="pairs files, such as flickr8k/test.csv")
+    parser.add_argument("folder", type=Path, help="holds test.csv, test-zh.csv and train-zh.csv")
+    folder = parser.parse_args().folder
     logging.basicConfig(level="INFO", format="%(message)s")
-    print("| captions | search | text to image | image to text |\n|---|---|---|---|")
-    for file in parser.parse_args().files:
-        recalls = {"float": float_recalls(file)}
-        for mode in "best", "hamming":
-            scores = hxman.evaluate(file, mode=mode)
-            recalls[mode] = [scores[way]["recall@1"] for way in ("text_to_image", "image_to_text")]
-        for name, (to_image, to_text) in recalls.items():
-            print(f"| {file} | {name} | {100 * to_image:.1f} | {100 * to_text:.1f} |")
+
+    files = folder / "test.csv", folder / "test-zh.csv"
+    with tempfile.TemporaryDirectory() as scratch:
+        hxman.train(folder / "train-zh.csv", model := Path(scratch) / "model")
+        rows = {
+            "float vectors": [float_recalls(file) for file in files],
+            "untrained, best": [recalls(file) for file in files],
+            "untrained, hamming": [recalls(file, mode="hamming") for file in files],
+            "trained on train-zh.csv, best": [recalls(file, model=model) for file in files],
+        }
+    print_table(["text to image / image to text", "English", "Chinese"], rows, ".1%")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,27 @@
+"""What several benchmarks do alike."""
+
+from hxman.data.pairs import Pairs
+from hxman.encoders.backbone import Backbone
+from hxman.metrics.evaluator import score_similarities
+from hxman.model.examples import complete_rows, encode_pairs
+
+
+def examples_of(file):
+    return encode_pairs(complete_rows(Pairs.read(file)), Backbone.named(), None).examples
+
+
+def recalls_by_score(of_images, of_texts, examples):
+    """Recall@1 from each text's scores of the images, and each image's scores of the texts."""
+    relevance = examples.relevance()
+    return [
+        score_similarities(scores.__getitem__, right, [1]).recall_at[1]
+        for scores, right in ((of_images, relevance.reversed()), (of_texts, relevance))
+    ]
+
+
+def print_table(header, rows, number_format):
+    """As Markdown. `rows` maps a name to its cells, each a list of numbers."""
+    lines = [header, ["---"] * len(header)]
+    for name, cells in rows.items():
+        lines.append([name, *(" / ".join(format(x, number_format) for x in c) for c in cells)])
+    print("", *(f"| {' | '.join(line)} |" for line in lines), sep="\n", flush=True)

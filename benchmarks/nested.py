@@ -1,0 +1,46 @@
+"""mAP of each length that one 64-bit HX_MAN model serves, on the bench's split."""
+
+import argparse
+import logging
+
+import numpy as np
+from common import print_table
+
+from hxman import methods
+from hxman.bench.task import prepare
+from hxman.data.layouts import read_dataset
+from hxman.metrics.evaluator import score_codes
+from hxman.model.presets import Preset
+
+
+def both_ways(method, asked, searched):
+    to_texts, to_images = asked.sharing_a_label_with(searched)
+    images, texts = method.encode_images, method.encode_texts
+    return [
+        score_codes(images(asked.images), texts(searched.texts), to_texts).map,
+        score_codes(texts(asked.texts), images(searched.images), to_images).map,
+    ]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dataset")
+    parser.add_argument("--split", default="paper")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    options = parser.parse_args()
+    logging.basicConfig(level="INFO", format="%(message)s")
+
+    task = prepare(read_dataset(options.dataset), options.split, 0, Preset("default"))
+    asked, searched, training = map(task.part, task.split)
+    rows = {}
+    for seed in options.seeds:
+        method = methods.create("hxman", 64, seed)
+        method.learn(training)
+        lengths = method.lengths()
+        rows[f"seed {seed}"] = [both_ways(method.shortened(n), asked, searched) for n in lengths]
+    rows["mean"] = np.mean(list(rows.values()), axis=0)
+    print_table(["image to text / text to image", *(f"{n} bits" for n in lengths)], rows, ".3f")
+
+
+if __name__ == "__main__":
+    main()
