@@ -13,7 +13,7 @@ import numpy as np
 from common import examples_of, print_table
 
 import hxman
-from hxman.arrays import quantise
+from hxman.arrays import quantise, restore
 from hxman.data.pairs import Pairs
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
@@ -27,7 +27,7 @@ K = 10
 
 def grown(photos, order):
     """The untrained model of a collection that got these photos in turn, and never a text."""
-    model, pooled = Model.untrained(), photos.pooled[order]
+    model, pooled = Model.untrained(), restore(quantise(photos.pooled[order]))
     for count in range(1, len(order) + 1):
         if model.is_outgrown(count, 0):
             model = model.refitted(count, 0, lambda _modality, rows: pooled[rows])
@@ -74,7 +74,7 @@ def main():
     }
     found = {"float vectors": exact}
     for name, model in models.items():
-        size = shortlist_size(len(photos), K, model.bits)
+        size = shortlist_size(len(photos), K, model.method.least_shortlist("image"))
         found[f"{name}, shortlist of {size:,}"] = search(model, photos, test.texts)
     rows = {
         name: [[np.mean(top[:, 0] == own_photo)], [(top[:, None] == exact[..., None]).mean() * K]]

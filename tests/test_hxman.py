@@ -1,5 +1,7 @@
 """HX_MAN under preset `default`."""
 
+from itertools import count
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,7 @@ from toy_features import CLASSES, IMAGES, QUICK, TEXTS, create, features, held_o
 from hxman import methods
 from hxman.features import Features
 from hxman.methods.base import Session
-from hxman.methods.examples import Examples
+from hxman.methods.examples import Examples, Validation
 from hxman.methods.hxman import label_codes
 from hxman.methods.hxman.feedback import fit_feedback, with_feedback
 from hxman.methods.hxman.text_numpy import project_texts
@@ -21,6 +23,14 @@ def hx_man():
     return create("hxman").fit(IMAGES, TEXTS, CLASSES)
 
 
+@pytest.fixture
+def last_epoch_wins(monkeypatch):
+    """Without labels the start may validate best, and there the hash layer is still zero."""
+    scores = count()
+    monkeypatch.setattr(Validation, "score", lambda *_: next(scores))
+
+
+@pytest.mark.usefixtures("last_epoch_wins")
 @pytest.mark.parametrize(
     ("gate", "labels"), [("on", CLASSES), ("on", None), ("add", CLASSES), ("off", CLASSES)]
 )
@@ -66,22 +76,26 @@ def test_the_image_branch_follows_the_equations(hx_man):
     np.testing.assert_allclose(hx_man.project_images(item)[0], expected, atol=1e-5)
 
 
+@pytest.mark.usefixtures("last_epoch_wins")
 @pytest.mark.parametrize(
-    ("ablation", "absent"),
+    ("labels", "ablation", "absent"),
     [
-        ({}, set()),
-        ({"gru": "off"}, {"gru"}),
-        ({"gate": "add"}, {"gate"}),
-        ({"gate": "off"}, {"gate", "stand_in"}),
+        (CLASSES, {}, set()),
+        (None, {}, set()),
+        (CLASSES, {"gru": "off"}, {"gru"}),
+        (CLASSES, {"gate": "add"}, {"gate"}),
+        (CLASSES, {"gate": "off"}, {"gate", "stand_in"}),
     ],
 )
-def test_every_part_is_in_the_path_to_the_codes_unless_it_is_ablated(hx_man, ablation, absent):
-    network = create("hxman", **ablation).fit(IMAGES, TEXTS, CLASSES)._network
+def test_every_part_is_in_the_path_to_the_codes_unless_it_is_ablated(labels, ablation, absent):
+    whole, network = (
+        create("hxman", **x).fit(IMAGES, TEXTS, labels)._network for x in ({}, ablation)
+    )
     network.zero_grad()
     for branch, items in (network.image, IMAGES), (network.text, TEXTS):
         branch.head(*network.attend(branch, branch.read(items))).sum().backward()
     # A softmax ignores the bias that all its scores share.
-    names = {name for name, _ in hx_man._network.named_parameters() if "score.bias" not in name}
+    names = {name for name, _ in whole.named_parameters() if "score.bias" not in name}
     used = {name for name, w in network.named_parameters() if w.grad is not None and w.grad.any()}
     assert {name.split(".")[1] for name in names - used} == absent
 
@@ -130,11 +144,12 @@ def test_a_stopped_training_resumes_to_the_same_weights(tmp_path, monkeypatch, o
     np.testing.assert_equal(resumed.state, unbroken.state)
 
 
+@pytest.mark.usefixtures("last_epoch_wins")
 @pytest.mark.parametrize("labels", [CLASSES, None])
 def test_a_shorter_code_is_a_prefix_and_works_alone(labels):
     method = methods.create("hxman", 64, **QUICK["hxman"]).fit(IMAGES, TEXTS, labels)
     short = method.shortened(16)
-    assert method.lengths() == [16, 32, 64]
+    assert (method.lengths(), method.shortened(32).lengths()) == ([16, 32, 64], [32])
     np.testing.assert_array_equal(short.encode_images(IMAGES), method.encode_images(IMAGES)[:, :2])
     np.testing.assert_array_equal(short.encode_texts(TEXTS), method.encode_texts(TEXTS)[:, :2])
     assert held_out_map(short) > 0.7
@@ -158,6 +173,12 @@ def test_it_tells_many_rare_labels_apart():
     method.fit(images.take(known), texts.take(known), classes[known])
     codes = method.encode_images(images.take(new)), method.encode_texts(texts.take(new))
     assert score_codes(*codes, Relevance(classes[new], classes[new])).map > 0.9
+
+
+def test_codes_learned_from_pairs_are_rounded_with_feedback():
+    method = methods.create("hxman", 64, **QUICK["hxman"]).fit(IMAGES, TEXTS)
+    plain = project_texts(method.state, method.settings, TEXTS)
+    assert 0 < np.mean(np.sign(plain) != np.sign(method.project_texts(TEXTS))) < 0.4
 
 
 def test_error_feedback_keeps_more_of_the_products_than_plain_signs():

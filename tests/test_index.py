@@ -149,7 +149,7 @@ def test_rescoring_a_shortlist_recovers_the_float_ranking():
     vectors = unit(np.random.default_rng(0).normal(size=(5000, 128)).astype(np.float32))
     vectors[4000] = vectors[7]
     codes, stored = pack_signs(vectors), quantise(vectors)
-    query = Coded(codes, vectors, vectors).take(slice(7, 8))
+    query = Coded(codes, vectors, vectors, 1000).take(slice(7, 8))
     ranked = Searchable(CodeBlocks.of(codes), codes, stored).search(query, 10, "best")
     assert ranked.rows[:2].tolist() == [7, 4000]
     assert set(ranked.rows) == set(np.argsort(-restore(stored) @ vectors[7])[:10])

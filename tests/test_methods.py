@@ -150,10 +150,21 @@ def test_with_enough_images_itq_shortlists_better_than_plain_signs():
     best = (texts.pooled @ images.T).argmax(axis=1)
 
     def kept():
-        weights = method.query_weights("text", texts, method.project_texts(texts))
+        weights = method.query_weights("image", texts, method.project_texts(texts))
         scores = weights @ np.sign(method.project_images(images)).T
         return (np.argsort(-scores)[:, :5] == best[:, None]).any(axis=1).mean()
 
     additive = kept()
-    del method.state["image.decoder"], method.state["text.weights"]
+    del method.state["image.decoder"], method.state["image.weights"]
     assert additive > kept() + 0.1
+
+
+def test_only_long_additive_codes_get_a_short_shortlist():
+    def least(bits, count, among):
+        points = lopsided_points(count)
+        return methods.create("itq", bits, rounds=1).fit(points, points).least_shortlist(among)
+
+    precise = least(256, 2048, "image")
+    assert (
+        precise < least(256, 2047, "image") == least(256, 2048, "text") < least(64, 2048, "image")
+    )

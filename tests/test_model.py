@@ -11,7 +11,7 @@ from hxman.features import Features
 from hxman.methods.examples import Examples
 from hxman.model import file
 from hxman.model.model import blended
-from hxman.model.validation import Trial
+from hxman.model.trial import Trial
 
 
 def test_training_beats_untrained_codes_and_a_second_run_encodes_nothing(
@@ -20,6 +20,7 @@ def test_training_beats_untrained_codes_and_a_second_run_encodes_nothing(
     report = hxman.train(pairs, tmp_path / "a", **quick)
     assert (report.relevance, report.training_pairs, report.validation_images) == ("labels", 82, 4)
     assert min(report.trained["hamming"]) > 0.9 > 0.7 > max(report.untrained["hamming"])
+    assert all(0.3 < score < 0.75 for score in report.chance)
     assert encoded == {"images": 45, "texts": 90}
     hxman.train(pairs, tmp_path / "b", **quick)
     assert encoded == {"images": 45, "texts": 90}
@@ -136,13 +137,38 @@ def test_mistakes_are_found_before_anything_is_encoded(
     assert encoded == {"images": 0, "texts": 0}
 
 
-def test_training_reports_what_codes_that_shortlist_badly_lose():
-    points = unit(np.random.default_rng(0).normal(size=(400, 16))).astype("f4")
-    training, validation = Examples(Features(points), Features(points), np.arange(400)).split(0)
-    recalls = {}
-    for bits in 1, 64:
-        method = hxman.methods.create("itq", bits)
-        method.learn(training)
-        recalls[bits] = Trial(method, validation).free_text_recalls(blend=0)
-    assert recalls[64] == (1, 1)
-    assert recalls[1] == (1, pytest.approx(0.25, abs=0.15))  # 10 of the 40 with its one bit.
+class Fixed:
+    """In place of a fitted method: it gives these values, whatever it is asked about."""
+
+    def __init__(self, images, texts):
+        self.project_images, self.project_texts = lambda _: images, lambda _: texts
+
+
+def test_a_blend_is_chosen_only_where_it_helps_and_its_effect_is_reported():
+    random = np.random.default_rng(0)
+    images, noise = unit(random.normal(size=(2, 400, 16))).astype("f4")
+    aligned, unrelated = (
+        Examples(Features(images), Features(texts), np.arange(400)).split(0)[1]
+        for texts in (images, noise)
+    )
+    useless = Trial(Fixed(*random.normal(size=(2, 80, 8))), aligned)
+    assert useless.best_blend() == 0
+    assert useless.free_text_recalls(blend=1) == (1, pytest.approx(0, abs=0.1))
+    knowing = Trial(Fixed(*[random.normal(size=(80, 64))] * 2), unrelated)
+    assert knowing.best_blend() >= 0.4
+    assert knowing.free_text_recalls(0.8) == (pytest.approx(0, abs=0.1), 1)
+
+
+def test_one_model_serves_its_shorter_lengths(tmp_path, pairs, quick):
+    report = hxman.train(pairs, model := tmp_path / "m", **quick | {"bits": 64})
+    assert report.lengths == (16, 32, 64)
+    collection = hxman.Collection(tmp_path / "c")
+    for bits in 64, 16:
+        hxman.encode(pairs, tmp_path / f"{bits}.npz", model=model, bits=bits)
+        collection.add(pairs, model=model, bits=bits)
+        assert collection.info()["bits"] == bits
+        assert "red" in collection.search(image=pairs.parent / "images/3.png", k=1)[0].text
+    long, short = (np.load(tmp_path / f"{bits}.npz")["text_codes"] for bits in (64, 16))
+    np.testing.assert_array_equal(long[:, :2], short)
+    with pytest.raises(HxmanError, match="codes of 16 or 32 or 64 bits"):
+        hxman.evaluate(pairs, model=model, bits=24)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from tiny import colour_of, write_pairs, write_resnet
+from tiny import colour_of, write_pairs, write_resnet, write_rows
 
 import hxman
 from hxman import HxmanError
@@ -190,8 +190,27 @@ def test_the_bench_states_its_inputs_and_ablates_at_the_shortest_length(tmp_path
     table_1, table_3 = (tmp_path / "results.md").read_text().split("with one change")
     assert "at 64 pixels" in table_1
     assert "Texts: bags of" in table_1
+    assert "- hxman: width=16, epochs=1" in table_1
     assert "| hxman-no-gru" not in table_1
     assert all(f"| {name} | 8 | 0." in table_3 for name in ("whole", "no GRU", "SGD for AdamW"))
+
+
+def test_a_collection_goes_back_to_untrained_codes_on_the_default_backbone(
+    tmp_path, pairs, paper_model, backbone, monkeypatch
+):
+    monkeypatch.setattr("hxman.encoders.backbone.DEFAULT_BACKBONE", backbone)
+    collection = hxman.Collection(tmp_path / "c")
+    collection.add(pairs, model=paper_model)
+    collection.add(model="untrained")
+    assert (collection.info()["bits"], len(collection.search("red"))) == (256, 10)
+
+
+def test_texts_in_another_language_get_a_warning(tmp_path, pairs, paper_model, caplog):
+    rows = [("image", "text"), *((pairs.parent / f"images/{n}.png", "rouge") for n in range(3))]
+    french = write_rows(tmp_path / "french.csv", rows)
+    hxman.encode(french, tmp_path / "codes.npz", model=paper_model)
+    hxman.evaluate(french, model=paper_model)
+    assert caplog.text.count("knows no word of 3 of the 3 texts") == 2
 
 
 def test_mistakes_are_explained(tmp_path, pairs, backbone, resnet, paper):

@@ -26,9 +26,11 @@ class Coded(NamedTuple):
     """The finer vectors, of unit length, whose cosine re-scores a shortlist."""
     weights: Floats
     """What each bit of a stored code is worth when this item is the query."""
+    least_shortlist: int
+    """How many stored codes those weights must pick, to miss few of the best."""
 
     def take(self, rows: Ints | slice) -> "Coded":
-        return Coded(self.codes[rows], self.vectors[rows], self.weights[rows])
+        return Coded(self.codes[rows], self.vectors[rows], self.weights[rows], self.least_shortlist)
 
 
 class Encoded(NamedTuple):

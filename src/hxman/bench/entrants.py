@@ -38,6 +38,8 @@ class Fitted:
     pair_codes: dict[str, Codes] = field(default_factory=dict)
     """The database's "fused" and "learned" codes, where the method has them."""
     is_timed: bool = True
+    changed: Sequence[str] = ()
+    """How the user had it depart from its defaults."""
 
 
 class Entrant(Protocol):
@@ -81,7 +83,10 @@ class BuiltIn:
         if np.array_equal(task.split.training, task.split.database):
             offered["learned"] = method.learned_codes
         pair_codes = {kind: codes for kind, codes in offered.items() if codes is not None}
-        return Fitted(encode, asdict(method.settings), pair_codes)
+        changed = [f"{key}={value}" for key, value in self._settings.items() if key != "preset"]
+        if not self._tune and len(method.candidates) > 1:
+            changed.append("not tuned")
+        return Fitted(encode, asdict(method.settings), pair_codes, changed=changed)
 
     def _fitted(self, training: Examples, bits: int, seed: int, checkpoints: Path) -> Method:
         method = methods.create(self._method, bits, seed, **self._settings)
@@ -223,17 +228,24 @@ def gather(
         if name in ABLATIONS:
             changed = {**given["hxman"], **ABLATIONS[name].settings, **given[name]}
             return Ablated(name, preset.settings("hxman", changed), tune)
+        if name.endswith(".py"):
+            raise HxmanError(f"{name} names no class; write it as {name}:Class.")
         if name in given:
             return BuiltIn(name, preset.settings(name, given[name]), tune)
         return OwnClass(name)
 
     entrants = [*map(entrant, names), *(OwnCodes(name, file) for name, file in codes.items())]
-    taken = [entrant.name.lower() for entrant in entrants]
-    taken += [name for name in [*methods.names(), *ABLATIONS] if name not in names]
-    for name in taken:
-        if not _NAME.fullmatch(name) or taken.count(name) > 1:
-            raise HxmanError(f"Cannot list {name!r}; give it a new name, of letters and digits.")
+    unused = [name for name in [*methods.names(), *ABLATIONS] if name not in names]
+    _check_names([*(entrant.name.lower() for entrant in entrants), *unused])
     return entrants
+
+
+def _check_names(taken: list[str]) -> None:
+    for name in taken:
+        if taken.count(name) > 1:
+            raise HxmanError(f"The name {name!r} is taken by another method; give it a new name.")
+        if not _NAME.fullmatch(name):
+            raise HxmanError(f"Cannot list {name!r}; give it a new name, of letters and digits.")
 
 
 def _every(bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:

@@ -103,7 +103,7 @@ def _recalls(queries: Coded, database: Coded, relevance: Relevance, mode: Mode) 
         blocks, stored = CodeBlocks.of(database.codes), restore(quantise(database.vectors))
 
         def shortlisted_cosines(rows: slice) -> Floats:
-            size = shortlist_size(blocks.count, max(CUTOFFS), queries.weights.shape[1])
+            size = shortlist_size(blocks.count, max(CUTOFFS), queries.least_shortlist)
             shortlists = blocks.best_aligned(queries.weights[rows], size)
             cosines = queries.vectors[rows] @ stored.T
             kept = np.zeros(cosines.shape, bool)

@@ -59,7 +59,7 @@ def figures(rows: Sequence[Row], setup: Record) -> dict[str, Figure]:
 
 def _both_ways(draw: Callable[[Axes, str], None]) -> Figure:
     figure = Figure(figsize=(10.5, 4), layout="constrained")
-    for axes, direction in zip(figure.subplots(1, 2), DIRECTIONS, strict=True):
+    for axes, direction in zip(figure.subplots(1, 2, sharey=True), DIRECTIONS, strict=True):
         draw(axes, direction)
         axes.set_title(direction.replace("_", " ").capitalize())
         axes.grid(alpha=0.25)

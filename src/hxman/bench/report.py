@@ -35,7 +35,7 @@ def write_report(folder: ResultsFolder) -> list[Record]:
     rows = summarise(folder.runs(), setup["database_codes"])
     records = [row.as_record() for row in rows]
     raced = [row for row in rows if row.method not in ABLATIONS]
-    tables = [map_table(raced, setup, direction) for direction in DIRECTIONS]
+    tables = [map_table(raced, setup, direction) for direction in DIRECTIONS if raced]
     tables += [table for table in (time_table(raced), ablation_table(rows)) if table.rows]
     facts = _facts(setup, rows)
 
@@ -76,6 +76,12 @@ def _facts(setup: Record, rows: Sequence[Row]) -> list[str]:
         "deviation over seeds.",
         "Database codes come from one modality, unless a row says fused (from both) or learned "
         "(fitted in training).",
+        *dict.fromkeys(
+            f"{row.method}: {', '.join(run['changed'])}."
+            for row in rows
+            for run in row.runs
+            if run.get("changed")
+        ),
         *dict.fromkeys(
             f"* {row.method}{f', {row.bits} bits' if row.bits else ''}: {' '.join(row.notes)}"
             for row in rows

@@ -28,8 +28,8 @@ class ResultsFolder:
         earlier = _read(file) if file.exists() else setup
         if earlier.get("fingerprint") != setup["fingerprint"]:
             raise HxmanError(
-                f"{self.path} has results for other pairs, or another split or backbone; "
-                "choose another --out."
+                f"{self.path} has results for other pairs, or another split, preset or backbone; "
+                "repeat the flags that made them, or choose another --out."
             )
         for method, recipe in setup["recipes"].items():
             if earlier["recipes"].get(method, recipe) != recipe:

@@ -86,11 +86,13 @@ def _all_that_suit(has_tokens: bool, preset: Preset) -> list[str]:
 
 
 def _run(task: Task, entrant: entrants.Entrant, run: Record, folder: ResultsFolder) -> None:
+    title = f"{entrant.name}, {run['bits'] or 'no'} bits, seed {run['seed']}"
+    log.info("%s:", title)
     checkpoints, started = folder.path / f".checkpoints-{digest(repr(run))}", time.monotonic()
     try:
         fitted = entrant.fit(task, run["bits"], run["seed"], checkpoints)
         run |= {"settings": fitted.settings, "training_seconds": time.monotonic() - started}
-        run |= scoring.measure(task, fitted)
+        run |= {"changed": fitted.changed} | scoring.measure(task, fitted)
     except HxmanError as error:  # Whatever one method does, the others still run.
         run["error"] = str(error)
     except Exception as error:
@@ -100,7 +102,6 @@ def _run(task: Task, entrant: entrants.Entrant, run: Record, folder: ResultsFold
     folder.save(run | {"hxman": version("hxman")})
     shutil.rmtree(checkpoints, ignore_errors=True)
 
-    title = f"{entrant.name}, {run['bits'] or 'no'} bits, seed {run['seed']}"
     if "error" in run:
         log.warning("%s failed: %s", title, run["error"])
     else:

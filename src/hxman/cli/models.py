@@ -1,7 +1,8 @@
 """The commands that make and measure a model. Their docstrings are their help."""
 
 import shlex
-from typing import Annotated
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -18,6 +19,9 @@ from hxman.cli.options import (
     key_values,
 )
 from hxman.cli.output import print_json, print_table
+
+if TYPE_CHECKING:
+    from hxman.model.training import TrainingReport
 
 
 def train(
@@ -65,30 +69,37 @@ def train(
         for name, scores in (("untrained", report.untrained), ("trained", report.trained))
         if scores
     ]
+    rows.append(["", "chance", *(f"{score:.3f}" for score in report.chance)])
     print_table([["mode", "codes", "image to text", "text to image"], *rows])
-    if report.free_text:
-        print(f"\n{_free_text_note(*report.free_text, report.relevance, bits)}")
+    for note in _notes(report, bits):
+        print(f"\n{note}")
     print(f"\nTo search with it: hxman index {shlex.join([pairs, '--model', out])}")
     if shorter := report.lengths[:-1]:
         print(f"For shorter codes, add --bits {' or '.join(map(str, shorter))}.")
 
 
-def _free_text_note(untrained: float, trained: float, relevance: str, bits: int) -> str:
-    note = (
+def _notes(report: "TrainingReport", bits: int) -> Iterator[str]:
+    if report.validation_images < 100:
+        yield "With so few held-out images, these figures are rough."
+    if sum(report.trained["hamming"]) <= sum(report.untrained.get("hamming", report.chance)):
+        yield "Training did not improve the codes; give it more pairs or more epochs."
+    if not report.free_text:
+        return
+    untrained, trained = report.free_text
+    yield (
         f"A held-out text finds its own image first {trained:.0%} of the time; "
         f"untrained, {untrained:.0%}."
     )
-    if relevance == "labels":
-        return note + (
-            "\nThis model ranks by your labels, and is worse at finding one photo from a free "
-            "description.\nFor that, keep an untrained collection too, or use --relevance pairs."
+    if report.relevance == "labels":
+        yield (
+            "A model that ranks by labels is worse at finding one photo among thousands from a\n"
+            "free description. For that, keep an untrained collection, or use --relevance pairs."
         )
-    if bits < 256:
-        return note + (
-            f"\nIn a large collection, {bits}-bit codes miss some photos that untrained search "
-            "finds,\nmost of all for texts unlike your pairs. To avoid that, train with --bits 256."
+    elif bits < 256:
+        yield (
+            f"In a large collection, {bits} bits can miss photos that untrained search finds,\n"
+            "most of all for texts unlike your pairs. With --bits 256 they miss fewer."
         )
-    return note
 
 
 def encode(

@@ -4,6 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from hxman.errors import HxmanError
+
 CollectionOption = Annotated[
     str | None,
     Option(metavar="DIR", help="The collection; by default $HXMAN_COLLECTION, or your own."),
@@ -33,4 +35,7 @@ ImageSizeOption = Annotated[
 
 def key_values(given: list[str] | None) -> dict[str, str]:
     """The values of a repeated KEY=VALUE option."""
+    for option in given or []:
+        if "=" not in option:
+            raise HxmanError(f"{option!r} has no = in it; write it as NAME=VALUE.")
     return dict(option.partition("=")[::2] for option in given or [])

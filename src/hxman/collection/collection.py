@@ -108,9 +108,9 @@ class Collection:
             modality = _FINDABLE[one_of("kind to find", find, _FINDABLE)]
             model = self._model(snapshot)
             query = (
-                code_text_query(model, text or "")
+                code_text_query(model, text or "", modality)
                 if image is None
-                else code_image_query(model, image)
+                else code_image_query(model, image, modality)
             )
             if not snapshot.count(modality):
                 log.warning("The collection has no %s; index some, or change --find.", find)

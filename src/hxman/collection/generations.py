@@ -38,9 +38,10 @@ def wanted_model(
     elif file is None:
         raise HxmanError(
             f"This collection's trained model fixes its backbone and its {current.bits} bits; "
-            f"pass another --model, or --model {UNTRAINED}."
+            f"name a model file beside --bits, or pass --model {UNTRAINED}."
         )
-    return Model.untrained(current.backbone if same_backbone else backbone, bits)
+    can_stay = same_backbone and current.backbone.reads_text
+    return Model.untrained(current.backbone if can_stay else backbone, bits)
 
 
 def start(writer: Writer, model: Model) -> None:
@@ -86,6 +87,7 @@ def encode_again(writer: Writer, coder: BulkCoder) -> None:
                     )
             writer.fill(batch, [result.coded for result in results if result.coded])
     writer.switch()
+    log.info("Searches now use the new model.")
 
 
 def _stored(model: Model) -> StoredModel:

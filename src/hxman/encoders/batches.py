@@ -93,6 +93,8 @@ class BatchEncoder:
                 outcome.pending = text
             return outcome
 
+        if self._vocabulary:
+            self._vocabulary.warn_if_foreign(texts)
         return self._run("Texts", texts, prepare, self._encoder.encode_texts)
 
     def image_features(self, paths: Sequence[Path]) -> tuple[Features, list[str | None]]:
@@ -101,6 +103,7 @@ class BatchEncoder:
 
     def text_features(self, texts: Sequence[str]) -> Features:
         if self._vocabulary:
+            self._vocabulary.warn_if_foreign(texts)
             return self._vocabulary.features(texts)
         return self._kept(self.texts(texts))[0]
 

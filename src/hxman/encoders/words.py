@@ -12,6 +12,7 @@ import numpy as np
 from hxman.arrays import unit
 from hxman.errors import HxmanError
 from hxman.features import Encoded, Features
+from hxman.progress import log
 
 FEWEST_TEXTS, MOST_WORDS, MOST_WORDS_A_TEXT = 2, 4096, 64
 
@@ -67,14 +68,22 @@ class Vocabulary:
         known = [self._numbers[word] for word in segment(text) if word in self._numbers]
         return known[:MOST_WORDS_A_TEXT]
 
+    def warn_if_foreign(self, texts: Sequence[str]) -> None:
+        if (unknown := sum(not self.numbers(text) for text in texts)) > len(texts) / 2:
+            message = "The model knows no word of %d of the %d texts, so those all get one code."
+            log.warning(message, unknown, len(texts))
+
     def encode(self, text: str) -> Encoded:
-        numbers = np.array(self.numbers(text) or [0])
-        bag = np.zeros(len(self.words) + 1, np.float32)
-        bag[numbers] = 1
-        return Encoded(unit(bag[1:]), numbers[:, None])
+        features = self.features([text])
+        return Encoded(features.pooled[0], features.each_items_tokens()[0])
 
     def features(self, texts: Sequence[str]) -> Features:
-        return Features.stack([self.encode(text) for text in texts])
+        numbers = [np.array(self.numbers(text) or [0]) for text in texts]
+        bags = np.zeros((len(texts), len(self.words)), np.float32)
+        for bag, own in zip(bags, numbers, strict=True):
+            bag[own[own > 0] - 1] = 1
+            bag[:] = unit(bag)
+        return Features(bags, lambda rows: [numbers[row][:, None] for row in rows])
 
     @cached_property
     def _numbers(self) -> dict[str, int]:

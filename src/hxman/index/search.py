@@ -9,13 +9,10 @@ from hxman.arrays import Bools, Codes, Floats, Ints, Vectors, restore
 from hxman.features import Coded, Mode
 from hxman.index.blocks import CodeBlocks
 
-_LEAST_SHORTLIST, _ITS_BITS, _MOST_FOR_SHORT_CODES = 200, 256, 5000
 
-
-def shortlist_size(items: int, k: int, bits: int) -> int:
-    """How many items are re-scored to return `k`. Shorter codes rank more roughly and need more."""
-    for_bits = min(_LEAST_SHORTLIST * _ITS_BITS**2 // bits**2, _MOST_FOR_SHORT_CODES)
-    return min(items, max(_LEAST_SHORTLIST, for_bits, 10 * k, items // 100))
+def shortlist_size(items: int, k: int, least: int) -> int:
+    """How many items are re-scored to return `k`."""
+    return min(items, max(least, 10 * k, items // 100))
 
 
 class Ranked(NamedTuple):
@@ -41,7 +38,7 @@ class Searchable:
         if mode == "hamming":
             rows = self.blocks.nearest(query.codes, k, self.allowed)[1][0]
         else:
-            size = shortlist_size(self.blocks.count, k, query.weights.shape[1])
+            size = shortlist_size(self.blocks.count, k, query.least_shortlist)
             rows = np.sort(self.blocks.best_aligned(query.weights, size, self.allowed)[0])
         rows = rows[rows >= 0]
         # Unlike BLAS, einsum gives equal rows exactly equal scores, wherever they lie.

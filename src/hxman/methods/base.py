@@ -106,9 +106,13 @@ class Method(ABC):
         """A method that gives the first `bits` of these codes; for one of the shorter `lengths`."""
         raise NotImplementedError
 
-    def query_weights(self, modality: Modality, features: Features, values: Floats) -> Floats:
-        """What a query, with its projected `values`, makes of each bit of a stored code."""
+    def query_weights(self, among: Modality, features: Features, values: Floats) -> Floats:
+        """What a query, with its projected `values`, makes of each bit of the searched codes."""
         return values
+
+    def least_shortlist(self, among: Modality) -> int:
+        """Shorter codes rank more roughly, so more of them must be re-scored."""
+        return 1000 if self.bits >= 128 else 4000
 
     def fused_codes(self, images: Features, texts: Features) -> Codes | None:
         """One code from both sides of each pair, if the method has such a rule; for the bench."""

@@ -55,9 +55,13 @@ class Itq(Method):
         if len(basis) > self.bits:
             self._fit(basis - basis.mean(axis=0), len(images) >= _IMAGES_A_BIT * self.bits)
 
-    def query_weights(self, modality: Modality, features: Features, values: Floats) -> Floats:
+    def query_weights(self, among: Modality, features: Features, values: Floats) -> Floats:
         # The shortlist should agree with the cosine of uncentred vectors, so the mean stays in.
-        return features.pooled @ self.state.get(f"{modality}.weights", self.state["projection"])
+        return features.pooled @ self.state.get(f"{among}.weights", self.state["projection"])
+
+    def least_shortlist(self, among: Modality) -> int:
+        is_precise = f"{among}.decoder" in self.state and self.bits >= 256
+        return 200 if is_precise else super().least_shortlist(among)
 
     def _project(self, modality: Modality, features: Features) -> Floats:
         values = (features.pooled - self.state[f"{modality}.mean"]) @ self.state["projection"]
@@ -72,7 +76,7 @@ class Itq(Method):
             decoder = fitted["image.decoder"] = fit_decoder(centred @ fitted["projection"])
             # Least squares shrinks the faint directions, where the best matches stand out.
             boost = (variances.clip(0) / (variances[-1] + 1e-12) + 1e-3) ** -_FAINT_BOOST
-            fitted["text.weights"] = axes * boost @ rotation @ decoder.T
+            fitted["image.weights"] = axes * boost @ rotation @ decoder.T
         means = {name: x for name, x in self.state.items() if name.endswith(".mean")}
         self.state = means | {name: x.astype(np.float32) for name, x in fitted.items()}
 

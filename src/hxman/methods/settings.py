@@ -34,7 +34,8 @@ def parse(kind: type[Settings], given: Mapping[str, object]) -> Settings:
     """Check settings given as values or, from a command line, as their text."""
     known = {spec.name: spec for spec in fields(kind)}  # type: ignore[arg-type]
     for name in given.keys() - known.keys():
-        raise HxmanError(f"There is no setting {name!r}; choose from {', '.join(known)}.")
+        listed = ", ".join(key for key in known if key != "preset")  # It has its own option.
+        raise HxmanError(f"There is no setting {name!r}; choose from {listed}.")
     return kind(**{name: _checked(known[name], value) for name, value in given.items()})
 
 

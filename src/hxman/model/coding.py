@@ -21,18 +21,19 @@ from hxman.progress import log
 Picture: TypeAlias = str | os.PathLike[str] | bytes | Image
 
 
-def code_text_query(model: Model, text: str) -> Coded:
+def code_text_query(model: Model, text: str, among: Modality) -> Coded:
     if len(text) > MAX_TEXT_LENGTH:
         raise HxmanError(f"The query is over {MAX_TEXT_LENGTH:,} characters; shorten it.")
     text = text.strip().encode(errors="replace").decode()  # A shell can pass any bytes.
     if model.vocabulary:
         if not model.vocabulary.numbers(text):
             log.warning("The model knows none of these words, so the results mean nothing.")
-        return model.code("text", model.vocabulary.features([text]))
-    return model.code("text", Features.stack(_query_encoder(model.backbone).encode_texts([text])))
+        return model.code("text", model.vocabulary.features([text]), among)
+    encoded = _query_encoder(model.backbone).encode_texts([text])
+    return model.code("text", Features.stack(encoded), among)
 
 
-def code_image_query(model: Model, image: Picture) -> Coded:
+def code_image_query(model: Model, image: Picture, among: Modality) -> Coded:
     encoder = _query_encoder(model.backbone)
     if isinstance(image, str | os.PathLike):
         picture = ImageFile.read(Path(image).expanduser()).decode(encoder.inputs.side)
@@ -42,7 +43,7 @@ def code_image_query(model: Model, image: Picture) -> Coded:
         picture = as_seen(image)
     else:
         raise HxmanError("Give the image as a path, as bytes or as a Pillow image.")
-    return model.code("image", Features.stack([encoder.encode_picture(picture)]))
+    return model.code("image", Features.stack([encoder.encode_picture(picture)]), among)
 
 
 @lru_cache(maxsize=2)

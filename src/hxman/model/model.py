@@ -61,14 +61,19 @@ class Model:
             )
         return replace(self, backbone=copied)
 
-    def code(self, modality: Modality, features: Features) -> Coded:
-        pooled = features.pooled
+    def code(self, modality: Modality, features: Features, among: Modality | None = None) -> Coded:
+        """`among` is what these items search when they are queries; by default the other kind."""
+        pooled, among = features.pooled, among or ("text" if modality == "image" else "image")
         if not self.method.needs_tokens:
             # Refits recode from stored int8 vectors; a fresh copy must get the very same code.
             features = Features(restore(quantise(pooled)))
         values = self.method.project(modality, features)
-        weights = self.method.query_weights(modality, features, values)
-        return Coded(pack_signs(values), blended(pooled, values, self.blend), weights)
+        return Coded(
+            pack_signs(values),
+            blended(pooled, values, self.blend),
+            self.method.query_weights(among, features, values),
+            self.method.least_shortlist(among),
+        )
 
     def can_recode(self, earlier: "Model") -> bool:
         """Whether the finer vectors of `earlier` are this model's too, and all that it needs."""

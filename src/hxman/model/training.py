@@ -19,7 +19,7 @@ from hxman.model.examples import complete_rows, encode_pairs, label_names
 from hxman.model.file import check_replaceable, to_bytes
 from hxman.model.model import Model
 from hxman.model.presets import Preset
-from hxman.model.validation import Trial
+from hxman.model.trial import Trial
 
 CHECKPOINT_VERSION = 2
 
@@ -35,9 +35,12 @@ class TrainingReport:
     untrained: dict[str, tuple[float, float]]
     """Empty for preset paper, which has no untrained codes."""
     free_text: tuple[float, float] | None = None
-    """How often a held-out text finds its own image first in mode best: (untrained, trained)."""
+    """How often a held-out text finds its own image first, among the held-out images and as many
+    others, by the finer vectors: (untrained, trained)."""
     lengths: tuple[int, ...] = ()
     """The code lengths that the model serves."""
+    chance: tuple[float, float] = (0.0, 0.0)
+    """The mAP of a random ranking."""
 
 
 def train(
@@ -80,13 +83,22 @@ def train(
     replace_file(destination, to_bytes(Model(pinned, learner, blend, vocabulary=vocabulary)))
     shutil.rmtree(checkpoints, ignore_errors=True)
 
-    sizes, lengths = (len(training), len(validation.query_images)), tuple(learner.lengths())
-    if not chosen.has_one_space:
-        return TrainingReport(relevance, *sizes, trial.scores(blend), {}, None, lengths)
-    untrained = methods.create("itq", bits, seed)
-    untrained.learn(training)
-    scores = trial.scores(blend), Trial(untrained, validation).scores(0)
-    return TrainingReport(relevance, *sizes, *scores, trial.free_text_recalls(blend), lengths)
+    untrained_scores, free_text = {}, None
+    if chosen.has_one_space:
+        untrained = methods.create("itq", bits, seed)
+        untrained.learn(training)
+        untrained_scores = Trial(untrained, validation).scores(0)
+        free_text = trial.free_text_recalls(blend)
+    return TrainingReport(
+        relevance,
+        len(training),
+        len(validation.query_images),
+        trial.scores(blend),
+        untrained_scores,
+        free_text,
+        tuple(learner.lengths()),
+        trial.chance(),
+    )
 
 
 def _choose_relevance(asked: str | None, pairs: Pairs) -> str:

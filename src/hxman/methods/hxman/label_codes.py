@@ -18,9 +18,12 @@ from hxman.methods.loop import Trainer
 from hxman.methods.losses import average_precision_loss
 from hxman.methods.optimisers import one_cycle
 
+# The coders are small and cannot overfit, so they train longer and faster than the network.
 _EPOCHS_FACTOR, _RATE = 2, 5e-3
 _MOST_HISTOGRAM_STEPS = 32
+# Soft bits can move; by and by they are made to commit.
 _FINAL_SHARPNESS, _SOFTNESS_PENALTY = 3.0, 0.15
+# A blurred query's logits go up to so far towards the usual ones, and get so much noise.
 _DOUBT, _JITTER = 0.5, 0.7
 
 
@@ -33,13 +36,12 @@ class Side(NamedTuple):
 
 
 def learn_codes(job: Job, settings: DefaultSettings, *sides: Side) -> None:
-    lengths, usual = settings.lengths(job.bits), _start_alike(*sides).logit(1e-6)
+    lengths, usual_logits = settings.lengths(job.bits), _start_alike(*sides).logit(1e-6)
 
     def loss(rows: Ints, progress: float) -> Tensor:
         queries = -(-len(rows) // 2)
-        chances = [_with_new_items(side.training[rows], queries, usual) for side in sides]
+        chances = [_with_new_items(side.training[rows], queries, usual_logits) for side in sides]
         relevant = chance_of_sharing(*chances)
-        # Soft bits can move; by and by they are made to commit.
         images, texts = (
             torch.tanh(_FINAL_SHARPNESS**progress * side.head.code(x))
             for side, x in zip(sides, chances, strict=True)
@@ -67,7 +69,8 @@ def learn_codes(job: Job, settings: DefaultSettings, *sides: Side) -> None:
 
 def chance_of_sharing(images: Tensor, texts: Tensor) -> Tensor:
     """For each image and text, one minus the product over labels of (1 - pq)."""
-    # The logarithm's series turns that product into a few matrix products.
+    # The logarithm's series turns that product into a few matrix products. Cut at six terms,
+    # it keeps the order and makes a certainty 0.91.
     series = torch.stack([images**n @ texts.T**n / n for n in range(1, 7)])
     return 1 - torch.exp(-series.sum(dim=0))
 
@@ -86,8 +89,8 @@ def _start_alike(image: Side, text: Side) -> Tensor:
     return usual
 
 
-def _with_new_items(logits: Tensor, count: int, usual: Tensor) -> Tensor:
+def _with_new_items(logits: Tensor, count: int, usual_logits: Tensor) -> Tensor:
     """Chances, of which the first are blurred: a network is less sure of what it has not seen."""
     first = logits[:count]
-    blurred = first.lerp(usual, _DOUBT * torch.rand_like(first[:, :1]))
+    blurred = first.lerp(usual_logits, _DOUBT * torch.rand_like(first[:, :1]))
     return torch.cat([blurred + _JITTER * torch.randn_like(first), logits[count:]]).sigmoid()

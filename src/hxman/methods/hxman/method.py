@@ -36,7 +36,8 @@ class HxMan(Method):
         return settings.lengths(self.bits) if isinstance(settings, DefaultSettings) else [self.bits]
 
     def shortened(self, bits: int) -> Method:
-        short = HxMan(bits, self.seed, asdict(self.settings))
+        # Its own prefixes may never have been trained.
+        short = HxMan(bits, self.seed, asdict(self.settings) | {"nested": "off"})
         for name, weights in self.state.items():
             if name.endswith(".feedback"):
                 weights = weights[:bits, :bits]

@@ -13,7 +13,7 @@ from hxman.model.model import blended
 # The backbone's cosines span about a tenth of the values' range, so small shares already count.
 _BLENDS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8)
 _NEGLIGIBLE_MAP = 0.002
-_SHORTEST_SHORTLIST, _QUERIES_A_BATCH = 10, 1024
+_QUERIES_A_BATCH = 1024
 
 
 @dataclass
@@ -37,26 +37,20 @@ class Trial:
         hamming = self.validation.map_of_codes(*map(pack_signs, self._values))
         return {"hamming": hamming, "best": self._map(blend)}
 
-    def free_text_recalls(self, blend: float) -> tuple[float, float]:
-        """How often a held-out text finds its own image first: by the backbone, and in mode best.
+    def chance(self) -> tuple[float, float]:
+        """The mAP of a random ranking, which is that of codes that are all the same."""
+        return self.validation.map_of_codes(*(pack_signs(0 * side) for side in self._values))
 
-        The shortlist is cut to the share that it has in a large collection.
-        """
-        database, (image_values, text_values) = self.validation.database, self._values
-        images, texts = self._vectors(blend)
-        weights = self.method.query_weights("text", database.texts, text_values)
-        size = max(_SHORTEST_SHORTLIST, len(images) // 100)
-        before = after = 0
-        for span in spans(len(self.validation.query_texts), _QUERIES_A_BATCH):
-            rows = self.validation.query_texts[span]
-            cosines = database.texts.pooled[rows] @ database.images.pooled.T
-            before += np.sum(cosines.argmax(axis=1) == database.image_of[rows])
-            order = np.argsort(-weights[rows] @ np.sign(image_values).T, kind="stable")
-            scores = texts[rows] @ images.T
-            np.put_along_axis(scores, order[:, size:], -np.inf, axis=1)
-            after += np.sum(scores.argmax(axis=1) == database.image_of[rows])
-        count = len(self.validation.query_texts)
-        return float(before / count), float(after / count)
+    def free_text_recalls(self, blend: float) -> tuple[float, float]:
+        """How often a held-out text finds its own image first: by the backbone, and blended."""
+        database, queries = self.validation.database, self.validation.query_texts
+
+        def recall(images: Floats, texts: Floats) -> float:
+            batches = (queries[span] for span in spans(len(queries), _QUERIES_A_BATCH))
+            first = np.concatenate([(texts[rows] @ images.T).argmax(axis=1) for rows in batches])
+            return float(np.mean(first == database.image_of[queries]))
+
+        return recall(*self._vectors(0)), recall(*self._vectors(blend))
 
     def _map(self, blend: float) -> tuple[float, float]:
         return self.validation.map_of_vectors(*self._vectors(blend))
