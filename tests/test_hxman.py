@@ -51,7 +51,8 @@ def test_the_image_branch_follows_the_equations(hx_man):
         return 1 / (1 + np.exp(-x))
 
     tokens = item.tokens()[0][0].astype(float)
-    regions = [linear("image.embed", (t - t.mean()) / np.sqrt(t.var() + 1e-5)) for t in tokens]
+    normalised = [(t - t.mean()) / np.sqrt(t.var() + 1e-5) for t in tokens]
+    regions = [linear("image.embed", t) for t in normalised]
     states = [np.zeros(8)]
     for region in regions:
         x = np.split(w["image.gru.weight_ih_l0"] @ region + w["image.gru.bias_ih_l0"], 3)
@@ -66,7 +67,8 @@ def test_the_image_branch_follows_the_equations(hx_man):
     alpha = np.exp([linear("image.attention.score", h).item() for h in hidden])
     attended = np.tanh(linear("image.summary", alpha @ regions / alpha.sum()))
     pooled = (item.pooled[0] - w["image.mean"]) / w["image.spread"]
-    wide = linear("image.head.expand", pooled @ w["image.head.whitener"]).clip(0)
+    overview = np.concatenate([pooled, np.mean(normalised, 0)]) - w["image.head.centre"]
+    wide = linear("image.head.expand", overview @ w["image.head.whitener"]).clip(0)
     first = linear("image.head.from_attended", np.concatenate([attended, pooled]))
     x = sigmoid((first + linear("image.head.from_pooled", wide)) / 2)
     x = (x - w["image.head.usual"]) / w["image.head.spread"]
@@ -93,7 +95,7 @@ def test_every_part_is_in_the_path_to_the_codes_unless_it_is_ablated(labels, abl
     )
     network.zero_grad()
     for branch, items in (network.image, IMAGES), (network.text, TEXTS):
-        branch.head(*network.attend(branch, branch.read(items))).sum().backward()
+        branch.head(network.attend(branch, branch.read(items))).sum().backward()
     # A softmax ignores the bias that all its scores share.
     names = {name for name, _ in whole.named_parameters() if "score.bias" not in name}
     used = {name for name, w in network.named_parameters() if w.grad is not None and w.grad.any()}
@@ -147,7 +149,7 @@ def test_a_stopped_training_resumes_to_the_same_weights(tmp_path, monkeypatch, o
 @pytest.mark.usefixtures("last_epoch_wins")
 @pytest.mark.parametrize("labels", [CLASSES, None])
 def test_a_shorter_code_is_a_prefix_and_works_alone(labels):
-    method = methods.create("hxman", 64, **QUICK["hxman"]).fit(IMAGES, TEXTS, labels)
+    method = methods.create("hxman", 64, nested="on", **QUICK["hxman"]).fit(IMAGES, TEXTS, labels)
     short = method.shortened(16)
     assert (method.lengths(), method.shortened(32).lengths()) == ([16, 32, 64], [32])
     np.testing.assert_array_equal(short.encode_images(IMAGES), method.encode_images(IMAGES)[:, :2])
@@ -175,8 +177,9 @@ def test_it_tells_many_rare_labels_apart():
     assert score_codes(*codes, Relevance(classes[new], classes[new])).map > 0.9
 
 
-def test_codes_learned_from_pairs_are_rounded_with_feedback():
+def test_codes_learned_from_pairs_have_one_length_and_are_rounded_with_feedback():
     method = methods.create("hxman", 64, **QUICK["hxman"]).fit(IMAGES, TEXTS)
+    assert method.lengths() == [64]
     plain = project_texts(method.state, method.settings, TEXTS)
     assert 0 < np.mean(np.sign(plain) != np.sign(method.project_texts(TEXTS))) < 0.4
 

@@ -3,12 +3,33 @@
 In each head `hash` is the paper's hash layer, with a row for each bit.
 """
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import layer_norm
 
 from hxman.methods.hxman.settings import DefaultSettings
 
 _CODER_WIDTH = 128
+
+
+class Widths(NamedTuple):
+    """Of one modality's features."""
+
+    token: int
+    pooled: int
+
+
+class Attended(NamedTuple):
+    """What a head is given."""
+
+    summary: Tensor
+    """I1 or T1."""
+    pooled: Tensor
+    tokens: Tensor
+    """As the backbone gave them, padded with zeros."""
+    mask: Tensor
 
 
 class PlainHead(nn.Module):
@@ -18,8 +39,8 @@ class PlainHead(nn.Module):
         super().__init__()
         self.hash = nn.Linear(width, bits)
 
-    def forward(self, attended: Tensor, pooled: Tensor) -> Tensor:
-        return torch.tanh(self.hash(attended))
+    def forward(self, items: Attended) -> Tensor:
+        return torch.tanh(self.hash(items.summary))
 
 
 class PairHead(nn.Module):
@@ -32,28 +53,30 @@ class PairHead(nn.Module):
         self.hash = nn.Linear(settings.width + settings.pooled_width, bits)
         self.shortcut = nn.Linear(inputs, bits, bias=False)
 
-    def forward(self, attended: Tensor, pooled: Tensor) -> Tensor:
-        pooled = self.noise(pooled)
-        x = torch.cat([attended, self.expand(pooled).relu()], dim=1)
+    def forward(self, items: Attended) -> Tensor:
+        pooled = self.noise(items.pooled)
+        x = torch.cat([items.summary, self.expand(pooled).relu()], dim=1)
         return torch.tanh(self.hash(self.dropout(x)) + self.shortcut(pooled))
 
 
 class LabelHead(nn.Module):
     """Says how likely each label is, and makes the code from those chances alone."""
 
+    centre: Tensor
     whitener: Tensor
     usual: Tensor
     spread: Tensor
 
     def __init__(
-        self, inputs: int, labels: int, bits: int, settings: DefaultSettings, dropout: float
+        self, widths: Widths, labels: int, bits: int, settings: DefaultSettings, dropout: float
     ) -> None:
         super().__init__()
-        self.register_buffer("whitener", torch.eye(inputs))
+        self.register_buffer("centre", torch.zeros(inputs := widths.pooled + widths.token))
+        self.register_buffer("whitener", torch.zeros(inputs, inputs))
         self.register_buffer("usual", torch.zeros(labels))
         self.register_buffer("spread", torch.ones(1))
-        self.noise, self.dropout = nn.Dropout(settings.input_dropout), nn.Dropout(dropout)
-        self.from_attended = nn.Linear(settings.width + inputs, labels)
+        self.dropout = nn.Dropout(dropout)
+        self.from_attended = nn.Linear(settings.width + widths.pooled, labels)
         self.expand = nn.Linear(inputs, settings.pooled_width)
         self.from_pooled = nn.Linear(settings.pooled_width, labels)
         self.coder = nn.Sequential(
@@ -64,19 +87,26 @@ class LabelHead(nn.Module):
         )
         self.hash = nn.Linear(_CODER_WIDTH, bits)
 
-    def opinions(self, attended: Tensor, pooled: Tensor) -> Tensor:
+    @staticmethod
+    def overview(tokens: Tensor, mask: Tensor, pooled: Tensor) -> Tensor:
+        """The pooled vector gives the gist; the tokens' mean keeps each tag and each object."""
+        total = layer_norm(tokens.float(), tokens.shape[-1:]).sum(dim=1)
+        return torch.cat([pooled, total / mask.sum(dim=1, keepdim=True)], dim=1)
+
+    def opinions(self, items: Attended) -> Tensor:
         """Two sets of logits. Each is trained alone, so they err apart and their mean is better."""
-        hidden = self.expand(self.noise(pooled @ self.whitener)).relu()
-        beside = self.dropout(torch.cat([attended, pooled], dim=1))
+        overview = self.overview(items.tokens, items.mask, items.pooled)
+        hidden = self.expand((overview - self.centre) @ self.whitener).relu()
+        beside = self.dropout(torch.cat([items.summary, items.pooled], dim=1))
         return torch.stack([self.from_attended(beside), self.from_pooled(self.dropout(hidden))])
 
-    def logits(self, attended: Tensor, pooled: Tensor) -> Tensor:
-        return self.opinions(attended, pooled).mean(dim=0)
+    def logits(self, items: Attended) -> Tensor:
+        return self.opinions(items).mean(dim=0)
 
     def code(self, chances: Tensor) -> Tensor:
         """The values before their tanh."""
         values: Tensor = self.hash(self.coder((chances - self.usual) / self.spread))
         return values
 
-    def forward(self, attended: Tensor, pooled: Tensor) -> Tensor:
-        return self.code(self.logits(attended, pooled).sigmoid()).tanh()
+    def forward(self, items: Attended) -> Tensor:
+        return self.code(self.logits(items).sigmoid()).tanh()

@@ -10,18 +10,19 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from hxman.arrays import Ints
+from hxman.arrays import Ints, spans
+from hxman.features import Features
 from hxman.methods.examples import Examples
-from hxman.methods.hxman.heads import LabelHead
+from hxman.methods.hxman.heads import Attended, LabelHead
 from hxman.methods.hxman.label_codes import Side, learn_codes
-from hxman.methods.hxman.network import Attended, Network
+from hxman.methods.hxman.network import Branch, Network
 from hxman.methods.hxman.settings import DefaultSettings
 from hxman.methods.hxman.spectra import covariance_power
 from hxman.methods.hxman.training import Job
 from hxman.methods.optimisers import one_cycle
 from hxman.progress import log
 
-_WHITENING_RIDGE = 0.3
+_LEAST_RIDGE, _ITEMS_A_READ = 0.03, 256
 
 
 def train(job: Job, settings: DefaultSettings) -> Network:
@@ -33,7 +34,7 @@ def train(job: Job, settings: DefaultSettings) -> Network:
     def loss(rows: Ints, *both: Attended) -> Tensor:
         terms = []
         for head, side, attended in zip(heads, labels, both, strict=True):
-            opinions = head.opinions(*attended)
+            opinions = head.opinions(attended)
             wanted = opinions.new_tensor(side[rows])
             is_labelled = wanted.amax(dim=1, keepdim=True)  # A row with no label says nothing.
             terms.append(cross_entropy(opinions, wanted.expand_as(opinions), is_labelled))
@@ -63,9 +64,22 @@ def _starting_network(job: Job, settings: DefaultSettings) -> Network:
     frequencies = torch.tensor(job.examples.label_matrix().mean(axis=0))
     network = job.new_network(settings, labels=len(frequencies))
     for branch, features in job.sides(network):
-        head, pooled = cast(LabelHead, branch.head), branch.standardised(features).cpu().numpy()
-        whitener = covariance_power(pooled, -0.5, _WHITENING_RIDGE)
-        head.whitener.copy_(torch.tensor(whitener / ((pooled @ whitener).std() + 1e-6)))
+        head = cast(LabelHead, branch.head)
+        _fit_whitener(head, branch, features)
         for layer in head.from_attended, head.from_pooled:
             layer.bias.copy_(frequencies.logit(1e-4))
     return network
+
+
+def _fit_whitener(head: LabelHead, branch: Branch, features: Features) -> None:
+    """Rare tags and objects lie in faint directions, which would be learned too slowly."""
+    batches = (branch.inputs(features.take(span)) for span in spans(len(features), _ITEMS_A_READ))
+    points = torch.cat([head.overview(*inputs) for inputs in batches])
+    head.centre.copy_(points.mean(dim=0))
+    centred, pooled_width = (points - head.centre).cpu().numpy(), len(branch.mean)
+    scales = np.ones(centred.shape[1], np.float32)
+    scales[pooled_width:] /= centred[:, pooled_width:].std() + 1e-6
+    # Where items are few, the faint directions are noise.
+    ridge = max(_LEAST_RIDGE, (centred.shape[1] / len(centred)) ** 2)
+    whitener = scales[:, None] * covariance_power(centred * scales, -0.5, ridge)
+    head.whitener.copy_(torch.tensor(whitener / ((centred @ whitener).std() + 1e-6)))

@@ -1,7 +1,7 @@
 """HX_MAN behind the method contract. Torch is imported only to train, or to code an image."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -57,6 +57,8 @@ class HxMan(Method):
         recipe = pair_recipe if examples.labels is None else label_recipe
         if isinstance(self.settings, PaperSettings):
             recipe = paper_recipe
+        elif self.settings.nested == "auto":  # Telling single items apart has no bits to spare.
+            self.settings = replace(self.settings, nested="on" if recipe is label_recipe else "off")
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(self.seed)
             self._network = recipe.train(job, self.settings).cpu().eval()

@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from hxman.arrays import Floats, spans
 from hxman.features import Features
-from hxman.methods.hxman.heads import LabelHead, PairHead, PlainHead
+from hxman.methods.hxman.heads import Attended, LabelHead, PairHead, PlainHead, Widths
 from hxman.methods.hxman.settings import (
     WORD_VECTOR_WIDTH,
     DefaultSettings,
@@ -19,13 +19,6 @@ from hxman.methods.hxman.settings import (
 )
 
 _BATCH_SIZE = 64
-
-
-class Widths(NamedTuple):
-    """Of one modality's features."""
-
-    token: int
-    pooled: int
 
 
 class Reading(NamedTuple):
@@ -37,17 +30,10 @@ class Reading(NamedTuple):
     context: Tensor
     """I0 or T0."""
     pooled: Tensor
+    tokens: Tensor
 
 
-class Attended(NamedTuple):
-    """What a head is given."""
-
-    summary: Tensor
-    """I1 or T1."""
-    pooled: Tensor
-
-
-Head = Callable[[Tensor, Tensor], Tensor]
+Head = Callable[[Attended], Tensor]
 
 
 class NormalisedLinear(nn.Linear):
@@ -119,7 +105,7 @@ class ImageBranch(Branch):
         regions = self.embed(tokens)
         overall = torch.tanh(self.context(regions.mean(dim=1)))  # Equation 1
         spatial = self.gru(regions)[0].mean(dim=1) if self.gru else 0  # Equation 2
-        return Reading(regions, mask, overall + spatial, pooled)  # Equation 3
+        return Reading(regions, mask, overall + spatial, pooled, tokens)  # Equation 3
 
     def summarise(self, attended: Tensor) -> Tensor:
         return torch.tanh(self.summary(attended))  # Equation 8
@@ -141,7 +127,8 @@ class TextBranch(Branch):
         packed = packed._replace(data=self.embed(packed.data))  # Most of a batch is padding.
         forwards, backwards = pad_packed_sequence(self.lstm(packed)[0], True)[0].chunk(2, dim=2)
         words = (forwards + backwards) / 2  # Equation 4
-        return Reading(words, mask, words.sum(dim=1) / lengths[:, None], pooled)  # Equation 5
+        context = words.sum(dim=1) / lengths[:, None]  # Equation 5
+        return Reading(words, mask, context, pooled, tokens)
 
 
 class Network(nn.Module):
@@ -159,7 +146,7 @@ class Network(nn.Module):
                 continue
             dropout = settings.image_dropout if branch is self.image else settings.text_dropout
             branch.head = (
-                LabelHead(widths.pooled, labels, bits, settings, dropout)
+                LabelHead(widths, labels, bits, settings, dropout)
                 if labels
                 else PairHead(widths.pooled, bits, settings, dropout)
             )
@@ -181,7 +168,7 @@ class Network(nn.Module):
     def project(self, branch: Branch, features: Features, head: Head | None = None) -> Floats:
         """The values of any number of items, a batch at a time; or what another `head` gives."""
         readings = (branch.read(features.take(span)) for span in spans(len(features), _BATCH_SIZE))
-        batches = [(head or branch.head)(*self.attend(branch, reading)) for reading in readings]
+        batches = [(head or branch.head)(self.attend(branch, reading)) for reading in readings]
         return torch.cat(batches or [torch.empty(0, self.bits)]).cpu().numpy()
 
     def attend(self, branch: Branch, reading: Reading, partner: Tensor | None = None) -> Attended:
@@ -192,7 +179,7 @@ class Network(nn.Module):
             partner = branch.stand_in(reading.context)
         gate = self._gate(branch, reading.context, partner)
         summary = branch.summarise(branch.attention(reading.parts, reading.mask, gate))
-        return Attended(summary, reading.pooled)
+        return Attended(summary, reading.pooled, reading.tokens, reading.mask)
 
     def _gate(self, branch: Branch, own: Tensor, partner: Tensor) -> Tensor:
         """Equation 6, or what an ablation puts in its place."""

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from hxman.arrays import Ints
-from hxman.methods.hxman.heads import PairHead
-from hxman.methods.hxman.network import Attended, Network
+from hxman.methods.hxman.heads import Attended, PairHead
+from hxman.methods.hxman.network import Network
 from hxman.methods.hxman.settings import DefaultSettings
 from hxman.methods.hxman.spectra import correlated_projections
 from hxman.methods.hxman.training import Job
@@ -29,8 +29,8 @@ def train(job: Job, settings: DefaultSettings) -> Network:
     _start_aligned(job, network, lengths)
 
     def loss(rows: Ints, image: Attended, text: Attended) -> Tensor:
-        images = torch.tanh(_SHARPNESS * network.image.head(*image))
-        texts = torch.tanh(_SHARPNESS * network.text.head(*text))
+        images = torch.tanh(_SHARPNESS * network.image.head(image))
+        texts = torch.tanh(_SHARPNESS * network.text.head(text))
         partners = images.new_tensor(examples.partners(rows)).log()
         # The backbone's cosines say how near each wrong answer is, which the pairs cannot.
         cosines = examples.images.pooled[examples.image_of[rows]] @ examples.texts.pooled[rows].T

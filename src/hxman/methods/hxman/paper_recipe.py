@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from hxman.arrays import Floats, Ints
 from hxman.features import Features
 from hxman.methods import losses, optimisers
-from hxman.methods.hxman.network import Attended, Network
+from hxman.methods.hxman.heads import Attended
+from hxman.methods.hxman.network import Network
 from hxman.methods.hxman.settings import WORD_VECTOR_WIDTH, PaperSettings
 from hxman.methods.hxman.training import Job
 from hxman.methods.optimisers import Group, adam, stepped
@@ -19,7 +20,7 @@ def train(job: Job, settings: PaperSettings) -> Network:
     network, examples = starting_network(job, settings), job.examples
 
     def loss(rows: Ints, image: Attended, text: Attended) -> Tensor:
-        images, texts = network.image.head(*image), network.text.head(*text)
+        images, texts = network.image.head(image), network.text.head(text)
         if examples.labels is None:  # DCMH's likelihood would drown one partner in its negatives.
             partners = images.new_tensor(examples.partners(rows))
             return losses.contrastive_loss(images, texts, partners.log())

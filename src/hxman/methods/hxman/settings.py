@@ -26,9 +26,9 @@ class DefaultSettings(NetworkSettings):
     width: int = setting(64, 4, 2048)
     pooled_width: int = setting(1024, 4, 16_384)
     image_dropout: float = setting(0.5, 0.0, 0.9)
-    text_dropout: float = setting(0.5, 0.0, 0.9)
+    text_dropout: float = setting(0.3, 0.0, 0.9)
     input_dropout: float = setting(0.15, 0.0, 0.9)
-    nested: str = choice("on", "off")
+    nested: str = choice("auto", "on", "off")
 
     def lengths(self, bits: int) -> list[int]:
         """The prefixes of a code that are trained to be codes too, and its full length."""

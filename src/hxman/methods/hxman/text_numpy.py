@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from hxman.arrays import Bools, Floats
-from hxman.features import Features
+from hxman.features import Features, Tokens
 from hxman.methods.hxman.settings import NetworkSettings, PaperSettings
 
 
@@ -18,7 +18,7 @@ def project_texts(
     if isinstance(settings, PaperSettings):
         embedded = state["text.embed.weight"][tokens[..., 0]]
     else:
-        embedded = linear("text.embed", _layer_norm(tokens.astype(np.float32)))
+        embedded = linear("text.embed", _layer_norm(tokens))
     forwards = _lstm(state, "l0", embedded, mask)
     backwards = _lstm(state, "l0_reverse", embedded[:, ::-1], mask[:, ::-1])[:, ::-1]
     words = (forwards + backwards) / 2
@@ -37,10 +37,12 @@ def project_texts(
     weights = np.exp(scores - scores.max(axis=1, keepdims=True))
     attended = (weights * words).sum(axis=1) / weights.sum(axis=1)
     pooled = (texts.pooled - state["text.mean"]) / state["text.spread"]
-    return np.tanh(_head(state, attended, pooled))
+    return np.tanh(_head(state, attended, pooled, tokens, mask))
 
 
-def _head(state: Mapping[str, Floats], attended: Floats, pooled: Floats) -> Floats:
+def _head(
+    state: Mapping[str, Floats], attended: Floats, pooled: Floats, tokens: Tokens, mask: Bools
+) -> Floats:
     """Whichever of `heads.py` the weights belong to, before its tanh."""
 
     def linear(name: str, x: Floats) -> Floats:
@@ -50,7 +52,10 @@ def _head(state: Mapping[str, Floats], attended: Floats, pooled: Floats) -> Floa
         x = np.hstack([attended, linear("expand", pooled).clip(0)])
         return linear("hash", x) + linear("shortcut", pooled)
     if "text.head.whitener" in state:
-        hidden = linear("expand", pooled @ state["text.head.whitener"]).clip(0)
+        total = _layer_norm(tokens).sum(axis=1)
+        overview = np.hstack([pooled, total / mask.sum(axis=1, keepdims=True, dtype=np.float32)])
+        whitened = (overview - state["text.head.centre"]) @ state["text.head.whitener"]
+        hidden = linear("expand", whitened).clip(0)
         first = linear("from_attended", np.hstack([attended, pooled]))
         chances = _sigmoid((first + linear("from_pooled", hidden)) / 2)
         x = (chances - state["text.head.usual"]) / state["text.head.spread"]
@@ -79,7 +84,8 @@ def _lstm(state: Mapping[str, Floats], direction: str, inputs: Floats, mask: Boo
     return outputs
 
 
-def _layer_norm(x: Floats) -> Floats:
+def _layer_norm(tokens: Tokens) -> Floats:
+    x = tokens.astype(np.float32)
     centred = x - x.mean(axis=-1, keepdims=True)
     return np.asarray(centred / np.sqrt(x.var(axis=-1, keepdims=True) + 1e-5))
 

@@ -12,7 +12,8 @@ from hxman import environment
 from hxman.arrays import Ints
 from hxman.features import Features
 from hxman.methods.examples import Examples, Validation
-from hxman.methods.hxman.network import Attended, Branch, Network, Reading, Widths
+from hxman.methods.hxman.heads import Attended, Widths
+from hxman.methods.hxman.network import Branch, Network, Reading
 from hxman.methods.hxman.settings import NetworkSettings
 from hxman.methods.loop import Trainer
 from hxman.methods.optimisers import Group
