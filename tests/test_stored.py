@@ -12,7 +12,7 @@ from hxman.features import Features
 from hxman.model.file import read_model
 from hxman.store.embedded.store import EmbeddedStore
 
-V1 = Path(__file__).with_name("stored") / "v1"
+V1, V2 = (Path(__file__).with_name("stored") / name for name in ("v1", "v2"))
 FIRST_ITEM = Features(
     unit(np.sin(np.arange(16, dtype="f4")))[None],
     lambda _: [np.cos(np.arange(32.0)).reshape(2, 16)],
@@ -27,6 +27,22 @@ def test_a_version_1_model_gives_the_values_that_it_gave():
     assert method.project_texts(FIRST_ITEM)[0, :4] == pytest.approx(
         [-0.741, -0.3009, 0.4433, -0.5866], abs=1e-4
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "image", "text"),
+    [
+        ("labels", [-0.9939, 0.9965, 0.9679], [-0.9504, 0.4724, 0.8679]),
+        ("pairs", [0.6264, 0.2442, 0.7597], [0.3226, -0.0146, 0.5204]),
+        ("paper", [-0.1831, -0.1089, -0.1986], [-0.0231, -0.0149, 0.0214]),
+        ("untrained", [-0.5634, -1.4361, -0.5841], [-0.3835, -0.427, -0.1221]),
+    ],
+)
+def test_a_version_2_model_gives_the_values_that_it_gave(name, image, text):
+    model = read_model(V2 / f"{name}.model")
+    query = model.vocabulary.features(["a dog 和猫"]) if model.vocabulary else FIRST_ITEM
+    assert model.method.project_images(FIRST_ITEM)[0, :3] == pytest.approx(image, abs=1e-4)
+    assert model.code("text", query).weights[0, :3] == pytest.approx(text, abs=1e-4)
 
 
 def test_a_version_1_collection_opens_whole(tmp_path):
