@@ -78,7 +78,7 @@ def test_a_text_that_does_not_fit_is_reported(backbone, caplog):
 def test_the_cache_goes_by_content_and_backbone(tmp_path, backbone, empty_cache, encoded):
     def encode(name, *paths):
         encoder = BatchEncoder(Backbone.named(name), keep=True)
-        return encoder.features(encoder.images(paths))[0]
+        return encoder.image_features(paths)[0]
 
     first = encode(backbone, write_picture(tmp_path / "a.png", 1))
     again = encode(
@@ -118,5 +118,5 @@ def test_no_network_on_first_use(monkeypatch):
 
 
 def test_a_folder_of_something_else_is_refused(tmp_path):
-    with pytest.raises(HxmanError, match="not a SigLIP or CLIP"):
+    with pytest.raises(HxmanError, match="not a SigLIP, CLIP or ResNet"):
         Backbone.named(str(tmp_path))
