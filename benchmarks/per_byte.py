@@ -58,7 +58,8 @@ def draw(curves, floats, file):
     sizes = sorted({size for curve in curves.values() for size in curve if size.bit_count() == 1})
     for side, axes in enumerate(figure.subplots(1, 2, sharey=True)):
         for (name, curve), marker in zip(curves.items(), "osD^v", strict=True):
-            axes.plot(curve, [100 * r[side] for r in curve.values()], marker=marker, label=name)
+            percentages = [100 * recalls[side] for recalls in curve.values()]
+            axes.plot(list(curve), percentages, marker=marker, label=name)
         axes.axhline(100 * floats[side], color="grey", linewidth=1, label="floats, 3,072 bytes")
         axes.set_xscale("log", base=2)
         axes.set_xticks([*sizes, 128], map(str, [*sizes, 128]))
