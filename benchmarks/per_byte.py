@@ -50,7 +50,7 @@ def by_faiss(kind, training, test):
         index.add(stored.pooled)
         ranked, ids = index.search(queries.pooled, index.ntotal)
         scores.append(np.take_along_axis(ranked, ids.argsort(axis=1), axis=1))
-    return index.code_size, recalls_by_score(*scores, test)
+    return index.sa_code_size(), recalls_by_score(*scores, test)
 
 
 def draw(curves, floats, file):
@@ -86,7 +86,8 @@ def main():
         "plain signs": dict([by_signs(training, test)]),
         # "np" skips polysemous training, which only reorders the centroids.
         "faiss PQ": dict(by_faiss(f"PQ{size}np", training, test) for size in PQ_BYTES),
-        "faiss RaBitQ": dict([by_faiss("RaBitQ", training, test)]),
+        # RaBitQ assumes a random rotation, which faiss leaves to the caller.
+        "faiss RaBitQ": dict([by_faiss("RR,RaBitQ", training, test)]),
     }
     cosines = test.images.pooled @ test.texts.pooled.T
     draw(curves, recalls_by_score(cosines.T, cosines, test), options.figure)
