@@ -19,6 +19,11 @@ def recalls_by_score(of_images, of_texts, examples):
     ]
 
 
+def float_recalls(examples):
+    cosines = examples.images.pooled @ examples.texts.pooled.T
+    return recalls_by_score(cosines.T, cosines, examples)
+
+
 def print_table(header, rows, number_format):
     """As Markdown. `rows` maps a name to its cells, each a list of numbers."""
     lines = [header, ["---"] * len(header)]

@@ -5,7 +5,7 @@ import logging
 import tempfile
 from pathlib import Path
 
-from common import examples_of, print_table, recalls_by_score
+from common import examples_of, float_recalls, print_table
 
 import hxman
 
@@ -13,12 +13,6 @@ import hxman
 def recalls(file, **options):
     scores = hxman.evaluate(file, **options)
     return [scores[way]["recall@1"] for way in ("text_to_image", "image_to_text")]
-
-
-def float_recalls(file):
-    examples = examples_of(file)
-    cosines = examples.images.pooled @ examples.texts.pooled.T
-    return recalls_by_score(cosines.T, cosines, examples)
 
 
 def main():
@@ -31,7 +25,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         hxman.train(folder / "train-zh.csv", model := Path(scratch) / "model")
         rows = {
-            "float vectors": [float_recalls(file) for file in files],
+            "float vectors": [float_recalls(examples_of(file)) for file in files],
             "untrained, best": [recalls(file) for file in files],
             "untrained, hamming": [recalls(file, mode="hamming") for file in files],
             "trained on train-zh.csv, best": [recalls(file, model=model) for file in files],

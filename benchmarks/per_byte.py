@@ -9,7 +9,7 @@ from pathlib import Path
 
 import faiss
 import numpy as np
-from common import examples_of, print_table, recalls_by_score
+from common import examples_of, float_recalls, print_table, recalls_by_score
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
@@ -89,8 +89,7 @@ def main():
         # RaBitQ assumes a random rotation, which faiss leaves to the caller.
         "faiss RaBitQ": dict([by_faiss("RR,RaBitQ", training, test)]),
     }
-    cosines = test.images.pooled @ test.texts.pooled.T
-    draw(curves, recalls_by_score(cosines.T, cosines, test), options.figure)
+    draw(curves, float_recalls(test), options.figure)
     sizes = sorted({size for curve in curves.values() for size in curve})
     rows = {str(size): [curve.get(size, []) for curve in curves.values()] for size in sizes}
     print_table(["bytes", *curves], rows, ".1%")
