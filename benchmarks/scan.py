@@ -1,43 +1,89 @@
-"""Exact top 10 of a million random codes: HammingIndex beside faiss, on the same threads."""
+"""Exact nearest codes: HammingIndex beside faiss and usearch, on the same threads."""
 
-import statistics
-import time
+import argparse
+from functools import partial
+from pathlib import Path
 
 import faiss
 import numpy as np
+import stand_ins
+import usearch.index
+from timing import milliseconds, print_header, print_row
 
 import hxman
+from hxman.arrays import pack_signs
+from hxman.data.pairs import Pairs, label_matrix
 from hxman.environment import cores
 
-CODES, K, ROUNDS = 1_000_000, 10, 15
+CODES, QUERIES = 1_000_000, 256
 
 
-def milliseconds(index, queries):
-    """The median time of a search, once the index is warm and the other's threads are asleep."""
-    time.sleep(0.5)
-    times = []
-    for _ in range(ROUNDS + 1):
-        started = time.perf_counter()
-        index.search(queries, K)
-        times.append(time.perf_counter() - started)
-    return 1000 * statistics.median(times[1:])
+def random_codes(bits):
+    codes = np.random.default_rng(0).integers(256, size=(QUERIES + CODES, bits // 8), dtype="u1")
+    return codes[QUERIES:], codes[:QUERIES]
+
+
+def real_codes(data, method, bits):
+    """Of MIRFLICKR's perturbed images, with its tags for queries."""
+    images, texts = (stand_ins.embeddings(data, "mirflickr", side) for side in ("images", "texts"))
+    labels = [row.labels for row in Pairs.read(data / "mirflickr/pairs.csv").rows]
+    hot = label_matrix(labels, sorted(set().union(*labels)))
+    fitted = hxman.methods.create(method, bits).fit(images[:2000], texts[:2000], hot[:2000])
+    values = stand_ins.perturbed(fitted.project_images(images), CODES)
+    return np.vstack([*map(pack_signs, values)]), fitted.encode_texts(texts[-QUERIES:])
+
+
+def searchers(codes):
+    """Each takes queries and k, and gives distances."""
+    bits = 8 * codes.shape[1]
+    ours, heap, counting = hxman.HammingIndex(bits), *map(faiss.IndexBinaryFlat, [bits] * 2)
+    counting.use_heap = False
+    for index in ours, heap, counting:
+        index.add(codes)
+
+    def by_usearch(queries, k):
+        options = {"metric": usearch.index.MetricKind.Hamming, "exact": True, "threads": cores()}
+        return np.atleast_2d(usearch.index.search(codes, queries, k, **options).distances)
+
+    named = {"hxman": ours, "faiss heap": heap, "faiss counting": counting}
+    return {
+        name: lambda queries, k, index=index: index.search(queries, k)[0]
+        for name, index in named.items()
+    } | {"usearch": by_usearch}
+
+
+def race(name, codes, queries):
+    sides = searchers(codes)
+    sides["hxman"](queries, 1)  # Short codes are sorted into buckets once they are much searched.
+    for count, k in (1, 10), (QUERIES, 10), (1, 1000):
+        calls = {side: partial(search, queries[:count], k) for side, search in sides.items()}
+        for side, call in calls.items():
+            np.testing.assert_array_equal(call(), calls["hxman"](), side)
+        ours, *theirs = milliseconds(*calls.values())
+        best, peer = min(zip(theirs, list(sides)[1:], strict=True))
+        print_row(name, 8 * codes.shape[1], count, k, ours, peer, best, best / ours)
+
+
+def subsets(codes, queries):
+    index, random = hxman.HammingIndex(8 * codes.shape[1]), np.random.default_rng(0)
+    index.add(codes)
+    masks = {"all": None} | {f"{s:.1%}": random.random(CODES) < s for s in (0.5, 0.01, 0.001)}
+    calls = [partial(index.search, queries[:1], 10, among=mask) for mask in masks.values()]
+    print_header("among these ids", *masks)
+    print_row("ms", *milliseconds(*calls))
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, nargs="?", help="adds real codes to the random ones")
+    data = parser.parse_args().data
     faiss.omp_set_num_threads(cores())
-    random = np.random.default_rng(0)
-    print(f"{cores()} threads, faiss {faiss.__version__}\n")
-    print("| bits | queries | hxman, ms | faiss, ms | times faster |\n|---|---|---|---|---|")
-    for bits in 64, 256:
-        codes = random.integers(256, size=(CODES, bits // 8), dtype=np.uint8)
-        indexes = hxman.HammingIndex(bits), faiss.IndexBinaryFlat(bits)
-        for index in indexes:
-            index.add(codes)
-        for count in 1, 256:
-            queries = random.integers(256, size=(count, bits // 8), dtype=np.uint8)
-            np.testing.assert_array_equal(*(index.search(queries, K)[0] for index in indexes))
-            ours, theirs = (milliseconds(index, queries) for index in indexes)
-            print(f"| {bits} | {count} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.1f} |")
+    print_header("codes", "bits", "queries", "k", "hxman, ms", "best peer", "ms", "times faster")
+    for bits in 16, 64, 256:
+        race("random", *random_codes(bits))
+    for method, bits in [("scm", 16), ("itq", 64), ("itq", 256)] if data else []:
+        race(method, *real_codes(data, method, bits))
+    subsets(*random_codes(64))
 
 
 if __name__ == "__main__":

@@ -169,7 +169,7 @@ def test_a_stopped_run_is_searchable_and_ends_like_an_unbroken_one(tmp_path, bac
     source = write_pairs(tmp_path, range(70)).parent / "images"
     broken, whole = Collection(tmp_path / "a"), Collection(tmp_path / "b")
     whole.add(source, backbone=backbone)
-    with interrupt(monkeypatch, "save", 3):
+    with interrupt(monkeypatch, "save", 2):
         broken.add(source, backbone=backbone)
     assert len(ids(broken)) == 32
     assert broken.add().added == 38

@@ -8,6 +8,7 @@ from hxman import HxmanError
 from hxman.data.images import ImageFile, UnreadableImageError
 from hxman.data.pairs import Pair, Pairs
 from hxman.data.sources import list_source
+from hxman.items import Rules
 
 CLEAN = 'image,text,labels,sku\na/1.jpg,"a café, at night",city|night,007\n2.jpg,a dog,,8\n'
 ROWS = [
@@ -94,15 +95,23 @@ def test_a_folder_lists_images_in_any_case_and_nothing_hidden(tmp_path):
     for name in "b.JPG", "a/c.png", "._b.JPG", ".git/d.png", "notes.doc":
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
-    assert [entry.path for entry in list_source(tmp_path).entries] == ["b.JPG", "a/c.png"]
+    assert [entry.path for entry in list_source(tmp_path, Rules()).entries] == ["b.JPG", "a/c.png"]
 
 
 def test_a_txt_file_is_lines_unless_it_has_the_header_of_pairs(tmp_path):
     file = tmp_path / "t.txt"
     file.write_text("one, two\n\n  text, image \n")
-    assert [entry.text for entry in list_source(file).entries] == ["one, two", "text, image"]
+    assert [entry.text for entry in list_source(file, Rules()).entries] == [
+        "one, two",
+        "text, image",
+    ]
     file.write_text(TABS, encoding="utf-8")
-    assert [e.modality for e in list_source(file).entries] == ["image", "image", "text", "text"]
+    assert [e.modality for e in list_source(file, Rules()).entries] == [
+        "image",
+        "image",
+        "text",
+        "text",
+    ]
 
 
 def saved(image, kind, **options):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hxman import HammingIndex, HxmanError, environment
 from hxman.arrays import pack_signs, quantise, restore, unit
 from hxman.features import Coded
-from hxman.index import blocks
+from hxman.index import threads
 from hxman.index.blocks import CodeBlocks
 from hxman.index.search import Searchable
 
@@ -25,8 +25,8 @@ def brute_distances(queries, codes):
 @st.composite
 def problems(draw):
     """Sizes around the block's edges; few distinct byte values, so that ties abound."""
-    size = draw(st.sampled_from([1, 2, 3, 7, 8, 9, 16, 32, 33]))
-    count = draw(st.sampled_from([0, 1, 5, 1023, 1024, 1025, 3100]))
+    size = draw(st.sampled_from([1, 2, 3, 7, 8, 9, 16, 32, 33, 130]))
+    count = draw(st.sampled_from([0, 1, 5, 255, 256, 257, 3100]))
     random, values = (
         np.random.default_rng(draw(st.integers(0, 999))),
         draw(st.sampled_from([2, 256])),
@@ -37,7 +37,7 @@ def problems(draw):
 @pytest.fixture(autouse=True, scope="module")
 def _split_every_scan_between_threads():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(blocks, "_WORK_PER_THREAD", 1)
+        patch.setattr(threads, "_BYTES_PER_THREAD", 1)
         patch.setattr(environment, "cores", lambda: 3)
         yield
 
@@ -90,7 +90,8 @@ def test_asymmetric_scan_finds_the_largest_products(problem):
     weights = np.random.default_rng(0).normal(size=(2, 8 * codes.shape[1]))
     products = weights @ (2.0 * bits_of(codes) - 1).T
     for row, ids in zip(products, CodeBlocks.of(codes).best_aligned(weights, 9), strict=True):
-        np.testing.assert_allclose(row[ids[ids >= 0]], np.sort(row)[::-1][:9], atol=0.02)
+        rounding = 0.3 * codes.shape[1] ** 0.5
+        np.testing.assert_allclose(np.sort(row[ids[ids >= 0]]), np.sort(row)[-9:], atol=rounding)
 
 
 @pytest.mark.parametrize("bits", [16, 64, 200, 256])
@@ -125,8 +126,8 @@ def test_adding_while_searching_never_shows_an_unwritten_code():
         index.add(ones)
         return index.search(np.zeros((1, 1), np.uint8), 1)[0].item()
 
-    with ThreadPoolExecutor(4) as threads:
-        assert set(threads.map(work, range(100))) == {8}
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(work, range(100))) == {8}
     assert len(index) == 101 * 700
 
 

@@ -42,7 +42,8 @@ def test_a_version_2_model_gives_the_values_that_it_gave(name, image, text):
     model = read_model(V2 / f"{name}.model")
     query = model.vocabulary.features(["a dog 和猫"]) if model.vocabulary else FIRST_ITEM
     assert model.method.project_images(FIRST_ITEM)[0, :3] == pytest.approx(image, abs=1e-4)
-    assert model.code("text", query).weights[0, :3] == pytest.approx(text, abs=1e-4)
+    rounding = 1e-4 if model.method.needs_tokens else 5e-3  # It sees vectors as they are stored.
+    assert model.code("text", query).weights[0, :3] == pytest.approx(text, abs=rounding)
 
 
 def test_a_version_1_collection_opens_whole(tmp_path):

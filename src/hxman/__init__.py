@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from hxman.items import Hit
     from hxman.model.export import encode
     from hxman.model.training import train
+    from hxman.web.server import serve
 
 __all__ = [
     "Collection",
@@ -27,6 +28,7 @@ __all__ = [
     "evaluate",
     "methods",
     "run_bench",
+    "serve",
     "train",
 ]
 
@@ -38,6 +40,7 @@ _HOMES = {
     "encode": "model.export",
     "evaluate": "bench.evaluation",
     "run_bench": "bench.runner",
+    "serve": "web.server",
     "train": "model.training",
 }
 

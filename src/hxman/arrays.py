@@ -11,7 +11,7 @@ Bools: TypeAlias = NDArray[np.bool_]
 Codes: TypeAlias = NDArray[np.uint8]
 """Packed bits, one code a row, lowest bit first: the layout that faiss uses."""
 Vectors: TypeAlias = NDArray[np.int8]
-"""Finer vectors as they are stored. Only a row's direction counts, so no scale is kept."""
+"""Finer vectors as they are stored: `spread`, and with no scale, since only direction counts."""
 Pixels: TypeAlias = NDArray[np.uint8]
 
 
@@ -26,14 +26,24 @@ def pack_signs(values: Floats) -> Codes:
     return np.packbits(values >= 0, axis=-1, bitorder="little")
 
 
+def spread(vectors: Floats) -> Floats:
+    """A rotation that shares each dimension among all, and is its own inverse (Hartley's).
+
+    A backbone's embedding has one huge dimension, which would leave int8 few steps for the rest.
+    """
+    spectrum = np.fft.fft(vectors, norm="ortho")
+    return np.asarray(spectrum.real - spectrum.imag)
+
+
 def quantise(vectors: Floats) -> Vectors:
-    largest = np.maximum(np.abs(vectors).max(axis=1, keepdims=True), 1e-12)
-    stored: Vectors = np.round(vectors * (127 / largest)).astype(np.int8)
+    even = spread(vectors)
+    largest = np.maximum(np.abs(even).max(axis=1, keepdims=True), 1e-12)
+    stored: Vectors = np.round(even * (127 / largest)).astype(np.int8)
     return stored
 
 
 def restore(vectors: Vectors) -> Floats:
-    return unit(vectors.astype(np.float32))
+    return unit(spread(vectors.astype(np.float32)))
 
 
 def multi_hot(labels: ArrayLike) -> Bools:

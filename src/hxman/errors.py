@@ -11,6 +11,10 @@ class HxmanError(Exception):
     """Bad input or a missing resource. The message is one sentence: the cause and the fix."""
 
 
+class StoreError(HxmanError):
+    """The collection itself cannot be used, whatever is asked of it."""
+
+
 def one_of(name: str, value: object, choices: Collection[Choice]) -> Choice:
     """Return the choice that `value` equals, or say what the choices are."""
     for choice in choices:

@@ -3,12 +3,12 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hxman.features import Modality
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Entry:
     """An image or a text, as one source lists it."""
 
@@ -26,6 +26,21 @@ class Entry:
         """What makes it the same entry when the source is listed again."""
         return self.path, self.text, self.repeat
 
+    @property
+    def name(self) -> str:
+        """The image's file name."""
+        return self.path.rpartition("/")[2]
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How a source is read. They are remembered with it."""
+
+    exclude: tuple[str, ...] = ()
+    """Patterns as in a .gitignore file."""
+    columns: dict[str, str] = field(default_factory=dict)
+    """What a pairs file calls its `image`, `text` or `labels`."""
+
 
 @dataclass(frozen=True)
 class Source:
@@ -34,21 +49,24 @@ class Source:
     path: Path
     root: Path
     """The folder that its entries' paths are relative to."""
+    rules: Rules = field(default=Rules(), compare=False)
 
     def file(self, entry: Entry) -> Path:
         return Path(os.path.normpath(self.root / entry.path))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Content:
     """Which bytes an item was encoded from."""
 
     digest: str
     stamp: str = ""
     """A file's size and modification time: while they hold, it is not read again."""
+    taken: str | None = ""
+    """When a photo was taken, in ISO 8601. Empty if it does not say; None until that is read."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Item:
     """A stored item as one source lists it. Sources that list the same file share its id."""
 
@@ -60,6 +78,29 @@ class Item:
     @property
     def file(self) -> Path:
         return self.source.file(self.entry)
+
+
+class Skip(NamedTuple):
+    """An image that a source lists, and that could not be indexed."""
+
+    entry: Entry
+    reason: str
+    stamp: str = ""
+    """The file is not tried again while this holds. Empty where the fault may pass by itself."""
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Which items a search may return. A caption has the folder and the date of its image."""
+
+    folder: Path | None = None
+    """An absolute folder, or else the name of one at any depth."""
+    first_day: str = ""
+    last_day: str = ""
+    """In ISO 8601; perhaps only a year, or a year and a month."""
+    labels: tuple[str, ...] = ()
+    fields: tuple[tuple[str, str], ...] = ()
+    """Like the labels they are case-folded, and an item must have them all."""
 
 
 @dataclass(frozen=True)
@@ -76,3 +117,6 @@ class Hit:
     """The Hamming distance between the codes; lower is better."""
     fields: dict[str, Any]
     """The other columns of its pairs file."""
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,28 @@ log = logging.getLogger("hxman")
 
 _SECONDS_BETWEEN_LINES = 30
 _console: "Console | None" = None
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Meanwhile, this thread's warnings go into the list, for whoever asked, and not to the log."""
+    warnings: list[str] = []
+    token = _collected.set(warnings)
+    try:
+        yield warnings
+    finally:
+        _collected.reset(token)
+
+
+def _is_for_the_log(record: logging.LogRecord) -> bool:
+    if (warnings := _collected.get()) is None or record.levelno < logging.WARNING:
+        return True
+    warnings.append(record.getMessage())
+    return False
+
+
+log.addFilter(_is_for_the_log)
 
 
 def show_on(console: "Console | None") -> None:

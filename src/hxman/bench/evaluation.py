@@ -1,6 +1,7 @@
 """Score a model on pairs files, in both directions."""
 
 import os
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,7 @@ def evaluate(
     model: str | os.PathLike[str] | None = None,
     bits: int | None = None,
     mode: str = "best",
+    columns: Mapping[str, str] | None = None,
 ) -> dict[str, dict[str, float]]:
     """Search `database` (by default `pairs` itself) with each image and each text of `pairs`.
 
@@ -44,7 +46,7 @@ def evaluate(
     hold most of them, for any item that shares a label.
     """
     ranking = one_of("mode", mode, MODES)
-    files = [complete_rows(read_pairs(file)) for file in (pairs, database) if file]
+    files = [complete_rows(read_pairs(file, columns)) for file in (pairs, database) if file]
     chosen = read_model(model, bits) if model else Model.untrained(bits=bits)
     encoded = [encode_pairs(file, chosen.backbone, chosen.vocabulary) for file in files]
     queries, searched = encoded[0], encoded[-1]

@@ -43,6 +43,7 @@ def run_bench(
     image_size: int | None = None,
     settings: Mapping[str, object] | None = None,
     export_features: bool = False,
+    columns: Mapping[str, str] | None = None,
 ) -> list[Record]:
     """Run what `out` does not hold yet, write the reports there, and return the table's rows.
 
@@ -54,7 +55,7 @@ def run_bench(
     ]
     lengths = [whole_number("bits", length, 1, MAX_BITS) for length in bits]
     seeds = [whole_number("A seed", seed, 0) for seed in seeds]
-    folder, data = ResultsFolder(located(out)), read_dataset(dataset)
+    folder, data = ResultsFolder(located(out)), read_dataset(dataset, columns)
     if methods is None:
         methods = [] if codes else _all_that_suit(isinstance(data, Pairs), chosen)
     files = {name: located(file) for name, file in (codes or {}).items()}

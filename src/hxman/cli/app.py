@@ -5,19 +5,21 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from hxman.cli.bench import bench
-from hxman.cli.collection import index, info, remove, search
+from hxman.cli.collection import check, index, relocate, remove
 from hxman.cli.models import encode, evaluate, train
+from hxman.cli.search import duplicates, export, info, search
+from hxman.cli.serve import serve
 
 app = Typer(
     help="Find images by text and texts by image, through compact binary codes.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for command in index, search, info, remove, train, encode, evaluate, bench:
+_FOR_COLLECTIONS = index, search, serve, info, duplicates, export, remove, relocate, check
+for command in *_FOR_COLLECTIONS, train, encode, evaluate, bench:
     app.command()(command)
 
 

@@ -8,11 +8,12 @@ from typer import Argument, Option
 import hxman
 from hxman.cli.options import (
     BackboneOption,
+    ColumnOption,
     ImageSizeOption,
     PresetOption,
-    key_values,
 )
 from hxman.cli.output import print_table
+from hxman.typed import key_values
 
 
 def bench(
@@ -41,6 +42,7 @@ def bench(
     export_features: Annotated[
         bool, Option("--export-features", help="Also write features.npz.")
     ] = False,
+    columns: ColumnOption = None,
 ) -> None:
     """Compare methods on one split, and write tables and plots.
 
@@ -62,6 +64,7 @@ def bench(
         image_size=image_size,
         settings=key_values(settings),
         export_features=export_features,
+        columns=key_values(columns),
     )
     lines = [
         [

@@ -1,7 +1,5 @@
-"""The commands that work on a collection. Their docstrings are their help."""
+"""The commands that change a collection. Their docstrings are their help."""
 
-import os
-from dataclasses import asdict
 from typing import Annotated
 
 from typer import Argument, Option
@@ -11,11 +9,10 @@ from hxman.cli.options import (
     BackboneOption,
     BitsOption,
     CollectionOption,
-    JsonOption,
-    ModeOption,
+    ColumnOption,
 )
-from hxman.cli.output import print_json, print_table
-from hxman.progress import log
+from hxman.cli.output import plain
+from hxman.typed import key_values
 
 
 def index(
@@ -27,6 +24,22 @@ def index(
     ] = None,
     bits: BitsOption = None,
     backbone: BackboneOption = None,
+    fast: Annotated[
+        bool | None, Option("--fast/--no-fast", help="Twice as quick, and less accurate.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="GLOB", help="Leave this out, now and later.")
+    ] = None,
+    clear_excludes: Annotated[
+        bool, Option("--clear-excludes", help="Forget the earlier patterns.")
+    ] = False,
+    columns: ColumnOption = None,
+    embeddings: Annotated[
+        str | None, Option(metavar="FILE.npz", help="Take the images' embeddings from here.")
+    ] = None,
+    prune: Annotated[
+        bool, Option("--prune", help="Mirror a source even if most of it has gone.")
+    ] = False,
     collection: CollectionOption = None,
 ) -> None:
     """Index folders of images, pairs files and text files.
@@ -35,7 +48,18 @@ def index(
     where it was.
     """
     photos = hxman.Collection(collection)
-    report = photos.add(*sources or [], model=model, bits=bits, backbone=backbone)
+    report = photos.add(
+        *sources or [],
+        model=model,
+        bits=bits,
+        backbone=backbone,
+        fast=fast,
+        exclude=exclude or [],
+        clear_excludes=clear_excludes,
+        columns=key_values(columns),
+        embeddings=embeddings,
+        prune=prune,
+    )
     facts = photos.info()
     print(
         f"Added {report.added:,}, updated {report.updated:,}, removed {report.removed:,}, "
@@ -52,43 +76,24 @@ def remove(
     print(f"Removed {hxman.Collection(collection).remove(*sources):,} items.")
 
 
-def search(
-    words: Annotated[list[str] | None, Argument(metavar="TEXT", help="What to look for.")] = None,
-    image: Annotated[str | None, Option(metavar="FILE", help="Search with this image.")] = None,
-    find: Annotated[
-        str | None, Option(metavar="images|texts", help="By default, the other kind.")
-    ] = None,
-    k: Annotated[int, Option("-k", metavar="N", help="How many results.")] = 10,
-    mode: ModeOption = "best",
-    as_json: JsonOption = False,
+def relocate(
+    old: Annotated[str, Argument(metavar="OLD", help="A source, or a folder above some.")],
+    new: Annotated[str, Argument(metavar="NEW", help="Where that now lies.")],
     collection: CollectionOption = None,
 ) -> None:
-    """Find images for a text, or texts for an image."""
-    text = " ".join(words) if words else None
-    if text and "." in text and os.path.isfile(text):
-        log.warning("Searching for these words; to search with that file, put --image before it.")
-    hits = hxman.Collection(collection).search(text, image=image, find=find, k=k, mode=mode)
-    if as_json:
-        print_json([{key: v for key, v in asdict(hit).items() if v is not None} for hit in hits])
-    elif hits:
-        rows = [
-            [
-                f"{hit.score:.3f}",
-                hit.distance,
-                hit.path or hit.text,
-                ", ".join(f"{name}={value}" for name, value in hit.fields.items() if value != ""),
-            ]
-            for hit in hits
-        ]
-        print_table([["score", "distance", "image" if hits[0].path else "text", ""], *rows])
+    """Follow a library to another path, without reading it again."""
+    print(f"Sources relocated: {hxman.Collection(collection).relocate(old, new)}.")
 
 
-def info(as_json: JsonOption = False, collection: CollectionOption = None) -> None:
-    """Show what a collection holds."""
-    facts = hxman.Collection(collection).info()
-    if as_json:
-        print_json(facts)
-        return
-    sources = facts.pop("sources")
-    facts["model"] += " (trained)" if facts.pop("trained") else " (untrained)"
-    print_table([*facts.items(), *(("source", path) for path in sources)])
+def check(collection: CollectionOption = None) -> None:
+    """Look for damage in a collection, and rebuild what can be."""
+    report = hxman.Collection(collection).check()
+    if report.repaired or not report.damaged:
+        print(f"Items repaired: {report.repaired:,}." if report.repaired else "No damage found.")
+    for path in report.damaged:
+        print(f"Still damaged: {plain(path)}")
+    if report.damaged:
+        raise hxman.HxmanError(
+            "Those files are gone or have changed; bring them back and check again, "
+            "or run hxman index."
+        )

@@ -10,15 +10,16 @@ import hxman
 from hxman.cli.options import (
     BackboneOption,
     BitsOption,
+    ColumnOption,
     ImageSizeOption,
     JsonOption,
     ModelOption,
     ModeOption,
     PairsArgument,
     PresetOption,
-    key_values,
 )
 from hxman.cli.output import print_json, print_table
+from hxman.typed import key_values
 
 if TYPE_CHECKING:
     from hxman.model.training import TrainingReport
@@ -40,6 +41,7 @@ def train(
     settings: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Such as epochs=20.")
     ] = None,
+    columns: ColumnOption = None,
 ) -> None:
     """Learn codes from your own pairs.
 
@@ -56,6 +58,7 @@ def train(
         backbone=backbone,
         image_size=image_size,
         settings=key_values(settings),
+        columns=key_values(columns),
     )
     right = "shares a label" if report.relevance == "labels" else "is the query's own partner"
     print(
@@ -73,7 +76,8 @@ def train(
     print_table([["mode", "codes", "image to text", "text to image"], *rows])
     for note in _notes(report, bits):
         print(f"\n{note}")
-    print(f"\nTo search with it: hxman index {shlex.join([pairs, '--model', out])}")
+    named = [f"--column={column}" for column in columns or []]
+    print(f"\nTo search with it: hxman index {shlex.join([pairs, *named, '--model', out])}")
     if shorter := report.lengths[:-1]:
         print(f"For shorter codes, add --bits {' or '.join(map(str, shorter))}.")
 
@@ -107,9 +111,11 @@ def encode(
     out: Annotated[str, Option(metavar="CODES.npz", help="The file to write.")],
     model: ModelOption = None,
     bits: BitsOption = None,
+    columns: ColumnOption = None,
 ) -> None:
     """Write the image and text codes of each row."""
-    print(f"Wrote the codes of {hxman.encode(pairs, out, model=model, bits=bits):,} rows to {out}.")
+    rows = hxman.encode(pairs, out, model=model, bits=bits, columns=key_values(columns))
+    print(f"Wrote the codes of {rows:,} rows to {out}.")
 
 
 def evaluate(
@@ -121,9 +127,12 @@ def evaluate(
     bits: BitsOption = None,
     mode: ModeOption = "best",
     as_json: JsonOption = False,
+    columns: ColumnOption = None,
 ) -> None:
     """Measure Recall@k and, given labels, mAP."""
-    results = hxman.evaluate(pairs, database=database, model=model, bits=bits, mode=mode)
+    results = hxman.evaluate(
+        pairs, database=database, model=model, bits=bits, mode=mode, columns=key_values(columns)
+    )
     if as_json:
         print_json(results)
         return

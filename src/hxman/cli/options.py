@@ -4,14 +4,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from hxman.errors import HxmanError
-
 CollectionOption = Annotated[
     str | None,
     Option(metavar="DIR", help="The collection; by default $HXMAN_COLLECTION, or your own."),
 ]
 PairsArgument = Annotated[
     str, Argument(metavar="PAIRS", help="A table of image, text, labels; or a data set.")
+]
+ColumnOption = Annotated[
+    list[str] | None,
+    Option("--column", metavar="ROLE=NAME", help="Your name for the image, text or labels column."),
 ]
 ModelOption = Annotated[str | None, Option(metavar="FILE", help="A model that train wrote.")]
 BitsOption = Annotated[
@@ -31,11 +33,3 @@ PresetOption = Annotated[
 ImageSizeOption = Annotated[
     int | None, Option(metavar="N", help="The side of a ResNet's input, in pixels; by default 448.")
 ]
-
-
-def key_values(given: list[str] | None) -> dict[str, str]:
-    """The values of a repeated KEY=VALUE option."""
-    for option in given or []:
-        if "=" not in option:
-            raise HxmanError(f"{option!r} has no = in it; write it as NAME=VALUE.")
-    return dict(option.partition("=")[::2] for option in given or [])

@@ -1,25 +1,25 @@
 """`Collection`: what most programs need of hxman."""
 
 import os
+from collections.abc import Iterable, Mapping
+from datetime import date
 from pathlib import Path
 from typing import Any
 
-from hxman import environment
 from hxman.collection import generations
+from hxman.collection import sources as upkeep
+from hxman.collection.duplicates import find_duplicates
+from hxman.collection.export import export_codes
 from hxman.collection.indexer import Indexer, IndexReport
-from hxman.data.sources import Listing, check_exists, list_source
-from hxman.errors import HxmanError, one_of, whole_number
-from hxman.features import MODALITIES, MODES, Modality
-from hxman.files import located
-from hxman.items import Hit, Source
-from hxman.model.coding import Picture, code_image_query, code_text_query
-from hxman.model.file import from_bytes
-from hxman.model.model import Model
-from hxman.progress import log
-from hxman.store.embedded.store import EmbeddedStore
-from hxman.store.protocol import Snapshot, Store
-
-_FINDABLE: dict[str, Modality] = {"images": "image", "texts": "text"}
+from hxman.collection.reader import Reader
+from hxman.collection.repair import CheckReport, check_and_repair
+from hxman.collection.request import Part, Request, filter_of, terms_of
+from hxman.data.embeddings import read_embeddings
+from hxman.data.sources import check_exists
+from hxman.errors import HxmanError
+from hxman.files import located, output_path
+from hxman.items import Hit
+from hxman.model.queries import Picture
 
 
 class Collection:
@@ -29,12 +29,8 @@ class Collection:
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        location = path or environment.default_collection()
-        if "://" in str(location):
-            raise HxmanError("A collection is a folder, not a URL; give a folder's path.")
-        self._folder = located(location)
-        self._store: Store = EmbeddedStore(self._folder)
-        self._loaded: tuple[str, Model] | None = None
+        self._reader = Reader(path)
+        self._store = self._reader.store
 
     def add(
         self,
@@ -42,44 +38,54 @@ class Collection:
         model: str | os.PathLike[str] | None = None,
         bits: int | None = None,
         backbone: str | None = None,
+        fast: bool | None = None,
+        exclude: Iterable[str] = (),
+        clear_excludes: bool = False,
+        columns: Mapping[str, str] | None = None,
+        embeddings: str | os.PathLike[str] | None = None,
+        prune: bool = False,
     ) -> IndexReport:
         """Index folders of images, pairs files and text files; with none, refresh them all.
 
-        Only what changed is encoded. `model` (a file, or "untrained"), `bits` and `backbone`
-        move the whole collection, and are remembered.
+        Only what changed is encoded. `model` (a file, or "untrained"), `bits`, `backbone` and
+        `fast` move the whole collection, and are remembered. So are `exclude` and `columns`,
+        for the sources that this call covers.
         """
         given = [self._checked_source(path) for path in dict.fromkeys(map(located, sources))]
+        amendment = upkeep.Amendment.of(exclude, clear_excludes, columns or {})
+        imported = read_embeddings(embeddings) if embeddings else {}
         if not given:
-            self.info()  # There must be something to refresh.
+            self._check_exists()
         with self._store.write() as writer:
             # Listed under the lock: a listing from before a long wait could undo newer work.
-            listings = [_list_given(path) for path in given]
+            listings = upkeep.list_given(writer, given, amendment)
             stored = writer.model()
-            current = self._parse(stored) if stored else None
-            wanted = generations.wanted_model(current, model, bits, backbone)
+            current = self._reader.parse(stored) if stored else None
+            wanted = generations.wanted_model(current, model, bits, backbone, fast)
             if current is None:
                 generations.start(writer, current := wanted)
             if not listings or wanted is not current:
-                listings += _list_again([s for s in writer.sources() if s.path not in given])
-            indexer = Indexer(writer, current)
+                listings += upkeep.list_others(writer, given, None if given else amendment)
+            indexer = Indexer(writer, current, prune=prune)
             if wanted is not current:
                 indexer.change_model(wanted, listings)
+            if imported:
+                indexer.adopt(imported)
             for listing in listings:
                 indexer.sync(listing)
-        return indexer.report
+            return indexer.finish(given)
 
     def remove(self, *sources: str | os.PathLike[str]) -> int:
         """Forget sources, and return how many items went with them. No file of yours is touched."""
-        self.info()  # There must be something to remove from.
+        self._check_exists()
         with self._store.write() as writer:
-            known = {source.path: source for source in writer.sources()}
-            paths = [located(source) for source in sources]
-            if unknown := [path for path in paths if path not in known]:
-                raise HxmanError(f"{unknown[0]} is not a source here; hxman info lists them.")
-            before = sum(map(writer.count, MODALITIES))
-            for path in paths:
-                writer.forget(known[path])
-            return before - sum(map(writer.count, MODALITIES))
+            return upkeep.remove(writer, [located(source) for source in sources])
+
+    def relocate(self, old: str | os.PathLike[str], new: str | os.PathLike[str]) -> int:
+        """Say that what lay at or under `old` now lies at `new`. Returns how many sources moved."""
+        self._check_exists()
+        with self._store.write() as writer:
+            return upkeep.relocate(writer, located(old), located(new))
 
     def search(
         self,
@@ -89,78 +95,54 @@ class Collection:
         find: str | None = None,
         k: int = 10,
         mode: str = "best",
+        add: Iterable[Part] = (),
+        subtract: Iterable[Part] = (),
+        folder: str | os.PathLike[str] | None = None,
+        since: str | date | None = None,
+        until: str | date | None = None,
+        labels: Iterable[str] = (),
+        fields: Mapping[str, object] | None = None,
+        min_score: float | None = None,
     ) -> list[Hit]:
         """The `k` best matches for a text, or for an image (a path, bytes or a Pillow image).
 
         A text finds images, and an image finds texts (or images, where there are no texts),
         unless `find` is "images" or "texts". `mode` "hamming" ranks by the codes alone.
+        In `add` and `subtract` a string is a text, and `(weight, part)` weighs a part.
+        The filters from `folder` to `fields` apply before the best `k` are chosen.
         """
-        if not isinstance(text, str | None):
-            raise HxmanError("The query must be one string; pass an image as image=.")
-        if text is not None and image is not None:
-            raise HxmanError("Search with either a text or an image; give one of them.")
-        if image is None and not (text and text.strip()):
-            raise HxmanError("The query is empty; give some words, or an image.")
-        k, ranking = whole_number("k", k, 1), one_of("mode", mode, MODES)
-        with self._store.read() as snapshot:
-            if find is None:
-                find = "texts" if image is not None and snapshot.count("text") else "images"
-            modality = _FINDABLE[one_of("kind to find", find, _FINDABLE)]
-            model = self._model(snapshot)
-            query = (
-                code_text_query(model, text or "", modality)
-                if image is None
-                else code_image_query(model, image, modality)
-            )
-            if not snapshot.count(modality):
-                log.warning("The collection has no %s; index some, or change --find.", find)
-                return []
-            return snapshot.search(modality, query, k, ranking)
+        only = filter_of(folder, since, until, labels, fields or {})
+        request = Request.of(terms_of(text, image, add, subtract), find, k, mode, only, min_score)
+        with self._reader.view() as view:
+            return view.search(request).hits
 
     def info(self) -> dict[str, Any]:
         """The counts of `images` and `texts`, `bits`, `model`, and where they all come from."""
-        with self._store.read() as snapshot:
-            model = self._model(snapshot)
-            return {
-                "collection": str(self._folder),
-                "images": snapshot.count("image"),
-                "texts": snapshot.count("text"),
-                "bits": model.bits,
-                "model": model.method.name,
-                "trained": not model.is_untrained,
-                "backbone": model.backbone.name,
-                "sources": [str(source.path) for source in snapshot.sources()],
-            }
+        with self._reader.view() as view:
+            return view.info()
 
-    def _model(self, snapshot: Snapshot) -> Model:
-        loaded = self._loaded  # Read once: another thread may replace it.
-        if loaded is None or loaded[0] != snapshot.generation:
-            loaded = self._loaded = snapshot.generation, self._parse(snapshot.model())
-        return loaded[1]
+    def duplicates(self, *, distance: int | None = None) -> list[list[str]]:
+        """Groups of near-identical images' paths, whose codes differ by at most `distance`."""
+        with self._reader.view() as view:
+            return find_duplicates(view, distance)
 
-    def _parse(self, model: bytes) -> Model:
-        return from_bytes(model, f"The model in {self._folder}")
+    def export(self, out: str | os.PathLike[str]) -> int:
+        """Write every item's id and code to an .npz file, and return how many there are."""
+        destination = output_path(out)
+        with self._reader.view() as view:
+            return export_codes(view, destination)
+
+    def check(self) -> CheckReport:
+        """Look for damage, and rebuild what the rest of the collection or your files can give."""
+        with self._store.write(to_check=True) as writer:
+            return check_and_repair(writer, self._reader.parse(writer.model() or b""))
+
+    def _check_exists(self) -> None:
+        with self._store.read():
+            pass
 
     def _checked_source(self, path: Path) -> Path:
-        if path == self._folder:
+        if path == self._reader.folder:
             raise HxmanError(f"{path} is a source; give the collection a folder of its own.")
         check_exists(path)
         return path
-
-
-def _list_given(path: Path) -> Listing:
-    listing = list_source(path)
-    if not listing.entries:
-        log.warning("%s holds nothing to index.", path)
-    return listing
-
-
-def _list_again(sources: list[Source]) -> list[Listing]:
-    """List what can be listed. One absent drive or broken file must not stop a refresh."""
-    listings = []
-    for source in sources:
-        try:
-            listings.append(list_source(source.path))
-        except (HxmanError, OSError) as error:
-            log.warning("%s Its items are kept; hxman remove drops a source.", error)
-    return listings

@@ -1,15 +1,18 @@
 """Which model a collection should have, and moving it there in one step."""
 
 import os
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from hxman.errors import HxmanError
-from hxman.features import Features
+from hxman.features import Coded, Features
+from hxman.items import Item
 from hxman.model.coding import BulkCoder
 from hxman.model.file import read_model, to_bytes
 from hxman.model.model import Model
 from hxman.progress import duration, log
-from hxman.store.protocol import StoredModel, Writer
+from hxman.store.protocol import Recoder, StoredModel, Writer
 
 UNTRAINED = "untrained"
 """Given in place of a model file, it returns a collection to untrained codes."""
@@ -20,8 +23,25 @@ def wanted_model(
     file: str | os.PathLike[str] | None,
     bits: int | None,
     backbone: str | None,
+    fast: bool | None,
 ) -> Model:
     """What is not asked for stays as it is. If nothing changes, this is `current` itself."""
+    model = _at_any_speed(current, file, bits, backbone)
+    if fast and not model.is_untrained:
+        raise HxmanError("A trained model sees images as it did in training; leave out --fast.")
+    if fast is None:
+        fast = bool(current and current.backbone.fast and model.is_untrained)
+    if fast != model.backbone.fast:
+        model = replace(model, backbone=replace(model.backbone, fast=fast))
+    return model
+
+
+def _at_any_speed(
+    current: Model | None,
+    file: str | os.PathLike[str] | None,
+    bits: int | None,
+    backbone: str | None,
+) -> Model:
     if file is not None and file != UNTRAINED:
         model = read_model(file, bits)
         if backbone and not model.backbone.is_called(backbone):
@@ -55,39 +75,50 @@ def recode(writer: Writer, model: Model) -> Model:
     counts = writer.count("image"), writer.count("text")
     if model.is_outgrown(*counts):
         model = model.refitted(*counts, writer.vectors)
-    writer.recode(_stored(model), lambda kind, vectors: model.code(kind, Features(vectors)).codes)
+    writer.recode(_stored(model), recoder(model))
     return model
+
+
+def recoder(model: Model) -> Recoder:
+    return lambda modality, vectors: model.code(modality, Features(vectors)).codes
 
 
 def encode_again(writer: Writer, coder: BulkCoder) -> None:
     """Switch to the coder's model, reading every item again. Searches go on meanwhile."""
     items = writer.stage(_stored(coder.model))
-    images = [item for item in items if item.entry.modality == "image"]
-    texts = [item for item in items if item.entry.modality == "text"]
+    images = sum(item.entry.modality == "image" for item in items)
     log.info(
         "The new %d-bit model must read %d images and %d texts again: about %s, less if they "
         "were trained on. Searches use the old model until then.",
         coder.model.bits,
-        len(images),
-        len(texts),
-        duration(coder.seconds_for(len(images), len(texts))),
+        images,
+        len(items) - images,
+        duration(coder.seconds_for(images, len(items) - images)),
     )
+    for batch in read_again(coder, items):
+        for item in [item for item, coded in batch if not coded]:
+            raise HxmanError(
+                f"The collection keeps its old model, because {item.file} is unreadable or has "
+                f"changed; restore it, or hxman remove {item.source.path}, and run this again."
+            )
+        writer.fill(*zip(*batch, strict=True))
+    writer.switch()
+    log.info("Searches now use the new model.")
+
+
+def read_again(coder: BulkCoder, items: list[Item]) -> Iterator[list[tuple[Item, Coded | None]]]:
+    """In batches of one modality. An image that is no longer what was indexed gets no code."""
+    images = [item for item in items if item.entry.modality == "image"]
+    texts = [item for item in items if item.entry.modality == "text"]
     for waiting, batches in (
         (iter(images), coder.images([item.file for item in images])),
         (iter(texts), coder.texts([item.entry.text for item in texts])),
     ):
         for results in batches:
-            batch = list(islice(waiting, len(results)))
-            for item, result in zip(batch, results, strict=True):
-                if result.failed or result.digest != item.content.digest:
-                    raise HxmanError(
-                        f"The collection keeps its old model, because {item.file} is unreadable or "
-                        f"has changed; restore it, or hxman remove {item.source.path}, "
-                        "and run this again."
-                    )
-            writer.fill(batch, [result.coded for result in results if result.coded])
-    writer.switch()
-    log.info("Searches now use the new model.")
+            yield [
+                (item, result.coded if result.digest == item.content.digest else None)
+                for item, result in zip(islice(waiting, len(results)), results, strict=True)
+            ]
 
 
 def _stored(model: Model) -> StoredModel:

@@ -1,17 +1,19 @@
 """One run of indexing: bring a store in step with its sources, committing as it goes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 
+from hxman.arrays import Floats
 from hxman.collection import generations
 from hxman.collection.plan import Task, make_plan
+from hxman.collection.sources import follow_move
 from hxman.data.sources import Listing
 from hxman.features import MODALITIES, Modality
 from hxman.files import located
-from hxman.items import Content, Item, Source
+from hxman.items import Content, Entry, Item, Skip, Source
 from hxman.model.coding import BulkCoder, Result
 from hxman.model.model import Model
 from hxman.store.protocol import Change, Writer
@@ -29,9 +31,9 @@ class IndexReport:
 
 
 class Indexer:
-    def __init__(self, writer: Writer, model: Model) -> None:
-        self._writer, self._coder = writer, BulkCoder(model)
-        self.report = IndexReport()
+    def __init__(self, writer: Writer, model: Model, *, prune: bool = False) -> None:
+        self._writer, self._coder, self._prune = writer, BulkCoder(model), prune
+        self._report = IndexReport()
 
     def change_model(self, model: Model, listings: Sequence[Listing]) -> None:
         """`listings` should cover every source, so that no deleted file is looked for."""
@@ -44,18 +46,31 @@ class Indexer:
         generations.encode_again(self._writer, self._coder)
         self._refit_if_due()
 
+    def adopt(self, embeddings: Mapping[Path, Floats]) -> None:
+        self._coder.adopt(embeddings)
+
     def sync(self, listing: Listing, *, add_new: bool = True) -> None:
-        source = listing.source
-        elsewhere = cache(partial(self._images_outside, source))
-        plan = make_plan(listing, self._writer.items(source), elsewhere)
+        source, writer = listing.source, self._writer
+        stored, skips = writer.items(source), writer.skips(source)
+        plan = make_plan(listing, stored, skips, self._elsewhere(source), prune=self._prune)
+        writer.begin(source, plan.skips)
         self._remove(plan.deleted, plan.unlisted)
-        self._writer.save(source, [Change(e, item.content, item.id) for e, item in plan.relisted])
-        self.report.updated += sum(item.source == source for _, item in plan.relisted)
-        self.report.skipped.update(map(str, plan.missing))
+        if plan.relisted:
+            writer.save(source, [Change(e, item.content, item.id) for e, item in plan.relisted])
+        self._report.updated += sum(item.source == source for _, item in plan.relisted)
+        self._report.skipped.update(str(source.file(skip.entry)) for skip in plan.skips)
         tasks = [task for task in plan.to_read if add_new or task.stored]
         for modality in MODALITIES:
             self._read(source, modality, [t for t in tasks if t.entry.modality == modality])
         self._refit_if_due()
+
+    def finish(self, given: Sequence[Path]) -> IndexReport:
+        before = sum(self._size())
+        for source in self._writer.sources():
+            if source.path in given:
+                follow_move(self._writer, source)
+        self._report.removed += before - sum(self._size())
+        return self._report
 
     def _read(self, source: Source, modality: Modality, tasks: list[Task]) -> None:
         known = partial(self._writer.knows, modality)
@@ -69,21 +84,22 @@ class Indexer:
             self._refit_if_due()
 
     def _commit(self, source: Source, batch: list[tuple[Task, Result]]) -> None:
-        changes, ruined = [], []
+        changes, skips, ruined = [], [], []
         for task, result in batch:
-            if result.digest and not result.failed:
-                content, item = Content(result.digest, task.stamp), task.stored
+            item = task.stored
+            if result.digest and not result.failure:
+                content = Content(result.digest, task.stamp, result.taken)
                 changes.append(Change(task.entry, content, item.id if item else None, result.coded))
+                self._report.added += item is None
+                self._report.updated += item is not None and item.content.stamp != task.stamp
                 continue
-            self.report.skipped.add(str(source.file(task.entry)))
             # A file that cannot be opened may come back; one that is no longer an image is gone.
-            if task.stored and result.digest:
-                ruined.append(task.stored)
-        self._writer.save(source, changes)
-        self._remove(ruined, [])
-        added = sum(change.id is None for change in changes)
-        self.report.added += added
-        self.report.updated += len(changes) - added
+            skips.append(Skip(task.entry, result.failure, task.stamp if result.digest else ""))
+            if item and result.digest:
+                ruined.append(item)
+        self._remove(ruined, [])  # First, or after a crash the skip would hide the stale item.
+        self._writer.save(source, changes, skips)
+        self._report.skipped.update(str(source.file(skip.entry)) for skip in skips)
 
     def _remove(self, deleted: list[Item], unlisted: list[Item]) -> None:
         if not (deleted or unlisted):
@@ -91,7 +107,7 @@ class Indexer:
         before = self._size()
         self._writer.delete(deleted)
         self._writer.unlist(unlisted)
-        self.report.removed += sum(before) - sum(self._size())
+        self._report.removed += sum(before) - sum(self._size())
 
     def _refit_if_due(self) -> None:
         if self._coder.model.is_outgrown(*self._size()):
@@ -100,11 +116,21 @@ class Indexer:
     def _size(self) -> tuple[int, int]:
         return self._writer.count("image"), self._writer.count("text")
 
-    def _images_outside(self, source: Source) -> dict[Path, Item]:
-        return {
-            located(item.file): item
-            for other in self._writer.sources()
-            if other.path != source.path
-            for item in self._writer.items(other)
-            if item.entry.modality == "image"
-        }
+    def _elsewhere(self, source: Source) -> Callable[[Entry], Item | None]:
+        """Finds the item that an entry's file already is, through another source."""
+        if all(other.path == source.path for other in self._writer.sources()):
+            return lambda _entry: None
+
+        @lru_cache(maxsize=1024)
+        def by_place(name: str) -> dict[Path, Item]:
+            return {
+                located(item.file): item
+                for item in self._writer.named(name)
+                if item.entry.modality == "image" and item.source.path != source.path
+            }
+
+        def find(entry: Entry) -> Item | None:
+            namesakes = by_place(entry.name)
+            return namesakes.get(located(source.file(entry))) if namesakes else None
+
+        return find

@@ -1,20 +1,20 @@
 """What must change for a store to mirror one source. No image is opened to find out."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hxman.data.sources import Listing
+from hxman.data.sources import Listing, exclusion
 from hxman.features import Modality
-from hxman.files import located
-from hxman.items import Entry, Item
+from hxman.items import Entry, Item, Skip, Source
 from hxman.progress import log
 
 _MISSING = "missing"
+_ROWS_LOST_UNQUESTIONED = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Task:
     """An entry whose content has to be read."""
 
@@ -32,72 +32,103 @@ class Plan:
     relisted: list[tuple[Entry, Item]] = field(default_factory=list)
     """The content is stored already; the labels, the fields or the source that lists it are new."""
     to_read: list[Task] = field(default_factory=list)
-    missing: list[Path] = field(default_factory=list)
-    """Images that are listed and do not exist."""
+    skips: list[Skip] = field(default_factory=list)
+    """Images that do not exist, or that failed before and have not changed."""
 
 
 def make_plan(
-    listing: Listing, stored: list[Item], elsewhere: Callable[[], Mapping[Path, Item]]
+    listing: Listing,
+    stored: list[Item],
+    skips: list[Skip],
+    elsewhere: Callable[[Entry], Item | None],
+    *,
+    prune: bool,
 ) -> Plan:
-    """`elsewhere` gives other sources' images by file, and is asked only about new ones."""
+    """`elsewhere` finds the same file in another source, and is asked only about new images."""
     plan, unseen = Plan(), {item.entry.key: item for item in stored}
+    failed, missing = {skip.entry.path: skip for skip in skips}, []
     present: set[Modality] = set()
     for entry in listing.entries:
-        item, stamp = unseen.get(entry.key), ""
-        if entry.modality == "image":
-            file = listing.source.file(entry)
-            stamp = _stamp(file)
-            if stamp == _MISSING:
-                plan.missing.append(file)
-                continue
-            if item is None and (others := elsewhere()):
-                item = others.get(located(file))
+        stamp = _stamp(listing.source, entry) if entry.modality == "image" else ""
+        if stamp == _MISSING:
+            missing.append(entry)
+            continue
         present.add(entry.modality)
-        is_own = unseen.pop(entry.key, None) is not None
-        if item is None or item.content.stamp != stamp:
+        own = item = unseen.pop(entry.key, None)
+        if stamp and (skip := failed.get(entry.path)) and skip.stamp == stamp:
+            plan.skips.append(skip)
+            continue
+        if stamp and item is None:
+            item = elsewhere(entry)
+        if item is None or item.content.stamp != stamp or item.content.taken is None:
             plan.to_read.append(Task(entry, stamp, item))
-        elif not is_own or item.entry != entry:
+        elif own is None or own.entry != entry:
             plan.relisted.append((entry, item))
 
-    _report_missing(plan.missing, listing, all_of_them="image" not in present)
-    _sort_out_absent(plan, listing, unseen.values(), present)
+    plan.skips += [Skip(entry, "no such file") for entry in missing]
+    _report_missing([*map(listing.source.file, missing)], listing, "image" not in present)
+    _sort_out_absent(plan, listing, list(unseen.values()), None if prune else present)
     return plan
 
 
-def _report_missing(files: list[Path], listing: Listing, *, all_of_them: bool) -> None:
+def _report_missing(files: list[Path], listing: Listing, all_of_them: bool) -> None:
     if all_of_them and len(files) > 1:
         log.warning(
             "No image named in %s exists, such as %s; paths must be absolute or relative to it.",
             listing.source.path,
             files[0],
         )
-    else:
-        for file in files:
-            log.warning("Skipped %s: no such file.", file)
+    elif files:
+        more = f", and {len(files) - 1:,} more that hxman info lists" if files[1:] else ""
+        log.warning("Skipped %s: no such file%s.", files[0], more)
 
 
 def _sort_out_absent(
-    plan: Plan, listing: Listing, absent: Iterable[Item], present: set[Modality]
+    plan: Plan, listing: Listing, absent: list[Item], present: set[Modality] | None
 ) -> None:
-    hidden, kept = tuple(listing.unreadable_folders), set()
-    for item in absent:
-        modality = item.entry.modality
-        if modality not in present:  # An unmounted drive looks just like this.
-            kept.add(f"{modality}s")
-        elif not item.entry.path.startswith(hidden):
-            is_deleted = modality == "image" and _stamp(item.file) == _MISSING
-            (plan.deleted if is_deleted else plan.unlisted).append(item)
-    if kept:
+    """Without `present`, no loss is too suspicious to mirror."""
+    is_excluded, hidden = exclusion(listing.source.rules), tuple(listing.unreadable_folders)
+    plan.unlisted += [item for item in absent if is_excluded(item.entry.path)]
+    gone = [i for i in absent if not (is_excluded(i.entry.path) or i.entry.path.startswith(hidden))]
+    if present is not None:
+        gone = _unless_suspicious(gone, listing, present, added=len(plan.to_read))
+    for item in gone:
+        is_deleted = item.entry.modality == "image" and not _exists(item)
+        (plan.deleted if is_deleted else plan.unlisted).append(item)
+
+
+def _unless_suspicious(
+    gone: list[Item], listing: Listing, present: set[Modality], added: int
+) -> list[Item]:
+    """Spare what looks like an unmounted drive, or like an export that was cut off."""
+    path, is_folder = listing.source.path, listing.source.path == listing.source.root
+    if is_folder and present:
+        return gone
+    if kept := {item.entry.modality for item in gone} - present:
         log.warning(
             "Found no %s in %s, so those indexed are kept; hxman remove drops a source.",
-            " or ".join(sorted(kept)),
-            listing.source.path,
+            " or ".join(sorted(f"{modality}s" for modality in kept)),
+            path,
         )
+        gone = [item for item in gone if item.entry.modality not in kept]
+    if len(gone) - added > max(len(listing.entries), _ROWS_LOST_UNQUESTIONED):
+        log.warning(
+            "%s has lost more than half of its rows, so %d items are kept; "
+            "if it was not cut off, add --prune.",
+            path,
+            len(gone),
+        )
+        return []
+    return gone
 
 
-def _stamp(file: Path) -> str:
+def _exists(item: Item) -> bool:
+    return _stamp(item.source, item.entry) != _MISSING
+
+
+def _stamp(source: Source, entry: Entry) -> str:
     try:
-        status = os.stat(file)
+        status = os.stat(os.path.join(source.root, entry.path))
     except (FileNotFoundError, NotADirectoryError):
         return _MISSING
     except OSError:

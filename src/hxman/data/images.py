@@ -1,20 +1,29 @@
-"""Image files to upright RGB pictures."""
+"""Image files, read once, to upright RGB pictures."""
 
 import io
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache, cached_property
 from pathlib import Path
 
-import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, JpegImagePlugin, UnidentifiedImageError
 
+from hxman.data import camera_raw
+from hxman.data.appearance import HUGE_PIXELS, as_seen
 from hxman.data.content import digest
 from hxman.errors import HxmanError
 
 # Pillow knows more formats, but some of their readers start outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP")
+_JPEG_MARK = b"\xff\xd8\xff"
 MAX_FILE_BYTES = 500_000_000
+MAX_PIXELS, MAX_JPEG_PIXELS = 178_000_000, 260_000_000
+
+_one_huge_picture_at_a_time = threading.Lock()
 
 
 class UnreadableImageError(HxmanError):
@@ -39,6 +48,8 @@ class ImageFile:
                 raise UnreadableImageError(path, "no such file")
             if path.stat().st_size > MAX_FILE_BYTES:
                 raise UnreadableImageError(path, f"larger than {MAX_FILE_BYTES // 10**6} MB")
+            if camera_raw.is_raw(path) and not camera_raw.can_read():
+                raise UnreadableImageError(path, "camera RAW needs the extra hxman[raw]")
             return ImageFile(path, path.read_bytes())
         except OSError as error:
             raise UnreadableImageError(path, (error.strerror or str(error)).lower()) from error
@@ -47,38 +58,74 @@ class ImageFile:
     def digest(self) -> str:
         return digest(self.content)
 
+    def size(self) -> tuple[int, int]:
+        """Read from the header alone."""
+        with self._opened() as image:
+            return image.size
+
+    def taken(self) -> str:
+        """When the camera says that it took the photo, in ISO 8601; or nothing."""
+        with suppress(UnreadableImageError), self._opened() as image:
+            # A PNG would be decoded whole in search of a late EXIF block.
+            exif = Image.Image.getexif(image).get_ifd(ExifTags.IFD.Exif)
+            stated = exif.get(ExifTags.Base.DateTimeOriginal, "")[:19].replace(":", "-", 2)
+            return datetime.fromisoformat(stated).isoformat()
+        return ""
+
     def decode(self, side: int) -> Image.Image:
-        """Decode for a model that looks at `side` pixels square."""
+        """Decode for a use that needs `side` pixels square."""
+        with self._opened() as image:
+            is_huge = image.width * image.height > HUGE_PIXELS
+            # Twice the side leaves the final resize something to smooth.
+            image.draft("RGB", (2 * side, 2 * side))
+            with _one_huge_picture_at_a_time if is_huge else nullcontext():
+                picture = as_seen(image, 2 * side)
+                image.close()
+                return picture
+
+    @contextmanager
+    def _opened(self) -> Iterator[Image.Image]:
         _set_up_pillow()
+        most = MAX_JPEG_PIXELS if self.content.startswith(_JPEG_MARK) else MAX_PIXELS
         try:
-            with Image.open(io.BytesIO(self.content), formats=_FORMATS) as image:
-                # A JPEG decodes much faster at a fraction of its size. Twice the model's
-                # side leaves the final resize something to smooth.
-                image.draft("RGB", (2 * side, 2 * side))
-                return as_seen(image)
+            with self._open() as image:
+                if image.width * image.height > most:
+                    raise Image.DecompressionBombError
+                yield image
         except UnidentifiedImageError as error:
-            raise UnreadableImageError(self.path, "not an image in a known format") from error
+            reason = "not an image in a known format" if self.content else "an empty file"
+            raise UnreadableImageError(self.path, reason) from error
         except Image.DecompressionBombError as error:
-            raise UnreadableImageError(self.path, "more than 178 megapixels") from error
+            reason = f"more than {most // 10**6} megapixels"
+            raise UnreadableImageError(self.path, reason) from error
         except Exception as error:  # Decoders raise nearly anything on damaged data.
             raise UnreadableImageError(self.path, f"damaged: {error}") from error
 
+    def _open(self) -> Image.Image:
+        if self.content.startswith(_JPEG_MARK):
+            # It decodes at an eighth of its size, so it may pass the limit that Image.open sets.
+            return JpegImagePlugin.JpegImageFile(io.BytesIO(self.content))
+        if camera_raw.is_raw(self.path):
+            return camera_raw.preview(self.content)
+        return Image.open(io.BytesIO(self.content), formats=_FORMATS)
 
-def as_seen(image: Image.Image) -> Image.Image:
-    """The picture as a viewer shows it: upright, 8-bit RGB, on white where it is transparent."""
-    image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I;16"):
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
-    return image.convert("RGB")
+
+def begins_like_an_image(path: Path) -> bool:
+    _set_up_pillow()
+    try:
+        with path.open("rb") as file:
+            start = file.read(16)
+    except OSError:
+        return False
+    tests = [Image.OPEN[name][1] for name in _FORMATS if name != "BMP"]  # "BM" begins much else.
+    return any(accepts and accepts(start) for accepts in tests)
 
 
 @cache
 def _set_up_pillow() -> None:
     from pillow_heif import register_heif_opener
 
+    Image.init()
     register_heif_opener()
-    # Pillow warns at half the size that it refuses; cameras reach that.
-    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+    # Pillow warns at half the size that it refuses, and of oddities that it gets over.
+    warnings.filterwarnings("ignore", module=r"PIL\.")

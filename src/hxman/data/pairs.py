@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,10 @@ import numpy as np
 
 from hxman.arrays import Bools
 from hxman.data import tables
+from hxman.data.columns import Columns
 from hxman.errors import HxmanError
 from hxman.files import located
 
-REQUIRED_COLUMNS = {"image", "text"}
 MAX_TEXT_LENGTH = 100_000
 
 Row = tuple[Path, str, Iterable[str]]
@@ -55,14 +55,13 @@ class Pairs:
         return pairs
 
     @staticmethod
-    def read(path: str | os.PathLike[str]) -> "Pairs":
+    def read(path: str | os.PathLike[str], columns: Mapping[str, str] | None = None) -> "Pairs":
         path = located(path)
-        return Pairs.parse(path, tables.read_text(path))
+        return Pairs.parse(path, tables.read_text(path), Columns(columns or {}))
 
     @staticmethod
-    def parse(path: Path, text: str) -> "Pairs":
-        rows = [_pair(path, record) for record in tables.records(path, text, REQUIRED_COLUMNS)]
-        return Pairs(path, rows)
+    def parse(path: Path, text: str, columns: Columns) -> "Pairs":
+        return Pairs(path, [_pair(path, record) for record in tables.records(path, text, columns)])
 
     def image_paths(self) -> dict[str, Path]:
         """Where each image that the rows name lies, in order of first appearance."""
@@ -86,7 +85,7 @@ def _one_spelling(image: str, folder: Path) -> str:
 
 
 def _pair(path: Path, record: tables.Record) -> Pair:
-    known = {name.lower(): value for name, value in record.cells.items()}
+    known = {role: record.cells[name] for role, name in record.roles.items()}
 
     def as_text(column: str, value: Any) -> str:
         text = "" if value is None else str(value).strip()
@@ -105,8 +104,6 @@ def _pair(path: Path, record: tables.Record) -> Pair:
         text=as_text("text", known["text"]),
         labels=tuple(sorted({as_text("label", label).casefold() for label in labels} - {""})),
         fields={
-            name: value
-            for name, value in record.cells.items()
-            if name.lower() not in ("image", "text", "labels")
+            name: value for name, value in record.cells.items() if name not in record.roles.values()
         },
     )

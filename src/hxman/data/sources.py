@@ -1,22 +1,19 @@
 """What a source holds: a folder of images, one image, a pairs file or a text file."""
 
-import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hxman.data import tables
+from hxman.data import folders, tables
+from hxman.data.columns import Columns
 from hxman.data.layouts import holds_pairs, read_pairs
-from hxman.data.pairs import MAX_TEXT_LENGTH, REQUIRED_COLUMNS, Pairs
+from hxman.data.pairs import MAX_TEXT_LENGTH, Pairs
 from hxman.errors import HxmanError
-from hxman.items import Entry, Source
+from hxman.items import Entry, Rules, Source
 from hxman.progress import log
 
-IMAGE_SUFFIXES = frozenset(
-    {".avif", ".bmp", ".gif", ".heic", ".heif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
-)
 _PAIRS_SUFFIXES = (".csv", ".tsv", *tables.JSON_SUFFIXES)
 _TEXT_SUFFIXES = (".txt", "")
 
@@ -24,7 +21,7 @@ _TEXT_SUFFIXES = (".txt", "")
 @dataclass
 class Listing:
     source: Source
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[Entry]
     unreadable_folders: list[str] = field(default_factory=list)
     """Path prefixes that could not be listed. What they held is not thereby deleted."""
 
@@ -34,51 +31,48 @@ def check_exists(path: Path) -> None:
         raise HxmanError(f"There is no file or folder {path}; check the path.")
 
 
-def list_source(path: Path) -> Listing:
-    """List a source without opening any image."""
+def exclusion(rules: Rules) -> Callable[[str], bool]:
+    """Whether a path within a source is left out. Letter case does not count."""
+    if not rules.exclude:
+        return lambda _path: False
+    from pathspec import GitIgnoreSpec
+
+    try:
+        spec = GitIgnoreSpec.from_lines([pattern.lower() for pattern in rules.exclude])
+    except ValueError as error:
+        raise HxmanError(f"{error}; write it as in a .gitignore file.") from error
+    return lambda path: bool(path) and spec.match_file(path.lower())
+
+
+def list_source(path: Path, rules: Rules) -> Listing:
+    """List a source without reading any image."""
+    check_exists(path)
+    is_excluded, root = exclusion(rules), path if path.is_dir() else path.parent
     if holds_pairs(path):
         pairs = read_pairs(path)
         log.info("Reading %s as a data set of %d pairs.", path, len(pairs.rows))
-        return Listing(Source(path, pairs.root), list(_pair_entries(pairs)))
-    if path.is_dir():
-        return _list_folder(path)
-    check_exists(path)
-    suffix = path.suffix.lower()
-    if suffix in IMAGE_SUFFIXES:
-        return Listing(Source(path, path.parent), [Entry("image", path.name)])
-    if suffix not in (*_PAIRS_SUFFIXES, *_TEXT_SUFFIXES):
+        entries = _pair_entries(pairs)
+    elif path.is_dir():
+        found = folders.walk(path, is_excluded)
+        return Listing(Source(path, root, rules), found.entries, found.unreadable_folders)
+    else:
+        entries = _file_entries(path, Columns(rules.columns))
+    return Listing(Source(path, root, rules), [e for e in entries if not is_excluded(e.path)])
+
+
+def _file_entries(path: Path, columns: Columns) -> Iterator[Entry]:
+    if folders.is_image(path):
+        return iter([Entry("image", path.name)])
+    if (suffix := path.suffix.lower()) not in (*_PAIRS_SUFFIXES, *_TEXT_SUFFIXES):
         raise HxmanError(
             f"Cannot index {path}; give a folder, an image, a pairs file (.csv, .tsv, .jsonl) "
             "or a text file (.txt)."
         )
     text = tables.read_text(path)
     # Spreadsheets also save tables as .txt. Only the first line can make it one.
-    if suffix in _PAIRS_SUFFIXES or tables.find_header(
-        next(tables.lines(text), ""), REQUIRED_COLUMNS
-    ):
-        return Listing(Source(path, path.parent), list(_pair_entries(Pairs.parse(path, text))))
-    return Listing(Source(path, path.parent), list(_line_entries(path, text)))
-
-
-def _list_folder(root: Path) -> Listing:
-    listing = Listing(Source(root, root))
-
-    def prefix(folder: str) -> str:
-        return "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
-
-    def report(error: OSError) -> None:
-        log.warning("Skipped the folder %s: %s.", error.filename, error.strerror)
-        listing.unreadable_folders.append(prefix(error.filename))
-
-    for folder, subfolders, names in os.walk(root, onerror=report):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        inside = prefix(folder)
-        listing.entries += [
-            Entry("image", inside + name)
-            for name in sorted(names)
-            if not name.startswith(".") and os.path.splitext(name)[1].lower() in IMAGE_SUFFIXES
-        ]
-    return listing
+    if suffix in _PAIRS_SUFFIXES or tables.has_header(next(tables.lines(text), ""), columns):
+        return _pair_entries(Pairs.parse(path, text, columns))
+    return _line_entries(path, text)
 
 
 def _pair_entries(pairs: Pairs) -> Iterator[Entry]:

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hxman.data.columns import Columns
 from hxman.errors import HxmanError
 from hxman.progress import log
 
@@ -22,15 +23,17 @@ _HEADER_WITHIN = 20
 class Record(NamedTuple):
     line: int
     cells: dict[str, Any]
+    roles: dict[str, str]
+    """Which cells hold the image, the text and any labels."""
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES) -> str:
     import chardet  # A search reads no table, and need not wait for this.
 
     if not path.is_file():
         raise HxmanError(f"There is no file {path}; check the path.")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise HxmanError(f"{path} is larger than {MAX_FILE_BYTES // 10**9} GB; split it.")
+    if path.stat().st_size > most_bytes:
+        raise HxmanError(f"{path} is larger than {most_bytes / 10**6:,g} MB; split it.")
     content = path.read_bytes()
     found = chardet.detect(content, max_bytes=MAX_FILE_BYTES, include_encodings=_UNICODE + _LEGACY)
     try:
@@ -47,30 +50,38 @@ def lines(text: str) -> Iterator[str]:
     return io.StringIO(text, newline="")
 
 
-def find_header(text: str, required: set[str]) -> tuple[int, str] | None:
-    """The index and separator of the first line that names the required columns."""
-    for index, line in enumerate(islice(lines(text), _HEADER_WITHIN)):
-        for separator in _SEPARATORS:
-            names = {name.strip().strip("\"'").strip().lower() for name in line.split(separator)}
-            if required <= names:
-                return index, separator
-    return None
+def has_header(text: str, columns: Columns) -> bool:
+    return not _likeliest_header(text, columns)[0]
 
 
-def records(path: Path, text: str, required: set[str]) -> Iterator[Record]:
+def records(path: Path, text: str, columns: Columns) -> Iterator[Record]:
     """The rows of a CSV, TSV or JSON Lines file, without the empty ones."""
     if path.suffix.lower() in JSON_SUFFIXES:
-        return _json_records(path, text, required)
-    if header := find_header(text, required):
-        return _csv_records(path, text, *header)
-    missing = [name for name in sorted(required) if not find_header(text, {name})] or required
-    raise HxmanError(
-        f"{path} has no {' or '.join(map(repr, missing))} column; "
-        f"give it a header row such as: {','.join(sorted(required))}"
-    )
+        return _json_records(path, text, columns)
+    missing, index, separator = _likeliest_header(text, columns)
+    if missing:
+        raise columns.explain_missing(path, missing)
+    return _csv_records(path, text, columns, index, separator)
 
 
-def _csv_records(path: Path, text: str, header_index: int, separator: str) -> Iterator[Record]:
+def _likeliest_header(text: str, columns: Columns) -> tuple[list[str], int, str]:
+    """The roles that it leaves unfilled, its index and its separator."""
+
+    def names(line: str, separator: str) -> list[str]:
+        return [name.strip().strip("\"'").strip() for name in line.split(separator)]
+
+    first_lines = list(islice(lines(text), _HEADER_WITHIN)) or [""]
+    guesses = [
+        (columns.missing(names(line, separator)), index, separator)
+        for index, line in enumerate(first_lines)
+        for separator in _SEPARATORS
+    ]
+    return min(guesses, key=lambda guess: len(guess[0]))
+
+
+def _csv_records(
+    path: Path, text: str, columns: Columns, header_index: int, separator: str
+) -> Iterator[Record]:
     rest = islice(lines(text), header_index, None)
     # Typed between tabs, a text may well begin with a quoted word.
     tabs = separator == "\t"
@@ -79,6 +90,7 @@ def _csv_records(path: Path, text: str, header_index: int, separator: str) -> It
     try:
         names = [name.strip() for name in next(reader)]
         _check_distinct(path, names)
+        roles = columns.by_role(path, names)
         line += 1
         for row in reader:
             if tabs and any("\t" in cell and "\n" in cell for cell in row):
@@ -91,7 +103,8 @@ def _csv_records(path: Path, text: str, header_index: int, separator: str) -> It
                 )
             cells += [""] * (len(names) - len(cells))
             if any(cells) and cells != names:  # Joined exports repeat the header.
-                yield Record(line, {n: cell for n, cell in zip(names, cells, strict=False) if n})
+                named = {name: cell for name, cell in zip(names, cells, strict=False) if name}
+                yield Record(line, named, roles)
             line = header_index + reader.line_num + 1
     except csv.Error as error:
         raise HxmanError(
@@ -99,7 +112,7 @@ def _csv_records(path: Path, text: str, header_index: int, separator: str) -> It
         ) from error
 
 
-def _json_records(path: Path, text: str, required: set[str]) -> Iterator[Record]:
+def _json_records(path: Path, text: str, columns: Columns) -> Iterator[Record]:
     for number, line in enumerate(lines(text), 1):
         if not line.strip():
             continue
@@ -114,9 +127,9 @@ def _json_records(path: Path, text: str, required: set[str]) -> Iterator[Record]
             )
         cells = {name.strip(): value for name, value in cells.items()}
         _check_distinct(path, list(cells))
-        if missing := sorted(required - {name.lower() for name in cells}):
-            raise HxmanError(f"Line {number} of {path} has no {missing[0]!r}; add it.")
-        yield Record(number, cells)
+        if missing := columns.missing(cells):
+            raise columns.explain_missing(f"Line {number} of {path}", missing)
+        yield Record(number, cells, columns.by_role(path, list(cells)))
 
 
 def _check_distinct(path: Path, names: list[str]) -> None:

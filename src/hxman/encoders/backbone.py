@@ -12,6 +12,7 @@ from hxman.progress import log
 
 DEFAULT_BACKBONE = "google/siglip2-base-patch16-224"
 RESNET_IMAGE_SIZE = 448
+_FAST_SHARE_OF_SIDE = 2 / 3
 
 _IMAGE_FILES = ("config.json", "preprocessor_config.json")
 _FILES = (*_IMAGE_FILES, "tokenizer.json", "tokenizer_config.json")
@@ -28,6 +29,8 @@ class Backbone:
     """The hub's commit, or a hash of the folder's files."""
     image_size: int | None = None
     """The side of a ResNet's input. The others have their own."""
+    fast: bool = False
+    """Whether SigLIP or CLIP sees a smaller picture than it was trained on."""
 
     @staticmethod
     def named(name: str | None = None, image_size: int | None = None) -> "Backbone":
@@ -53,7 +56,8 @@ class Backbone:
     @property
     def identity(self) -> str:
         """Equal for backbones that give the same features."""
-        return f"{self.revision}@{self.image_size}" if self.image_size else self.revision
+        size = "fast" if self.fast else self.image_size
+        return f"{self.revision}@{size}" if size else self.revision
 
     def check_reads_text(self) -> None:
         if not self.reads_text:
@@ -82,11 +86,31 @@ class Backbone:
         transformers.logging.disable_progress_bar()
         folder = self.folder()
         try:
-            return transformers.AutoModel.from_pretrained(folder, dtype=torch.float32).eval()
+            model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32).eval()
         except Exception as error:
             raise HxmanError(
                 f"The backbone's weights in {folder} cannot be loaded; download them again."
             ) from error
+        if self.fast:
+            _keep_fewer_patches(model)
+        return model
+
+
+def _keep_fewer_patches(model: Any) -> None:
+    """Each patch of the smaller grid takes the nearest learned position, unchanged.
+
+    Interpolating positions, as is usual, loses three times as much recall; so does merging tokens.
+    """
+    import torch
+
+    config, embeddings = model.config.vision_config, model.vision_model.embeddings
+    side, table = config.image_size // config.patch_size, embeddings.position_embedding.weight
+    along = torch.linspace(0, side - 1, int(side * _FAST_SHARE_OF_SIDE)).round().long()
+    class_token, grid = table[: len(table) - side**2], table[len(table) - side**2 :]
+    kept = torch.cat([class_token, grid[(along[:, None] * side + along).flatten()]])
+    config.image_size = embeddings.image_size = len(along) * config.patch_size
+    embeddings.position_embedding.weight = torch.nn.Parameter(kept)
+    embeddings.position_ids = torch.arange(len(kept))[None]
 
 
 def _family(folder: Path) -> str | None:

@@ -1,10 +1,10 @@
 """Encode many files or texts: read ahead, skip the unreadable, and reuse what the cache holds."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from hxman import environment
-from hxman.arrays import Pixels, spans
+from hxman.arrays import Floats, Pixels, spans
 from hxman.data.content import digest
 from hxman.data.images import ImageFile, UnreadableImageError
 from hxman.encoders.backbone import Backbone
@@ -20,7 +20,11 @@ from hxman.encoders.cache import FeatureCache
 from hxman.encoders.encoder import Encoder
 from hxman.encoders.words import Vocabulary
 from hxman.features import Encoded, Features, Modality
+from hxman.files import located
 from hxman.progress import log, track
+
+_SKIPS_NAMED = 20
+_NO_TOKENS = np.zeros((0, 0), np.float16)
 
 PathOrText = TypeVar("PathOrText", Path, str)
 Known = Callable[[str], bool]
@@ -33,7 +37,9 @@ class Outcome:
 
     digest: str | None = None
     """None if the file could not even be read."""
-    failed: bool = False
+    failure: str = ""
+    """Why it is no usable image."""
+    taken: str = ""
     encoded: Encoded | None = None
     """None if it failed, or was known."""
     key: str = ""
@@ -59,23 +65,35 @@ class BatchEncoder:
         self._encoder = Encoder(backbone, bulk=True)
         self._cache = FeatureCache()
         self._keep = keep
+        self.given: Mapping[Path, Floats] = {}
+        """Pooled vectors to use in place of these files' own. They come with no tokens."""
 
     def images(
         self, paths: Sequence[Path], known: Known = nothing_known
     ) -> Iterator[list[Outcome]]:
         """Yield batches of outcomes, one for each path, in order."""
 
+        failures = count(1)
+
         def prepare(path: Path) -> Outcome:
             outcome = Outcome()
             try:
                 file = ImageFile.read(path)
-                outcome.digest = file.digest
-                if not known(file.digest) and not self._recall("image", file.digest, outcome):
+                outcome.digest, outcome.taken = file.digest, file.taken()
+                if known(file.digest):
+                    return outcome
+                if self.given and (pooled := self.given.get(located(path))) is not None:
+                    file.size()  # It must at least begin as an image.
+                    outcome.encoded = Encoded(pooled, _NO_TOKENS)
+                elif not self._recall("image", file.digest, outcome):
                     inputs = self._encoder.inputs
                     outcome.pending = inputs.resize(file.decode(inputs.side))
             except UnreadableImageError as error:
-                log.warning("Skipped %s: %s.", path, error.reason)
-                outcome.failed = True
+                outcome.failure = error.reason
+                if (number := next(failures)) <= _SKIPS_NAMED:
+                    log.warning("Skipped %s: %s.", path, error.reason)
+                elif number == _SKIPS_NAMED + 1:
+                    log.warning("More images are skipped, and are not named here.")
             return outcome
 
         return self._run("Images", paths, prepare, self._encoder.encode_images)
@@ -122,13 +140,13 @@ class BatchEncoder:
         """How long the backbone would take over so many, judged by a short trial."""
         trial = 4 * environment.cores()
 
-        def estimate(encode: Callable[[list[Any]], object], sample: object, count: int) -> float:
-            if not count:
+        def estimate(encode: Callable[[list[Any]], object], sample: object, items: int) -> float:
+            if not items:
                 return 0
             encode([sample])  # Loads the model.
             started = time.monotonic()
-            encode([sample] * min(count, trial))
-            return (time.monotonic() - started) * count / min(count, trial)
+            encode([sample] * min(items, trial))
+            return (time.monotonic() - started) * items / min(items, trial)
 
         blank = self._encoder.inputs.resize(Image.new("RGB", (1, 1)))
         for_images = estimate(self._encoder.encode_images, blank, images)

@@ -1,7 +1,6 @@
 """Convert a checkpoint, once, to a folder that ONNX Runtime runs without torch."""
 
 import json
-import shutil
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -12,19 +11,19 @@ import numpy as np
 from hxman.arrays import Floats, unit
 from hxman.encoders import calibration
 from hxman.encoders.backbone import Backbone
-from hxman.encoders.inputs import InputFormat, Tokenizer
+from hxman.encoders.inputs import InputFormat
 from hxman.encoders.resnet import write_resnet
 from hxman.encoders.runtimes import (
     IMAGE_GRAPH,
     INPUT_FORMAT,
     MEANS,
     TEXT_GRAPH,
-    TOKENIZER,
     WORD_TABLE,
     OnnxRuntime,
     Runtime,
     TorchRuntime,
 )
+from hxman.encoders.tokenizer import Tokenizer, write_tokenizer
 from hxman.encoders.towers import Calibration, write_image_tower, write_text_tower
 from hxman.progress import log
 
@@ -37,7 +36,7 @@ def convert(backbone: Backbone, folder: Path, *, int8: bool) -> None:
     inputs = InputFormat.of(model.config, source, backbone.image_size)
     (folder / INPUT_FORMAT).write_text(json.dumps(asdict(inputs)))
     if backbone.reads_text:
-        shutil.copyfile(source / "tokenizer.json", folder / TOKENIZER)
+        write_tokenizer(source, folder)
         _convert_towers(model, inputs, folder, int8)
     else:
         write_resnet(model, inputs.side, folder / IMAGE_GRAPH)
@@ -47,7 +46,7 @@ def _convert_towers(model: Any, inputs: InputFormat, folder: Path, int8: bool) -
     """A tower that int8 would move too far from the original stays in float."""
     words = model.text_model.embeddings.token_embedding.weight
     np.save(folder / WORD_TABLE, words.detach().half().numpy())
-    tokenize, original = Tokenizer(folder / TOKENIZER, inputs), TorchRuntime(model, "cpu")
+    tokenize, original = Tokenizer(folder, inputs, bulk=False), TorchRuntime(model, "cpu")
 
     def embed_pictures(runtime: Runtime, pictures: list[Any]) -> Floats:
         return unit(runtime.images(inputs.normalise(np.stack([*map(inputs.resize, pictures)])))[0])

@@ -16,22 +16,22 @@ from hxman import environment
 from hxman.arrays import Floats, Pixels, spans, unit
 from hxman.data.content import digest
 from hxman.encoders.backbone import Backbone
-from hxman.encoders.inputs import InputFormat, Tokenizer
+from hxman.encoders.inputs import InputFormat
 from hxman.encoders.runtimes import (
     INPUT_FORMAT,
     MEANS,
-    TOKENIZER,
     OnnxRuntime,
     Runtime,
     TorchRuntime,
 )
+from hxman.encoders.tokenizer import Tokenizer
 from hxman.features import Encoded
 from hxman.progress import log
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-CONVERSION_VERSION = 2
+CONVERSION_VERSION = 3
 _LONG_TEXTS_NAMED = 3
 
 Input = TypeVar("Input")
@@ -74,7 +74,7 @@ class Encoder:
     def encode_texts(self, texts: Sequence[str]) -> list[Encoded]:
         def encode(batch: Sequence[str]) -> Iterable[Encoded]:
             tokens = tokenize(batch)
-            for text in tokens.cut:
+            for text in tokens.cut if self._bulk else []:
                 self._report_cut(text)
             pooled, states = self._runtime.texts(tokens)
             rows = zip(states, tokens.lengths, strict=True)
@@ -83,6 +83,9 @@ class Encoder:
         tokenize = self._tokenizer
         return self._in_batches(encode, texts)
 
+    def pieces(self, text: str) -> list[str]:
+        return self._tokenizer.pieces(text)
+
     def _in_batches(
         self, encode: Callable[[Sequence[Input]], Iterable[Encoded]], inputs: Sequence[Input]
     ) -> list[Encoded]:
@@ -90,12 +93,13 @@ class Encoder:
         with ThreadPoolExecutor(self._runtime.workers) as threads:
             return list(chain.from_iterable(threads.map(encode, batches)))
 
+    def warn_of_cut(self, text: str) -> None:
+        log.warning('Only the first %d tokens of "%.50s..." are read.', self.inputs.window, text)
+
     def _report_cut(self, text: str) -> None:
         self._long_texts += 1
-        if not self._bulk or self._long_texts <= _LONG_TEXTS_NAMED:
-            log.warning(
-                'Only the first %d tokens of "%.50s..." are read.', self.inputs.window, text
-            )
+        if self._long_texts <= _LONG_TEXTS_NAMED:
+            self.warn_of_cut(text)
         elif self._long_texts == _LONG_TEXTS_NAMED + 1:
             log.warning("More texts are that long; they are cut in the same way.")
 
@@ -107,7 +111,7 @@ class Encoder:
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
-        return Tokenizer(self._folder / TOKENIZER, self.inputs)
+        return Tokenizer(self._folder, self.inputs, bulk=self._bulk)
 
     @cached_property
     def _folder(self) -> Path:

@@ -1,14 +1,13 @@
-"""Pictures and texts to the numbers that a backbone was trained on."""
+"""How a backbone wants its input, and pictures in that form."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hxman.arrays import Floats, Ints, Pixels
+from hxman.arrays import Floats, Pixels
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -59,36 +58,6 @@ class InputFormat:
         mean, std = np.array(self.mean, np.float32), np.array(self.std, np.float32)
         scaled = (pixels / np.float32(255) - mean) / std
         return np.ascontiguousarray(scaled.transpose(0, 3, 1, 2))
-
-
-class TokenIds(NamedTuple):
-    """A batch of texts, padded to the window."""
-
-    ids: Ints
-    lengths: Ints
-    cut: list[str]
-    """The texts that did not fit."""
-
-
-class Tokenizer:
-    """Lower-cases and pads to the full window, as the backbones were trained."""
-
-    def __init__(self, file: Path, inputs: InputFormat) -> None:
-        import tokenizers
-
-        self._tokenizer = tokenizers.Tokenizer.from_file(str(file))
-        self._tokenizer.enable_truncation(inputs.window)
-        self._tokenizer.enable_padding(
-            length=inputs.window, pad_id=self._tokenizer.token_to_id(inputs.pad_token)
-        )
-
-    def __call__(self, texts: Sequence[str]) -> TokenIds:
-        encodings = [self._tokenizer.encode(text.lower()) for text in texts]
-        return TokenIds(
-            np.array([encoding.ids for encoding in encodings], np.int64),
-            np.array([sum(encoding.attention_mask) for encoding in encodings], np.int64),
-            [text for text, found in zip(texts, encodings, strict=True) if found.overflowing],
-        )
 
 
 def region_weights(patches: int) -> Floats:

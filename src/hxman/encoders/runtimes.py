@@ -9,11 +9,12 @@ import numpy as np
 
 from hxman import environment
 from hxman.arrays import Floats
-from hxman.encoders.inputs import TokenIds, region_weights
+from hxman.encoders.inputs import region_weights
+from hxman.encoders.tokenizer import TokenIds
 
 # The files of a converted backbone.
 IMAGE_GRAPH, TEXT_GRAPH, WORD_TABLE = "image.onnx", "text.onnx", "words.npy"
-INPUT_FORMAT, TOKENIZER, MEANS = "inputs.json", "tokenizer.json", "means.npy"
+INPUT_FORMAT, MEANS = "inputs.json", "means.npy"
 
 
 class Runtime(Protocol):

@@ -1,118 +1,131 @@
-"""Codes laid out for the kernels, and scans over them shared between threads."""
+"""Codes laid out for the kernels, and the scans over them."""
 
-import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+import math
 from dataclasses import dataclass
-from functools import cache
-from itertools import pairwise
-from typing import TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from hxman import environment
 from hxman.arrays import Bools, Codes, Floats, Ints
 from hxman.index import kernels
-from hxman.index.kernels import BLOCK, ID_BITS, NO_CANDIDATE, Words
+from hxman.index.kernels import ID_BITS, NO_CANDIDATE, Tables
+from hxman.index.lanes import CACHE_LINE, LANES
+from hxman.index.threads import in_parts
 
-# Below this many word comparisons, waking a thread costs more than it saves.
-_WORK_PER_THREAD = 400_000
-_WEIGHT_STEPS = 1 << 20
-_BITS_OF_BYTES = np.unpackbits(np.arange(256, dtype=np.uint8)[None], axis=0, bitorder="little")
+_NIBBLES = np.arange(16, dtype=np.uint8)
+_BITS_OF_NIBBLES = np.unpackbits(_NIBBLES[None], axis=0, count=4, bitorder="little")
+_BYTES = np.arange(256, dtype=np.uint8)[:, None, None]
+_DISTANCE_TABLES = np.bitwise_count(np.hstack([_BYTES & 15, _BYTES >> 4]) ^ _NIBBLES)
+# Weights are rounded so that half a byte costs at most this. Finer steps find no more.
+_LARGEST_COST = 31
 
-Part = TypeVar("Part")
+
+class _Costs(NamedTuple):
+    tables: Tables
+    run: int
+    """How many bytes of a code can be summed in eight bits."""
 
 
 @dataclass(frozen=True)
 class CodeBlocks:
     """A fixed set of codes, numbered from 0. It can be scanned while a longer one is made."""
 
-    blocks: Words
+    blocks: Codes
+    """By block, by byte of a code, and by code."""
     count: int = 0
 
     @staticmethod
     def of(codes: Codes) -> "CodeBlocks":
-        words = -(-codes.shape[1] // 8)
-        return CodeBlocks(np.zeros((0, words, BLOCK), np.uint64)).extended(codes)
+        return CodeBlocks(np.zeros((0, codes.shape[1], LANES), np.uint8)).extended(codes)
+
+    @property
+    def used(self) -> Codes:
+        """The blocks without the spare ones."""
+        return self.blocks[: -(-self.count // LANES)]
 
     def extended(self, codes: Codes) -> "CodeBlocks":
         """These codes and more. It uses the spare room, so extend only the newest set."""
+        if not len(codes):
+            return self
         count, blocks = self.count + len(codes), self.blocks
-        if count > len(blocks) * BLOCK:
-            capacity = max(-(-count // BLOCK), len(blocks) * 3 // 2)
-            blocks = np.zeros((capacity, *blocks.shape[1:]), np.uint64)
+        if count > len(blocks) * LANES or not blocks.flags.writeable:
+            capacity = max(-(-count // LANES), len(blocks) * 3 // 2)
+            blocks = _aligned_zeros(capacity, *blocks.shape[1:])
             blocks[: len(self.blocks)] = self.blocks
-        done = 0
-        while done < len(codes):
-            block, offset = divmod(self.count + done, BLOCK)
-            words = _as_words(codes[done : done + BLOCK - offset])
-            blocks[block, :, offset : offset + len(words)] = words.T
-            done += len(words)
+        first, lane = divmod(self.count, LANES)
+        head, rest = codes[: LANES - lane], codes[LANES - lane :]
+        whole, left = divmod(len(rest), LANES)
+        by_code = blocks[first:].mT
+        by_code[0, lane : lane + len(head)] = head
+        by_code[1 : 1 + whole] = rest[: whole * LANES].reshape(whole, LANES, codes.shape[1])
+        by_code[1 + whole : 2 + whole, :left] = rest[whole * LANES :]
         return CodeBlocks(blocks, count)
+
+    def codes(self) -> Codes:
+        return self.used.mT.reshape(-1, self.blocks.shape[1])[: self.count]
 
     def nearest(self, queries: Codes, k: int, allowed: Bools | None = None) -> tuple[Ints, Ints]:
         """Distances and ids of each query's `k` nearest allowed codes; id -1 where they run out."""
-        return self._best(kernels.nearest, _as_words(queries), k, allowed)
+        return unpack(np.sort(self._cheapest(_distances(queries), k, allowed))[:, :k])
 
     def best_aligned(self, weights: Floats, k: int, allowed: Bools | None = None) -> Ints:
-        """Ids of the codes whose bits, read as -1 and +1, have the largest product with weights."""
-        # A code pays the weight of each bit on which it disagrees with the query's sign.
-        steps = np.zeros((len(weights), 64 * self.blocks.shape[1]))
-        total = np.abs(weights).sum(axis=1, keepdims=True) + 1e-30
-        steps[:, : weights.shape[1]] = np.round(weights / total * _WEIGHT_STEPS)
-        by_byte = steps.reshape(len(weights), -1, 8)
-        tables = np.maximum(by_byte, 0).sum(axis=2, keepdims=True) - by_byte @ _BITS_OF_BYTES
-        return self._best(kernels.cheapest, tables.astype(np.int32), k, allowed)[1]
+        """Ids of the codes whose bits, read as -1 and +1, have the largest product with weights.
+
+        They come in no order, with -1 where they run out.
+        """
+        found = self._cheapest(_disagreements(weights, self.blocks.shape[1]), k, allowed)
+        return unpack(np.partition(found, max(k - 1, 0))[:, :k])[1]
 
     def within(self, query: Codes, radius: int) -> tuple[Ints, Ints]:
         """Distances and ids of the codes closer than `radius` to one query, nearest first."""
-        words = _as_words(query[None])[0]
-        parts = self._in_parts(
-            lambda start, stop: kernels.within(self.blocks, start, stop, self.count, words, radius),
-            queries=1,
+        blocks, costs, bound = self.used, _distances(query[None]), min(radius, 8 * len(query) + 1)
+        parts = in_parts(
+            lambda start, stop: kernels.within(blocks, start, stop, self.count, *costs, bound),
+            len(blocks),
+            blocks.size,
         )
-        return _unpack(np.sort(np.concatenate(parts)))
+        return unpack(np.sort(np.concatenate(parts)))
 
     def distances(self, queries: Codes) -> Ints:
         """Every query's distance to every code."""
-        return kernels.all_distances(self.blocks, self.count, _as_words(queries))
+        return kernels.all_costs(self.used, self.count, *_distances(queries))
 
-    def _best(
-        self, kernel: Callable[..., None], queries: Ints, k: int, allowed: Bools | None
-    ) -> tuple[Ints, Ints]:
-        mask = np.zeros(0, bool) if allowed is None else allowed
-
-        def scan(start: int, stop: int) -> Ints:
-            heaps = np.full((len(queries), k), NO_CANDIDATE)
-            kernel(self.blocks, start, stop, self.count, mask, queries, heaps)
-            return heaps
-
-        return _unpack(np.sort(np.hstack(self._in_parts(scan, len(queries))))[:, :k])
-
-    def _in_parts(self, scan: Callable[[int, int], Part], queries: int) -> list[Part]:
-        """Give each thread a run of blocks. The calling thread takes the first."""
-        used = -(-self.count // BLOCK)
-        work = self.count * self.blocks.shape[1] * queries
-        parts = max(1, min(environment.cores(), used, work // _WORK_PER_THREAD))
-        first, *others = pairwise(used * part // parts for part in range(parts + 1))
-        started = [_threads(os.getpid()).submit(scan, *run) for run in others]
-        return [scan(*first), *(part.result() for part in started)]
+    def _cheapest(self, costs: _Costs, k: int, allowed: Bools | None) -> Ints:
+        """The best `k` candidates of each thread's share, side by side."""
+        blocks, mask = self.used, np.zeros(0, np.uint8)
+        if allowed is not None:
+            mask = np.zeros(len(blocks) * LANES // 8, np.uint8)
+            mask[: -(-self.count // 8)] = np.packbits(allowed[: self.count], bitorder="little")
+        arguments = self.count, mask.view("<u8"), *costs, k
+        parts = in_parts(
+            lambda start, stop: kernels.cheapest(blocks, start, stop, *arguments),
+            len(blocks),
+            blocks.size * len(costs.tables),
+        )
+        return np.hstack(parts)
 
 
-@cache
-def _threads(_process: int) -> ThreadPoolExecutor:
-    """One pool a process: a forked child inherits the pool but not its threads."""
-    return ThreadPoolExecutor(thread_name_prefix="hxman-scan")
-
-
-def _as_words(codes: Codes) -> Words:
-    padded = np.zeros((len(codes), -(-codes.shape[1] // 8) * 8), np.uint8)
-    padded[:, : codes.shape[1]] = codes
-    return padded.view("<u8")
-
-
-def _unpack(candidates: Ints) -> tuple[Ints, Ints]:
+def unpack(candidates: Ints) -> tuple[Ints, Ints]:
     costs, ids = (candidates >> ID_BITS).astype(np.int32), candidates & ((1 << ID_BITS) - 1)
     missing = candidates == NO_CANDIDATE
     costs[missing], ids[missing] = np.iinfo(np.int32).max, -1
     return costs, ids
+
+
+def _distances(queries: Codes) -> _Costs:
+    return _Costs(_DISTANCE_TABLES[queries].reshape(-1, 2 * queries.shape[1], 16), 255 // 8)
+
+
+def _disagreements(weights: Floats, code_bytes: int) -> _Costs:
+    """A code pays the weight of each bit on which it disagrees with the query's sign."""
+    by_nibble = np.zeros((len(weights), 2 * code_bytes, 4), np.float32)
+    by_nibble.reshape(len(weights), -1)[:, : weights.shape[1]] = weights
+    costs = np.maximum(by_nibble, 0).sum(axis=2, keepdims=True) - by_nibble @ _BITS_OF_NIBBLES
+    step = costs.max(axis=(1, 2), keepdims=True) / _LARGEST_COST + 1e-30
+    return _Costs(np.round(costs / step).astype(np.uint8), 255 // (2 * _LARGEST_COST))
+
+
+def _aligned_zeros(*shape: int) -> Codes:
+    """NumPy aligns to 16 bytes, so every load of a wide register would touch two cache lines."""
+    spare = np.zeros(math.prod(shape) + CACHE_LINE, np.uint8)
+    return spare[-spare.ctypes.data % CACHE_LINE :][: math.prod(shape)].reshape(shape)

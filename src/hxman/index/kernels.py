@@ -1,148 +1,240 @@
 """The scan loops, compiled by Numba for the CPU at hand. All release the GIL.
 
-Codes lie in blocks of shape (words, BLOCK): the same 64-bit word of 1,024 codes is contiguous,
-so the compiler counts bits across a whole vector register. A block is walked code by code
-only if its best code would enter the result, which soon becomes rare.
+Codes lie in blocks of shape (bytes, LANES), so the same byte of 256 codes is contiguous. A query is
+a table of 16 costs for each half byte, and a code costs the sum of its entries: its Hamming
+distance, or a weighted one. One shuffle instruction looks up a whole register of codes
+(André, Kermarrec and Le Scouarnec, "Cache locality is not enough", VLDB 2015).
 
 A candidate is one integer, `cost << ID_BITS | id`. Ordering those orders by cost, then by id.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from hxman.arrays import Bools, Ints
+from hxman.arrays import Codes, Floats, Ints, Vectors
+from hxman.index import lanes
+from hxman.index.lanes import LANES, WORD
 
-BLOCK = 1024
 ID_BITS = 40
 NO_CANDIDATE = np.iinfo(np.int64).max
+_NO_BOUND = np.iinfo(np.uint16).max
+_PREFETCH_AHEAD = 8  # Rows of a block, or of vectors.
 
-Words = NDArray[np.uint64]
+Tables: TypeAlias = NDArray[np.uint8]
+"""Costs, by query, by half byte of a code, and by the value there."""
+Mask: TypeAlias = NDArray[np.uint64]
+"""A bit for each id of each block. An empty one allows every id."""
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def compiled(function: Function) -> Function:
     """Compile on first call, and keep the machine code on disk for the next process."""
-    return cast(Function, numba.njit(nogil=True, cache=True)(function))
+    return cast(Function, numba.njit(nogil=True, cache=True, fastmath=True)(function))
 
 
-def _popcount(_context: Any, _word: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.ctpop(arguments[0])
-
-    return numba.int64(numba.uint64), generate
+def _borrowing(function: Function) -> Function:
+    """Without Numba's reference counts, which cost more than a block's sums. It cannot allocate."""
+    return cast(Function, numba.njit(_nrt=False)(function))
 
 
-popcount: Callable[[np.uint64], int] = intrinsic(_popcount)
+def _inlined(function: Function) -> Function:
+    return cast(Function, numba.njit(inline="always")(function))
 
 
-@compiled
-def _distances(block: Words, query: Words, costs: Ints) -> int:
-    """Fill `costs` with the block's Hamming distances, and return the least."""
-    first, least = query[0], NO_CANDIDATE
-    for i in range(BLOCK):
-        costs[i] = popcount(block[0, i] ^ first)
-    for word in range(1, len(query)):
-        bits = query[word]
-        for i in range(BLOCK):
-            costs[i] += popcount(block[word, i] ^ bits)
-    for i in range(BLOCK):
-        least = min(least, costs[i])
-    return least
+@_inlined
+def _sum(blocks: Codes, b: int, tables: Tables, q: int, start: int, stop: int) -> Any:
+    """What these bytes of a block's codes cost, up to 255."""
+    total = lanes.zeros()
+    for byte in range(start, stop):
+        lanes.prefetch(blocks, (b, byte + _PREFETCH_AHEAD, 0))
+        codes = lanes.load(blocks, (b, byte, 0))
+        low = lanes.look_up(tables, (q, 2 * byte, 0), lanes.low_nibbles(codes))
+        high = lanes.look_up(tables, (q, 2 * byte + 1, 0), lanes.high_nibbles(codes))
+        total = lanes.add(total, lanes.add(low, high))
+    return total
 
 
-@compiled
-def _least_distance(block: Words, word: np.uint64) -> int:
-    """`_distances` for codes of one word, storing nothing: most blocks need no more."""
-    least = np.int32(64)
-    for i in range(BLOCK):
-        least = min(least, np.int32(popcount(block[0, i] ^ word)))
-    return int(least)
+@_inlined
+def _split(blocks: Codes, b: int, nibbles: Codes) -> None:
+    for byte in range(blocks.shape[1]):
+        codes = lanes.load(blocks, (b, byte, 0))
+        lanes.store(nibbles, (2 * byte, 0), lanes.low_nibbles(codes))
+        lanes.store(nibbles, (2 * byte + 1, 0), lanes.high_nibbles(codes))
 
 
-@compiled
-def _offer(heap: Ints, costs: Ints, first_id: int, count: int, allowed: Bools) -> None:
-    """Put the block's good candidates into a max-heap, each in place of the worst."""
-    for i in range(min(BLOCK, count - first_id)):
-        candidate = costs[i] << ID_BITS | (first_id + i)
-        if candidate >= heap[0] or (len(allowed) and not allowed[first_id + i]):
-            continue
-        parent, child = 0, 1
-        while child < len(heap):
-            if child + 1 < len(heap) and heap[child + 1] > heap[child]:
-                child += 1
-            if heap[child] <= candidate:
-                break
-            heap[parent] = heap[child]
-            parent, child = child, 2 * child + 1
-        heap[parent] = candidate
+@_inlined
+def _sum_of_split(nibbles: Codes, tables: Tables, q: int) -> Any:
+    """`_sum` with half the instructions, for a block that was split once for many queries."""
+    total = lanes.zeros()
+    for at in range(len(nibbles)):
+        total = lanes.add(total, lanes.look_up(tables, (q, at, 0), lanes.load(nibbles, (at, 0))))
+    return total
 
 
-@compiled
-def nearest(
-    blocks: Words, start: int, stop: int, count: int, allowed: Bools, queries: Words, heaps: Ints
-) -> None:
-    """Keep each query's nearest codes in its heap. An empty `allowed` allows every id."""
-    costs = np.empty(BLOCK, np.int64)
-    for b in range(start, stop):
-        block = blocks[b]
-        for q in range(len(queries)):  # The block stays in the CPU's cache for every query.
-            worst = heaps[q, 0] >> ID_BITS
-            if queries.shape[1] == 1 and _least_distance(block, queries[q, 0]) >= worst:
-                continue
-            if _distances(block, queries[q], costs) < worst:
-                _offer(heaps[q], costs, b * BLOCK, count, allowed)
+@_inlined
+def _fill_costs(blocks: Codes, b: int, tables: Tables, q: int, run: int, costs: Ints) -> None:
+    """The exact costs. `run` bytes of a code cannot cost more than 255."""
+    costs[:] = 0
+    for start in range(0, blocks.shape[1], run):
+        stop = min(start + run, blocks.shape[1])
+        lanes.add_to(costs, (0,), _sum(blocks, b, tables, q, start, stop))
+
+
+@_inlined
+def _collect(
+    costs: Ints, bound: int, b: int, count: int, allowed: Mask, found: Ints, q: int, size: int
+) -> int:
+    """Append the block's allowed candidates below `bound` to `found[q]`; return its new size."""
+    for at in range(0, LANES, WORD):
+        first_id, mask = b * LANES + at, lanes.mask_below(costs, (at,), bound)
+        if len(allowed):
+            mask &= allowed[first_id // WORD]
+        while mask:
+            lane = lanes.first_lane(mask)
+            found[q, size] = np.int64(costs[at + lane]) << ID_BITS | (first_id + lane)
+            size += first_id + lane < count  # The last block's spare room holds no codes.
+            mask &= mask - np.uint64(1)
+    return size
+
+
+@_borrowing
+def _keep_cheapest(found: Ints, k: int, with_cost: Ints) -> int:
+    """Move the `k` best to the front, still in the order of their ids; return the worst's cost."""
+    for candidate in found:
+        with_cost[candidate >> ID_BITS] += 1
+    worst, ties = 0, k
+    while with_cost[worst] < ties:
+        ties -= with_cost[worst]
+        worst += 1
+    kept = 0
+    for candidate in found:
+        cost = candidate >> ID_BITS
+        with_cost[cost], found[kept] = 0, candidate
+        kept += (cost < worst) | ((cost == worst) & (ties > 0))
+        ties -= cost == worst
+    return worst
 
 
 @compiled
 def cheapest(
-    blocks: Words, start: int, stop: int, count: int, allowed: Bools, tables: Ints, heaps: Ints
+    blocks: Codes,
+    start: int,
+    stop: int,
+    count: int,
+    allowed: Mask,
+    tables: Tables,
+    run: int,
+    k: int,
+) -> Ints:
+    """Each query's `k` cheapest allowed codes, in the order of their ids.
+
+    Candidates pile up and are thinned now and then, which for a large `k` beats a heap.
+    """
+    queries, width = len(tables), blocks.shape[1]
+    found = np.empty((queries, 2 * k + LANES), np.int64)
+    sizes, bounds = np.zeros(queries, np.int64), np.full(queries, _NO_BOUND)
+    with_cost = np.zeros(255 * (width // run + 1) + 1, np.int64)
+    piles = found, sizes, bounds, with_cost
+    scratch = _aligned_rows(2 * width), np.empty(LANES, np.uint16)
+    _pile_up(blocks, range(start, stop), count, allowed, tables, run, k, piles, scratch)
+    for q in range(queries):
+        if sizes[q] > k:
+            _keep_cheapest(found[q, : sizes[q]], k, with_cost)
+        found[q, sizes[q] : k] = NO_CANDIDATE
+    return found[:, :k]
+
+
+@_inlined
+def _aligned_rows(count: int) -> Codes:
+    spare = np.empty((count + 1) * LANES, np.uint8)
+    first = LANES - np.int64(spare.ctypes.data) % LANES
+    return spare[first : first + count * LANES].reshape(count, LANES)
+
+
+@_borrowing
+def _pile_up(
+    blocks: Codes,
+    share: range,
+    count: int,
+    allowed: Mask,
+    tables: Tables,
+    run: int,
+    k: int,
+    piles: tuple[Ints, Ints, Ints, Ints],
+    scratch: tuple[Codes, Ints],
 ) -> None:
-    """As `nearest`, where a code costs the sum of `tables[query, position, byte there]`."""
-    costs = np.empty(BLOCK, np.int64)
-    for b in range(start, stop):
-        for q in range(len(tables)):
-            costs[:] = 0
-            for word in range(blocks.shape[1]):
-                table = tables[q, 8 * word : 8 * word + 8]
-                for i in range(BLOCK):
-                    bits, cost = blocks[b, word, i], 0
-                    for byte in range(8):
-                        cost += table[byte, (bits >> np.uint64(8 * byte)) & np.uint64(255)]
-                    costs[i] += cost
-            _offer(heaps[q], costs, b * BLOCK, count, allowed)
-
-
-@compiled
-def within(blocks: Words, start: int, stop: int, count: int, query: Words, radius: int) -> Ints:
-    """The candidates at a distance below `radius`."""
-    costs = np.empty(BLOCK, np.int64)
-    found, size = np.empty(BLOCK, np.int64), 0
-    for b in range(start, stop):
-        if _distances(blocks[b], query, costs) >= radius:
+    (found, sizes, bounds, with_cost), (nibbles, costs) = piles, scratch
+    for b in share:
+        if len(allowed) and _allows_none(allowed, b):
             continue
-        if size + BLOCK > len(found):
-            found = np.concatenate((found, found))
-        for i in range(min(BLOCK, count - b * BLOCK)):
-            if costs[i] < radius:
-                found[size] = costs[i] << ID_BITS | (b * BLOCK + i)
-                size += 1
-    return found[:size]
+        if len(tables) > 1:
+            _split(blocks, b, nibbles)
+        for q in range(len(tables)):
+            if bounds[q] <= 255:  # Sums of one byte then rule out most blocks.
+                if len(tables) > 1:
+                    rough = _sum_of_split(nibbles, tables, q)
+                else:
+                    rough = _sum(blocks, b, tables, q, 0, blocks.shape[1])
+                if not lanes.any_below(rough, bounds[q]):
+                    continue
+            _fill_costs(blocks, b, tables, q, run, costs)
+            sizes[q] = _collect(costs, bounds[q], b, count, allowed, found, q, sizes[q])
+            if sizes[q] >= 2 * k:
+                bounds[q], sizes[q] = _keep_cheapest(found[q, : sizes[q]], k, with_cost), k
+
+
+@_inlined
+def _allows_none(allowed: Mask, b: int) -> bool:
+    bits = np.uint64(0)
+    for word in range(LANES // WORD):
+        bits |= allowed[b * LANES // WORD + word]
+    return not bits
 
 
 @compiled
-def all_distances(blocks: Words, count: int, queries: Words) -> Ints:
-    """Every query's distance to every code."""
-    costs = np.empty(BLOCK, np.int64)
-    matrix = np.empty((len(queries), count), np.uint16)
-    for b in range(-(-count // BLOCK)):
-        for q in range(len(queries)):
-            _distances(blocks[b], queries[q], costs)
-            row = matrix[q, b * BLOCK : (b + 1) * BLOCK]
+def within(
+    blocks: Codes, start: int, stop: int, count: int, tables: Tables, run: int, bound: int
+) -> Ints:
+    """One query's candidates below `bound`."""
+    costs, every_id = np.empty(LANES, np.uint16), np.empty(0, np.uint64)
+    found, size = np.empty((1, LANES), np.int64), 0
+    for b in range(start, stop):
+        if size + LANES > found.shape[1]:
+            found = np.hstack((found, found))
+        _fill_costs(blocks, b, tables, 0, run, costs)
+        size = _collect(costs, bound, b, count, every_id, found, 0, size)
+    return found[0, :size]
+
+
+@compiled
+def all_costs(blocks: Codes, count: int, tables: Tables, run: int) -> Ints:
+    """Every code's cost for every query."""
+    costs = np.empty(LANES, np.uint16)
+    matrix = np.empty((len(tables), count), np.uint16)
+    for b in range(-(-count // LANES)):
+        for q in range(len(tables)):
+            _fill_costs(blocks, b, tables, q, run, costs)
+            row = matrix[q, b * LANES : (b + 1) * LANES]
             for i in range(len(row)):
                 row[i] = costs[i]
     return matrix
+
+
+@compiled
+def cosines(vectors: Vectors, rows: Ints, query: Floats) -> Floats:
+    """Of some rows to a unit vector. Equal rows get exactly equal scores, wherever they lie."""
+    scores = np.empty(len(rows), np.float32)
+    for i, row in enumerate(rows):
+        for at in range(0, len(query), LANES):
+            lanes.prefetch(vectors, (rows[min(i + _PREFETCH_AHEAD, len(rows) - 1)], at))
+        product, square = np.float32(0), np.float32(1e-12)
+        for j in range(len(query)):
+            value = np.float32(vectors[row, j])
+            product += value * query[j]
+            square += value * value
+        scores[i] = product / np.sqrt(square)
+    return scores

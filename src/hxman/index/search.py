@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hxman.arrays import Bools, Codes, Floats, Ints, Vectors, restore
+from hxman.arrays import Bools, Codes, Floats, Ints, Vectors, spread
 from hxman.features import Coded, Mode
+from hxman.index import kernels
 from hxman.index.blocks import CodeBlocks
+from hxman.index.threads import in_parts
 
 
 def shortlist_size(items: int, k: int, least: int) -> int:
@@ -34,17 +36,33 @@ class Searchable:
 
     def search(self, query: Coded, k: int, mode: Mode) -> Ranked:
         """Rank for a single query. Ties go to the earlier row."""
-        k = min(k, self.blocks.count)
+        count = self.blocks.count if self.allowed is None else int(np.count_nonzero(self.allowed))
+        k, allowed = min(k, count), None if count == self.blocks.count else self.allowed
         if mode == "hamming":
-            rows = self.blocks.nearest(query.codes, k, self.allowed)[1][0]
+            rows = self.blocks.nearest(query.codes, k, allowed)[1][0]
         else:
-            size = shortlist_size(self.blocks.count, k, query.least_shortlist)
-            rows = np.sort(self.blocks.best_aligned(query.weights, size, self.allowed)[0])
+            size = shortlist_size(count, k, query.least_shortlist)
+            rows = np.sort(self.blocks.best_aligned(query.weights, size, allowed)[0])
         rows = rows[rows >= 0]
-        # Unlike BLAS, einsum gives equal rows exactly equal scores, wherever they lie.
-        scores = np.einsum("ij,j->i", restore(self.vectors[rows]), query.vectors[0])
+        scores = self.cosines(rows, query)
         if mode == "best":
-            order = np.argsort(-scores, kind="stable")[:k]
+            order = _highest(scores, k)
             rows, scores = rows[order], scores[order]
         distances = np.bitwise_count(self.codes[rows] ^ query.codes).sum(axis=1)
         return Ranked(rows, scores, distances)
+
+    def cosines(self, rows: Ints, query: Coded) -> Floats:
+        as_stored = spread(query.vectors[0]).astype(np.float32)
+        parts = in_parts(
+            lambda start, stop: kernels.cosines(self.vectors, rows[start:stop], as_stored),
+            len(rows),
+            len(rows) * len(as_stored),
+        )
+        return np.concatenate(parts)
+
+
+def _highest(scores: Floats, k: int) -> Ints:
+    """The first `k` places of a stable sort, without sorting the rest."""
+    least = np.partition(scores, -k)[-k] if len(scores) > k else -np.inf
+    places = np.flatnonzero(scores >= least)
+    return places[np.argsort(-scores[places], kind="stable")[:k]]

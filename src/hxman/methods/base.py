@@ -114,6 +114,10 @@ class Method(ABC):
         """Shorter codes rank more roughly, so more of them must be re-scored."""
         return 1000 if self.bits >= 128 else 4000
 
+    def attention(self, modality: Modality, features: Features) -> Floats | None:
+        """The weight of each item's regions or words, if the method weighs them."""
+        return None
+
     def fused_codes(self, images: Features, texts: Features) -> Codes | None:
         """One code from both sides of each pair, if the method has such a rule; for the bench."""
         return None

@@ -1,55 +1,17 @@
-"""Queries, files and texts, all the way to codes."""
+"""Many files and texts, all the way to codes."""
 
-import os
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-from PIL.Image import Image
-
-from hxman.data.images import ImageFile, as_seen
-from hxman.data.pairs import MAX_TEXT_LENGTH
-from hxman.encoders.backbone import Backbone
+from hxman.arrays import Floats
 from hxman.encoders.batches import BatchEncoder, Known, Outcome, nothing_known
-from hxman.encoders.encoder import Encoder
 from hxman.errors import HxmanError
 from hxman.features import Coded, Features, Modality
 from hxman.model.model import Model
-from hxman.progress import log
 
-Picture: TypeAlias = str | os.PathLike[str] | bytes | Image
-
-
-def code_text_query(model: Model, text: str, among: Modality) -> Coded:
-    if len(text) > MAX_TEXT_LENGTH:
-        raise HxmanError(f"The query is over {MAX_TEXT_LENGTH:,} characters; shorten it.")
-    text = text.strip().encode(errors="replace").decode()  # A shell can pass any bytes.
-    if model.vocabulary:
-        if not model.vocabulary.numbers(text):
-            log.warning("The model knows none of these words, so the results mean nothing.")
-        return model.code("text", model.vocabulary.features([text]), among)
-    encoded = _query_encoder(model.backbone).encode_texts([text])
-    return model.code("text", Features.stack(encoded), among)
-
-
-def code_image_query(model: Model, image: Picture, among: Modality) -> Coded:
-    encoder = _query_encoder(model.backbone)
-    if isinstance(image, str | os.PathLike):
-        picture = ImageFile.read(Path(image).expanduser()).decode(encoder.inputs.side)
-    elif isinstance(image, bytes):
-        picture = ImageFile(Path("the query image"), image).decode(encoder.inputs.side)
-    elif isinstance(image, Image):
-        picture = as_seen(image)
-    else:
-        raise HxmanError("Give the image as a path, as bytes or as a Pillow image.")
-    return model.code("image", Features.stack([encoder.encode_picture(picture)]), among)
-
-
-@lru_cache(maxsize=2)
-def _query_encoder(backbone: Backbone) -> Encoder:
-    """Collections that share a backbone share its loaded graphs."""
-    return Encoder(backbone)
+_SPOT_CHECKS, _LEAST_AGREEMENT = 3, 0.9
 
 
 class Result(NamedTuple):
@@ -57,7 +19,8 @@ class Result(NamedTuple):
 
     digest: str | None
     """None if the file could not even be read."""
-    failed: bool
+    failure: str
+    taken: str
     coded: Coded | None
     """One row; None if it failed, or was known."""
 
@@ -69,6 +32,24 @@ class BulkCoder:
         self.model = model
         """May be replaced, between batches, by one with the same inputs."""
         self._batches = BatchEncoder(model.backbone, model.vocabulary, keep=False)
+
+    def adopt(self, embeddings: Mapping[Path, Floats]) -> None:
+        """Take these images' embeddings as given, if a few agree with the backbone's own."""
+        if self.model.method.needs_tokens or self.model.vocabulary:
+            raise HxmanError("This model needs more of an image than its embedding; import none.")
+        sample = list(islice(filter(Path.is_file, embeddings), _SPOT_CHECKS))
+        outcomes = zip(sample, chain.from_iterable(self._batches.images(sample)), strict=True)
+        pairs = [(embeddings[path], own.encoded.pooled) for path, own in outcomes if own.encoded]
+        if not pairs:
+            raise HxmanError(
+                "The embeddings name no readable image; paths must be absolute or relative to them."
+            )
+        if any(len(given) != len(own) or given @ own < _LEAST_AGREEMENT for given, own in pairs):
+            raise HxmanError(
+                f"The embeddings are not those of {self.model.backbone.name}, or not in the order "
+                "of their paths; name their model with --backbone."
+            )
+        self._batches.given = embeddings
 
     def images(self, paths: Sequence[Path], known: Known = nothing_known) -> Iterator[list[Result]]:
         return (self._results("image", batch) for batch in self._batches.images(paths, known))
@@ -85,4 +66,4 @@ class BulkCoder:
         if encoded:
             together = self.model.code(modality, Features.stack(list(encoded.values())))
             coded = {row: together.take(slice(i, i + 1)) for i, row in enumerate(encoded)}
-        return [Result(o.digest, o.failed, coded.get(row)) for row, o in enumerate(batch)]
+        return [Result(o.digest, o.failure, o.taken, coded.get(row)) for row, o in enumerate(batch)]

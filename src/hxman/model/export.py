@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Mapping
 from itertools import chain
 
 import numpy as np
@@ -22,13 +23,14 @@ def encode(
     *,
     model: str | os.PathLike[str] | None = None,
     bits: int | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> int:
     """Write `image_codes` and `text_codes` to an .npz file, and return how many rows they have.
 
     Rows without a text or a readable image are left out; `rows` numbers the others, from 0.
     Without a model the codes are fitted to nothing, so those of any two files are comparable.
     """
-    destination, listed = output_path(out, pairs, model), read_pairs(pairs)
+    destination, listed = output_path(out, pairs, model), read_pairs(pairs, columns)
     paths = complete_rows(listed).image_paths()
     coder = BulkCoder(read_model(model, bits) if model else Model.untrained(bits=bits))
 

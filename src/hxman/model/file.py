@@ -26,7 +26,7 @@ MAX_FILE_BYTES = 2_000_000_000
 def to_bytes(model: Model) -> bytes:
     method = model.method
     tensors = {name: np.ascontiguousarray(array) for name, array in method.state.items()}
-    description = {
+    description: dict[str, Any] = {
         "format": FORMAT_VERSION,
         "backbone": asdict(model.backbone),
         "method": method.name,
@@ -37,6 +37,8 @@ def to_bytes(model: Model) -> bytes:
         "fitted_on": model.fitted_on,
         "vocabulary": model.vocabulary and model.vocabulary.words,
     }
+    if not model.backbone.fast:  # Only a collection's own model has it; model files stay format 2.
+        del description["backbone"]["fast"]
     description["checksum"] = _checksum(description, tensors)
     return save(tensors, {"hxman": json.dumps(description)})
 

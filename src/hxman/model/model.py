@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hxman.arrays import Floats, pack_signs, quantise, restore, unit
-from hxman.encoders.backbone import Backbone
+from hxman.encoders.backbone import DEFAULT_BACKBONE, Backbone
 from hxman.encoders.encoder import Encoder
 from hxman.encoders.words import Vocabulary
 from hxman.errors import HxmanError
@@ -17,6 +17,8 @@ from hxman.methods.itq import Itq
 
 UNTRAINED_BITS = 256
 _FIRST_FIT, _MOST_FITTED = 16, 32_768
+# For the default backbone; docs/web.md says where they come from.
+_LEAST_MATCH_ACROSS, _LEAST_MATCH_WITHIN = 0.09, {"image": 0.75, "text": 0.7}
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,16 @@ class Model:
             self.method.query_weights(among, features, values),
             self.method.least_shortlist(among),
         )
+
+    def embeddings(self, vectors: Floats) -> Floats:
+        """The backbone's own part of finer vectors, where they have one."""
+        return unit(vectors[:, : -self.bits]) if 0 < self.blend < 1 else vectors
+
+    def least_match(self, query: Modality, found: Modality) -> float | None:
+        """The cosine of `embeddings` below which a hit is seldom about the query, if known."""
+        if self.backbone.name != DEFAULT_BACKBONE or self.blend == 1:
+            return None
+        return _LEAST_MATCH_WITHIN[query] if query == found else _LEAST_MATCH_ACROSS
 
     def can_recode(self, earlier: "Model") -> bool:
         """Whether the finer vectors of `earlier` are this model's too, and all that it needs."""

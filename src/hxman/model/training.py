@@ -55,6 +55,7 @@ def train(
     backbone: str | None = None,
     image_size: int | None = None,
     settings: Mapping[str, object] | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> TrainingReport:
     """Learn from a pairs file and write a model file. An interrupted call resumes when repeated.
 
@@ -65,7 +66,7 @@ def train(
     fixed = chosen.settings(method, settings or {})
     learner = methods.create(method, bits, seed, **fixed)
     learner.check_binary()
-    destination, listed = output_path(out, pairs), complete_rows(read_pairs(pairs))
+    destination, listed = output_path(out, pairs), complete_rows(read_pairs(pairs, columns))
     check_replaceable(destination)
     check_enough(len(listed.image_paths()))
     relevance = _choose_relevance(relevance, listed)

@@ -6,11 +6,15 @@ current, and another replaces it in a single step, so codes of two models never 
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from hxman.arrays import Codes, Floats
+from hxman.arrays import Codes, Floats, Ints
 from hxman.features import Coded, Modality, Mode
-from hxman.items import Content, Entry, Hit, Item, Source
+from hxman.items import Content, Entry, Filter, Hit, Item, Skip, Source
+
+Recoder = Callable[[Modality, Floats], Codes]
+"""Makes codes from finer vectors."""
 
 
 class StoredModel(NamedTuple):
@@ -32,6 +36,14 @@ class Change(NamedTuple):
     """One row. It may be left out if the store `knows` the content."""
 
 
+class Damage(NamedTuple):
+    """What a check of a store found."""
+
+    rebuilt_codes: int
+    lost: list[Item]
+    """Items that must be encoded again."""
+
+
 class Snapshot(Protocol):
     """One consistent state, whatever a writer does meanwhile."""
 
@@ -40,11 +52,34 @@ class Snapshot(Protocol):
 
     def model(self) -> bytes: ...
 
-    def count(self, modality: Modality) -> int: ...
+    def count(self, modality: Modality, only: Filter | None = None) -> int: ...
 
     def sources(self) -> list[Source]: ...
 
-    def search(self, modality: Modality, query: Coded, k: int, mode: Mode) -> list[Hit]: ...
+    def skipped(self) -> dict[Path, str]:
+        """Why each file could not be indexed."""
+
+    def search(
+        self, modality: Modality, query: Coded, k: int, mode: Mode, only: Filter | None = None
+    ) -> list[Hit]: ...
+
+    def item(self, item_id: int) -> list[Item]:
+        """The item as each of its sources lists it; nothing, if there is no such item."""
+
+    def items(self, modality: Modality) -> list[Item]:
+        """Each item once, in the order added."""
+
+    def newest(self, modality: Modality, count: int, only: Filter | None = None) -> list[int]:
+        """The ids of the items added last, the last first."""
+
+    def with_digest(self, modality: Modality, digest: str) -> list[Item]: ...
+
+    def named(self, name: str) -> list[Item]:
+        """The images with this file name, and their captions."""
+
+    def codes(self, modality: Modality, ids: Ints | list[int]) -> Codes: ...
+
+    def vectors(self, modality: Modality, ids: Ints | list[int]) -> Floats: ...
 
 
 class Writer(Protocol):
@@ -59,13 +94,21 @@ class Writer(Protocol):
 
     def items(self, source: Source) -> list[Item]: ...
 
+    def named(self, name: str) -> list[Item]: ...
+
+    def skips(self, source: Source) -> list[Skip]: ...
+
     def knows(self, modality: Modality, digest: str) -> bool:
         """Whether this generation has coded such content. Safe to call from other threads."""
 
     def vectors(self, modality: Modality, which: slice) -> Floats:
         """Finer vectors, by the items' place in the order added."""
 
-    def save(self, source: Source, changes: Sequence[Change]) -> None: ...
+    def begin(self, source: Source, skips: Sequence[Skip]) -> None:
+        """Note a source with its rules, and which of its files are known to be skipped."""
+
+    def save(self, source: Source, changes: Sequence[Change], skips: Sequence[Skip] = ()) -> None:
+        """Add to a source that was begun."""
 
     def unlist(self, items: Sequence[Item]) -> None:
         """Take entries out of their source. An item goes when no source lists it any more."""
@@ -76,7 +119,10 @@ class Writer(Protocol):
     def forget(self, source: Source) -> None:
         """Unlist all of a source's items, and the source itself."""
 
-    def recode(self, model: StoredModel, code: Callable[[Modality, Floats], Codes]) -> None:
+    def relocate(self, moves: Sequence[tuple[Source, Source]]) -> None:
+        """Give each first source the second one's place."""
+
+    def recode(self, model: StoredModel, code: Recoder) -> None:
         """Switch to a model that keeps the finer vectors and makes new codes from them."""
 
     def stage(self, model: StoredModel) -> list[Item]:
@@ -88,9 +134,18 @@ class Writer(Protocol):
     def switch(self) -> None:
         """Make the staged generation current."""
 
+    def check(self, code: Recoder | None) -> Damage:
+        """Read everything, and rebuild what can be derived."""
+
+    def mend(self, items: Sequence[Item], coded: Sequence[Coded]) -> None:
+        """Write over the codes and vectors of lost items of one modality."""
+
 
 class Store(Protocol):
     def read(self) -> AbstractContextManager[Snapshot]: ...
 
-    def write(self) -> AbstractContextManager[Writer]:
-        """Wait for any other writer, and create the store if need be."""
+    def write(self, *, to_check: bool = False) -> AbstractContextManager[Writer]:
+        """Wait for any other writer, and create the store if need be.
+
+        A store that is plainly damaged opens only `to_check`.
+        """

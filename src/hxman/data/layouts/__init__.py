@@ -1,9 +1,11 @@
 """Research data sets, as they are distributed. docs/datasets.md shows each layout."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
+from hxman.data import folders
 from hxman.data.layouts import aligned, coco, flickr, iaprtc12, matlab, mirflickr, nuswide, wiki
 from hxman.data.numeric import PairArrays
 from hxman.data.pairs import Pairs
@@ -35,8 +37,10 @@ def holds_pairs(path: Path) -> bool:
     return any(layout.matches(path) for layout in _LAYOUTS)
 
 
-def read_dataset(location: str | os.PathLike[str]) -> Pairs | PairArrays:
-    """Read a data set in any known layout, or a pairs file."""
+def read_dataset(
+    location: str | os.PathLike[str], columns: Mapping[str, str] | None = None
+) -> Pairs | PairArrays:
+    """Read a data set in any known layout, a pairs file, or images with .txt captions."""
     path = located(location)
     # Archives often unpack into a folder of their own.
     for places in [path], sorted(path.glob("*/")):
@@ -45,17 +49,19 @@ def read_dataset(location: str | os.PathLike[str]) -> Pairs | PairArrays:
             if len(found) == 1:
                 return layout.read(found[0])
     if not path.is_dir():
-        return Pairs.read(path)
+        return Pairs.read(path, columns)
+    if captions := [entry for entry in folders.walk(path).entries if entry.text]:
+        return Pairs.of(path, [(path / entry.path, entry.text, []) for entry in captions])
     raise HxmanError(
         f"{path} is no data set that hxman knows; name a pairs file, or a folder that holds "
-        "meta/tags, ImageList, annotations_complete_eng, all_imgs.txt, COCO or Flickr captions, "
-        "or .mat files."
+        "images with same-name .txt captions, meta/tags, ImageList, annotations_complete_eng, "
+        "all_imgs.txt, COCO or Flickr captions, or .mat files."
     )
 
 
-def read_pairs(location: str | os.PathLike[str]) -> Pairs:
+def read_pairs(location: str | os.PathLike[str], columns: Mapping[str, str] | None = None) -> Pairs:
     """Read a data set that has both image files and words."""
-    dataset = read_dataset(location)
+    dataset = read_dataset(location, columns)
     if isinstance(dataset, PairArrays):
         raise HxmanError(
             f"{dataset.path} has numbers in place of images or words; only hxman bench can use it."

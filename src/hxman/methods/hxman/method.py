@@ -46,6 +46,10 @@ class HxMan(Method):
             short.state[name] = weights
         return short
 
+    def attention(self, modality: Modality, features: Features) -> Floats:
+        network = self._network
+        return network.attention(network.image if modality == "image" else network.text, features)
+
     def _learn(self, examples: Examples, session: Session) -> None:
         import torch
 

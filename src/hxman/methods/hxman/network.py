@@ -55,9 +55,11 @@ class Attention(nn.Module):
         self.score = nn.Linear(width, 1)
 
     def forward(self, parts: Tensor, mask: Tensor, gate: Tensor) -> Tensor:
+        return (self.weights(parts, mask, gate) * parts).sum(dim=1)
+
+    def weights(self, parts: Tensor, mask: Tensor, gate: Tensor) -> Tensor:
         hidden = torch.tanh(self.part(parts)) * torch.tanh(self.query(gate))[:, None]
-        weights = torch.softmax(self.score(hidden).masked_fill(~mask[..., None], -torch.inf), dim=1)
-        return (weights * parts).sum(dim=1)
+        return torch.softmax(self.score(hidden).masked_fill(~mask[..., None], -torch.inf), dim=1)
 
 
 class Branch(nn.Module):
@@ -180,6 +182,13 @@ class Network(nn.Module):
         gate = self._gate(branch, reading.context, partner)
         summary = branch.summarise(branch.attention(reading.parts, reading.mask, gate))
         return Attended(summary, reading.pooled, reading.tokens, reading.mask)
+
+    @torch.no_grad()
+    def attention(self, branch: Branch, features: Features) -> Floats:
+        """The weight that `project` gives each region or word."""
+        reading = branch.read(features)
+        gate = self._gate(branch, reading.context, branch.stand_in(reading.context))
+        return branch.attention.weights(reading.parts, reading.mask, gate)[..., 0].cpu().numpy()
 
     def _gate(self, branch: Branch, own: Tensor, partner: Tensor) -> Tensor:
         """Equation 6, or what an ablation puts in its place."""

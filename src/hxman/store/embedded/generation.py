@@ -4,49 +4,24 @@ Rows are only appended, and the catalogue says how many count. So a reader can m
 while they grow, and whatever a crash leaves past that count is simply written over.
 """
 
-import os
 import re
+import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hxman.errors import HxmanError
-from hxman.features import MODALITIES, Modality
+from hxman.arrays import Ints, quantise
+from hxman.features import MODALITIES, Coded, Modality
+from hxman.store.embedded.rows import RowFile
 
-OWN_FILE = re.compile(r"[0-9a-f]{16}-(image|text)\.(codes|vectors)")
+OWN_FILE = re.compile(r"[0-9a-f]{16}-(image|text)\.(codes|vectors)(\.crc)?")
+ROWS_AT_ONCE = 16_384
 
 
-@dataclass(frozen=True)
-class RowFile:
-    path: Path
-    dtype: type[np.uint8] | type[np.int8]
-    width: int
-
-    def map(self, count: int) -> NDArray[Any]:
-        if not count:
-            return np.zeros((0, self.width), self.dtype)
-        if self.path.stat().st_size < count * self.width:
-            raise HxmanError(
-                f"{self.path} is cut short; restore the collection, or index into a new one."
-            )
-        return np.asarray(np.memmap(self.path, self.dtype, "r", shape=(count, self.width)))
-
-    def write(self, rows: NDArray[Any], at: int | NDArray[Any]) -> None:
-        """Write durably: from row `at` on, or each row at its own place."""
-        self.path.touch()
-        with self.path.open("r+b") as file:
-            for place, data in [(at, rows)] if isinstance(at, int) else zip(at, rows, strict=True):
-                file.seek(int(place) * self.width)
-                file.write(data.tobytes())
-            file.flush()
-            os.fsync(file.fileno())
-
-    def pad_to(self, count: int) -> None:
-        self.path.touch()
-        os.truncate(self.path, count * self.width)
+def new_name() -> str:
+    return secrets.token_hex(8)
 
 
 @dataclass(frozen=True)
@@ -70,5 +45,18 @@ class Generation:
         path = self.folder / f"{self.vectors_name}-{modality}.vectors"
         return RowFile(path, np.int8, self.vector_width)
 
+    def files(self, modality: Modality) -> tuple[RowFile, RowFile]:
+        return self.codes(modality), self.vectors(modality)
+
+    def write(self, modality: Modality, coded: Sequence[Coded], rows: Ints) -> None:
+        self.codes(modality).write(np.vstack([one.codes for one in coded]), rows)
+        self.vectors(modality).write(quantise(np.vstack([one.vectors for one in coded])), rows)
+
+    def check_lengths(self) -> None:
+        for modality in MODALITIES:
+            for file in self.files(modality):
+                file.check_length(self.rows(modality))
+
     def paths(self) -> set[Path]:
-        return {file(m).path for m in MODALITIES for file in (self.codes, self.vectors)}
+        files = [file for modality in MODALITIES for file in self.files(modality)]
+        return {path for file in files for path in (file.path, file.checksums_path)}

@@ -1,67 +1,109 @@
 """Reading: one state of the catalogue, with the files that belong to it."""
 
-import threading
-from dataclasses import replace
+import os
+from pathlib import Path
 
-from hxman.arrays import Codes
-from hxman.features import MODALITIES, Coded, Modality, Mode
-from hxman.index.blocks import CodeBlocks
+import numpy as np
+
+from hxman.arrays import Bools, Codes, Floats, Ints, restore
+from hxman.features import Coded, Modality, Mode
 from hxman.index.search import Searchable
-from hxman.items import Hit, Source
+from hxman.items import Entry, Filter, Hit, Item, Source
 from hxman.store.embedded.catalogue import Catalogue
-from hxman.store.embedded.generation import Generation
+from hxman.store.embedded.filters import passing_rows
+from hxman.store.embedded.loaded import Loaded
 
-
-class LoadedCodes:
-    """The codes in scan layout, kept between searches. Only rows added since are read again."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._loaded: dict[Modality, tuple[str, CodeBlocks]] = {}
-
-    def blocks(self, generation: str, modality: Modality, codes: Codes) -> CodeBlocks:
-        with self._lock:
-            name, blocks = self._loaded.get(modality, ("", None))
-            if blocks is None or name != generation:
-                blocks = CodeBlocks.of(codes)
-            blocks = blocks.extended(codes[blocks.count :])
-            self._loaded[modality] = generation, blocks
-        return replace(blocks, count=len(codes))  # A newer snapshot may have loaded more.
+_FILTERS_KEPT = 8
 
 
 class EmbeddedSnapshot:
-    def __init__(self, catalogue: Catalogue, generation: Generation, loaded: LoadedCodes) -> None:
-        self._catalogue, self._generation, self._loaded = catalogue, generation, loaded
-        # Mapped at once: the maps stay readable if a writer then deletes the files.
-        self._codes = {m: generation.codes(m).map(generation.rows(m)) for m in MODALITIES}
-        self._vectors = {m: generation.vectors(m).map(generation.rows(m)) for m in MODALITIES}
+    """See `hxman.store.protocol.Snapshot`."""
+
+    def __init__(self, catalogue: Catalogue, loaded: Loaded) -> None:
+        self._catalogue, self._loaded = catalogue, loaded
 
     @property
     def generation(self) -> str:
-        return self._generation.name
+        return self._loaded.generation.name
 
     def model(self) -> bytes:
-        return self._catalogue.model(self._generation)
+        return self._catalogue.model(self._loaded.generation)
 
-    def count(self, modality: Modality) -> int:
-        return self._catalogue.count(self._generation, modality)
+    def count(self, modality: Modality, only: Filter | None = None) -> int:
+        return int(np.count_nonzero(self._allowed(modality, only)))
 
     def sources(self) -> list[Source]:
-        return self._catalogue.sources()
+        return list(self._catalogue.sources().values())
 
-    def search(self, modality: Modality, query: Coded, k: int, mode: Mode) -> list[Hit]:
-        codes = self._codes[modality]
-        blocks = self._loaded.blocks(self.generation, modality, codes)
-        live = self._catalogue.live_rows(self._generation, modality)
-        ranked = Searchable(blocks, codes, self._vectors[modality], live).search(query, k, mode)
-        found = zip(*(column.tolist() for column in ranked), strict=True)
-        return [self._hit(modality, *result) for result in found]
+    def skipped(self) -> dict[Path, str]:
+        sources = self._catalogue.sources()
+        rows = self._catalogue.db.execute("SELECT source, path, reason FROM skips ORDER BY 1, 2")
+        return {
+            sources[source].file(Entry("image", os.fsdecode(path))): reason
+            for source, path, reason in rows
+        }
 
-    def _hit(self, modality: Modality, row: int, score: float, distance: int) -> Hit:
-        listed = self._catalogue.items(
-            "WHERE modality = ? AND row = ? ORDER BY source", modality, row
+    def search(
+        self, modality: Modality, query: Coded, k: int, mode: Mode, only: Filter | None = None
+    ) -> list[Hit]:
+        loaded, allowed = self._loaded, self._allowed(modality, only)
+        rows = Searchable(
+            loaded.blocks(modality), loaded.codes[modality], loaded.vectors[modality], allowed
         )
-        item = listed[0]
-        fields = {name: value for other in listed for name, value in other.entry.fields.items()}
-        path, text = (str(item.file), None) if modality == "image" else (None, item.entry.text)
-        return Hit(item.id, path, text, score, distance, fields)
+        ranked = rows.search(query, k, mode)
+        listed = self._at(modality, ranked.rows)
+        found = zip(listed.values(), ranked.scores.tolist(), ranked.distances.tolist(), strict=True)
+        return [_hit(*result) for result in found]
+
+    def item(self, item_id: int) -> list[Item]:
+        return self._catalogue.items("WHERE item = ? ORDER BY source", item_id)
+
+    def items(self, modality: Modality) -> list[Item]:
+        return self._catalogue.items("WHERE modality = ? GROUP BY row ORDER BY row", modality)
+
+    def newest(self, modality: Modality, count: int, only: Filter | None = None) -> list[int]:
+        rows = np.flatnonzero(self._allowed(modality, only))[::-1][:count]
+        return list(self._at(modality, rows))
+
+    def with_digest(self, modality: Modality, digest: str) -> list[Item]:
+        return self._catalogue.items("WHERE digest = ? AND +modality = ?", digest, modality)
+
+    def named(self, name: str) -> list[Item]:
+        return self._catalogue.named(name)
+
+    def codes(self, modality: Modality, ids: Ints | list[int]) -> Codes:
+        return self._loaded.codes[modality][self._catalogue.rows(ids)]
+
+    def vectors(self, modality: Modality, ids: Ints | list[int]) -> Floats:
+        return restore(self._loaded.vectors[modality][self._catalogue.rows(ids)])
+
+    def _at(self, modality: Modality, rows: Ints) -> dict[int, list[Item]]:
+        """For each of these rows in turn, its item's id and listings."""
+        query = (
+            "SELECT items.id FROM json_each(?) AS wanted "
+            "CROSS JOIN items ON modality = ? AND row = wanted.value"
+        )
+        ids = self._catalogue.numbers(query, str(rows.tolist()), modality).tolist()
+        listed: dict[int, list[Item]] = {item_id: [] for item_id in ids}
+        clause = "WHERE item IN (SELECT value FROM json_each(?)) ORDER BY source"
+        for item in self._catalogue.items(clause, str(ids)):
+            listed[item.id].append(item)
+        return listed
+
+    def _allowed(self, modality: Modality, only: Filter | None) -> Bools:
+        live, kept = self._loaded.live[modality], self._loaded.passing
+        if only is None:
+            return live
+        if (passing := kept.get((modality, only))) is None:
+            if len(kept) >= _FILTERS_KEPT:
+                kept.clear()
+            passing = kept[modality, only] = passing_rows(self._catalogue, modality, live, only)
+        return passing
+
+
+def _hit(listed: list[Item], score: float, distance: int) -> Hit:
+    item = listed[0]
+    fields = {name: value for other in listed for name, value in other.entry.fields.items()}
+    if item.entry.modality == "image":
+        return Hit(item.id, str(item.file), None, score, distance, fields)
+    return Hit(item.id, None, item.entry.text, score, distance, fields)

@@ -1,22 +1,20 @@
 """Writing: rows reach the disk first, and then one transaction makes them count."""
 
 import os
-import secrets
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import astuple, replace
 
 import numpy as np
 
 from hxman.arrays import Codes, Floats, Vectors, quantise, restore, spans
 from hxman.features import MODALITIES, Coded, Modality
-from hxman.items import Item, Source
-from hxman.store.embedded.catalogue import Catalogue, State, entry_columns
-from hxman.store.embedded.generation import OWN_FILE, Generation
-from hxman.store.protocol import Change, StoredModel
+from hxman.items import Entry, Item, Skip, Source
+from hxman.store.embedded.catalogue import Catalogue, State, entry_columns, source_columns
+from hxman.store.embedded.check import check
+from hxman.store.embedded.generation import ROWS_AT_ONCE, Generation, new_name
+from hxman.store.protocol import Change, Damage, Recoder, StoredModel
 
-_RECODED_AT_ONCE = 16_384
 _RETIRE = "INSERT INTO retired SELECT modality, row, digest FROM items WHERE id = ?"
 
 
@@ -36,10 +34,18 @@ class EmbeddedWriter:
         return self._catalogue.count(self._generation("current"), modality)
 
     def sources(self) -> list[Source]:
-        return self._catalogue.sources()
+        return list(self._catalogue.sources().values())
 
     def items(self, source: Source) -> list[Item]:
-        return self._catalogue.items("WHERE sources.path = ?", os.fsencode(source.path))
+        return self._catalogue.items("WHERE source = ?", self._catalogue.source_id(source))
+
+    def named(self, name: str) -> list[Item]:
+        return self._catalogue.named(name)
+
+    def skips(self, source: Source) -> list[Skip]:
+        query = "SELECT path, reason, stamp FROM skips WHERE source = ?"
+        rows = self._catalogue.db.execute(query, (self._catalogue.source_id(source),))
+        return [Skip(Entry("image", os.fsdecode(path)), *rest) for path, *rest in rows]
 
     def knows(self, modality: Modality, digest: str) -> bool:
         with self._lookup_lock:
@@ -50,11 +56,18 @@ class EmbeddedWriter:
         rows = np.flatnonzero(self._catalogue.live_rows(current, modality))[which]
         return restore(current.vectors(modality).map(current.rows(modality))[rows])
 
-    def save(self, source: Source, changes: Sequence[Change]) -> None:
+    def begin(self, source: Source, skips: Sequence[Skip]) -> None:
         with self._catalogue.transaction() as db:
-            path, root = os.fsencode(source.path), os.fsencode(source.root)
-            db.execute("INSERT OR IGNORE INTO sources VALUES (NULL, ?, ?)", (path, root))
-            source_id = self._catalogue.value("SELECT id FROM sources WHERE path = ?", path)
+            source_id = self._catalogue.source_id(source)
+            values = source_id, *source_columns(source)
+            source_id = db.execute("REPLACE INTO sources VALUES (?, ?, ?, ?)", values).lastrowid
+            db.execute("DELETE FROM skips WHERE source = ?", (source_id,))
+            self._skip(source_id, skips)
+
+    def save(self, source: Source, changes: Sequence[Change], skips: Sequence[Skip] = ()) -> None:
+        with self._catalogue.transaction():
+            source_id = self._catalogue.source_id(source)
+            self._skip(source_id, skips)
             for modality in MODALITIES:
                 self._save(
                     source_id, modality, [c for c in changes if c.entry.modality == modality]
@@ -72,23 +85,30 @@ class EmbeddedWriter:
     def forget(self, source: Source) -> None:
         with self._catalogue.transaction() as db:
             self._unlist(self.items(source))
+            db.execute("DELETE FROM skips WHERE source = ?", (self._catalogue.source_id(source),))
             db.execute("DELETE FROM sources WHERE path = ?", (os.fsencode(source.path),))
 
-    def recode(self, model: StoredModel, code: Callable[[Modality, Floats], Codes]) -> None:
+    def relocate(self, moves: Sequence[tuple[Source, Source]]) -> None:
+        rows = [(self._catalogue.source_id(old), *source_columns(new)) for old, new in moves]
+        with self._catalogue.transaction() as db:
+            db.executemany("DELETE FROM sources WHERE id = ?", [row[:1] for row in rows])
+            db.executemany("INSERT INTO sources VALUES (?, ?, ?, ?)", rows)
+
+    def recode(self, model: StoredModel, code: Recoder) -> None:
         old = self._generation("current")
-        new = replace(old, name=_new_name(), code_bytes=model.code_bytes)
+        new = replace(old, name=new_name(), code_bytes=model.code_bytes)
         for modality in MODALITIES:
             vectors = old.vectors(modality).map(old.rows(modality))
-            for span in spans(len(vectors), _RECODED_AT_ONCE):
+            for span in spans(len(vectors), ROWS_AT_ONCE):
                 new.codes(modality).write(code(modality, restore(vectors[span])), span.start)
         with self._catalogue.transaction():
             self._put("current", new, model)
-        self._sweep()
+        self._catalogue.sweep()
 
     def stage(self, model: StoredModel) -> list[Item]:
         staged = self._catalogue.generation("staged")
         if staged is None or self._catalogue.model(staged) != model.content:
-            name = _new_name()
+            name = new_name()
             staged = Generation(self._catalogue.folder, name, name, *model[1:], 0, 0)
             with self._catalogue.transaction():
                 self._put("staged", staged, model)
@@ -100,12 +120,10 @@ class EmbeddedWriter:
     def fill(self, items: Sequence[Item], coded: Sequence[Coded]) -> None:
         # Items keep their rows in every generation, so the catalogue of items never changes.
         staged, modality = self._generation("staged"), items[0].entry.modality
-        rows = np.array(
-            [self._catalogue.value("SELECT row FROM items WHERE id = ?", i.id) for i in items]
-        )
-        staged.codes(modality).write(np.vstack([one.codes for one in coded]), rows)
-        staged.vectors(modality).write(quantise(np.vstack([one.vectors for one in coded])), rows)
-        self._set_rows("staged", modality, int(rows[-1]) + 1)
+        rows = self._catalogue.rows([item.id for item in items])
+        staged.write(modality, coded, rows)
+        with self._catalogue.transaction():
+            self._set_rows("staged", modality, int(rows[-1]) + 1)
 
     def switch(self) -> None:
         staged, old = self._generation("staged"), self._catalogue.generation("current")
@@ -114,10 +132,22 @@ class EmbeddedWriter:
             db.execute("UPDATE retired SET digest = NULL")  # Their rows were never filled.
             for modality in MODALITIES:
                 rows = old.rows(modality) if old else 0
-                staged.codes(modality).pad_to(rows)
-                staged.vectors(modality).pad_to(rows)
+                for file in staged.files(modality):
+                    file.pad_to(rows)
                 self._set_rows("current", modality, rows)
-        self._sweep()
+        self._catalogue.sweep()
+
+    def check(self, code: Recoder | None) -> Damage:
+        return check(self._catalogue, self._generation("current"), code)
+
+    def mend(self, items: Sequence[Item], coded: Sequence[Coded]) -> None:
+        rows = self._catalogue.rows([item.id for item in items])
+        self._generation("current").write(items[0].entry.modality, coded, rows)
+        self._catalogue.note_repair()
+
+    def _skip(self, source_id: int | None, skips: Sequence[Skip]) -> None:
+        rows = [(source_id, os.fsencode(skip.entry.path), *skip[1:]) for skip in skips]
+        self._catalogue.db.executemany("REPLACE INTO skips VALUES (?, ?, ?, ?)", rows)
 
     def _unlist(self, items: Sequence[Item]) -> None:
         db = self._catalogue.db
@@ -131,21 +161,22 @@ class EmbeddedWriter:
                 db.execute(_RETIRE, (item.id,))
                 db.execute("DELETE FROM items WHERE id = ?", (item.id,))
 
-    def _save(self, source_id: int, modality: Modality, changes: list[Change]) -> None:
+    def _save(self, source_id: int | None, modality: Modality, changes: list[Change]) -> None:
         db, current = self._catalogue.db, self._generation("current")
         first, rows = current.rows(modality), list[tuple[Codes, Vectors]]()
         for change in changes:
             item, content, place = change.id, change.content, first + len(rows)
             stored = self._catalogue.value("SELECT digest FROM items WHERE id = ?", item)
             if stored == content.digest:
-                db.execute("UPDATE items SET stamp = ? WHERE id = ?", (content.stamp, item))
+                update = "UPDATE items SET stamp = ?, taken = ? WHERE id = ?"
+                db.execute(update, (content.stamp, content.taken, item))
             else:
                 rows.append(self._row_for(current, change))
                 db.execute(_RETIRE, (item,))
-                values = item, modality, place, content.digest, content.stamp
-                item = db.execute("REPLACE INTO items VALUES (?, ?, ?, ?, ?)", values).lastrowid
+                values = item, modality, place, content.digest, content.stamp, content.taken
+                item = db.execute("REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?)", values).lastrowid
             entry = item, source_id, *entry_columns(change.entry)
-            db.execute("REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", entry)
+            db.execute("REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)", entry)
         if rows:
             current.codes(modality).write(np.vstack([code for code, _ in rows]), first)
             current.vectors(modality).write(np.vstack([vector for _, vector in rows]), first)
@@ -156,7 +187,7 @@ class EmbeddedWriter:
             return change.coded.codes, quantise(change.coded.vectors)
         modality = change.entry.modality
         row = _row_with(self._catalogue, modality, change.content.digest)
-        files = current.codes(modality), current.vectors(modality)
+        files = current.files(modality)
         code, vector = (file.map(current.rows(modality))[row].copy() for file in files)
         return code, vector
 
@@ -173,22 +204,6 @@ class EmbeddedWriter:
     def _set_rows(self, state: State, modality: Modality, rows: int) -> None:
         update = f"UPDATE generations SET {modality}_rows = ? WHERE state = ?"
         self._catalogue.db.execute(update, (rows, state))
-
-    def _sweep(self) -> None:
-        """Delete what no generation uses. A file that Windows holds open waits for next time."""
-        self._catalogue.db.execute(
-            "DELETE FROM models WHERE generation NOT IN (SELECT name FROM generations)"
-        )
-        generations = self._catalogue.generation("current"), self._catalogue.generation("staged")
-        used = {path for generation in generations if generation for path in generation.paths()}
-        for path in self._catalogue.folder.iterdir():
-            if OWN_FILE.fullmatch(path.name) and path not in used:
-                with suppress(OSError):
-                    path.unlink()
-
-
-def _new_name() -> str:
-    return secrets.token_hex(8)
 
 
 def _row_with(catalogue: Catalogue, modality: Modality, digest: str) -> int | None:

@@ -1,0 +1,155 @@
+"""The commands that read a collection. Their docstrings are their help."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import hxman
+from hxman.cli.options import CollectionOption, JsonOption, ModeOption
+from hxman.cli.output import plain, print_json, print_table
+from hxman.progress import log
+from hxman.typed import key_values, weighted
+
+_FILE_NAME = re.compile(r"^(\.{0,2}|~)/|\.(jpe?g|png|webp|avif|hei[cf]|tiff?|gif|bmp)$", re.I)
+_SKIPS_SHOWN = 100
+
+PartsOption = list[str] | None
+
+
+def search(
+    words: Annotated[list[str] | None, Argument(metavar="TEXT", help="What to look for.")] = None,
+    image: Annotated[str | None, Option(metavar="FILE", help="Search with this image.")] = None,
+    add: Annotated[
+        PartsOption, Option(metavar="[W:]TEXT|FILE", help="More of this, with a weight W.")
+    ] = None,
+    subtract: Annotated[PartsOption, Option(metavar="[W:]TEXT|FILE", help="Less of this.")] = None,
+    find: Annotated[
+        str | None, Option(metavar="images|texts", help="By default, the other kind.")
+    ] = None,
+    k: Annotated[int, Option("-k", metavar="N", help="How many results.")] = 10,
+    mode: ModeOption = "best",
+    folder: Annotated[
+        str | None, Option(metavar="DIR", help="Only in this folder: a path, or just a name.")
+    ] = None,
+    since: Annotated[
+        str | None, Option(metavar="DATE", help="Taken in or after 2024, 2024-06 or 2024-06-30.")
+    ] = None,
+    until: Annotated[str | None, Option(metavar="DATE", help="Taken in or before it.")] = None,
+    label: Annotated[list[str] | None, Option(metavar="NAME", help="Only with this label.")] = None,
+    field: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="Only with this value in a column.")
+    ] = None,
+    min_score: Annotated[float | None, Option(metavar="X", help="No lower scores.")] = None,
+    paths: Annotated[bool, Option("--paths", help="Print the paths or texts alone.")] = False,
+    null: Annotated[
+        bool, Option("-0", help="As --paths, each ended by NUL, for xargs -0.")
+    ] = False,
+    as_json: JsonOption = False,
+    collection: CollectionOption = None,
+) -> None:
+    """Find images for a text, or texts for an image."""
+    text = " ".join(words) if words else None
+    if text and "." in text and os.path.isfile(text):
+        log.warning("Searching for these words; to search with that file, put --image before it.")
+    if as_json and (paths or null):
+        raise hxman.HxmanError("--json and --paths are two forms of output; choose one.")
+    hits = hxman.Collection(collection).search(
+        text,
+        image=image,
+        find=find,
+        k=k,
+        mode=mode,
+        add=[*map(_part, add or [])],
+        subtract=[*map(_part, subtract or [])],
+        folder=folder,
+        since=since,
+        until=until,
+        labels=label or [],
+        fields=key_values(field),
+        min_score=min_score,
+    )
+    if as_json:
+        print_json([hit.as_json() for hit in hits])
+    elif paths or null:
+        _print_for_pipes([hit.path or hit.text or "" for hit in hits], null)
+    elif hits:
+        _print_hits(hits)
+    elif min_score is not None:
+        log.info("Nothing scores %g or more.", min_score)
+
+
+def _part(argument: str) -> tuple[float, str | Path]:
+    weight, rest = weighted(argument)
+    is_file = _FILE_NAME.search(rest) or ("." in rest and os.path.isfile(rest))
+    return weight, Path(rest) if is_file else rest
+
+
+def _print_hits(hits: "list[hxman.Hit]") -> None:
+    rows = [
+        [
+            f"{hit.score:.3f}",
+            hit.distance,
+            hit.path or hit.text,
+            ", ".join(f"{name}={value}" for name, value in hit.fields.items() if value != ""),
+        ]
+        for hit in hits
+    ]
+    print_table([["score", "distance", "image" if hits[0].path else "text", ""], *rows])
+
+
+def _print_for_pipes(names: Iterable[str], null: bool) -> None:
+    """A name's own bytes, whatever their encoding."""
+    for name in names:
+        if null:
+            sys.stdout.buffer.write(os.fsencode(name) + b"\0")
+        else:
+            shown = plain(name) if sys.stdout.isatty() or "\n" in name else name
+            sys.stdout.buffer.write(os.fsencode(shown) + b"\n")
+
+
+def info(as_json: JsonOption = False, collection: CollectionOption = None) -> None:
+    """Show what a collection holds, and which files it could not index."""
+    facts = hxman.Collection(collection).info()
+    if as_json:
+        print_json(facts)
+        return
+    sources, excluded, skipped = map(facts.pop, ("sources", "excluded", "skipped"))
+    facts["model"] += " (trained)" if facts.pop("trained") else " (untrained)"
+    facts["backbone"] += " (fast)" if facts.pop("fast") else ""
+    rows = list(facts.items())
+    for path in sources:
+        rows += [("source", path), *(("  without", pattern) for pattern in excluded.get(path, []))]
+    rows += [("skipped", f"{path}: {reason}") for path, reason in skipped.items()][:_SKIPS_SHOWN]
+    if len(skipped) > _SKIPS_SHOWN:
+        rows.append(("skipped", f"{len(skipped) - _SKIPS_SHOWN:,} more, which --json lists"))
+    print_table(rows)
+
+
+def duplicates(
+    distance: Annotated[
+        int | None, Option(metavar="N", help="At most so many bits differ; by default a quarter.")
+    ] = None,
+    as_json: JsonOption = False,
+    collection: CollectionOption = None,
+) -> None:
+    """List groups of near-identical photos. Nothing is deleted."""
+    groups = hxman.Collection(collection).duplicates(distance=distance)
+    if as_json:
+        print_json(groups)
+        return
+    for group in groups:
+        print(*map(plain, group), "", sep="\n")
+    log.info("Groups: %d, with %d photos in all.", len(groups), sum(map(len, groups)))
+
+
+def export(
+    out: Annotated[str, Option(metavar="CODES.npz", help="The file to write.")],
+    collection: CollectionOption = None,
+) -> None:
+    """Write every item's id and code, as faiss takes them."""
+    print(f"Wrote the codes of {hxman.Collection(collection).export(out):,} items to {out}.")

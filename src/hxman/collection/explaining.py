@@ -1,0 +1,64 @@
+"""Why an item was found: its code beside the query's, and what the network attended to."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from hxman.arrays import Codes
+from hxman.collection.reader import View
+from hxman.data.images import UnreadableImageError
+from hxman.items import Item
+from hxman.model.model import Model
+from hxman.model.queries import Term, code_query, features_of, words_of
+
+
+@dataclass
+class Side:
+    """The query, or the item."""
+
+    bits: str
+    """Its code in zeros and ones, first bit first."""
+    regions: list[list[float]] | None = None
+    """HX_MAN's attention over a picture, row by row."""
+    words: list[tuple[str, float]] | None = None
+    """HX_MAN's attention over a text. A token that stands for none of the text is empty."""
+
+
+@dataclass
+class Explanation:
+    query: Side
+    item: Side
+
+
+def explain(view: View, terms: list[Term], item: Item) -> Explanation:
+    model, modality = view.model, item.entry.modality
+    asked = Side(_spelled(code_query(model, terms, modality).codes, model.bits))
+    found = Side(_spelled(view.snapshot.codes(modality, [item.id]), model.bits))
+    if model.method.needs_tokens:
+        if len(terms) == 1:
+            _attend(asked, model, terms[0])
+        with suppress(UnreadableImageError):  # Its drive may be away; the codes still tell.
+            _attend(found, model, term_of(item))
+    return Explanation(asked, found)
+
+
+def term_of(item: Item, weight: float = 1) -> Term:
+    if item.entry.modality == "text":
+        return Term.text(item.entry.text, weight)
+    return Term.picture(item.file, weight)
+
+
+def _spelled(codes: Codes, bits: int) -> str:
+    return "".join(map(str, np.unpackbits(codes[0], count=bits, bitorder="little")))
+
+
+def _attend(side: Side, model: Model, term: Term) -> None:
+    weights = model.method.attention(term.modality, features_of(model, term))
+    if weights is None:
+        return
+    if isinstance(term.content, str):
+        side.words = list(zip(words_of(model, term.content), weights[0].tolist(), strict=True))
+    else:
+        side.regions = weights.reshape(math.isqrt(weights.size), -1).tolist()

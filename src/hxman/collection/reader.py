@@ -1,0 +1,94 @@
+"""Reading a collection: one state of its store, with the model that belongs to it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hxman import environment
+from hxman.collection.request import Request
+from hxman.errors import HxmanError
+from hxman.features import Coded, Modality
+from hxman.files import located
+from hxman.items import Hit
+from hxman.model.file import from_bytes
+from hxman.model.model import Model
+from hxman.model.queries import code_query
+from hxman.progress import log
+from hxman.store.embedded.store import EmbeddedStore
+from hxman.store.protocol import Snapshot, Store
+
+
+class Answer(NamedTuple):
+    hits: list[Hit]
+    modality: Modality
+    query: Coded
+    searched: int
+    """How many items passed the filter."""
+
+
+@dataclass(frozen=True)
+class View:
+    folder: Path
+    snapshot: Snapshot
+    model: Model
+
+    def search(self, request: Request) -> Answer:
+        modality = request.find or self._usually_sought(request)
+        query = code_query(self.model, request.terms, modality)
+        if searched := self.snapshot.count(modality, request.only):
+            hits = self.snapshot.search(modality, query, request.k, request.mode, request.only)
+            return Answer(
+                [h for h in hits if h.score >= request.min_score], modality, query, searched
+            )
+        if self.snapshot.count(modality):
+            log.warning("No %s passes these filters.", modality)
+        else:
+            log.warning("The collection has no %ss; index some, or change --find.", modality)
+        return Answer([], modality, query, 0)
+
+    def info(self) -> dict[str, Any]:
+        sources = self.snapshot.sources()
+        return {
+            "collection": str(self.folder),
+            "images": self.snapshot.count("image"),
+            "texts": self.snapshot.count("text"),
+            "bits": self.model.bits,
+            "model": self.model.method.name,
+            "trained": not self.model.is_untrained,
+            "backbone": self.model.backbone.name,
+            "fast": self.model.backbone.fast,
+            "sources": [str(source.path) for source in sources],
+            "excluded": {str(s.path): list(s.rules.exclude) for s in sources if s.rules.exclude},
+            "skipped": {str(path): reason for path, reason in self.snapshot.skipped().items()},
+        }
+
+    def _usually_sought(self, request: Request) -> Modality:
+        """A picture that is mixed with other things describes a picture."""
+        is_one_picture = [term.modality for term in request.terms] == ["image"]
+        return "text" if is_one_picture and self.snapshot.count("text") else "image"
+
+
+class Reader:
+    """Keeps the parsed model between views. Safe to share between threads."""
+
+    def __init__(self, path: str | os.PathLike[str] | None) -> None:
+        location = path or environment.default_collection()
+        if "://" in str(location):
+            raise HxmanError("A collection is a folder, not a URL; give a folder's path.")
+        self.folder = located(location)
+        self.store: Store = EmbeddedStore(self.folder)
+        self._loaded: tuple[str, Model] | None = None
+
+    @contextmanager
+    def view(self) -> Iterator[View]:
+        with self.store.read() as snapshot:
+            loaded = self._loaded  # Read once: another thread may replace it.
+            if loaded is None or loaded[0] != snapshot.generation:
+                loaded = self._loaded = snapshot.generation, self.parse(snapshot.model())
+            yield View(self.folder, snapshot, loaded[1])
+
+    def parse(self, model: bytes) -> Model:
+        return from_bytes(model, f"The model in {self.folder}")

@@ -1,0 +1,113 @@
+"""A collection's list of sources: listing them under their rules, and moving or dropping them."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hxman.data.columns import Columns
+from hxman.data.sources import Listing, exclusion, list_source
+from hxman.errors import HxmanError
+from hxman.features import MODALITIES
+from hxman.items import Rules, Source
+from hxman.progress import log
+from hxman.store.protocol import Writer
+
+
+@dataclass(frozen=True)
+class Amendment:
+    """What one run changes about its sources' remembered rules."""
+
+    added: Rules
+    clear_excludes: bool
+
+    @staticmethod
+    def of(exclude: Iterable[str], clear_excludes: bool, columns: Mapping[str, str]) -> "Amendment":
+        added = Rules((exclude,) if isinstance(exclude, str) else tuple(exclude), dict(columns))
+        exclusion(added), Columns(added.columns)  # Each refuses what is malformed.
+        return Amendment(added, clear_excludes)
+
+    def applied(self, path: Path, rules: Rules) -> Rules:
+        root = path if path.is_dir() else path.parent
+        kept = () if self.clear_excludes else rules.exclude
+        exclude = *kept, *(_relative(pattern, root) for pattern in self.added.exclude)
+        return Rules(tuple(dict.fromkeys(exclude)), rules.columns | self.added.columns)
+
+
+def _relative(pattern: str, root: Path) -> str:
+    """People also name a folder by its path, as their shell completes it."""
+    place = Path(os.path.realpath(os.path.expanduser(pattern)))
+    is_a_path = "/" in pattern.rstrip("/") and place.is_relative_to(root) and place != root
+    return f"/{place.relative_to(root).as_posix()}" if is_a_path else pattern
+
+
+def list_given(writer: Writer, paths: Sequence[Path], amendment: Amendment) -> list[Listing]:
+    remembered = {source.path: source.rules for source in writer.sources()}
+    listings = [list_source(p, amendment.applied(p, remembered.get(p, Rules()))) for p in paths]
+    for listing in listings:
+        if not listing.entries:
+            log.warning("%s holds nothing to index.", listing.source.path)
+    return listings
+
+
+def list_others(
+    writer: Writer, paths: Sequence[Path], amendment: Amendment | None
+) -> list[Listing]:
+    """List what can be listed. One absent drive or broken file must not stop a refresh."""
+    listings = []
+    for path, rules in [(s.path, s.rules) for s in writer.sources() if s.path not in paths]:
+        try:
+            listings.append(
+                list_source(path, amendment.applied(path, rules) if amendment else rules)
+            )
+        except (HxmanError, OSError) as error:
+            log.warning("%s Its items are kept; hxman relocate or remove deals with it.", error)
+    return listings
+
+
+def remove(writer: Writer, paths: Sequence[Path]) -> int:
+    known = {source.path: source for source in writer.sources()}
+    if unknown := [path for path in paths if path not in known]:
+        raise HxmanError(f"{unknown[0]} is not a source here; hxman info lists them.")
+    before = sum(map(writer.count, MODALITIES))
+    for path in paths:
+        writer.forget(known[path])
+    return before - sum(map(writer.count, MODALITIES))
+
+
+def relocate(writer: Writer, old: Path, new: Path) -> int:
+    def moved(source: Source) -> Source:
+        path = new / source.path.relative_to(old)
+        return replace(source, path=path, root=path if source.root == source.path else path.parent)
+
+    sources = writer.sources()
+    moves = [(source, moved(source)) for source in sources if source.path.is_relative_to(old)]
+    if not moves:
+        raise HxmanError(f"No source lies at or under {old}; hxman info lists them.")
+    staying = {source.path for source in sources if not source.path.is_relative_to(old)}
+    for source, target in moves:
+        if target.path in staying:
+            raise HxmanError(f"{target.path} is a source already; hxman remove {source.path}.")
+        images = [item.entry for item in writer.items(source) if item.entry.modality == "image"]
+        if not target.path.exists() or (
+            images and not any(target.file(e).exists() for e in images)
+        ):
+            raise HxmanError(f"What {source.path} held is not at {target.path}; check the path.")
+    writer.relocate(moves)
+    return len(moves)
+
+
+def follow_move(writer: Writer, new: Source) -> None:
+    """Drop a vanished source if all that it held, name for name and byte for byte, is in `new`."""
+    vanished = [source for source in writer.sources() if not os.path.exists(source.path)]
+    held = (
+        {(item.entry.key, item.content.digest) for item in writer.items(new)} if vanished else set()
+    )
+    for source in vanished:
+        items = writer.items(source)
+        found = [item for item in items if (item.entry.key, item.content.digest) in held]
+        if found and len(found) == len(items):
+            log.info("%s has moved to %s.", source.path, new.path)
+            writer.forget(source)
+        elif 2 * len(found) > len(items):
+            log.warning("If %s has moved to %s, hxman remove the old name.", source.path, new.path)

@@ -1,0 +1,113 @@
+"""One query, made of texts and pictures, all the way to its code."""
+
+import os
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from PIL.Image import Image
+
+from hxman.arrays import pack_signs, unit
+from hxman.data.appearance import as_seen
+from hxman.data.images import ImageFile
+from hxman.data.pairs import MAX_TEXT_LENGTH
+from hxman.encoders.backbone import Backbone
+from hxman.encoders.encoder import Encoder
+from hxman.errors import HxmanError
+from hxman.features import Coded, Encoded, Features, Modality
+from hxman.model.model import Model
+from hxman.progress import log
+
+Picture: TypeAlias = str | os.PathLike[str] | bytes | Image
+
+_QUERIES_KEPT = 64
+# Cosines within one modality vary about twice as much as those across the two.
+_WEIGHT_OF_OWN_KIND = 1 / 2
+
+
+class Term(NamedTuple):
+    """A text or a picture, and how much it counts. It may count against."""
+
+    content: str | ImageFile | Image
+    weight: float = 1
+
+    @staticmethod
+    def text(text: str, weight: float = 1) -> "Term":
+        if len(text) > MAX_TEXT_LENGTH:
+            raise HxmanError(f"The query is over {MAX_TEXT_LENGTH:,} characters; shorten it.")
+        if not text.strip():
+            raise HxmanError("The query is empty; give some words, or an image.")
+        return Term(text.strip().encode(errors="replace").decode(), weight)  # A shell passes any.
+
+    @staticmethod
+    def picture(image: Picture, weight: float = 1) -> "Term":
+        if isinstance(image, str | os.PathLike):
+            return Term(ImageFile.read(Path(image).expanduser()), weight)
+        if isinstance(image, bytes):
+            return Term(ImageFile(Path("the query image"), image), weight)
+        if isinstance(image, Image):
+            return Term(image, weight)
+        raise HxmanError("Give the image as a path, as bytes or as a Pillow image.")
+
+    @property
+    def modality(self) -> Modality:
+        return "text" if isinstance(self.content, str) else "image"
+
+
+def code_query(model: Model, terms: Sequence[Term], among: Modality) -> Coded:
+    each = [model.code(term.modality, features_of(model, term), among) for term in terms]
+    if len(terms) == 1 and terms[0].weight > 0:
+        return each[0]
+    own_kind = _WEIGHT_OF_OWN_KIND if model.blend < 1 else 1
+    shares = np.array([[t.weight * (own_kind if t.modality == among else 1) for t in terms]], "f4")
+    codes, vectors, weights = (np.vstack([one[part] for one in each]) for part in range(3))
+    signs = 2.0 * np.unpackbits(codes, axis=1, count=model.bits, bitorder="little") - 1
+    return each[0]._replace(
+        codes=pack_signs(shares @ (signs * np.abs(weights))),
+        vectors=unit(shares @ vectors),
+        weights=shares @ weights,
+    )
+
+
+def features_of(model: Model, term: Term) -> Features:
+    content, encoder = term.content, query_encoder(model.backbone)
+    if not isinstance(content, str):
+        side = encoder.inputs.side
+        seen = as_seen(content, 2 * side) if isinstance(content, Image) else content.decode(side)
+        return Features.stack([_encode_pixels(encoder, encoder.inputs.resize(seen).tobytes())])
+    if model.vocabulary:
+        if not model.vocabulary.numbers(content):
+            log.warning("The model knows none of these words, so the results mean nothing.")
+        return model.vocabulary.features([content])
+    encoded = _encode_text(encoder, content)
+    if len(encoded.tokens) == encoder.inputs.window:
+        encoder.warn_of_cut(content)
+    return Features.stack([encoded])
+
+
+def words_of(model: Model, text: str) -> list[str]:
+    """What each of the text's tokens stands for."""
+    if model.vocabulary:
+        known = [model.vocabulary.words[number - 1] for number in model.vocabulary.numbers(text)]
+        return [f"{word} " for word in known] or [""]
+    return query_encoder(model.backbone).pieces(text)
+
+
+@lru_cache(maxsize=4)
+def query_encoder(backbone: Backbone) -> Encoder:
+    """Collections that share a backbone share its loaded graphs."""
+    return Encoder(backbone)
+
+
+# The next page of results, and the next collection to compare, ask for the same query again.
+@lru_cache(maxsize=_QUERIES_KEPT)
+def _encode_text(encoder: Encoder, text: str) -> Encoded:
+    return encoder.encode_texts([text])[0]
+
+
+@lru_cache(maxsize=_QUERIES_KEPT)
+def _encode_pixels(encoder: Encoder, pixels: bytes) -> Encoded:
+    side = encoder.inputs.side
+    return encoder.encode_images([np.frombuffer(pixels, np.uint8).reshape(side, side, 3)])[0]

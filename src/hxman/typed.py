@@ -1,0 +1,21 @@
+"""Small forms that people type, in the command and in a URL alike."""
+
+import re
+from collections.abc import Iterable
+
+from hxman.errors import HxmanError
+
+_WEIGHTED = re.compile(r"(\d*\.?\d+):(?!\d\d\b)(.+)", re.DOTALL)  # "10:30" is a time of day.
+
+
+def weighted(part: str) -> tuple[float, str]:
+    """`2:snow`, or just `snow`."""
+    return (float(found[1]), found[2]) if (found := _WEIGHTED.fullmatch(part)) else (1, part)
+
+
+def key_values(given: Iterable[str] | None) -> dict[str, str]:
+    """The values of a repeated NAME=VALUE option."""
+    for option in given or []:
+        if "=" not in option:
+            raise HxmanError(f"{option!r} has no = in it; write it as NAME=VALUE.")
+    return dict(option.partition("=")[::2] for option in given or [])

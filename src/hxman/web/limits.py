@@ -1,0 +1,37 @@
+"""What one request may ask for, and how many may wait."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import anyio
+from fastapi import HTTPException
+
+from hxman import environment
+
+UPLOAD_BYTES = 30_000_000
+UPLOAD_PIXELS = 64_000_000
+JSON_BYTES = 1_000_000
+QUERY_LENGTH = 2000
+K, OFFSET = 1000, 9000
+PARTS, BATCH, BATCH_HITS = 8, 32, 10_000
+WAITING = 64
+
+Result = TypeVar("Result")
+
+
+class Queue:
+    """Runs slow work a core's worth at a time, and turns away what would wait too long."""
+
+    def __init__(self) -> None:
+        self._cores = anyio.CapacityLimiter(environment.cores())
+        self._admitted = 0
+
+    async def run(self, work: Callable[[], Result]) -> Result:
+        if self._admitted >= self._cores.total_tokens + WAITING:
+            reason = f"The server is busy, with {WAITING} requests waiting; try again shortly."
+            raise HTTPException(503, reason, {"Retry-After": "2"})
+        self._admitted += 1
+        try:
+            return await anyio.to_thread.run_sync(work, limiter=self._cores)
+        finally:
+            self._admitted -= 1

@@ -1,0 +1,39 @@
+// The OpenAPI description, as a page.
+import { $, h } from "./dom.js";
+
+const { paths, components } = await (await fetch("api/openapi.json")).json();
+const LIMITS = { minimum: "from", maximum: "to", maxLength: "longest", maxItems: "at most", default: "default" };
+
+function typeOf(schema) {
+  const name = schema.$ref?.split("/").pop();
+  if (name) return h("a", { href: `#${name}` }, name);
+  if (schema.anyOf) return schema.anyOf.map((one, at) => [at ? " or " : "", typeOf(one)]);
+  const limits = Object.entries(LIMITS)
+    .filter(([key]) => key in schema && !(schema[key] > 1e18))
+    .map(([key, word]) => `${word} ${schema[key]}`);
+  const kind = schema.items ? ["list of ", typeOf(schema.items)] : schema.enum?.join(" | ") ?? schema.type;
+  return [kind, limits.length && h("small", {}, ` (${limits.join(", ")})`)];
+}
+
+const table = (rows) =>
+  h("table", {}, rows.map(({ name, required, schema }) =>
+    h("tr", {}, h("td", {}, name, required && "*"), h("td", {}, typeOf(schema)), h("td", {}, schema.description))));
+
+const content = (name, body) =>
+  Object.entries(body?.content ?? {}).map(([type, { schema = {} }]) =>
+    ({ name, schema: { ...schema, description: type } }));
+
+for (const [path, methods] of Object.entries(paths)) {
+  for (const [method, { description, parameters = [], requestBody, responses }] of Object.entries(methods)) {
+    $("main").append(
+      h("h2", {}, `${method.toUpperCase()} ${path}`),
+      h("p", {}, description),
+      table([...parameters, ...content("(body)", requestBody), ...content("(answer)", responses[200])]));
+  }
+}
+for (const [title, { description, properties = {}, required = [] }] of Object.entries(components.schemas)) {
+  $("main").append(
+    h("h2", { id: title }, title),
+    h("p", {}, description),
+    table(Object.entries(properties).map(([name, schema]) => ({ name, schema, required: required.includes(name) }))));
+}
