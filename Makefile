@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+AVX2 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma,+bmi,+popcnt FAISS_SIMD_LEVEL=AVX2
 
-.PHONY: setup demo test
+.PHONY: setup demo test bench
 
 setup: .venv/installed
 
@@ -20,3 +21,10 @@ test: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest
+
+bench: setup
+	$(BIN)/python benchmarks/scan.py $(DATA)
+	if grep -qs avx512 /proc/cpuinfo; then $(AVX2) $(BIN)/python benchmarks/scan.py; fi
+	$(BIN)/python benchmarks/hundred_million.py
+	for name in $(if $(DATA),whole_search indexing start_up growth serving); do \
+		$(BIN)/python benchmarks/$$name.py $(DATA) || exit; done

@@ -1,6 +1,7 @@
 """Exact nearest codes: HammingIndex beside faiss and usearch, on the same threads."""
 
 import argparse
+import time
 from functools import partial
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import faiss
 import numpy as np
 import stand_ins
 import usearch.index
+from matplotlib import rc_context
+from matplotlib.figure import Figure
 from timing import milliseconds, print_header, print_row
 
 import hxman
@@ -52,16 +55,27 @@ def searchers(codes):
     } | {"usearch": by_usearch}
 
 
+def contenders(calls):
+    """Check every answer. A peer that is far behind the others is not timed again."""
+    expected, seconds = calls["hxman"](), {}
+    for side, call in calls.items():
+        started = time.perf_counter()
+        np.testing.assert_array_equal(call(), expected, side)
+        seconds[side] = time.perf_counter() - started
+    quickest = min(list(seconds.values())[1:])
+    return {s: call for s, call in calls.items() if s == "hxman" or seconds[s] < 10 * quickest}
+
+
 def race(name, codes, queries):
     sides = searchers(codes)
     sides["hxman"](queries, 1)  # Short codes are sorted into buckets once they are much searched.
     for count, k in (1, 10), (QUERIES, 10), (1, 1000):
         calls = {side: partial(search, queries[:count], k) for side, search in sides.items()}
-        for side, call in calls.items():
-            np.testing.assert_array_equal(call(), calls["hxman"](), side)
+        calls = contenders(calls)
         ours, *theirs = milliseconds(*calls.values())
-        best, peer = min(zip(theirs, list(sides)[1:], strict=True))
+        best, peer = min(zip(theirs, list(calls)[1:], strict=True))
         print_row(name, 8 * codes.shape[1], count, k, ours, peer, best, best / ours)
+        yield f"{8 * codes.shape[1]} bits, {count} x top {k:,}", ours / count, best / count
 
 
 def subsets(codes, queries):
@@ -73,16 +87,31 @@ def subsets(codes, queries):
     print_row("ms", *milliseconds(*calls))
 
 
+def draw(rows, file):
+    names, ours, theirs = zip(*rows[::-1], strict=True)
+    axes = Figure(figsize=(8, 3.6), layout="constrained").subplots()
+    axes.hlines(names, ours, theirs, color="lightgrey", zorder=0)
+    axes.scatter(ours, names, label="hxman")
+    axes.scatter(theirs, names, label="the best of faiss and usearch", marker="s")
+    axes.set(xscale="log", xlabel="milliseconds a query, among a million random codes")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(loc="lower left", frameon=False)
+    with rc_context({"svg.fonttype": "none"}):
+        axes.figure.savefig(file)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="?", help="adds real codes to the random ones")
-    data = parser.parse_args().data
+    parser.add_argument("--figure", help="where to draw the times of random codes")
+    options = parser.parse_args()
     faiss.omp_set_num_threads(cores())
     print_header("codes", "bits", "queries", "k", "hxman, ms", "best peer", "ms", "times faster")
-    for bits in 16, 64, 256:
-        race("random", *random_codes(bits))
-    for method, bits in [("scm", 16), ("itq", 64), ("itq", 256)] if data else []:
-        race(method, *real_codes(data, method, bits))
+    rows = [row for bits in (16, 64, 256) for row in race("random", *random_codes(bits))]
+    if options.figure:
+        draw(rows, options.figure)
+    for method, bits in [("scm", 16), ("itq", 64), ("itq", 256)] if options.data else []:
+        list(race(method, *real_codes(options.data, method, bits)))
     subsets(*random_codes(64))
 
 

@@ -1,13 +1,18 @@
-"""Timing in turns, so that a slow moment of the machine falls on every side alike."""
+"""What the benchmarks of speed do alike."""
 
+import argparse
 import statistics
+import subprocess
+import sys
 import time
+from pathlib import Path
+from typing import NamedTuple
 
 TURNS, SECONDS_A_TURN = 3, 0.25
 
 
 def milliseconds(*calls):
-    """The median time of each call."""
+    """The median time of each call. They take turns, so a slow moment falls on all alike."""
     times = [[] for _ in calls]
     for _ in range(TURNS):
         for call, own in zip(calls, times, strict=True):
@@ -17,6 +22,39 @@ def milliseconds(*calls):
                 call()
                 own.append(time.perf_counter() - started)
     return [1000 * statistics.median(own) for own in times]
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float
+    output: str
+
+
+_REPORT_PEAK = """import atexit
+atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]))
+"""
+
+
+def run_python(script, *arguments):
+    """In a new process. Its peak of resident memory is read as Linux gives it."""
+    started = time.perf_counter()
+    command = [sys.executable, "-c", _REPORT_PEAK + script, *map(str, arguments)]
+    output, _, peak = subprocess.check_output(command, text=True).rstrip().rpartition("\n")
+    return Run(time.perf_counter() - started, int(peak) / 1000, output)
+
+
+def run_hxman(*arguments):
+    return run_python("from hxman.cli import main; main()", *arguments)
+
+
+def folders(description):
+    """DATA, and where large collections are kept between benchmarks."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="holds embeddings, flickr8k and mirflickr")
+    parser.add_argument("--work", type=Path, default=Path("build/bench"))
+    options = parser.parse_args()
+    options.work.mkdir(parents=True, exist_ok=True)
+    return options.data.resolve(), options.work.resolve()
 
 
 def print_header(*names):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from tiny import write_backbone, write_pairs, write_resnet
+from tiny import write_backbone, write_pairs, write_picture, write_resnet
 
 import hxman
 from hxman.encoders.encoder import Encoder
@@ -67,6 +67,20 @@ def model(tmp_path_factory, pairs, quick):
     path = tmp_path_factory.mktemp("model") / "colours.model"
     hxman.train(pairs, path, **quick)
     return path
+
+
+@pytest.fixture
+def photos(tmp_path):
+    for n in range(6):
+        write_picture(tmp_path / "photos" / f"{n}.png", n)
+    return tmp_path / "photos"
+
+
+@pytest.fixture
+def collection(tmp_path, photos, backbone):
+    collection = hxman.Collection(tmp_path / "c.hx")
+    collection.add(photos, backbone=backbone)
+    return collection
 
 
 @pytest.fixture

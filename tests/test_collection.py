@@ -6,40 +6,13 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from asking import counts, ids, ranking
 from tiny import colour_of, write_pairs, write_picture, write_rows
 
 from hxman import Collection, HxmanError
 from hxman.store.embedded.writer import EmbeddedWriter
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
-
-
-@pytest.fixture
-def photos(tmp_path):
-    for n in range(6):
-        write_picture(tmp_path / "photos" / f"{n}.png", n)
-    return tmp_path / "photos"
-
-
-@pytest.fixture
-def collection(tmp_path, photos, backbone):
-    collection = Collection(tmp_path / "c.hx")
-    collection.add(photos, backbone=backbone)
-    return collection
-
-
-def ids(collection):
-    return {Path(hit.path).name: hit.id for hit in collection.search("red", k=1000)}
-
-
-def counts(collection):
-    return collection.info()["images"], collection.info()["texts"]
-
-
-def ranking(collection, **options):
-    return [
-        (hit.path, hit.score, hit.distance) for hit in collection.search("red", k=999, **options)
-    ]
 
 
 def interrupt(monkeypatch, method, call):

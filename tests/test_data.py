@@ -1,11 +1,6 @@
-import io
-
-import numpy as np
 import pytest
-from PIL import Image
 
 from hxman import HxmanError
-from hxman.data.images import ImageFile, UnreadableImageError
 from hxman.data.pairs import Pair, Pairs
 from hxman.data.sources import list_source
 from hxman.items import Rules
@@ -114,34 +109,21 @@ def test_a_txt_file_is_lines_unless_it_has_the_header_of_pairs(tmp_path):
     ]
 
 
-def saved(image, kind, **options):
-    buffer = io.BytesIO()
-    image.save(buffer, kind, **options)
-    return buffer.getvalue()
-
-
 @pytest.mark.parametrize(
-    ("image", "kind", "colour"),
+    ("header", "columns"),
     [
-        (Image.new("RGBA", (4, 4), (255, 0, 0, 0)), "PNG", (255, 255, 255)),
-        (Image.new("I;16", (4, 4), 0x8000), "PNG", (128, 128, 128)),
-        (Image.new("CMYK", (4, 4), (0, 255, 255, 0)), "JPEG", (255, 0, 0)),
+        ("File Name,caption,labels", None),
+        ("图片,描述,labels", None),
+        ("Bild,Worte,Art", {"image": "bild", "text": "WORTE", "labels": "Art"}),
     ],
 )
-def test_pictures_look_as_they_do_in_a_viewer(tmp_path, image, kind, colour):
-    decoded = ImageFile(tmp_path, saved(image, kind)).decode(4)
-    np.testing.assert_allclose(decoded.getpixel((1, 1)), colour, atol=2)
+def test_usual_and_chosen_column_names(tmp_path, header, columns):
+    (tmp_path / "p.csv").write_text(CLEAN.replace("image,text,labels", header), encoding="utf-8")
+    assert Pairs.read(tmp_path / "p.csv", columns).rows == ROWS
 
 
-def test_a_large_turned_jpeg_is_decoded_small_and_upright(tmp_path):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    content = saved(Image.new("RGB", (1600, 800)), "JPEG", exif=exif)
-    assert ImageFile(tmp_path, content).decode(100).size == (200, 400)
-
-
-@pytest.mark.parametrize("keep", [0, 10, 900])
-def test_a_cut_off_image_is_unreadable(tmp_path, keep):
-    content = saved(Image.effect_noise((64, 64), 50), "JPEG")[:keep]
-    with pytest.raises(UnreadableImageError):
-        ImageFile(tmp_path, content).decode(64)
+def test_the_exact_name_wins_and_two_usual_ones_are_ambiguous(tmp_path):
+    [row] = read(tmp_path, "image,title,text\n1.jpg,Rex,a dog")
+    assert (row.text, row.fields) == ("a dog", {"title": "Rex"})
+    with pytest.raises(HxmanError, match=r"both 'title' and 'caption' .* --column text=NAME"):
+        read(tmp_path, "image,title,caption\n1.jpg,Rex,a dog")

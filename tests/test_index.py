@@ -1,3 +1,7 @@
+import os
+import platform
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import faiss
@@ -11,6 +15,7 @@ from hxman.arrays import pack_signs, quantise, restore, unit
 from hxman.features import Coded
 from hxman.index import threads
 from hxman.index.blocks import CodeBlocks
+from hxman.index.buckets import Buckets
 from hxman.index.search import Searchable
 
 
@@ -158,3 +163,74 @@ def test_rescoring_a_shortlist_recovers_the_float_ranking():
     np.testing.assert_array_equal(
         ranked.distances, brute_distances(query.codes, codes[ranked.rows])[0]
     )
+
+
+@given(st.sampled_from([3, 8, 12, 16]), st.sampled_from([1, 10, 700]), st.sampled_from([3, 256]))
+def test_buckets_of_short_codes_answer_as_the_scan_does(bits, k, values):
+    random = np.random.default_rng(k)
+    codes, queries = (
+        random.integers(values, size=(n, -(-bits // 8)), dtype="u1") for n in (600, 4)
+    )
+    np.testing.assert_array_equal(
+        Buckets(codes).nearest(queries, k), CodeBlocks.of(codes).nearest(queries, k)
+    )
+
+
+def test_a_much_searched_index_of_short_codes_sees_later_additions():
+    index, queries = HammingIndex(8), np.zeros((200, 1), np.uint8)
+    for value, distance in (255, 8), (1, 1):
+        index.add(np.full((300, 1), value, np.uint8))
+        assert (index.search(queries, 1)[0] == distance).all()
+        assert index._buckets
+
+
+def test_a_subset_is_ids_or_a_mask():
+    index, query = HammingIndex(16), np.zeros((1, 2), np.uint8)
+    index.add(np.zeros((1000, 2), np.uint8))
+    for among in [900, 7], np.isin(np.arange(1000), [7, 900]):
+        assert index.search(query, 3, among=among)[1].tolist() == [[7, 900, -1]]
+    assert index.search(query, 1, among=[])[1] == -1
+    for among in [1000], [-1], [True], [0.5]:
+        with pytest.raises(HxmanError, match="among must be"):
+            index.search(query, 1, among=among)
+
+
+@pytest.mark.parametrize("count", [0, 700])
+def test_a_saved_index_opens_and_is_never_written_to(tmp_path, count):
+    codes = np.random.default_rng(0).integers(256, size=(count + 9, 3), dtype=np.uint8)
+    index, file = HammingIndex(20), tmp_path / "codes.hx"
+    index.add(codes[:count])
+    index.save(file)
+    saved, opened = file.read_bytes(), HammingIndex.load(file)
+    for one in index, opened:
+        one.add(codes[count:])
+    np.testing.assert_array_equal(opened.search(codes, 5), index.search(codes, 5))
+    assert (opened.bits, file.read_bytes()) == (20, saved)
+
+    for content, message in (
+        (saved + b"x", "damaged"),
+        (saved[:12] + b"\x09" + saved[13:], "format 9"),
+    ):
+        (tmp_path / "other").write_bytes(content)
+        with pytest.raises(HxmanError, match=message):
+            HammingIndex.load(tmp_path / "other")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it names x86 instruction sets")
+@pytest.mark.parametrize("features", ["", "+avx2"])
+def test_the_kernels_for_other_cpus(features, tmp_path):
+    """With no features, `look_up` takes the portable form that Arm gets."""
+    chosen = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": features}
+    script = "import test_index; test_index.test_agrees_with_faiss(200)"
+    subprocess.run(
+        [sys.executable, "-c", script],
+        env=os.environ | chosen | {"NUMBA_CACHE_DIR": str(tmp_path)},
+        cwd=os.path.dirname(__file__),
+        check=True,
+    )
+
+
+def test_one_huge_dimension_does_not_coarsen_the_others():
+    vectors = np.random.default_rng(0).normal(size=(50, 768)).astype(np.float32)
+    vectors[:, 5] = 16
+    assert np.linalg.norm(restore(quantise(vectors)) - unit(vectors), axis=1).max() < 0.012

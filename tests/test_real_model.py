@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from tiny import write_rows
 
@@ -16,6 +18,8 @@ from hxman.arrays import unit
 from hxman.data.pairs import Pairs
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.encoder import Encoder
+from hxman.web.library import Library
+from hxman.web.schemas import Query
 
 pytestmark = pytest.mark.real
 
@@ -78,3 +82,34 @@ def test_untrained_codes_of_two_files_are_comparable(tmp_path, data):
         np.testing.assert_array_equal(
             np.load(tmp_path / "one")[codes], np.load(tmp_path / "all")[codes][2:3]
         )
+
+
+def test_a_query_gets_the_tokens_that_the_whole_tokenizer_gives():
+    backbone = Backbone.named()
+    whole, made_to_fit = (Encoder(backbone, bulk=bulk)._tokenizer for bulk in (True, False))
+    phrases = ["two Dogs", " ", "  ", "\n", "<eos>", "雪地上玩耍", "👨‍💻", "İstanbul", "▁", "1998"]
+
+    @given(st.lists(st.sampled_from(phrases) | st.text(max_size=9), max_size=30).map("".join))
+    def check(text):
+        np.testing.assert_array_equal(made_to_fit([text]).ids, whole([text]).ids)
+
+    check()
+    assert "_whole" not in vars(made_to_fit)
+    assert "".join(made_to_fit.pieces("Two dogs 在雪地")) == "two dogs 在雪地"
+
+
+def test_duplicates_and_weak_matches_on_real_photos(tmp_path, data):
+    (photos := tmp_path / "photos").mkdir()
+    for number, path in enumerate(sorted((data / "flickr8k/test").iterdir())[:8]):
+        picture = Image.open(path).convert("RGB")
+        picture.save(photos / f"{number}.png")
+    picture.resize((448, 448), Image.Resampling.LANCZOS).save(photos / "copy.jpg", quality=80)
+    collection = hxman.Collection(tmp_path / "c")
+    collection.add(photos)
+    assert collection.duplicates() == [[str(photos / "7.png"), str(photos / "copy.jpg")]]
+
+    [caption, *_] = (
+        r.text for r in Pairs.read(data / "flickr8k/test.csv").rows if path.name in r.image
+    )
+    queries = [Query(parts=[{"text": text}]) for text in (caption, "an MRI scan of a knee")]
+    assert [Library([tmp_path / "c"]).page(query).strong for query in queries] == [2, 0]

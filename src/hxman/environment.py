@@ -1,11 +1,14 @@
 """What the machine and the user's environment variables decide."""
 
 import os
+import sys
 from pathlib import Path
 
 import platformdirs
 
 from hxman.errors import HxmanError
+
+_GPU_DEVICES = "nv[hig]*", "kfd", "dxg"  # NVIDIA's, AMD's, and any under WSL.
 
 
 def default_collection() -> str:
@@ -37,6 +40,8 @@ def device() -> str:
     """The torch device for bulk work. Finding a GPU imports torch, so searches never ask."""
     if _choice("HXMAN_DEVICE", "auto", "cpu") == "cpu":
         return "cpu"
+    if sys.platform == "linux" and not any(any(Path("/dev").glob(name)) for name in _GPU_DEVICES):
+        return "cpu"  # Without the seconds that importing torch takes.
     import torch
 
     if torch.cuda.is_available():

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 
 from hxman.errors import HxmanError
@@ -26,42 +25,37 @@ def wanted_model(
     fast: bool | None,
 ) -> Model:
     """What is not asked for stays as it is. If nothing changes, this is `current` itself."""
-    model = _at_any_speed(current, file, bits, backbone)
-    if fast and not model.is_untrained:
-        raise HxmanError("A trained model sees images as it did in training; leave out --fast.")
-    if fast is None:
-        fast = bool(current and current.backbone.fast and model.is_untrained)
-    if fast != model.backbone.fast:
-        model = replace(model, backbone=replace(model.backbone, fast=fast))
-    return model
-
-
-def _at_any_speed(
-    current: Model | None,
-    file: str | os.PathLike[str] | None,
-    bits: int | None,
-    backbone: str | None,
-) -> Model:
     if file is not None and file != UNTRAINED:
         model = read_model(file, bits)
         if backbone and not model.backbone.is_called(backbone):
             model = model.with_backbone_at(backbone)
-        return current if current and to_bytes(current) == to_bytes(model) else model
-    if current is None:
-        return Model.untrained(backbone, bits)
+        model = current if current and to_bytes(current) == to_bytes(model) else model
+    elif current and not current.is_untrained and file is None:
+        model = current
+        if bits not in (None, model.bits) or (backbone and not model.backbone.is_called(backbone)):
+            raise HxmanError(
+                f"This collection's trained model fixes its backbone and its {model.bits} bits; "
+                f"name a model file beside --bits, or pass --model {UNTRAINED}."
+            )
+    else:
+        return _untrained(current, bits, backbone, fast)
+    if fast:
+        raise HxmanError("A trained model sees images as it did in training; leave out --fast.")
+    return model
 
-    same_backbone = backbone is None or current.backbone.is_called(backbone)
-    if same_backbone and bits in (None, current.bits) and (current.is_untrained or file is None):
-        return current
+
+def _untrained(
+    current: Model | None, bits: int | None, backbone: str | None, fast: bool | None
+) -> Model:
+    if current is None:
+        return Model.untrained(backbone, bits, fast=bool(fast))
+    own = current.backbone
+    stays, fast = backbone is None or own.is_called(backbone), own.fast if fast is None else fast
     if current.is_untrained:
+        if stays and bits in (None, current.bits) and fast == own.fast:
+            return current
         bits = current.bits if bits is None else bits
-    elif file is None:
-        raise HxmanError(
-            f"This collection's trained model fixes its backbone and its {current.bits} bits; "
-            f"name a model file beside --bits, or pass --model {UNTRAINED}."
-        )
-    can_stay = same_backbone and current.backbone.reads_text
-    return Model.untrained(current.backbone if can_stay else backbone, bits)
+    return Model.untrained(own if stays and own.reads_text else backbone, bits, fast=fast)
 
 
 def start(writer: Writer, model: Model) -> None:

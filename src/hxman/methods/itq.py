@@ -5,8 +5,10 @@ CVPR 2011. Both modalities share one projection, so they must share one space al
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from hxman.arrays import Floats
 from hxman.errors import HxmanError
@@ -18,6 +20,8 @@ from hxman.methods.settings import setting
 
 _IMAGES_A_BIT = 8  # A decoder fitted to fewer does worse than plain signs.
 _FAINT_BOOST = 0.25
+# LAPACK's threads wait for each other so often that a busy machine makes them 50 times slower.
+_on_one_thread = partial(threadpool_limits, 1, "blas")
 
 
 @dataclass(frozen=True)
@@ -38,11 +42,9 @@ class Itq(Method):
 
     def start(self, image_mean: Floats, text_mean: Floats) -> None:
         """Codes that need no data: a seeded rotation about guessed means."""
-        self.state = {
-            "image.mean": image_mean,
-            "text.mean": text_mean,
-            "projection": seeded_rotation(len(image_mean), self.bits, self.seed),
-        }
+        with _on_one_thread():
+            rotation = seeded_rotation(len(image_mean), self.bits, self.seed)
+        self.state = {"image.mean": image_mean, "text.mean": text_mean, "projection": rotation}
 
     def adapt(self, images: Floats, texts: Floats) -> None:
         """Fit to unpaired embeddings. What there are too few to estimate stays as it is."""
@@ -53,7 +55,8 @@ class Itq(Method):
         # The images' directions serve both kinds of search better than mixed ones do.
         basis = images if len(images) > self.bits else texts
         if len(basis) > self.bits:
-            self._fit(basis - basis.mean(axis=0), len(images) >= _IMAGES_A_BIT * self.bits)
+            with _on_one_thread():
+                self._fit(basis - basis.mean(axis=0), len(images) >= _IMAGES_A_BIT * self.bits)
 
     def query_weights(self, among: Modality, features: Features, values: Floats) -> Floats:
         # The shortlist should agree with the cosine of uncentred vectors, so the mean stays in.

@@ -33,11 +33,14 @@ class Model:
     """Reads the texts, where the backbone does not."""
 
     @staticmethod
-    def untrained(backbone: str | Backbone | None = None, bits: int | None = None) -> "Model":
+    def untrained(
+        backbone: str | Backbone | None = None, bits: int | None = None, *, fast: bool = False
+    ) -> "Model":
         """Codes that have seen no data at all."""
         method = Itq(UNTRAINED_BITS if bits is None else bits, 0, {})
         pinned = backbone if isinstance(backbone, Backbone) else Backbone.named(backbone)
         pinned.check_reads_text()
+        pinned = replace(pinned, fast=fast)
         method.start(*Encoder(pinned).guessed_means())
         return Model(pinned, method, fitted_on=(0, 0))
 

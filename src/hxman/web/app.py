@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
@@ -24,6 +24,7 @@ def create_app(library: Library, hosts: Iterable[str] = (), token: str | None = 
         openapi_url="/api/openapi.json",
         docs_url=None,
         redoc_url=None,
+        telemetry={"auto_configure": False},
     )
     app.add_middleware(Guard, hosts=hosts, token=token)
     for routes in search_routes, item_routes:
@@ -36,6 +37,10 @@ def create_app(library: Library, hosts: Iterable[str] = (), token: str | None = 
     @app.exception_handler(HxmanError)
     async def refuse(_request: Request, error: HxmanError) -> Json:
         return Json({"detail": str(error)}, 503 if isinstance(error, StoreError) else 400)
+
+    @app.exception_handler(HTTPException)
+    async def refuse_as_told(_request: Request, error: HTTPException) -> Json:
+        return Json({"detail": error.detail}, error.status_code, error.headers)
 
     @app.exception_handler(RequestValidationError)
     async def refuse_form(_request: Request, error: RequestValidationError) -> Json:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import uvicorn
+from threadpoolctl import threadpool_limits
 
 from hxman.errors import HxmanError, whole_number
 from hxman.web import schemas
@@ -40,7 +41,8 @@ def serve(
         if announce:
             announce(_address(host, listener.getsockname()[1]) + ("?token=TOKEN" if token else ""))
         config = uvicorn.Config(app, log_level="warning", server_header=False, lifespan="off")
-        with suppress(KeyboardInterrupt):
+        # Requests share the cores already, and idle BLAS threads would spin on them.
+        with suppress(KeyboardInterrupt), threadpool_limits(1, "blas"):
             uvicorn.Server(config).run([listener])
 
 

@@ -1,0 +1,95 @@
+"""Indexing photos, beside the same model through plain transformers; and what it costs in recall."""
+
+import os
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import stand_ins
+import torch
+import transformers
+from PIL import Image
+from timing import folders, print_header, print_row
+
+import hxman
+from hxman.arrays import spans, unit
+from hxman.collection.reader import Reader
+from hxman.data.pairs import Pairs
+from hxman.encoders.backbone import Backbone
+from hxman.encoders.batches import BatchEncoder
+
+PHOTOS, BATCH, SIZES = 96, 8, {"0.3 MP": (640, 480), "12 MP": (4000, 3000)}
+
+
+def write_photos(originals, size, folder):
+    """Enlarged, with a sensor's grain, so that a file is as large as a camera's."""
+    folder.mkdir()
+    grain = np.random.default_rng(0).integers(12, size=(*size[::-1], 3), dtype=np.uint8)
+    for path in originals:
+        pixels = np.asarray(Image.open(path).convert("RGB").resize(size)).clip(0, 244) + grain
+        Image.fromarray(pixels).save(folder / path.name, quality=92)
+    return folder
+
+
+def through_transformers(folder):
+    model = Backbone.named().load()
+    processor = transformers.SiglipImageProcessorPil.from_pretrained(Backbone.named().folder())
+
+    @torch.no_grad()
+    def encode(paths):
+        inputs = processor([Image.open(path).convert("RGB") for path in paths], return_tensors="pt")
+        return model.get_image_features(**inputs).pooler_output.numpy()
+
+    paths = sorted(folder.iterdir())
+    encode(paths[:1])
+    started = time.perf_counter()
+    vectors = np.vstack([encode(paths[span]) for span in spans(len(paths), BATCH)])
+    return PHOTOS / (time.perf_counter() - started), unit(vectors)
+
+
+def through_hxman(folder, *, fast):
+    """All of `add`, which unlike the other side includes loading the model."""
+    collection = folder.with_name(f"{folder.name}-{fast}")
+    (empty := folder.with_name("empty")).mkdir(exist_ok=True)
+    hxman.Collection(collection).add(empty, fast=fast)
+    started = time.perf_counter()
+    hxman.Collection(collection).add(folder)
+    rate = PHOTOS / (time.perf_counter() - started)
+    with Reader(collection).view() as view:
+        return rate, view.snapshot.vectors("image", [*range(1, PHOTOS + 1)])
+
+
+def recalls(images, texts):
+    """Flickr8k has five captions an image, in order."""
+    cosines, image_of = images @ texts.T, np.arange(len(texts)) // 5
+    to_image = np.mean(cosines.argmax(axis=0) == image_of)
+    to_text = np.mean(image_of[cosines.argmax(axis=1)] == np.arange(len(images)))
+    return f"{100 * to_image:.1f} / {100 * to_text:.1f}"
+
+
+def main():
+    data, work = folders(__doc__)
+    os.environ["HXMAN_DEVICE"] = "cpu"
+    paths = list(Pairs.read(data / "flickr8k/test.csv").image_paths().values())
+    print_header("photos", "path", "a second", "times faster", "mean cosine to transformers")
+    with tempfile.TemporaryDirectory(dir=work) as scratch:
+        for name, size in SIZES.items():
+            folder = write_photos(paths[:PHOTOS], size, Path(scratch) / name)
+            plain_rate, expected = through_transformers(folder)
+            print_row(name, "transformers", plain_rate, "", "")
+            for path, fast in ("hxman", False), ("hxman --fast", True):
+                rate, vectors = through_hxman(folder, fast=fast)
+                print_row(name, path, rate, rate / plain_rate, (vectors * expected).sum(1).mean())
+
+    reference, texts = (stand_ins.embeddings(data, "flickr8k-test", s) for s in ("images", "texts"))
+    print_header("images encoded by", "Recall@1, text to image / image to text")
+    print_row("transformers", recalls(reference, texts))
+    for path, fast in ("hxman", False), ("hxman --fast", True):
+        encoder = BatchEncoder(replace(Backbone.named(), fast=fast), keep=True)
+        print_row(path, recalls(encoder.image_features(paths)[0].pooled, texts))
+
+
+if __name__ == "__main__":
+    main()

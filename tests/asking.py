@@ -1,0 +1,17 @@
+"""What a collection holds, in forms that compare."""
+
+from pathlib import Path
+
+
+def ids(collection, **options):
+    return {Path(hit.path).name: hit.id for hit in collection.search("red", k=1000, **options)}
+
+
+def counts(collection):
+    return collection.info()["images"], collection.info()["texts"]
+
+
+def ranking(collection, **options):
+    return [
+        (hit.path, hit.score, hit.distance) for hit in collection.search("red", k=999, **options)
+    ]

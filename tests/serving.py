@@ -1,0 +1,16 @@
+"""The real command, serving on a free port of loopback."""
+
+import subprocess
+import sys
+from contextlib import contextmanager
+
+
+@contextmanager
+def served(*collections, options=(), python=sys.executable):
+    named = [f"--collection={collection}" for collection in collections]
+    command = [python, "-m", "hxman", "serve", "--port=0", *named, *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().split()[2].partition("?")[0]
+        finally:
+            server.terminate()

@@ -1,0 +1,13 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks the indexer")
+def test_a_kill_ctrl_c_or_a_full_disk_loses_nothing():
+    script = Path(__file__).with_name("crashes.py")
+    printed = subprocess.check_output([sys.executable, script, "3", "SIGKILL", "SIGINT", "full"])
+    assert printed.count(b"nothing was lost") == 3
