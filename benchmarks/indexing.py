@@ -1,4 +1,4 @@
-"""Indexing photos, beside the same model through plain transformers; and what it costs in recall."""
+"""Indexing photos, beside the same model through plain transformers; and its cost in recall."""
 
 import os
 import tempfile

@@ -1,4 +1,4 @@
-"""The server on loopback, with 100,000 items: one client on its own, then 32 while indexing runs."""
+"""The server on loopback, with 100,000 items: one client alone, then 32 while indexing runs."""
 
 import shutil
 import statistics

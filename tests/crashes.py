@@ -127,7 +127,7 @@ def main(times, *stops):
     chance = random.Random(0)
     with tempfile.TemporaryDirectory() as scratch:
         root, os.environ["HXMAN_CACHE"] = Path(scratch).resolve(), f"{scratch}/cache"
-        backbone, model = str(root / "backbone"), root / "model"
+        backbone, model = str(root / "backbone"), root / "tiny.model"
 
         def prepare():
             write_backbone(Path(backbone))
