@@ -26,10 +26,11 @@ def main():
         for size in SIZES:
             copy = shutil.copytree(stand_ins.collection(data, work, size), f"{scratch}/{size}")
             for name, command, expected in (
-                ("open", ["info"], str(size)),
+                ("open", ["info", "--json"], f'"images": {size}'),
                 ("open and search", ["search", "a dog"], ".jpg"),
+                ("the same, with --folder", ["search", "a dog", "--folder", "7"], "/7/"),
                 ("index an unchanged folder", ["index"], "Added 0, updated 0, removed 0"),
-                (f"add {ADDED} photos", ["index", new], f"Added {ADDED}"),
+                (f"add a folder of {ADDED} photos", ["index", new], f"Added {ADDED}"),
             ):
                 run = run_hxman(*command, "--collection", copy)
                 assert expected in run.output

@@ -18,7 +18,7 @@ from hxman.arrays import spans, unit
 from hxman.collection.reader import Reader
 from hxman.data.pairs import Pairs
 from hxman.encoders.backbone import Backbone
-from hxman.encoders.batches import BatchEncoder
+from hxman.encoders.encoder import Encoder
 
 PHOTOS, BATCH, SIZES = 96, 8, {"0.3 MP": (640, 480), "12 MP": (4000, 3000)}
 
@@ -85,10 +85,11 @@ def main():
 
     reference, texts = (stand_ins.embeddings(data, "flickr8k-test", s) for s in ("images", "texts"))
     print_header("images encoded by", "Recall@1, text to image / image to text")
-    print_row("transformers", recalls(reference, texts))
+    print_row("transformers in bf16, as are all the texts", recalls(reference, texts))
     for path, fast in ("hxman", False), ("hxman --fast", True):
-        encoder = BatchEncoder(replace(Backbone.named(), fast=fast), keep=True)
-        print_row(path, recalls(encoder.image_features(paths)[0].pooled, texts))
+        encoder = Encoder(replace(Backbone.named(), fast=fast), bulk=True)
+        pixels = [encoder.inputs.resize(Image.open(file).convert("RGB")) for file in paths]
+        print_row(path, recalls(np.array([x.pooled for x in encoder.encode_images(pixels)]), texts))
 
 
 if __name__ == "__main__":

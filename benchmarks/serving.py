@@ -54,13 +54,16 @@ def under_load(client, texts, server):
         asked = threads.map(keep_asking, [texts[n::CLIENTS] for n in range(CLIENTS)])
         memory = [time.sleep(SECONDS / SAMPLES) or server.memory_info().rss for _ in range(SAMPLES)]
         answers = [answer for own in asked for answer in own]
+    added = client.get("api/info").json()["images"] - before
     print_header("answers, by status", "median, s", "items added meanwhile", "MB, every 10 s")
     print_row(
         dict(Counter(answer.status_code for answer in answers)),
         statistics.median(answer.elapsed.total_seconds() for answer in answers),
-        client.get("api/info").json()["images"] - before,
+        added,
         ", ".join(str(sample // 10**6) for sample in memory),
     )
+    assert added
+    assert all(answer.is_success for answer in answers)
 
 
 def main():

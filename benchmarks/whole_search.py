@@ -51,7 +51,7 @@ def main():
     exact = flat.search(texts, K)[1]
 
     sides = {"hxman": through_hxman(Reader(folder))}
-    for shortlist in 300, 1000, 10_000:
+    for shortlist in 1000, 2000, 10_000:
         sides[f"RaBitQ FastScan, {shortlist:,} re-scored"] = through_rabitq(
             rabitq, stored, shortlist
         )
@@ -68,6 +68,7 @@ def main():
     print_header("search", "recall@10", "ms", "times hxman's")
     for name, recall, own in zip(sides, [*recalls, 1.0], times, strict=True):
         print_row(name, recall, own, own / times[0])
+    assert recalls[0] >= 0.95, "hxman's answers are too far from the exact ones"
 
 
 if __name__ == "__main__":

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def served(*collections, options=(), python=sys.executable):
+def served(*collections):
     named = [f"--collection={collection}" for collection in collections]
-    command = [python, "-m", "hxman", "serve", "--port=0", *named, *options]
+    command = [sys.executable, "-m", "hxman", "serve", "--port=0", *named]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server.stdout.readline().split()[2].partition("?")[0]

@@ -59,3 +59,11 @@ def test_a_damaged_row_is_not_handed_to_a_file_that_returns(tmp_path, collection
     (tmp_path / "away.png").rename(photos / "5.png")
     collection.add()
     assert ranking(collection) == before
+
+
+def test_a_moved_photo_never_takes_its_damaged_row_along(tmp_path, collection, photos):
+    os.truncate(next((tmp_path / "c.hx").glob("*-image.vectors")), 5 * 32)
+    moved = (photos / "5.png").rename(photos / "moved.png")
+    assert collection.check().damaged
+    collection.add()
+    assert collection.search(image=moved)[0].score == pytest.approx(1, abs=1e-3)

@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from tiny import write_rows
+from tiny import write_picture, write_rows
 
 from hxman.cli import main
 
@@ -123,3 +123,30 @@ def test_bench_on_wiki(run, data):
     scm, stmh = (line.split() for line in out.splitlines()[1:3])
     assert (status, scm) == (0, ["scm", "single", "64", "0.244", "0.248"])
     assert (stmh[1], float(stmh[4]) > 0.5) == ("learned", True)
+
+
+def test_mixed_and_filtered_searches_for_pipes(run, photos, backbone):
+    odd = write_picture(photos / "trip" / "line\nbreak.png", 7)
+    run("index", photos, "--backbone", backbone, "--exclude", "5.*")
+    mixed = ["--add", f"9:{photos / '2.png'}", "--subtract", "0.1:red", "-k", 1]
+    assert run("search", *mixed, "--paths")[1] == f"{photos / '2.png'}\n"
+    assert run("search", "red", "--folder", "trip", "-0")[1] == f"{odd}\0"
+    assert run("search", "red", "--min-score", 1)[1:] == ("", "Nothing scores 1 or more.\n")
+
+
+def test_upkeep(run, tmp_path, photos, backbone):
+    (photos / "bad.jpg").write_text("text")
+    (photos / "copy.png").write_bytes((photos / "1.png").read_bytes())
+    run("index", photos, "--backbone", backbone)
+    assert f"{photos / 'bad.jpg'}: not an image" in run("info")[1]
+    assert run("duplicates", "--distance", 0)[1] == f"{photos / '1.png'}\n{photos / 'copy.png'}\n\n"
+    assert run("relocate", photos, photos.rename(tmp_path / "new"))[0] == 0
+    assert run("check")[:2] == (0, "No damage found.\n")
+    assert "7 items" in run("export", "--out", "codes.npz")[1]
+
+
+def test_the_shell_is_told_what_completes_a_word(run, monkeypatch):
+    asked = {"_HXMAN_COMPLETE": "complete_bash", "COMP_WORDS": "hxman dup", "COMP_CWORD": "1"}
+    for name, value in asked.items():
+        monkeypatch.setenv(name, value)
+    assert run()[1] == "duplicates\n"

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import huggingface_hub
 import numpy as np
 import pytest
@@ -19,7 +21,8 @@ TEXTS = ["red", "A photo of a BLUE square 7", "green " * 20]
 
 
 def encode_samples(encoder):
-    pixels = np.random.default_rng(0).integers(256, size=(5, 32, 32, 3), dtype=np.uint8)
+    side = encoder.inputs.side
+    pixels = np.random.default_rng(0).integers(256, size=(5, side, side, 3), dtype=np.uint8)
     return encoder.encode_images(list(pixels)) + encoder.encode_texts(TEXTS)
 
 
@@ -30,12 +33,15 @@ def through_torch(backbone):
 
 
 @pytest.mark.parametrize("family", ["siglip", "clip"])
-@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 0.005), ("int8", 0.15)])
+@pytest.mark.parametrize(
+    ("precision", "tolerance", "fast"),
+    [("float32", 0.005, False), ("float32", 0.005, True), ("int8", 0.15, False)],
+)
 def test_the_graphs_compute_what_transformers_does(
-    tmp_path, monkeypatch, family, precision, tolerance
+    tmp_path, monkeypatch, family, precision, tolerance, fast
 ):
     monkeypatch.setenv("HXMAN_PRECISION", precision)
-    backbone = Backbone.named(write_backbone(tmp_path, family))
+    backbone = replace(Backbone.named(write_backbone(tmp_path, family)), fast=fast)
     ours, theirs = encode_samples(Encoder(backbone)), encode_samples(through_torch(backbone))
     graphs = [graph.read_bytes() for graph in Encoder(backbone)._folder.glob("*.onnx")]
     assert [b"MatMulInteger" in graph for graph in graphs] == [precision == "int8"] * 2
@@ -69,7 +75,7 @@ def test_clip_sees_the_central_square(tmp_path):
 
 
 def test_a_text_that_does_not_fit_is_reported(backbone, caplog):
-    Encoder(Backbone.named(backbone)).encode_texts(TEXTS)
+    Encoder(Backbone.named(backbone), bulk=True).encode_texts(TEXTS)
     assert [message[:40] for message in caplog.messages] == [
         'Only the first 12 tokens of "green green'
     ]

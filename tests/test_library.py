@@ -85,11 +85,27 @@ def test_excludes_are_remembered_added_to_and_cleared(collection, photos, encode
     assert (collection.add(clear_excludes=True).added, encoded["images"]) == (7, 1)
 
 
-def test_a_moved_top_folder_replaces_its_old_name(tmp_path, collection, photos, encoded):
-    moved = photos.rename(tmp_path / "moved")
-    collection.add(moved)
-    assert (counts(collection), encoded["images"]) == ((6, 0), 0)
-    assert collection.info()["sources"] == [str(moved)]
+def test_a_moved_top_folder_takes_its_items_and_rules_along(tmp_path, collection, photos, encoded):
+    collection.add(exclude=["0.png"])
+    collection.add(moved := photos.rename(tmp_path / "moved"))
+    assert (counts(collection), encoded["images"]) == ((5, 0), 0)
+    shutil.copytree(moved, photos)  # It was a backup after all.
+    assert collection.add().added == 5
+
+
+def test_captions_do_not_make_absent_photos_look_deleted(collection, photos, tmp_path):
+    for photo in list(photos.iterdir()):
+        photo.with_suffix(".txt").write_text("red")
+        photo.unlink()
+        photo.symlink_to(tmp_path / "unmounted" / photo.name)
+    assert collection.add().removed == 0
+
+
+def test_an_exclude_is_a_pattern_unless_it_is_a_path(collection, photos, monkeypatch):
+    for name in "[2019] trip/a.png", "x/drafts/b.png", "y/c.png":
+        write_picture(photos / name, 7)
+    monkeypatch.chdir(photos / "y")
+    assert collection.add(exclude=["../[2019] trip", "**/drafts"]).added == 1
 
 
 def test_part_of_an_absent_drive_elsewhere_removes_nothing(tmp_path, collection, photos):
@@ -165,11 +181,13 @@ def test_faiss_finds_the_same_in_an_export(tmp_path, collection, photos):
 
 def test_embeddings_made_elsewhere(tmp_path, collection, photos, backbone, encoded):
     encoder, paths = Encoder(Backbone.named(backbone)), sorted(photos.iterdir())
-    vectors = np.array([encoder.encode_picture(ImageFile.read(p).decode(32)).pooled for p in paths])
+    pixels = [encoder.inputs.resize(ImageFile.read(path).decode(32)) for path in paths]
+    vectors = np.array([item.pooled for item in encoder.encode_images(pixels)])
     file, names = tmp_path / "e.npz", [f"photos/{path.name}" for path in paths]
     imported = Collection(tmp_path / "imported")
     for arrays, message in (
         ({"paths": names, "embeddings": -vectors}, "not those of"),
+        ({"paths": names, "embeddings": [*vectors[:-1], -vectors[-1]]}, "not those of"),
         ({"paths": names, "embeddings": vectors[:, 1:]}, "not those of"),
         ({"paths": names[1:], "embeddings": vectors}, "for each path"),
         ({"paths": np.array(names, object), "embeddings": vectors}, "not objects"),
@@ -180,7 +198,7 @@ def test_embeddings_made_elsewhere(tmp_path, collection, photos, backbone, encod
     np.savez(file, paths=names, embeddings=3 * vectors)
     encoded["images"] = 0
     imported.add(photos, backbone=backbone, embeddings=file)
-    assert encoded["images"] == 3  # The spot check.
+    assert encoded["images"] == 5  # The spot check.
     assert list(ids(imported)) == list(ids(collection))
 
 

@@ -50,7 +50,10 @@ def test_int8_embeddings_match_plain_transformers(data):
         )
 
     encoder = Encoder(backbone)
-    ours = [*map(encoder.encode_picture, pictures), *encoder.encode_texts(texts)]
+    ours = [
+        *encoder.encode_images([*map(encoder.inputs.resize, pictures)]),
+        *encoder.encode_texts(texts),
+    ]
     theirs = unit(torch.cat([expected.image_embeds, expected.text_embeds]).numpy())
     cosines = (np.array([item.pooled for item in ours]) * theirs).sum(axis=1)
     assert cosines.min() > 0.99

@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hxman import Collection
+from hxman import Collection, HammingIndex
 from hxman.arrays import unit
 from hxman.features import Features
+from hxman.items import Filter
 from hxman.model.file import read_model
+from hxman.store.embedded import schema
 from hxman.store.embedded.store import EmbeddedStore
 
 V1, V2 = (Path(__file__).with_name("stored") / name for name in ("v1", "v2"))
@@ -59,3 +61,43 @@ def test_a_version_1_collection_opens_whole(tmp_path):
         (3, "/shop/c.jpg", {"sku": "c"}, 0.84),
     ]
     assert (text.id, text.text) == (4, "一只猫")
+    assert Collection(folder).check().repaired == 0
+
+
+def test_a_stopped_upgrade_leaves_the_collection_as_it_was(tmp_path, monkeypatch):
+    def failing(catalogue):
+        schema._to_format_2(catalogue)
+        raise KeyboardInterrupt
+
+    folder = shutil.copytree(V1 / "collection", tmp_path / "c")
+    with monkeypatch.context() as patch:
+        patch.setattr(schema, "_STEPS", (None, failing))
+        with pytest.raises(KeyboardInterrupt):
+            Collection(folder).info()
+    assert [len(list(f.glob("*.vectors*"))) for f in (folder, V1 / "collection")] == [2, 2]
+    assert Collection(folder).info()["images"] == 2
+
+
+def test_a_version_2_collection_opens_whole(tmp_path):
+    folder = shutil.copytree(V2 / "collection", tmp_path / "c")
+    facts = Collection(folder).info()
+    assert (facts["excluded"], facts["skipped"]) == (
+        {"/shop/pairs.csv": ["drafts"]},
+        {"/shop/bad.jpg": "an empty file"},
+    )
+    query = read_model(V2 / "untrained.model").code("text", FIRST_ITEM)
+    with EmbeddedStore(folder).read() as snapshot:
+        images = snapshot.search(
+            "image", query, 5, "best", Filter(first_day="2020", labels=("pet",))
+        )
+        assert [caption.entry.text for caption in snapshot.partners(1)] == ["一只猫"]
+    assert [(hit.id, hit.path, hit.fields, round(hit.score, 1)) for hit in images] == [
+        (1, "/shop/a.jpg", {"sku": "a"}, 1.0),
+        (3, "/shop/c.jpg", {"sku": "c"}, 0.8),
+    ]
+    assert Collection(folder).check().repaired == 0
+
+
+def test_a_version_1_index_opens_whole():
+    distances, ids = HammingIndex.load(V1 / "index.hx").search(np.zeros((1, 2), np.uint8), 3)
+    assert (distances.tolist(), ids.tolist()) == ([[1, 2, 12]], [[0, 2, 1]])

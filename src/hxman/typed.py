@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from hxman.errors import HxmanError
 
-_WEIGHTED = re.compile(r"(\d*\.?\d+):(?!\d\d\b)(.+)", re.DOTALL)  # "10:30" is a time of day.
+_WEIGHTED = re.compile(r"(\d*\.?\d+):(\D.*)", re.DOTALL)  # Not "10:30", or "16:9".
 
 
 def weighted(part: str) -> tuple[float, str]:

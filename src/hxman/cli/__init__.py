@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from typing import NoReturn
 
 from hxman import HxmanError
@@ -15,6 +16,7 @@ def main() -> None:
     """Run the command. A mistake gets one sentence and no traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # File names can hold any bytes.
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # Of oddities that it gets over.
     try:
         with report_on_stderr():
             app(prog_name="hxman")

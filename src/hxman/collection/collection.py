@@ -67,10 +67,7 @@ class Collection:
             if not listings or wanted is not current:
                 listings += upkeep.list_others(writer, given, None if given else amendment)
             indexer = Indexer(writer, current, prune=prune)
-            if wanted is not current:
-                indexer.change_model(wanted, listings)
-            if imported:
-                indexer.adopt(imported)
+            indexer.use(wanted, listings, imported)
             for listing in listings:
                 indexer.sync(listing)
             return indexer.finish(given)

@@ -35,19 +35,21 @@ class Indexer:
         self._writer, self._coder, self._prune = writer, BulkCoder(model), prune
         self._report = IndexReport()
 
-    def change_model(self, model: Model, listings: Sequence[Listing]) -> None:
-        """`listings` should cover every source, so that no deleted file is looked for."""
-        if model.can_recode(self._coder.model):
-            self._coder.model = generations.recode(self._writer, model)
-            return
-        for listing in listings:
-            self.sync(listing, add_new=False)  # New items wait, or they would be encoded twice.
-        self._coder = BulkCoder(model)
-        generations.encode_again(self._writer, self._coder)
+    def use(
+        self, model: Model, listings: Sequence[Listing], embeddings: Mapping[Path, Floats]
+    ) -> None:
+        """For another model, `listings` should cover every source, so no deleted file is sought."""
+        earlier, coder = self._coder.model, BulkCoder(model)
+        if embeddings:
+            coder.adopt(embeddings)
+        if model is not earlier and model.can_recode(earlier):
+            coder.model = generations.recode(self._writer, model)
+        elif model is not earlier:
+            for listing in listings:
+                self.sync(listing, add_new=False)  # New items wait, or they would be encoded twice.
+            generations.encode_again(self._writer, coder)
+        self._coder = coder
         self._refit_if_due()
-
-    def adopt(self, embeddings: Mapping[Path, Floats]) -> None:
-        self._coder.adopt(embeddings)
 
     def sync(self, listing: Listing, *, add_new: bool = True) -> None:
         source, writer = listing.source, self._writer
@@ -125,8 +127,8 @@ class Indexer:
         def by_place(name: str) -> dict[Path, Item]:
             return {
                 located(item.file): item
-                for item in self._writer.named(name)
-                if item.entry.modality == "image" and item.source.path != source.path
+                for item in self._writer.images_named(name)
+                if item.source.path != source.path
             }
 
         def find(entry: Entry) -> Item | None:

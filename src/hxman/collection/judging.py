@@ -27,14 +27,6 @@ def strong_count(view: View, terms: list[Term], answer: Answer) -> int | None:
     return int(np.cumsum([0, *np.where(cosines >= least, 1, -1)]).argmax())
 
 
-def partners(view: View, listings: list[Item]) -> list[Item]:
-    """An image's captions, or a caption's image."""
-    own, files = listings[0], {item.file for item in listings}
-    namesakes = view.snapshot.named(own.entry.name) if own.entry.path else []
-    others = [item for item in namesakes if item.entry.modality != own.entry.modality]
-    return list({item.id: item for item in others if item.file in files}.values())
-
-
 @dataclass(frozen=True)
 class Truth:
     """What the collection's sources say of a query that is one of their items."""
@@ -49,7 +41,7 @@ class Truth:
         if len(terms) == 1 and isinstance(content, str | ImageFile):
             own_digest = digest(content) if isinstance(content, str) else content.digest
             known = view.snapshot.with_digest(terms[0].modality, own_digest)
-        paired = {other.content.digest for item in known for other in partners(view, [item])}
+        paired = {o.content.digest for item in known for o in view.snapshot.partners(item.id)}
         return Truth(known, paired, _labels(known))
 
     def is_right(self, hit: list[Item]) -> bool | None:

@@ -91,7 +91,8 @@ def _sort_out_absent(
     plan.unlisted += [item for item in absent if is_excluded(item.entry.path)]
     gone = [i for i in absent if not (is_excluded(i.entry.path) or i.entry.path.startswith(hidden))]
     if present is not None:
-        gone = _unless_suspicious(gone, listing, present, added=len(plan.to_read))
+        added = sum(task.stored is None for task in plan.to_read)
+        gone = _unless_suspicious(gone, listing, present, added)
     for item in gone:
         is_deleted = item.entry.modality == "image" and not _exists(item)
         (plan.deleted if is_deleted else plan.unlisted).append(item)
@@ -101,9 +102,9 @@ def _unless_suspicious(
     gone: list[Item], listing: Listing, present: set[Modality], added: int
 ) -> list[Item]:
     """Spare what looks like an unmounted drive, or like an export that was cut off."""
-    path, is_folder = listing.source.path, listing.source.path == listing.source.root
-    if is_folder and present:
+    if listing.is_folder and "image" in present:
         return gone
+    path = listing.source.path
     if kept := {item.entry.modality for item in gone} - present:
         log.warning(
             "Found no %s in %s, so those indexed are kept; hxman remove drops a source.",

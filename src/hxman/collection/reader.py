@@ -49,15 +49,20 @@ class View:
             log.warning("The collection has no %ss; index some, or change --find.", modality)
         return Answer([], modality, query, 0)
 
-    def info(self) -> dict[str, Any]:
-        sources = self.snapshot.sources()
+    def summary(self) -> dict[str, Any]:
         return {
-            "collection": str(self.folder),
             "images": self.snapshot.count("image"),
             "texts": self.snapshot.count("text"),
             "bits": self.model.bits,
             "model": self.model.method.name,
             "trained": not self.model.is_untrained,
+        }
+
+    def info(self) -> dict[str, Any]:
+        sources = self.snapshot.sources()
+        return {
+            "collection": str(self.folder),
+            **self.summary(),
             "backbone": self.model.backbone.name,
             "fast": self.model.backbone.fast,
             "sources": [str(source.path) for source in sources],

@@ -1,6 +1,7 @@
 """A collection's list of sources: listing them under their rules, and moving or dropping them."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -36,18 +37,37 @@ class Amendment:
 
 def _relative(pattern: str, root: Path) -> str:
     """People also name a folder by its path, as their shell completes it."""
-    place = Path(os.path.realpath(os.path.expanduser(pattern)))
-    is_a_path = "/" in pattern.rstrip("/") and place.is_relative_to(root) and place != root
-    return f"/{place.relative_to(root).as_posix()}" if is_a_path else pattern
+    typed = os.path.expanduser(pattern)
+    place = Path(os.path.realpath(typed))
+    if "/" not in typed.rstrip("/") or root not in place.parents:
+        return pattern
+    anchored = f"/{place.relative_to(root).as_posix()}"
+    if place.exists():
+        return re.sub(r"([][*?\\])", r"\\\1", anchored)
+    return anchored if os.path.isabs(typed) else pattern
 
 
 def list_given(writer: Writer, paths: Sequence[Path], amendment: Amendment) -> list[Listing]:
-    remembered = {source.path: source.rules for source in writer.sources()}
-    listings = [list_source(p, amendment.applied(p, remembered.get(p, Rules()))) for p in paths]
+    listings = [list_source(p, amendment.applied(p, _remembered(writer, p))) for p in paths]
     for listing in listings:
         if not listing.entries:
             log.warning("%s holds nothing to index.", listing.source.path)
     return listings
+
+
+def _remembered(writer: Writer, path: Path) -> Rules:
+    """A source that has moved here brings its rules, or what was left out would be indexed."""
+    sources = writer.sources()
+    for source in sources:
+        if source.path == path:
+            return source.rules
+    root = path if path.is_dir() else path.parent
+    for source in sources:
+        if source.rules != Rules() and not os.path.exists(source.path):
+            names = [item.entry.path for item in writer.items(source) if item.entry.path][:100]
+            if 2 * sum(os.path.exists(root / name) for name in names) > len(names):
+                return source.rules
+    return Rules()
 
 
 def list_others(
@@ -55,13 +75,13 @@ def list_others(
 ) -> list[Listing]:
     """List what can be listed. One absent drive or broken file must not stop a refresh."""
     listings = []
-    for path, rules in [(s.path, s.rules) for s in writer.sources() if s.path not in paths]:
+    for source in [source for source in writer.sources() if source.path not in paths]:
+        rules = amendment.applied(source.path, source.rules) if amendment else source.rules
         try:
-            listings.append(
-                list_source(path, amendment.applied(path, rules) if amendment else rules)
-            )
+            listings.append(list_source(source.path, rules))
         except (HxmanError, OSError) as error:
-            log.warning("%s Its items are kept; hxman relocate or remove deals with it.", error)
+            if writer.items(source):
+                log.warning("%s Its items are kept; hxman relocate or remove deals with it.", error)
     return listings
 
 
@@ -98,7 +118,10 @@ def relocate(writer: Writer, old: Path, new: Path) -> int:
 
 
 def follow_move(writer: Writer, new: Source) -> None:
-    """Drop a vanished source if all that it held, name for name and byte for byte, is in `new`."""
+    """Empty a vanished source if all that it held, name for name and byte for byte, is in `new`.
+
+    It stays on the list: `new` may be a backup, and the drive may come back.
+    """
     vanished = [source for source in writer.sources() if not os.path.exists(source.path)]
     held = (
         {(item.entry.key, item.content.digest) for item in writer.items(new)} if vanished else set()
@@ -108,6 +131,6 @@ def follow_move(writer: Writer, new: Source) -> None:
         found = [item for item in items if (item.entry.key, item.content.digest) in held]
         if found and len(found) == len(items):
             log.info("%s has moved to %s.", source.path, new.path)
-            writer.forget(source)
+            writer.unlist(items)
         elif 2 * len(found) > len(items):
             log.warning("If %s has moved to %s, hxman remove the old name.", source.path, new.path)

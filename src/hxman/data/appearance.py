@@ -1,6 +1,7 @@
 """A picture as a viewer shows it: upright, in 8-bit sRGB, and on white where it is transparent."""
 
 import io
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -10,12 +11,11 @@ HUGE_PIXELS = 30_000_000
 
 
 def as_seen(image: Image.Image, least_side: int) -> Image.Image:
-    """It is shrunk on the way, which spares time and memory, but not below `least_side`."""
+    """To spare time and memory it is shrunk on the way, as a rule not below `least_side`."""
     image.load()  # Some formats turn themselves upright, or find their EXIF, only now.
-    spare = min(image.size) // least_side
-    if image.width * image.height > HUGE_PIXELS and (step := spare // 2) > 1:
-        # Anything smoother would first copy it whole.
-        image = image.resize((image.width // step, image.height // step), Image.Resampling.NEAREST)
+    if (step := math.ceil((image.width * image.height / HUGE_PIXELS) ** 0.5)) > 1:
+        size = -(-image.width // step), -(-image.height // step)
+        image = image.resize(size, Image.Resampling.NEAREST)  # Smoothing would copy it whole.
     profile = image.info.get("icc_profile")
     image = _in_eight_bits(ImageOps.exif_transpose(image))
     opacity = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None

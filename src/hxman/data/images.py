@@ -127,5 +127,5 @@ def _set_up_pillow() -> None:
 
     Image.init()
     register_heif_opener()
-    # Pillow warns at half the size that it refuses, and of oddities that it gets over.
-    warnings.filterwarnings("ignore", module=r"PIL\.")
+    # Pillow warns at half the size that it refuses; cameras reach that.
+    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)

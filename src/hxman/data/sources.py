@@ -24,6 +24,8 @@ class Listing:
     entries: list[Entry]
     unreadable_folders: list[str] = field(default_factory=list)
     """Path prefixes that could not be listed. What they held is not thereby deleted."""
+    is_folder: bool = False
+    """Whether it comes from walking a folder, and not from a file that names its items."""
 
 
 def check_exists(path: Path) -> None:
@@ -54,7 +56,7 @@ def list_source(path: Path, rules: Rules) -> Listing:
         entries = _pair_entries(pairs)
     elif path.is_dir():
         found = folders.walk(path, is_excluded)
-        return Listing(Source(path, root, rules), found.entries, found.unreadable_folders)
+        return Listing(Source(path, root, rules), found.entries, found.unreadable_folders, True)
     else:
         entries = _file_entries(path, Columns(rules.columns))
     return Listing(Source(path, root, rules), [e for e in entries if not is_excluded(e.path)])

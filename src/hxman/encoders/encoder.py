@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from filelock import FileLock
@@ -27,9 +27,6 @@ from hxman.encoders.runtimes import (
 from hxman.encoders.tokenizer import Tokenizer
 from hxman.features import Encoded
 from hxman.progress import log
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 CONVERSION_VERSION = 3
 _LONG_TEXTS_NAMED = 3
@@ -60,9 +57,6 @@ class Encoder:
         """Roughly where images and texts lie in the backbone's space, known without any data."""
         images, texts = np.load(self._folder / MEANS)
         return images, texts
-
-    def encode_picture(self, picture: "Image") -> Encoded:
-        return self.encode_images([self.inputs.resize(picture)])[0]
 
     def encode_images(self, resized: Sequence[Pixels]) -> list[Encoded]:
         def encode(batch: Sequence[Pixels]) -> Iterable[Encoded]:

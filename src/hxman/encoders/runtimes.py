@@ -44,10 +44,14 @@ class OnnxRuntime:
         return pooled, regions
 
     def texts(self, tokens: TokenIds) -> tuple[Floats, Floats]:
-        # The word table is most of the model, and a text needs a few rows of it.
-        words = np.load(self._folder / WORD_TABLE, mmap_mode="r")[tokens.ids].astype(np.float32)
+        words = self._word_table[tokens.ids].astype(np.float32)
         pooled, states = self._text_session.run(None, {"words": words, "last": tokens.lengths - 1})
         return pooled, states
+
+    @cached_property
+    def _word_table(self) -> Any:
+        """It is most of the model, and a text needs a few rows of it."""
+        return np.load(self._folder / WORD_TABLE, mmap_mode="r")
 
     @cached_property
     def _image_session(self) -> Any:

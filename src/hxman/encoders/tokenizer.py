@@ -6,6 +6,7 @@ are part of a text can come out of it, so a query gets a tokenizer made of just 
 
 import json
 import sqlite3
+import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
@@ -17,6 +18,7 @@ import numpy as np
 
 from hxman.arrays import Ints
 from hxman.encoders.inputs import InputFormat
+from hxman.errors import HxmanError
 
 WHOLE, _OUTLINE, _TOKENS = "tokenizer.json", "tokenizer-outline.json", "tokens.sqlite"
 _LONGEST_QUERY = 2000
@@ -37,6 +39,7 @@ class Tokenizer:
     def __init__(self, folder: Path, inputs: InputFormat, *, bulk: bool) -> None:
         self._folder, self._inputs = folder, inputs
         self._is_whole = bulk or not (folder / _OUTLINE).exists()
+        self._lock = threading.Lock()
 
     def __call__(self, texts: Sequence[str]) -> TokenIds:
         encodings = [self._encode(text) for text in texts]
@@ -73,9 +76,7 @@ class Tokenizer:
         outline, normaliser, longest = self._outline
         text = normaliser.normalize_str(text)
         parts = {text[at : at + n + 1] for at in range(len(text)) for n in range(longest)}
-        with closing(sqlite3.connect(self._folder / _TOKENS)) as db:
-            query = "SELECT * FROM tokens WHERE token IN (SELECT value FROM json_each(?))"
-            rows = db.execute(query, (json.dumps(list(parts)),)).fetchall()
+        rows = self._look_up(parts)
         merges = sorted(
             (rank, token[:cut], token[cut:])
             for token, _, ways in rows
@@ -84,6 +85,21 @@ class Tokenizer:
         vocabulary = outline["model"]["vocab"] | {token: number for token, number, _ in rows}
         model = outline["model"] | {"vocab": vocabulary, "merges": [pair for _, *pair in merges]}
         return self._build(json.dumps(outline | {"model": model}))
+
+    def _look_up(self, parts: set[str]) -> list[tuple[str, int, str]]:
+        query = "SELECT * FROM tokens WHERE token IN (SELECT value FROM json_each(?))"
+        try:
+            with self._lock:
+                return self._tokens.execute(query, (json.dumps(list(parts)),)).fetchall()
+        except sqlite3.Error as error:
+            raise HxmanError(
+                f"{self._folder} is damaged; delete it, and it is made again."
+            ) from error
+
+    @cached_property
+    def _tokens(self) -> sqlite3.Connection:
+        """It stays open, so that a running server outlives the deletion of the cache."""
+        return sqlite3.connect(self._folder / _TOKENS, check_same_thread=False)
 
     def _build(self, description: str) -> Any:
         import tokenizers

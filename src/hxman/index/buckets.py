@@ -6,7 +6,8 @@ import numpy as np
 
 from hxman.arrays import Codes, Ints
 from hxman.index.blocks import unpack
-from hxman.index.kernels import ID_BITS, NO_CANDIDATE, compiled
+from hxman.index.compiling import compiled
+from hxman.index.kernels import ID_BITS, NO_CANDIDATE
 
 MAX_BUCKET_BITS = 16
 

@@ -8,15 +8,14 @@ distance, or a weighted one. One shuffle instruction looks up a whole register o
 A candidate is one integer, `cost << ID_BITS | id`. Ordering those orders by cost, then by id.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from hxman.arrays import Codes, Floats, Ints, Vectors
 from hxman.index import lanes
+from hxman.index.compiling import borrowing, compiled, inlined
 from hxman.index.lanes import LANES, WORD
 
 ID_BITS = 40
@@ -28,24 +27,9 @@ Tables: TypeAlias = NDArray[np.uint8]
 """Costs, by query, by half byte of a code, and by the value there."""
 Mask: TypeAlias = NDArray[np.uint64]
 """A bit for each id of each block. An empty one allows every id."""
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def compiled(function: Function) -> Function:
-    """Compile on first call, and keep the machine code on disk for the next process."""
-    return cast(Function, numba.njit(nogil=True, cache=True, fastmath=True)(function))
-
-
-def _borrowing(function: Function) -> Function:
-    """Without Numba's reference counts, which cost more than a block's sums. It cannot allocate."""
-    return cast(Function, numba.njit(_nrt=False)(function))
-
-
-def _inlined(function: Function) -> Function:
-    return cast(Function, numba.njit(inline="always")(function))
-
-
-@_inlined
+@inlined
 def _sum(blocks: Codes, b: int, tables: Tables, q: int, start: int, stop: int) -> Any:
     """What these bytes of a block's codes cost, up to 255."""
     total = lanes.zeros()
@@ -58,7 +42,7 @@ def _sum(blocks: Codes, b: int, tables: Tables, q: int, start: int, stop: int) -
     return total
 
 
-@_inlined
+@inlined
 def _split(blocks: Codes, b: int, nibbles: Codes) -> None:
     for byte in range(blocks.shape[1]):
         codes = lanes.load(blocks, (b, byte, 0))
@@ -66,7 +50,7 @@ def _split(blocks: Codes, b: int, nibbles: Codes) -> None:
         lanes.store(nibbles, (2 * byte + 1, 0), lanes.high_nibbles(codes))
 
 
-@_inlined
+@inlined
 def _sum_of_split(nibbles: Codes, tables: Tables, q: int) -> Any:
     """`_sum` with half the instructions, for a block that was split once for many queries."""
     total = lanes.zeros()
@@ -75,7 +59,7 @@ def _sum_of_split(nibbles: Codes, tables: Tables, q: int) -> Any:
     return total
 
 
-@_inlined
+@inlined
 def _fill_costs(blocks: Codes, b: int, tables: Tables, q: int, run: int, costs: Ints) -> None:
     """The exact costs. `run` bytes of a code cannot cost more than 255."""
     costs[:] = 0
@@ -84,7 +68,7 @@ def _fill_costs(blocks: Codes, b: int, tables: Tables, q: int, run: int, costs: 
         lanes.add_to(costs, (0,), _sum(blocks, b, tables, q, start, stop))
 
 
-@_inlined
+@inlined
 def _collect(
     costs: Ints, bound: int, b: int, count: int, allowed: Mask, found: Ints, q: int, size: int
 ) -> int:
@@ -101,7 +85,7 @@ def _collect(
     return size
 
 
-@_borrowing
+@borrowing
 def _keep_cheapest(found: Ints, k: int, with_cost: Ints) -> int:
     """Move the `k` best to the front, still in the order of their ids; return the worst's cost."""
     for candidate in found:
@@ -148,14 +132,14 @@ def cheapest(
     return found[:, :k]
 
 
-@_inlined
+@inlined
 def _aligned_rows(count: int) -> Codes:
     spare = np.empty((count + 1) * LANES, np.uint8)
     first = LANES - np.int64(spare.ctypes.data) % LANES
     return spare[first : first + count * LANES].reshape(count, LANES)
 
 
-@_borrowing
+@borrowing
 def _pile_up(
     blocks: Codes,
     share: range,
@@ -187,7 +171,7 @@ def _pile_up(
                 bounds[q], sizes[q] = _keep_cheapest(found[q, : sizes[q]], k, with_cost), k
 
 
-@_inlined
+@inlined
 def _allows_none(allowed: Mask, b: int) -> bool:
     bits = np.uint64(0)
     for word in range(LANES // WORD):

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from hxman.arrays import Bools, Floats, Ints
-from hxman.index.kernels import compiled
+from hxman.index.compiling import compiled
 
 
 @compiled

@@ -1,9 +1,11 @@
 """Many files and texts, all the way to codes."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from hxman.arrays import Floats
 from hxman.encoders.batches import BatchEncoder, Known, Outcome, nothing_known
@@ -11,7 +13,7 @@ from hxman.errors import HxmanError
 from hxman.features import Coded, Features, Modality
 from hxman.model.model import Model
 
-_SPOT_CHECKS, _LEAST_AGREEMENT = 3, 0.9
+_SPOT_CHECKS, _LEAST_AGREEMENT = 5, 0.9
 
 
 class Result(NamedTuple):
@@ -37,7 +39,10 @@ class BulkCoder:
         """Take these images' embeddings as given, if a few agree with the backbone's own."""
         if self.model.method.needs_tokens or self.model.vocabulary:
             raise HxmanError("This model needs more of an image than its embedding; import none.")
-        sample = list(islice(filter(Path.is_file, embeddings), _SPOT_CHECKS))
+        # From first to last: an exporter that drops one bad image shifts all the later rows.
+        files = [file for file in embeddings if file.is_file()]
+        places = np.linspace(0, len(files) - 1, min(len(files), _SPOT_CHECKS), dtype=int)
+        sample = [files[place] for place in places]
         outcomes = zip(sample, chain.from_iterable(self._batches.images(sample)), strict=True)
         pairs = [(embeddings[path], own.encoded.pooled) for path, own in outcomes if own.encoded]
         if not pairs:

@@ -56,6 +56,8 @@ class Snapshot(Protocol):
 
     def sources(self) -> list[Source]: ...
 
+    def skipped_count(self) -> int: ...
+
     def skipped(self) -> dict[Path, str]:
         """Why each file could not be indexed."""
 
@@ -74,8 +76,8 @@ class Snapshot(Protocol):
 
     def with_digest(self, modality: Modality, digest: str) -> list[Item]: ...
 
-    def named(self, name: str) -> list[Item]:
-        """The images with this file name, and their captions."""
+    def partners(self, item_id: int) -> list[Item]:
+        """An image's captions, or a caption's image."""
 
     def codes(self, modality: Modality, ids: Ints | list[int]) -> Codes: ...
 
@@ -94,7 +96,7 @@ class Writer(Protocol):
 
     def items(self, source: Source) -> list[Item]: ...
 
-    def named(self, name: str) -> list[Item]: ...
+    def images_named(self, name: str) -> list[Item]: ...
 
     def skips(self, source: Source) -> list[Skip]: ...
 

@@ -4,12 +4,13 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 from urllib.parse import urlencode
 
 from fastapi import HTTPException
 
 from hxman.collection.explaining import Explanation, explain, term_of
-from hxman.collection.judging import Truth, partners, strong_count
+from hxman.collection.judging import Truth, strong_count
 from hxman.collection.reader import Reader, View
 from hxman.collection.request import Request, filter_of
 from hxman.items import Filter, Hit, Item
@@ -32,9 +33,14 @@ class Library:
     def names(self) -> list[str]:
         return list(self._readers)
 
-    def info(self, collection: str | None) -> schemas.Info:
+    def info(self, collection: str | None) -> dict[str, Any]:
         with self._view(collection) as view:
-            return schemas.Info.model_construct(name=collection or self.names[0], **view.info())
+            return {"name": collection or self.names[0], **view.info()}
+
+    def summary(self, collection: str) -> schemas.Summary:
+        with self._view(collection) as view:
+            skipped = view.snapshot.skipped_count()
+            return schemas.Summary(name=collection, skipped_count=skipped, **view.summary())
 
     def hits(self, asked: schemas.Parameters, image: bytes | None = None) -> list[Hit]:
         parts = [schemas.Part(text=asked.q)] if asked.q else []
@@ -129,7 +135,7 @@ def _listings(view: View, item_id: int) -> list[Item]:
 
 
 def _described(view: View, collection: str | None, listings: list[Item]) -> schemas.Item:
-    own, others = listings[0], partners(view, listings)
+    own, others = listings[0], view.snapshot.partners(listings[0].id)
     is_image, thumbnail = own.entry.modality == "image", None
     for image in [own] if is_image else others[:1]:
         # The digest makes it another URL when the file changes, so a browser may keep it.

@@ -105,10 +105,10 @@ def item_routes(library: Library) -> APIRouter:
         """What a collection holds, and which files it could not index."""
         return Json(await queue.run(lambda: library.info(collection)))
 
-    @api.get("/collections", response_model=list[schemas.Info])
+    @api.get("/collections", response_model=list[schemas.Summary])
     async def collections() -> Json:
-        """The same, for each collection that is served."""
-        return Json(await queue.run(lambda: [*map(library.info, library.names)]))
+        """The collections that are served."""
+        return Json(await queue.run(lambda: [*map(library.summary, library.names)]))
 
     @api.get("/health")
     async def health() -> dict[str, str]:

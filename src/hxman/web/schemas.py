@@ -145,15 +145,22 @@ class Upload(Schema):
     id: str
 
 
-class Info(Schema):
+class Outline(Schema):
     name: str
-    collection: str
-    """Its folder."""
     images: int
     texts: int
     bits: int
     model: str
     trained: bool
+
+
+class Summary(Outline):
+    skipped_count: int
+
+
+class Info(Outline):
+    collection: str
+    """Its folder."""
     backbone: str
     fast: bool
     sources: list[str]

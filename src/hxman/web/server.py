@@ -34,7 +34,7 @@ def serve(
         raise HxmanError("The token must fit in an HTTP header; use ASCII, without spaces.")
     library = Library(collections or [None])
     for name in library.names:
-        library.info(name)
+        library.summary(name)
     app = create_app(library, [host, *allow_hosts], token)
     with _listen(host, whole_number("The port", port, 0, 65_535)) as listener:
         threading.Thread(target=_warm_up, args=[library], daemon=True).start()

@@ -103,17 +103,23 @@ class Catalogue:
             for row in self.db.execute(_ITEMS + clause, parameters)
         ]
 
-    def named(self, name: str) -> list[Item]:
-        return self.items("WHERE name = ? ORDER BY source, row", os.fsencode(name))
+    @contextmanager
+    def tidily(self) -> Iterator[None]:
+        """For work that writes new files. Those left by a failed run could fill the disk."""
+        self.sweep()
+        try:
+            yield
+        finally:
+            self.sweep()
 
     def sweep(self) -> None:
         """Delete what no generation uses. A file that Windows holds open waits for next time."""
-        self.db.execute("DELETE FROM models WHERE generation NOT IN (SELECT name FROM generations)")
         used = {path for generation in self.generations() for path in generation.paths()}
         for path in self.folder.iterdir():
             if OWN_FILE.fullmatch(path.name) and path not in used:
                 with suppress(OSError):
                     path.unlink()
+        self.db.execute("DELETE FROM models WHERE generation NOT IN (SELECT name FROM generations)")
 
 
 def source_columns(source: Source) -> tuple[bytes, bytes, str]:

@@ -24,13 +24,9 @@ def check(catalogue: Catalogue, current: Generation, code: Recoder | None) -> Da
             rebuilt += int(catalogue.live_rows(current, modality)[derivable].sum())
         else:
             bad |= bad_codes
-        among_bad = "modality = ? AND row IN (SELECT value FROM json_each(?))"
-        parameters = modality, str(np.flatnonzero(bad).tolist())
-        lost += catalogue.items(f"WHERE {among_bad} GROUP BY row", *parameters)
-        with catalogue.transaction() as db:  # No moved file may take a damaged row's content.
-            db.execute(f"UPDATE retired SET digest = NULL WHERE {among_bad}", parameters)
+        clause = "WHERE modality = ? AND row IN (SELECT value FROM json_each(?)) GROUP BY row"
+        lost += catalogue.items(clause, modality, str(np.flatnonzero(bad).tolist()))
     catalogue.note_repair()
-    catalogue.sweep()
     return Damage(rebuilt, lost)
 
 

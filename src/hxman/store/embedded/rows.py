@@ -50,6 +50,11 @@ class RowFile:
             _write(self.checksums_path, np.full((count - whole, 1), _LOST, _CHECKSUM), whole)
             os.truncate(self.path, count * self.width)
 
+    def is_intact(self, row: int) -> bool:
+        content = _read(self.path, row, self.width)
+        kept = int.from_bytes(_read(self.checksums_path, row, _CHECKSUM.itemsize), "little")
+        return len(content) == self.width and kept in (_UNKNOWN, zlib.crc32(content))
+
     def damaged(self, count: int) -> Bools:
         """Which rows differ from what was written. Those without a checksum get one."""
         self.pad_to(count)
@@ -64,6 +69,15 @@ class RowFile:
 
 def _checksums(rows: NDArray[Any]) -> Ints:
     return np.fromiter(map(zlib.crc32, np.ascontiguousarray(rows)), _CHECKSUM, len(rows))
+
+
+def _read(path: Path, row: int, width: int) -> bytes:
+    try:
+        with path.open("rb", buffering=0) as file:
+            file.seek(row * width)
+            return file.read(width)
+    except FileNotFoundError:
+        return b""
 
 
 def _write(path: Path, rows: NDArray[Any], at: int | Ints) -> None:

@@ -4,6 +4,7 @@ A new collection takes the same steps as an old one, so the two cannot differ.
 """
 
 import os
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -44,7 +45,7 @@ ALTER TABLE items ADD taken TEXT;
 UPDATE items SET taken = '' WHERE modality = 'text';
 ALTER TABLE entries ADD name BLOB;
 UPDATE entries SET name = file_name(path);
-CREATE INDEX entries_by_name ON entries (name);
+CREATE INDEX entries_by_name ON entries (name, source, path);
 CREATE TABLE skips (source INT, path BLOB, reason TEXT, stamp TEXT, PRIMARY KEY (source, path));
 -- Every transaction draws a new token, which tells readers when what they hold is out of date.
 -- Rows never change, unless they are repaired.
@@ -95,11 +96,11 @@ def bring_up_to_date(catalogue: Catalogue) -> None:
     if version:
         log.info("Bringing %s to collection format %d, once.", catalogue.folder, FORMAT_VERSION)
     catalogue.db.execute("PRAGMA journal_mode = WAL")
-    with catalogue.transaction() as db:
+    tidily = catalogue.tidily() if version else nullcontext()
+    with tidily, catalogue.transaction() as db:
         for step in _STEPS[version:]:
             step(catalogue)
         db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-    catalogue.sweep()
 
 
 def _run(catalogue: Catalogue, script: str) -> None:

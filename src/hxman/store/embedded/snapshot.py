@@ -35,6 +35,9 @@ class EmbeddedSnapshot:
     def sources(self) -> list[Source]:
         return list(self._catalogue.sources().values())
 
+    def skipped_count(self) -> int:
+        return int(self._catalogue.value("SELECT count(*) FROM skips"))
+
     def skipped(self) -> dict[Path, str]:
         sources = self._catalogue.sources()
         rows = self._catalogue.db.execute("SELECT source, path, reason FROM skips ORDER BY 1, 2")
@@ -68,8 +71,13 @@ class EmbeddedSnapshot:
     def with_digest(self, modality: Modality, digest: str) -> list[Item]:
         return self._catalogue.items("WHERE digest = ? AND +modality = ?", digest, modality)
 
-    def named(self, name: str) -> list[Item]:
-        return self._catalogue.named(name)
+    def partners(self, item_id: int) -> list[Item]:
+        clause = """
+        WHERE (name, source, path) IN (
+            SELECT name, source, path FROM entries WHERE item = ?1 AND length(path)
+        ) AND +modality != (SELECT modality FROM items WHERE id = ?1) GROUP BY +item
+        """
+        return self._catalogue.items(clause, item_id)
 
     def codes(self, modality: Modality, ids: Ints | list[int]) -> Codes:
         return self._loaded.codes[modality][self._catalogue.rows(ids)]

@@ -39,8 +39,8 @@ class EmbeddedWriter:
     def items(self, source: Source) -> list[Item]:
         return self._catalogue.items("WHERE source = ?", self._catalogue.source_id(source))
 
-    def named(self, name: str) -> list[Item]:
-        return self._catalogue.named(name)
+    def images_named(self, name: str) -> list[Item]:
+        return self._catalogue.items("WHERE name = ? AND +modality = 'image'", os.fsencode(name))
 
     def skips(self, source: Source) -> list[Skip]:
         query = "SELECT path, reason, stamp FROM skips WHERE source = ?"
@@ -97,13 +97,13 @@ class EmbeddedWriter:
     def recode(self, model: StoredModel, code: Recoder) -> None:
         old = self._generation("current")
         new = replace(old, name=new_name(), code_bytes=model.code_bytes)
-        for modality in MODALITIES:
-            vectors = old.vectors(modality).map(old.rows(modality))
-            for span in spans(len(vectors), ROWS_AT_ONCE):
-                new.codes(modality).write(code(modality, restore(vectors[span])), span.start)
-        with self._catalogue.transaction():
-            self._put("current", new, model)
-        self._catalogue.sweep()
+        with self._catalogue.tidily():
+            for modality in MODALITIES:
+                vectors = old.vectors(modality).map(old.rows(modality))
+                for span in spans(len(vectors), ROWS_AT_ONCE):
+                    new.codes(modality).write(code(modality, restore(vectors[span])), span.start)
+            with self._catalogue.transaction():
+                self._put("current", new, model)
 
     def stage(self, model: StoredModel) -> list[Item]:
         staged = self._catalogue.generation("staged")
@@ -207,12 +207,13 @@ class EmbeddedWriter:
 
 
 def _row_with(catalogue: Catalogue, modality: Modality, digest: str) -> int | None:
-    """The first row that was coded from this content."""
+    """The first row that was coded from this content, unless it has been damaged since."""
     # The + keeps SQLite on the digest's index.
-    row: int | None = catalogue.value(
+    query = (
         "SELECT row FROM items WHERE digest = ?1 AND +modality = ?2 UNION ALL "
-        "SELECT row FROM retired WHERE digest = ?1 AND +modality = ?2 ORDER BY row",
-        digest,
-        modality,
+        "SELECT row FROM retired WHERE digest = ?1 AND +modality = ?2 ORDER BY row"
     )
-    return row
+    row: int | None = catalogue.value(query, digest, modality)
+    if row is None or (current := catalogue.generation("current")) is None:
+        return None
+    return row if all(file.is_intact(row) for file in current.files(modality)) else None

@@ -1,7 +1,7 @@
 // The address is the page's whole state, so every search has a URL and Back works.
 
 export const FILTERS = ["folder", "since", "until", "label", "field"];
-export const ADVANCED = ["add", "subtract", ...FILTERS, "mode"];
+export const ADVANCED = ["add", "subtract", ...FILTERS, "min_score", "mode"];
 export const NO_PICTURE = { like: "", from: "", upload: "" };
 
 export const current = () => Object.fromEntries(new URLSearchParams(location.search));
@@ -28,12 +28,18 @@ export const linkTo = (state) => ({
   },
 });
 
+/** `2:snow`, as in the command. */
+function weighted(typed, sign) {
+  const [, weight = 1, text = typed] = typed.match(/^(\d*\.?\d+):(\D.*)$/) ?? [];
+  return { text, weight: sign * weight };
+}
+
 export function partsOf({ q, like, from, upload, add, subtract }) {
   return [
     like && { item: Number(like), collection: from },
     upload && { upload },
     q && { text: q },
-    add && { text: add },
-    subtract && { text: subtract, weight: -1 },
+    add && weighted(add, 1),
+    subtract && weighted(subtract, -1),
   ].filter(Boolean);
 }

@@ -99,15 +99,23 @@ function showTabs({ find, columns }, state) {
     tab(columns.length > 1, { collection: "" }, t("compare")),
     collections.map(({ name }) => tab(name === state.collection, { collection: name }, name)),
   ]);
-  showSkipped(Object.entries(Object.assign({}, ...columns.map(({ collection }) => collection.skipped))));
+  const skipped = Math.max(...columns.map(({ collection }) => collection.skipped_count));
+  $("#show-skipped").hidden = !skipped;
+  $("#show-skipped").textContent = t("skipped", skipped);
+  $("#show-skipped").onclick = () => showSkipped(columns.map(({ collection }) => collection.name));
 }
 
-function showSkipped(files) {
-  $("#show-skipped").hidden = !files.length;
-  $("#show-skipped").textContent = t("skipped", files.length);
-  fill($("#skipped ul"),
-    files.slice(0, SKIPS_SHOWN).map(([path, reason]) => h("li", {}, path, h("small", {}, reason))),
-    files.length > SKIPS_SHOWN && h("li", {}, t("andMore", files.length - SKIPS_SHOWN)));
+async function showSkipped(names) {
+  try {
+    const infos = await Promise.all(names.map((collection) => get("info", { collection })));
+    const files = Object.entries(Object.assign({}, ...infos.map((info) => info.skipped)));
+    fill($("#skipped ul"),
+      files.slice(0, SKIPS_SHOWN).map(([path, reason]) => h("li", {}, path, h("small", {}, reason))),
+      files.length > SKIPS_SHOWN && h("li", {}, t("andMore", files.length - SKIPS_SHOWN)));
+  } catch (error) {
+    fill($("#skipped ul"), h("li", {}, problem(error)));
+  }
+  $("#skipped").showModal();
 }
 
 function submit(changes = {}) {
@@ -133,7 +141,6 @@ onPicture(async (file) => {
 });
 $("#chip button").onclick = () => submit({ ...NO_PICTURE, find: "" });
 $("#clear-filters").onclick = () => submit(Object.fromEntries(ADVANCED.map((name) => [name, ""])));
-$("#show-skipped").onclick = () => $("#skipped").showModal();
 $("#toggle-filters").onclick = ({ currentTarget }) => {
   $("#filters").hidden = !$("#filters").hidden;
   currentTarget.ariaExpanded = String(!$("#filters").hidden);

@@ -68,7 +68,7 @@ export class Column {
     for (const name of FILTERS) if (this.state[name]) asked[name] = this.state[name];
     if (!this.parts.length) return { results: await get("items", asked) };
     for (const name of ["label", "field"]) asked[name] &&= [asked[name]];
-    const query = { ...asked, parts: this.parts, mode: this.state.mode };
+    const query = { ...asked, parts: this.parts, mode: this.state.mode, min_score: this.state.min_score };
     return (await post("searches", { queries: [query] }))[0];
   }
 
@@ -99,7 +99,7 @@ export class Column {
         results.length && strong === null && t("unjudged"),
       ].filter(Boolean).join(" · ");
     }
-    const isFiltered = FILTERS.some((name) => this.state[name]);
+    const isFiltered = [...FILTERS, "min_score"].some((name) => this.state[name]);
     const messages = results.length
       ? [strong === 0 && t("noMatch"), ...notes]
       : [t(isFiltered ? "nothingPasses" : `no${this.find}`)];

@@ -24,6 +24,7 @@ const STRINGS = {
   until: ["Taken until", "拍摄日期止"],
   label: ["Label", "标签"],
   field: ["Field", "字段"],
+  leastScore: ["Least score", "最低得分"],
   mode: ["Ranking", "排序方式"],
   best: ["Best", "最佳"],
   hamming: ["Codes alone", "仅按哈希码"],
