@@ -91,7 +91,7 @@ def test_a_text_search_imports_no_torch(run, pairs, backbone, model, trained):
     run("index", pairs, *(["--model", model] if trained else ["--backbone", backbone]))
     modules = modules_after("search", "red")
     assert "onnxruntime" in modules
-    assert not modules & {"torch", "transformers", "huggingface_hub", "onnx"}
+    assert not modules & {"torch", "transformers", "huggingface_hub", "onnx", "numba"}
 
 
 def test_an_interruption_says_how_to_go_on(run, monkeypatch):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from hxman import HammingIndex, HxmanError, environment
 from hxman.arrays import pack_signs, quantise, restore, unit
 from hxman.features import Coded
-from hxman.index import threads
+from hxman.index import plain, threads
 from hxman.index.blocks import CodeBlocks
 from hxman.index.buckets import Buckets
 from hxman.index.search import Searchable
@@ -221,7 +221,7 @@ def test_a_saved_index_opens_and_is_never_written_to(tmp_path, count):
 def test_the_kernels_for_other_cpus(features, tmp_path):
     """With no features, `look_up` takes the portable form that Arm gets."""
     chosen = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": features}
-    script = "import test_index; test_index.test_agrees_with_faiss(200)"
+    script = "import test_index; [test_index.test_agrees_with_faiss(bits) for bits in (64, 200)]"
     subprocess.run(
         [sys.executable, "-c", script],
         env=os.environ | chosen | {"NUMBA_CACHE_DIR": str(tmp_path)},
@@ -234,3 +234,16 @@ def test_one_huge_dimension_does_not_coarsen_the_others():
     vectors = np.random.default_rng(0).normal(size=(50, 768)).astype(np.float32)
     vectors[:, 5] = 16
     assert np.linalg.norm(restore(quantise(vectors)) - unit(vectors), axis=1).max() < 0.012
+
+
+@given(problems(), st.sampled_from([1, 10, 1500]), st.booleans())
+def test_a_first_search_gives_exactly_what_later_ones_do(problem, k, is_restricted):
+    codes, queries = problem
+    random = np.random.default_rng(k)
+    vectors = unit(random.normal(size=(len(codes) + 1, 300)).astype(np.float32))
+    query = Coded(queries[:1], vectors[:1], random.normal(size=(1, 8 * codes.shape[1])), 20)
+    allowed = random.random(len(codes)) < 0.5 if is_restricted else None
+    rows = Searchable(CodeBlocks.of(codes), codes, quantise(vectors[1:]), allowed)
+    for mode in ("best", "hamming") if len(codes) > 1 else ():
+        plain._used.clear()
+        np.testing.assert_array_equal(rows.search(query, k, mode), rows.search(query, k, mode))

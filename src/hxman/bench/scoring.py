@@ -89,11 +89,11 @@ def _time_queries(task: Task, fitted: Fitted, images: Codes | Floats) -> dict[st
         return np.argpartition(repeated @ -query[0].astype(np.float32), TIMED_RESULTS)
 
     times = []
-    for row in np.resize(task.split.queries, (TIMED_QUERIES + 1, 1)):
+    for row in np.resize(task.split.queries, (TIMED_QUERIES + 2, 1)):
         started = time.perf_counter()
         query = fitted.encode("text", row)
         encoded = time.perf_counter()
         scan(query)
         times.append((encoded - started, time.perf_counter() - encoded))
-    encoding, scanning = 1000 * np.mean(times[1:], axis=0)  # The first only warms up.
+    encoding, scanning = 1000 * np.mean(times[2:], axis=0)  # Two load all that is needed.
     return {"encoding": encoding, "scan": scanning}

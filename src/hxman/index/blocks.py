@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hxman.arrays import Bools, Codes, Floats, Ints
-from hxman.index import kernels
-from hxman.index.kernels import ID_BITS, NO_CANDIDATE, Tables
-from hxman.index.lanes import CACHE_LINE, LANES
+from hxman.index import plain
+from hxman.index.layout import CACHE_LINE, LANES, Tables, unpack
 from hxman.index.threads import in_parts
 
 _NIBBLES = np.arange(16, dtype=np.uint8)
@@ -78,6 +77,8 @@ class CodeBlocks:
 
     def within(self, query: Codes, radius: int) -> tuple[Ints, Ints]:
         """Distances and ids of the codes closer than `radius` to one query, nearest first."""
+        from hxman.index import kernels
+
         blocks, costs, bound = self.used, _distances(query[None]), min(radius, 8 * len(query) + 1)
         parts = in_parts(
             lambda start, stop: kernels.within(blocks, start, stop, self.count, *costs, bound),
@@ -88,6 +89,8 @@ class CodeBlocks:
 
     def distances(self, queries: Codes) -> Ints:
         """Every query's distance to every code."""
+        from hxman.index import kernels
+
         return kernels.all_costs(self.used, self.count, *_distances(queries))
 
     def _cheapest(self, costs: _Costs, k: int, allowed: Bools | None) -> Ints:
@@ -97,19 +100,10 @@ class CodeBlocks:
             mask = np.zeros(len(blocks) * LANES // 8, np.uint8)
             mask[: -(-self.count // 8)] = np.packbits(allowed[: self.count], bitorder="little")
         arguments = self.count, mask.view("<u8"), *costs, k
-        parts = in_parts(
-            lambda start, stop: kernels.cheapest(blocks, start, stop, *arguments),
-            len(blocks),
-            blocks.size * len(costs.tables),
+        cheapest = plain.quickest(plain.cheapest, size := blocks.size * len(costs.tables))
+        return np.hstack(
+            in_parts(lambda *run: cheapest(blocks, *run, *arguments), len(blocks), size)
         )
-        return np.hstack(parts)
-
-
-def unpack(candidates: Ints) -> tuple[Ints, Ints]:
-    costs, ids = (candidates >> ID_BITS).astype(np.int32), candidates & ((1 << ID_BITS) - 1)
-    missing = candidates == NO_CANDIDATE
-    costs[missing], ids[missing] = np.iinfo(np.int32).max, -1
-    return costs, ids
 
 
 def _distances(queries: Codes) -> _Costs:

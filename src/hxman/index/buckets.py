@@ -5,9 +5,8 @@ import heapq
 import numpy as np
 
 from hxman.arrays import Codes, Ints
-from hxman.index.blocks import unpack
 from hxman.index.compiling import compiled
-from hxman.index.kernels import ID_BITS, NO_CANDIDATE
+from hxman.index.layout import ID_BITS, NO_CANDIDATE, unpack
 
 MAX_BUCKET_BITS = 16
 

@@ -17,7 +17,7 @@ def compiled(function: Function) -> Function:
     usual = numba.config.CACHE_DIR  # Numba has one setting for all, which it reads at this point.
     numba.config.CACHE_DIR = usual or str(environment.cache_folder() / "kernels")
     try:
-        return cast(Function, numba.njit(nogil=True, cache=True, fastmath=True)(function))
+        return cast(Function, numba.njit(nogil=True, cache=True)(function))
     finally:
         numba.config.CACHE_DIR = usual
 

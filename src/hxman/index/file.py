@@ -9,7 +9,7 @@ import numpy as np
 from hxman.errors import HxmanError
 from hxman.files import replace_file
 from hxman.index.blocks import CodeBlocks
-from hxman.index.lanes import LANES
+from hxman.index.layout import LANES
 
 FORMAT_VERSION = 1
 _MAGIC = b"hxman codes\0"

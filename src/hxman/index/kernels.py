@@ -1,32 +1,21 @@
 """The scan loops, compiled by Numba for the CPU at hand. All release the GIL.
 
-Codes lie in blocks of shape (bytes, LANES), so the same byte of 256 codes is contiguous. A query is
-a table of 16 costs for each half byte, and a code costs the sum of its entries: its Hamming
-distance, or a weighted one. One shuffle instruction looks up a whole register of codes
-(André, Kermarrec and Le Scouarnec, "Cache locality is not enough", VLDB 2015).
-
-A candidate is one integer, `cost << ID_BITS | id`. Ordering those orders by cost, then by id.
+One shuffle instruction looks up the costs of a whole register of codes (André, Kermarrec and
+Le Scouarnec, "Cache locality is not enough", VLDB 2015). `layout.py` explains the arguments.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hxman.arrays import Codes, Floats, Ints, Vectors
+from hxman.arrays import Codes, Ints, Vectors
 from hxman.index import lanes
 from hxman.index.compiling import borrowing, compiled, inlined
-from hxman.index.lanes import LANES, WORD
+from hxman.index.lanes import WORD
+from hxman.index.layout import ID_BITS, LANES, NO_CANDIDATE, Mask, Tables
 
-ID_BITS = 40
-NO_CANDIDATE = np.iinfo(np.int64).max
 _NO_BOUND = np.iinfo(np.uint16).max
 _PREFETCH_AHEAD = 8  # Rows of a block, or of vectors.
-
-Tables: TypeAlias = NDArray[np.uint8]
-"""Costs, by query, by half byte of a code, and by the value there."""
-Mask: TypeAlias = NDArray[np.uint64]
-"""A bit for each id of each block. An empty one allows every id."""
 
 
 @inlined
@@ -209,16 +198,16 @@ def all_costs(blocks: Codes, count: int, tables: Tables, run: int) -> Ints:
 
 
 @compiled
-def cosines(vectors: Vectors, rows: Ints, query: Floats) -> Floats:
-    """Of some rows to a unit vector. Equal rows get exactly equal scores, wherever they lie."""
-    scores = np.empty(len(rows), np.float32)
+def products(vectors: Vectors, rows: Ints, query: Ints) -> Ints:
+    """Each of some rows' product with the query, and with itself."""
+    both = np.empty((len(rows), 2), np.int32)
     for i, row in enumerate(rows):
         for at in range(0, len(query), LANES):
             lanes.prefetch(vectors, (rows[min(i + _PREFETCH_AHEAD, len(rows) - 1)], at))
-        product, square = np.float32(0), np.float32(1e-12)
+        product, square = np.int32(0), np.int32(0)
         for j in range(len(query)):
-            value = np.float32(vectors[row, j])
-            product += value * query[j]
-            square += value * value
-        scores[i] = product / np.sqrt(square)
-    return scores
+            value = vectors[row, j]
+            product = np.int32(product + value * query[j])  # Numba would widen the sums to 64 bits.
+            square = np.int32(square + value * value)
+        both[i] = product, square
+    return both

@@ -13,8 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-LANES = 256
-CACHE_LINE = 64
+from hxman.index.layout import CACHE_LINE, LANES
+
 WORD = 64
 """How many lanes one bit mask covers."""
 

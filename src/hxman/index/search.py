@@ -7,9 +7,11 @@ import numpy as np
 
 from hxman.arrays import Bools, Codes, Floats, Ints, Vectors, spread
 from hxman.features import Coded, Mode
-from hxman.index import kernels
+from hxman.index import plain
 from hxman.index.blocks import CodeBlocks
 from hxman.index.threads import in_parts
+
+_QUERY_LENGTH = 2**17  # As fine as the products allow in 32 bits.
 
 
 def shortlist_size(items: int, k: int, least: int) -> int:
@@ -52,13 +54,16 @@ class Searchable:
         return Ranked(rows, scores, distances)
 
     def cosines(self, rows: Ints, query: Coded) -> Floats:
-        as_stored = spread(query.vectors[0]).astype(np.float32)
+        """Summed in integers, so equal rows get equal scores, on any path and wherever they lie."""
+        whole = np.round(_QUERY_LENGTH * spread(query.vectors[0])).astype(np.int32)
+        products = plain.quickest(plain.products, size := len(rows) * len(whole))
         parts = in_parts(
-            lambda start, stop: kernels.cosines(self.vectors, rows[start:stop], as_stored),
-            len(rows),
-            len(rows) * len(as_stored),
+            lambda *run: products(self.vectors, rows[slice(*run)], whole), len(rows), size
         )
-        return np.concatenate(parts)
+        with_query, with_itself = np.concatenate(parts).T
+        return np.asarray(
+            with_query / np.sqrt(np.maximum(with_itself, 1)) / _QUERY_LENGTH, np.float32
+        )
 
 
 def _highest(scores: Floats, k: int) -> Ints:

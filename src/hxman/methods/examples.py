@@ -7,7 +7,6 @@ import numpy as np
 from hxman.arrays import Bools, Codes, Floats, Ints, pack_signs
 from hxman.errors import HxmanError
 from hxman.features import Features
-from hxman.metrics.evaluator import score_codes, score_similarities
 from hxman.metrics.relevance import Relevance
 
 MIN_IMAGES = 12
@@ -98,6 +97,8 @@ class Validation:
 
     def map_of_codes(self, images: Codes, texts: Codes) -> tuple[float, float]:
         """mAP by Hamming distance, image to text and text to image, from the database's codes."""
+        from hxman.metrics.evaluator import score_codes  # It loads Numba; a search need not.
+
         to_text, to_image = self._relevance()
         return (
             score_codes(images[self.query_images], texts, to_text).map,
@@ -106,6 +107,8 @@ class Validation:
 
     def map_of_vectors(self, images: Floats, texts: Floats) -> tuple[float, float]:
         """The same, ranked by dot product."""
+        from hxman.metrics.evaluator import score_similarities
+
         to_text, to_image = self._relevance()
         image_queries, text_queries = images[self.query_images], texts[self.query_texts]
         return (
