@@ -21,7 +21,16 @@ pytestmark = pytest.mark.usefixtures("empty_cache")
 
 def test_what_counts_as_a_photo(tmp_path):
     picture = write_picture(tmp_path / "a.PNG", 0)
-    for name in "download", "b.jfif", "c.jpg", "C.NEF", "d.cr2", "film.thm", "@eaDir/a.png":
+    for name in (
+        "download",
+        "b.jfif",
+        "c.jpg",
+        "C.NEF",
+        "d.cr2",
+        "film.thm",
+        "e.sqlite-shm",
+        "@eaDir/a.png",
+    ):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         shutil.copy(picture, tmp_path / name)
     (tmp_path / "notes").write_text("BM is how a bitmap begins")

@@ -16,9 +16,11 @@ _FROM_CAMERAS = frozenset({".jpg", ".jpeg", ".heic", ".heif", ".hif"})
 IMAGE_SUFFIXES = (
     _FROM_CAMERAS | RAW_SUFFIXES | {".avif", ".bmp", ".gif", ".png", ".tif", ".tiff", ".webp"}
 )
-# Other files are judged by their first bytes. These are common, or are pictures but not photos.
+# Other files are judged by their first bytes. These are common, or are pictures but not photos;
+# or may be a collection's catalogue, whose locks this process would lose by closing the file.
 _NEVER_PHOTOS = frozenset(
     {".txt", ".xmp", ".json", ".aae", ".mov", ".mp4", ".thm", ".part", ".tmp"}
+    | {".sqlite", ".sqlite-shm", ".sqlite-wal"}
 )
 _SYSTEM_FOLDERS = frozenset(
     {"@eadir", "@recycle", "@recently-snapshot", "#recycle", "#snapshot", "__macosx"}
