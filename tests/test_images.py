@@ -139,5 +139,5 @@ def test_a_raw_file_is_seen_through_its_preview(tmp_path):
 
 def test_a_raw_file_without_the_extra_names_it(tmp_path, monkeypatch):
     monkeypatch.setattr(camera_raw, "can_read", lambda: False)
-    with pytest.raises(UnreadableImageError, match=r"hxman\[raw\]"):
+    with pytest.raises(UnreadableImageError, match="pip install rawpy"):
         ImageFile.read(write_dng(tmp_path / "a.dng"))

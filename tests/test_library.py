@@ -46,12 +46,16 @@ def test_skipped_files_are_listed_and_wait_until_they_change(collection, photos,
     collection.add()
     assert collection.info()["skipped"] == {
         str(photos / "empty.jpg"): "an empty file",
-        str(photos / "self.jpg"): "no such file",
+        str(photos / "self.jpg"): "a broken link",
     }
     (photos / "self.jpg").unlink()
     with monkeypatch.context() as patch:
         patch.setattr(ImageFile, "read", None)
         assert collection.add().skipped == {str(photos / "empty.jpg")}
+        away = photos.rename(photos.with_name("away"))
+        photos.mkdir()
+        assert collection.add().skipped == {str(photos / "empty.jpg")}
+        away.replace(photos)
     write_picture(photos / "empty.jpg", 8)
     assert (collection.add().added, collection.info()["skipped"]) == (1, {})
 
@@ -141,8 +145,9 @@ def test_relocating_reads_nothing(tmp_path, backbone, monkeypatch):
 def test_a_cut_off_export_is_doubted_until_pruned(tmp_path, backbone, caplog):
     collection, file = Collection(tmp_path / "c"), write_pairs(tmp_path, range(12))
     collection.add(file, backbone=backbone)
-    file.write_bytes(b"".join(file.read_bytes().splitlines(keepends=True)[:5]))
-    assert collection.add().removed == 0
+    file.write_bytes(b"".join(file.read_bytes().splitlines(keepends=True)[:5])[:-15])
+    collection.add()
+    assert counts(collection) == (12, 24)
     assert "--prune" in caplog.text
     collection.add(prune=True)
     assert counts(collection) == (2, 4)

@@ -134,7 +134,7 @@ def test_the_keyboard_alone(page):
     page.keyboard.type("red\n")
     expect(page.locator(".status")).to_contain_text("Searched")
     tiles = page.locator(".tile")
-    tiles.first.focus()
+    page.keyboard.press("ArrowDown")
     page.keyboard.press("ArrowRight")
     page.keyboard.press("Enter")
     expect(page.get_by_label("Close").first).to_be_focused()

@@ -106,7 +106,7 @@ def test_duplicates_and_weak_matches_on_real_photos(tmp_path, data):
     for number, path in enumerate(sorted((data / "flickr8k/test").iterdir())[:8]):
         picture = Image.open(path).convert("RGB")
         picture.save(photos / f"{number}.png")
-    picture.resize((448, 448), Image.Resampling.LANCZOS).save(photos / "copy.jpg", quality=80)
+    picture.resize((160, 160)).save(photos / "copy.jpg", quality=60)
     collection = hxman.Collection(tmp_path / "c")
     collection.add(photos)
     assert collection.duplicates() == [[str(photos / "7.png"), str(photos / "copy.jpg")]]

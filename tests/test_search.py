@@ -105,3 +105,8 @@ def test_a_part_with_all_the_weight_decides(shop, mode):
 def test_misuse_is_explained(shop, options, message):
     with pytest.raises(HxmanError, match=message):
         shop.search("red", **options)
+
+
+def test_the_filter_that_nothing_passes_is_named(shop, caplog):
+    assert shop.search("red", labels=["red"], fields={"Price": 29}) == []
+    assert caplog.messages == ["No image has the field price=29."]

@@ -132,7 +132,7 @@ def info(as_json: JsonOption = False, collection: CollectionOption = None) -> No
 
 def duplicates(
     distance: Annotated[
-        int | None, Option(metavar="N", help="At most so many bits differ; by default a quarter.")
+        int | None, Option(metavar="N", help="At most so many bits differ; by default a third.")
     ] = None,
     as_json: JsonOption = False,
     collection: CollectionOption = None,

@@ -82,8 +82,8 @@ def encode_again(writer: Writer, coder: BulkCoder) -> None:
     items = writer.stage(_stored(coder.model))
     images = sum(item.entry.modality == "image" for item in items)
     log.info(
-        "The new %d-bit model must read %d images and %d texts again: about %s, less if they "
-        "were trained on. Searches use the old model until then.",
+        "The new %d-bit model must read %d images and %d texts again: about %s at most. "
+        "Searches use the old model until then.",
         coder.model.bits,
         images,
         len(items) - images,

@@ -16,6 +16,7 @@ from hxman.files import located
 from hxman.items import Content, Entry, Item, Skip, Source
 from hxman.model.coding import BulkCoder, Result
 from hxman.model.model import Model
+from hxman.progress import log
 from hxman.store.protocol import Change, Writer
 
 
@@ -44,6 +45,7 @@ class Indexer:
             coder.adopt(embeddings)
         if model is not earlier and model.can_recode(earlier):
             coder.model = generations.recode(self._writer, model)
+            log.info("Searches now use the new %d-bit codes.", model.bits)
         elif model is not earlier:
             for listing in listings:
                 self.sync(listing, add_new=False)  # New items wait, or they would be encoded twice.

@@ -1,9 +1,9 @@
 """What must change for a store to mirror one source. No image is opened to find out."""
 
+import errno
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from hxman.data.sources import Listing, exclusion
 from hxman.features import Modality
@@ -35,6 +35,13 @@ class Plan:
     skips: list[Skip] = field(default_factory=list)
     """Images that do not exist, or that failed before and have not changed."""
 
+    def note(self, entry: Entry, stamp: str, own: Item | None, item: Item | None) -> None:
+        """`item` is what the entry is stored as; `own`, the same if this source listed it."""
+        if item is None or item.content.stamp != stamp or item.content.taken is None:
+            self.to_read.append(Task(entry, stamp, item))
+        elif own is None or own.entry != entry:
+            self.relisted.append((entry, item))
+
 
 def make_plan(
     listing: Listing,
@@ -54,73 +61,71 @@ def make_plan(
             missing.append(entry)
             continue
         present.add(entry.modality)
-        own = item = unseen.pop(entry.key, None)
+        own = unseen.pop(entry.key, None)
         if stamp and (skip := failed.get(entry.path)) and skip.stamp == stamp:
             plan.skips.append(skip)
-            continue
-        if stamp and item is None:
-            item = elsewhere(entry)
-        if item is None or item.content.stamp != stamp or item.content.taken is None:
-            plan.to_read.append(Task(entry, stamp, item))
-        elif own is None or own.entry != entry:
-            plan.relisted.append((entry, item))
+        else:
+            plan.note(entry, stamp, own, own or (elsewhere(entry) if stamp else None))
 
-    plan.skips += [Skip(entry, "no such file") for entry in missing]
-    _report_missing([*map(listing.source.file, missing)], listing, "image" not in present)
-    _sort_out_absent(plan, listing, list(unseen.values()), None if prune else present)
-    return plan
+    new = [Skip(entry, _why_missing(listing.source, entry)) for entry in missing]
+    plan.skips += new if listing.entries or prune or not stored else skips
+    unreported = [skip for skip in new if failed.get(skip.entry.path) != skip]
+    _report_missing(unreported, listing, "image" not in present)
 
-
-def _report_missing(files: list[Path], listing: Listing, all_of_them: bool) -> None:
-    if all_of_them and len(files) > 1:
-        log.warning(
-            "No image named in %s exists, such as %s; paths must be absolute or relative to it.",
-            listing.source.path,
-            files[0],
-        )
-    elif files:
-        more = f", and {len(files) - 1:,} more that hxman info lists" if files[1:] else ""
-        log.warning("Skipped %s: no such file%s.", files[0], more)
-
-
-def _sort_out_absent(
-    plan: Plan, listing: Listing, absent: list[Item], present: set[Modality] | None
-) -> None:
-    """Without `present`, no loss is too suspicious to mirror."""
     is_excluded, hidden = exclusion(listing.source.rules), tuple(listing.unreadable_folders)
-    plan.unlisted += [item for item in absent if is_excluded(item.entry.path)]
-    gone = [i for i in absent if not (is_excluded(i.entry.path) or i.entry.path.startswith(hidden))]
-    if present is not None:
-        added = sum(task.stored is None for task in plan.to_read)
-        gone = _unless_suspicious(gone, listing, present, added)
+    plan.unlisted += [item for item in unseen.values() if is_excluded(item.entry.path)]
+    gone = [
+        item
+        for item in unseen.values()
+        if not (is_excluded(item.entry.path) or item.entry.path.startswith(hidden))
+    ]
+    if not (prune or (listing.is_folder and "image" in present)):
+        gone = _unless_unmounted(gone, listing, present)
+        if _looks_cut_off(listing, len(gone) - sum(task.stored is None for task in plan.to_read)):
+            return Plan(unlisted=plan.unlisted, skips=skips)
     for item in gone:
         is_deleted = item.entry.modality == "image" and not _exists(item)
         (plan.deleted if is_deleted else plan.unlisted).append(item)
+    return plan
 
 
-def _unless_suspicious(
-    gone: list[Item], listing: Listing, present: set[Modality], added: int
-) -> list[Item]:
-    """Spare what looks like an unmounted drive, or like an export that was cut off."""
-    if listing.is_folder and "image" in present:
-        return gone
-    path = listing.source.path
+def _why_missing(source: Source, entry: Entry) -> str:
+    return "a broken link" if os.path.islink(source.file(entry)) else "no such file"
+
+
+def _report_missing(skips: list[Skip], listing: Listing, all_of_them: bool) -> None:
+    if not skips:
+        return
+    first = listing.source.file(skips[0].entry)
+    if all_of_them and len(skips) > 1:
+        log.warning(
+            "No image named in %s exists, such as %s; paths must be absolute or relative to it.",
+            listing.source.path,
+            first,
+        )
+    else:
+        more = f", and {len(skips) - 1:,} more that hxman info lists" if skips[1:] else ""
+        log.warning("Skipped %s: %s%s.", first, skips[0].reason, more)
+
+
+def _unless_unmounted(gone: list[Item], listing: Listing, present: set[Modality]) -> list[Item]:
     if kept := {item.entry.modality for item in gone} - present:
         log.warning(
             "Found no %s in %s, so those indexed are kept; hxman remove drops a source.",
             " or ".join(sorted(f"{modality}s" for modality in kept)),
-            path,
+            listing.source.path,
         )
-        gone = [item for item in gone if item.entry.modality not in kept]
-    if len(gone) - added > max(len(listing.entries), _ROWS_LOST_UNQUESTIONED):
+    return [item for item in gone if item.entry.modality not in kept]
+
+
+def _looks_cut_off(listing: Listing, net_loss: int) -> bool:
+    if is_cut := net_loss > max(len(listing.entries), _ROWS_LOST_UNQUESTIONED):
         log.warning(
-            "%s has lost more than half of its rows, so %d items are kept; "
+            "%s has lost more than half of its rows, so its items stay as they were; "
             "if it was not cut off, add --prune.",
-            path,
-            len(gone),
+            listing.source.path,
         )
-        return []
-    return gone
+    return is_cut
 
 
 def _exists(item: Item) -> bool:
@@ -132,6 +137,6 @@ def _stamp(source: Source, entry: Entry) -> str:
         status = os.stat(os.path.join(source.root, entry.path))
     except (FileNotFoundError, NotADirectoryError):
         return _MISSING
-    except OSError:
-        return "unreadable"
+    except OSError as error:
+        return _MISSING if error.errno == errno.ELOOP else "unreadable"
     return f"{status.st_size}:{status.st_mtime_ns}"

@@ -12,7 +12,7 @@ from hxman.collection.request import Request
 from hxman.errors import HxmanError
 from hxman.features import Coded, Modality
 from hxman.files import located
-from hxman.items import Hit
+from hxman.items import Filter, Hit
 from hxman.model.file import from_bytes
 from hxman.model.model import Model
 from hxman.model.queries import code_query
@@ -43,8 +43,13 @@ class View:
             return Answer(
                 [h for h in hits if h.score >= request.min_score], modality, query, searched
             )
-        if self.snapshot.count(modality):
-            log.warning("No %s passes these filters.", modality)
+        if request.only and self.snapshot.count(modality):
+            alone = [
+                name for name, one in _each(request.only) if not self.snapshot.count(modality, one)
+            ]
+            log.warning(
+                "No %s has %s.", modality, alone[0] if alone else "all that the filters ask"
+            )
         else:
             log.warning("The collection has no %ss; index some, or change --find.", modality)
         return Answer([], modality, query, 0)
@@ -74,6 +79,17 @@ class View:
         """A picture that is mixed with other things describes a picture."""
         is_one_picture = [term.modality for term in request.terms] == ["image"]
         return "text" if is_one_picture and self.snapshot.count("text") else "image"
+
+
+def _each(only: Filter) -> Iterator[tuple[str, Filter]]:
+    if only.folder:
+        yield f"the folder {only.folder}", Filter(folder=only.folder)
+    for label in only.labels:
+        yield f"the label {label!r}", Filter(labels=(label,))
+    for field in only.fields:
+        yield f"the field {'='.join(field)}", Filter(fields=(field,))
+    if only.first_day or only.last_day:
+        yield "a date in that time", Filter(first_day=only.first_day, last_day=only.last_day)
 
 
 class Reader:

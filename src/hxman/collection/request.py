@@ -65,6 +65,8 @@ def terms_of(
     terms = [Term.text(text)] if text else [] if image is None else [Term.picture(image)]
     for sign, parts in (1, add), (-1, subtract):
         for part in _several(parts):
+            if isinstance(part, Real):
+                raise HxmanError('A weight goes with its part, as in add=[(2, "snow")].')
             given, content = part if isinstance(part, tuple) else (1, part)
             weight = sign * _number("A weight", given, _MOST_WEIGHT)
             is_text = isinstance(content, str)

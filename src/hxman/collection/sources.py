@@ -130,7 +130,7 @@ def follow_move(writer: Writer, new: Source) -> None:
         items = writer.items(source)
         found = [item for item in items if (item.entry.key, item.content.digest) in held]
         if found and len(found) == len(items):
-            log.info("%s has moved to %s.", source.path, new.path)
+            log.info("%s has moved to %s; nothing was encoded again.", source.path, new.path)
             writer.unlist(items)
         elif 2 * len(found) > len(items):
             log.warning("If %s has moved to %s, hxman remove the old name.", source.path, new.path)

@@ -49,7 +49,7 @@ class ImageFile:
             if path.stat().st_size > MAX_FILE_BYTES:
                 raise UnreadableImageError(path, f"larger than {MAX_FILE_BYTES // 10**6} MB")
             if camera_raw.is_raw(path) and not camera_raw.can_read():
-                raise UnreadableImageError(path, "camera RAW needs the extra hxman[raw]")
+                raise UnreadableImageError(path, "camera RAW needs pip install rawpy")
             return ImageFile(path, path.read_bytes())
         except OSError as error:
             raise UnreadableImageError(path, (error.strerror or str(error)).lower()) from error

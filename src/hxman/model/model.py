@@ -18,7 +18,7 @@ from hxman.methods.itq import Itq
 UNTRAINED_BITS = 256
 _FIRST_FIT, _MOST_FITTED = 16, 32_768
 # For the default backbone; docs/web.md says where they come from.
-_LEAST_MATCH_ACROSS, _LEAST_MATCH_WITHIN = 0.09, {"image": 0.75, "text": 0.7}
+_LEAST_MATCH_ACROSS, _LEAST_MATCH_WITHIN = 0.08, {"image": 0.75, "text": 0.7}
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def create_app(library: Library, hosts: Iterable[str] = (), token: str | None = 
     @app.exception_handler(RequestValidationError)
     async def refuse_form(_request: Request, error: RequestValidationError) -> Json:
         first = error.errors()[0]
-        where = ".".join(map(str, first["loc"][1:])) or first["loc"][0]
+        where = ".".join(map(str, first["loc"][1:])).lstrip("0123456789") or first["loc"][0]
         return Json({"detail": f"{where}: {first['msg']}."}, 422)
 
     mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain.

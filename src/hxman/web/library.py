@@ -49,7 +49,7 @@ class Library:
         terms += self._terms(parts, asked.collection)
         for sign, texts in (1, asked.add), (-1, asked.subtract):
             terms += [Term.text(text, sign * weight) for weight, text in map(weighted, texts)]
-        with self._view(asked.collection) as view:
+        with self._view(asked.collection) as view, collected_warnings():  # Not for the terminal.
             return view.search(_request(terms, asked)).hits[asked.offset :]
 
     def page(self, query: schemas.Query) -> schemas.Page:

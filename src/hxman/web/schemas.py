@@ -39,7 +39,9 @@ class Selection(Schema):
 
 class Options(Selection):
     mode: Literal["best", "hamming"] = "best"
+    """Re-score a shortlist, or rank by the codes alone."""
     min_score: float | None = None
+    """No lower scores."""
 
 
 class Parameters(Options):

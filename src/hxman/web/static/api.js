@@ -9,7 +9,8 @@ async function call(route, options = {}) {
   }
   if (response.ok) return response.json();
   const refusal = await response.json().catch(() => ({}));
-  throw new Error(refusal.detail ?? `${response.status} ${response.statusText}`);
+  const error = new Error(refusal.detail ?? `${response.status} ${response.statusText}`);
+  throw Object.assign(error, { isFinal: response.status < 500 });
 }
 
 export const get = (route, parameters = {}) => call(`${route}?${new URLSearchParams(parameters)}`);

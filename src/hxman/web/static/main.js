@@ -3,10 +3,11 @@ import { get, upload } from "./api.js";
 import { $, fill, h } from "./dom.js";
 import { onPicture } from "./pictures.js";
 import { Column, problem } from "./results.js";
-import { switchLanguage, t, translatePage } from "./strings.js";
+import { reasonText, switchLanguage, t, translatePage } from "./strings.js";
 import { closeViewer, openViewer } from "./viewer.js";
 
 const SEARCHES_KEPT = 8;
+const NARROW = 760;
 const SKIPS_SHOWN = 500;
 
 const form = $("#search");
@@ -84,7 +85,7 @@ function showForm(state) {
   const picture = queryPicture(state);
   $("#chip").hidden = !picture;
   if (picture) $("#chip img").src = picture;
-  form.elements.q.placeholder = t(picture ? "refine" : innerWidth < 640 ? "shortHint" : "hint");
+  form.elements.q.placeholder = t(picture ? "refine" : innerWidth < NARROW ? "shortHint" : "hint");
   $("#toggle-filters").classList.toggle("active", ADVANCED.some((name) => state[name]));
   document.title = state.q ? `${state.q} · hxman` : "hxman";
 }
@@ -110,12 +111,17 @@ async function showSkipped(names) {
     const infos = await Promise.all(names.map((collection) => get("info", { collection })));
     const files = Object.entries(Object.assign({}, ...infos.map((info) => info.skipped)));
     fill($("#skipped ul"),
-      files.slice(0, SKIPS_SHOWN).map(([path, reason]) => h("li", {}, path, h("small", {}, reason))),
+      files.slice(0, SKIPS_SHOWN).map(([path, reason]) => h("li", {}, path, h("small", {}, reasonText(reason)))),
       files.length > SKIPS_SHOWN && h("li", {}, t("andMore", files.length - SKIPS_SHOWN)));
   } catch (error) {
     fill($("#skipped ul"), h("li", {}, problem(error)));
   }
   $("#skipped").showModal();
+}
+
+function showFilters(shown) {
+  $("#filters").hidden = !shown;
+  $("#toggle-filters").ariaExpanded = String(shown);
 }
 
 function submit(changes = {}) {
@@ -129,8 +135,16 @@ function submit(changes = {}) {
 
 form.onsubmit = (event) => {
   event.preventDefault();
+  if (innerWidth < NARROW) showFilters(false);
   submit();
 };
+form.elements.q.onkeydown = (event) => {
+  if (event.key === "/" && !event.target.value) event.preventDefault();
+  if (event.key !== "ArrowDown" || event.isComposing) return;
+  event.preventDefault();
+  $("#results ol a")?.focus();
+};
+$("#chip img").onerror = ({ target }) => target.src.endsWith("icon.svg") || (target.src = "icon.svg");
 onPicture(async (file) => {
   showInstead(h("p.status", { role: "status" }, t("uploading")));
   try {
@@ -141,10 +155,7 @@ onPicture(async (file) => {
 });
 $("#chip button").onclick = () => submit({ ...NO_PICTURE, find: "" });
 $("#clear-filters").onclick = () => submit(Object.fromEntries(ADVANCED.map((name) => [name, ""])));
-$("#toggle-filters").onclick = ({ currentTarget }) => {
-  $("#filters").hidden = !$("#filters").hidden;
-  currentTarget.ariaExpanded = String(!$("#filters").hidden);
-};
+$("#toggle-filters").onclick = () => showFilters($("#filters").hidden);
 $("#language").onclick = () => {
   switchLanguage();
   translatePage();

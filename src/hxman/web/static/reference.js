@@ -15,9 +15,11 @@ function typeOf(schema) {
   return [kind, limits.length && h("small", {}, ` (${limits.join(", ")})`)];
 }
 
+const prose = (text = "") => text.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));
+
 const table = (rows) =>
   h("table", {}, rows.map(({ name, required, schema }) =>
-    h("tr", {}, h("td", {}, name, required && "*"), h("td", {}, typeOf(schema)), h("td", {}, schema.description))));
+    h("tr", {}, h("td", {}, name, required && "*"), h("td", {}, typeOf(schema)), h("td", {}, prose(schema.description)))));
 
 const content = (name, body) =>
   Object.entries(body?.content ?? {}).map(([type, { schema = {} }]) =>
@@ -27,13 +29,13 @@ for (const [path, methods] of Object.entries(paths)) {
   for (const [method, { description, parameters = [], requestBody, responses }] of Object.entries(methods)) {
     $("main").append(
       h("h2", {}, `${method.toUpperCase()} ${path}`),
-      h("p", {}, description),
+      h("p", {}, prose(description)),
       table([...parameters, ...content("(body)", requestBody), ...content("(answer)", responses[200])]));
   }
 }
 for (const [title, { description, properties = {}, required = [] }] of Object.entries(components.schemas)) {
   $("main").append(
     h("h2", { id: title }, title),
-    h("p", {}, description),
+    h("p", {}, prose(description)),
     table(Object.entries(properties).map(([name, schema]) => ({ name, schema, required: required.includes(name) }))));
 }

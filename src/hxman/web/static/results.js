@@ -22,7 +22,7 @@ export const problem = (error, retry) =>
   h("div.notice.error", { role: "alert" },
     h("strong", {}, t("failed")),
     h("span", {}, error.message),
-    retry && h("button", { onclick: retry }, t("retry")));
+    retry && !error.isFinal && h("button", { onclick: retry }, t("retry")));
 
 /** One collection's answer to one search. It grows as its end scrolls into view. */
 export class Column {

@@ -17,14 +17,14 @@ const STRINGS = {
   theme: ["Light or dark", "浅色或深色"],
 
   filters: ["Filters", "筛选"],
-  add: ["More of", "更多"],
-  subtract: ["Less of", "更少"],
+  add: ["More of", "更像"],
+  subtract: ["Less of", "更不像"],
   folder: ["Folder", "文件夹"],
   since: ["Taken since", "拍摄日期起"],
   until: ["Taken until", "拍摄日期止"],
   label: ["Label", "标签"],
   field: ["Field", "字段"],
-  leastScore: ["Least score", "最低得分"],
+  leastScore: ["Minimum score", "最低得分"],
   mode: ["Ranking", "排序方式"],
   best: ["Best", "最佳"],
   hamming: ["Codes alone", "仅按哈希码"],
@@ -47,7 +47,7 @@ const STRINGS = {
   right: ["Right", "正确"],
   wrong: ["Wrong", "错误"],
   weaker: ["Weaker matches", "相关性较弱的结果"],
-  noMatch: ["No good match. These are the nearest.", "没有很匹配的结果，以下是最接近的。"],
+  noMatch: ["Only weak matches. These are the nearest.", "只有较弱的匹配，以下是最接近的结果。"],
   unjudged: ["ranked, but weak matches are not marked", "仅排序，不标出弱匹配"],
   nothingPasses: ["Nothing passes these filters.", "没有符合筛选条件的内容。"],
   noimages: ["No images yet. Add some with hxman index.", "还没有图片，请用 hxman index 添加。"],
@@ -89,6 +89,15 @@ const STRINGS = {
   ],
 };
 
+const REASONS = {
+  "an empty file": "空文件",
+  "no such file": "文件不存在",
+  "a broken link": "链接已失效",
+  "permission denied": "没有权限",
+  "not an image in a known format": "不是可识别的图片格式",
+  "camera RAW needs pip install rawpy": "相机 RAW 文件需要 pip install rawpy",
+};
+
 const preferred = navigator.language.startsWith("zh") ? "zh" : "en";
 let language = localStorage.getItem("language") ?? preferred;
 
@@ -96,6 +105,10 @@ export function t(key, ...values) {
   const string = STRINGS[key][language === "zh" ? 1 : 0];
   return typeof string === "function" ? string(...values) : string;
 }
+
+/** Why a file was skipped, which the server says in English. */
+export const reasonText = (reason) =>
+  language === "zh" ? REASONS[reason] ?? reason.replace("damaged: ", "已损坏：") : reason;
 
 export function switchLanguage() {
   language = language === "zh" ? "en" : "zh";

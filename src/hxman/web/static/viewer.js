@@ -41,6 +41,7 @@ function stage(item) {
   if (!item.thumbnail) return h("blockquote", { dir: "auto" }, item.text);
   const large = picture(`${item.thumbnail}&size=large`, item.text ?? altText(item));
   large.style.backgroundImage = `url("${item.thumbnail}")`; // The small one is here already.
+  large.onerror = () => large.replaceWith(picture(item.thumbnail, large.alt));
   return large;
 }
 
