@@ -81,7 +81,9 @@ def main():
             print_row(name, "transformers", plain_rate, "", "")
             for path, fast in ("hxman", False), ("hxman --fast", True):
                 rate, vectors = through_hxman(folder, fast=fast)
-                print_row(name, path, rate, rate / plain_rate, (vectors * expected).sum(1).mean())
+                print_row(
+                    name, path, rate, rate / plain_rate, float((vectors * expected).sum(1).mean())
+                )
 
     reference, texts = (stand_ins.embeddings(data, "flickr8k-test", s) for s in ("images", "texts"))
     print_header("images encoded by", "Recall@1, text to image / image to text")

@@ -99,7 +99,7 @@ class Backbone:
 def _keep_fewer_patches(model: Any) -> None:
     """Each patch of the smaller grid takes the nearest learned position, unchanged.
 
-    Interpolating positions, as is usual, loses three times as much recall; so does merging tokens.
+    Interpolating positions, as is usual, loses much more recall; so does merging tokens.
     """
     import torch
 

@@ -36,6 +36,7 @@ class OnnxRuntime:
 
     def __init__(self, folder: Path, *, bulk: bool = False) -> None:
         self._folder = folder
+        self._words: Any = None
         # One query is quickest on all cores; many items are, with a core for each batch.
         self.workers, self._threads = (environment.cores(), 1) if bulk else (1, environment.cores())
 
@@ -44,14 +45,13 @@ class OnnxRuntime:
         return pooled, regions
 
     def texts(self, tokens: TokenIds) -> tuple[Floats, Floats]:
-        words = self._word_table[tokens.ids].astype(np.float32)
+        # The word table is most of the model, and a text needs a few rows of it. A new map lets
+        # go of the last text's pages; the old one serves if the cache was deleted meanwhile.
+        if (table := self._folder / WORD_TABLE).exists() or self._words is None:
+            self._words = np.load(table, mmap_mode="r")
+        words = self._words[tokens.ids].astype(np.float32)
         pooled, states = self._text_session.run(None, {"words": words, "last": tokens.lengths - 1})
         return pooled, states
-
-    @cached_property
-    def _word_table(self) -> Any:
-        """It is most of the model, and a text needs a few rows of it."""
-        return np.load(self._folder / WORD_TABLE, mmap_mode="r")
 
     @cached_property
     def _image_session(self) -> Any:
