@@ -15,6 +15,7 @@ from hxman import Collection, HxmanError
 from hxman.data.layouts import matlab, mirflickr, nuswide, read_dataset, read_pairs
 from hxman.data.layouts.parts import locate_images
 from hxman.data.sources import list_source
+from hxman.items import Rules
 
 
 def write(root, files):
@@ -237,7 +238,7 @@ def test_images_are_found_as_written_and_never_merged(tmp_path):
 
 def test_a_stray_file_does_not_make_photos_a_data_set(tmp_path):
     files = {"captions.txt": "image,caption\n1.jpg,a\n", "all_imgs.txt": "", "x.mat": ""}
-    listing = list_source(write(tmp_path, files | {"1.jpg": "", "2.jpg": ""}))
+    listing = list_source(write(tmp_path, files | {"1.jpg": "", "2.jpg": ""}), Rules())
     assert [entry.path for entry in listing.entries] == ["1.jpg", "2.jpg"]
 
 
