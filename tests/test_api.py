@@ -140,7 +140,7 @@ def blank_png(side):
         ("searches", lambda: {"content": iter([bytes(600_000)] * 2)}, 413, "1 MB"),
         ("searches", lambda: {"json": {"queries": [{"parts": [{}]}]}}, 422, "exactly one"),
     ],
-    ids=lambda value: str(value)[:30],
+    ids=lambda value: value[:30] if isinstance(value, str) else None,
 )
 def test_refusals_give_their_reason(client, route, sent, status, reason):
     answer = client.post(f"/api/{route}", **sent()) if sent else client.get(f"/api/{route}")
