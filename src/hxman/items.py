@@ -80,6 +80,15 @@ class Item:
         return self.source.file(self.entry)
 
 
+def fields_of(listings: list[Item]) -> dict[str, Any]:
+    """Of one item, through all the sources that list it."""
+    return {name: value for item in listings for name, value in item.entry.fields.items()}
+
+
+def labels_of(listings: list[Item]) -> set[str]:
+    return {label for item in listings for label in item.entry.labels}
+
+
 class Skip(NamedTuple):
     """An image that a source lists, and that could not be indexed."""
 

@@ -90,7 +90,7 @@ def encode_again(writer: Writer, coder: BulkCoder) -> None:
         duration(coder.seconds_for(images, len(items) - images)),
     )
     for batch in read_again(coder, items):
-        for item in [item for item, coded in batch if not coded]:
+        if item := next((item for item, coded in batch if not coded), None):
             raise HxmanError(
                 f"The collection keeps its old model, because {item.file} is unreadable or has "
                 f"changed; restore it, or hxman remove {item.source.path}, and run this again."

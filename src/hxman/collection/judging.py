@@ -7,7 +7,7 @@ import numpy as np
 from hxman.collection.reader import Answer, View
 from hxman.data.content import digest
 from hxman.data.images import ImageFile
-from hxman.items import Item
+from hxman.items import Item, labels_of
 from hxman.model.queries import Term
 
 _FAR_BEHIND_THE_BEST = 0.05
@@ -42,17 +42,13 @@ class Truth:
             own_digest = digest(content) if isinstance(content, str) else content.digest
             known = view.snapshot.with_digest(terms[0].modality, own_digest)
         paired = {o.content.digest for item in known for o in view.snapshot.partners(item.id)}
-        return Truth(known, paired, _labels(known))
+        return Truth(known, paired, labels_of(known))
 
     def is_right(self, hit: list[Item]) -> bool | None:
         """Its own partner is right, and so is whatever shares a label. None where nothing tells."""
         if hit[0].content.digest in self.partner_digests:
             return True
         if self.labels:
-            return bool(self.labels & labels) if (labels := _labels(hit)) else None
+            return bool(self.labels & labels) if (labels := labels_of(hit)) else None
         is_across = self.partner_digests and self.query[0].entry.modality != hit[0].entry.modality
         return False if is_across else None
-
-
-def _labels(listings: list[Item]) -> set[str]:
-    return {label for item in listings for label in item.entry.labels}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hxman.data.columns import Columns
-from hxman.data.sources import Listing, exclusion, list_source
+from hxman.data.sources import Listing, exclusion, list_source, root_of
 from hxman.errors import HxmanError
 from hxman.features import MODALITIES
 from hxman.items import Rules, Source
@@ -29,7 +29,7 @@ class Amendment:
         return Amendment(added, clear_excludes)
 
     def applied(self, path: Path, rules: Rules) -> Rules:
-        root = path if path.is_dir() else path.parent
+        root = root_of(path)
         kept = () if self.clear_excludes else rules.exclude
         exclude = *kept, *(_relative(pattern, root) for pattern in self.added.exclude)
         return Rules(tuple(dict.fromkeys(exclude)), rules.columns | self.added.columns)
@@ -61,7 +61,7 @@ def _remembered(writer: Writer, path: Path) -> Rules:
     for source in sources:
         if source.path == path:
             return source.rules
-    root = path if path.is_dir() else path.parent
+    root = root_of(path)
     for source in sources:
         if source.rules != Rules() and not os.path.exists(source.path):
             names = [item.entry.path for item in writer.items(source) if item.entry.path][:100]

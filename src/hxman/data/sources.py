@@ -33,6 +33,10 @@ def check_exists(path: Path) -> None:
         raise HxmanError(f"There is no file or folder {path}; check the path.")
 
 
+def root_of(path: Path) -> Path:
+    return path if path.is_dir() else path.parent
+
+
 def exclusion(rules: Rules) -> Callable[[str], bool]:
     """Whether a path within a source is left out. Letter case does not count."""
     if not rules.exclude:
@@ -49,7 +53,7 @@ def exclusion(rules: Rules) -> Callable[[str], bool]:
 def list_source(path: Path, rules: Rules) -> Listing:
     """List a source without reading any image."""
     check_exists(path)
-    is_excluded, root = exclusion(rules), path if path.is_dir() else path.parent
+    is_excluded, root = exclusion(rules), root_of(path)
     if holds_pairs(path):
         pairs = read_pairs(path)
         log.info("Reading %s as a data set of %d pairs.", path, len(pairs.rows))

@@ -13,7 +13,7 @@ from hxman.collection.explaining import Explanation, explain, term_of
 from hxman.collection.judging import Truth, strong_count
 from hxman.collection.reader import Reader, View
 from hxman.collection.request import Request, filter_of
-from hxman.items import Filter, Hit, Item
+from hxman.items import Filter, Hit, Item, fields_of, labels_of
 from hxman.model.queries import Term
 from hxman.progress import collected_warnings
 from hxman.typed import key_values, weighted
@@ -137,7 +137,7 @@ def _listings(view: View, item_id: int) -> list[Item]:
 def _described(view: View, collection: str | None, listings: list[Item]) -> schemas.Item:
     own, others = listings[0], view.snapshot.partners(listings[0].id)
     is_image, thumbnail = own.entry.modality == "image", None
-    for image in [own] if is_image else others[:1]:
+    if image := own if is_image else next(iter(others), None):
         # The digest makes it another URL when the file changes, so a browser may keep it.
         where = {"v": image.content.digest[:12]} | (
             {"collection": collection} if collection else {}
@@ -147,8 +147,8 @@ def _described(view: View, collection: str | None, listings: list[Item]) -> sche
         id=own.id,
         path=str(own.file) if is_image else None,
         text=None if is_image else own.entry.text,
-        fields={name: value for item in listings for name, value in item.entry.fields.items()},
-        labels=sorted({label for item in listings for label in item.entry.labels}),
+        fields=fields_of(listings),
+        labels=sorted(labels_of(listings)),
         captions=list(dict.fromkeys(other.entry.text for other in others)) if is_image else [],
         taken=own.content.taken or None,
         thumbnail=thumbnail,

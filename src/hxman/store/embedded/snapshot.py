@@ -8,7 +8,7 @@ import numpy as np
 from hxman.arrays import Bools, Codes, Floats, Ints, restore
 from hxman.features import Coded, Modality, Mode
 from hxman.index.search import Searchable
-from hxman.items import Entry, Filter, Hit, Item, Source
+from hxman.items import Entry, Filter, Hit, Item, Source, fields_of
 from hxman.store.embedded.catalogue import Catalogue
 from hxman.store.embedded.filters import passing_rows
 from hxman.store.embedded.loaded import Loaded
@@ -111,7 +111,7 @@ class EmbeddedSnapshot:
 
 def _hit(listed: list[Item], score: float, distance: int) -> Hit:
     item = listed[0]
-    fields = {name: value for other in listed for name, value in other.entry.fields.items()}
+    fields = fields_of(listed)
     if item.entry.modality == "image":
         return Hit(item.id, str(item.file), None, score, distance, fields)
     return Hit(item.id, None, item.entry.text, score, distance, fields)
