@@ -1,8 +1,9 @@
 PYTHON ?= python3
+NODES ?= 3
 BIN := .venv/bin
 AVX2 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma,+bmi,+popcnt FAISS_SIMD_LEVEL=AVX2
 
-.PHONY: setup demo test bench
+.PHONY: setup demo test bench cluster cluster-stop
 
 setup: .venv/installed
 
@@ -28,3 +29,9 @@ bench: setup
 	$(BIN)/python benchmarks/hundred_million.py
 	for name in $(if $(DATA),whole_search indexing start_up growth serving); do \
 		$(BIN)/python benchmarks/$$name.py $(DATA) || exit; done
+
+cluster: setup
+	$(BIN)/python scripts/cluster.py start --nodes $(NODES)
+
+cluster-stop: setup
+	$(BIN)/python scripts/cluster.py stop

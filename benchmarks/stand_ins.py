@@ -49,7 +49,7 @@ def collection(data, work, count, model_file=None):
     model = read_model(model_file) if model_file else _fitted(real, count)
     shutil.rmtree(partial := folder.with_suffix(".partial"), ignore_errors=True)
     with Reader(partial).store.write() as writer:
-        generations.start(writer, model)
+        writer.start(generations.stored_form(model))
         writer.begin(source := Source(photos, photos), [])
         for vectors in perturbed(real, count):
             first, coded = writer.count("image"), _coded(model, vectors)

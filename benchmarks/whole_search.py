@@ -10,8 +10,7 @@ from timing import folders, milliseconds, print_header, print_row
 from hxman.collection.reader import Reader
 from hxman.environment import cores
 from hxman.features import Coded, Features
-from hxman.index.blocks import CodeBlocks
-from hxman.index.search import Searchable
+from hxman.index.search import cosines
 
 ITEMS, QUERIES, K = 1_000_000, 100, 10
 
@@ -27,11 +26,10 @@ def through_hxman(reader):
 
 def through_rabitq(index, stored, shortlist):
     """It gets our own re-scoring, from the collection's vectors, and looks up no paths."""
-    rescoring = Searchable(CodeBlocks.of(np.zeros((0, 1), "u1")), None, stored)
 
     def search(text):
         rows = np.sort(index.search(text[None], shortlist)[1][0])
-        return rows[np.argsort(-rescoring.cosines(rows, Coded(None, text[None], None, 0)))[:K]]
+        return rows[np.argsort(-cosines(stored, rows, Coded(None, text[None], None, 0)))[:K]]
 
     return search
 

@@ -1,7 +1,11 @@
 import os
+import secrets
+from functools import cache
 from pathlib import Path
 
+import cluster
 import pytest
+from asking import engine
 from hypothesis import settings
 from tiny import write_backbone, write_pairs, write_picture, write_resnet
 
@@ -76,9 +80,47 @@ def photos(tmp_path):
     return tmp_path / "photos"
 
 
+@pytest.fixture(scope="session")
+def cluster_url():
+    """Of the nodes that `make cluster` started."""
+    if not (url := cluster.url()):
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("no OpenSearch node runs; start some with make cluster")
+    return url
+
+
+@pytest.fixture(scope="module")
+def new_url(cluster_url):
+    """Makes URLs of collections that do not exist yet, and deletes them afterwards."""
+    prefix = f"test-{secrets.token_hex(4)}"
+    yield lambda: f"{cluster_url}/{prefix}-{secrets.token_hex(4)}"
+    engine("DELETE", f"{prefix}-*")
+
+
+@pytest.fixture(scope="module")
+def new_url_or_none(request):
+    """None, unless a module is marked `each_store` and it is the cluster's turn."""
+    is_cluster = getattr(request, "param", None) == "cluster"
+    return request.getfixturevalue("new_url") if is_cluster else None
+
+
+def pytest_generate_tests(metafunc):
+    marked = metafunc.definition.get_closest_marker("each_store")
+    if marked and "new_url_or_none" in metafunc.fixturenames:
+        metafunc.parametrize(
+            "new_url_or_none", ["folder", "cluster"], indirect=True, scope="module"
+        )
+
+
+@pytest.fixture(scope="module")
+def place(new_url_or_none):
+    """Turns a folder into the place for a collection: itself, or a URL that stands for it."""
+    return cache(lambda folder: new_url_or_none() if new_url_or_none else folder)
+
+
 @pytest.fixture
-def collection(tmp_path, photos, backbone):
-    collection = hxman.Collection(tmp_path / "c.hx")
+def collection(tmp_path, photos, backbone, place):
+    collection = hxman.Collection(place(tmp_path / "c.hx"))
     collection.add(photos, backbone=backbone)
     return collection
 

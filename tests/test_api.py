@@ -17,14 +17,16 @@ from hxman.web import limits
 from hxman.web.app import create_app
 from hxman.web.library import Library
 
+pytestmark = pytest.mark.each_store
+
 
 def client_of(*collections, **options):
     return TestClient(create_app(Library(collections), **options), base_url="http://localhost")
 
 
 @pytest.fixture(scope="module")
-def shop(tmp_path_factory, pairs, model):
-    folder = tmp_path_factory.mktemp("served") / "shop"
+def shop(tmp_path_factory, pairs, model, place):
+    folder = place(tmp_path_factory.mktemp("served") / "shop")
     hxman.Collection(folder).add(pairs, model=model)
     return folder
 
@@ -74,7 +76,7 @@ def test_a_known_query_is_judged_by_labels_and_an_unknown_one_is_not(client):
 def test_without_labels_only_the_partner_is_right(tmp_path, collection):
     rows = [("image", "text"), ("photos/0.png", "red"), ("photos/1.png", "green")]
     collection.add(write_rows(tmp_path / "p.csv", rows))
-    client = client_of(tmp_path / "c.hx")
+    client = client_of(collection.info()["collection"])
     [own] = [result for result in page(client, {"text": "green"})["results"] if result["right"]]
     assert (Path(own["path"]).name, own["captions"]) == ("1.png", ["green"])
     verdicts = {r["text"]: r["right"] for r in page(client, {"item": own["id"]})["results"]}
@@ -100,7 +102,7 @@ def test_a_cut_query_is_reported_to_whoever_asked(client):
 
 
 def test_the_server_sees_new_items_and_odd_names(tmp_path, collection, photos):
-    client = client_of(tmp_path / "c.hx")
+    client = client_of(collection.info()["collection"])
     assert client.get("/api/info").json()["images"] == 6
     odd = write_picture(photos / os.fsdecode(b"caf\xe9 <b>.png"), 9)
     (photos / "empty.jpg").touch()

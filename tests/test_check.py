@@ -1,6 +1,8 @@
 """Damage to a collection's files, and its repair."""
 
 import os
+import sqlite3
+from contextlib import closing
 
 import pytest
 from asking import ranking
@@ -67,3 +69,17 @@ def test_a_moved_photo_never_takes_its_damaged_row_along(tmp_path, collection, p
     assert collection.check().damaged
     collection.add()
     assert collection.search(image=moved)[0].score == pytest.approx(1, abs=1e-3)
+
+
+def test_damage_and_newer_formats_are_named(tmp_path, collection):
+    folder = tmp_path / "c.hx"
+    os.truncate(next(folder.glob("*-image.vectors")), 10)
+    with pytest.raises(HxmanError, match="cut short"):
+        collection.add()
+    with closing(sqlite3.connect(folder / "catalogue.sqlite")) as db:
+        db.execute("PRAGMA user_version = 9")
+    with pytest.raises(HxmanError, match="collection format 9"):
+        collection.info()
+    (folder / "catalogue.sqlite").write_bytes(b"junk" * 1000)
+    with pytest.raises(HxmanError, match="is damaged"):
+        collection.info()

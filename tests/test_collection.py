@@ -1,31 +1,32 @@
 import os
 import shutil
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
 import pytest
-from asking import counts, ids, ranking
+from asking import counts, generations_kept, ids, ranking
 from tiny import colour_of, write_pairs, write_picture, write_rows
 
 from hxman import Collection, HxmanError
 from hxman.store.embedded.writer import EmbeddedWriter
+from hxman.store.opensearch.writer import ClusterWriter
 
-pytestmark = pytest.mark.usefixtures("empty_cache")
+pytestmark = [pytest.mark.usefixtures("empty_cache"), pytest.mark.each_store]
 
 
 def interrupt(monkeypatch, method, call):
     """Stop the writer, once, at the start of that call of one of its methods."""
-    real, calls = getattr(EmbeddedWriter, method), []
+    calls = []
 
-    def stopping(*arguments):
+    def stopping(real, *arguments):
         calls.append(1)
         if len(calls) == call:
             raise KeyboardInterrupt
         return real(*arguments)
 
-    monkeypatch.setattr(EmbeddedWriter, method, stopping)
+    for kind in EmbeddedWriter, ClusterWriter:
+        real = getattr(kind, method)
+        monkeypatch.setattr(kind, method, lambda *given, real=real: stopping(real, *given))
     return pytest.raises(KeyboardInterrupt)
 
 
@@ -137,10 +138,12 @@ def test_a_text_file_is_mirrored(tmp_path, collection):
         assert (hits[0].text, {hit.text for hit in hits}) == ("red", set(lines))
 
 
-def test_a_stopped_run_is_searchable_and_ends_like_an_unbroken_one(tmp_path, backbone, monkeypatch):
+def test_a_stopped_run_is_searchable_and_ends_like_an_unbroken_one(
+    tmp_path, place, backbone, monkeypatch
+):
     monkeypatch.setattr("hxman.environment.cores", lambda: 2)
     source = write_pairs(tmp_path, range(70)).parent / "images"
-    broken, whole = Collection(tmp_path / "a"), Collection(tmp_path / "b")
+    broken, whole = Collection(place(tmp_path / "a")), Collection(tmp_path / "b")
     whole.add(source, backbone=backbone)
     with interrupt(monkeypatch, "save", 2):
         broken.add(source, backbone=backbone)
@@ -156,11 +159,13 @@ def test_another_code_length_reads_no_image(collection, encoded):
     assert (collection.info()["bits"], ids(collection), encoded["images"]) == (24, before, 0)
 
 
-def test_moving_to_a_model_is_atomic_and_resumes(tmp_path, backbone, model, monkeypatch, caplog):
+def test_moving_to_a_model_is_atomic_and_resumes(
+    tmp_path, place, backbone, model, monkeypatch, caplog
+):
     caplog.set_level("INFO")
     monkeypatch.setattr("hxman.environment.cores", lambda: 2)
     source = write_pairs(tmp_path, range(50, 90))
-    moved, fresh = Collection(tmp_path / "a"), Collection(tmp_path / "b")
+    moved, fresh = Collection(place(tmp_path / "a")), Collection(tmp_path / "b")
     moved.add(source, backbone=backbone)
     (tmp_path / "images/51.png").unlink()
     moved.add()
@@ -172,7 +177,7 @@ def test_moving_to_a_model_is_atomic_and_resumes(tmp_path, backbone, model, monk
     moved.add(model=model)
     assert "read 7 images and 80 texts again: about" in caplog.text
     assert (moved.info()["model"], moved.info()["bits"], ids(moved)) == ("hxman", 16, known)
-    assert len(list((tmp_path / "a").glob("*.codes"))) == 2
+    assert generations_kept(place(tmp_path / "a")) == 1
     fresh.add(source, model=model)
     assert ranking(moved, mode="hamming") == ranking(fresh, mode="hamming")
     assert {colour_of(int(Path(hit.path).stem)) for hit in moved.search("a blue square 5")} == {
@@ -193,8 +198,8 @@ def test_a_move_that_cannot_read_an_image_keeps_everything(collection, photos, m
     assert ranking(collection) == before
 
 
-def test_a_move_never_files_new_content_under_an_old_hash(tmp_path, backbone, model):
-    collection, source = Collection(tmp_path / "c"), write_pairs(tmp_path, range(3))
+def test_a_move_never_files_new_content_under_an_old_hash(tmp_path, place, backbone, model):
+    collection, source = Collection(place(tmp_path / "c")), write_pairs(tmp_path, range(3))
     collection.add(source, backbone=backbone)
     source.unlink()
     write_picture(tmp_path / "images/0.png", 1)
@@ -208,12 +213,12 @@ def test_a_model_follows_a_copy_of_its_backbone(tmp_path, collection, backbone, 
     assert collection.info()["backbone"] == str(copy)
 
 
-def test_a_collection_needs_its_model_file_no_longer(tmp_path, collection, photos, model):
+def test_a_collection_needs_its_model_file_no_longer(tmp_path, place, collection, photos, model):
     copy = Path(shutil.copy(model, tmp_path / "m"))
     collection.add(model=copy)
     copy.unlink()
     write_picture(photos / "new.png", 30)
-    reopened = Collection(tmp_path / "c.hx")
+    reopened = Collection(place(tmp_path / "c.hx"))
     assert (reopened.add().added, reopened.info()["model"]) == (1, "hxman")
 
 
@@ -257,21 +262,7 @@ def test_misuse_is_explained_and_loses_nothing(collection, misuse, message):
     assert ranking(collection) == before
 
 
-def test_searching_creates_no_collection(tmp_path):
+def test_searching_creates_no_collection(tmp_path, place):
     with pytest.raises(HxmanError, match="Nothing is indexed"):
-        Collection(tmp_path / "typo").search("red")
+        Collection(place(tmp_path / "typo")).search("red")
     assert not (tmp_path / "typo").exists()
-
-
-def test_damage_and_newer_formats_are_named(tmp_path, collection):
-    folder = tmp_path / "c.hx"
-    os.truncate(next(folder.glob("*-image.vectors")), 10)
-    with pytest.raises(HxmanError, match="cut short"):
-        collection.add()
-    with closing(sqlite3.connect(folder / "catalogue.sqlite")) as db:
-        db.execute("PRAGMA user_version = 9")
-    with pytest.raises(HxmanError, match="collection format 9"):
-        collection.info()
-    (folder / "catalogue.sqlite").write_bytes(b"junk" * 1000)
-    with pytest.raises(HxmanError, match="is damaged"):
-        collection.info()

@@ -16,7 +16,7 @@ from hxman.encoders.backbone import Backbone
 from hxman.encoders.encoder import Encoder
 from hxman.items import Rules
 
-pytestmark = pytest.mark.usefixtures("empty_cache")
+pytestmark = [pytest.mark.usefixtures("empty_cache"), pytest.mark.each_store]
 
 
 def test_what_counts_as_a_photo(tmp_path):
@@ -126,8 +126,8 @@ def test_part_of_an_absent_drive_elsewhere_removes_nothing(tmp_path, collection,
     assert collection.add(photos.rename(tmp_path / "copy")).removed == 0
 
 
-def test_relocating_reads_nothing(tmp_path, backbone, monkeypatch):
-    collection, old, new = Collection(tmp_path / "c"), tmp_path / "old", tmp_path / "new"
+def test_relocating_reads_nothing(tmp_path, place, backbone, monkeypatch):
+    collection, old, new = Collection(place(tmp_path / "c")), tmp_path / "old", tmp_path / "new"
     collection.add(write_pairs(old, range(3)), old / "images", backbone=backbone)
     before = ids(collection)
     new.mkdir()
@@ -142,8 +142,8 @@ def test_relocating_reads_nothing(tmp_path, backbone, monkeypatch):
     assert collection.search("red")[0].path.startswith(str(new))
 
 
-def test_a_cut_off_export_is_doubted_until_pruned(tmp_path, backbone, caplog):
-    collection, file = Collection(tmp_path / "c"), write_pairs(tmp_path, range(12))
+def test_a_cut_off_export_is_doubted_until_pruned(tmp_path, place, backbone, caplog):
+    collection, file = Collection(place(tmp_path / "c")), write_pairs(tmp_path, range(12))
     collection.add(file, backbone=backbone)
     file.write_bytes(b"".join(file.read_bytes().splitlines(keepends=True)[:5])[:-15])
     collection.add()

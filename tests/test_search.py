@@ -10,11 +10,13 @@ from tiny import colour_of, write_picture, write_rows
 
 from hxman import Collection, HxmanError
 
+pytestmark = pytest.mark.each_store
+
 TAKEN = {0: "2020:12:31 23:59:59", 1: "2021:01:01 00:00:00", 2: "2021:06:30 12:00:00"}
 
 
 @pytest.fixture(scope="module")
-def shop(tmp_path_factory, backbone):
+def shop(tmp_path_factory, backbone, place):
     """Twelve photos, the odd ones in a folder of their own; the first three are dated."""
     root, rows = tmp_path_factory.mktemp("shop"), [("image", "text", "labels", "Size")]
     for n in range(12):
@@ -24,7 +26,7 @@ def shop(tmp_path_factory, backbone):
             exif[0x8769] = {0x9003: TAKEN[n]}
             Image.open(picture).copy().save(picture, exif=exif)
         rows.append((name, str(n), f"{colour_of(n)}|all", "XL" if n < 4 else "s"))
-    collection = Collection(root / "c")
+    collection = Collection(place(root / "c"))
     collection.add(root / "trips", write_rows(root / "p.csv", rows), backbone=backbone)
     return collection
 

@@ -15,6 +15,13 @@ class StoreError(HxmanError):
     """The collection itself cannot be used, whatever is asked of it."""
 
 
+class ChangedError(StoreError):
+    """A writer has replaced what was being read. Reading it all again will do."""
+
+    def __init__(self, location: object) -> None:
+        super().__init__(f"{location} has changed or been deleted meanwhile; run this again.")
+
+
 def one_of(name: str, value: object, choices: Collection[Choice]) -> Choice:
     """Return the choice that `value` equals, or say what the choices are."""
     for choice in choices:

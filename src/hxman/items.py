@@ -89,6 +89,21 @@ def labels_of(listings: list[Item]) -> set[str]:
     return {label for item in listings for label in item.entry.labels}
 
 
+def one_each(listings: list[Item]) -> list[Item]:
+    """Each item as its first source lists it."""
+    firsts: dict[int, Item] = {}
+    for item in listings:
+        firsts.setdefault(item.id, item)
+    return list(firsts.values())
+
+
+class Share(NamedTuple):
+    """One part of a run of indexing, counted from 1."""
+
+    number: int
+    among: int
+
+
 class Skip(NamedTuple):
     """An image that a source lists, and that could not be indexed."""
 
@@ -129,3 +144,10 @@ class Hit:
 
     def as_json(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None}
+
+
+def hit_of(listings: list[Item], score: float, distance: int) -> Hit:
+    item, fields = listings[0], fields_of(listings)
+    if item.entry.modality == "image":
+        return Hit(item.id, str(item.file), None, score, distance, fields)
+    return Hit(item.id, None, item.entry.text, score, distance, fields)

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from hxman.cli.bench import bench
-from hxman.cli.collection import check, index, relocate, remove
+from hxman.cli.collection import check, copy, index, relocate, remove
 from hxman.cli.models import encode, evaluate, train
 from hxman.cli.search import duplicates, export, info, search
 from hxman.cli.serve import serve
@@ -18,7 +18,7 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_FOR_COLLECTIONS = index, search, serve, info, duplicates, export, remove, relocate, check
+_FOR_COLLECTIONS = index, search, serve, info, duplicates, export, remove, relocate, copy, check
 for command in *_FOR_COLLECTIONS, train, encode, evaluate, bench:
     app.command()(command)
 

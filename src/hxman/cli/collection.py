@@ -40,6 +40,9 @@ def index(
     prune: Annotated[
         bool, Option("--prune", help="Mirror a source even if most of it has gone.")
     ] = False,
+    part: Annotated[
+        str | None, Option(metavar="I/N", help="Do one share of the work, from 1/N to N/N.")
+    ] = None,
     collection: CollectionOption = None,
 ) -> None:
     """Index folders of images, pairs files and text files.
@@ -59,6 +62,7 @@ def index(
         columns=key_values(columns),
         embeddings=embeddings,
         prune=prune,
+        part=part,
     )
     facts = photos.info()
     print(
@@ -83,6 +87,14 @@ def relocate(
 ) -> None:
     """Follow a library to another path, without reading it again."""
     print(f"Sources relocated: {hxman.Collection(collection).relocate(old, new)}.")
+
+
+def copy(
+    original: Annotated[str, Argument(metavar="FROM", help="A collection's folder or URL.")],
+    to: Annotated[str, Argument(metavar="TO", help="A new folder or URL.")],
+) -> None:
+    """Copy a collection to or from a cluster, without encoding anything again."""
+    print(f"The copy has all {hxman.Collection(original).copy(to):,} items.")
 
 
 def check(collection: CollectionOption = None) -> None:

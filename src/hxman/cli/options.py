@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 CollectionOption = Annotated[
     str | None,
-    Option(metavar="DIR", help="The collection; by default $HXMAN_COLLECTION, or your own."),
+    Option(metavar="DIR|URL", help="The collection; by default $HXMAN_COLLECTION, or your own."),
 ]
 PairsArgument = Annotated[
     str, Argument(metavar="PAIRS", help="A table of image, text, labels; or a data set.")

@@ -33,6 +33,7 @@ def search(
     ] = None,
     k: Annotated[int, Option("-k", metavar="N", help="How many results.")] = 10,
     mode: ModeOption = "best",
+    exact: Annotated[bool, Option("--exact", help="On a cluster, score every code.")] = False,
     folder: Annotated[
         str | None, Option(metavar="DIR", help="Only in this folder: a path, or just a name.")
     ] = None,
@@ -72,6 +73,7 @@ def search(
         labels=label or [],
         fields=key_values(field),
         min_score=min_score,
+        exact=exact,
     )
     if as_json:
         print_json([hit.as_json() for hit in hits])

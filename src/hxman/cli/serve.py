@@ -9,7 +9,8 @@ import hxman
 
 def serve(
     collection: Annotated[
-        list[str] | None, Option(metavar="DIR", help="Give several to compare them side by side.")
+        list[str] | None,
+        Option(metavar="DIR|URL", help="Give several to compare them side by side."),
     ] = None,
     host: Annotated[
         str, Option(metavar="H", help="Beyond loopback, a token is required.")

@@ -8,24 +8,28 @@ from typing import Any
 
 from hxman.collection import generations
 from hxman.collection import sources as upkeep
+from hxman.collection.copying import copy_collection
 from hxman.collection.duplicates import find_duplicates
 from hxman.collection.export import export_codes
 from hxman.collection.indexer import Indexer, IndexReport
-from hxman.collection.reader import Reader
+from hxman.collection.reader import Reader, View
 from hxman.collection.repair import CheckReport, check_and_repair
 from hxman.collection.request import Part, Request, filter_of, terms_of
+from hxman.collection.shares import share_of
 from hxman.data.embeddings import read_embeddings
 from hxman.data.sources import check_exists
 from hxman.errors import HxmanError
 from hxman.files import located, output_path
 from hxman.items import Hit
 from hxman.model.queries import Picture
+from hxman.store.location import open_store
 
 
 class Collection:
-    """Indexed images and texts, kept in a folder. Safe to share between threads and processes.
+    """Indexed images and texts, kept in a folder or at an `opensearch://` URL.
 
-    Without a path it is the one that `HXMAN_COLLECTION` names, or else the user's own.
+    Without either it is the one that `HXMAN_COLLECTION` names, or else the user's own.
+    Safe to share between threads and processes.
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
@@ -44,29 +48,35 @@ class Collection:
         columns: Mapping[str, str] | None = None,
         embeddings: str | os.PathLike[str] | None = None,
         prune: bool = False,
+        part: str | tuple[int, int] | None = None,
     ) -> IndexReport:
         """Index folders of images, pairs files and text files; with none, refresh them all.
 
         Only what changed is encoded. `model` (a file, or "untrained"), `bits`, `backbone` and
         `fast` move the whole collection, and are remembered. So are `exclude` and `columns`,
-        for the sources that this call covers.
+        for the sources that this call covers. `part` (2, 4) or "2/4" is the second of four parts.
         """
+        share = None if part is None else share_of(part)
         given = [self._checked_source(path) for path in dict.fromkeys(map(located, sources))]
         amendment = upkeep.Amendment.of(exclude, clear_excludes, columns or {})
         imported = read_embeddings(embeddings) if embeddings else {}
         if not given:
             self._check_exists()
-        with self._store.write() as writer:
+        with self._store.write(share=share) as writer:
             # Listed under the lock: a listing from before a long wait could undo newer work.
             listings = upkeep.list_given(writer, given, amendment)
-            stored = writer.model()
-            current = self._reader.parse(stored) if stored else None
+            if (stored := writer.model()) is None:
+                first = generations.wanted_model(None, model, bits, backbone, fast)
+                writer.start(generations.stored_form(first))
+            current = self._reader.parse(stored or writer.model() or b"")
             wanted = generations.wanted_model(current, model, bits, backbone, fast)
-            if current is None:
-                generations.start(writer, current := wanted)
+            if share and wanted is not current:
+                raise HxmanError(
+                    "One part cannot change the model of all; change it in a run without --part."
+                )
             if not listings or wanted is not current:
                 listings += upkeep.list_others(writer, given, None if given else amendment)
-            indexer = Indexer(writer, current, prune=prune)
+            indexer = Indexer(writer, current, prune=prune, share=share)
             indexer.use(wanted, listings, imported)
             for listing in listings:
                 indexer.sync(listing)
@@ -100,6 +110,7 @@ class Collection:
         labels: Iterable[str] = (),
         fields: Mapping[str, object] | None = None,
         min_score: float | None = None,
+        exact: bool = False,
     ) -> list[Hit]:
         """The `k` best matches for a text, or for an image (a path, bytes or a Pillow image).
 
@@ -107,27 +118,31 @@ class Collection:
         unless `find` is "images" or "texts". `mode` "hamming" ranks by the codes alone.
         In `add` and `subtract` a string is a text, and `(weight, part)` weighs a part.
         The filters from `folder` to `fields` apply before the best `k` are chosen.
+        `exact` makes a cluster score every code, as a folder always does.
         """
         only = filter_of(folder, since, until, labels, fields or {})
-        request = Request.of(terms_of(text, image, add, subtract), find, k, mode, only, min_score)
-        with self._reader.view() as view:
-            return view.search(request).hits
+        terms = terms_of(text, image, add, subtract)
+        request = Request.of(terms, find, k, mode, only, min_score, exact)
+        return self._reader.ask(lambda view: view.search(request).hits)
 
     def info(self) -> dict[str, Any]:
         """The counts of `images` and `texts`, `bits`, `model`, and where they all come from."""
-        with self._reader.view() as view:
-            return view.info()
+        return self._reader.ask(View.info)
 
     def duplicates(self, *, distance: int | None = None) -> list[list[str]]:
         """Groups of near-identical images' paths, whose codes differ by at most `distance`."""
-        with self._reader.view() as view:
-            return find_duplicates(view, distance)
+        return self._reader.ask(lambda view: find_duplicates(view, distance))
 
     def export(self, out: str | os.PathLike[str]) -> int:
         """Write every item's id and code to an .npz file, and return how many there are."""
         destination = output_path(out)
+        return self._reader.ask(lambda view: export_codes(view, destination))
+
+    def copy(self, to: str | os.PathLike[str]) -> int:
+        """Copy it to a new folder or URL, encoding nothing. Returns how many items it has."""
+        target = open_store(to)
         with self._reader.view() as view:
-            return export_codes(view, destination)
+            return copy_collection(view, target)
 
     def check(self) -> CheckReport:
         """Look for damage, and rebuild what the rest of the collection or your files can give."""
@@ -139,7 +154,7 @@ class Collection:
             pass
 
     def _checked_source(self, path: Path) -> Path:
-        if path == self._reader.folder:
+        if str(path) == self._store.location:
             raise HxmanError(f"{path} is a source; give the collection a folder of its own.")
         check_exists(path)
         return path

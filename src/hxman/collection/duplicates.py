@@ -13,7 +13,7 @@ from hxman.collection.reader import View
 from hxman.data.images import ImageFile, UnreadableImageError
 from hxman.errors import whole_number
 from hxman.index.blocks import CodeBlocks
-from hxman.items import Item
+from hxman.items import Item, one_each
 from hxman.progress import log, track
 
 _NEIGHBOURS, _PHOTOS_AT_ONCE = 16, 256
@@ -26,7 +26,7 @@ def find_duplicates(view: View, distance: int | None) -> list[list[str]]:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    bits, images = view.model.bits, view.snapshot.items("image")
+    bits, images = view.model.bits, one_each(view.snapshot.listings("image"))
     most = int(bits * _USUAL_SHARE_OF_BITS) if distance is None else distance
     proposed = _near_pairs(view, images, whole_number("The distance", most, 0, bits))
     linked = np.array(_confirmed(images, proposed), np.int64).reshape(-1, 2)

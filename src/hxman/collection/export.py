@@ -10,6 +10,7 @@ from hxman.collection.reader import View
 from hxman.errors import HxmanError
 from hxman.features import MODALITIES
 from hxman.files import replace_file
+from hxman.items import one_each
 
 FORMAT_VERSION = 1
 
@@ -19,7 +20,7 @@ def export_codes(view: View, out: Path) -> int:
         raise HxmanError(f"{out} exists and is no .npz file; name another file to write.")
     arrays: dict[str, Any] = {"bits": view.model.bits, "format": FORMAT_VERSION}
     for modality in MODALITIES:
-        items = view.snapshot.items(modality)
+        items = one_each(view.snapshot.listings(modality))
         ids = arrays[f"{modality}_ids"] = np.array([item.id for item in items], np.int64)
         arrays[f"{modality}_codes"] = view.snapshot.codes(modality, ids)
         if modality == "image":

@@ -58,18 +58,12 @@ def _untrained(
     return Model.untrained(own if stays and own.reads_text else backbone, bits, fast=fast)
 
 
-def start(writer: Writer, model: Model) -> None:
-    """Give an empty store its first model."""
-    writer.stage(_stored(model))
-    writer.switch()
-
-
 def recode(writer: Writer, model: Model) -> Model:
     """Switch to a model that needs only the stored vectors, fitting it first if it is due."""
     counts = writer.count("image"), writer.count("text")
     if model.is_outgrown(*counts):
         model = model.refitted(*counts, writer.vectors)
-    writer.recode(_stored(model), recoder(model))
+    writer.recode(stored_form(model), recoder(model))
     return model
 
 
@@ -79,7 +73,7 @@ def recoder(model: Model) -> Recoder:
 
 def encode_again(writer: Writer, coder: BulkCoder) -> None:
     """Switch to the coder's model, reading every item again. Searches go on meanwhile."""
-    items = writer.stage(_stored(coder.model))
+    items = writer.stage(stored_form(coder.model))
     images = sum(item.entry.modality == "image" for item in items)
     log.info(
         "The new %d-bit model must read %d images and %d texts again: about %s at most. "
@@ -115,5 +109,5 @@ def read_again(coder: BulkCoder, items: list[Item]) -> Iterator[list[tuple[Item,
             ]
 
 
-def _stored(model: Model) -> StoredModel:
+def stored_form(model: Model) -> StoredModel:
     return StoredModel(to_bytes(model), -(-model.bits // 8), model.vector_width)

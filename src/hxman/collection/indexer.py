@@ -9,11 +9,12 @@ from pathlib import Path
 from hxman.arrays import Floats
 from hxman.collection import generations
 from hxman.collection.plan import Task, make_plan
+from hxman.collection.shares import owned_by
 from hxman.collection.sources import follow_move
 from hxman.data.sources import Listing
 from hxman.features import MODALITIES, Modality
 from hxman.files import located
-from hxman.items import Content, Entry, Item, Skip, Source
+from hxman.items import Content, Entry, Item, Share, Skip, Source
 from hxman.model.coding import BulkCoder, Result
 from hxman.model.model import Model
 from hxman.progress import log
@@ -32,9 +33,11 @@ class IndexReport:
 
 
 class Indexer:
-    def __init__(self, writer: Writer, model: Model, *, prune: bool = False) -> None:
+    def __init__(
+        self, writer: Writer, model: Model, *, prune: bool = False, share: Share | None = None
+    ) -> None:
         self._writer, self._coder, self._prune = writer, BulkCoder(model), prune
-        self._report = IndexReport()
+        self._share, self._report = share, IndexReport()
 
     def use(
         self, model: Model, listings: Sequence[Listing], embeddings: Mapping[Path, Floats]
@@ -55,9 +58,10 @@ class Indexer:
 
     def sync(self, listing: Listing, *, add_new: bool = True) -> None:
         source, writer = listing.source, self._writer
-        stored, skips = writer.items(source), writer.skips(source)
-        plan = make_plan(listing, stored, skips, self._elsewhere(source), prune=self._prune)
-        writer.begin(source, plan.skips)
+        stored, is_own = writer.items(source), owned_by(self._share, source)
+        skips = [skip for skip in writer.skips(source) if is_own(skip.entry)]
+        plan = make_plan(listing, stored, skips, self._elsewhere(source), is_own, prune=self._prune)
+        writer.begin(source, plan.skips, outdated=skips)
         self._remove(plan.deleted, plan.unlisted)
         if plan.relisted:
             writer.save(source, [Change(e, item.content, item.id) for e, item in plan.relisted])
@@ -69,11 +73,12 @@ class Indexer:
         self._refit_if_due()
 
     def finish(self, given: Sequence[Path]) -> IndexReport:
-        before = sum(self._size())
-        for source in self._writer.sources():
-            if source.path in given:
-                follow_move(self._writer, source)
-        self._report.removed += before - sum(self._size())
+        if self._writer.is_last:
+            self._share = None
+            for source in self._writer.sources():
+                if source.path in given:
+                    self._report.removed += follow_move(self._writer, source)
+            self._refit_if_due()
         return self._report
 
     def _read(self, source: Source, modality: Modality, tasks: list[Task]) -> None:
@@ -106,19 +111,14 @@ class Indexer:
         self._report.skipped.update(str(source.file(skip.entry)) for skip in skips)
 
     def _remove(self, deleted: list[Item], unlisted: list[Item]) -> None:
-        if not (deleted or unlisted):
-            return
-        before = self._size()
-        self._writer.delete(deleted)
-        self._writer.unlist(unlisted)
-        self._report.removed += sum(before) - sum(self._size())
+        if deleted or unlisted:
+            self._report.removed += self._writer.delete(deleted) + self._writer.unlist(unlisted)
 
     def _refit_if_due(self) -> None:
-        if self._coder.model.is_outgrown(*self._size()):
+        if self._share:  # The other parts would go on with the old codes.
+            return
+        if self._coder.model.is_outgrown(*map(self._writer.count, MODALITIES)):
             self._coder.model = generations.recode(self._writer, self._coder.model)
-
-    def _size(self) -> tuple[int, int]:
-        return self._writer.count("image"), self._writer.count("text")
 
     def _elsewhere(self, source: Source) -> Callable[[Entry], Item | None]:
         """Finds the item that an entry's file already is, through another source."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from hxman.data.sources import Listing, exclusion
-from hxman.features import Modality
+from hxman.features import MODALITIES, Modality
 from hxman.items import Entry, Item, Skip, Source
 from hxman.progress import log
 
@@ -48,19 +48,26 @@ def make_plan(
     stored: list[Item],
     skips: list[Skip],
     elsewhere: Callable[[Entry], Item | None],
+    is_own: Callable[[Entry], bool],
     *,
     prune: bool,
 ) -> Plan:
-    """`elsewhere` finds the same file in another source, and is asked only about new images."""
+    """`elsewhere` finds the same file in another source, and is asked only about new images.
+
+    The plan touches only what `is_own`. Whether the source is unmounted or cut off is judged by
+    all of it, or a small part would doubt every deletion.
+    """
     plan, unseen = Plan(), {item.entry.key: item for item in stored}
     failed, missing = {skip.entry.path: skip for skip in skips}, []
-    present: set[Modality] = set()
+    entries, others = list[Entry](), list[Entry]()
     for entry in listing.entries:
-        stamp = _stamp(listing.source, entry) if entry.modality == "image" else ""
-        if stamp == _MISSING:
+        (entries if is_own(entry) else others).append(entry)
+    new_to_others = sum(unseen.pop(entry.key, None) is None for entry in others)
+    present = _present(listing)
+    for entry in entries:
+        if (stamp := _stamp(listing.source, entry)) == _MISSING:
             missing.append(entry)
             continue
-        present.add(entry.modality)
         own = unseen.pop(entry.key, None)
         if stamp and (skip := failed.get(entry.path)) and skip.stamp == stamp:
             plan.skips.append(skip)
@@ -73,7 +80,9 @@ def make_plan(
     _report_missing(unreported, listing, "image" not in present)
 
     is_excluded, hidden = exclusion(listing.source.rules), tuple(listing.unreadable_folders)
-    plan.unlisted += [item for item in unseen.values() if is_excluded(item.entry.path)]
+    plan.unlisted += [
+        item for item in unseen.values() if is_excluded(item.entry.path) and is_own(item.entry)
+    ]
     gone = [
         item
         for item in unseen.values()
@@ -81,12 +90,23 @@ def make_plan(
     ]
     if not (prune or (listing.is_folder and "image" in present)):
         gone = _unless_unmounted(gone, listing, present)
-        if _looks_cut_off(listing, len(gone) - sum(task.stored is None for task in plan.to_read)):
+        gained = new_to_others + sum(task.stored is None for task in plan.to_read)
+        if _looks_cut_off(listing, len(gone) - gained):
             return Plan(unlisted=plan.unlisted, skips=skips)
     for item in gone:
-        is_deleted = item.entry.modality == "image" and not _exists(item)
-        (plan.deleted if is_deleted else plan.unlisted).append(item)
+        if is_own(item.entry):
+            is_deleted = _stamp(item.source, item.entry) == _MISSING
+            (plan.deleted if is_deleted else plan.unlisted).append(item)
     return plan
+
+
+def _present(listing: Listing) -> set[Modality]:
+    source, entries = listing.source, listing.entries
+    return {
+        modality
+        for modality in MODALITIES
+        if any(e.modality == modality and _stamp(source, e) != _MISSING for e in entries)
+    }
 
 
 def _why_missing(source: Source, entry: Entry) -> str:
@@ -128,11 +148,9 @@ def _looks_cut_off(listing: Listing, net_loss: int) -> bool:
     return is_cut
 
 
-def _exists(item: Item) -> bool:
-    return _stamp(item.source, item.entry) != _MISSING
-
-
 def _stamp(source: Source, entry: Entry) -> str:
+    if entry.modality == "text":
+        return ""
     try:
         status = os.stat(os.path.join(source.root, entry.path))
     except (FileNotFoundError, NotADirectoryError):

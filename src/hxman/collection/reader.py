@@ -1,24 +1,26 @@
 """Reading a collection: one state of its store, with the model that belongs to it."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from hxman import environment
 from hxman.collection.request import Request
-from hxman.errors import HxmanError
+from hxman.errors import ChangedError
 from hxman.features import Coded, Modality
-from hxman.files import located
 from hxman.items import Filter, Hit
 from hxman.model.file import from_bytes
 from hxman.model.model import Model
 from hxman.model.queries import code_query
 from hxman.progress import log
-from hxman.store.embedded.store import EmbeddedStore
-from hxman.store.protocol import Snapshot, Store
+from hxman.store.location import open_store
+from hxman.store.protocol import Snapshot
+
+Result = TypeVar("Result")
+
+_REPEATS = 5
 
 
 class Answer(NamedTuple):
@@ -31,7 +33,7 @@ class Answer(NamedTuple):
 
 @dataclass(frozen=True)
 class View:
-    folder: Path
+    location: str
     snapshot: Snapshot
     model: Model
 
@@ -39,7 +41,9 @@ class View:
         modality = request.find or self._usually_sought(request)
         query = code_query(self.model, request.terms, modality)
         if searched := self.snapshot.count(modality, request.only):
-            hits = self.snapshot.search(modality, query, request.k, request.mode, request.only)
+            hits = self.snapshot.search(
+                modality, query, request.k, request.mode, request.only, exact=request.exact
+            )
             return Answer(
                 [h for h in hits if h.score >= request.min_score], modality, query, searched
             )
@@ -65,14 +69,19 @@ class View:
 
     def info(self) -> dict[str, Any]:
         sources = self.snapshot.sources()
+        skipping = sources if self.snapshot.skipped_count() else []
         return {
-            "collection": str(self.folder),
+            "collection": self.location,
             **self.summary(),
             "backbone": self.model.backbone.name,
             "fast": self.model.backbone.fast,
             "sources": [str(source.path) for source in sources],
             "excluded": {str(s.path): list(s.rules.exclude) for s in sources if s.rules.exclude},
-            "skipped": {str(path): reason for path, reason in self.snapshot.skipped().items()},
+            "skipped": {
+                str(source.file(skip.entry)): skip.reason
+                for source in skipping
+                for skip in self.snapshot.skips(source)
+            },
         }
 
     def _usually_sought(self, request: Request) -> Modality:
@@ -95,13 +104,17 @@ def _each(only: Filter) -> Iterator[tuple[str, Filter]]:
 class Reader:
     """Keeps the parsed model between views. Safe to share between threads."""
 
-    def __init__(self, path: str | os.PathLike[str] | None) -> None:
-        location = path or environment.default_collection()
-        if "://" in str(location):
-            raise HxmanError("A collection is a folder, not a URL; give a folder's path.")
-        self.folder = located(location)
-        self.store: Store = EmbeddedStore(self.folder)
+    def __init__(self, location: str | os.PathLike[str] | None) -> None:
+        self.store = open_store(location or environment.default_collection())
         self._loaded: tuple[str, Model] | None = None
+
+    def ask(self, question: Callable[[View], Result]) -> Result:
+        """If a writer replaces the generation meanwhile, the new one is asked."""
+        for _ in range(_REPEATS):
+            with suppress(ChangedError), self.view() as view:
+                return question(view)
+        with self.view() as view:
+            return question(view)
 
     @contextmanager
     def view(self) -> Iterator[View]:
@@ -109,7 +122,7 @@ class Reader:
             loaded = self._loaded  # Read once: another thread may replace it.
             if loaded is None or loaded[0] != snapshot.generation:
                 loaded = self._loaded = snapshot.generation, self.parse(snapshot.model())
-            yield View(self.folder, snapshot, loaded[1])
+            yield View(self.store.location, snapshot, loaded[1])
 
     def parse(self, model: bytes) -> Model:
-        return from_bytes(model, f"The model in {self.folder}")
+        return from_bytes(model, f"The model in {self.store.location}")

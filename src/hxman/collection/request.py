@@ -33,6 +33,7 @@ class Request:
     mode: Mode
     only: Filter | None
     min_score: float
+    exact: bool
 
     @staticmethod
     def of(
@@ -42,6 +43,7 @@ class Request:
         mode: str,
         only: Filter | None,
         min_score: float | None,
+        exact: bool,
     ) -> "Request":
         if not any(term.weight for term in terms):
             raise HxmanError("The query is empty; give some words, or an image.")
@@ -52,6 +54,7 @@ class Request:
             one_of("mode", mode, MODES),
             only,
             -math.inf if min_score is None else _number("The least score", min_score, 1),
+            exact,
         )
 
 

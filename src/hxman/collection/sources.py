@@ -9,7 +9,6 @@ from pathlib import Path
 from hxman.data.columns import Columns
 from hxman.data.sources import Listing, exclusion, list_source, root_of
 from hxman.errors import HxmanError
-from hxman.features import MODALITIES
 from hxman.items import Rules, Source
 from hxman.progress import log
 from hxman.store.protocol import Writer
@@ -89,10 +88,7 @@ def remove(writer: Writer, paths: Sequence[Path]) -> int:
     known = {source.path: source for source in writer.sources()}
     if unknown := [path for path in paths if path not in known]:
         raise HxmanError(f"{unknown[0]} is not a source here; hxman info lists them.")
-    before = sum(map(writer.count, MODALITIES))
-    for path in paths:
-        writer.forget(known[path])
-    return before - sum(map(writer.count, MODALITIES))
+    return sum(writer.forget(known[path]) for path in paths)
 
 
 def relocate(writer: Writer, old: Path, new: Path) -> int:
@@ -117,11 +113,13 @@ def relocate(writer: Writer, old: Path, new: Path) -> int:
     return len(moves)
 
 
-def follow_move(writer: Writer, new: Source) -> None:
+def follow_move(writer: Writer, new: Source) -> int:
     """Empty a vanished source if all that it held, name for name and byte for byte, is in `new`.
 
     It stays on the list: `new` may be a backup, and the drive may come back.
+    Returns how many items went.
     """
+    gone = 0
     vanished = [source for source in writer.sources() if not os.path.exists(source.path)]
     held = (
         {(item.entry.key, item.content.digest) for item in writer.items(new)} if vanished else set()
@@ -131,6 +129,7 @@ def follow_move(writer: Writer, new: Source) -> None:
         found = [item for item in items if (item.entry.key, item.content.digest) in held]
         if found and len(found) == len(items):
             log.info("%s has moved to %s; nothing was encoded again.", source.path, new.path)
-            writer.unlist(items)
+            gone += writer.unlist(items)
         elif 2 * len(found) > len(items):
             log.warning("If %s has moved to %s, hxman remove the old name.", source.path, new.path)
+    return gone

@@ -46,24 +46,21 @@ class Searchable:
             size = shortlist_size(count, k, query.least_shortlist)
             rows = np.sort(self.blocks.best_aligned(query.weights, size, allowed)[0])
         rows = rows[rows >= 0]
-        scores = self.cosines(rows, query)
+        scores = cosines(self.vectors, rows, query)
         if mode == "best":
             order = _highest(scores, k)
             rows, scores = rows[order], scores[order]
         distances = np.bitwise_count(self.codes[rows] ^ query.codes).sum(axis=1)
         return Ranked(rows, scores, distances)
 
-    def cosines(self, rows: Ints, query: Coded) -> Floats:
-        """Summed in integers, so equal rows get equal scores, on any path and wherever they lie."""
-        whole = np.round(_QUERY_LENGTH * spread(query.vectors[0])).astype(np.int32)
-        products = plain.quickest(plain.products, size := len(rows) * len(whole))
-        parts = in_parts(
-            lambda *run: products(self.vectors, rows[slice(*run)], whole), len(rows), size
-        )
-        with_query, with_itself = np.concatenate(parts).T
-        return np.asarray(
-            with_query / np.sqrt(np.maximum(with_itself, 1)) / _QUERY_LENGTH, np.float32
-        )
+
+def cosines(vectors: Vectors, rows: Ints, query: Coded) -> Floats:
+    """Summed in integers, so equal rows get equal scores, on any path and wherever they lie."""
+    whole = np.round(_QUERY_LENGTH * spread(query.vectors[0])).astype(np.int32)
+    products = plain.quickest(plain.products, size := len(rows) * len(whole))
+    parts = in_parts(lambda *run: products(vectors, rows[slice(*run)], whole), len(rows), size)
+    with_query, with_itself = np.concatenate(parts).T
+    return np.asarray(with_query / np.sqrt(np.maximum(with_itself, 1)) / _QUERY_LENGTH, np.float32)
 
 
 def _highest(scores: Floats, k: int) -> Ints:

@@ -6,12 +6,11 @@ current, and another replaces it in a single step, so codes of two models never 
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from hxman.arrays import Codes, Floats, Ints
 from hxman.features import Coded, Modality, Mode
-from hxman.items import Content, Entry, Filter, Hit, Item, Skip, Source
+from hxman.items import Content, Entry, Filter, Hit, Item, Share, Skip, Source
 
 Recoder = Callable[[Modality, Floats], Codes]
 """Makes codes from finer vectors."""
@@ -31,7 +30,7 @@ class Change(NamedTuple):
     entry: Entry
     content: Content
     id: int | None = None
-    """The item that it is, unless it is new."""
+    """The item that it is, or that it was in another store."""
     coded: Coded | None = None
     """One row. It may be left out if the store `knows` the content."""
 
@@ -44,8 +43,20 @@ class Damage(NamedTuple):
     """Items that must be encoded again."""
 
 
+class Population(Protocol):
+    """Items to fit something to."""
+
+    def count(self, modality: Modality) -> int: ...
+
+    def vectors(self, modality: Modality, which: slice) -> Floats:
+        """Finer vectors, by the items' place in the order added."""
+
+
 class Snapshot(Protocol):
-    """One consistent state, whatever a writer does meanwhile."""
+    """One generation, whatever a writer does meanwhile. A call may raise `ChangedError`.
+
+    An item that it has returned stays readable. Others may come and go, on a cluster.
+    """
 
     @property
     def generation(self) -> str: ...
@@ -58,18 +69,25 @@ class Snapshot(Protocol):
 
     def skipped_count(self) -> int: ...
 
-    def skipped(self) -> dict[Path, str]:
-        """Why each file could not be indexed."""
+    def skips(self, source: Source) -> list[Skip]: ...
 
     def search(
-        self, modality: Modality, query: Coded, k: int, mode: Mode, only: Filter | None = None
-    ) -> list[Hit]: ...
+        self,
+        modality: Modality,
+        query: Coded,
+        k: int,
+        mode: Mode,
+        only: Filter | None = None,
+        *,
+        exact: bool = False,
+    ) -> list[Hit]:
+        """Unless it is `exact`, mode best may leave out codes that are unlikely to be near."""
 
     def item(self, item_id: int) -> list[Item]:
         """The item as each of its sources lists it; nothing, if there is no such item."""
 
-    def items(self, modality: Modality) -> list[Item]:
-        """Each item once, in the order added."""
+    def listings(self, modality: Modality) -> list[Item]:
+        """Each item as each of its sources lists it, in the order added."""
 
     def newest(self, modality: Modality, count: int, only: Filter | None = None) -> list[int]:
         """The ids of the items added last, the last first."""
@@ -84,13 +102,18 @@ class Snapshot(Protocol):
     def vectors(self, modality: Modality, ids: Ints | list[int]) -> Floats: ...
 
 
-class Writer(Protocol):
-    """The only writer. Each call is durable, and visible to new snapshots, when it returns."""
+class Writer(Population, Protocol):
+    """Each call is durable, and visible to new snapshots, when it returns.
+
+    One that has only a share must not change the model, unless it `is_last`.
+    """
+
+    @property
+    def is_last(self) -> bool:
+        """Ask at the end. If so, it now writes alone; if not, it must write no more."""
 
     def model(self) -> bytes | None:
-        """The current model; None until the first `switch`."""
-
-    def count(self, modality: Modality) -> int: ...
+        """The current model; None until the `start`."""
 
     def sources(self) -> list[Source]: ...
 
@@ -103,22 +126,22 @@ class Writer(Protocol):
     def knows(self, modality: Modality, digest: str) -> bool:
         """Whether this generation has coded such content. Safe to call from other threads."""
 
-    def vectors(self, modality: Modality, which: slice) -> Floats:
-        """Finer vectors, by the items' place in the order added."""
+    def start(self, model: StoredModel, coming: Population | None = None) -> None:
+        """Give an empty store its model, unless another part is quicker. `coming` is a hint."""
 
-    def begin(self, source: Source, skips: Sequence[Skip]) -> None:
-        """Note a source with its rules, and which of its files are known to be skipped."""
+    def begin(self, source: Source, skips: Sequence[Skip], outdated: Sequence[Skip] = ()) -> None:
+        """Note a source with its rules, and put these skips in the place of the outdated ones."""
 
     def save(self, source: Source, changes: Sequence[Change], skips: Sequence[Skip] = ()) -> None:
         """Add to a source that was begun."""
 
-    def unlist(self, items: Sequence[Item]) -> None:
-        """Take entries out of their source. An item goes when no source lists it any more."""
+    def unlist(self, items: Sequence[Item]) -> int:
+        """Take entries out of their source. Returns how many items went, with no source left."""
 
-    def delete(self, items: Sequence[Item]) -> None:
+    def delete(self, items: Sequence[Item]) -> int:
         """Take items out of every source that lists them."""
 
-    def forget(self, source: Source) -> None:
+    def forget(self, source: Source) -> int:
         """Unlist all of a source's items, and the source itself."""
 
     def relocate(self, moves: Sequence[tuple[Source, Source]]) -> None:
@@ -144,10 +167,17 @@ class Writer(Protocol):
 
 
 class Store(Protocol):
+    location: str
+    """Its folder or its URL, fit to be shown."""
+    name: str
+
     def read(self) -> AbstractContextManager[Snapshot]: ...
 
-    def write(self, *, to_check: bool = False) -> AbstractContextManager[Writer]:
+    def write(
+        self, *, to_check: bool = False, share: Share | None = None
+    ) -> AbstractContextManager[Writer]:
         """Wait for any other writer, and create the store if need be.
 
+        Writers of different shares of one split need not wait for each other.
         A store that is plainly damaged opens only `to_check`.
         """

@@ -2,8 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 from urllib.parse import urlencode
 
@@ -11,7 +10,7 @@ from fastapi import HTTPException
 
 from hxman.collection.explaining import Explanation, explain, term_of
 from hxman.collection.judging import Truth, strong_count
-from hxman.collection.reader import Reader, View
+from hxman.collection.reader import Reader, Result, View
 from hxman.collection.request import Request, filter_of
 from hxman.items import Filter, Hit, Item, fields_of, labels_of
 from hxman.model.queries import Term
@@ -26,7 +25,7 @@ class Library:
         self.uploads, self.thumbnails = Uploads(), Thumbnails()
         self._readers: dict[str, Reader] = {}
         for reader in map(Reader, collections):
-            name = os.fsencode(reader.folder.name).decode(errors="replace")
+            name = os.fsencode(reader.store.name).decode(errors="replace")
             self._readers[f"{name}-{len(self.names) + 1}" if name in self.names else name] = reader
 
     @property
@@ -34,13 +33,11 @@ class Library:
         return list(self._readers)
 
     def info(self, collection: str | None) -> dict[str, Any]:
-        with self._view(collection) as view:
-            return {"name": collection or self.names[0], **view.info()}
+        return {"name": collection or self.names[0], **self._ask(collection, View.info)}
 
     def summary(self, collection: str) -> schemas.Summary:
-        with self._view(collection) as view:
-            skipped = view.snapshot.skipped_count()
-            return schemas.Summary(name=collection, skipped_count=skipped, **view.summary())
+        facts, skipped = self._ask(collection, lambda v: (v.summary(), v.snapshot.skipped_count()))
+        return schemas.Summary(name=collection, skipped_count=skipped, **facts)
 
     def hits(self, asked: schemas.Parameters, image: bytes | None = None) -> list[Hit]:
         parts = [schemas.Part(text=asked.q)] if asked.q else []
@@ -49,74 +46,80 @@ class Library:
         terms += self._terms(parts, asked.collection)
         for sign, texts in (1, asked.add), (-1, asked.subtract):
             terms += [Term.text(text, sign * weight) for weight, text in map(weighted, texts)]
-        with self._view(asked.collection) as view, collected_warnings():  # Not for the terminal.
-            return view.search(_request(terms, asked)).hits[asked.offset :]
+        request = _request(terms, asked)
+        with collected_warnings():  # Not for the terminal.
+            return self._ask(asked.collection, lambda v: v.search(request)).hits[asked.offset :]
 
     def page(self, query: schemas.Query) -> schemas.Page:
         started, terms = time.perf_counter(), self._terms(query.parts, query.collection)
-        with self._view(query.collection) as view, collected_warnings() as notes:
-            answer = view.search(_request(terms, query))
-            milliseconds, truth = 1000 * (time.perf_counter() - started), Truth.of(view, terms)
-            results = []
-            for hit in answer.hits[query.offset :]:
-                listings = view.snapshot.item(hit.id)
-                results.append(
-                    schemas.Result.model_construct(
-                        **dict(_described(view, query.collection, listings)),
-                        score=hit.score,
-                        distance=hit.distance,
-                        right=truth.is_right(listings),
-                    )
-                )
-            return schemas.Page(
-                results=results,
-                searched=answer.searched,
-                milliseconds=milliseconds,
-                strong=strong_count(view, terms, answer),
-                notes=notes,
-            )
+        return self._ask(query.collection, lambda view: _page(view, query, terms, started))
 
     def newest(self, asked: schemas.Selection) -> list[schemas.Item]:
-        with self._view(asked.collection) as view:
+        def listed(view: View) -> list[schemas.Item]:
             ids = view.snapshot.newest(
                 "text" if asked.find == "texts" else "image", asked.offset + asked.k, _filter(asked)
             )
-            listed = map(view.snapshot.item, ids[asked.offset :])
-            return [_described(view, asked.collection, listings) for listings in listed]
+            items = map(view.snapshot.item, ids[asked.offset :])
+            return [_described(view, asked.collection, listings) for listings in items]
+
+        return self._ask(asked.collection, listed)
 
     def item(self, collection: str | None, item_id: int) -> schemas.Item:
-        with self._view(collection) as view:
-            return _described(view, collection, _listings(view, item_id))
+        return self._ask(collection, lambda v: _described(v, collection, _listings(v, item_id)))
 
     def thumbnail(self, collection: str | None, item_id: int, size: Size) -> bytes:
-        with self._view(collection) as view:
-            item = _listings(view, item_id)[0]
+        item = self._stored(collection, item_id)
         if item.entry.modality != "image":
             raise HTTPException(404, f"Item {item_id} is a text, and has no thumbnail.")
         return self.thumbnails.of(item, size)
 
     def explain(self, question: schemas.Question) -> Explanation:
         terms = self._terms(question.parts, question.collection)
-        with self._view(question.collection) as view:
-            return explain(view, terms, _listings(view, question.item)[0])
+        return self._ask(
+            question.collection, lambda v: explain(v, terms, _listings(v, question.item)[0])
+        )
 
     def _terms(self, parts: list[schemas.Part], collection: str | None) -> list[Term]:
         def term(part: schemas.Part) -> Term:
             if part.item is not None:
-                with self._view(part.collection or collection) as view:
-                    return term_of(_listings(view, part.item)[0], part.weight)
+                return term_of(self._stored(part.collection or collection, part.item), part.weight)
             if part.upload is not None:
                 return Term(self.uploads[part.upload], part.weight)
             return Term.text(part.text or "", part.weight)
 
         return [term(part) for part in parts]
 
-    @contextmanager
-    def _view(self, collection: str | None) -> Iterator[View]:
+    def _stored(self, collection: str | None, item_id: int) -> Item:
+        return self._ask(collection, lambda view: _listings(view, item_id)[0])
+
+    def _ask(self, collection: str | None, question: Callable[[View], Result]) -> Result:
         if (reader := self._readers.get(collection or self.names[0])) is None:
             raise HTTPException(404, f"The collections here are: {', '.join(self.names)}.")
-        with reader.view() as view:
-            yield view
+        return reader.ask(question)
+
+
+def _page(view: View, query: schemas.Query, terms: list[Term], started: float) -> schemas.Page:
+    with collected_warnings() as notes:
+        answer = view.search(_request(terms, query))
+        milliseconds, truth = 1000 * (time.perf_counter() - started), Truth.of(view, terms)
+        results = []
+        for hit in answer.hits[query.offset :]:
+            listings = view.snapshot.item(hit.id)
+            results.append(
+                schemas.Result.model_construct(
+                    **dict(_described(view, query.collection, listings)),
+                    score=hit.score,
+                    distance=hit.distance,
+                    right=truth.is_right(listings),
+                )
+            )
+        return schemas.Page(
+            results=results,
+            searched=answer.searched,
+            milliseconds=milliseconds,
+            strong=strong_count(view, terms, answer),
+            notes=notes,
+        )
 
 
 def _filter(asked: schemas.Selection) -> Filter | None:
@@ -125,7 +128,9 @@ def _filter(asked: schemas.Selection) -> Filter | None:
 
 def _request(terms: list[Term], asked: schemas.Options) -> Request:
     k = asked.offset + asked.k
-    return Request.of(terms, asked.find, k, asked.mode, _filter(asked), asked.min_score)
+    return Request.of(
+        terms, asked.find, k, asked.mode, _filter(asked), asked.min_score, asked.exact
+    )
 
 
 def _listings(view: View, item_id: int) -> list[Item]:

@@ -42,6 +42,8 @@ class Options(Selection):
     """Re-score a shortlist, or rank by the codes alone."""
     min_score: float | None = None
     """No lower scores."""
+    exact: bool = False
+    """On a cluster, score every code and not only the likely cells."""
 
 
 class Parameters(Options):
@@ -162,7 +164,7 @@ class Summary(Outline):
 
 class Info(Outline):
     collection: str
-    """Its folder."""
+    """Its folder, or its URL."""
     backbone: str
     fast: bool
     sources: list[str]

@@ -14,7 +14,7 @@ import numpy as np
 
 from hxman.arrays import Bools, Ints
 from hxman.features import Modality
-from hxman.items import Content, Entry, Item, Rules, Source
+from hxman.items import Content, Entry, Item, Rules, Skip, Source
 from hxman.store.embedded.generation import OWN_FILE, Generation
 
 FILE_NAME = "catalogue.sqlite"
@@ -102,6 +102,11 @@ class Catalogue:
             Item(row[0], source(row[1]), _entry(*row[5:]), Content(*row[2:5]))
             for row in self.db.execute(_ITEMS + clause, parameters)
         ]
+
+    def skips(self, source: Source) -> list[Skip]:
+        query = "SELECT path, reason, stamp FROM skips WHERE source = ? ORDER BY path"
+        rows = self.db.execute(query, (self.source_id(source),))
+        return [Skip(Entry("image", os.fsdecode(path)), *rest) for path, *rest in rows]
 
     @contextmanager
     def tidily(self) -> Iterator[None]:

@@ -1,14 +1,11 @@
 """Reading: one state of the catalogue, with the files that belong to it."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 
 from hxman.arrays import Bools, Codes, Floats, Ints, restore
 from hxman.features import Coded, Modality, Mode
 from hxman.index.search import Searchable
-from hxman.items import Entry, Filter, Hit, Item, Source, fields_of
+from hxman.items import Filter, Hit, Item, Skip, Source, hit_of
 from hxman.store.embedded.catalogue import Catalogue
 from hxman.store.embedded.filters import passing_rows
 from hxman.store.embedded.loaded import Loaded
@@ -38,16 +35,18 @@ class EmbeddedSnapshot:
     def skipped_count(self) -> int:
         return int(self._catalogue.value("SELECT count(*) FROM skips"))
 
-    def skipped(self) -> dict[Path, str]:
-        sources = self._catalogue.sources()
-        rows = self._catalogue.db.execute("SELECT source, path, reason FROM skips ORDER BY 1, 2")
-        return {
-            sources[source].file(Entry("image", os.fsdecode(path))): reason
-            for source, path, reason in rows
-        }
+    def skips(self, source: Source) -> list[Skip]:
+        return self._catalogue.skips(source)
 
     def search(
-        self, modality: Modality, query: Coded, k: int, mode: Mode, only: Filter | None = None
+        self,
+        modality: Modality,
+        query: Coded,
+        k: int,
+        mode: Mode,
+        only: Filter | None = None,
+        *,
+        exact: bool = False,
     ) -> list[Hit]:
         loaded, allowed = self._loaded, self._allowed(modality, only)
         rows = Searchable(
@@ -56,13 +55,13 @@ class EmbeddedSnapshot:
         ranked = rows.search(query, k, mode)
         listed = self._at(modality, ranked.rows)
         found = zip(listed.values(), ranked.scores.tolist(), ranked.distances.tolist(), strict=True)
-        return [_hit(*result) for result in found]
+        return [hit_of(*result) for result in found]
 
     def item(self, item_id: int) -> list[Item]:
         return self._catalogue.items("WHERE item = ? ORDER BY source", item_id)
 
-    def items(self, modality: Modality) -> list[Item]:
-        return self._catalogue.items("WHERE modality = ? GROUP BY row ORDER BY row", modality)
+    def listings(self, modality: Modality) -> list[Item]:
+        return self._catalogue.items("WHERE modality = ? ORDER BY row, source", modality)
 
     def newest(self, modality: Modality, count: int, only: Filter | None = None) -> list[int]:
         rows = np.flatnonzero(self._allowed(modality, only))[::-1][:count]
@@ -107,11 +106,3 @@ class EmbeddedSnapshot:
                 kept.clear()
             passing = kept[modality, only] = passing_rows(self._catalogue, modality, live, only)
         return passing
-
-
-def _hit(listed: list[Item], score: float, distance: int) -> Hit:
-    item = listed[0]
-    fields = fields_of(listed)
-    if item.entry.modality == "image":
-        return Hit(item.id, str(item.file), None, score, distance, fields)
-    return Hit(item.id, None, item.entry.text, score, distance, fields)

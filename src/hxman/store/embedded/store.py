@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from hxman.errors import StoreError
+from hxman.items import Share
 from hxman.progress import log
 from hxman.store.embedded import schema
 from hxman.store.embedded.catalogue import FILE_NAME, Catalogue
@@ -20,7 +21,7 @@ from hxman.store.protocol import Snapshot, Writer
 
 class EmbeddedStore:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder, self.location, self.name = folder, str(folder), folder.name
         self._layouts = ScanLayouts()
         self._loaded: Loaded | None = None
 
@@ -36,7 +37,7 @@ class EmbeddedStore:
             yield EmbeddedSnapshot(catalogue, self._begin_reading(catalogue))
 
     @contextmanager
-    def write(self, *, to_check: bool = False) -> Iterator[Writer]:
+    def write(self, *, to_check: bool = False, share: Share | None = None) -> Iterator[Writer]:
         if to_check:
             self._check_exists()
         if self._folder.is_file():

@@ -9,17 +9,19 @@ import numpy as np
 
 from hxman.arrays import Codes, Floats, Vectors, quantise, restore, spans
 from hxman.features import MODALITIES, Coded, Modality
-from hxman.items import Entry, Item, Skip, Source
+from hxman.items import Item, Skip, Source
 from hxman.store.embedded.catalogue import Catalogue, State, entry_columns, source_columns
 from hxman.store.embedded.check import check
 from hxman.store.embedded.generation import ROWS_AT_ONCE, Generation, new_name
-from hxman.store.protocol import Change, Damage, Recoder, StoredModel
+from hxman.store.protocol import Change, Damage, Population, Recoder, StoredModel
 
 _RETIRE = "INSERT INTO retired SELECT modality, row, digest FROM items WHERE id = ?"
 
 
 class EmbeddedWriter:
     """See `hxman.store.protocol.Writer`."""
+
+    is_last = True  # Parts take turns.
 
     def __init__(self, catalogue: Catalogue, lookups: Catalogue) -> None:
         self._catalogue = catalogue
@@ -43,9 +45,7 @@ class EmbeddedWriter:
         return self._catalogue.items("WHERE name = ? AND +modality = 'image'", os.fsencode(name))
 
     def skips(self, source: Source) -> list[Skip]:
-        query = "SELECT path, reason, stamp FROM skips WHERE source = ?"
-        rows = self._catalogue.db.execute(query, (self._catalogue.source_id(source),))
-        return [Skip(Entry("image", os.fsdecode(path)), *rest) for path, *rest in rows]
+        return self._catalogue.skips(source)
 
     def knows(self, modality: Modality, digest: str) -> bool:
         with self._lookup_lock:
@@ -56,12 +56,17 @@ class EmbeddedWriter:
         rows = np.flatnonzero(self._catalogue.live_rows(current, modality))[which]
         return restore(current.vectors(modality).map(current.rows(modality))[rows])
 
-    def begin(self, source: Source, skips: Sequence[Skip]) -> None:
+    def start(self, model: StoredModel, coming: Population | None = None) -> None:
+        self.stage(model)
+        self.switch()
+
+    def begin(self, source: Source, skips: Sequence[Skip], outdated: Sequence[Skip] = ()) -> None:
         with self._catalogue.transaction() as db:
             source_id = self._catalogue.source_id(source)
             values = source_id, *source_columns(source)
             source_id = db.execute("REPLACE INTO sources VALUES (?, ?, ?, ?)", values).lastrowid
-            db.execute("DELETE FROM skips WHERE source = ?", (source_id,))
+            paths = [(source_id, os.fsencode(skip.entry.path)) for skip in outdated]
+            db.executemany("DELETE FROM skips WHERE source = ? AND path = ?", paths)
             self._skip(source_id, skips)
 
     def save(self, source: Source, changes: Sequence[Change], skips: Sequence[Skip] = ()) -> None:
@@ -73,20 +78,21 @@ class EmbeddedWriter:
                     source_id, modality, [c for c in changes if c.entry.modality == modality]
                 )
 
-    def unlist(self, items: Sequence[Item]) -> None:
+    def unlist(self, items: Sequence[Item]) -> int:
         with self._catalogue.transaction():
-            self._unlist(items)
+            return self._unlist(items)
 
-    def delete(self, items: Sequence[Item]) -> None:
+    def delete(self, items: Sequence[Item]) -> int:
         with self._catalogue.transaction() as db:
             db.executemany("DELETE FROM entries WHERE item = ?", [(item.id,) for item in items])
-            self._unlist(items)
+            return self._unlist(items)
 
-    def forget(self, source: Source) -> None:
+    def forget(self, source: Source) -> int:
         with self._catalogue.transaction() as db:
-            self._unlist(self.items(source))
+            gone = self._unlist(self.items(source))
             db.execute("DELETE FROM skips WHERE source = ?", (self._catalogue.source_id(source),))
             db.execute("DELETE FROM sources WHERE path = ?", (os.fsencode(source.path),))
+            return gone
 
     def relocate(self, moves: Sequence[tuple[Source, Source]]) -> None:
         rows = [(self._catalogue.source_id(old), *source_columns(new)) for old, new in moves]
@@ -149,8 +155,8 @@ class EmbeddedWriter:
         rows = [(source_id, os.fsencode(skip.entry.path), *skip[1:]) for skip in skips]
         self._catalogue.db.executemany("REPLACE INTO skips VALUES (?, ?, ?, ?)", rows)
 
-    def _unlist(self, items: Sequence[Item]) -> None:
-        db = self._catalogue.db
+    def _unlist(self, items: Sequence[Item]) -> int:
+        db, gone = self._catalogue.db, 0
         for item in items:
             db.execute(
                 "DELETE FROM entries WHERE item = ? "
@@ -159,7 +165,8 @@ class EmbeddedWriter:
             )
             if not self._catalogue.value("SELECT 1 FROM entries WHERE item = ?", item.id):
                 db.execute(_RETIRE, (item.id,))
-                db.execute("DELETE FROM items WHERE id = ?", (item.id,))
+                gone += db.execute("DELETE FROM items WHERE id = ?", (item.id,)).rowcount
+        return gone
 
     def _save(self, source_id: int | None, modality: Modality, changes: list[Change]) -> None:
         db, current = self._catalogue.db, self._generation("current")

@@ -1,0 +1,169 @@
+"""Requests that end whole or not at all. Each may be sent twice, so each is idempotent."""
+
+import json
+import random
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any, TypeAlias, TypeVar
+
+import opensearchpy
+
+from hxman.errors import ChangedError, StoreError
+from hxman.store.opensearch.nodes import NodeLostError, Nodes
+
+Json: TypeAlias = dict[str, Any]
+Result = TypeVar("Result")
+
+PAGE = 2000
+"""Well inside the result window of 10,000."""
+_BULK_BYTES = 5_000_000
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 4
+
+
+class _NotNowError(Exception):
+    """The cluster is busy, or is moving shards after a failure."""
+
+
+class Client:
+    def __init__(self, nodes: Nodes, patience: float) -> None:
+        """`patience` is for how many seconds a request that fails is tried again."""
+        self._nodes, self._patience, self.address = nodes, patience, nodes.address
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        *,
+        expected: Collection[str] = (),
+        **parameters: object,
+    ) -> Json | None:
+        """None, where the answer is an error of an `expected` type."""
+        reply: Json | None = self._patiently(
+            lambda: self._send(method, path, body, parameters, expected)
+        )
+        return reply
+
+    def get(self, index: str, key: str) -> Json | None:
+        """The document as last written, refreshed or not."""
+        return self.call("GET", f"/{index}/_doc/{key}", expected=["index_not_found_exception"])
+
+    def search(self, index: str, body: Json) -> Json:
+        """Its `hits`, from every shard."""
+        hits: Json = self._on_all_shards(
+            f"/{index}/_search",
+            {"track_total_hits": False} | body,
+            {"allow_partial_search_results": "false"},
+        )["hits"]
+        return hits
+
+    def count(self, index: str, query: Json) -> int:
+        body = {"query": query, "size": 0, "track_total_hits": True}
+        return int(self.search(index, body)["total"]["value"])
+
+    def pages(self, index: str, body: Json, most: int | None = None) -> Iterator[list[Json]]:
+        """Hits past the result window. The body's `sort` must leave no ties.
+
+        Unlike a scroll or a point in time, this holds nothing on a node that may fail.
+        """
+        while size := PAGE if most is None else min(PAGE, most):
+            if hits := self.search(index, body | {"size": size})["hits"]:
+                yield hits
+            if len(hits) < size:
+                return
+            body, most = body | {"search_after": hits[-1]["sort"]}, most and most - size
+
+    def write(self, index: str, documents: Mapping[str, Json | None], *, refresh: bool) -> None:
+        """None deletes. With `refresh`, searches see it all when this returns."""
+        batch, size = list[str](), 0
+        for number, (key, document) in enumerate(documents.items(), 1):
+            lines = [{"index": {"_id": key}}, document] if document else [{"delete": {"_id": key}}]
+            batch.append("".join(json.dumps(line) + "\n" for line in lines))
+            if (size := size + len(batch[-1])) >= _BULK_BYTES or number == len(documents):
+                self._bulk(index, batch, refresh)
+                batch, size = [], 0
+
+    def refresh(self, index: str) -> None:
+        def attempt() -> None:
+            reply = self._send("POST", f"/{index}/_refresh", None, {})
+            if reply["_shards"]["failed"]:  # Its total counts unplaced replicas too.
+                raise _NotNowError("a shard failed")
+
+        self._patiently(attempt)
+
+    def _on_all_shards(self, path: str, body: Json, parameters: Json) -> Json:
+        def attempt() -> Json:
+            reply: Json = self._send("POST", path, body, parameters)
+            shards = reply["_shards"]
+            if reply["timed_out"] or shards["failed"] or shards["successful"] < shards["total"]:
+                raise _NotNowError("only some of its shards answered in time")
+            return reply
+
+        return self._patiently(attempt)
+
+    def _bulk(self, index: str, actions: list[str], refresh: bool) -> None:
+        parameters = {"refresh": str(refresh).lower(), "timeout": "10s"}
+
+        def attempt() -> None:
+            reply = self._send("POST", f"/{index}/_bulk", "".join(actions), parameters)
+            outcomes = [outcome for item in reply["items"] for outcome in item.values()]
+            failed = [(a, o) for a, o in zip(actions, outcomes, strict=True) if "error" in o]
+            actions[:] = [action for action, _ in failed]
+            if errors := [self._error(o["status"], o["error"]) for _, o in failed]:
+                raise next((e for e in errors if isinstance(e, StoreError)), errors[0])
+
+        self._patiently(attempt)
+
+    def _send(
+        self, method: str, path: str, body: Any, parameters: Json, expected: Collection[str] = ()
+    ) -> Any:
+        try:
+            reply = self._nodes.send(method, path, parameters, body)
+        except NodeLostError:
+            raise _NotNowError("its nodes drop the connection") from None
+        except opensearchpy.SerializationError:
+            reply = None
+        except opensearchpy.TransportError as refusal:
+            info = refusal.info if isinstance(refusal.info, dict) else {}
+            error = info["error"] if isinstance(info.get("error"), dict) else {}
+            if info.get("found") is False or error.get("type") in expected:
+                return None
+            raise self._error(int(refusal.status_code), error) from None
+        if not isinstance(reply, dict):
+            raise StoreError(
+                f"What answers at {self.address.hosts} is no OpenSearch; check the URL."
+            )
+        return reply
+
+    def _error(self, status: int, error: Json) -> Exception:
+        cause = (error.get("root_cause") or [error])[0]
+        reason = str(cause.get("reason") or cause.get("type") or f"HTTP status {status}")[:300]
+        if error.get("type") == "index_not_found_exception":
+            return ChangedError(self.address)
+        # A search gets a 404 when a shard has moved between its two phases.
+        if status == 429 or status >= 500 or (status == 404 and error):
+            return _NotNowError(reason)
+        if status == 401:
+            return StoreError(
+                f"{self.address.hosts} wants other credentials; "
+                "check HXMAN_OPENSEARCH_USER and HXMAN_OPENSEARCH_PASSWORD."
+            )
+        return StoreError(
+            f"{self.address} refused a request ({reason}); "
+            "check the URL, the user's permissions and the cluster's settings."
+        )
+
+    def _patiently(self, attempt: Callable[[], Result]) -> Result:
+        pause, deadline = _FIRST_PAUSE, None
+        while True:
+            try:
+                return attempt()
+            except _NotNowError as cause:
+                deadline = deadline or time.monotonic() + self._patience
+                if (left := deadline - time.monotonic()) <= 0:
+                    raise StoreError(
+                        f"{self.address} cannot do this now ({cause}); "
+                        "check the cluster's health, then run this again."
+                    ) from None
+            time.sleep(min(left, pause * random.uniform(0.5, 1)))  # Or all would return together.
+            pause = min(2 * pause, _LONGEST_PAUSE)

@@ -1,0 +1,96 @@
+"""The right to write: one run at a time, or else the different parts of one split.
+
+A holder counts up in the head. One whose count stands still, as seen by a rival's own clock, is
+struck out. So no two clocks are compared, and a holder that is still listed has had no rival.
+"""
+
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from hxman.errors import StoreError
+from hxman.items import Share
+from hxman.progress import log
+from hxman.store.opensearch.catalogue import Catalogue, Head
+from hxman.store.opensearch.client import Json
+
+SECONDS_TO_LAPSE = 15.0
+_BEATS_TO_LAPSE = 5
+
+
+class Lease:
+    def __init__(self, catalogue: Catalogue, share: Share | None) -> None:
+        self._catalogue, self._share, self._token = catalogue, share, secrets.token_hex(8)
+        self._ended = threading.Event()
+        self._first_seen: dict[tuple[str, int], float] = {}
+
+    def acquire(self) -> Head:
+        told = False
+        while self._token not in (head := self._catalogue.change_head(self._join))["writers"]:
+            if not told:
+                told = True
+                log.warning(
+                    "Waiting for the run on %s that writes to %s; %.0f seconds, if it has died.",
+                    next(w["host"] for w in head["writers"].values() if self._is_rival(w)),
+                    self._catalogue.client.address,
+                    SECONDS_TO_LAPSE,
+                )
+            time.sleep(SECONDS_TO_LAPSE / 30)
+        threading.Thread(target=self._keep_alive, daemon=True).start()
+        return head
+
+    def check(self) -> Head:
+        return self._check(self._catalogue.head())
+
+    def change_head(self, change: Callable[[Head], object]) -> Head:
+        return self._catalogue.change_head(lambda head: (self._check(head), change(head)))
+
+    def take_all_or_leave(self) -> bool:
+        """In one step, or two parts that end together would each leave the rest to the other."""
+
+        def decide(head: Head) -> None:
+            if list(head["writers"]) == [self._token]:
+                head["writers"][self._token]["share"] = None
+            else:
+                head["writers"].pop(self._token, None)
+
+        return self._token in self._catalogue.change_head(decide)["writers"]
+
+    def release(self, through: Catalogue | None) -> None:
+        """With no way to the cluster, it is left to lapse."""
+        self._ended.set()
+        if through:
+            with suppress(StoreError):
+                through.change_head(lambda head: head["writers"].pop(self._token, None))
+
+    def _join(self, head: Head) -> None:
+        writers, now = head["writers"], time.monotonic()
+        rivals = {t: w for t, w in writers.items() if t != self._token and self._is_rival(w)}
+        since = [self._first_seen.setdefault((t, w["beats"]), now) for t, w in rivals.items()]
+        if all(now - seen >= SECONDS_TO_LAPSE for seen in since):
+            own = {"share": self._share, "host": socket.gethostname(), "beats": 0}
+            head["writers"] = {t: w for t, w in writers.items() if t not in rivals}
+            head["writers"][self._token] = own
+
+    def _is_rival(self, writer: Json) -> bool:
+        own, other = self._share, writer["share"] and Share(*writer["share"])
+        return not (own and other and own.among == other.among and own.number != other.number)
+
+    def _keep_alive(self) -> None:
+        def beat(head: Head) -> None:
+            head["writers"][self._token]["beats"] += 1
+
+        while not self._ended.wait(SECONDS_TO_LAPSE / _BEATS_TO_LAPSE):
+            with suppress(StoreError):  # The run itself will meet the same fault, and say so.
+                self.change_head(beat)
+
+    def _check(self, head: Head | None) -> Head:
+        if head is None or self._token not in head["writers"]:
+            raise StoreError(
+                f"This run stalled, and another has taken over {self._catalogue.client.address}; "
+                "run it again."
+            )
+        return head
