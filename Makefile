@@ -3,7 +3,7 @@ NODES ?= 3
 BIN := .venv/bin
 AVX2 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma,+bmi,+popcnt FAISS_SIMD_LEVEL=AVX2
 
-.PHONY: setup demo test bench cluster cluster-stop
+.PHONY: setup demo test bench cluster cluster-stop bench-cluster
 
 setup: .venv/installed
 
@@ -35,3 +35,7 @@ cluster: setup
 
 cluster-stop: setup
 	$(BIN)/python scripts/cluster.py stop
+
+bench-cluster: cluster
+	for name in on_cluster failover; do \
+		PYTHONPATH=scripts $(BIN)/python benchmarks/$$name.py $(DATA) || exit; done

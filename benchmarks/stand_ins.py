@@ -15,6 +15,7 @@ from hxman.model.file import read_model
 from hxman.model.model import Model, blended
 from hxman.store.protocol import Change
 
+REAL = 23_015
 _PHOTOS = "mirflickr", "flickr8k-train", "flickr8k-test"
 _PERTURBATION = 0.5
 
@@ -41,7 +42,10 @@ def perturbed(real, count):
 
 
 def collection(data, work, count, model_file=None):
-    """A real collection of perturbed embeddings, whose photos are empty files. It is made once."""
+    """A real collection of perturbed embeddings, whose photos are empty files. It is made once.
+
+    With a count of `REAL`, the embeddings are the real ones.
+    """
     folder = work / f"{model_file.stem if model_file else 'untrained'}-{count}"
     if folder.exists():
         return folder
@@ -51,7 +55,7 @@ def collection(data, work, count, model_file=None):
     with Reader(partial).store.write() as writer:
         writer.start(generations.stored_form(model))
         writer.begin(source := Source(photos, photos), [])
-        for vectors in perturbed(real, count):
+        for vectors in [real] if count == REAL else perturbed(real, count):
             first, coded = writer.count("image"), _coded(model, vectors)
             changes = [_change(photos, first + row, coded, row) for row in range(len(vectors))]
             writer.save(source, changes)
@@ -60,7 +64,7 @@ def collection(data, work, count, model_file=None):
 
 
 def _fitted(real, count):
-    sample = np.vstack([*perturbed(real, 32_768)])
+    sample = real[:16_384] if count == REAL else np.vstack([*perturbed(real, 32_768)])
     return Model.untrained().refitted(
         count, 0, lambda kind, _: sample[: None if kind == "image" else 0]
     )

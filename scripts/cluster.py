@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -37,7 +37,16 @@ def url():
     return hosts and f"opensearch://{hosts}"
 
 
-def start(nodes, heap):
+def ask(method, path, body=None):
+    """Straight to the first node, around hxman."""
+    with closing(HTTPConnection("127.0.0.1", FIRST_PORT, timeout=120)) as node:
+        node.request(
+            method, f"/{path}", body and json.dumps(body), {"Content-Type": "application/json"}
+        )
+        return json.load(node.getresponse())
+
+
+def start(nodes, heap="1g"):
     """Starts those that do not run, and waits until all have joined and hold their shards."""
     FOLDER.mkdir(exist_ok=True)
     if FOLDER.lstat().st_uid != os.getuid():
@@ -130,13 +139,11 @@ def _hand_over(folder):
 
 def _is_ready(nodes):
     with suppress(OSError):
-        connection = HTTPConnection("127.0.0.1", FIRST_PORT, timeout=5)
-        connection.request("GET", "/_cluster/health")
-        health = json.load(connection.getresponse())
+        health = ask("GET", "_cluster/health")
         return (
             health.get("number_of_nodes", 0) >= nodes
             and health["status"] != "red"
-            and not health["initializing_shards"]
+            and not (health["initializing_shards"] or health["delayed_unassigned_shards"])
         )
     return False
 

@@ -3,13 +3,6 @@
 from pathlib import Path
 
 import cluster
-import httpx
-
-
-def engine(method, path, **options):
-    """Straight to the first node, around hxman."""
-    url = f"http://127.0.0.1:{cluster.FIRST_PORT}/{path}"
-    return httpx.request(method, url, timeout=120, trust_env=False, **options).json()
 
 
 def name_of(url):
@@ -19,7 +12,7 @@ def name_of(url):
 def generations_kept(place):
     if isinstance(place, Path):
         return len(list(place.glob("*-image.codes")))
-    return len(engine("GET", f"{name_of(place)}.*"))
+    return len(cluster.ask("GET", f"{name_of(place)}.*"))
 
 
 def ids(collection, **options):

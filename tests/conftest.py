@@ -5,7 +5,6 @@ from pathlib import Path
 
 import cluster
 import pytest
-from asking import engine
 from hypothesis import settings
 from tiny import write_backbone, write_pairs, write_picture, write_resnet
 
@@ -94,7 +93,7 @@ def new_url(cluster_url):
     """Makes URLs of collections that do not exist yet, and deletes them afterwards."""
     prefix = f"test-{secrets.token_hex(4)}"
     yield lambda: f"{cluster_url}/{prefix}-{secrets.token_hex(4)}"
-    engine("DELETE", f"{prefix}-*")
+    cluster.ask("DELETE", f"{prefix}-*")
 
 
 @pytest.fixture(scope="module")

@@ -46,7 +46,10 @@ class Client:
 
     def get(self, index: str, key: str) -> Json | None:
         """The document as last written, refreshed or not."""
-        return self.call("GET", f"/{index}/_doc/{key}", expected=["index_not_found_exception"])
+        found = self.call("GET", f"/{index}/_doc/{key}", expected=["index_not_found_exception"])
+        if found is not None and "_source" not in found:
+            raise self._is_no_cluster()
+        return found
 
     def search(self, index: str, body: Json) -> Json:
         """Its `hits`, from every shard."""
@@ -130,10 +133,11 @@ class Client:
                 return None
             raise self._error(int(refusal.status_code), error) from None
         if not isinstance(reply, dict):
-            raise StoreError(
-                f"What answers at {self.address.hosts} is no OpenSearch; check the URL."
-            )
+            raise self._is_no_cluster()
         return reply
+
+    def _is_no_cluster(self) -> StoreError:
+        return StoreError(f"What answers at {self.address.hosts} is no OpenSearch; check the URL.")
 
     def _error(self, status: int, error: Json) -> Exception:
         cause = (error.get("root_cause") or [error])[0]

@@ -10,7 +10,7 @@ from hxman.arrays import Codes, Floats, Ints, restore
 from hxman.errors import ChangedError
 from hxman.features import Coded, Modality, Mode
 from hxman.index.search import cosines
-from hxman.items import Filter, Hit, Item, Skip, Source, hit_of
+from hxman.items import Filter, Hit, Item, Skip, Source, hit_of, one_each
 from hxman.store.opensearch import terms
 from hxman.store.opensearch.catalogue import Catalogue
 from hxman.store.opensearch.documents import Document, codes_of, vectors_of
@@ -95,10 +95,11 @@ class ClusterSnapshot:
             return []
         own = self._seen[item_id]
         other: Modality = "text" if own.modality == "image" else "image"
-        if not (own.places() and self.count(other)):
+        if not ((places := own.places()) and self.count(other)):
             return []
-        query = terms.all_of(terms.passing(other), terms.any_of(own.places()))
-        return [document.items()[0] for document in self._generation.find(query)]
+        found = self._generation.find(terms.all_of(terms.passing(other), terms.any_of(places)))
+        items = (item for document in found for item in document.items())
+        return one_each([i for i in items if terms.place(i.source, i.entry) in places])
 
     def codes(self, modality: Modality, ids: Ints | list[int]) -> Codes:
         return codes_of(self._documents(ids), self._facts.code_bytes)

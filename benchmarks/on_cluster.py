@@ -1,0 +1,109 @@
+"""The same collections in a folder and on the nodes of `make cluster`: answers, time and room."""
+
+import statistics
+import time
+from contextlib import contextmanager
+
+import cluster
+import numpy as np
+import stand_ins
+from timing import folders, print_header, print_row
+
+import hxman
+from hxman.collection.reader import Reader
+from hxman.features import Features
+from hxman.store.opensearch.generation import Generation
+
+K = 10
+QUERIES = {stand_ins.REAL: 1000, 1_000_000: 100}
+
+
+def searches(reader, texts, mode, exact=False):
+    """Each query's hits; and the median and 95th percentile of the time from its embedding."""
+
+    def search(text):
+        started = time.perf_counter()
+        with reader.view() as view:
+            query = view.model.code("text", Features(text[None]))
+            hits = view.snapshot.search("image", query, K, mode, exact=exact)
+        return hits, 1000 * (time.perf_counter() - started)
+
+    for text in texts[-30:]:  # Java compiles what runs often.
+        search(-text)
+    hits, times = zip(*map(search, texts), strict=True)
+    return hits, statistics.median(times), float(np.quantile(times, 0.95))
+
+
+@contextmanager
+def counting_scored():
+    """Asks the engine how many items each request makes it score."""
+    counts, top = [], Generation.top
+
+    def counting(generation, body):
+        counts.append(generation.count_of(body["query"]["script_score"]["query"]))
+        return top(generation, body)
+
+    Generation.top = counting
+    try:
+        yield counts
+    finally:
+        Generation.top = top
+
+
+def kept(hits, reference):
+    pairs = zip(hits, reference, strict=True)
+    return float(np.mean([len({h.id for h in a} & {h.id for h in b}) / K for a, b in pairs]))
+
+
+def bytes_of_one_copy(name):
+    cluster.ask("POST", f"{name}.*/_flush")
+    return cluster.ask("GET", f"{name}.*/_stats/store")["_all"]["primaries"]["store"][
+        "size_in_bytes"
+    ]
+
+
+def wait_for_merges(name):
+    while cluster.ask("GET", f"{name}.*/_stats/merge")["_all"]["total"]["merges"]["current"]:
+        time.sleep(1)
+
+
+def compare(folder, count, texts):
+    name = f"bench-{count}"
+    cluster.ask("DELETE", f"{name}*")
+    url, started = f"{cluster.url()}/{name}?shards=3&replicas=1", time.perf_counter()
+    assert hxman.Collection(folder).copy(url) == count
+    rate = count / (time.perf_counter() - started)
+    wait_for_merges(name)
+    print(
+        f"\n{count:,} items: copied {rate:,.0f} a second, {bytes_of_one_copy(name) / count:,.0f} bytes each"
+    )
+
+    here, there = Reader(folder), Reader(url)
+    runs = {
+        "folder": searches(here, texts, "best"),
+        "cluster, routed": searches(there, texts, "best"),
+        "cluster, exact": searches(there, texts, "best", exact=True),
+        "folder, hamming": searches(here, texts, "hamming"),
+        "cluster, hamming": searches(there, texts, "hamming"),
+    }
+    print_header("search", "of the cluster's exact top 10", "ms", "95% within")
+    for title, (hits, *times) in runs.items():
+        print_row(
+            title, "" if "hamming" in title else kept(hits, runs["cluster, exact"][0]), *times
+        )
+    with counting_scored() as counts:
+        searches(there, texts, "best")
+    print(f"Routed searches score {np.mean(counts[-len(texts) :]) / count:.1%} of the items.")
+    assert runs["folder, hamming"][0] == runs["cluster, hamming"][0], "the two stores disagree"
+    print("In mode hamming, both stores give the same items, distances and scores.")
+    cluster.ask("DELETE", f"{name}*")
+
+
+def main():
+    data, work = folders(__doc__)
+    for count, queries in QUERIES.items():
+        compare(stand_ins.collection(data, work, count), count, stand_ins.captions(data, queries))
+
+
+if __name__ == "__main__":
+    main()
