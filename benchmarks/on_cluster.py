@@ -56,7 +56,8 @@ def kept(hits, reference):
 
 
 def bytes_of_one_copy(name):
-    cluster.ask("POST", f"{name}.*/_flush")
+    for step in "_flush", "_refresh":
+        cluster.ask("POST", f"{name}.*/{step}")
     return cluster.ask("GET", f"{name}.*/_stats/store")["_all"]["primaries"]["store"][
         "size_in_bytes"
     ]
@@ -74,9 +75,8 @@ def compare(folder, count, texts):
     assert hxman.Collection(folder).copy(url) == count
     rate = count / (time.perf_counter() - started)
     wait_for_merges(name)
-    print(
-        f"\n{count:,} items: copied {rate:,.0f} a second, {bytes_of_one_copy(name) / count:,.0f} bytes each"
-    )
+    size = bytes_of_one_copy(name) / count
+    print(f"\n{count:,} items: copied {rate:,.0f} a second, into {size:,.0f} bytes each.")
 
     here, there = Reader(folder), Reader(url)
     runs = {
@@ -96,6 +96,10 @@ def compare(folder, count, texts):
     print(f"Routed searches score {np.mean(counts[-len(texts) :]) / count:.1%} of the items.")
     assert runs["folder, hamming"][0] == runs["cluster, hamming"][0], "the two stores disagree"
     print("In mode hamming, both stores give the same items, distances and scores.")
+    cluster.ask("POST", f"{name}.*/_forcemerge?max_num_segments=1&wait_for_completion=false")
+    time.sleep(5)
+    wait_for_merges(name)
+    print(f"Merged into one segment a shard: {bytes_of_one_copy(name) / count:,.0f} bytes each.")
     cluster.ask("DELETE", f"{name}*")
 
 

@@ -52,6 +52,8 @@ def start(nodes, heap="1g"):
     if FOLDER.lstat().st_uid != os.getuid():
         sys.exit(f"{FOLDER} is another user's; set TMPDIR to a folder of your own.")
     missing = sorted(set(range(nodes)) - set(running()))
+    if missing and not all(f"/of-{nodes}/" in " ".join(n.cmdline()) for n in running().values()):
+        sys.exit("A cluster of another size is running; make cluster-stop first.")
     for number in missing:
         with socket.socket() as probe:
             if probe.connect_ex(("127.0.0.1", FIRST_PORT + number)) == 0:
@@ -104,7 +106,7 @@ def _launch(home, java, number, nodes, heap):
     own.mkdir(parents=True, exist_ok=True)
     _hand_over(own)
     settings = {
-        "cluster.name": "hxman",
+        "cluster.name": f"hxman-{nodes}",
         "node.name": f"node-{number}",
         "network.host": "127.0.0.1",
         "http.port": FIRST_PORT + number,

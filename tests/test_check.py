@@ -83,3 +83,10 @@ def test_damage_and_newer_formats_are_named(tmp_path, collection):
     (folder / "catalogue.sqlite").write_bytes(b"junk" * 1000)
     with pytest.raises(HxmanError, match="is damaged"):
         collection.info()
+
+
+@pytest.mark.parametrize("kind", ["codes", "vectors"])
+def test_damage_is_not_copied(tmp_path, collection, kind):
+    flip_a_bit(next((tmp_path / "c.hx").glob(f"*-image.{kind}")))
+    with pytest.raises(HxmanError, match="run hxman check"):
+        collection.copy(tmp_path / "copy")

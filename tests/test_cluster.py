@@ -99,6 +99,29 @@ def test_another_node_takes_over(small):
         assert {count(url) for _ in range(5)} == {20}
 
 
+def test_a_node_that_is_cut_off_from_the_others_is_left(small):
+    with proxy(lambda _: (503, {"error": {"type": "cluster_block_exception"}})) as lonely:
+        store = open_store(small.replace("://", f"://{lonely},"))
+        store._nodes._chosen = store._nodes._all[0]
+        assert found(store, QUERY) == found(open_store(small), QUERY)
+
+
+def test_a_write_that_lands_late_undoes_nothing(new_url):
+    held = []
+
+    def holding_the_first(request):
+        if is_bulk_of_items(request) and not held:
+            return held.append(request)
+        return request.passed_on()
+
+    with through(url := new_url(), holding_the_first) as store:
+        fill(store, changes(vectors(3)))
+    with open_store(url).write() as writer:
+        assert writer.forget(SOURCE) == 3
+    assert held[0].passed_on()[0] == 200
+    assert count(url) == 0
+
+
 def test_only_the_items_that_were_turned_away_are_sent_again(new_url):
     sent = []
 
@@ -211,7 +234,7 @@ def test_tls_and_credentials(small, tmp_path, monkeypatch, caplog):
 def test_different_parts_write_at_once_and_the_same_part_waits(small, caplog):
     def is_last(share):
         with open_store(small).write(share=share) as writer:
-            return writer.is_last
+            return writer.finish_share()
 
     with ThreadPoolExecutor() as others:
         with open_store(small).write(share=Share(1, 2)):
@@ -221,7 +244,7 @@ def test_different_parts_write_at_once_and_the_same_part_waits(small, caplog):
                 waiting[0].result(timeout=3)  # Twice the time that a dead run's lease lasts.
             assert not any(run.done() for run in waiting)
         assert all(run.result() for run in waiting)
-    assert "Waiting for the run on" in caplog.text
+    assert "Waiting for part 1/2 on" in caplog.text
 
 
 @pytest.mark.usefixtures("impatient")
@@ -251,12 +274,14 @@ def test_foreign_indices_and_newer_formats_are_left_alone(new_url):
         count(url)
 
 
-def test_a_damaged_row_is_found_and_encoded_again(new_url, photos, backbone):
+def test_a_damaged_row_is_found_and_encoded_again(tmp_path, new_url, photos, backbone):
     (collection := Collection(new_url())).add(photos, backbone=backbone)
     before = ranking(collection)
     with collection._store.write() as writer:
         [one] = next(writer._current.pages({"match_all": {}}, rows=True, most=1))
         writer._put([replace(one, row=one.row._replace(vector=one.row.vector[::-1]))])
     assert ranking(collection) != before
+    with pytest.raises(HxmanError, match="run hxman check"):
+        collection.copy(tmp_path / "copy")
     assert [collection.check().repaired for _ in range(2)] == [1, 0]
     assert ranking(collection) == before

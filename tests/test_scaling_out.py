@@ -11,6 +11,7 @@ from asking import counts, generations_kept, ids, ranking
 from tiny import write_pairs, write_picture, write_rows
 
 from hxman import Collection, HxmanError
+from hxman.store.protocol import Change
 
 pytestmark = [pytest.mark.usefixtures("empty_cache"), pytest.mark.each_store]
 
@@ -74,6 +75,19 @@ def test_a_wrong_part_is_explained(tmp_path, photos, backbone, options, message)
     (collection := Collection(tmp_path / "c")).add(photos, backbone=backbone)
     with pytest.raises(HxmanError, match=message):
         collection.add(**options)
+
+
+def test_a_part_that_has_the_files_elsewhere_is_warned(tmp_path, collection, photos, caplog):
+    collection.add(photos.rename(tmp_path / "other-mount"), part="1/2")
+    assert f"does not see the source {photos}" in caplog.text
+
+
+def test_an_item_that_was_added_twice_is_put_right(collection):
+    with collection._store.write() as writer:
+        [source] = writer.sources()
+        item = writer.items(source)[0]
+        writer.save(source, [Change(item.entry, item.content)])
+    assert (counts(collection), collection.add().removed, len(ids(collection))) == ((7, 0), 1, 6)
 
 
 def everything(collection):

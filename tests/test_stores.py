@@ -148,20 +148,26 @@ def act(writer, seed):
 
 
 def state(store):
-    """Without the ids, which are each store's own, or the order of an item's sources."""
+    """Without the ids, which are each store's own."""
 
     def told(items):
-        return sorted(repr((item.source.path, item.entry, item.content)) for item in items)
+        return [(item.source.path, item.entry, item.content) for item in items]
+
+    def any_order(items):
+        return sorted(map(repr, told(items)))
 
     with store.read() as snapshot:
         facts = [(source, snapshot.skips(source)) for source in snapshot.sources()]
         for modality in MODALITIES:
-            facts += [told(snapshot.listings(modality)), told(snapshot.with_digest(modality, "1"))]
+            facts += [
+                told(snapshot.listings(modality)),
+                any_order(snapshot.with_digest(modality, "1")),
+            ]
             for only in FILTERS:
                 hits = snapshot.search(modality, coded(vectors(1, 9)), 99, "best", only)
                 facts += [[(told(snapshot.item(h.id)), h.score, h.distance) for h in hits]]
             for item_id in snapshot.newest(modality, 3):
-                facts += [told(snapshot.item(item_id)), told(snapshot.partners(item_id))]
+                facts += [told(snapshot.item(item_id)), any_order(snapshot.partners(item_id))]
     return facts
 
 

@@ -41,7 +41,8 @@ def index(
         bool, Option("--prune", help="Mirror a source even if most of it has gone.")
     ] = False,
     part: Annotated[
-        str | None, Option(metavar="I/N", help="Do one share of the work, from 1/N to N/N.")
+        str | None,
+        Option(metavar="I/N", help="Do one share, 1/N to N/N. All must see the same paths."),
     ] = None,
     collection: CollectionOption = None,
 ) -> None:

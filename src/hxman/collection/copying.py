@@ -61,10 +61,13 @@ def _save(snapshot: Snapshot, listings: list[Item], writer: Writer) -> None:
     # First each item once, in the order that settles ties; then its other sources, one by one.
     firsts = one_each(listings)
     seen = set(map(id, firsts))
-    others = sorted((i for i in listings if id(i) not in seen), key=lambda item: item.source.path)
+    others = [item for item in listings if id(item) not in seen]
+    others.sort(key=lambda item: (item.source.path, item.entry.modality))
     with track("Copying", len(listings)) as advance:
         for batch in _batches(firsts + others):
             modality, ids = batch[0].entry.modality, [item.id for item in batch]
+            if not snapshot.are_intact(modality, ids):
+                raise HxmanError("The original is damaged; run hxman check on it, and copy again.")
             codes, vectors = snapshot.codes(modality, ids), snapshot.vectors(modality, ids)
             rows = Coded(codes, vectors, np.zeros((len(ids), 0)), 0)
             changes = [

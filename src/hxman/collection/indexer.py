@@ -9,7 +9,7 @@ from pathlib import Path
 from hxman.arrays import Floats
 from hxman.collection import generations
 from hxman.collection.plan import Task, make_plan
-from hxman.collection.shares import owned_by
+from hxman.collection.shares import owned_by, warn_of_unseen
 from hxman.collection.sources import follow_move
 from hxman.data.sources import Listing
 from hxman.features import MODALITIES, Modality
@@ -73,7 +73,9 @@ class Indexer:
         self._refit_if_due()
 
     def finish(self, given: Sequence[Path]) -> IndexReport:
-        if self._writer.is_last:
+        if self._share:
+            warn_of_unseen(self._writer.sources())
+        if self._writer.finish_share():
             self._share = None
             for source in self._writer.sources():
                 if source.path in given:

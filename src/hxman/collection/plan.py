@@ -58,6 +58,8 @@ def make_plan(
     all of it, or a small part would doubt every deletion.
     """
     plan, unseen = Plan(), {item.entry.key: item for item in stored}
+    # A run that stalled may have added an item once more, after its successor did.
+    plan.unlisted += [i for i in stored if unseen[i.entry.key] is not i and is_own(i.entry)]
     failed, missing = {skip.entry.path: skip for skip in skips}, []
     entries, others = list[Entry](), list[Entry]()
     for entry in listing.entries:

@@ -8,8 +8,9 @@ from functools import cache
 
 from hxman.errors import HxmanError, whole_number
 from hxman.items import Entry, Share, Source
+from hxman.progress import log
 
-_MOST_PARTS = 1000
+_MOST_PARTS = 256  # All renew their leases in one document.
 
 
 def share_of(part: str | tuple[int, int]) -> Share:
@@ -32,3 +33,13 @@ def owned_by(share: Share | None, source: Source) -> Callable[[Entry], bool]:
         return int.from_bytes(hashed) % share.among == share.number - 1
 
     return is_own
+
+
+def warn_of_unseen(sources: list[Source]) -> None:
+    """Files are dealt out by their paths, so a machine that mounts them elsewhere leaves gaps."""
+    if unseen := [source.path for source in sources if not os.path.exists(source.path)]:
+        log.warning(
+            "This machine does not see the source %s. If it has those files at another path, "
+            "the parts leave gaps; mount them at the same path on every machine.",
+            unseen[0],
+        )

@@ -101,16 +101,18 @@ class Snapshot(Protocol):
 
     def vectors(self, modality: Modality, ids: Ints | list[int]) -> Floats: ...
 
+    def are_intact(self, modality: Modality, ids: list[int]) -> bool:
+        """Whether their codes and vectors agree with their checksums."""
+
 
 class Writer(Population, Protocol):
     """Each call is durable, and visible to new snapshots, when it returns.
 
-    One that has only a share must not change the model, unless it `is_last`.
+    One that has only a share must not change the model while other parts write.
     """
 
-    @property
-    def is_last(self) -> bool:
-        """Ask at the end. If so, it now writes alone; if not, it must write no more."""
+    def finish_share(self) -> bool:
+        """Whether it is the last. If so, it now writes alone; if not, it must write no more."""
 
     def model(self) -> bytes | None:
         """The current model; None until the `start`."""

@@ -52,8 +52,10 @@ class RowFile:
 
     def is_intact(self, row: int) -> bool:
         content = _read(self.path, row, self.width)
-        kept = int.from_bytes(_read(self.checksums_path, row, _CHECKSUM.itemsize), "little")
-        return len(content) == self.width and kept in (_UNKNOWN, zlib.crc32(content))
+        return len(content) == self.width and self._agrees(content, row)
+
+    def vouches_for(self, contents: NDArray[Any], rows: Ints) -> bool:
+        return all(map(self._agrees, map(bytes, contents), rows.tolist()))
 
     def damaged(self, count: int) -> Bools:
         """Which rows differ from what was written. Those without a checksum get one."""
@@ -65,6 +67,10 @@ class RowFile:
             kept[unknown] = found[unknown]
             _write(self.checksums_path, kept[:, None], 0)
         return np.asarray(kept != found)
+
+    def _agrees(self, content: bytes, row: int) -> bool:
+        kept = int.from_bytes(_read(self.checksums_path, row, _CHECKSUM.itemsize), "little")
+        return kept in (_UNKNOWN, zlib.crc32(content))
 
 
 def _checksums(rows: NDArray[Any]) -> Ints:

@@ -84,6 +84,13 @@ class EmbeddedSnapshot:
     def vectors(self, modality: Modality, ids: Ints | list[int]) -> Floats:
         return restore(self._loaded.vectors[modality][self._catalogue.rows(ids)])
 
+    def are_intact(self, modality: Modality, ids: list[int]) -> bool:
+        loaded, rows = self._loaded, self._catalogue.rows(ids)
+        codes, vectors = loaded.generation.files(modality)
+        return codes.vouches_for(loaded.codes[modality][rows], rows) and vectors.vouches_for(
+            loaded.vectors[modality][rows], rows
+        )
+
     def _at(self, modality: Modality, rows: Ints) -> dict[int, list[Item]]:
         """For each of these rows in turn, its item's id and listings."""
         query = (

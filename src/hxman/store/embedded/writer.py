@@ -21,12 +21,13 @@ _RETIRE = "INSERT INTO retired SELECT modality, row, digest FROM items WHERE id 
 class EmbeddedWriter:
     """See `hxman.store.protocol.Writer`."""
 
-    is_last = True  # Parts take turns.
-
     def __init__(self, catalogue: Catalogue, lookups: Catalogue) -> None:
         self._catalogue = catalogue
         self._lookups = lookups  # Other threads ask here, outside this one's transactions.
         self._lookup_lock = threading.Lock()
+
+    def finish_share(self) -> bool:
+        return True  # Parts take turns.
 
     def model(self) -> bytes | None:
         current = self._catalogue.generation("current")

@@ -4,7 +4,7 @@ import json
 import random
 import time
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
@@ -13,15 +13,17 @@ from typing import Any, NamedTuple, TypedDict, cast
 from hxman.arrays import spans
 from hxman.errors import ChangedError, StoreError
 from hxman.items import Entry, Rules, Skip, Source
-from hxman.store.opensearch.client import Client, Json
+from hxman.store.opensearch.client import CONFLICT, Client, Json
 from hxman.store.opensearch.terms import all_of, term
 
 FORMAT_VERSION = 1
+DURABLE = {"translog.durability": "request", "replication.type": "DOCUMENT"}
+"""Whatever the cluster's defaults: a write is on every copy's disk when it returns."""
 
 _HEAD = "hxman"
 _PIECE_BYTES = 3_000_000
 _INDEX = {
-    "settings": {"number_of_shards": 1, "auto_expand_replicas": "0-2"},
+    "settings": {"number_of_shards": 1, "auto_expand_replicas": "0-2", **DURABLE},
     "mappings": {
         "_meta": {"hxman": "catalogue"},
         "dynamic": False,
@@ -37,6 +39,8 @@ class Head(TypedDict):
     current: Json | None
     staged: Json | None
     next_number: int
+    epoch: int
+    """Counts the times that a lease was taken."""
     writers: dict[str, Json]
 
 
@@ -56,14 +60,14 @@ class Catalogue:
         return self._checked(found["_source"]) if found else None
 
     def create(self) -> None:
-        path, empty = (
-            f"/{self._index}",
-            Head(format=FORMAT_VERSION, current=None, staged=None, next_number=1, writers={}),
-        )
+        path = f"/{self._index}"
         self.client.call("PUT", path, _INDEX, expected=["resource_already_exists_exception"])
         indices = self.client.call("GET", f"{path}/_mapping") or {}
         if "hxman" not in indices.get(self._index, {}).get("mappings", {}).get("_meta", {}):
             raise StoreError(f"{self.client.address} is another program's index; change the name.")
+        empty = Head(
+            format=FORMAT_VERSION, current=None, staged=None, next_number=1, epoch=0, writers={}
+        )
         self._put_head(empty, op_type="create")
 
     def change_head(self, change: Callable[[Head], object]) -> Head:
@@ -88,10 +92,12 @@ class Catalogue:
             piece = Record("file", generation, b64encode(content[span]).decode())
             self._write({f"{generation}-{name}-{span.start}": piece})
 
-    def keep_only_files_of(self, generations: Collection[str]) -> None:
-        others = {"bool": {"must_not": {"terms": {"owner": list(generations)}}}}
-        hits = self._find("file", others, values=False)
-        self._write(dict.fromkeys(hit["_id"] for hit in hits))
+    def file_pieces(self) -> dict[str, str]:
+        """Each one's generation, by its key."""
+        return {hit["_id"]: hit["_source"]["owner"] for hit in self._find("file", field="owner")}
+
+    def drop(self, keys: Iterable[str]) -> None:
+        self._write(dict.fromkeys(keys))
 
     def sources(self) -> dict[Source, int]:
         """With the numbers that keep them in the order added."""
@@ -107,7 +113,7 @@ class Catalogue:
 
     def drop_source(self, source: Source) -> None:
         self.change_skips(source, [], self.skips(source))
-        self._write({_key(source): None})
+        self.drop([_key(source)])
 
     def skips(self, source: Source) -> list[Skip]:
         hits = self._find("skip", {"term": {"owner": _key(source)}})
@@ -126,9 +132,9 @@ class Catalogue:
             records[term("skip", source.path, entry.path)] = record
         self._write(records)
 
-    def _find(self, kind: str, *conditions: Json, values: bool = True) -> list[Json]:
+    def _find(self, kind: str, *conditions: Json, field: str = "value") -> list[Json]:
         query = all_of({"term": {"kind": kind}}, *conditions)
-        body = {"query": query, "sort": ["key"], "_source": values}
+        body = {"query": query, "sort": ["key"], "_source": [field]}
         return list(chain.from_iterable(self.client.pages(self._index, body)))
 
     def _write(self, records: dict[str, Record | None]) -> None:
@@ -136,7 +142,7 @@ class Catalogue:
         self.client.write(self._index, documents, refresh=True)
 
     def _put_head(self, head: Head, **condition: object) -> bool:
-        path, lost = f"/{self._index}/_doc/{_HEAD}", ["version_conflict_engine_exception"]
+        path, lost = f"/{self._index}/_doc/{_HEAD}", [CONFLICT]
         reply = self.client.call("PUT", path, dict(head), expected=lost, timeout="10s", **condition)
         return reply is not None
 

@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 PAGE = 2000
 """Well inside the result window of 10,000."""
 _BULK_BYTES = 5_000_000
+CONFLICT = "version_conflict_engine_exception"
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 4
 
 
@@ -28,6 +29,11 @@ class Client:
     def __init__(self, nodes: Nodes, patience: float) -> None:
         """`patience` is for how many seconds a request that fails is tried again."""
         self._nodes, self._patience, self.address = nodes, patience, nodes.address
+        self._version = 0
+
+    def begin_epoch(self, epoch: int) -> None:
+        """Writes are numbered, so that one which was given up on cannot land over a later one."""
+        self._version = epoch << 32
 
     def call(
         self,
@@ -78,9 +84,11 @@ class Client:
 
     def write(self, index: str, documents: Mapping[str, Json | None], *, refresh: bool) -> None:
         """None deletes. With `refresh`, searches see it all when this returns."""
+        self._version += 1
         batch, size = list[str](), 0
         for number, (key, document) in enumerate(documents.items(), 1):
-            lines = [{"index": {"_id": key}}, document] if document else [{"delete": {"_id": key}}]
+            action = {"_id": key, "version": self._version, "version_type": "external_gte"}
+            lines = [{"index": action}, document] if document else [{"delete": action}]
             batch.append("".join(json.dumps(line) + "\n" for line in lines))
             if (size := size + len(batch[-1])) >= _BULK_BYTES or number == len(documents):
                 self._bulk(index, batch, refresh)
@@ -99,6 +107,7 @@ class Client:
             reply: Json = self._send("POST", path, body, parameters)
             shards = reply["_shards"]
             if reply["timed_out"] or shards["failed"] or shards["successful"] < shards["total"]:
+                self._nodes.choose_another()
                 raise _NotNowError("only some of its shards answered in time")
             return reply
 
@@ -110,7 +119,7 @@ class Client:
         def attempt() -> None:
             reply = self._send("POST", f"/{index}/_bulk", "".join(actions), parameters)
             outcomes = [outcome for item in reply["items"] for outcome in item.values()]
-            failed = [(a, o) for a, o in zip(actions, outcomes, strict=True) if "error" in o]
+            failed = [(a, o) for a, o in zip(actions, outcomes, strict=True) if _has_failed(o)]
             actions[:] = [action for action, _ in failed]
             if errors := [self._error(o["status"], o["error"]) for _, o in failed]:
                 raise next((e for e in errors if isinstance(e, StoreError)), errors[0])
@@ -131,7 +140,9 @@ class Client:
             error = info["error"] if isinstance(info.get("error"), dict) else {}
             if info.get("found") is False or error.get("type") in expected:
                 return None
-            raise self._error(int(refusal.status_code), error) from None
+            if (status := int(refusal.status_code)) >= 500:
+                self._nodes.choose_another()
+            raise self._error(status, error) from None
         if not isinstance(reply, dict):
             raise self._is_no_cluster()
         return reply
@@ -171,3 +182,8 @@ class Client:
                     ) from None
             time.sleep(min(left, pause * random.uniform(0.5, 1)))  # Or all would return together.
             pause = min(2 * pause, _LONGEST_PAUSE)
+
+
+def _has_failed(outcome: Json) -> bool:
+    """A conflict only says that a later write has come first."""
+    return "error" in outcome and outcome["error"]["type"] != CONFLICT

@@ -64,9 +64,15 @@ class Document:
     def places(self) -> set[str]:
         return {terms.place(source, entry) for source, entry in self.listings if entry.path}
 
-    def listed(self, source: Source, entry: Entry) -> "Document":
-        listings = {(s.path, e.path): (s, e) for s, e in (*self.listings, (source, entry))}
-        return replace(self, listings=tuple(listings.values()))
+    def listed(
+        self, source: Source, entry: Entry, numbers: Callable[[], dict[Source, int]]
+    ) -> "Document":
+        """The oldest source comes first. Their `numbers` are asked only if there are several."""
+        listings = [x for x in self.listings if _where(*x) != _where(source, entry)]
+        listings.append((source, entry))
+        if listings[1:]:
+            listings.sort(key=lambda x: (numbers().get(x[0], 0), x[1].path))
+        return replace(self, listings=tuple(listings))
 
     def unlisted(self, item: Item) -> "Document":
         gone = item.source.path, item.entry.path

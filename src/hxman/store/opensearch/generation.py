@@ -12,7 +12,7 @@ from hxman.features import MODALITIES, Modality
 from hxman.items import Entry, Source
 from hxman.progress import log
 from hxman.store.opensearch import cells, documents, terms
-from hxman.store.opensearch.catalogue import Catalogue
+from hxman.store.opensearch.catalogue import DURABLE, Catalogue
 from hxman.store.opensearch.cells import Cells
 from hxman.store.opensearch.client import PAGE, Json
 from hxman.store.opensearch.documents import Document, code_fields, vectors_of
@@ -132,12 +132,7 @@ class Generation:
 
     def _create_index(self) -> None:
         layout = self.facts.layout
-        settings: Json = {
-            "number_of_shards": layout["shards"],
-            # Whatever the cluster's defaults: a write is on every copy's disk when it returns.
-            "translog.durability": "request",
-            "replication.type": "DOCUMENT",
-        }
+        settings: Json = {"number_of_shards": layout["shards"], **DURABLE}
         if "replicas" in layout:
             settings["number_of_replicas"] = layout["replicas"]
         else:

@@ -33,12 +33,13 @@ class Lease:
             if not told:
                 told = True
                 log.warning(
-                    "Waiting for the run on %s that writes to %s; %.0f seconds, if it has died.",
-                    next(w["host"] for w in head["writers"].values() if self._is_rival(w)),
+                    "Waiting for %s, which writes to %s; %.0f seconds, if it has died.",
+                    next(_described(w) for w in head["writers"].values() if self._is_rival(w)),
                     self._catalogue.client.address,
                     SECONDS_TO_LAPSE,
                 )
             time.sleep(SECONDS_TO_LAPSE / 30)
+        self._catalogue.client.begin_epoch(head["epoch"])
         threading.Thread(target=self._keep_alive, daemon=True).start()
         return head
 
@@ -54,10 +55,18 @@ class Lease:
         def decide(head: Head) -> None:
             if list(head["writers"]) == [self._token]:
                 head["writers"][self._token]["share"] = None
+                head["epoch"] += 1
             else:
                 head["writers"].pop(self._token, None)
 
-        return self._token in self._catalogue.change_head(decide)["writers"]
+        head = self._catalogue.change_head(decide)
+        self._catalogue.client.begin_epoch(head["epoch"])
+        if others := [w for token, w in head["writers"].items() if token != self._token]:
+            log.info(
+                "Not finished yet: %s. The last part to end fits the codes and cells to all items.",
+                ", ".join(map(_described, others)),
+            )
+        return self._token in head["writers"]
 
     def release(self, through: Catalogue | None) -> None:
         """With no way to the cluster, it is left to lapse."""
@@ -74,6 +83,7 @@ class Lease:
             own = {"share": self._share, "host": socket.gethostname(), "beats": 0}
             head["writers"] = {t: w for t, w in writers.items() if t not in rivals}
             head["writers"][self._token] = own
+            head["epoch"] += 1
 
     def _is_rival(self, writer: Json) -> bool:
         own, other = self._share, writer["share"] and Share(*writer["share"])
@@ -94,3 +104,8 @@ class Lease:
                 "run it again."
             )
         return head
+
+
+def _described(writer: Json) -> str:
+    run = "part {}/{}".format(*writer["share"]) if writer["share"] else "the run"
+    return f"{run} on {writer['host']}"

@@ -5,7 +5,6 @@ short for a large request or too long for a person. So a slow request is watched
 """
 
 import ipaddress
-import logging
 import os
 import random
 import threading
@@ -23,9 +22,6 @@ from hxman.store.opensearch.address import Address
 Result = TypeVar("Result")
 
 _SECONDS_BETWEEN_PINGS, _PING_SECONDS, _REQUEST_SECONDS = 1, 3, 600
-
-# It logs every answer but 200, with a traceback, though most are expected or retried.
-logging.getLogger("opensearch").setLevel(logging.ERROR)
 
 
 class UnreachableError(StoreError):
@@ -61,6 +57,10 @@ class Nodes:
         except opensearchpy.ConnectionError as error:
             self._chosen = self._first_to_answer()
             raise NodeLostError from error
+
+    def choose_another(self) -> None:
+        """A node that is cut off from the others still answers pings."""
+        self._chosen = random.choice([n for n in self._all if n is not self._chosen] or self._all)
 
     def _first_to_answer(self) -> opensearchpy.Transport:
         pings = {_in_background(partial(_ping, node)): node for node in self._all}

@@ -24,6 +24,7 @@ class ClusterSnapshot:
     def __init__(self, catalogue: Catalogue, generation: Generation) -> None:
         self._catalogue, self._generation, self._facts = catalogue, generation, generation.facts
         self._seen: dict[int, Document] = {}
+        self._fetched: dict[int, Document] = {}
         self._count = cache(lambda *which: generation.count_of(terms.passing(*which)))
 
     @property
@@ -107,6 +108,9 @@ class ClusterSnapshot:
     def vectors(self, modality: Modality, ids: Ints | list[int]) -> Floats:
         return restore(vectors_of(self._documents(ids), self._facts.vector_width))
 
+    def are_intact(self, modality: Modality, ids: list[int]) -> bool:
+        return all(document.row.is_intact for document in self._documents(ids))
+
     def _noted(self, documents: Iterable[Document]) -> list[Document]:
         found = list(documents)
         self._seen.update((document.id, document) for document in found)
@@ -115,8 +119,9 @@ class ClusterSnapshot:
     def _documents(self, ids: Ints | list[int]) -> list[Document]:
         """Only the latest that were fetched are kept, or a copy would hold the whole collection."""
         wanted = np.asarray(ids).tolist()
-        if not all(item_id in self._seen for item_id in wanted):
-            self._seen = self._generation.by_id(wanted)
-        if not all(item_id in self._seen for item_id in wanted):
-            raise ChangedError(self._catalogue.client.address)
-        return [self._seen[item_id] for item_id in wanted]
+        if not all(item_id in self._seen or item_id in self._fetched for item_id in wanted):
+            self._fetched = self._generation.by_id(wanted)
+        try:
+            return [self._seen.get(item_id) or self._fetched[item_id] for item_id in wanted]
+        except KeyError:
+            raise ChangedError(self._catalogue.client.address) from None

@@ -49,7 +49,7 @@ class ClusterStore:
             if generations.current:
                 generations.current.refresh()
             yield (writer := ClusterWriter(catalogue, lease, generations))
-            if writer.is_last:
+            if writer.finish_share():
                 generations.settle()
         except UnreachableError:
             is_reachable = False

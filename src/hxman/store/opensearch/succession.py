@@ -92,6 +92,8 @@ class Succession:
                 self._lease.check()
                 advance(len(page))
         new.refresh()
+        if any(new.count(modality) != old.count(modality) for modality in MODALITIES):
+            raise ChangedError(self._client.address)
         self.current = new
         self._publish()
 
@@ -103,13 +105,14 @@ class Succession:
     def _sweep(self) -> None:
         name = self._client.address.name
         indices = self._client.call("GET", f"/{name}.*/_alias") or {}
-        head = self._lease.check()  # After the listing, so that no successor's index is in it.
+        pieces = self._catalogue.file_pieces()
+        head = self._lease.check()  # After the listings, so that they hold nothing of a successor.
         kept = [facts["name"] for facts in (head["current"], head["staged"]) if facts]
         for index in indices:
             if (own := re.fullmatch(OWN_INDEX.format(name=name), index)) and own[1] not in kept:
                 with suppress(ChangedError):
                     self._client.call("DELETE", f"/{index}")
-        self._catalogue.keep_only_files_of(kept)
+        self._catalogue.drop(key for key, owner in pieces.items() if owner not in kept)
 
     def _layout(self) -> dict[str, int]:
         asked = self._client.address.layout

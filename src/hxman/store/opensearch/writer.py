@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache
 
 from hxman.arrays import Floats, spans
 from hxman.errors import ChangedError
@@ -26,10 +26,12 @@ class ClusterWriter:
     def __init__(self, catalogue: Catalogue, lease: Lease, generations: Succession) -> None:
         self._catalogue, self._lease, self._generations = catalogue, lease, generations
         self._reserved = range(0)
+        self._is_last: bool | None = None
 
-    @cached_property
-    def is_last(self) -> bool:
-        return self._lease.take_all_or_leave()
+    def finish_share(self) -> bool:
+        if self._is_last is None:
+            self._is_last = self._lease.take_all_or_leave()
+        return self._is_last
 
     def model(self) -> bytes | None:
         return self._current.model().content if self._generations.current else None
@@ -88,13 +90,13 @@ class ClusterWriter:
 
     def relocate(self, moves: Sequence[tuple[Source, Source]]) -> None:
         places, numbers = dict(moves), self._catalogue.sources()
+        skips = {old: self.skips(old) for old in places}
+        for old, new in moves:  # First, so that no item is ever listed by an unknown source.
+            self._catalogue.put_source(new, numbers[old])
+            self._catalogue.change_skips(new, skips[old], self.skips(new))
         for page in self._current.pages(_listed_by(*places), rows=True):
             moved = [tuple((places.get(s, s), entry) for s, entry in d.listings) for d in page]
             self._put([replace(d, listings=own) for d, own in zip(page, moved, strict=True)])
-        skips = {old: self.skips(old) for old in places}
-        for old, new in moves:
-            self._catalogue.put_source(new, numbers[old])
-            self._catalogue.change_skips(new, skips[old], self.skips(new))
         for old in places.keys() - places.values():
             self._catalogue.drop_source(old)
 
@@ -135,7 +137,7 @@ class ClusterWriter:
         before, after = self._current.by_id(ids), dict[int, Document]()
         numbers = iter(self._numbers(2 * len(changes), above=max(ids, default=0)))
         new_rows = iter(Row.of(change.coded for change in changes if change.coded))
-        retired = []
+        retired, source_numbers = [], cache(self._catalogue.sources)
         for entry, content, item_id, coded in changes:
             row = next(new_rows) if coded else None
             old = after.get(item_id or 0) or before.get(item_id or 0)
@@ -144,11 +146,10 @@ class ClusterWriter:
             else:
                 if old:
                     retired.append(replace(old, id=next(numbers), listings=()))
-                row = row or self._known_row(entry.modality, content.digest)
-                assert row, "an entry that is not coded must be known"
+                row = row or self._promised_row(entry.modality, content.digest)
                 order, listings = next(numbers), old.listings if old else ()
                 new = Document(item_id or order, order, entry.modality, content, listings, row)
-            after[new.id] = new.listed(source, entry)
+            after[new.id] = new.listed(source, entry, source_numbers)
         # They need orders of their own: for a moment they stand beside what they were.
         self._put([replace(document, order=document.id) for document in retired])
         self._commit(before, list(after.values()))
@@ -191,6 +192,14 @@ class ClusterWriter:
         query = terms.any_of([terms.term("digest", modality, digest)])
         found = next(self._current.pages(query, rows=True, most=1), None)
         return found[0].row if found and found[0].row.is_intact else None
+
+    def _promised_row(self, modality: Modality, digest: str) -> Row:
+        """`knows` may have seen another part's write, on a copy that was refreshed sooner."""
+        for _ in range(3):
+            if row := self._known_row(modality, digest):
+                return row
+            self._current.refresh()
+        raise ChangedError(self._catalogue.client.address)
 
     def _with_new_rows(self, items: Sequence[Item], coded: Sequence[Coded]) -> list[Document]:
         stored = self._current.by_id(item.id for item in items)
