@@ -103,7 +103,8 @@ def _installation():
 
 def _launch(home, java, number, nodes, heap):
     own = FOLDER / f"of-{nodes}/node-{number}"
-    own.mkdir(parents=True, exist_ok=True)
+    # Each node writes a keystore into its configuration as it starts.
+    shutil.copytree(home / "config", own / "config", dirs_exist_ok=True)
     _hand_over(own)
     settings = {
         "cluster.name": f"hxman-{nodes}",
@@ -119,7 +120,7 @@ def _launch(home, java, number, nodes, heap):
         "path.logs": own / "logs",
         "path.data": own,
     }
-    environment = {"OPENSEARCH_HOME": str(home), "OPENSEARCH_PATH_CONF": str(home / "config")}
+    environment = {"OPENSEARCH_HOME": str(home), "OPENSEARCH_PATH_CONF": str(own / "config")}
     environment["OPENSEARCH_JAVA_OPTS"] = f"-Xms{heap} -Xmx{heap}"
     with own.with_suffix(".log").open("w") as log:
         return subprocess.Popen(
