@@ -1,10 +1,13 @@
 """What earlier releases stored must keep opening. The files in stored/ are never made again."""
 
+import json
 import shutil
 from pathlib import Path
 
+import cluster
 import numpy as np
 import pytest
+from asking import name_of
 
 from hxman import Collection, HammingIndex
 from hxman.arrays import unit
@@ -13,6 +16,7 @@ from hxman.items import Filter
 from hxman.model.file import read_model
 from hxman.store.embedded import schema
 from hxman.store.embedded.store import EmbeddedStore
+from hxman.store.location import open_store
 
 V1, V2 = (Path(__file__).with_name("stored") / name for name in ("v1", "v2"))
 FIRST_ITEM = Features(
@@ -79,14 +83,26 @@ def test_a_stopped_upgrade_leaves_the_collection_as_it_was(tmp_path, monkeypatch
 
 
 def test_a_version_2_collection_opens_whole(tmp_path):
-    folder = shutil.copytree(V2 / "collection", tmp_path / "c")
-    facts = Collection(folder).info()
+    check_the_shop(shutil.copytree(V2 / "collection", tmp_path / "c"))
+
+
+def test_a_version_1_collection_on_a_cluster_opens_whole(new_url):
+    name = name_of(url := new_url())
+    for suffix, stored in json.loads((V1 / "cluster.json").read_text()).items():
+        cluster.ask("PUT", name + suffix, stored["index"])
+        for key, document in stored["documents"].items():
+            cluster.ask("PUT", f"{name}{suffix}/_doc/{key}?refresh=true", document)
+    check_the_shop(url)
+
+
+def check_the_shop(location):
+    facts = Collection(location).info()
     assert (facts["excluded"], facts["skipped"]) == (
         {"/shop/pairs.csv": ["drafts"]},
         {"/shop/bad.jpg": "an empty file"},
     )
     query = read_model(V2 / "untrained.model").code("text", FIRST_ITEM)
-    with EmbeddedStore(folder).read() as snapshot:
+    with open_store(location).read() as snapshot:
         images = snapshot.search(
             "image", query, 5, "best", Filter(first_day="2020", labels=("pet",))
         )
@@ -95,7 +111,7 @@ def test_a_version_2_collection_opens_whole(tmp_path):
         (1, "/shop/a.jpg", {"sku": "a"}, 1.0),
         (3, "/shop/c.jpg", {"sku": "c"}, 0.8),
     ]
-    assert Collection(folder).check().repaired == 0
+    assert Collection(location).check().repaired == 0
 
 
 def test_a_version_1_index_opens_whole():
