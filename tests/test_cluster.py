@@ -59,6 +59,8 @@ def count(url):
         ("opensearch://127.0.0.1/a?password=hunter2", "only shards=N"),
         ("opensearch://127.0.0.1:hunter2/a", "HOST:9200/NAME"),
         ("https://127.0.0.1/a", "HOST:9200/NAME"),
+        ("127.0.0.1:9200/a", "HOST:9200/NAME"),
+        ("opensearch//127.0.0.1:9200/a", "HOST:9200/NAME"),
         (Path("opensearch://127.0.0.1/a"), "HOST:9200/NAME"),
         *((f"opensearch://127.0.0.1/{name}", "/NAME") for name in ("", "A", "*", "a,b", "_all")),
         ("opensearch://127.0.0.1/a?shards=0", "from 1 to"),

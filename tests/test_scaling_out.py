@@ -82,6 +82,13 @@ def test_a_part_that_has_the_files_elsewhere_is_warned(tmp_path, collection, pho
     assert f"does not see the source {photos}" in caplog.text
 
 
+def test_a_part_with_other_rules_is_warned(collection, caplog):
+    collection.add(part="1/2")
+    assert "--exclude" not in caplog.text
+    collection.add(part="2/2", exclude=["0.png"])
+    assert "changes the --exclude" in caplog.text
+
+
 def test_an_item_that_was_added_twice_is_put_right(collection):
     with collection._store.write() as writer:
         [source] = writer.sources()
@@ -126,8 +133,12 @@ def test_a_copy_resumes_and_never_mixes_two_collections(tmp_path, place, collect
     assert (collection.copy(there), ranking(Collection(there))) == (7, ranking(collection))
     (photos / "0.png").unlink()
     collection.add()
-    with pytest.raises(HxmanError, match="holds other items"):
+    with pytest.raises(HxmanError, match="neither new nor"):
         collection.copy(there)
+    with pytest.raises(HxmanError, match="holds other files"):
+        collection.copy(photos)
+    with pytest.raises(HxmanError, match="is the original"):
+        collection.copy(place(tmp_path / "c.hx"))
     assert counts(Collection(there)) == (7, 0)
 
 

@@ -15,7 +15,7 @@ from hxman.collection.indexer import Indexer, IndexReport
 from hxman.collection.reader import Reader, View
 from hxman.collection.repair import CheckReport, check_and_repair
 from hxman.collection.request import Part, Request, filter_of, terms_of
-from hxman.collection.shares import share_of
+from hxman.collection.shares import share_of, warn_of_new_rules
 from hxman.data.embeddings import read_embeddings
 from hxman.data.sources import check_exists
 from hxman.errors import HxmanError
@@ -72,10 +72,13 @@ class Collection:
             wanted = generations.wanted_model(current, model, bits, backbone, fast)
             if share and wanted is not current:
                 raise HxmanError(
-                    "One part cannot change the model of all; change it in a run without --part."
+                    "This part's --model, --bits, --backbone or --fast is not the collection's; "
+                    "give all parts the same flags, or change the model in a run without --part."
                 )
             if not listings or wanted is not current:
                 listings += upkeep.list_others(writer, given, None if given else amendment)
+            if share:
+                warn_of_new_rules(writer.sources(), [listing.source for listing in listings])
             indexer = Indexer(writer, current, prune=prune, share=share)
             indexer.use(wanted, listings, imported)
             for listing in listings:
@@ -140,7 +143,9 @@ class Collection:
 
     def copy(self, to: str | os.PathLike[str]) -> int:
         """Copy it to a new folder or URL, encoding nothing. Returns how many items it has."""
-        target = open_store(to)
+        target = open_store(to, in_own_folder=True)
+        if target.location == self._store.location:
+            raise HxmanError(f"{target.location} is the original; copy it to a new name.")
         with self._reader.view() as view:
             return copy_collection(view, target)
 

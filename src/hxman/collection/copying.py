@@ -45,7 +45,7 @@ def copy_collection(view: View, target: Store) -> int:
         foreign = len(copied) + len(missing) - sum(map(len, listings.values()))
         if foreign or writer.model() != model.content:
             raise HxmanError(
-                f"{target.location} holds other items or another model; copy to a new name."
+                f"{target.location} is neither new nor an earlier copy; copy to a new name."
             )
         for source in snapshot.sources():
             writer.begin(source, snapshot.skips(source), writer.skips(source))

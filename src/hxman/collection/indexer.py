@@ -75,6 +75,9 @@ class Indexer:
     def finish(self, given: Sequence[Path]) -> IndexReport:
         if self._share:
             warn_of_unseen(self._writer.sources())
+            log.info(
+                "Part %d/%d is done. The collection is whole once every part has run.", *self._share
+            )
         if self._writer.finish_share():
             self._share = None
             for source in self._writer.sources():

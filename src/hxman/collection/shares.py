@@ -43,3 +43,14 @@ def warn_of_unseen(sources: list[Source]) -> None:
             "the parts leave gaps; mount them at the same path on every machine.",
             unseen[0],
         )
+
+
+def warn_of_new_rules(known: list[Source], listed: list[Source]) -> None:
+    rules = {source: source.rules for source in known}
+    for source in listed:
+        if rules.get(source, source.rules) != source.rules:
+            log.warning(
+                "This part changes the --exclude or --column of %s for all parts; "
+                "repeat any that ran before it.",
+                source.path,
+            )

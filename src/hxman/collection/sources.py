@@ -87,7 +87,10 @@ def list_others(
 def remove(writer: Writer, paths: Sequence[Path]) -> int:
     known = {source.path: source for source in writer.sources()}
     if unknown := [path for path in paths if path not in known]:
-        raise HxmanError(f"{unknown[0]} is not a source here; hxman info lists them.")
+        raise HxmanError(
+            f"{unknown[0]} is not a source here; hxman info lists them, "
+            "and hxman index --exclude drops a folder inside one."
+        )
     return sum(writer.forget(known[path]) for path in paths)
 
 

@@ -92,7 +92,7 @@ def _pair(path: Path, record: tables.Record) -> Pair:
         if isinstance(value, list | dict) or "\0" in text or len(text) > MAX_TEXT_LENGTH:
             raise HxmanError(
                 f"The {column} on line {record.line} of {path} must be one plain text "
-                f"of at most {MAX_TEXT_LENGTH:,} characters."
+                f"of at most {MAX_TEXT_LENGTH:,} characters, with no NUL."
             )
         return text.encode(errors="replace").decode()  # JSON can spell half a character.
 

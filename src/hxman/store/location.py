@@ -5,18 +5,23 @@ import re
 
 from hxman.errors import HxmanError
 from hxman.files import located
+from hxman.store.embedded.catalogue import FILE_NAME
 from hxman.store.embedded.store import EmbeddedStore
 from hxman.store.opensearch.address import Address
 from hxman.store.protocol import Store
 
-# With one slash too: that is what pathlib makes of a URL, and it must not become a folder.
-_URL = re.compile(r"://|^\s*opensearch[\w+]*:/", re.IGNORECASE)
+_URL = re.compile(r"://|^\s*opensearch[\w+]*:/", re.IGNORECASE)  # pathlib drops a slash.
+_HOST_AND_PORT = re.compile(r"(opensearch//)?[\w.-]+:\d{2,5}(?=[,/])")  # The scheme was forgotten.
 
 
-def open_store(location: str | os.PathLike[str]) -> Store:
-    """Nothing is read or made yet."""
-    if not _URL.search(str(location)):
-        return EmbeddedStore(located(location))
+def open_store(location: str | os.PathLike[str], *, in_own_folder: bool = False) -> Store:
+    """Nothing is read or made yet. `in_own_folder` refuses a folder that holds other things."""
+    host = _HOST_AND_PORT.match(str(location))
+    if not (_URL.search(str(location)) or (host and not os.path.exists(host[0]))):
+        folder = located(location)
+        if in_own_folder and any(folder.glob("*")) and not (folder / FILE_NAME).exists():
+            raise HxmanError(f"{folder} holds other files; name a new folder, as in {folder}/NAME.")
+        return EmbeddedStore(folder)
     address = Address.parse(str(location))
     try:
         from hxman.store.opensearch.store import ClusterStore

@@ -33,7 +33,7 @@ class Address:
             raise HxmanError(f"That is no collection's URL; {_FORM}.") from None
         if not _NAME.fullmatch(name := path.strip("/")):
             raise HxmanError(
-                "End the URL with /NAME: lower-case letters, digits, - and _, at most 200."
+                "End the URL with /NAME, in up to 200 of a-z, 0-9, - and _, with no capitals."
             )
         return Address(scheme, nodes, name, _layout(query))
 

@@ -147,7 +147,8 @@ class Generation:
         )
         if reply and not reply["shards_acknowledged"]:
             log.warning(
-                "Some copies of %s have no node yet; a failure could lose items.", self.index
+                "Some replicas of %s have no node yet; each copy of a shard needs one of its own.",
+                self.index,
             )
 
     def _with_rows(self) -> Json:

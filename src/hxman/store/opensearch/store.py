@@ -61,6 +61,6 @@ class ClusterStore:
         head = self._catalogue.head()
         if not (head and head["current"]):
             raise StoreError(
-                f"Nothing is indexed in {self.location}; run hxman index FOLDER first."
+                f"Nothing is indexed in {self.location}; check its name, or run hxman index first."
             )
         return Facts(**head["current"])

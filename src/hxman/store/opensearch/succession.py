@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from hxman.arrays import restore
 from hxman.errors import ChangedError
 from hxman.features import MODALITIES
-from hxman.progress import track
+from hxman.progress import log, track
 from hxman.store.opensearch import cells
 from hxman.store.opensearch.catalogue import Catalogue, Head
 from hxman.store.opensearch.client import Json
@@ -72,6 +72,7 @@ class Succession:
         if self._layout() != current.facts.layout or any(
             cells.is_outgrown(fitted_on.get(m, 0), current.count(m)) for m in MODALITIES
         ):
+            log.info("Rewriting the collection for new cells, shards or replicas.")
             self._rewrite(current.model(), current, lambda page: page)
         else:
             self._sweep()
