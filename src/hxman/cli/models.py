@@ -74,7 +74,7 @@ def train(
     ]
     rows.append(["", "chance", *(f"{score:.3f}" for score in report.chance)])
     print_table([["mode", "codes", "image to text", "text to image"], *rows])
-    for note in _notes(report, bits):
+    for note in _notes(report):
         print(f"\n{note}")
     named = [f"--column={column}" for column in columns or []]
     print(f"\nTo search with it: hxman index {shlex.join([pairs, *named, '--model', out])}")
@@ -82,7 +82,7 @@ def train(
         print(f"For shorter codes, add --bits {' or '.join(map(str, shorter))}.")
 
 
-def _notes(report: "TrainingReport", bits: int) -> Iterator[str]:
+def _notes(report: "TrainingReport") -> Iterator[str]:
     if report.validation_images < 100:
         yield "With so few held-out images, these figures are rough."
     if sum(report.trained["hamming"]) <= sum(report.untrained.get("hamming", report.chance)):
@@ -96,13 +96,8 @@ def _notes(report: "TrainingReport", bits: int) -> Iterator[str]:
     )
     if report.relevance == "labels":
         yield (
-            "A model that ranks by labels is worse at finding one photo among thousands from a\n"
+            "A model that ranks by labels is far worse at finding one photo among thousands from a\n"
             "free description. For that, keep an untrained collection, or use --relevance pairs."
-        )
-    elif bits < 256:
-        yield (
-            f"In a large collection, {bits} bits can miss photos that untrained search finds,\n"
-            "most of all for texts unlike your pairs. With --bits 256 they miss fewer."
         )
 
 
