@@ -96,8 +96,8 @@ def _notes(report: "TrainingReport") -> Iterator[str]:
     )
     if report.relevance == "labels":
         yield (
-            "A model that ranks by labels is far worse at finding one photo among thousands from a\n"
-            "free description. For that, keep an untrained collection, or use --relevance pairs."
+            "A model that ranks by labels is far worse at finding one photo among thousands from\n"
+            "a free description. For that, keep an untrained collection, or use --relevance pairs."
         )
 
 
