@@ -132,7 +132,7 @@ def blank_png(side):
         ("search?q=" + "a" * 2001, None, 422, "2000 characters"),
         ("search?q=a&since=May", None, 400, "is no date"),
         ("search?q=a&image=/etc/hosts", None, 422, "image: Extra"),
-        ("search?q=a&collection=..", None, 404, "collections here are: shop"),
+        ("search?q=a&collection=..", None, 404, "collections here are: (shop|test-)"),
         ("items/999", None, 404, "no item 999"),
         (f"items/{2**64}/thumbnail", None, 422, "id"),
         ("uploads/gone", None, 404, "choose it again"),
