@@ -116,7 +116,7 @@ def all_nodes(indexing, how):
         for node in nodes:
             node.resume()
     cluster.start(NODES)
-    added = indexing.run().communicate()[0].partition(",")[0]
+    added = indexing.run().communicate()[0].partition(", ")[0]
     return in_a_run, of_a_search, added, indexing.verdict(acknowledged), sentence
 
 

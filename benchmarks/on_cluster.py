@@ -3,10 +3,12 @@
 import statistics
 import time
 from contextlib import contextmanager
+from itertools import cycle
 
 import cluster
 import numpy as np
 import stand_ins
+from threadpoolctl import threadpool_limits
 from timing import folders, print_header, print_row
 
 import hxman
@@ -14,10 +16,11 @@ from hxman.collection.reader import Reader
 from hxman.features import Features
 from hxman.store.opensearch.generation import Generation
 
-K = 10
+K, SECONDS_OF_WARMING = 10, 15
 QUERIES = {stand_ins.REAL: 1000, 1_000_000: 100}
 
 
+@threadpool_limits.wrap(1, "blas")  # As in the server: idle threads spin on the nodes' cores.
 def searches(reader, texts, mode, exact=False):
     """Each query's hits; and the median and 95th percentile of the time from its embedding."""
 
@@ -28,8 +31,10 @@ def searches(reader, texts, mode, exact=False):
             hits = view.snapshot.search("image", query, K, mode, exact=exact)
         return hits, 1000 * (time.perf_counter() - started)
 
-    for text in texts[-30:]:  # Java compiles what runs often.
-        search(-text)
+    # Java compiles what runs often. The queries differ, so that no cache holds the answers.
+    warm, others = time.perf_counter() + SECONDS_OF_WARMING, cycle(-texts)
+    while time.perf_counter() < warm:
+        search(next(others))
     hits, times = zip(*map(search, texts), strict=True)
     return hits, statistics.median(times), float(np.quantile(times, 0.95))
 

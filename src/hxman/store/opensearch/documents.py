@@ -110,8 +110,8 @@ def mapping(code_bytes: int) -> Json:
             "order": {"type": "long"},
             "vector": {"type": "binary", "doc_values": True},
             **{name: {"type": "long", "index": False} for name in code_fields(code_bytes)},
-            **dict.fromkeys(["modality", "cell", "terms"], searched),
-            **dict.fromkeys(["taken", "folder", "folded_folder"], searched),
+            "cell": {"type": "keyword"},
+            **dict.fromkeys(["modality", "terms", "taken", "folder", "folded_folder"], searched),
         },
     }
 

@@ -132,7 +132,8 @@ class Generation:
 
     def _create_index(self) -> None:
         layout = self.facts.layout
-        settings: Json = {"number_of_shards": layout["shards"], **DURABLE}
+        # Sorted, so that the codes of one cell lie together.
+        settings: Json = {"number_of_shards": layout["shards"], "sort.field": "cell", **DURABLE}
         if "replicas" in layout:
             settings["number_of_replicas"] = layout["replicas"]
         else:
