@@ -132,7 +132,7 @@ def blank_png(side):
         ("search?q=" + "a" * 2001, None, 422, "2000 characters"),
         ("search?q=a&since=May", None, 400, "is no date"),
         ("search?q=a&image=/etc/hosts", None, 422, "image: Extra"),
-        ("search?q=a&collection=..", None, 404, "collections here are: (shop|test-)"),
+        ("search?q=a&collection=..", None, 404, "collections here are: {name}"),
         ("items/999", None, 404, "no item 999"),
         (f"items/{2**64}/thumbnail", None, 422, "id"),
         ("uploads/gone", None, 404, "choose it again"),
@@ -144,10 +144,10 @@ def blank_png(side):
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else None,
 )
-def test_refusals_give_their_reason(client, route, sent, status, reason):
+def test_refusals_give_their_reason(client, shop, route, sent, status, reason):
     answer = client.post(f"/api/{route}", **sent()) if sent else client.get(f"/api/{route}")
     assert answer.status_code == status
-    assert re.search(reason, answer.json()["detail"])
+    assert re.search(reason.format(name=Path(shop).name), answer.json()["detail"])
 
 
 def test_hosts_and_other_sites(shop):
