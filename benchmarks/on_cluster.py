@@ -20,22 +20,26 @@ K, SECONDS_OF_WARMING = 10, 15
 QUERIES = {stand_ins.REAL: 1000, 1_000_000: 100}
 
 
+def search(reader, text, mode, exact=False):
+    with reader.view() as view:
+        query = view.model.code("text", Features(text[None]))
+        return view.snapshot.search("image", query, K, mode, exact=exact)
+
+
 @threadpool_limits.wrap(1, "blas")  # As in the server: idle threads spin on the nodes' cores.
 def searches(reader, texts, mode, exact=False):
     """Each query's hits; and the median and 95th percentile of the time from its embedding."""
 
-    def search(text):
+    def timed(text):
         started = time.perf_counter()
-        with reader.view() as view:
-            query = view.model.code("text", Features(text[None]))
-            hits = view.snapshot.search("image", query, K, mode, exact=exact)
+        hits = search(reader, text, mode, exact)
         return hits, 1000 * (time.perf_counter() - started)
 
     # Java compiles what runs often. The queries differ, so that no cache holds the answers.
     warm, others = time.perf_counter() + SECONDS_OF_WARMING, cycle(-texts)
     while time.perf_counter() < warm:
-        search(next(others))
-    hits, times = zip(*map(search, texts), strict=True)
+        search(reader, next(others), mode, exact)
+    hits, times = zip(*map(timed, texts), strict=True)
     return hits, statistics.median(times), float(np.quantile(times, 0.95))
 
 
@@ -97,8 +101,9 @@ def compare(folder, count, texts):
             title, "" if "hamming" in title else kept(hits, runs["cluster, exact"][0]), *times
         )
     with counting_scored() as counts:
-        searches(there, texts, "best")
-    print(f"Routed searches score {np.mean(counts[-len(texts) :]) / count:.1%} of the items.")
+        for text in texts:
+            search(there, text, "best")
+    print(f"Routed searches score {np.mean(counts) / count:.1%} of the items.")
     assert runs["folder, hamming"][0] == runs["cluster, hamming"][0], "the two stores disagree"
     print("In mode hamming, both stores give the same items, distances and scores.")
     cluster.ask("POST", f"{name}.*/_forcemerge?max_num_segments=1&wait_for_completion=false")
