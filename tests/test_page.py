@@ -90,6 +90,24 @@ def test_text_to_images_with_scrolling_a_full_view_and_back(page):
     expect(page.get_by_role("searchbox")).to_have_value("a blue square")
 
 
+@pytest.mark.parametrize("ending", ["continue_", "abort"])
+def test_back_before_the_server_answers(page, ending):
+    search(page, "a blue square")
+    page.locator(".tile").first.click()
+    held = []
+    page.route("**/api/collections?*", lambda route: held.append(route))
+    page.get_by_role("link", name="More like this").click()
+    expect(page.locator("#chip")).to_be_visible()
+    page.go_back()
+    expect(page.locator("#chip")).to_be_hidden()
+    expect(page.locator("[name=q]")).to_have_value("a blue square")
+
+    getattr(held[0], ending)()
+    page.wait_for_timeout(500)  # The late answer must change nothing, so no event marks its end.
+    expect(page.get_by_role("dialog")).to_contain_text("Captions")
+    expect(page.locator(".status")).to_contain_text("Searched 61 images")
+
+
 @pytest.mark.parametrize("how", ["choose", "drop", "paste"])
 def test_image_to_texts(page, root, how):
     picture = root / "images/1.png"

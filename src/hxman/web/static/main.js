@@ -14,19 +14,22 @@ const form = $("#search");
 const searches = new Map(); // By address, so that Back returns to the same results and place.
 let collections = [];
 let onScreen = null;
+let inForm = null; // The form runs ahead of the results while the server is being asked.
 let turn = 0;
 
 async function render({ afresh = false } = {}) {
   const ownTurn = ++turn;
   const { open, in: openIn, ...state } = current();
   const key = addressOf(state);
+  if (afresh || inForm !== key) showForm(state);
+  inForm = key;
   if (afresh || onScreen?.key !== key) {
-    showForm(state);
     if (afresh || !searches.has(key)) {
       try {
         collections = await get("collections");
       } catch (error) {
-        return showInstead(problem(error, render));
+        if (ownTurn === turn) showInstead(problem(error, render));
+        return;
       }
       if (ownTurn !== turn) return;
       remember(startSearch(key, state));
