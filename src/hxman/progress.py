@@ -51,23 +51,25 @@ def duration(seconds: float) -> str:
 
 
 @contextmanager
-def track(what: str, total: int) -> Iterator[Callable[[int], None]]:
+def track(what: str, total: int, earlier: int = 0) -> Iterator[Callable[[int], None]]:
     """Yield a function to call with each number of items done.
 
-    A terminal gets a bar; a log file gets a line now and then.
+    A terminal gets a bar; a log file gets a line now and then. The `earlier` items, done before
+    this run, are shown on top of the `total`, and do not count towards the rate.
     """
     started = last_line = time.monotonic()
     done = 0
-    with _bar(what, total) as draw:
+    with _bar(what, earlier, earlier + total) as draw:
 
         def advance(count: int) -> None:
             nonlocal done, last_line
             done += count
             now = time.monotonic()
             rate = max(done, 1) / max(now - started, 1e-9)
-            status = f"{done:,}/{total:,}, {rate:,.1f}/s, {duration((total - done) / rate)} left"
+            left = duration((total - done) / rate)
+            status = f"{earlier + done:,}/{earlier + total:,}, {rate:,.1f}/s, {left} left"
             if draw:
-                draw(done, status)
+                draw(earlier + done, status)
             elif now - last_line >= _SECONDS_BETWEEN_LINES:
                 last_line = now
                 log.info("%s: %s", what, status)
@@ -76,13 +78,13 @@ def track(what: str, total: int) -> Iterator[Callable[[int], None]]:
 
 
 @contextmanager
-def _bar(what: str, total: int) -> Iterator[Callable[[int, str], None] | None]:
-    if _console is None or not _console.is_terminal or not total:
+def _bar(what: str, done: int, total: int) -> Iterator[Callable[[int, str], None] | None]:
+    if _console is None or not _console.is_terminal or done == total:
         yield None
         return
     from rich.progress import BarColumn, Progress, TextColumn
 
     columns = TextColumn(what, markup=False), BarColumn(), TextColumn("{task.description}")
     with Progress(*columns, console=_console, transient=True, redirect_stdout=False) as bars:
-        task = bars.add_task(f"0/{total:,}", total=total)
+        task = bars.add_task(f"{done:,}/{total:,}", total=total, completed=done)
         yield lambda done, status: bars.update(task, completed=done, description=status)

@@ -89,7 +89,7 @@ class Indexer:
     def _read(self, source: Source, modality: Modality, tasks: list[Task]) -> None:
         known = partial(self._writer.knows, modality)
         if modality == "image":
-            batches = self._coder.images([source.file(task.entry) for task in tasks], known)
+            batches = self._coder.images([source.file(task.entry) for task in tasks], known, {})
         else:
             batches = self._coder.texts([task.entry.text for task in tasks], known)
         waiting = iter(tasks)

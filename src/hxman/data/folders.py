@@ -7,15 +7,12 @@ from pathlib import Path
 
 from hxman.data import tables
 from hxman.data.camera_raw import RAW_SUFFIXES
-from hxman.data.images import begins_like_an_image
+from hxman.data.images import IMAGE_SUFFIXES, begins_like_an_image
 from hxman.errors import HxmanError
 from hxman.items import Entry
 from hxman.progress import log
 
 _FROM_CAMERAS = frozenset({".jpg", ".jpeg", ".heic", ".heif", ".hif"})
-IMAGE_SUFFIXES = (
-    _FROM_CAMERAS | RAW_SUFFIXES | {".avif", ".bmp", ".gif", ".png", ".tif", ".tiff", ".webp"}
-)
 # Other files are judged by their first bytes. These are common, or are pictures but not photos;
 # or may be a collection's catalogue, whose locks this process would lose by closing the file.
 _NEVER_PHOTOS = frozenset(

@@ -19,6 +19,10 @@ from hxman.errors import HxmanError
 
 # Pillow knows more formats, but some of their readers start outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP")
+_SUFFIXES = "avif bmp gif heic heif hif jpeg jpg jxl png psd tif tiff webp"
+IMAGE_SUFFIXES = camera_raw.RAW_SUFFIXES | {f".{suffix}" for suffix in _SUFFIXES.split()}
+READER_VERSION = 2
+"""Raised whenever files that were refused can be read, so that they are tried once more."""
 _JPEG_MARK = b"\xff\xd8\xff"
 MAX_FILE_BYTES = 500_000_000
 MAX_PIXELS, MAX_JPEG_PIXELS = 178_000_000, 260_000_000
@@ -29,9 +33,11 @@ _one_huge_picture_at_a_time = threading.Lock()
 class UnreadableImageError(HxmanError):
     """One image cannot be used. A run over many names it and goes on."""
 
-    def __init__(self, path: Path, reason: str) -> None:
+    def __init__(self, path: Path, reason: str, *, is_passing: bool = False) -> None:
         super().__init__(f"Cannot read {path} ({reason}); repair it or choose another image.")
         self.reason = reason
+        self.is_passing = is_passing
+        """The fault is not in the file's content, so a later try may succeed."""
 
 
 @dataclass(frozen=True)

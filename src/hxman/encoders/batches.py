@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,10 +15,12 @@ from hxman import environment
 from hxman.arrays import Floats, Pixels, spans
 from hxman.data.content import digest
 from hxman.data.images import ImageFile, UnreadableImageError
+from hxman.data.metadata import read_facts
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.cache import FeatureCache
 from hxman.encoders.encoder import Encoder
 from hxman.encoders.words import Vocabulary
+from hxman.facts import Facts
 from hxman.features import Encoded, Features, Modality
 from hxman.files import located
 from hxman.progress import log, track
@@ -29,6 +31,8 @@ _NO_TOKENS = np.zeros((0, 0), np.float16)
 PathOrText = TypeVar("PathOrText", Path, str)
 Known = Callable[[str], bool]
 """Says of a content digest that the caller has it already. It is called from reading threads."""
+Sidecars = Mapping[Path, Sequence[Path]]
+"""The files of metadata beside each image that has any."""
 
 
 @dataclass
@@ -39,7 +43,9 @@ class Outcome:
     """None if the file could not even be read."""
     failure: str = ""
     """Why it is no usable image."""
-    taken: str = ""
+    is_passing: bool = False
+    """The failure may pass by itself."""
+    facts: Facts = field(default_factory=Facts)
     encoded: Encoded | None = None
     """None if it failed, or was known."""
     key: str = ""
@@ -69,9 +75,17 @@ class BatchEncoder:
         """Pooled vectors to use in place of these files' own. They come with no tokens."""
 
     def images(
-        self, paths: Sequence[Path], known: Known = nothing_known
+        self,
+        paths: Sequence[Path],
+        known: Known = nothing_known,
+        sidecars: Sidecars | None = None,
+        *,
+        done: int = 0,
     ) -> Iterator[list[Outcome]]:
-        """Yield batches of outcomes, one for each path, in order."""
+        """Yield batches of outcomes, one for each path, in order.
+
+        Facts are read only if `sidecars` is given. Progress counts on from `done`.
+        """
 
         failures = count(1)
 
@@ -79,7 +93,9 @@ class BatchEncoder:
             outcome = Outcome()
             try:
                 file = ImageFile.read(path)
-                outcome.digest, outcome.taken = file.digest, file.taken()
+                outcome.digest = file.digest
+                if sidecars is not None:
+                    outcome.facts = read_facts(file, sidecars.get(path, ()))
                 if known(file.digest):
                     return outcome
                 if self.given and (pooled := self.given.get(located(path))) is not None:
@@ -90,15 +106,18 @@ class BatchEncoder:
                     outcome.pending = inputs.resize(file.decode(inputs.side))
             except UnreadableImageError as error:
                 outcome.failure = error.reason
+                outcome.is_passing = error.is_passing or outcome.digest is None
                 if (number := next(failures)) <= _SKIPS_NAMED:
                     log.warning("Skipped %s: %s.", path, error.reason)
                 elif number == _SKIPS_NAMED + 1:
                     log.warning("More images are skipped, and are not named here.")
             return outcome
 
-        return self._run("Images", paths, prepare, self._encoder.encode_images)
+        return self._run("Images", paths, prepare, self._encoder.encode_images, done)
 
-    def texts(self, texts: Sequence[str], known: Known = nothing_known) -> Iterator[list[Outcome]]:
+    def texts(
+        self, texts: Sequence[str], known: Known = nothing_known, *, done: int = 0
+    ) -> Iterator[list[Outcome]]:
         """Yield batches of outcomes, one for each text, in order."""
 
         def prepare(text: str) -> Outcome:
@@ -113,7 +132,7 @@ class BatchEncoder:
 
         if self._vocabulary:
             self._vocabulary.warn_if_foreign(texts)
-        return self._run("Texts", texts, prepare, self._encoder.encode_texts)
+        return self._run("Texts", texts, prepare, self._encoder.encode_texts, done)
 
     def image_features(self, paths: Sequence[Path]) -> tuple[Features, list[str | None]]:
         """The readable images' features; and each path's digest, or None if it was unreadable."""
@@ -164,10 +183,11 @@ class BatchEncoder:
         sources: Sequence[PathOrText],
         prepare: Callable[[PathOrText], Outcome],
         encode: Callable[[list[Any]], list[Encoded]],
+        done: int,
     ) -> Iterator[list[Outcome]]:
         if sources:
             self._encoder.prepare()  # Now, and not in a reading thread or under the bar.
-        with track(what, len(sources)) as advance:
+        with track(what, len(sources), done) as advance:
             for batch in _read_ahead(sources, prepare):
                 pending = {item.key: item.pending for item in batch if item.pending is not None}
                 fresh: list[Any] = list(pending.values())

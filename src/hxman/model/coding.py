@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hxman.arrays import Floats
-from hxman.encoders.batches import BatchEncoder, Known, Outcome, nothing_known
+from hxman.encoders.batches import BatchEncoder, Known, Outcome, Sidecars, nothing_known
 from hxman.errors import HxmanError
+from hxman.facts import Facts
 from hxman.features import Coded, Features, Modality
 from hxman.model.model import Model
 
@@ -22,9 +23,15 @@ class Result(NamedTuple):
     digest: str | None
     """None if the file could not even be read."""
     failure: str
-    taken: str
+    is_passing: bool
+    """The failure may pass by itself: the file is to be tried again, and its item kept."""
+    facts: Facts
     coded: Coded | None
     """One row; None if it failed, or was known."""
+
+    @property
+    def taken(self) -> str:
+        return self.facts.taken
 
 
 class BulkCoder:
@@ -56,11 +63,22 @@ class BulkCoder:
             )
         self._batches.given = embeddings
 
-    def images(self, paths: Sequence[Path], known: Known = nothing_known) -> Iterator[list[Result]]:
-        return (self._results("image", batch) for batch in self._batches.images(paths, known))
+    def images(
+        self,
+        paths: Sequence[Path],
+        known: Known = nothing_known,
+        sidecars: Sidecars | None = None,
+        done: int = 0,
+    ) -> Iterator[list[Result]]:
+        """Facts are read only if `sidecars` is given. Progress counts on from `done`."""
+        batches = self._batches.images(paths, known, sidecars, done=done)
+        return (self._results("image", batch) for batch in batches)
 
-    def texts(self, texts: Sequence[str], known: Known = nothing_known) -> Iterator[list[Result]]:
-        return (self._results("text", batch) for batch in self._batches.texts(texts, known))
+    def texts(
+        self, texts: Sequence[str], known: Known = nothing_known, done: int = 0
+    ) -> Iterator[list[Result]]:
+        batches = self._batches.texts(texts, known, done=done)
+        return (self._results("text", batch) for batch in batches)
 
     def seconds_for(self, images: int, texts: int) -> float:
         return self._batches.seconds_for(images, texts)
@@ -71,4 +89,7 @@ class BulkCoder:
         if encoded:
             together = self.model.code(modality, Features.stack(list(encoded.values())))
             coded = {row: together.take(slice(i, i + 1)) for i, row in enumerate(encoded)}
-        return [Result(o.digest, o.failure, o.taken, coded.get(row)) for row, o in enumerate(batch)]
+        return [
+            Result(o.digest, o.failure, o.is_passing, o.facts, coded.get(row))
+            for row, o in enumerate(batch)
+        ]
