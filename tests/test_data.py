@@ -69,7 +69,7 @@ def test_json_lines_keep_their_types(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("p.csv", "image,words\n1.jpg,a", "no 'text' column"),
+        ("p.csv", "thing,text\n1.jpg,a", "no 'image' column"),
         ("p.csv", "", "no 'image' or 'text' column"),
         ("p.csv", "image,text,Text\n", "two columns named 'text'"),
         ("p.csv", "image,text\n\n1.jpg,a dog, asleep", "Line 3 .* more cells"),
@@ -77,8 +77,8 @@ def test_json_lines_keep_their_types(tmp_path):
         ("p.tsv", 'image\ttext\n1.jpg\t"a dog\n2.jpg\ta cat\n', "Line 2 .* double quotes"),
         ("p.csv", bytes(range(256)) * 4, "not readable text"),
         ("p.jsonl", '{"image": "1.jpg", "text": "a"}\n[', "Line 2 .* not a JSON object"),
-        ("p.jsonl", '{"image": "1.jpg"}', "has no 'text'"),
-        ("p.jsonl", '{"image": "1.jpg", "text": ["a", "b"]}', "one plain text"),
+        ("p.jsonl", '{"text": "a"}', "has no 'image'"),
+        ("p.jsonl", '{"image": "1.jpg", "text": [["a"], "b"]}', "one plain text"),
     ],
 )
 def test_a_bad_table_is_refused_with_its_cause(tmp_path, name, content, message):

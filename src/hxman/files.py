@@ -2,9 +2,14 @@
 
 import os
 import secrets
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from hxman.errors import HxmanError
+from hxman.text import normal
+
+_LONGEST_PATH = 4096
 
 
 def located(path: str | os.PathLike[str]) -> Path:
@@ -13,6 +18,30 @@ def located(path: str | os.PathLike[str]) -> Path:
         raise HxmanError(f"Give each path as its own argument, not as a {type(path).__name__}.")
     path = Path(os.path.expanduser(path))
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+
+
+def spelling_on_disk(root: Path) -> Callable[[str], str]:
+    """Respells paths from `root` as their files are named, be that composed or decomposed."""
+
+    @cache
+    def names_in(folder: str) -> dict[str, str]:
+        try:
+            names = [name for name in os.listdir(root / folder) if not name.isascii()]
+        except OSError:
+            return {}
+        return {normal(name): name for name in names} | {name: name for name in names}
+
+    def respell(path: str) -> str:
+        if path.isascii() or len(path) > _LONGEST_PATH:
+            return path if path.isascii() else normal(path)
+        found = ""
+        for name in path.split("/"):
+            names = {} if name.isascii() else names_in(found)
+            spelled = names.get(name) or names.get(normal(name))
+            found += (spelled or name.encode(errors="replace").decode()) + "/"
+        return found[:-1]
+
+    return respell
 
 
 def replace_file(path: Path, *content: bytes | memoryview) -> None:

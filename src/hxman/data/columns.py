@@ -6,14 +6,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hxman.errors import HxmanError, one_of
+from hxman.text import normal
 
+# A role's later names count only in a table that has none of its earlier ones.
 _USUAL_NAMES = {
-    "image": """images img imagepath imagefile imagename imagefilename imgpath file filename
-        filepath path photo picture 图片 图像 照片 文件名 路径""",
-    "text": "texts caption captions description title tags sentence prompt alt 文本 描述 标题 说明",
-    "labels": "",
+    "image": [
+        """images img imagepath imagefile imagename imagefilename imgpath file filename filepath
+        path photo picture 图片 图像 照片 文件名 路径""",
+        "files filenames imagefiles imagepaths photos pictures",
+        "imagesrc imageurl imageurls imagelink imgsrc imgurl photourl",
+        "url",
+    ],
+    "text": [
+        "texts caption captions description title sentence prompt alt 文本 描述 标题 说明",
+        "tags",
+    ],
+    "labels": [],
 }
-_REQUIRED = "image", "text"
 
 
 @dataclass(frozen=True)
@@ -26,9 +35,21 @@ class Columns:
             one_of("role of a column", role, _USUAL_NAMES)
 
     def missing(self, names: Iterable[str]) -> list[str]:
-        """The roles that these names leave unfilled."""
+        """The roles that these names leave unfilled, of image, text and the chosen ones."""
         names = list(names)
-        return [role for role in (*_REQUIRED, *self.chosen) if not self._fitting(role, names)]
+        roles = dict.fromkeys(("image", "text", *self.chosen))
+        return [role for role in roles if not self._fitting(role, names)]
+
+    def check(self, where: object, missing: list[str]) -> None:
+        """A table can do without texts, unless their column was chosen."""
+        if any(role == "image" or role in self.chosen for role in missing):
+            if "image" not in missing and "text" not in self.chosen:
+                missing = [role for role in missing if role != "text"]
+            named = " or ".join(repr(self.chosen.get(role, role)) for role in missing)
+            raise HxmanError(
+                f"{where} has no {named} column; call the columns image and text, "
+                f"or name yours with --column {missing[0]}=NAME."
+            )
 
     def by_role(self, path: Path, names: list[str]) -> dict[str, str]:
         found = {}
@@ -42,17 +63,15 @@ class Columns:
                 found[role] = fitting[0]
         return found
 
-    def explain_missing(self, where: object, roles: list[str]) -> HxmanError:
-        named = " or ".join(dict.fromkeys(repr(self.chosen.get(role, role)) for role in roles))
-        return HxmanError(
-            f"{where} has no {named} column; call the columns image and text, "
-            f"or name yours with --column {roles[0]}=NAME."
-        )
-
     def _fitting(self, role: str, names: list[str]) -> list[str]:
-        exact = [name for name in names if name.lower() == self.chosen.get(role, role).lower()]
-        if exact or role in self.chosen:
+        chosen = {role: normal(name).lower() for role, name in self.chosen.items()}
+        exact = [name for name in names if name.lower() == chosen.get(role, role)]
+        if exact or role in chosen:
             return exact[:1]
-        usual, taken = _USUAL_NAMES[role].split(), {name.lower() for name in self.chosen.values()}
-        free = [name for name in names if name.lower() not in taken]
-        return [name for name in free if re.sub(r"[\s_-]", "", name.lower()) in usual]
+        free = {
+            n: re.sub(r"[\s_-]", "", n.lower()) for n in names if n.lower() not in chosen.values()
+        }
+        for usual in (set(rank.split()) for rank in _USUAL_NAMES[role]):
+            if fitting := [name for name, plain in free.items() if plain in usual]:
+                return fitting
+        return []

@@ -8,7 +8,7 @@ import numpy as np
 
 from hxman.arrays import Floats, unit
 from hxman.errors import HxmanError
-from hxman.files import located
+from hxman.files import located, spelling_on_disk
 
 
 def read_embeddings(file: str | os.PathLike[str]) -> dict[Path, Floats]:
@@ -27,5 +27,6 @@ def read_embeddings(file: str | os.PathLike[str]) -> dict[Path, Floats]:
     is_table = paths.dtype.kind in "US" and vectors.ndim == 2 and paths.shape == vectors.shape[:1]
     if not (is_table and np.isfinite(vectors).all() and vectors.any(axis=1).all()):
         raise HxmanError(f"{path} needs a row of finite numbers, not all zero, for each path.")
-    files = [located(path.parent / os.fsdecode(name)) for name in paths.tolist()]
+    on_disk = spelling_on_disk(path.parent)
+    files = [located(path.parent / on_disk(os.fsdecode(name))) for name in paths.tolist()]
     return dict(zip(files, unit(vectors), strict=True))

@@ -1,8 +1,12 @@
 """Pairs files: images, the texts that describe them, and perhaps labels."""
 
+import ast
+import json
 import os
 import posixpath
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,9 +17,17 @@ from hxman.arrays import Bools
 from hxman.data import tables
 from hxman.data.columns import Columns
 from hxman.errors import HxmanError
-from hxman.files import located
+from hxman.files import located, spelling_on_disk
+from hxman.progress import log
+from hxman.text import normal
 
 MAX_TEXT_LENGTH = 100_000
+MAX_PAIRS_IN_ROW = 10_000
+_WEB_ADDRESS = re.compile(r"(?!file:)[a-z][a-z\d]{1,9}://", re.IGNORECASE)
+# After a suffix or before an address, since "Smith, John.jpg" is one name.
+_BETWEEN_IMAGES = re.compile(r"(\.[a-z]\w{1,3}) ?[,;|\r\n]+|[,;|\s](?=https?://)", re.IGNORECASE)
+_QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
+_PRINTED_LIST = re.compile(rf"\[\s*(?:{_QUOTED}(?:,\s*{_QUOTED})*+)?\s*\]")
 
 Row = tuple[Path, str, Iterable[str]]
 """An image, its text and its labels."""
@@ -23,10 +35,10 @@ Row = tuple[Path, str, Iterable[str]]
 
 @dataclass(frozen=True)
 class Pair:
-    """One row. Either side may be empty."""
+    """An image and a text of one row. Either side may be empty."""
 
     image: str
-    """Absolute, or relative to the file."""
+    """Absolute or relative to the file, and spelled as on disk; or a web address."""
     text: str
     labels: tuple[str, ...]
     fields: dict[str, Any]
@@ -49,9 +61,8 @@ class Pairs:
         root = pairs.root
         for image, text, labels in rows:
             relative = Path(os.path.relpath(image, root)).as_posix()
-            pairs.rows.append(
-                Pair(relative, " ".join(text.split()), tuple(sorted(set(labels))), {})
-            )
+            distinct = tuple(sorted(set(map(normal, labels))))
+            pairs.rows.append(Pair(relative, normal(" ".join(text.split())), distinct, {}))
         return pairs
 
     @staticmethod
@@ -61,12 +72,23 @@ class Pairs:
 
     @staticmethod
     def parse(path: Path, text: str, columns: Columns) -> "Pairs":
-        return Pairs(path, [_pair(path, record) for record in tables.records(path, text, columns)])
+        """A row that lists several images or texts gives a pair for each combination."""
+        on_disk, rows, has_texts = spelling_on_disk(path.parent), [], False
+        for record in tables.records(path, text, columns):
+            rows += _pairs(path, record, on_disk)
+            has_texts |= "text" in record.roles
+        if rows and not has_texts:
+            log.info("%s has no text column; --column text=NAME would name one.", path)
+        return Pairs(path, rows)
 
     def image_paths(self) -> dict[str, Path]:
         """Where each image that the rows name lies, in order of first appearance."""
         root = self.root
         return {row.image: root / row.image for row in self.rows if row.image}
+
+
+def is_web_address(image: str) -> bool:
+    return bool(_WEB_ADDRESS.match(image))
 
 
 def label_matrix(labels: Sequence[tuple[str, ...]], names: Sequence[str]) -> Bools:
@@ -84,26 +106,54 @@ def _one_spelling(image: str, folder: Path) -> str:
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
-def _pair(path: Path, record: tables.Record) -> Pair:
-    known = {role: record.cells[name] for role, name in record.roles.items()}
+def _images(cell: str, folder: Path, on_disk: Callable[[str], str]) -> list[str]:
+    def spelled(image: str) -> str:
+        return normal(image) if is_web_address(image) else on_disk(_one_spelling(image, folder))
 
-    def as_text(column: str, value: Any) -> str:
-        text = "" if value is None else str(value).strip()
-        if isinstance(value, list | dict) or "\0" in text or len(text) > MAX_TEXT_LENGTH:
-            raise HxmanError(
-                f"The {column} on line {record.line} of {path} must be one plain text "
-                f"of at most {MAX_TEXT_LENGTH:,} characters, with no NUL."
-            )
-        return text.encode(errors="replace").decode()  # JSON can spell half a character.
+    listed = _BETWEEN_IMAGES.sub("\\1\0", cell).split("\0")
+    if len(listed) == 1 or os.path.lexists(folder / spelled(cell)):
+        return [spelled(cell)]
+    return [spelled(image) for name in listed if (image := name.strip().rstrip(",;|"))]
 
-    listed = known.get("labels")
-    labels = listed if isinstance(listed, list) else as_text("labels", listed).split("|")
-    image = as_text("image", known["image"])
-    return Pair(
-        image=image and _one_spelling(image, path.parent),
-        text=as_text("text", known["text"]),
-        labels=tuple(sorted({as_text("label", label).casefold() for label in labels} - {""})),
-        fields={
-            name: value for name, value in record.cells.items() if name not in record.roles.values()
-        },
-    )
+
+def _as_list(value: Any) -> list[Any]:
+    """In a CSV file, a list stands as JSON or Python prints it."""
+    if isinstance(value, str) and _PRINTED_LIST.fullmatch(value):
+        for parse in json.loads, ast.literal_eval:
+            with suppress(ValueError, SyntaxError):
+                return list(parse(value))
+    return value if isinstance(value, list) else [value]
+
+
+def _pairs(path: Path, record: tables.Record, on_disk: Callable[[str], str]) -> list[Pair]:
+    def listed(role: str) -> list[str]:
+        values = _as_list(record.cells[record.roles[role]]) if role in record.roles else []
+        texts = []
+        for value in values:
+            text = "" if value is None or isinstance(value, list | dict) else str(value).strip()
+            if isinstance(value, list | dict) or "\0" in text or len(text) > MAX_TEXT_LENGTH:
+                raise HxmanError(
+                    f"The {role} on line {record.line} of {path} must be one plain text or a list "
+                    f"of them, each of at most {MAX_TEXT_LENGTH:,} characters and with no NUL."
+                )
+            texts.append(text)
+        return list(filter(None, texts))
+
+    images = [image for cell in listed("image") for image in _images(cell, path.parent, on_disk)]
+    texts, labels = listed("text"), listed("labels")
+    if len(images) * len(texts) > MAX_PAIRS_IN_ROW:
+        raise HxmanError(
+            f"The images and texts on line {record.line} of {path} make over "
+            f"{MAX_PAIRS_IN_ROW:,} pairs; split it."
+        )
+    if not isinstance(record.cells.get(record.roles.get("labels", "")), list):
+        labels = [label.strip() for cell in labels for label in cell.split("|")]
+    distinct = tuple(sorted({normal(label.casefold()) for label in labels} - {""}))
+    fields = {
+        name: cell for name, cell in record.cells.items() if name not in record.roles.values()
+    }
+    return [
+        Pair(image, normal(text), distinct, fields)
+        for image in dict.fromkeys(images or [""])
+        for text in texts or [""]
+    ]

@@ -3,7 +3,9 @@
 import csv
 import io
 import json
-from collections.abc import Iterator
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,8 +13,11 @@ from typing import Any, NamedTuple
 from hxman.data.columns import Columns
 from hxman.errors import HxmanError
 from hxman.progress import log
+from hxman.text import normal
 
 MAX_FILE_BYTES = 1_000_000_000
+MAX_DEPTH = 20
+METADATA_FILES = ("metadata.jsonl", "metadata.csv")
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"]
 _LEGACY = ["gb18030", "windows-1252"]
@@ -23,6 +28,7 @@ _HEADER_WITHIN = 20
 class Record(NamedTuple):
     line: int
     cells: dict[str, Any]
+    """In normal spelling; but the image's is as typed, like its file's name."""
     roles: dict[str, str]
     """Which cells hold the image, the text and any labels."""
 
@@ -46,51 +52,61 @@ def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES) -> str:
 
 
 def lines(text: str) -> Iterator[str]:
-    """Split at line ends only; `str.splitlines` also splits at characters that texts may hold."""
-    return io.StringIO(text, newline="")
+    """In normal spelling, each with its line end."""
+    return map(normal, _lines_as_typed(text))
 
 
 def has_header(text: str, columns: Columns) -> bool:
-    return not _likeliest_header(text, columns)[0]
+    """Whether it surely has one: that takes both an image and a text column."""
+    return not _likeliest_header(text, columns).missing
 
 
 def records(path: Path, text: str, columns: Columns) -> Iterator[Record]:
     """The rows of a CSV, TSV or JSON Lines file, without the empty ones."""
     if path.suffix.lower() in JSON_SUFFIXES:
         return _json_records(path, text, columns)
-    missing, index, separator = _likeliest_header(text, columns)
-    if missing:
-        raise columns.explain_missing(path, missing)
-    return _csv_records(path, text, columns, index, separator)
+    header = _likeliest_header(text, columns)
+    columns.check(path, header.missing)
+    return _csv_records(path, text, columns, header)
 
 
-def _likeliest_header(text: str, columns: Columns) -> tuple[list[str], int, str]:
-    """The roles that it leaves unfilled, its index and its separator."""
-
-    def names(line: str, separator: str) -> list[str]:
-        return [name.strip().strip("\"'").strip() for name in line.split(separator)]
-
-    first_lines = list(islice(lines(text), _HEADER_WITHIN)) or [""]
-    guesses = [
-        (columns.missing(names(line, separator)), index, separator)
-        for index, line in enumerate(first_lines)
-        for separator in _SEPARATORS
-    ]
-    return min(guesses, key=lambda guess: len(guess[0]))
+def _lines_as_typed(text: str) -> Iterator[str]:
+    """Split at line ends only; `str.splitlines` also splits at characters that texts may hold."""
+    return io.StringIO(text, newline="")
 
 
-def _csv_records(
-    path: Path, text: str, columns: Columns, header_index: int, separator: str
-) -> Iterator[Record]:
-    rest = islice(lines(text), header_index, None)
+class _Header(NamedTuple):
+    lines_above: int
+    separator: str
+    missing: list[str]
+    """The roles that it leaves unfilled."""
+
+
+def _likeliest_header(text: str, columns: Columns) -> _Header:
+    guesses: dict[tuple[int, ...], _Header] = {}
+    for index, line in enumerate(list(islice(lines(text), _HEADER_WITHIN)) or [""]):
+        for separator in _SEPARATORS:
+            names = {name.strip().strip("\"'").strip() for name in line.split(separator)} - {""}
+            header = _Header(index, separator, columns.missing(names))
+            if not header.missing:
+                return header
+            # A name that stands alone, such as "Photos", may be a title above the header.
+            doubt = len(header.missing), "image" in header.missing, len(names) < 2
+            guesses.setdefault(doubt, header)
+    return guesses[min(guesses)]
+
+
+def _csv_records(path: Path, text: str, columns: Columns, header: _Header) -> Iterator[Record]:
+    rest = islice(_lines_as_typed(text), header.lines_above, None)
     # Typed between tabs, a text may well begin with a quoted word.
-    tabs = separator == "\t"
-    reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=not tabs)
-    line = header_index + 1
+    tabs = header.separator == "\t"
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_FILE_BYTES))
+    reader = csv.reader(rest, delimiter=header.separator, skipinitialspace=True, strict=not tabs)
+    line = header.lines_above + 1
     try:
-        names = [name.strip() for name in next(reader)]
-        _check_distinct(path, names)
-        roles = columns.by_role(path, names)
+        typed = [name.strip() for name in next(reader)]
+        names, roles = _named(path, typed, columns)
+        columns.check(path, columns.missing(names))
         line += 1
         for row in reader:
             if tabs and any("\t" in cell and "\n" in cell for cell in row):
@@ -99,13 +115,13 @@ def _csv_records(
             if any(cells[len(names) :]):
                 raise HxmanError(
                     f"Line {line} of {path} has more cells than the header; "
-                    f"put double quotes around a text that contains {separator!r}."
+                    f"put double quotes around a text that contains {header.separator!r}."
                 )
-            cells += [""] * (len(names) - len(cells))
-            if any(cells) and cells != names:  # Joined exports repeat the header.
-                named = {name: cell for name, cell in zip(names, cells, strict=False) if name}
-                yield Record(line, named, roles)
-            line = header_index + reader.line_num + 1
+            if any(cells):
+                cells = cells[: len(names)] + [""] * (len(names) - len(cells))
+                if cells != typed:  # Joined exports repeat the header.
+                    yield _record(line, names, cells, roles)
+            line = header.lines_above + reader.line_num + 1
     except csv.Error as error:
         raise HxmanError(
             f"Line {line} of {path} is not valid CSV ({error}); check its double quotes."
@@ -113,27 +129,62 @@ def _csv_records(
 
 
 def _json_records(path: Path, text: str, columns: Columns) -> Iterator[Record]:
-    for number, line in enumerate(lines(text), 1):
+    decoder = json.JSONDecoder(
+        parse_float=_number, parse_int=_number, parse_constant=lambda _: None
+    )
+    keys = None
+    for number, line in enumerate(_lines_as_typed(text), 1):
         if not line.strip():
             continue
         try:
-            cells = json.loads(line, parse_constant=lambda _: None)
-        except (ValueError, RecursionError):
-            cells = None
-        if not isinstance(cells, dict):
+            if not isinstance(cells := decoder.decode(line), dict):
+                raise ValueError
+            if keys != (keys := list(cells)):
+                names, roles = _named(path, keys, columns)
+                columns.check(f"Line {number} of {path}", columns.missing(names))
+            yield _record(number, names, cells.values(), roles)
+        except ValueError:
             raise HxmanError(
                 f"Line {number} of {path} is not a JSON object; write one a line, "
                 'such as {"image": "dog.jpg", "text": "a dog"}.'
-            )
-        cells = {name.strip(): value for name, value in cells.items()}
-        _check_distinct(path, list(cells))
-        if missing := columns.missing(cells):
-            raise columns.explain_missing(f"Line {number} of {path}", missing)
-        yield Record(number, cells, columns.by_role(path, list(cells)))
+            ) from None
+        except RecursionError:
+            raise HxmanError(
+                f"Line {number} of {path} has a value nested over {MAX_DEPTH} deep; flatten it."
+            ) from None
 
 
-def _check_distinct(path: Path, names: list[str]) -> None:
-    lowered = [name.lower() for name in names if name]
-    for name in lowered:
-        if lowered.count(name) > 1:
+def _number(typed: str) -> int | float | str:
+    """What no float can hold, such as 1e999, stays as typed: readers of JSON could not take it."""
+    number = float(typed)
+    if math.isinf(number) or (number == 0 and float(typed.lower().partition("e")[0])):
+        return typed
+    return int(typed) if typed.lstrip("-").isdecimal() else number
+
+
+def _named(path: Path, typed: list[str], columns: Columns) -> tuple[list[str], dict[str, str]]:
+    """The columns' names, and those that have a role."""
+    names = [normal(name.strip()) for name in typed]
+    for name, count in Counter(name.lower() for name in names if name).items():
+        if count > 1:
             raise HxmanError(f"{path} has two columns named {name!r}; rename one.")
+    return names, columns.by_role(path, names)
+
+
+def _record(line: int, names: list[str], cells: Iterable[Any], roles: dict[str, str]) -> Record:
+    named = {
+        name: cell if name == roles["image"] else _normal_value(cell)
+        for name, cell in zip(names, cells, strict=True)
+        if name
+    }
+    return Record(line, named, roles)
+
+
+def _normal_value(value: Any, depth: int = 0) -> Any:
+    if not isinstance(value, list | dict):
+        return normal(value) if isinstance(value, str) else value
+    if depth == MAX_DEPTH:
+        raise RecursionError
+    if isinstance(value, list):
+        return [_normal_value(inner, depth + 1) for inner in value]
+    return {normal(key): _normal_value(inner, depth + 1) for key, inner in value.items()}

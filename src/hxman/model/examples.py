@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hxman.data.pairs import Pair, Pairs, label_matrix
+from hxman.data.pairs import Pair, Pairs, is_web_address, label_matrix
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
 from hxman.encoders.words import Vocabulary
@@ -27,13 +27,26 @@ class EncodedPairs:
 
 
 def complete_rows(pairs: Pairs) -> Pairs:
-    """The rows that have both an image and a text."""
+    """The rows that have both an image file and a text."""
     rows = [row for row in pairs.rows if row.image and row.text]
+    if pairs.rows and not any(row.text for row in pairs.rows):
+        raise HxmanError(
+            f"{pairs.path} has no texts, and this needs some for its images; "
+            "add a 'text' column, or name yours with --column text=NAME."
+        )
     if not rows:
         raise HxmanError(f"{pairs.path} has no row with both an image and a text; add some.")
+    local = [row for row in rows if not is_web_address(row.image)]
+    if not local:
+        raise HxmanError(
+            f"The images in {pairs.path} are web addresses, such as {rows[0].image}, which hxman "
+            "does not fetch; download them, and list their paths."
+        )
     if left_out := len(pairs.rows) - len(rows):
         log.warning("Left out %d rows of %s that lack an image or a text.", left_out, pairs.path)
-    return replace(pairs, rows=rows)
+    if left_out := len(rows) - len(local):
+        log.warning("Left out %d rows of %s whose image is a web address.", left_out, pairs.path)
+    return replace(pairs, rows=local)
 
 
 def label_names(*pairs: Pairs) -> list[str]:

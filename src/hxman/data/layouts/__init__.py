@@ -6,7 +6,17 @@ from pathlib import Path
 from typing import Protocol
 
 from hxman.data import folders
-from hxman.data.layouts import aligned, coco, flickr, iaprtc12, matlab, mirflickr, nuswide, wiki
+from hxman.data.layouts import (
+    aligned,
+    coco,
+    flickr,
+    iaprtc12,
+    matlab,
+    metadata,
+    mirflickr,
+    nuswide,
+    wiki,
+)
 from hxman.data.numeric import PairArrays
 from hxman.data.pairs import Pairs
 from hxman.errors import HxmanError
@@ -40,7 +50,7 @@ def holds_pairs(path: Path) -> bool:
 def read_dataset(
     location: str | os.PathLike[str], columns: Mapping[str, str] | None = None
 ) -> Pairs | PairArrays:
-    """Read a data set in any known layout, a pairs file, or images with .txt captions."""
+    """Read a data set in any known layout, a pairs file, or a folder of captioned images."""
     path = located(location)
     # Archives often unpack into a folder of their own.
     for places in [path], sorted(path.glob("*/")):
@@ -50,12 +60,14 @@ def read_dataset(
                 return layout.read(found[0])
     if not path.is_dir():
         return Pairs.read(path, columns)
+    if described := metadata.read(path, columns):
+        return described
     if captions := [entry for entry in folders.walk(path).entries if entry.text]:
         return Pairs.of(path, [(path / entry.path, entry.text, []) for entry in captions])
     raise HxmanError(
         f"{path} is no data set that hxman knows; name a pairs file, or a folder that holds "
-        "images with same-name .txt captions, meta/tags, ImageList, annotations_complete_eng, "
-        "all_imgs.txt, COCO or Flickr captions, or .mat files."
+        "images with texts in metadata.jsonl, metadata.csv or same-name .txt captions, meta/tags, "
+        "ImageList, annotations_complete_eng, all_imgs.txt, COCO or Flickr captions, or .mat files."
     )
 
 

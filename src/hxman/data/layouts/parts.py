@@ -5,6 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from hxman.data import tables
 from hxman.errors import HxmanError
+from hxman.files import spelling_on_disk
 from hxman.progress import log
 
 _NAMES_TRIED = 50
@@ -46,17 +47,22 @@ def locate_images(folder: Path, names: Sequence[str], listed_in: Path) -> list[P
     """Find listed images on this machine, whatever leading folders their author's had."""
     paths = [PurePosixPath(name.replace("\\", "/")).parts for name in names]
     roots = [folder, *sorted(folder.glob("*/")), folder.parent, *sorted(folder.parent.glob("*/"))]
+    on_disk = spelling_on_disk(folder)
+
+    def place(root: Path, parts: Sequence[str]) -> Path:
+        return Path(on_disk(root.joinpath(*parts).as_posix()))
+
     distinct = list(dict.fromkeys(paths))
     tried = distinct[:: max(1, len(distinct) // _NAMES_TRIED)]
     for kept in range(max(map(len, paths), default=0), 0, -1):
         if len({path[-kept:] for path in distinct}) < len(distinct):
             break  # Any shorter, and different images would get one name.
-        hits = [sum(root.joinpath(*path[-kept:]).is_file() for path in tried) for root in roots]
+        hits = [sum(place(root, path[-kept:]).is_file() for path in tried) for root in roots]
         if max(hits):
             root = roots[hits.index(max(hits))]
             if not root.is_relative_to(folder):
                 log.info("Taking the images from %s.", root)
-            return [root.joinpath(*path[-kept:]) for path in paths]
+            return [place(root, path[-kept:]) for path in paths]
     raise HxmanError(
         f"The images that {listed_in} lists, such as {names[0] if names else 'none'}, are missing; "
         f"unpack them in or beside {folder}."
