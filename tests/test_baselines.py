@@ -9,7 +9,7 @@ from sklearn.cross_decomposition import CCA
 from hxman import HxmanError, methods
 from hxman.arrays import unit
 from hxman.features import Features
-from hxman.methods.baselines.heads import Output
+from hxman.methods.baselines.head_training import Batch, Output
 from hxman.methods.examples import Examples
 from hxman.methods.tuning import tuned
 from hxman.metrics.evaluator import score_codes, score_similarities
@@ -91,7 +91,7 @@ def test_cca_finds_the_directions_that_scikit_learn_does():
 def test_deep_losses_worked_by_hand(name, expected):
     output = Output(torch.ones(2, 3), torch.tensor([[1.0, 1], [1, -1]]))
     extra = {"image": torch.zeros(2, 3), "text": torch.zeros(2, 3), "proxies": torch.eye(2)}
-    loss = methods.create(name, 2).loss(output, output, torch.eye(2), extra)
+    loss = methods.create(name, 2).loss(Batch(output, output, torch.eye(2), extra))
     assert loss.item() == pytest.approx(expected)
 
 

@@ -66,12 +66,12 @@ def test_the_image_branch_follows_the_equations(hx_man):
     hidden = [np.tanh(linear("image.attention.part", region)) * query for region in regions]
     alpha = np.exp([linear("image.attention.score", h).item() for h in hidden])
     attended = np.tanh(linear("image.summary", alpha @ regions / alpha.sum()))
-    pooled = (item.pooled[0] - w["image.mean"]) / w["image.spread"]
+    pooled = (item.pooled[0] - w["image.mean"]) / w["image.deviation"]
     overview = np.concatenate([pooled, np.mean(normalised, 0)]) - w["image.head.centre"]
     wide = linear("image.head.expand", overview @ w["image.head.whitener"]).clip(0)
     first = linear("image.head.from_attended", np.concatenate([attended, pooled]))
     x = sigmoid((first + linear("image.head.from_pooled", wide)) / 2)
-    x = (x - w["image.head.usual"]) / w["image.head.spread"]
+    x = (x - w["image.head.usual"]) / w["image.head.deviation"]
     for layer in "coder.0", "coder.2":
         x = linear(f"image.head.{layer}", x).clip(0)
     expected = np.tanh(linear("image.head.hash", x))

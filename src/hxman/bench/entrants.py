@@ -5,7 +5,7 @@ import importlib.util
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Protocol
@@ -86,7 +86,7 @@ class BuiltIn:
         changed = [f"{key}={value}" for key, value in self._settings.items() if key != "preset"]
         if not self._tune and len(method.candidates) > 1:
             changed.append("not tuned")
-        return Fitted(encode, asdict(method.settings), pair_codes, changed=changed)
+        return Fitted(encode, dict(method.settings), pair_codes, changed=changed)
 
     def _fitted(self, training: Examples, bits: int, seed: int, checkpoints: Path) -> Method:
         method = methods.create(self._method, bits, seed, **self._settings)

@@ -13,7 +13,7 @@ from hxman.arrays import Codes, Floats, multi_hot, pack_signs
 from hxman.errors import HxmanError, whole_number
 from hxman.features import Features, Modality
 from hxman.methods.examples import Examples, Validation
-from hxman.methods.settings import parse
+from hxman.methods.settings import MethodSettings
 
 MAX_BITS = 2048
 
@@ -39,7 +39,7 @@ class Method(ABC):
     """
 
     name: ClassVar[str]
-    Settings: ClassVar[type]
+    Settings: ClassVar[type[MethodSettings]]
     candidates: ClassVar[tuple[Mapping[str, object], ...]] = ({},)
     """Changes to the default settings that are worth trying on validation pairs."""
     is_binary: ClassVar[bool] = True
@@ -50,13 +50,13 @@ class Method(ABC):
     def __init__(self, bits: int, seed: int, settings: Mapping[str, object]) -> None:
         self.bits = whole_number("bits", bits, 1, MAX_BITS)
         self.seed = whole_number("The seed", seed, 0)
-        self.settings: Any = parse(self.settings_class(settings), settings)
+        self.settings: Any = self.settings_class(settings).parse(settings)
         self.state: dict[str, Floats] = {}
         self.learned_codes: Codes | None = None
         """The codes that training itself gave its pairs, if it did. Only the bench uses them."""
 
     @classmethod
-    def settings_class(cls, given: Mapping[str, object]) -> type:
+    def settings_class(cls, given: Mapping[str, object]) -> type[MethodSettings]:
         return cls.Settings
 
     def fit(

@@ -4,7 +4,6 @@ Gong and Lazebnik, "Iterative quantization: a Procrustean approach to learning b
 CVPR 2011. Both modalities share one projection, so they must share one space already.
 """
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -16,7 +15,7 @@ from hxman.features import Features, Modality
 from hxman.methods.additive import best_signs, fit_decoder
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
-from hxman.methods.settings import setting
+from hxman.methods.settings import MethodSettings, setting
 
 _IMAGES_A_BIT = 8  # A decoder fitted to fewer does worse than plain signs.
 _FAINT_BOOST = 0.25
@@ -24,8 +23,7 @@ _FAINT_BOOST = 0.25
 _on_one_thread = partial(threadpool_limits, 1, "blas")
 
 
-@dataclass(frozen=True)
-class ItqSettings:
+class ItqSettings(MethodSettings):
     rounds: int = setting(20, 0, 1000)
 
 

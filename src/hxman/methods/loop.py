@@ -112,7 +112,7 @@ class Trainer:
             return False
         parts: dict[str, dict[str, Tensor]] = {}
         for key, tensor in tensors.items():
-            part, _, name = key.partition("/")
+            part, _, name = key.replace(".spread", ".deviation").partition("/")  # Its old name.
             parts.setdefault(part, {})[name] = tensor
         self._scores, self._best = parts["run"]["scores"].tolist(), parts["best"]
         self.network.load_state_dict(parts["now"])

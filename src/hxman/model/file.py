@@ -21,18 +21,22 @@ from hxman.model.model import Model
 
 FORMAT_VERSION = 2
 MAX_FILE_BYTES = 2_000_000_000
+_STORED_DEVIATION = ".spread"
 
 
 def to_bytes(model: Model) -> bytes:
     method = model.method
-    tensors = {name: np.ascontiguousarray(array) for name, array in method.state.items()}
+    tensors = {
+        name.replace(".deviation", _STORED_DEVIATION): np.ascontiguousarray(array)
+        for name, array in method.state.items()
+    }
     description: dict[str, Any] = {
         "format": FORMAT_VERSION,
         "backbone": asdict(model.backbone),
         "method": method.name,
         "bits": method.bits,
         "seed": method.seed,
-        "settings": asdict(method.settings),
+        "settings": dict(method.settings),
         "blend": model.blend,
         "fitted_on": model.fitted_on,
         "vocabulary": model.vocabulary and model.vocabulary.words,
@@ -90,7 +94,7 @@ def check_replaceable(path: Path) -> None:
 def _build(description: dict[str, Any], tensors: dict[str, Floats]) -> Model:
     name, bits, seed = description["method"], description["bits"], description["seed"]
     method = methods.create(name, bits, seed, **description["settings"])
-    method.state = tensors
+    method.state = {name.replace(_STORED_DEVIATION, ".deviation"): x for name, x in tensors.items()}
     fitted_on = description["fitted_on"] and tuple(description["fitted_on"])
     vocabulary = description["vocabulary"] and Vocabulary(tuple(description["vocabulary"]))
     backbone = Backbone(**description["backbone"])

@@ -3,8 +3,6 @@
 Ding, Guo and Zhou, "Collective matrix factorization hashing for multimodal data", CVPR 2014.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hxman.arrays import Codes, pack_signs
@@ -12,11 +10,10 @@ from hxman.features import Features
 from hxman.methods.base import Session
 from hxman.methods.baselines.linear import LinearMethod, ridge_solve
 from hxman.methods.examples import Examples
-from hxman.methods.settings import setting
+from hxman.methods.settings import MethodSettings, setting
 
 
-@dataclass(frozen=True)
-class CmfhSettings:
+class CmfhSettings(MethodSettings):
     image_share: float = setting(0.5, 0.01, 0.99)
     map_weight: float = setting(100.0, 1e-3, 1e6)
     ridge: float = setting(0.01, 1e-9, 1e6)

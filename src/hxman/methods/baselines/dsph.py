@@ -4,17 +4,17 @@ Huo et al., "Deep semantic-aware proxy hashing for multi-label cross-modal retri
 The paper fine-tunes CLIP under a linear head; here the backbone is frozen under two layers.
 """
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from hxman.methods.baselines.heads import HeadMethod, HeadSettings, Output
+from hxman.methods.baselines.heads import HeadMethod, HeadSettings
 from hxman.methods.settings import setting
 
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from hxman.methods.baselines.head_training import Batch
 
-@dataclass(frozen=True)
+
 class DsphSettings(HeadSettings):
     margin: float = setting(0.0, -1.0, 1.0)
     pair_weight: float = setting(0.8, 0.0, 100.0)
@@ -29,9 +29,7 @@ class Dsph(HeadMethod):
     def extra_weights(self, classes: int) -> dict[str, tuple[int, int]]:
         return {"proxies": (classes, self.bits)}
 
-    def loss(
-        self, image: Output, text: Output, labels: "Tensor", extra: dict[str, "Tensor"]
-    ) -> "Tensor":
+    def loss(self, batch: "Batch") -> "Tensor":
         from torch.nn.functional import normalize
 
         def mean(values: "Tensor", where: "Tensor") -> "Tensor":
@@ -41,6 +39,7 @@ class Dsph(HeadMethod):
             excess: Tensor = a @ b.T - self.settings.margin
             return mean(excess.relu(), where)
 
+        image, text, labels, extra = batch
         x, y, proxies = map(normalize, (image.values, text.values, extra["proxies"]))
         total = labels.new_zeros(())
         for side in x, y:

@@ -1,50 +1,67 @@
 """Training the deep baselines' heads, in the same loop as HX_MAN."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from hxman import environment
 from hxman.arrays import Floats, Ints
-from hxman.methods.baselines.heads import Output
-from hxman.methods.examples import Examples, Validation
+from hxman.methods.base import Method, Session
+from hxman.methods.examples import Examples
 from hxman.methods.loop import Trainer
 from hxman.methods.optimisers import one_cycle
 
-if TYPE_CHECKING:
-    from hxman.methods.baselines.heads import HeadMethod
+
+class Output(NamedTuple):
+    hidden: Tensor
+    values: Tensor
+
+
+class Batch(NamedTuple):
+    """What a loss is given: each head's layers, and the weights that only the loss uses."""
+
+    image: Output
+    text: Output
+    labels: Tensor
+    extra: dict[str, Tensor]
 
 
 class Head(nn.Module):
     mean: Tensor
-    spread: Tensor
+    deviation: Tensor
 
-    def __init__(self, method: "HeadMethod", pooled: Floats) -> None:
+    def __init__(self, method: Method, squashes: bool, pooled: Floats) -> None:
         super().__init__()
         inputs, width = torch.tensor(pooled).float(), method.settings.width
         self.register_buffer("mean", inputs.mean(dim=0))
-        self.register_buffer("spread", (inputs - self.mean).std().reshape(1) + 1e-6)
+        self.register_buffer("deviation", (inputs - self.mean).std().reshape(1) + 1e-6)
         self.trunk, self.hash = nn.Linear(pooled.shape[1], width), nn.Linear(width, method.bits)
-        self.dropout, self._squashes = nn.Dropout(method.settings.dropout), method.squashes
+        self.dropout, self._squashes = nn.Dropout(method.settings.dropout), squashes
 
     def forward(self, pooled: Floats) -> Output:
-        x = (self.mean.new_tensor(pooled) - self.mean) / self.spread
+        x = (self.mean.new_tensor(pooled) - self.mean) / self.deviation
         hidden = self.dropout(self.trunk(x).relu())
         values = self.hash(hidden)
         return Output(hidden, values.tanh() if self._squashes else values)
 
 
 def train_heads(
-    method: "HeadMethod", examples: Examples, validation: Validation, checkpoint: Path | None
+    method: Method,
+    batch_loss: Callable[[Batch], Tensor],
+    shapes: dict[str, tuple[int, int]],
+    squashes: bool,
+    examples: Examples,
+    session: Session,
 ) -> dict[str, Floats]:
-    labels = examples.label_matrix()
+    examples, validation = session.with_validation(examples, method.seed)
+    labels, checkpoint = examples.label_matrix(), session.checkpoint
 
     def loss(rows: Ints, _progress: float) -> Tensor:
         images = image(examples.images.pooled[examples.image_of[rows]])
         texts = text(examples.texts.pooled[rows])
-        return method.loss(images, texts, image.mean.new_tensor(labels[rows]), dict(extra))
+        return batch_loss(Batch(images, texts, image.mean.new_tensor(labels[rows]), dict(extra)))
 
     @torch.no_grad()
     def validate() -> float:
@@ -54,8 +71,7 @@ def train_heads(
 
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(method.seed)
-        image, text = Head(method, examples.images.pooled), Head(method, examples.texts.pooled)
-        shapes = method.extra_weights(labels.shape[1])
+        image, text = (Head(method, squashes, x.pooled) for x in (examples.images, examples.texts))
         extra = nn.ParameterDict(
             {n: torch.randn(shape) / shape[1] ** 0.5 for n, shape in shapes.items()}
         )

@@ -4,8 +4,7 @@ They differ in their loss alone. Encoding is plain NumPy; only training imports 
 """
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -18,22 +17,16 @@ from hxman.methods.settings import LoopSettings, setting
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from hxman.methods.baselines.head_training import Batch
 
-@dataclass(frozen=True)
+
 class HeadSettings(LoopSettings):
     width: int = setting(768, 1, 16_384)
     dropout: float = setting(0.2, 0.0, 0.9)
 
 
-class Output(NamedTuple):
-    """One head's layers, for a batch."""
-
-    hidden: "Tensor"
-    values: "Tensor"
-
-
 class HeadMethod(Method):
-    Settings: ClassVar[type] = HeadSettings
+    Settings: ClassVar[type[HeadSettings]] = HeadSettings
     needs_labels = needs_validation = True
     squashes: ClassVar[bool] = True
     """Whether the values pass through tanh."""
@@ -43,23 +36,19 @@ class HeadMethod(Method):
         return {}
 
     @abstractmethod
-    def loss(
-        self, image: Output, text: Output, labels: "Tensor", extra: dict[str, "Tensor"]
-    ) -> "Tensor":
-        """The loss of one batch of pairs."""
+    def loss(self, batch: "Batch") -> "Tensor": ...
 
     def _learn(self, examples: Examples, session: Session) -> None:
         from hxman.methods.baselines.head_training import train_heads
 
-        self.state = train_heads(
-            self, *session.with_validation(examples, self.seed), session.checkpoint
-        )
+        shapes = self.extra_weights(examples.label_matrix().shape[1])
+        self.state = train_heads(self, self.loss, shapes, self.squashes, examples, session)
 
     def _project(self, modality: Modality, features: Features) -> Floats:
         def weights(name: str) -> Floats:
             return self.state[f"{modality}.{name}"]
 
-        x = (features.pooled - weights("mean")) / weights("spread")
+        x = (features.pooled - weights("mean")) / weights("deviation")
         hidden = np.maximum(x @ weights("trunk.weight").T + weights("trunk.bias"), 0)
         values = hidden @ weights("hash.weight").T + weights("hash.bias")
         return np.asarray(np.tanh(values) if self.squashes else values)

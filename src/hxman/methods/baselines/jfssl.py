@@ -4,19 +4,16 @@ Wang, He, Wang, Wang and Tan, "Joint feature selection and subspace learning for
 retrieval", TPAMI 38(10), 2016.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hxman.arrays import Floats, spans
 from hxman.methods.base import Session
 from hxman.methods.baselines.linear import LinearMethod, ridge_solve
 from hxman.methods.examples import Examples
-from hxman.methods.settings import setting
+from hxman.methods.settings import MethodSettings, setting
 
 
-@dataclass(frozen=True)
-class JfsslSettings:
+class JfsslSettings(MethodSettings):
     sparsity: float = setting(0.1, 1e-9, 1e6)
     graph_weight: float = setting(2.0, 0.0, 1e6)
     neighbours: int = setting(10, 1, 1000)

@@ -1,7 +1,5 @@
 """What the methods with one linear map a modality share."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hxman.arrays import Floats
@@ -9,13 +7,12 @@ from hxman.errors import HxmanError
 from hxman.features import Features, Modality
 from hxman.methods.base import Method
 from hxman.methods.examples import Examples
-from hxman.methods.settings import setting
+from hxman.methods.settings import MethodSettings, setting
 
 RIDGES = tuple({"ridge": ridge} for ridge in (0.0, 0.01, 0.1, 1.0))
 
 
-@dataclass(frozen=True)
-class RidgeSettings:
+class RidgeSettings(MethodSettings):
     ridge: float = setting(0.0, 0.0, 1000.0)
 
 

@@ -4,17 +4,17 @@ Lin, Cao, He and He, "Semantic deep cross-modal hashing", Neurocomputing 396, 20
 paper nor its code was available, so the formulas and weights here are our own reading of it.
 """
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from hxman.methods.baselines.heads import HeadMethod, HeadSettings, Output
+from hxman.methods.baselines.heads import HeadMethod, HeadSettings
 from hxman.methods.settings import setting
 
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from hxman.methods.baselines.head_training import Batch
 
-@dataclass(frozen=True)
+
 class SdchSettings(HeadSettings):
     label_weight: float = setting(1.0, 0.0, 100.0)
     label_likelihood: float = setting(1.0, 0.0, 100.0)
@@ -30,13 +30,12 @@ class Sdch(HeadMethod):
     def extra_weights(self, classes: int) -> dict[str, tuple[int, int]]:
         return dict.fromkeys(["image", "text"], (classes, self.settings.width))
 
-    def loss(
-        self, image: Output, text: Output, labels: "Tensor", extra: dict[str, "Tensor"]
-    ) -> "Tensor":
+    def loss(self, batch: "Batch") -> "Tensor":
         from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
         from hxman.methods import losses
 
+        image, text, labels, extra = batch
         x, y = image.hidden @ extra["image"].T, text.hidden @ extra["text"].T
         label_loss = cross_entropy(x, labels) + cross_entropy(y, labels)
         label_loss += self.settings.label_likelihood * losses.likelihood_loss(x, y, labels)

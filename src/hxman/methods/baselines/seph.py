@@ -3,21 +3,18 @@
 Lin, Ding, Hu and Wang, "Semantics-preserving hashing for cross-view retrieval", CVPR 2015.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hxman.arrays import Codes, Floats, pack_signs, spans, unit
 from hxman.features import MODALITIES, Features, Modality
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
-from hxman.methods.settings import setting
+from hxman.methods.settings import MethodSettings, setting
 
 _STEPS, _STEP_SIZE, _QUANTISATION = 100, 500.0, 0.01
 
 
-@dataclass(frozen=True)
-class SephSettings:
+class SephSettings(MethodSettings):
     anchors: int = setting(500, 1, 10_000)
     ridge: float = setting(0.01, 1e-9, 1e6)
     most_pairs: int = setting(5000, 2, 30_000)

@@ -3,8 +3,6 @@
 Wang, Gao, Wang and He, "Semantic topic multimodal hashing for cross-media retrieval", IJCAI 2015.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hxman.arrays import Floats, pack_signs
@@ -12,11 +10,10 @@ from hxman.features import Features, Modality
 from hxman.methods.base import Method, Session
 from hxman.methods.baselines.linear import ridge_solve
 from hxman.methods.examples import Examples
-from hxman.methods.settings import setting
+from hxman.methods.settings import MethodSettings, setting
 
 
-@dataclass(frozen=True)
-class StmhSettings:
+class StmhSettings(MethodSettings):
     image_share: float = setting(0.5, 0.01, 0.99)
     coupling: float = setting(1e-6, 1e-9, 1e6)
     ridge: float = setting(1e-6, 1e-9, 1e6)

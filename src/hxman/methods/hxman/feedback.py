@@ -8,7 +8,7 @@ import numpy as np
 
 from hxman.arrays import Floats
 
-_SPREAD = 0.8  # The mean size of a unit normal: with it, rounding to 1 or -1 loses least.
+_MEAN_SIZE = 0.8  # Of a unit normal: with it, rounding to 1 or -1 loses least.
 _ITEMS_A_BIT = 2
 
 
@@ -17,7 +17,7 @@ def fit_feedback(own: Floats, other: Floats) -> Floats:
     signs, (count, bits) = np.sign(other), other.shape
     trust = count / (count + _ITEMS_A_BIT * bits)  # Few items give noisy correlations.
     weights = np.tril(signs.T @ signs, -1) * trust / (2 * count)
-    return np.asarray(weights + np.eye(bits) * _SPREAD / (own.std() + 1e-6), np.float32)
+    return np.asarray(weights + np.eye(bits) * _MEAN_SIZE / (own.std() + 1e-6), np.float32)
 
 
 def with_feedback(values: Floats, feedback: Floats) -> Floats:

@@ -65,7 +65,7 @@ class LabelHead(nn.Module):
     centre: Tensor
     whitener: Tensor
     usual: Tensor
-    spread: Tensor
+    deviation: Tensor
 
     def __init__(
         self, widths: Widths, labels: int, bits: int, settings: DefaultSettings, dropout: float
@@ -74,7 +74,7 @@ class LabelHead(nn.Module):
         self.register_buffer("centre", torch.zeros(inputs := widths.pooled + widths.token))
         self.register_buffer("whitener", torch.zeros(inputs, inputs))
         self.register_buffer("usual", torch.zeros(labels))
-        self.register_buffer("spread", torch.ones(1))
+        self.register_buffer("deviation", torch.ones(1))
         self.dropout = nn.Dropout(dropout)
         self.from_attended = nn.Linear(settings.width + widths.pooled, labels)
         self.expand = nn.Linear(inputs, settings.pooled_width)
@@ -105,7 +105,7 @@ class LabelHead(nn.Module):
 
     def code(self, chances: Tensor) -> Tensor:
         """The values before their tanh."""
-        values: Tensor = self.hash(self.coder((chances - self.usual) / self.spread))
+        values: Tensor = self.hash(self.coder((chances - self.usual) / self.deviation))
         return values
 
     def forward(self, items: Attended) -> Tensor:

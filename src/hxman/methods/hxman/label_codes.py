@@ -3,7 +3,6 @@
 The target is that expected relevance. It needs no true labels, so there is nothing to overfit.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +60,7 @@ def learn_codes(job: Job, settings: DefaultSettings, *sides: Side) -> None:
 
     coders = nn.ModuleList([part for side in sides for part in (side.head.coder, side.head.hash)])
     epochs, rows = _EPOCHS_FACTOR * settings.epochs, len(sides[0].training)
-    loop = replace(settings, epochs=epochs, learning_rate=_RATE, weight_decay=0, optimiser="adamw")
+    loop = settings.but(epochs=epochs, learning_rate=_RATE, weight_decay=0, optimiser="adamw")
     groups = one_cycle(coders.parameters(), loop)
     checkpoint = job.checkpoint and job.checkpoint.with_suffix(".codes")
     Trainer(coders, groups, loss, validate, rows, loop, job.seed, checkpoint).run()
@@ -82,7 +81,7 @@ def _start_alike(image: Side, text: Side) -> Tensor:
     head, usual = image.head, chances.mean(dim=0)
     for side in image, text:
         side.head.usual.copy_(usual)
-        side.head.spread.fill_((chances - usual).std() + 1e-6)
+        side.head.deviation.fill_((chances - usual).std() + 1e-6)
     head.hash.bias.sub_(head.code(chances).mean(dim=0))
     text.head.coder.load_state_dict(head.coder.state_dict())
     text.head.hash.load_state_dict(head.hash.state_dict())

@@ -1,7 +1,6 @@
 """HX_MAN behind the method contract. Torch is imported only to train, or to code an image."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,7 +12,7 @@ from hxman.features import Features, Modality
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
 from hxman.methods.hxman.feedback import fit_feedback, with_feedback
-from hxman.methods.hxman.settings import PRESETS, DefaultSettings, PaperSettings
+from hxman.methods.hxman.settings import PRESETS, DefaultSettings, NetworkSettings, PaperSettings
 from hxman.methods.hxman.text_numpy import project_texts
 
 if TYPE_CHECKING:
@@ -28,7 +27,7 @@ class HxMan(Method):
     needs_tokens = needs_validation = True
 
     @classmethod
-    def settings_class(cls, given: Mapping[str, object]) -> type:
+    def settings_class(cls, given: Mapping[str, object]) -> type[NetworkSettings]:
         return PRESETS[one_of("preset", given.get("preset", "default"), PRESETS)]
 
     def lengths(self) -> list[int]:
@@ -37,7 +36,7 @@ class HxMan(Method):
 
     def shortened(self, bits: int) -> Method:
         # Its own prefixes may never have been trained.
-        short = HxMan(bits, self.seed, asdict(self.settings) | {"nested": "off"})
+        short = HxMan(bits, self.seed, dict(self.settings) | {"nested": "off"})
         for name, weights in self.state.items():
             if name.endswith(".feedback"):
                 weights = weights[:bits, :bits]
@@ -62,7 +61,7 @@ class HxMan(Method):
         if isinstance(self.settings, PaperSettings):
             recipe = paper_recipe
         elif self.settings.nested == "auto":  # Telling single items apart has no bits to spare.
-            self.settings = replace(self.settings, nested="on" if recipe is label_recipe else "off")
+            self.settings = self.settings.but(nested="on" if recipe is label_recipe else "off")
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(self.seed)
             self._network = recipe.train(job, self.settings).cpu().eval()

@@ -66,7 +66,7 @@ class Branch(nn.Module):
     """What the two modalities do alike. Each has its own weights."""
 
     mean: Tensor
-    spread: Tensor
+    deviation: Tensor
     embed: nn.Module
     head: nn.Module
 
@@ -74,7 +74,7 @@ class Branch(nn.Module):
         super().__init__()
         width = settings.width
         self.register_buffer("mean", torch.zeros(widths.pooled))
-        self.register_buffer("spread", torch.ones(1))
+        self.register_buffer("deviation", torch.ones(1))
         self.stand_in = nn.Sequential(nn.Linear(width, width), nn.Tanh(), nn.Linear(width, width))
         self.gate = nn.Linear(width, width, bias=False)
         self.attention = Attention(width)
@@ -85,7 +85,7 @@ class Branch(nn.Module):
         return tokens, mask, self.standardised(features)
 
     def standardised(self, features: Features) -> Tensor:
-        return (self.mean.new_tensor(features.pooled) - self.mean) / self.spread
+        return (self.mean.new_tensor(features.pooled) - self.mean) / self.deviation
 
     def read(self, features: Features) -> Reading:
         raise NotImplementedError

@@ -1,6 +1,5 @@
 """Preset `default` without labels: start from the backbone's alignment, and refine it gently."""
 
-from dataclasses import replace
 from typing import cast
 
 import torch
@@ -19,7 +18,7 @@ from hxman.methods.optimisers import one_cycle
 _RATE_SHARE = 0.05
 # The values stay where tanh is nearly straight, to serve as finer vectors. The loss sees them
 # sharpened, nearer to the bits that they become.
-_STARTING_SPREAD, _SHARPNESS = 0.4, 4.0
+_STARTING_DEVIATION, _SHARPNESS = 0.4, 4.0
 _TEACHER_SHARPNESS = 2.0
 
 
@@ -42,7 +41,7 @@ def train(job: Job, settings: DefaultSettings) -> Network:
         ]
         return torch.stack(terms).mean()
 
-    gentle = replace(settings, learning_rate=_RATE_SHARE * settings.learning_rate)
+    gentle = settings.but(learning_rate=_RATE_SHARE * settings.learning_rate)
     job.train(network, settings, one_cycle(network.parameters(), gentle), loss)
     return network
 
@@ -53,6 +52,6 @@ def _start_aligned(job: Job, network: Network, lengths: list[int]) -> None:
     projections = correlated_projections(images, texts, job.examples.image_of, lengths, job.seed)
     for branch, projection in zip((network.image, network.text), projections, strict=True):
         head = cast(PairHead, branch.head)
-        head.shortcut.weight.copy_(torch.tensor(_STARTING_SPREAD * projection.T))
+        head.shortcut.weight.copy_(torch.tensor(_STARTING_DEVIATION * projection.T))
         head.hash.weight.zero_()
         head.hash.bias.zero_()

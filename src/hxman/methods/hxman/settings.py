@@ -1,25 +1,23 @@
 """HX_MAN's settings, for each preset."""
 
-from dataclasses import dataclass
+from typing import Literal
 
-from hxman.methods.settings import LoopSettings, choice, setting
+from hxman.methods.settings import LoopSettings, setting
 
 WORD_VECTOR_WIDTH = 100
 _SHORTEST_PREFIX = 16
 
 
-@dataclass(frozen=True)
 class NetworkSettings(LoopSettings):
     width: int = setting(128, 4, 2048)
-    gru: str = choice("on", "off")
-    gate: str = choice("on", "add", "off")
+    gru: Literal["on", "off"] = "on"
+    gate: Literal["on", "add", "off"] = "on"
     gate_balance: float = setting(0.7, 0.0, 1.0)
     partner_share: float = setting(0.25, 0.0, 0.5)
 
 
-@dataclass(frozen=True)
 class DefaultSettings(NetworkSettings):
-    preset: str = choice("default")
+    preset: Literal["default"] = "default"
     epochs: int = setting(12, 1, 1000)
     learning_rate: float = setting(3e-3, 1e-7, 10.0)
     weight_decay: float = setting(0.2, 0.0, 10.0)
@@ -28,7 +26,7 @@ class DefaultSettings(NetworkSettings):
     image_dropout: float = setting(0.5, 0.0, 0.9)
     text_dropout: float = setting(0.3, 0.0, 0.9)
     input_dropout: float = setting(0.15, 0.0, 0.9)
-    nested: str = choice("auto", "on", "off")
+    nested: Literal["auto", "on", "off"] = "auto"
 
     def lengths(self, bits: int) -> list[int]:
         """The prefixes of a code that are trained to be codes too, and its full length."""
@@ -36,11 +34,10 @@ class DefaultSettings(NetworkSettings):
         return [*(length for length in shorter if length >= _SHORTEST_PREFIX), bits]
 
 
-@dataclass(frozen=True)
 class PaperSettings(NetworkSettings):
     """`learning_rate`, `weight_decay` and `optimiser` are the attention group's."""
 
-    preset: str = choice("paper")
+    preset: Literal["paper"] = "paper"
     epochs: int = setting(100, 1, 1000)
     patience: int = setting(4, 1, 1000)
     batch_size: int = setting(64, 2, 4096)
@@ -52,4 +49,4 @@ class PaperSettings(NetworkSettings):
     balance: float = setting(0.01, 0.0, 100.0)
 
 
-PRESETS = {"default": DefaultSettings, "paper": PaperSettings}
+PRESETS: dict[str, type[NetworkSettings]] = {"default": DefaultSettings, "paper": PaperSettings}

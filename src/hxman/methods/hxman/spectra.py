@@ -28,8 +28,8 @@ def correlated_projections(
 
     blocks = []
     for start, stop in zip([0, *lengths], lengths, strict=False):
-        for_images = _to_unit_spread(images, white_i @ left[:, :stop])
-        for_texts = _to_unit_spread(texts, white_t @ right[:stop].T)
+        for_images = _to_unit_deviation(images, white_i @ left[:, :stop])
+        for_texts = _to_unit_deviation(texts, white_t @ right[:stop].T)
         points = np.vstack([images @ for_images, texts @ for_texts])
         rotation = fitted_rotation(points, stop, seed, _ROTATION_ROUNDS)[:, start:]
         blocks.append(np.stack([for_images @ rotation, for_texts @ rotation]))
@@ -37,5 +37,5 @@ def correlated_projections(
     return for_images, for_texts
 
 
-def _to_unit_spread(points: Floats, projection: Floats) -> Floats:
+def _to_unit_deviation(points: Floats, projection: Floats) -> Floats:
     return np.asarray(projection / ((points @ projection).std() + 1e-6))

@@ -36,7 +36,7 @@ def project_texts(
     scores = np.where(mask[..., None], linear("text.attention.score", hidden), -np.inf)
     weights = np.exp(scores - scores.max(axis=1, keepdims=True))
     attended = (weights * words).sum(axis=1) / weights.sum(axis=1)
-    pooled = (texts.pooled - state["text.mean"]) / state["text.spread"]
+    pooled = (texts.pooled - state["text.mean"]) / state["text.deviation"]
     return np.tanh(_head(state, attended, pooled, tokens, mask))
 
 
@@ -58,7 +58,7 @@ def _head(
         hidden = linear("expand", whitened).clip(0)
         first = linear("from_attended", np.hstack([attended, pooled]))
         chances = _sigmoid((first + linear("from_pooled", hidden)) / 2)
-        x = (chances - state["text.head.usual"]) / state["text.head.spread"]
+        x = (chances - state["text.head.usual"]) / state["text.head.deviation"]
         return linear("hash", linear("coder.2", linear("coder.0", x).clip(0)).clip(0))
     return linear("hash", attended)
 

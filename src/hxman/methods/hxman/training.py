@@ -37,7 +37,7 @@ class Job:
         for branch, features in self.sides(network):
             pooled = torch.tensor(features.pooled)
             branch.mean.copy_(pooled.mean(dim=0))
-            branch.spread.fill_((pooled - branch.mean).std() + 1e-6)
+            branch.deviation.fill_((pooled - branch.mean).std() + 1e-6)
         return network.to(environment.device())
 
     def sides(
