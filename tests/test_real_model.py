@@ -59,7 +59,27 @@ def test_int8_embeddings_match_plain_transformers(data):
     assert cosines.min() > 0.99
 
 
-def test_training_on_captions_and_searching_with_the_model(tmp_path, data):
+def test_training_teaches_words_that_the_backbone_cannot_know(tmp_path, data):
+    names = {"watches": "zorp", "handbags": "blick", "sunglasses": "quonta"}
+    rows = Pairs.read(data / "shop/train.csv").rows
+    taught, new = [("image", "text", "labels")], [("image", "text")]
+    for kind, name in names.items():
+        images = [data / "shop" / row.image for row in rows if kind in row.labels]
+        taught += [(image, f"{name}, model {n}", kind) for n, image in enumerate(images[:12])]
+        new += [(image, name) for image in images[12:16]]
+    hxman.train(write_rows(tmp_path / "taught.csv", taught), tmp_path / "m", settings={"epochs": 2})
+    collection, called = hxman.Collection(tmp_path / "c"), {str(i): name for i, name in new}
+
+    def share_right(model):
+        collection.add(write_rows(tmp_path / "new.csv", new), model=model)
+        found = {name: collection.search(f"{name}, model 99", k=4) for name in names.values()}
+        return np.mean([called[hit.path] == name for name in found for hit in found[name]])
+
+    assert share_right("untrained") < 0.6
+    assert share_right(tmp_path / "m") > 0.8
+
+
+def test_training_on_captions_keeps_what_the_backbone_knows(tmp_path, data):
     rows = Pairs.read(data / "flickr8k/train.csv").rows[:120]
 
     def write(name, chosen):
