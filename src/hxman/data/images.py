@@ -1,31 +1,31 @@
 """Image files, read once, to upright RGB pictures."""
 
-import io
+import re
 import threading
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from datetime import datetime
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
-from PIL import ExifTags, Image, JpegImagePlugin, UnidentifiedImageError
+import numpy as np
+from PIL import Image, UnidentifiedImageError
+from PIL.ImageFile import ImageFile as OpenedImage
 
-from hxman.data import camera_raw
+from hxman.data import camera_raw, formats, jpeg_xl, pixels
 from hxman.data.appearance import HUGE_PIXELS, as_seen
 from hxman.data.content import digest
 from hxman.errors import HxmanError
 
-# Pillow knows more formats, but some of their readers start outside programs.
-_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP")
 _SUFFIXES = "avif bmp gif heic heif hif jpeg jpg jxl png psd tif tiff webp"
 IMAGE_SUFFIXES = camera_raw.RAW_SUFFIXES | {f".{suffix}" for suffix in _SUFFIXES.split()}
 READER_VERSION = 2
 """Raised whenever files that were refused can be read, so that they are tried once more."""
-_JPEG_MARK = b"\xff\xd8\xff"
 MAX_FILE_BYTES = 500_000_000
-MAX_PIXELS, MAX_JPEG_PIXELS = 178_000_000, 260_000_000
+MAX_PIXELS, MAX_JPEG_PIXELS, MAX_SIDE = 178_000_000, 260_000_000, 250_000
+_DECODER_BYTES, _DECODER_BYTES_A_PIXEL = 300_000_000, 8
+_NO_MEMORY = "not enough free memory"
+_SAYS_NO_MEMORY = re.compile("(out of|insufficient) memory|bad_alloc|allocat", re.IGNORECASE)
 
 _one_huge_picture_at_a_time = threading.Lock()
 
@@ -34,7 +34,8 @@ class UnreadableImageError(HxmanError):
     """One image cannot be used. A run over many names it and goes on."""
 
     def __init__(self, path: Path, reason: str, *, is_passing: bool = False) -> None:
-        super().__init__(f"Cannot read {path} ({reason}); repair it or choose another image.")
+        fix = "mend that and try again," if is_passing else "repair it"
+        super().__init__(f"Cannot read {path} ({reason}); {fix} or choose another image.")
         self.reason = reason
         self.is_passing = is_passing
         """The fault is not in the file's content, so a later try may succeed."""
@@ -51,87 +52,118 @@ class ImageFile:
     def read(path: Path) -> "ImageFile":
         try:
             if not path.is_file():
-                raise UnreadableImageError(path, "no such file")
+                raise UnreadableImageError(path, "no such file", is_passing=True)
             if path.stat().st_size > MAX_FILE_BYTES:
                 raise UnreadableImageError(path, f"larger than {MAX_FILE_BYTES // 10**6} MB")
-            if camera_raw.is_raw(path) and not camera_raw.can_read():
-                raise UnreadableImageError(path, "camera RAW needs pip install rawpy")
+            _require_extras(path, b"")  # Before the read, since each run comes here again.
             return ImageFile(path, path.read_bytes())
         except OSError as error:
-            raise UnreadableImageError(path, (error.strerror or str(error)).lower()) from error
+            reason = (error.strerror or _words(error)).lower()
+            raise UnreadableImageError(path, reason, is_passing=True) from error
+        except MemoryError as error:
+            raise UnreadableImageError(path, _NO_MEMORY, is_passing=True) from error
 
     @cached_property
     def digest(self) -> str:
         return digest(self.content)
 
+    @property
+    def is_raw(self) -> bool:
+        return camera_raw.is_raw(self.path) and not self.content.startswith(formats.JPEG_MARK)
+
     def size(self) -> tuple[int, int]:
         """Read from the header alone."""
-        with self._opened() as image:
-            return image.size
+        with self._explained():
+            return self._checked().size
 
-    def taken(self) -> str:
-        """When the camera says that it took the photo, in ISO 8601; or nothing."""
-        with suppress(UnreadableImageError), self._opened() as image:
-            # A PNG would be decoded whole in search of a late EXIF block.
-            exif = Image.Image.getexif(image).get_ifd(ExifTags.IFD.Exif)
-            stated = exif.get(ExifTags.Base.DateTimeOriginal, "")[:19].replace(":", "-", 2)
-            return datetime.fromisoformat(stated).isoformat()
-        return ""
+    def header(self) -> OpenedImage:
+        """For its metadata. Of a RAW file, that of its preview."""
+        with self._explained():
+            return formats.opened(camera_raw.jpeg(self.content) if self.is_raw else self.content)
 
     def decode(self, side: int) -> Image.Image:
         """Decode for a use that needs `side` pixels square."""
-        with self._opened() as image:
-            is_huge = image.width * image.height > HUGE_PIXELS
-            # Twice the side leaves the final resize something to smooth.
-            image.draft("RGB", (2 * side, 2 * side))
-            with _one_huge_picture_at_a_time if is_huge else nullcontext():
-                picture = as_seen(image, 2 * side)
+        with self._explained():
+            image = self._checked()
+        area = image.width * image.height
+        turn = _one_huge_picture_at_a_time if area > HUGE_PIXELS else nullcontext()
+        with turn, self._explained(area):
+            try:
+                # Twice the side leaves the final resize something to smooth.
+                image.draft("RGB", (2 * side, 2 * side))
+                if isinstance(image, OpenedImage):
+                    return as_seen(pixels.loaded(image, self._page), 2 * side)
+                return as_seen(image, 2 * side)
+            finally:
                 image.close()
-                return picture
+
+    def _page(self) -> OpenedImage:
+        return formats.at_full_size(formats.opened(self.content), self.content)
+
+    def _checked(self) -> Image.Image:
+        image = camera_raw.preview(self.content) if self.is_raw else self._page()
+        if image.width * image.height > self._most_pixels():
+            raise Image.DecompressionBombError
+        if max(image.size) > MAX_SIDE:  # Each row and column costs memory, however short it is.
+            raise formats.UnsupportedError(f"a side of more than {MAX_SIDE:,} pixels")
+        return image
+
+    def _most_pixels(self) -> int:
+        return MAX_JPEG_PIXELS if self.content.startswith(formats.JPEG_MARK) else MAX_PIXELS
 
     @contextmanager
-    def _opened(self) -> Iterator[Image.Image]:
-        _set_up_pillow()
-        most = MAX_JPEG_PIXELS if self.content.startswith(_JPEG_MARK) else MAX_PIXELS
+    def _explained(self, area: int = 0) -> Iterator[None]:
+        _require_extras(self.path, self.content)
         try:
-            with self._open() as image:
-                if image.width * image.height > most:
-                    raise Image.DecompressionBombError
-                yield image
-        except UnidentifiedImageError as error:
-            reason = "not an image in a known format" if self.content else "an empty file"
-            raise UnreadableImageError(self.path, reason) from error
-        except Image.DecompressionBombError as error:
-            reason = f"more than {most // 10**6} megapixels"
-            raise UnreadableImageError(self.path, reason) from error
+            yield
         except Exception as error:  # Decoders raise nearly anything on damaged data.
-            raise UnreadableImageError(self.path, f"damaged: {error}") from error
+            passing = _passing_cause(error, area)
+            reason = passing or self._lasting_cause(error)
+            raise UnreadableImageError(self.path, reason, is_passing=bool(passing)) from error
 
-    def _open(self) -> Image.Image:
-        if self.content.startswith(_JPEG_MARK):
-            # It decodes at an eighth of its size, so it may pass the limit that Image.open sets.
-            return JpegImagePlugin.JpegImageFile(io.BytesIO(self.content))
-        if camera_raw.is_raw(self.path):
-            return camera_raw.preview(self.content)
-        return Image.open(io.BytesIO(self.content), formats=_FORMATS)
+    def _lasting_cause(self, error: Exception) -> str:
+        match error:
+            case UnidentifiedImageError():
+                return "not an image in a known format" if self.content else "an empty file"
+            case Image.DecompressionBombError():
+                return f"more than {self._most_pixels() // 10**6} megapixels"
+            case formats.UnsupportedError():
+                return str(error)
+        return f"damaged: {_words(error)}"
 
 
 def begins_like_an_image(path: Path) -> bool:
-    _set_up_pillow()
     try:
         with path.open("rb") as file:
-            start = file.read(16)
+            return formats.is_known(file.read(16))
     except OSError:
         return False
-    tests = [Image.OPEN[name][1] for name in _FORMATS if name != "BMP"]  # "BM" begins much else.
-    return any(accepts and accepts(start) for accepts in tests)
 
 
-@cache
-def _set_up_pillow() -> None:
-    from pillow_heif import register_heif_opener
+def _require_extras(path: Path, content: bytes) -> None:
+    if camera_raw.is_raw(path) and not camera_raw.can_read():
+        raise UnreadableImageError(path, "camera RAW needs pip install rawpy", is_passing=True)
+    if jpeg_xl.accepts(content) and not jpeg_xl.can_read():
+        reason = "JPEG XL needs pip install pylibjxl brotli"
+        raise UnreadableImageError(path, reason, is_passing=True)
 
-    Image.init()
-    register_heif_opener()
-    # Pillow warns at half the size that it refuses; cameras reach that.
-    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+def _passing_cause(error: Exception, area: int) -> str:
+    """What failed, if it was the computer and not the file."""
+    if isinstance(error, formats.UnsupportedError | Image.DecompressionBombError):
+        return ""
+    if isinstance(error, ImportError):
+        return f"its decoder does not load: {_words(error)}"
+    if isinstance(error, OSError) and error.errno and error.strerror:
+        return error.strerror.lower()
+    if isinstance(error, MemoryError) or _SAYS_NO_MEMORY.search(str(error)):
+        return _NO_MEMORY
+    try:  # Some decoders call it a broken stream when they get no memory. This touches none.
+        np.empty(_DECODER_BYTES + _DECODER_BYTES_A_PIXEL * area, np.uint8)
+    except MemoryError:
+        return _NO_MEMORY
+    return ""
+
+
+def _words(error: Exception) -> str:
+    return " ".join(str(error).split()).rstrip(".") or type(error).__name__

@@ -1,63 +1,76 @@
 """A photo's date, words and place, from its own metadata and from the files beside it."""
 
-import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 
-from hxman.data.images import ImageFile
+from hxman.data import dates, embedded, places
+from hxman.data.images import IMAGE_SUFFIXES, ImageFile
+from hxman.data.sidecars import is_xmp, read_sidecar, sidecar_finder
 from hxman.facts import Facts
 
-_TAKEOUT_ENDING, _TAKEOUT_NAME_LENGTH = "supplemental-metadata", 46
-_EDITED = re.compile(
-    "-(edited|effects|bearbeitet|bewerkt|edytowane|editado|editat|ha editado|modificato|modifié"
-    "|redigerad|redigeret|redigert|muokattu|upraveno|изменено|編集済み|已修改|已編輯|수정됨)$"
+__all__ = ["read_facts", "sidecar_finder"]
+
+_MOST_CAPTIONS, _CAPTION_LENGTH = 8, 2000
+_MOST_NAMES, _NAME_LENGTH = 200, 100
+_UNPRINTABLE = re.compile("[\\0-\\x1f\\x7f-\\x9f\\ud800-\\udfff\\ufeff\\ufffd]")
+_MAKERS = (
+    "olympus|sony|samsung|sanyo|(konica )?minolta|konica|kodak|pentax|casio|fujifilm|nikon|canon"
+    "|ricoh|benq|vivitar|polaroid|praktica|agfa|acer|ge|hp|lg|om"
+)
+_BOILERPLATE = re.compile(
+    rf"(({_MAKERS}) )?(dsc|digital (still )?(camera|image)|camera pictures)"
+    r"|exif_?jpeg\w*|<(samsung|digimax|kenox|vluu)[^>]*>|dcim[\\/].*|\d{3}(media|gopro)"
+    r"|default|untitled|(no )?(description|title)|user comments?|my beautiful picture|picasa"
+    r"|(created|processed|made) with (the )?(gimp|vsco(cam)?|snapseed)\b.*|lead technologies.*"
+    r"|r?hdr|sdr|cof|dav|mde|nor|ptr|rpt|bty|oznor|btf|fbt"
+    r"|oplus_\d+|(dsc[fn]?|img|dji|pict|imag|gopr)[-_]?\d+|(\w[\w -]*[:=][^;]*; ?){3}.*|\W*",
+    re.IGNORECASE,
 )
 
 
-def sidecar_finder(names: Iterable[str]) -> Callable[[str], list[str]]:
-    """Given one folder's file names, a function from an image's name to its sidecars' names."""
-    xmp: dict[str, str] = {}
-    takeout: dict[tuple[str, str], str] = {}
-    for name in sorted(n for n in names if n[-5:].lower().endswith((".xmp", ".json"))):
-        stem, suffix = os.path.splitext(_folded(name))
-        if suffix == ".xmp":
-            xmp[stem] = name
-        else:
-            takeout[_takeout_key(*_without_copy_number(stem))] = name
-    if not xmp and not takeout:
-        return lambda _: []
-
-    def sidecars(image: str) -> list[str]:
-        name = _folded(image)
-        stem, suffix = os.path.splitext(name)
-        original, copy = _without_copy_number(stem)
-        original = _EDITED.sub("", original)
-        keys = (name, ""), (original + copy + suffix, ""), (original + suffix, copy)
-        found = (takeout.get(_takeout_key(*key)) for key in (*keys, (original, copy)))
-        beside = xmp.get(name), xmp.get(stem), next(filter(None, found), None)
-        return list(dict.fromkeys(filter(None, beside)))
-
-    return sidecars
-
-
 def read_facts(file: ImageFile, sidecars: Sequence[Path]) -> Facts:
-    """Decodes no pixels, and raises nothing for bad content."""
-    return Facts(taken=file.taken())
+    """Decodes no pixels. It raises nothing for bad content, only for a failure that may pass."""
+    own = embedded.read(file)
+    edits = [read_sidecar(path) for path in sidecars if is_xmp(path)]
+    takeout = [read_sidecar(path) for path in sidecars if not is_xmp(path)]
+    by_date = own.exif, *edits, *own.others, *takeout
+    moments = *(facts.taken for facts in by_date), own.changed
+    # Whoever moves a photo on a map has the new position written beside it.
+    stated = *edits, *takeout, own.exif, *own.others
+    position = next((facts.position for facts in stated if facts.position), None)
+    camera = "".join(_tidy((facts.camera for facts in by_date), 1, _NAME_LENGTH))
+    captions = _tidy((c for f in stated for c in f.captions), _MOST_NAMES, _CAPTION_LENGTH)
+    captions = tuple(c for c in captions if not _is_boilerplate(c, file.path, camera))
+    around = places.named(*position) if position else ()
+    return Facts(
+        taken=next(filter(None, moments), "") or dates.in_name(file.path.name),
+        captions=captions[:_MOST_CAPTIONS],
+        keywords=_tidy(word for facts in stated for word in facts.keywords),
+        people=_tidy(name for facts in stated for name in facts.people),
+        places=_tidy([*around, *(name for facts in stated for name in facts.places)]),
+        position=position,
+        camera=camera,
+    )
 
 
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).lower()
+def _tidy(
+    texts: Iterable[str], most: int = _MOST_NAMES, length: int = _NAME_LENGTH
+) -> tuple[str, ...]:
+    """Each on one line, and once: programs write the same words in several places."""
+    lines = (" ".join(_UNPRINTABLE.sub(" ", text[: 2 * length]).split()) for text in texts)
+    distinct: dict[str, str] = {}
+    for line in filter(None, lines):
+        line = unicodedata.normalize("NFC", line)[:length]
+        distinct.setdefault(line.casefold(), line)
+    return tuple(islice(distinct.values(), most))
 
 
-def _without_copy_number(stem: str) -> tuple[str, str]:
-    numbered = re.search(r"\(\d+\)$", stem)
-    return (stem[: numbered.start()], numbered[0]) if numbered else (stem, "")
-
-
-def _takeout_key(name: str, copy: str) -> tuple[str, str]:
-    """Takeout adds an ending to the image's name, cuts the whole short, then numbers copies."""
-    name = name[:_TAKEOUT_NAME_LENGTH]
-    image, dot, ending = name.rpartition(".")
-    return image if dot and _TAKEOUT_ENDING.startswith(ending) else name, copy
+def _is_boilerplate(caption: str, path: Path, camera: str) -> bool:
+    lower = caption.lower()
+    is_a_file_name = " " not in lower and lower.endswith(tuple(IMAGE_SUFFIXES))
+    is_the_camera = set(lower.split()) <= set(camera.lower().split())
+    is_known = lower == path.name.lower() or _BOILERPLATE.fullmatch(caption) is not None
+    return is_a_file_name or is_the_camera or is_known

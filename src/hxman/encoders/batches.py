@@ -106,7 +106,7 @@ class BatchEncoder:
                     outcome.pending = inputs.resize(file.decode(inputs.side))
             except UnreadableImageError as error:
                 outcome.failure = error.reason
-                outcome.is_passing = error.is_passing or outcome.digest is None
+                outcome.is_passing = error.is_passing
                 if (number := next(failures)) <= _SKIPS_NAMED:
                     log.warning("Skipped %s: %s.", path, error.reason)
                 elif number == _SKIPS_NAMED + 1:

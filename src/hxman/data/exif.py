@@ -1,0 +1,31 @@
+"""EXIF tags, as far as they parse: one bad tag costs no other."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from PIL import Image
+from PIL.ExifTags import IFD
+
+Tags = dict[int, Any]
+
+
+def of(image: Image.Image) -> Image.Exif:
+    with suppress(Exception):  # Pillow raises nearly anything on a broken block.
+        # A PNG's own method would decode it whole in search of a late block.
+        return Image.Image.getexif(image)
+    return Image.Exif()
+
+
+def main_tags(exif: Image.Exif, wanted: Iterable[int]) -> Tags:
+    tags = {}
+    for tag in wanted:
+        with suppress(Exception):
+            tags[tag] = exif[tag]
+    return tags
+
+
+def directory(exif: Image.Exif, which: IFD) -> Tags:
+    with suppress(Exception):
+        return exif.get_ifd(which)
+    return {}
