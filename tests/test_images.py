@@ -355,3 +355,9 @@ except UnreadableImageError as error:
 """
     said = subprocess.check_output([sys.executable, "-c", script, tmp_path / name], text=True)
     assert said == "True not enough free memory\n"
+
+
+@pytest.mark.parametrize("kind", ["AVIF", "HEIF"])
+def test_exif_with_no_header_is_passed_over_in_boxed_formats(kind):
+    content = saved(red_left_of_blue(), kind, exif=exif(6, "2015:08:22")).content
+    assert_red_above_blue(file_of(content.replace(b"MM\0*", b"junk")).decode(64))

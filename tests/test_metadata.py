@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import random
 import struct
 import time
@@ -12,10 +13,13 @@ import pytest
 from PIL import Image, PngImagePlugin
 from PIL.ExifTags import IFD, Base
 
+from hxman import progress
 from hxman.data import dates, places
 from hxman.data.images import ImageFile
 from hxman.data.metadata import read_facts, sidecar_finder
 from hxman.facts import Facts
+from hxman.model.coding import BulkCoder
+from hxman.model.model import Model
 
 NAMESPACES = {
     "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
@@ -146,10 +150,16 @@ def test_exif_words():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_iptc_words(encoding):
-    fields = [(25, "tram"), (25, "hill"), (55, "20150822"), (90, "Málaga"), (120, "Café by night")]
+    fields = [
+        (25, "tram"),
+        (25, "château"),
+        (55, "20150822"),
+        (90, "Málaga"),
+        (120, "Café by night"),
+    ]
     file = photo(iptc=[(number, text.encode(encoding)) for number, text in fields])
     assert read_facts(file, []) == Facts(
-        "2015-08-22", ("Café by night",), ("tram", "hill"), places=("Málaga",)
+        "2015-08-22", ("Café by night",), ("tram", "château"), places=("Málaga",)
     )
 
 
@@ -326,3 +336,19 @@ def test_no_damage_makes_reading_facts_fail(kind):
             damaged[place] = chance.choice([*range(13), 255])
         facts = read_facts(ImageFile(Path("a.jpg"), bytes(damaged)), [])
         json.dumps(asdict(facts), allow_nan=False, ensure_ascii=False).encode()
+
+
+def test_the_coder_gives_facts_and_failures_and_counts_on(backbone, sidecar, monkeypatch, caplog):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
+    caplog.set_level(logging.INFO, "hxman")
+    good, damaged = sidecar("a.jpg", photo().content), sidecar("b.jpg", b"no picture")
+    paths = [good, damaged, good.with_name("gone.jpg")]
+    beside = {good: [sidecar("a.json", {"description": "a lake"})]}
+    coder = BulkCoder(Model.untrained(backbone))
+
+    [results] = coder.images(paths, sidecars=beside, done=32)
+    assert [(bool(r.failure), r.is_passing) for r in results] == [(0, 0), (1, 0), (1, 1)]
+    assert results[0].facts.captions == ("a lake",)
+    assert "35/35" in caplog.text
+    [[known]] = coder.images([good], lambda _: True, beside)
+    assert (known.coded, known.facts) == (None, results[0].facts)

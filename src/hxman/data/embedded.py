@@ -23,6 +23,8 @@ _IPTC_CAPTIONS, _IPTC_KEYWORDS, _IPTC_PLACES = (5, 105, 120), 25, (92, 90, 95, 1
 _IPTC_DAY, _IPTC_TIME = 55, 60
 _PSD_EXIF, _PSD_XMP = 1058, 1060
 _MOST_TEXT_BYTES, _MOST_XMP_BYTES, _MOST_VALUES = 20_000, 10_000_000, 1000
+# One word is too little to choose among more: "Tromsø" would pass for Baltic.
+_ENCODINGS = ("utf-8", "cp1252", "gb18030", "cp932")
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,8 @@ def _text(value: object) -> str:
         return content.decode()
     import chardet
 
-    return content.decode(chardet.detect(content)["encoding"] or "ascii", "replace")
+    found = chardet.detect(content, include_encodings=_ENCODINGS)
+    return content.decode(found["encoding"] or "ascii", "replace")
 
 
 def _windows_text(value: object) -> str:

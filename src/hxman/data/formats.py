@@ -16,6 +16,7 @@ from hxman.data import jpeg_xl
 # Pillow knows more formats, but some of their readers start outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP", "PSD")
 JPEG_MARK, _PNG_MARK, _PSD_MARK = b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n", b"8BPS"
+_TIFF_MARKS = (b"II*\0", b"MM\0*")
 _PNG_METADATA = (b"eXIf", b"iTXt", b"tEXt", b"zTXt")
 _MOST_HEADER_READS, _MOST_CHUNKS, _MOST_PAGES = 200_000, 200_000, 16
 _LEAST_OF_A_WEBP = 0.9
@@ -117,6 +118,9 @@ def _mended(content: bytes) -> bytes:
     if content.startswith(b"RIFF"):  # The WebP decoder starts on nothing less than the whole.
         whole = 8 + int.from_bytes(content[4:8], "little")
         return content.ljust(whole, b"\0") if len(content) >= _LEAST_OF_A_WEBP * whole else content
+    if content[4:12] == b"ftypavif" and not any(mark in content for mark in _TIFF_MARKS):
+        # Its decoder refuses EXIF with no header, and passes over items of unknown kinds.
+        return content.replace(b"\0\0Exif", b"\0\0junk", 1)
     return content
 
 
