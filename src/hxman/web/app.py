@@ -16,7 +16,13 @@ from hxman.web.library import Library
 from hxman.web.routes import Json, item_routes, search_routes
 
 
-def create_app(library: Library, hosts: Iterable[str] = (), token: str | None = None) -> FastAPI:
+def create_app(
+    library: Library,
+    hosts: Iterable[str] = (),
+    token: str | None = None,
+    own_host: str = "localhost",
+) -> FastAPI:
+    """`own_host` is where it listens; `hosts` are its other names, such as a proxy's."""
     # FastAPI's own pages of docs load their scripts from another host.
     app = FastAPI(
         title="hxman",
@@ -26,7 +32,7 @@ def create_app(library: Library, hosts: Iterable[str] = (), token: str | None = 
         redoc_url=None,
         telemetry={"auto_configure": False},
     )
-    app.add_middleware(Guard, hosts=hosts, token=token)
+    app.add_middleware(Guard, hosts=hosts, token=token, own_host=own_host)
     for routes in search_routes, item_routes:
         app.include_router(routes(library), prefix="/api")
 

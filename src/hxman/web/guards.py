@@ -1,7 +1,9 @@
 """Who may ask, and how much they may send. Every request passes through here."""
 
+import asyncio
 import ipaddress
 import secrets
+import time
 from collections.abc import Iterable
 from urllib.parse import quote, unquote
 
@@ -44,8 +46,11 @@ def is_loopback(name: str) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, hosts: Iterable[str], token: str | None) -> None:
-        self._app, self._hosts, self._token = app, {*map(host_name, hosts)}, token
+    def __init__(
+        self, app: ASGIApp, hosts: Iterable[str], token: str | None, own_host: str
+    ) -> None:
+        self._app, self._token, self._allowed = app, token, {*map(host_name, hosts)}
+        self._hosts = self._allowed | {host_name(own_host)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -72,10 +77,19 @@ class Guard:
         name = host_name(request.headers.get("host", ""))
         if not (name in self._hosts or is_loopback(name) or (self._token and _address(name))):
             raise HTTPException(400, "This host name is not allowed; add it with --allow-host.")
-        is_foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
         is_link = request.method == "GET" and request.headers.get("sec-fetch-mode") == "navigate"
-        if is_foreign and not is_link:
+        if self._is_foreign(request) and not is_link:
             raise HTTPException(403, "Other sites' pages may not use this server.")
+
+    def _is_foreign(self, request: Request) -> bool:
+        """Over plain HTTP, and in older browsers, only the origin tells."""
+        if site := request.headers.get("sec-fetch-site"):
+            return site in ("cross-site", "same-site")
+        if (origin := request.headers.get("origin")) is None:
+            return False
+        authority = origin.partition("://")[2].lower()
+        is_own = authority == request.headers.get("host", "").lower()
+        return not (authority and (is_own or host_name(authority) in self._allowed))
 
     def _check_token(self, request: Request) -> Response | None:
         """A token in the page's address moves into a cookie."""
@@ -102,11 +116,25 @@ def _limited(request: Request, receive: Receive) -> Receive:
     if int(request.headers.get("content-length", 0)) > most:
         raise too_large
 
+    deadline, is_whole = time.monotonic() + limits.SENDING_SECONDS, False
+
     async def counting() -> Message:
-        nonlocal received
-        message = await receive()
+        nonlocal received, is_whole
+        message = await (receive() if is_whole else _in_time(receive, deadline))
         if (received := received + len(message.get("body", b""))) > most:
             raise too_large
+        is_whole = not message.get("more_body")
         return message
 
     return counting
+
+
+async def _in_time(receive: Receive, deadline: float) -> Message:
+    try:
+        async with asyncio.timeout(min(limits.SILENT_SECONDS, deadline - time.monotonic())):
+            return await receive()
+    except TimeoutError:
+        reason = "The request took too long to arrive; send it again."
+        raise HTTPException(408, reason, {"Connection": "close"}) from None
+    except asyncio.CancelledError:
+        raise HTTPException(503, "The server is stopping; send it again later.") from None

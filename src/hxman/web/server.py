@@ -10,7 +10,7 @@ import uvicorn
 from threadpoolctl import threadpool_limits
 
 from hxman.errors import HxmanError, whole_number
-from hxman.web import schemas
+from hxman.web import limits, schemas
 from hxman.web.app import create_app
 from hxman.web.guards import is_loopback
 from hxman.web.library import Library
@@ -35,12 +35,18 @@ def serve(
     library = Library(collections or [None])
     for name in library.names:
         library.summary(name)
-    app = create_app(library, [host, *allow_hosts], token)
+    app = create_app(library, allow_hosts, token, host)
     with _listen(host, whole_number("The port", port, 0, 65_535)) as listener:
         threading.Thread(target=_warm_up, args=[library], daemon=True).start()
         if announce:
             announce(_address(host, listener.getsockname()[1]) + ("?token=TOKEN" if token else ""))
-        config = uvicorn.Config(app, log_level="warning", server_header=False, lifespan="off")
+        config = uvicorn.Config(
+            app,
+            log_level="warning",
+            server_header=False,
+            lifespan="off",
+            timeout_graceful_shutdown=limits.STOPPING_SECONDS,
+        )
         # Requests share the cores already, and idle BLAS threads would spin on them.
         with suppress(KeyboardInterrupt), threadpool_limits(1, "blas"):
             uvicorn.Server(config).run([listener])
