@@ -166,3 +166,53 @@ def test_deep_nesting_is_refused(tmp_path, depth):
 
     with pytest.raises(HxmanError, match=r"Line 2 .* nested over 20 deep"):
         read(tmp_path, nested(20) + nested(depth), "p.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "texts"),
+    [
+        ("big5", ["一個女孩在草地上放風箏", "兩隻貓坐在窗戶旁邊"]),
+        ("cp1251", ["Девочка запускает змея на лугу", "Две кошки сидят возле окна"]),
+        ("cp932", ["女の子が草原で凧を揚げている", "二匹の猫が窓のそばに座っている"]),
+        ("cp949", ["소녀가 풀밭에서 연을 날린다", "고양이 두 마리가 창가에 앉아 있다"]),
+        ("cp1250", ["Dziewczynka puszcza latawiec na łące", "Dwa koty śpią przy oknie"]),
+        ("cp1252", ["a café"]),
+        ("cp1252", ["Größe M für 5 €"]),
+        ("cp1252", ["the dog’s “bed”"]),
+        ("gbk", ["一只狗"]),
+    ],
+)
+def test_older_encodings_are_read_and_named(tmp_path, caplog, encoding, texts):
+    content = "image,text\n" + "".join(f"1.jpg,{text}\n" for text in texts)
+    assert [row.text for row in read(tmp_path, content.encode(encoding))] == texts
+    assert "if that is wrong, save it as UTF-8" in caplog.text
+
+
+def test_coco_with_the_images_of_one_split(tmp_path, caplog):
+    touch(tmp_path / "val2017/val.jpg")
+    (tmp_path / "annotations").mkdir()
+    for split in "train", "val":
+        document = {
+            "images": [{"id": 1, "file_name": f"{split}.jpg"}],
+            "annotations": [{"image_id": 1, "caption": "a dog"}],
+        }
+        (tmp_path / f"annotations/captions_{split}2017.json").write_text(json.dumps(document))
+    assert sides(read_pairs(tmp_path).rows) == [("val2017/val.jpg", "a dog")]
+    assert "train2017/train.jpg, are missing" in caplog.text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_data_sets_read_the_same_in_any_encoding(tmp_path, encoding):
+    text = "a café in São Paulo"
+    for file, content, image in (
+        ("f/captions.txt", f"image,caption\n1.jpg,{text}", "Images/1.jpg"),
+        (
+            "i/annotations_complete_eng/00/1.eng",
+            f"<DESCRIPTION>{text}</DESCRIPTION>",
+            "images/00/1.jpg",
+        ),
+    ):
+        touch(tmp_path / file[0] / image)
+        touch(tmp_path / file)
+        (tmp_path / file).write_text(content, encoding)
+        assert sides(read_pairs(tmp_path / file[0]).rows) == [(image, text)]

@@ -19,10 +19,10 @@ MAX_FILE_BYTES = 1_000_000_000
 MAX_DEPTH = 20
 METADATA_FILES = ("metadata.jsonl", "metadata.csv")
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"]
-_LEGACY = ["gb18030", "windows-1252"]
 _SEPARATORS = ",\t;|"
 _HEADER_WITHIN = 20
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_FILE_BYTES))
 
 
 class Record(NamedTuple):
@@ -33,7 +33,8 @@ class Record(NamedTuple):
     """Which cells hold the image, the text and any labels."""
 
 
-def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES) -> str:
+def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES, *, quiet: bool = False) -> str:
+    """The one place where bytes become text. Unless `quiet`, it says which encoding it guessed."""
     import chardet  # A search reads no table, and need not wait for this.
 
     if not path.is_file():
@@ -41,12 +42,21 @@ def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES) -> str:
     if path.stat().st_size > most_bytes:
         raise HxmanError(f"{path} is larger than {most_bytes / 10**6:,g} MB; split it.")
     content = path.read_bytes()
-    found = chardet.detect(content, max_bytes=MAX_FILE_BYTES, include_encodings=_UNICODE + _LEGACY)
+    encoding = chardet.detect(
+        content,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=MAX_FILE_BYTES,
+        prefer_superset=True,
+        no_match_encoding=None,
+    )["encoding"]
+    unreadable = HxmanError(f"{path} is not readable text; save it as UTF-8 or CSV UTF-8.")
+    if not encoding:
+        raise unreadable
     try:
-        text = content.decode(encoding := found["encoding"] or "binary")
-    except (LookupError, UnicodeDecodeError):
-        raise HxmanError(f"{path} is not readable text; save it as UTF-8 or CSV UTF-8.") from None
-    if encoding.lower() in _LEGACY:
+        text = content.decode(encoding)
+    except UnicodeDecodeError:
+        raise unreadable from None
+    if not (quiet or text.isascii() or encoding.lower().startswith("utf")):
         log.warning("Reading %s as %s; if that is wrong, save it as UTF-8.", path, encoding)
     return text
 
@@ -100,7 +110,6 @@ def _csv_records(path: Path, text: str, columns: Columns, header: _Header) -> It
     rest = islice(_lines_as_typed(text), header.lines_above, None)
     # Typed between tabs, a text may well begin with a quoted word.
     tabs = header.separator == "\t"
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_FILE_BYTES))
     reader = csv.reader(rest, delimiter=header.separator, skipinitialspace=True, strict=not tabs)
     line = header.lines_above + 1
     try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hxman.data import tables
-from hxman.data.layouts.parts import locate_images
+from hxman.data.layouts.parts import NoImagesError, locate_images
 from hxman.data.pairs import Pairs, Row
 from hxman.errors import HxmanError
 from hxman.progress import log
@@ -21,8 +21,18 @@ def matches(path: Path) -> bool:
 
 
 def read(path: Path) -> Pairs:
-    """A pair for each caption, of one file or of all the files in a folder."""
-    return Pairs.of(path, [row for file in _caption_files(path) for row in _rows(*file)])
+    """A pair for each caption, of one file or of all the files in a folder that have images."""
+    rows, missing = list[Row](), []
+    for file, image_folder in _caption_files(path):
+        try:
+            rows += _rows(file, image_folder)
+        except NoImagesError as error:  # The annotations of all splits come in one download.
+            missing.append(error)
+    if missing and not rows:
+        raise missing[-1]
+    for reason in missing:
+        log.warning("Left out a split: %s", reason)
+    return Pairs.of(path, rows)
 
 
 def _caption_files(path: Path) -> list[tuple[Path, str]]:
@@ -32,28 +42,30 @@ def _caption_files(path: Path) -> list[tuple[Path, str]]:
 
 
 def _rows(file: Path, image_folder: str) -> Iterator[Row]:
-    instances = file.with_name(file.name.replace("captions", "instances", 1))
-    labels: dict[int, list[str]] = defaultdict(list)
-    if instances.is_file():
-        names = dict(_columns(instances, document := _load(instances), "categories", "id", "name"))
-        for image, category in _columns(
-            instances, document, "annotations", "image_id", "category_id"
-        ):
-            labels[image].append(names.get(category, str(category)))
-    else:
-        log.warning("No labels: %s is missing.", instances)
     listed = dict(_columns(file, document := _load(file), "images", "id", "file_name"))
     paths = locate_images(file.parent, [f"{image_folder}/{name}" for name in listed.values()], file)
     images = dict(zip(listed, paths, strict=True))
+    labels = _labels(file.with_name(file.name.replace("captions", "instances", 1)))
     for image, caption in _columns(file, document, "annotations", "image_id", "caption"):
         if image in images:
             yield images[image], caption, labels[image]
 
 
+def _labels(file: Path) -> dict[int, list[str]]:
+    labels: dict[int, list[str]] = defaultdict(list)
+    if not file.is_file():
+        log.warning("No labels: %s is missing.", file)
+        return labels
+    names = dict(_columns(file, document := _load(file), "categories", "id", "name"))
+    for image, category in _columns(file, document, "annotations", "image_id", "category_id"):
+        labels[image].append(names.get(category, str(category)))
+    return labels
+
+
 def _load(file: Path) -> Any:
     try:
         return json.loads(tables.read_text(file))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise HxmanError(f"{file} is not valid JSON ({error}); get it again.") from error
 
 

@@ -2,14 +2,16 @@
 
 import csv
 import re
+from contextlib import suppress
 from pathlib import Path
 
+from hxman.data import tables
 from hxman.data.layouts.parts import lines, locate_images
 from hxman.data.pairs import Pairs
 from hxman.errors import HxmanError
 
 _TOKEN_FILES = ("Flickr8k.token*", "results_*.token")
-_HEADERS = {"captions.txt": b"image,caption", "results.csv": b"image_name| comment_number"}
+_HEADERS = {"captions.txt": r"image,caption *[\r\n]", "results.csv": r"image_name\| comment_number"}
 _TOKEN_LINE = re.compile(r"(\S+)#\d+\s+(.*)")
 _RESULTS_LINE = re.compile(r"(\S+)\| *\d+\|? *(.*)")
 
@@ -41,8 +43,8 @@ def _captions_file(path: Path) -> Path | None:
         if any(map(file.match, _TOKEN_FILES)):
             return file
         if header := _HEADERS.get(file.name):
-            with file.open("rb") as opened:
-                if opened.read(len(header)) == header:
+            with suppress(HxmanError):
+                if re.match(header, tables.read_text(file, quiet=True)):
                     return file
     return None
 

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+from hxman.data import tables
 from hxman.data.layouts.parts import lines, locate_images, nearby
 from hxman.data.pairs import Pairs
 from hxman.progress import log
@@ -27,8 +28,9 @@ def read(path: Path) -> Pairs:
 
 
 def _description(file: Path) -> str:
-    # These look like XML, but are Latin-1 with bare ampersands.
-    found = re.search(r"<DESCRIPTION>(.*?)</DESCRIPTION>", file.read_text("latin-1"), re.DOTALL)
+    # These look like XML, but have bare ampersands.
+    text = tables.read_text(file, quiet=True)
+    found = re.search(r"<DESCRIPTION>(.*?)</DESCRIPTION>", text, re.DOTALL)
     return found[1] if found else ""
 
 

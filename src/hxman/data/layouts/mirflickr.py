@@ -3,9 +3,11 @@
 from collections import defaultdict
 from pathlib import Path
 
+from hxman.data import tables
 from hxman.data.layouts.parts import lines, part
 from hxman.data.pairs import Pairs
 from hxman.errors import HxmanError
+from hxman.text import normal
 
 _LAYOUT = (
     "im1.jpg, meta/tags/tags1.txt, doc/common_tags.txt, and annotations such as sky.txt nearby"
@@ -36,7 +38,7 @@ def read(path: Path) -> Pairs:
         file = path / "meta" / "tags" / f"tags{number}.txt"
         if not file.is_file():
             raise HxmanError(f"{file} is missing; the layout should be {_LAYOUT}.")
-        tags = file.read_text("utf-8", errors="replace").split()
+        tags = normal(tables.read_text(file, quiet=True)).split()
         return " ".join(tag for tag in tags if tag in common)
 
     rows = [(path / f"im{number}.jpg", text(number), labels[number]) for number in sorted(labels)]

@@ -11,6 +11,10 @@ from hxman.progress import log
 _NAMES_TRIED = 50
 
 
+class NoImagesError(HxmanError):
+    """None of the images that a file lists is here."""
+
+
 def nearby(folder: Path, pattern: str) -> list[Path]:
     """The nearest matches: in the folder, up to two levels below it, or beside it."""
     places = (
@@ -63,7 +67,7 @@ def locate_images(folder: Path, names: Sequence[str], listed_in: Path) -> list[P
             if not root.is_relative_to(folder):
                 log.info("Taking the images from %s.", root)
             return [place(root, path[-kept:]) for path in paths]
-    raise HxmanError(
+    raise NoImagesError(
         f"The images that {listed_in} lists, such as {names[0] if names else 'none'}, are missing; "
         f"unpack them in or beside {folder}."
     )
