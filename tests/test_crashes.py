@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -9,5 +10,9 @@ import pytest
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks the indexer")
 def test_a_kill_ctrl_c_or_a_full_disk_loses_nothing():
     script = Path(__file__).with_name("crashes.py")
-    printed = subprocess.check_output([sys.executable, script, "3", "SIGKILL", "SIGINT", "full"])
+    printed = subprocess.check_output(
+        [sys.executable, script, "3", "SIGKILL", "SIGINT", "full"],
+        # A shell's background job ignores Ctrl-C, and hands that down.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     assert printed.count(b"nothing was lost") == 3
