@@ -7,6 +7,7 @@ from pathlib import Path
 import platformdirs
 
 from hxman.errors import HxmanError
+from hxman.files import checked_path
 
 _GPU_DEVICES = "nv[hig]*", "kfd", "dxg"  # NVIDIA's, AMD's, and any under WSL.
 
@@ -20,7 +21,7 @@ def default_collection() -> str:
 def cache_folder() -> Path:
     """Where converted backbones, features and training checkpoints go; safe to delete."""
     chosen = os.environ.get("HXMAN_CACHE")
-    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("hxman")
+    return checked_path(chosen or platformdirs.user_cache_path("hxman"))
 
 
 def feature_cache_bytes() -> int:

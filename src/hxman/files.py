@@ -1,5 +1,6 @@
 """Naming files, and writing them safely."""
 
+import errno
 import os
 import secrets
 from collections.abc import Callable
@@ -12,12 +13,36 @@ from hxman.text import normal
 _LONGEST_PATH = 4096
 
 
-def located(path: str | os.PathLike[str]) -> Path:
-    """One spelling for each place. Linked folders are followed; a linked file keeps its name."""
+def checked_path(path: str | os.PathLike[str]) -> Path:
+    """With ~ expanded. It need not exist, but it must be able to."""
     if not isinstance(path, str | os.PathLike):
         raise HxmanError(f"Give each path as its own argument, not as a {type(path).__name__}.")
-    path = Path(os.path.expanduser(path))
-    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+    try:
+        os.stat(path := os.path.expanduser(path))
+    except ValueError:
+        raise HxmanError(
+            f"{os.fspath(path)!r} has a character that no path can; mend it."
+        ) from None
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise HxmanError(f"{path} leads into a loop of links; mend them.") from None
+        if error.errno == errno.ENAMETOOLONG:
+            raise HxmanError(
+                f"{os.fspath(path)[:80]}... is too long for a path; shorten it."
+            ) from None
+    return Path(path)
+
+
+def located(path: str | os.PathLike[str]) -> Path:
+    """The real place of a path that a user gave."""
+    return real_place(checked_path(path))
+
+
+def real_place(path: Path) -> Path:
+    """One spelling for each place. Linked folders are followed; a linked file keeps its name."""
+    if os.path.isdir(path):
+        return Path(os.path.realpath(path))
+    return Path(os.path.realpath(path.parent), path.name)
 
 
 def spelling_on_disk(root: Path) -> Callable[[str], str]:
@@ -60,10 +85,10 @@ def replace_file(path: Path, *content: bytes | memoryview) -> None:
 
 def output_path(out: str | os.PathLike[str], *inputs: str | os.PathLike[str] | None) -> Path:
     """Check a destination before the long work that fills it."""
-    path = Path(out).expanduser().resolve()
+    path = checked_path(os.path.realpath(checked_path(out)))
     if path.is_dir():
         raise HxmanError(f"{path} is a folder; name a file to write.")
-    if path in [Path(source).expanduser().resolve() for source in inputs if source]:
+    if path in [Path(os.path.realpath(checked_path(source))) for source in inputs if source]:
         raise HxmanError(f"{path} is also an input; name another file to write.")
     existing = next(folder for folder in path.parents if folder.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):

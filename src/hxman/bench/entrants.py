@@ -20,6 +20,7 @@ from hxman.bench.ablations import ABLATIONS
 from hxman.bench.task import Task
 from hxman.errors import HxmanError
 from hxman.features import MODALITIES, Modality
+from hxman.files import checked_path
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
 from hxman.methods.tuning import tuned
@@ -117,7 +118,7 @@ class OwnClass:
 
     def __init__(self, spec: str) -> None:
         file, _, self.name = spec.rpartition(":")
-        path = Path(file).expanduser()
+        path = checked_path(file)
         found = importlib.util.spec_from_file_location(f"hxman_entrant_{path.stem}", path)
         if not (path.is_file() and found and found.loader):
             raise HxmanError(f"There is no Python file {path}; write a method as my.py:Class.")

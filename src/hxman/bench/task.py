@@ -18,6 +18,7 @@ from hxman.encoders.batches import BatchEncoder
 from hxman.encoders.words import Vocabulary
 from hxman.errors import HxmanError
 from hxman.features import Features
+from hxman.files import checked_path
 from hxman.methods.examples import Examples
 from hxman.model.examples import label_names
 from hxman.model.presets import Preset
@@ -113,7 +114,7 @@ def _split(arrays: PairArrays, image_of: Ints, name: str, seed: int) -> tuple[Sp
     """The split, the columns of the labels that count, and where it came from."""
     labels = arrays.labels
     if name not in splits.NAMES:
-        return *splits.read(Path(name).expanduser(), image_of, labels.shape[1]), f"from {name}"
+        return *splits.read(checked_path(name), image_of, labels.shape[1]), f"from {name}"
     if arrays.split:
         if (name, seed) != ("paper", 0):
             raise HxmanError(f"{arrays.path} has its own split; use that, or give --split a file.")

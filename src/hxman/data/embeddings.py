@@ -8,7 +8,7 @@ import numpy as np
 
 from hxman.arrays import Floats, unit
 from hxman.errors import HxmanError
-from hxman.files import located, spelling_on_disk
+from hxman.files import located, real_place, spelling_on_disk
 
 
 def read_embeddings(file: str | os.PathLike[str]) -> dict[Path, Floats]:
@@ -25,8 +25,9 @@ def read_embeddings(file: str | os.PathLike[str]) -> dict[Path, Floats]:
             "write it with numpy.savez(file, paths=..., embeddings=...)."
         ) from error
     is_table = paths.dtype.kind in "US" and vectors.ndim == 2 and paths.shape == vectors.shape[:1]
+    is_table = is_table and not any("\0" in os.fsdecode(name) for name in paths.tolist())
     if not (is_table and np.isfinite(vectors).all() and vectors.any(axis=1).all()):
         raise HxmanError(f"{path} needs a row of finite numbers, not all zero, for each path.")
     on_disk = spelling_on_disk(path.parent)
-    files = [located(path.parent / on_disk(os.fsdecode(name))) for name in paths.tolist()]
+    files = [real_place(path.parent / on_disk(os.fsdecode(name))) for name in paths.tolist()]
     return dict(zip(files, unit(vectors), strict=True))

@@ -8,6 +8,7 @@ from typing import Any
 
 from hxman.data.content import digest
 from hxman.errors import HxmanError, whole_number
+from hxman.files import checked_path
 from hxman.progress import log
 
 DEFAULT_BACKBONE = "google/siglip2-base-patch16-224"
@@ -36,7 +37,7 @@ class Backbone:
     def named(name: str | None = None, image_size: int | None = None) -> "Backbone":
         """Pin a hub name or a folder to what it holds now, downloading it on first use."""
         name = name or DEFAULT_BACKBONE
-        if (folder := Path(name).expanduser()).is_dir():
+        if (folder := checked_path(name)).is_dir():
             _check_checkpoint(name, folder)
             name, revision = str(folder.resolve()), _hash_folder(folder)
         else:
@@ -67,7 +68,7 @@ class Backbone:
             )
 
     def is_called(self, name: str) -> bool:
-        return self.name in (name, str(Path(name).expanduser().resolve()))
+        return self.name in (name, str(checked_path(name).resolve()))
 
     def folder(self) -> Path:
         """The folder with this revision's files."""

@@ -22,7 +22,7 @@ from hxman.encoders.encoder import Encoder
 from hxman.encoders.words import Vocabulary
 from hxman.facts import Facts
 from hxman.features import Encoded, Features, Modality
-from hxman.files import located
+from hxman.files import real_place
 from hxman.progress import log, track
 
 _SKIPS_NAMED = 20
@@ -98,7 +98,7 @@ class BatchEncoder:
                     outcome.facts = read_facts(file, sidecars.get(path, ()))
                 if known(file.digest):
                     return outcome
-                if self.given and (pooled := self.given.get(located(path))) is not None:
+                if self.given and (pooled := self.given.get(real_place(path))) is not None:
                     file.size()  # It must at least begin as an image.
                     outcome.encoded = Encoded(pooled, _NO_TOKENS)
                 elif not self._recall("image", file.digest, outcome):

@@ -2,14 +2,13 @@
 
 import os
 import threading
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hxman.arrays import Bools, Codes, Ints
 from hxman.errors import HxmanError, whole_number
-from hxman.files import output_path
+from hxman.files import checked_path, output_path
 from hxman.index.blocks import CodeBlocks
 from hxman.index.buckets import MAX_BUCKET_BITS, Buckets
 from hxman.index.file import map_codes, write_codes
@@ -36,7 +35,7 @@ class HammingIndex:
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "HammingIndex":
         """Open what `save` wrote. The file is mapped, not read, and `add` never changes it."""
-        bits, codes = map_codes(Path(path).expanduser())
+        bits, codes = map_codes(checked_path(path))
         index = HammingIndex(bits)
         index._codes = codes
         return index

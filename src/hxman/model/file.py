@@ -17,6 +17,7 @@ from hxman.arrays import Floats
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.words import Vocabulary
 from hxman.errors import HxmanError
+from hxman.files import checked_path
 from hxman.model.model import Model
 
 FORMAT_VERSION = 2
@@ -69,7 +70,7 @@ def from_bytes(content: bytes, origin: str) -> Model:
 
 def read_model(path: str | os.PathLike[str], bits: int | None = None) -> Model:
     """Open a model file. `bits` picks one of the code lengths that it was trained for."""
-    path = Path(path).expanduser()
+    path = checked_path(path)
     if not path.is_file():
         raise HxmanError(f"There is no model file {path}; check the path, or make one with train.")
     if path.stat().st_size > MAX_FILE_BYTES:

@@ -17,6 +17,7 @@ from hxman.encoders.backbone import Backbone
 from hxman.encoders.encoder import Encoder
 from hxman.errors import HxmanError
 from hxman.features import Coded, Encoded, Features, Modality
+from hxman.files import checked_path
 from hxman.model.model import Model
 from hxman.progress import log
 
@@ -44,7 +45,7 @@ class Term(NamedTuple):
     @staticmethod
     def picture(image: Picture, weight: float = 1) -> "Term":
         if isinstance(image, str | os.PathLike):
-            return Term(ImageFile.read(Path(image).expanduser()), weight)
+            return Term(ImageFile.read(checked_path(image)), weight)
         if isinstance(image, bytes):
             return Term(ImageFile(Path("the query image"), image), weight)
         if isinstance(image, Image):
