@@ -23,7 +23,7 @@ DURABLE = {"translog.durability": "request", "replication.type": "DOCUMENT"}
 _HEAD = "hxman"
 _PIECE_BYTES = 3_000_000
 _INDEX = {
-    "settings": {"number_of_shards": 1, "auto_expand_replicas": "0-2", **DURABLE},
+    "settings": {"number_of_shards": 1, **DURABLE},
     "mappings": {
         "_meta": {"hxman": "catalogue"},
         "dynamic": False,
@@ -60,9 +60,8 @@ class Catalogue:
         return self._checked(found["_source"]) if found else None
 
     def create(self) -> None:
-        path = f"/{self._index}"
-        self.client.call("PUT", path, _INDEX, expected=["resource_already_exists_exception"])
-        indices = self.client.call("GET", f"{path}/_mapping") or {}
+        self.client.create_index(self._index, _INDEX, None, most_replicas=2)
+        indices = self.client.call("GET", f"/{self._index}/_mapping") or {}
         if "hxman" not in indices.get(self._index, {}).get("mappings", {}).get("_meta", {}):
             raise StoreError(f"{self.client.address} is another program's index; change the name.")
         empty = Head(

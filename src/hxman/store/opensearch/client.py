@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, TypeAlias, TypeVar
@@ -9,6 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 import opensearchpy
 
 from hxman.errors import ChangedError, StoreError
+from hxman.progress import log
 from hxman.store.opensearch.nodes import NodeLostError, Nodes
 
 Json: TypeAlias = dict[str, Any]
@@ -19,6 +21,7 @@ PAGE = 2000
 _BULK_BYTES = 5_000_000
 CONFLICT = "version_conflict_engine_exception"
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 4
+_ZONES = re.compile(r"multiple of total awareness attributes \[(\d+)\]")
 
 
 class _NotNowError(Exception):
@@ -75,12 +78,33 @@ class Client:
 
         Unlike a scroll or a point in time, this holds nothing on a node that may fail.
         """
+        # Unless it must count, OpenSearch 3 looks at one page's worth of documents, deleted ones
+        # included, and so passes over others.
+        body = body | {"track_total_hits": True}
         while size := PAGE if most is None else min(PAGE, most):
             if hits := self.search(index, body | {"size": size})["hits"]:
                 yield hits
             if len(hits) < size:
                 return
             body, most = body | {"search_after": hits[-1]["sort"]}, most and most - size
+
+    def create_index(self, name: str, body: Json, replicas: int | None, most_replicas: int) -> None:
+        """Unless it exists. Where `replicas` is None, it has up to `most_replicas`, as nodes allow.
+
+        A cluster that balances its zones wants as many copies in each, so the most is rounded up.
+        """
+        try:
+            self._create_index(name, body, replicas, most_replicas)
+        except StoreError as refusal:
+            if not (found := _ZONES.search(str(refusal))):
+                raise
+            zones = int(found[1])
+            if replicas is not None:
+                raise StoreError(
+                    f"{self.address} needs as many copies in each of its {zones} zones; "
+                    f"ask for replicas={_balanced(replicas, zones)}, or leave that out."
+                ) from None
+            self._create_index(name, body, None, _balanced(most_replicas, zones))
 
     def write(self, index: str, documents: Mapping[str, Json | None], *, refresh: bool) -> None:
         """None deletes. With `refresh`, searches see it all when this returns."""
@@ -101,6 +125,24 @@ class Client:
                 raise _NotNowError("a shard failed")
 
         self._patiently(attempt)
+
+    def _create_index(self, name: str, body: Json, replicas: int | None, most: int) -> None:
+        copies: Json = {"number_of_replicas": replicas}
+        if replicas is None:
+            copies = {"auto_expand_replicas": f"0-{most}"}
+        reply = self.call(
+            "PUT",
+            f"/{name}",
+            body | {"settings": body.get("settings", {}) | copies},
+            expected=["resource_already_exists_exception"],
+            wait_for_active_shards="all",
+            timeout="10s",
+        )
+        if reply and not reply["shards_acknowledged"]:
+            log.warning(
+                "Some replicas of %s have no node yet; each copy of a shard needs one of its own.",
+                name,
+            )
 
     def _on_all_shards(self, path: str, body: Json, parameters: Json) -> Json:
         def attempt() -> Json:
@@ -182,6 +224,11 @@ class Client:
                     ) from None
             time.sleep(min(left, pause * random.uniform(0.5, 1)))  # Or all would return together.
             pause = min(2 * pause, _LONGEST_PAUSE)
+
+
+def _balanced(replicas: int, zones: int) -> int:
+    """The fewest from `replicas` on that, with their primary, divide among the zones."""
+    return replicas + -(replicas + 1) % zones
 
 
 def _has_failed(outcome: Json) -> bool:

@@ -10,7 +10,6 @@ import numpy as np
 from hxman.arrays import Floats, restore, spans
 from hxman.features import MODALITIES, Modality
 from hxman.items import Entry, Source
-from hxman.progress import log
 from hxman.store.opensearch import cells, documents, terms
 from hxman.store.opensearch.catalogue import DURABLE, Catalogue
 from hxman.store.opensearch.cells import Cells
@@ -134,23 +133,8 @@ class Generation:
         layout = self.facts.layout
         # Sorted, so that the codes of one cell lie together.
         settings: Json = {"number_of_shards": layout["shards"], "sort.field": "cell", **DURABLE}
-        if "replicas" in layout:
-            settings["number_of_replicas"] = layout["replicas"]
-        else:
-            settings["auto_expand_replicas"] = "0-1"
-        reply = self._client.call(
-            "PUT",
-            f"/{self.index}",
-            {"settings": settings, "mappings": documents.mapping(self.facts.code_bytes)},
-            expected=["resource_already_exists_exception"],
-            wait_for_active_shards="all",
-            timeout="10s",
-        )
-        if reply and not reply["shards_acknowledged"]:
-            log.warning(
-                "Some replicas of %s have no node yet; each copy of a shard needs one of its own.",
-                self.index,
-            )
+        body = {"settings": settings, "mappings": documents.mapping(self.facts.code_bytes)}
+        self._client.create_index(self.index, body, layout.get("replicas"), most_replicas=1)
 
     def _with_rows(self) -> Json:
         return {"docvalue_fields": ["vector", *code_fields(self.facts.code_bytes)]}

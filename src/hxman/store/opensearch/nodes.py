@@ -7,6 +7,7 @@ short for a large request or too long for a person. So a slow request is watched
 import ipaddress
 import os
 import random
+import re
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, as_completed, wait
@@ -22,6 +23,7 @@ from hxman.store.opensearch.address import Address
 Result = TypeVar("Result")
 
 _SECONDS_BETWEEN_PINGS, _PING_SECONDS, _REQUEST_SECONDS = 1, 3, 600
+_REFUSED_CERTIFICATE = re.compile(r"certificate verify failed(?:: (.+?)\.? \(_ssl)?")
 
 
 class UnreachableError(StoreError):
@@ -69,10 +71,11 @@ class Nodes:
                 if ping.exception() is None:
                     return pings[ping]
         faults = [ping.exception() for ping in pings if ping.done()]
-        if any("CERTIFICATE_VERIFY_FAILED" in str(fault) for fault in faults):
+        if refused := _REFUSED_CERTIFICATE.search(" ".join(map(str, faults))):
             raise UnreachableError(
-                f"The certificate of {self.address.hosts} is not trusted, or not for that host; "
-                "name its authority's PEM file in HXMAN_OPENSEARCH_CA."
+                f"The certificate of {self.address.hosts} is not trusted "
+                f"({refused[1] or 'it could not be verified'}); it must be in date, made out to "
+                "that host, and from an authority whose PEM file HXMAN_OPENSEARCH_CA names."
             )
         tls = "uses TLS" if self.address.uses_tls else "does not need opensearch+https://"
         raise UnreachableError(
