@@ -194,10 +194,10 @@ def test_coco_with_the_images_of_one_split(tmp_path, caplog):
     for split in "train", "val":
         document = {
             "images": [{"id": 1, "file_name": f"{split}.jpg"}],
-            "annotations": [{"image_id": 1, "caption": "a dog"}],
+            "annotations": [{"image_id": 1, "caption": "a dog"}, {"image_id": 1, "caption": None}],
         }
         (tmp_path / f"annotations/captions_{split}2017.json").write_text(json.dumps(document))
-    assert sides(read_pairs(tmp_path).rows) == [("val2017/val.jpg", "a dog")]
+    assert sides(read_pairs(tmp_path).rows) == [("val2017/val.jpg", t) for t in ("a dog", "")]
     assert "train2017/train.jpg, are missing" in caplog.text
 
 

@@ -52,7 +52,7 @@ def spelling_on_disk(root: Path) -> Callable[[str], str]:
     def names_in(folder: str) -> dict[str, str]:
         try:
             names = [name for name in os.listdir(root / folder) if not name.isascii()]
-        except OSError:
+        except (OSError, ValueError):
             return {}
         return {normal(name): name for name in names} | {name: name for name in names}
 

@@ -27,7 +27,7 @@ _WEB_ADDRESS = re.compile(r"(?!file:)[a-z][a-z\d]{1,9}://", re.IGNORECASE)
 # After a suffix or before an address, since "Smith, John.jpg" is one name.
 _BETWEEN_IMAGES = re.compile(r"(\.[a-z]\w{1,3}) ?[,;|\r\n]+|[,;|\s](?=https?://)", re.IGNORECASE)
 _QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
-_PRINTED_LIST = re.compile(rf"\[\s*(?:{_QUOTED}(?:,\s*{_QUOTED})*+)?\s*\]")
+_PRINTED_LIST = re.compile(rf"\[\s*+(?:{_QUOTED}(?:,\s*+{_QUOTED})*+)?\s*+\]")
 
 Row = tuple[Path, str, Iterable[str]]
 """An image, its text and its labels."""

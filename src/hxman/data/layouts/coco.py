@@ -48,7 +48,7 @@ def _rows(file: Path, image_folder: str) -> Iterator[Row]:
     labels = _labels(file.with_name(file.name.replace("captions", "instances", 1)))
     for image, caption in _columns(file, document, "annotations", "image_id", "caption"):
         if image in images:
-            yield images[image], caption, labels[image]
+            yield images[image], str(caption or ""), labels[image]
 
 
 def _labels(file: Path) -> dict[int, list[str]]:
