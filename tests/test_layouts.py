@@ -12,9 +12,10 @@ from PIL import Image
 from tiny import write_picture
 
 from hxman import Collection, HxmanError
-from hxman.data.layouts import matlab, mirflickr, nuswide, read_dataset, read_pairs
+from hxman.data.layouts import mirflickr, nuswide, read_dataset, read_pairs
 from hxman.data.layouts.parts import locate_images
 from hxman.data.sources import list_source
+from hxman.data.variables import Variables
 from hxman.items import Rules
 
 
@@ -77,7 +78,7 @@ def test_index_takes_a_data_set_but_not_a_folder_that_merely_holds_one(
         assert (collection.info()["images"], collection.info()["texts"]) == counts
 
 
-def test_nuswide_aligns_by_line(tmp_path, data):
+def test_nuswide_aligns_by_line_and_puts_untagged_images_last(tmp_path, data):
     assert {*nuswide._CONCEPTS} == {
         *(data / "formats/nuswide/labels_annotation.txt").read_text().replace(",", " ").split()
     }
@@ -87,9 +88,12 @@ def test_nuswide_aligns_by_line(tmp_path, data):
     files["ImageList/Imagelist.txt"] = "".join(
         f"C:\\ImageData\\Flickr\\lake\\{n}.jpg\n" for n in "123"
     )
-    files["NUS_WID_Tags/All_Tags.txt"] = "7   nature zzrare sky \n7\n9 blue\n"
+    files["NUS_WID_Tags/All_Tags.txt"] = "7\n7   nature zzrare sky \n9 blue\n"
     write(root, files | {"Flickr/lake/1.jpg": ""})
-    assert listed(read_pairs(root)) == [("Flickr/lake/1.jpg", "nature sky", ("lake",))]
+    assert listed(read_pairs(root)) == [
+        ("Flickr/lake/2.jpg", "nature sky", ("lake",)),
+        ("Flickr/lake/1.jpg", "", ("lake",)),
+    ]
     write(root, {"NUS_WID_Tags/All_Tags.txt": "7 nature\n"})
     with pytest.raises(HxmanError, match=r"Imagelist\.txt has 3, .*All_Tags\.txt has 1"):
         read_pairs(root)
@@ -174,7 +178,7 @@ def test_both_packagings_of_wiki_agree(data):
 
 
 def test_a_real_v73_file_loads(data):
-    loaded = matlab.load(data / "formats/mat/testhdf5_7.4_GLNX86.mat")
+    loaded = Variables.read(data / "formats/mat/testhdf5_7.4_GLNX86.mat").values
     np.testing.assert_allclose(loaded["testdouble"], np.arange(9) * np.pi / 4)
 
 
@@ -217,7 +221,10 @@ def test_padded_names_from_another_machine(tmp_path):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"XAll": np.eye(5), "LAll": np.eye(5)}, "has no texts; .* YAll"),
+        (
+            {"XAll": np.eye(5), "LAll": np.eye(5)},
+            r"has no texts; it holds XAll \(5 x 5\), LAll .* --column text=NAME",
+        ),
         ({"XAll": np.eye(5), "YAll": np.eye(4), "LAll": np.eye(5)}, r"YAll is \(4, 4\)"),
         ({"XAll": np.eye(5) * np.nan, "YAll": np.eye(5), "LAll": np.eye(5)}, "finite numbers"),
     ],
@@ -226,6 +233,76 @@ def test_a_bad_mat_file_is_explained(tmp_path, arrays, message):
     scipy.io.savemat(tmp_path / "d.mat", arrays)
     with pytest.raises(HxmanError, match=message):
         read_dataset(tmp_path / "d.mat")
+
+
+X, Y, L = np.arange(30.0).reshape(6, 5), -np.arange(24.0).reshape(6, 4), np.eye(3)[[0, 1, 2] * 2]
+ROLES = {"image": "a", "text": "b", "labels": "c"}
+
+
+def saved(path, arrays):
+    scipy.io.savemat(path, arrays) if path.suffix == ".mat" else np.savez(path, **arrays)
+    return path
+
+
+def sides_of(found):
+    for got, expected in (found.images, X), (found.texts, Y), (found.labels, L):
+        np.testing.assert_array_equal(got, expected)
+    return found.split and [side.tolist() for side in found.split]
+
+
+def test_a_struct_of_two_views_with_its_split_counted_from_one(tmp_path):
+    split = {"ind_train": [1, 2, 3, 5.0], "ind_test": [4, 6]}
+    file = saved(tmp_path / "d.mat", {"data": {"X1": X.T, "X2": Y.T, "Y": L.T, "split": split}})
+    assert sides_of(read_dataset(file)) == [[3, 5], [0, 1, 2, 4], [0, 1, 2, 4]]
+    np.testing.assert_array_equal(read_dataset(file, {"image": "X2", "text": "X1"}).images, Y)
+
+
+def test_a_struct_in_a_v73_file(tmp_path):
+    save_v73(tmp_path / "d.mat", **{"s/XAll": X, "s/YAll": Y, "s/LAll": L})
+    assert sides_of(read_dataset(tmp_path / "d.mat")) is None
+
+
+def test_an_array_of_structs_with_an_item_in_each(tmp_path):
+    items = np.array([*zip(X, Y, L, strict=True)], [(name, object) for name in "abc"])
+    assert sides_of(read_dataset(saved(tmp_path / "d.mat", {"items": items}), ROLES)) is None
+
+
+def test_structs_with_the_same_fields_are_never_guessed_between(tmp_path):
+    parts = {"test": slice(2), "train": slice(2, 6)}
+    arrays = {n: {"XAll": X[s], "YAll": Y[s], "LAll": L[s]} for n, s in parts.items()}
+    with pytest.raises(HxmanError, match=r"holds test\.XAll \(2 x 5\), .* train\.LAll \(4 x 3\)"):
+        read_dataset(file := saved(tmp_path / "d.mat", arrays))
+    columns = {role: f"test.{n}All,train.{n}All" for role, n in zip(ROLES, "XYL", strict=True)}
+    assert sides_of(read_dataset(file, columns)) == [[0, 1], [2, 3, 4, 5], [2, 3, 4, 5]]
+
+
+def test_features_in_an_npz_file(tmp_path):
+    usual = {"images": X, "texts": Y, "labels": L.argmax(axis=1), "notes": {"unread": None}}
+    assert sides_of(read_dataset(saved(tmp_path / "a.npz", usual))) is None
+    split = {"queries": [0], "database": [1, 2, 3], "training": [3, 4]}
+    file = saved(tmp_path / "b.npz", {"a": X, "b": Y, "c": L} | split)
+    assert sides_of(read_dataset(file, ROLES)) == list(split.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "more", "columns", "message"),
+    [
+        ("d.npz", {"texts": np.array([{}] * 6)}, {}, "texts in .* Python objects"),
+        ("d.npz", {"queries": [6], "training": [1]}, {}, "queries in .* from 0 to 5"),
+        ("d.npz", {"queries": [1], "training": [1, 2]}, {}, "trains on some queries"),
+        ("d.npz", {"image_of": [0, 1]}, {}, "for each of its 6 pairs"),
+        ("d.npz", {"format": 3}, {}, "format 3; upgrade"),
+        ("d.mat", {"ind_test": [0], "ind_train": [1]}, {}, "ind_test in .* from 1 to 6"),
+        ("d.mat", {}, {"image": "absent"}, "has no images; it holds images .* and no absent"),
+        ("d.mat", {}, {"image": "texts"}, "two roles"),
+        ("d.mat", {}, {"image": "a,b", "text": "a"}, "QUERIES,TRAINING"),
+        ("d.mat", {}, {"price": "a"}, "image, text or labels"),
+    ],
+)
+def test_bad_variables_are_explained(tmp_path, name, more, columns, message):
+    file = saved(tmp_path / name, {"images": X, "texts": Y, "labels": L} | more)
+    with pytest.raises(HxmanError, match=message):
+        read_dataset(file, columns)
 
 
 def test_images_are_found_as_written_and_never_merged(tmp_path):
@@ -247,3 +324,5 @@ def test_a_wrong_folder_or_file_is_explained(tmp_path):
         read_dataset(tmp_path)
     with pytest.raises(HxmanError, match="not a MATLAB"):
         read_dataset(write(tmp_path, {"d.mat": "junk"}))
+    with pytest.raises(HxmanError, match=r"not an \.npz file"):
+        read_dataset(write(tmp_path, {"d.npz": "junk"}) / "d.npz")

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from hxman.bench import plots
 from hxman.bench.ablations import ABLATIONS
 from hxman.bench.results import FORMAT_VERSION, Record, ResultsFolder, write_json
-from hxman.bench.scoring import DIRECTIONS
-from hxman.bench.summary import Row, summarise
-from hxman.bench.tables import ablation_table, latex, map_table, time_table
+from hxman.bench.scoring import has_cutoffs
+from hxman.bench.summary import Row, score_names, summarise
+from hxman.bench.tables import ablation_table, score_table, time_table
+from hxman.bench.typesetting import as_html, as_latex, as_markdown
 from hxman.files import replace_file
 
 _PAGE = """<!doctype html>
@@ -20,6 +21,7 @@ _PAGE = """<!doctype html>
 body {{ font: 15px/1.5 system-ui, sans-serif; max-width: 62em; margin: 2em auto; padding: 0 1em }}
 table {{ border-collapse: collapse; margin: 1.5rem 0; font-variant-numeric: tabular-nums }}
 caption {{ text-align: left; font-weight: 600; padding-bottom: .4rem }}
+tbody + tbody {{ border-top: 2px solid #bbb }}
 th, td {{ padding: .25rem 1.5rem .25rem 0; border-bottom: 1px solid #ddd; text-align: left }}
 svg {{ width: 100%; height: auto }}
 </style>
@@ -33,9 +35,9 @@ svg {{ width: 100%; height: auto }}
 def write_report(folder: ResultsFolder) -> list[Record]:
     setup = folder.setup()
     rows = summarise(folder.runs(), setup["database_codes"])
-    records = [row.as_record() for row in rows]
+    records = [row.as_record(setup["cutoffs"]) for row in rows]
     raced = [row for row in rows if row.method not in ABLATIONS]
-    tables = [map_table(raced, setup, direction) for direction in DIRECTIONS if raced]
+    tables = [score_table(raced, setup, name) for name in score_names(setup["cutoffs"]) if raced]
     tables += [table for table in (time_table(raced), ablation_table(rows)) if table.rows]
     facts = _facts(setup, rows)
 
@@ -53,15 +55,12 @@ def write_report(folder: ResultsFolder) -> list[Record]:
     )
     write("results.csv", _as_csv(records))
     listed = "\n".join(f"- {html.escape(fact, quote=False)}" for fact in facts)
-    write("results.md", "\n\n".join([listed, *(table.markdown() for table in tables)]) + "\n")
-    write(
-        "results.tex",
-        "\n\n".join([*(table.latex() for table in tables), *map(latex, facts)]) + "\n",
-    )
+    write("results.md", "\n\n".join([listed, *(as_markdown(table) for table in tables)]) + "\n")
+    write("results.tex", as_latex(tables, facts))
     items = "".join(f"<li>{html.escape(fact)}</li>" for fact in facts)
     write(
         "report.html",
-        _PAGE.format(facts=items, body="\n".join([*(t.html() for t in tables), *drawings])),
+        _PAGE.format(facts=items, body="\n".join([*map(as_html, tables), *drawings])),
     )
     return records
 
@@ -76,11 +75,11 @@ def _facts(setup: Record, rows: Sequence[Row]) -> list[str]:
         "deviation over seeds.",
         "Database codes come from one modality, unless a row says fused (from both) or learned "
         "(fitted in training).",
+        *dict.fromkeys(f"{row.method}: {row.changes}." for row in rows if row.changes),
         *dict.fromkeys(
-            f"{row.method}: {', '.join(run['changed'])}."
+            f"{row.method} has runs that were not scored at these cut-offs; run it again."
             for row in rows
-            for run in row.runs
-            if run.get("changed")
+            if not all(has_cutoffs(run, setup["cutoffs"]) for run in row.runs)
         ),
         *dict.fromkeys(
             f"* {row.method}{f', {row.bits} bits' if row.bits else ''}: {' '.join(row.notes)}"

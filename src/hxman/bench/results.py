@@ -8,7 +8,7 @@ from hxman.errors import HxmanError
 from hxman.files import replace_file
 from hxman.progress import log
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Record = dict[str, Any]
 
 
@@ -24,8 +24,7 @@ class ResultsFolder:
 
     def begin(self, setup: Record, split: Record) -> None:
         """Results of another data set, split or backbone must never share a table."""
-        file = self.path / "setup.json"
-        earlier = _read(file) if file.exists() else setup
+        earlier = self.setup() or setup
         if earlier.get("fingerprint") != setup["fingerprint"]:
             raise HxmanError(
                 f"{self.path} has results for other pairs, or another split, preset or backbone; "
@@ -38,18 +37,24 @@ class ResultsFolder:
             "recipes": earlier["recipes"] | setup["recipes"],
             "database_codes": [*dict.fromkeys(earlier["database_codes"] + setup["database_codes"])],
         }
-        write_json(file, {"format": FORMAT_VERSION} | setup | remembered)
+        write_json(self.path / "setup.json", {"format": FORMAT_VERSION} | setup | remembered)
         write_json(self.path / "split.json", split)
 
-    def is_finished(self, run: Record) -> bool:
+    def finished(self, run: Record) -> Record | None:
+        """What is stored of this run, if it gave scores."""
         file = self._run_file(run)
-        return file.exists() and "error" not in _read(file)
+        return stored if file.exists() and "error" not in (stored := _read(file)) else None
+
+    def forget(self, run: Record) -> None:
+        self._run_file(run).unlink()
 
     def save(self, run: Record) -> None:
         write_json(self._run_file(run), {"format": FORMAT_VERSION} | run)
 
     def setup(self) -> Record:
-        return _read(self.path / "setup.json")
+        """Empty in a new folder. Format 1 had no cut-offs, and left out untagged images."""
+        file = self.path / "setup.json"
+        return {"cutoffs": [], "untagged": False} | _read(file) if file.exists() else {}
 
     def runs(self) -> list[Record]:
         """Those of each method's latest recipe. The others stay on disk."""

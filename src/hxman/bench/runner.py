@@ -13,11 +13,12 @@ import numpy as np
 
 from hxman import methods as registry
 from hxman.bench import entrants, scoring, splits
+from hxman.bench.entrant import Entrant
 from hxman.bench.report import write_report
-from hxman.bench.results import FORMAT_VERSION, Record, ResultsFolder
+from hxman.bench.results import Record, ResultsFolder
 from hxman.bench.task import Task, prepare
 from hxman.data.content import digest
-from hxman.data.layouts import read_dataset
+from hxman.data.layouts import npz, read_dataset
 from hxman.data.pairs import Pairs
 from hxman.errors import HxmanError, one_of, whole_number
 from hxman.files import located, replace_file
@@ -25,16 +26,18 @@ from hxman.methods.base import MAX_BITS
 from hxman.model.presets import Preset
 from hxman.progress import log
 
+File = str | os.PathLike[str]
+
 
 def run_bench(
-    dataset: str | os.PathLike[str],
-    out: str | os.PathLike[str],
+    dataset: File,
+    out: File,
     *,
     methods: Sequence[str] | None = None,
-    codes: Mapping[str, str | os.PathLike[str]] | None = None,
+    codes: Mapping[str, File | Sequence[File]] | None = None,
     bits: Sequence[int] = (16, 32, 64),
     seeds: Sequence[int] = (0, 1, 2),
-    split: str | os.PathLike[str] = "paper",
+    split: File = "paper",
     split_seed: int = 0,
     database_codes: Sequence[str] = ("single",),
     tune: bool = True,
@@ -44,10 +47,12 @@ def run_bench(
     settings: Mapping[str, object] | None = None,
     export_features: bool = False,
     columns: Mapping[str, str] | None = None,
+    at: Sequence[int] | None = None,
+    strict: bool = False,
 ) -> list[Record]:
     """Run what `out` does not hold yet, write the reports there, and return the table's rows.
 
-    A method that fails is reported in its row, and the others go on.
+    A method that fails is reported in its row, and the others go on; `strict` then raises.
     """
     chosen = Preset(preset, backbone, image_size)
     kinds = [
@@ -56,28 +61,43 @@ def run_bench(
     lengths = [whole_number("bits", length, 1, MAX_BITS) for length in bits]
     seeds = [whole_number("A seed", seed, 0) for seed in seeds]
     folder, data = ResultsFolder(located(out)), read_dataset(dataset, columns)
+    earlier = folder.setup()
+    at = earlier.get("cutoffs", []) if at is None else at
+    cutoffs = sorted({whole_number("A cut-off", k, 1) for k in at})
     if methods is None:
         methods = [] if codes else _all_that_suit(isinstance(data, Pairs), chosen)
-    files = {name: located(file) for name, file in (codes or {}).items()}
+    files = {
+        name: [*map(located, [given] if isinstance(given, str | os.PathLike) else given)]
+        for name, given in (codes or {}).items()
+    }
     field = entrants.gather(methods, files, settings or {}, chosen, tune)
 
-    task = prepare(data, os.fspath(split), whole_number("A seed", split_seed, 0), chosen)
+    split_seed = whole_number("A seed", split_seed, 0)
+    task = prepare(data, os.fspath(split), split_seed, chosen, earlier.get("untagged", True))
     recipes = {entrant.name: digest(entrant.recipe)[:8] for entrant in field}
-    setup = {"chance": scoring.chance(task), "recipes": recipes, "database_codes": kinds}
+    setup = {
+        "chance": scoring.chance(task),
+        "recipes": recipes,
+        "database_codes": kinds,
+        "cutoffs": cutoffs,
+    }
     folder.begin(task.facts | setup, splits.to_json(task.split, task.label_columns))
     if export_features:
         _export(task, folder.path / "features.npz")
+    failed = []
     for entrant in field:
-        for length, seed in entrant.runs(lengths, seeds):
-            run = {
-                "method": entrant.name,
-                "bits": length,
-                "seed": seed,
-                "recipe": recipes[entrant.name],
-            }
-            if not (entrant.is_reusable and folder.is_finished(run)):
-                _run(task, entrant, run, folder)
-    return write_report(folder)
+        runs = [
+            {"method": entrant.name, "bits": length, "seed": seed, "recipe": recipes[entrant.name]}
+            for length, seed in entrant.runs(lengths, seeds)
+        ]
+        if entrant.name in files:
+            _make_room(folder, runs, files[entrant.name])
+        failed += [entrant.name for run in runs if not _settle(task, entrant, run, cutoffs, folder)]
+    rows = write_report(folder)
+    if strict and failed:
+        names = ", ".join(dict.fromkeys(failed))
+        raise HxmanError(f"Runs of {names} failed; see why in {folder.path / 'report.html'}.")
+    return rows
 
 
 def _all_that_suit(has_tokens: bool, preset: Preset) -> list[str]:
@@ -86,29 +106,57 @@ def _all_that_suit(has_tokens: bool, preset: Preset) -> list[str]:
     return [name for name in [*registry.names(), "ablations"] if suits.get(name, True)]
 
 
-def _run(task: Task, entrant: entrants.Entrant, run: Record, folder: ResultsFolder) -> None:
-    title = f"{entrant.name}, {run['bits'] or 'no'} bits, seed {run['seed']}"
+def _make_room(folder: ResultsFolder, runs: list[Record], files: list[Path]) -> None:
+    """Files of codes replace all that their name had at their length: old and new never mix."""
+    replaced = {(run["method"], run["bits"]) for run in runs}
+    for run in folder.runs():
+        if (run["method"], run["bits"]) in replaced:
+            folder.forget(run)
+            if (file := run.get("settings", {}).get("file")) and Path(file) not in files:
+                log.warning("%s leaves the reports; give all the seeds' files together.", file)
+
+
+def _settle(
+    task: Task, entrant: Entrant, run: Record, cutoffs: list[int], folder: ResultsFolder
+) -> bool:
+    """Do a run unless it is done, and say whether it has its scores."""
+    earlier, title = folder.finished(run), _title(run)
+    if earlier:
+        if scoring.has_cutoffs(earlier, cutoffs):
+            return True
+        log.info("%s was not scored at these cut-offs, so it runs again.", title)
     log.info("%s:", title)
-    checkpoints, started = folder.path / f".checkpoints-{digest(repr(run))}", time.monotonic()
+    outcome = _run(task, entrant, run, cutoffs, folder.path / f".checkpoints-{digest(repr(run))}")
+    if "error" in outcome:
+        log.warning("%s failed: %s", title, outcome["error"])
+    else:
+        ways = outcome["scores"]["single"].values()
+        log.info("%s: mAP %.3f / %.3f", title, *(way["map"] for way in ways))
+    if not (earlier and "error" in outcome):  # Scores at other cut-offs are still good.
+        folder.save(run | outcome | {"hxman": version("hxman")})
+    return "error" not in outcome
+
+
+def _run(
+    task: Task, entrant: Entrant, run: Record, cutoffs: list[int], checkpoints: Path
+) -> Record:
+    started = time.monotonic()
     try:
         fitted = entrant.fit(task, run["bits"], run["seed"], checkpoints)
-        run |= {"settings": fitted.settings, "training_seconds": time.monotonic() - started}
-        run |= {"changed": fitted.changed} | scoring.measure(task, fitted)
+        outcome = {"settings": fitted.settings, "training_seconds": time.monotonic() - started}
+        outcome |= {"changed": fitted.changed} | scoring.measure(task, fitted, cutoffs)
     except HxmanError as error:  # Whatever one method does, the others still run.
-        run["error"] = str(error)
+        outcome = {"error": str(error)}
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
-        run["error"] = f"{error!r} at {Path(place.filename).name}:{place.lineno}"
-        run["traceback"] = traceback.format_exc()
-    folder.save(run | {"hxman": version("hxman")})
+        where = f"{Path(place.filename).name}:{place.lineno}"
+        outcome = {"error": f"{error!r} at {where}", "traceback": traceback.format_exc()}
     shutil.rmtree(checkpoints, ignore_errors=True)
+    return outcome
 
-    if "error" in run:
-        log.warning("%s failed: %s", title, run["error"])
-    else:
-        log.info(
-            "%s: mAP %.3f / %.3f", title, *(way["map"] for way in run["scores"]["single"].values())
-        )
+
+def _title(run: Record) -> str:
+    return f"{run['method']}, {run['bits'] or 'no'} bits, seed {run['seed']}"
 
 
 def _export(task: Task, file: Path) -> None:
@@ -120,10 +168,11 @@ def _export(task: Task, file: Path) -> None:
         images=examples.images.pooled[examples.image_of],
         texts=examples.texts.pooled,
         labels=examples.label_matrix().astype(np.uint8),
+        image_of=examples.image_of,
         rows=task.rows,
         queries=queries,
         database=database,
         training=training,
-        format=FORMAT_VERSION,
+        format=npz.FORMAT_VERSION,
     )
     replace_file(file, archive.getvalue())

@@ -1,12 +1,13 @@
 """Everything that is measured of one trained entrant."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from hxman.arrays import Codes, Floats, unit
-from hxman.bench.entrants import Fitted
+from hxman.bench.entrant import Fitted
 from hxman.bench.task import Task
 from hxman.features import MODALITIES
 from hxman.index.hamming import HammingIndex
@@ -14,20 +15,22 @@ from hxman.metrics.evaluator import score_by_radius, score_codes, score_similari
 from hxman.metrics.relevance import Relevance
 
 DIRECTIONS = ("image_to_text", "text_to_image")
-CUTOFFS = (50, 500)
+USUAL_CUTOFFS = (10, 50, 100, 500, 1000, 5000)
+"""Always scored, so that asking for one later trains nothing again."""
 TIMED_QUERIES, TIMED_ITEMS, TIMED_RESULTS = 30, 194_600, 10
 
 
-def measure(task: Task, fitted: Fitted) -> dict[str, Any]:
+def measure(task: Task, fitted: Fitted, cutoffs: Sequence[int]) -> dict[str, Any]:
     """Scores for each kind of database code that the entrant has, and its speed."""
     asked, searched = task.part(task.split.queries), task.part(task.split.database)
     image_queries, text_queries = (fitted.encode(m, task.split.queries) for m in MODALITIES)
     images, texts = (fitted.encode(m, task.split.database) for m in MODALITIES)
     to_texts, to_images = asked.sharing_a_label_with(searched)
+    cutoffs = sorted({*USUAL_CUTOFFS, *cutoffs})
 
     def both_ways(texts: Any, images: Any, to_images: Relevance) -> dict[str, Any]:
-        ways = _score(image_queries, texts, to_texts), _score(text_queries, images, to_images)
-        return dict(zip(DIRECTIONS, ways, strict=True))
+        ways = (image_queries, texts, to_texts), (text_queries, images, to_images)
+        return {name: _score(*way, cutoffs) for name, way in zip(DIRECTIONS, ways, strict=True)}
 
     scores = {"single": both_ways(texts, images, to_images)}
     to_pairs = Relevance(to_images.queries, to_texts.database)
@@ -51,14 +54,20 @@ def chance(task: Task) -> dict[str, float]:
     return dict(zip(DIRECTIONS, map(tied, asked.sharing_a_label_with(searched)), strict=True))
 
 
-def _score(queries: Any, database: Any, relevance: Relevance) -> dict[str, Any]:
+def has_cutoffs(run: dict[str, Any], cutoffs: Sequence[int]) -> bool:
+    return all(f"map@{k}" in run["scores"]["single"][DIRECTIONS[0]] for k in cutoffs)
+
+
+def _score(
+    queries: Any, database: Any, relevance: Relevance, cutoffs: Sequence[int]
+) -> dict[str, Any]:
     curves: tuple[Floats, ...] = ()
     if queries.dtype == np.uint8:
-        scores = score_codes(queries, database, relevance, CUTOFFS)
+        scores = score_codes(queries, database, relevance, cutoffs)
         curves = score_by_radius(queries, database, relevance)
     else:
         queries, database = unit(queries), unit(database)
-        scores = score_similarities(lambda rows: queries[rows] @ database.T, relevance, CUTOFFS)
+        scores = score_similarities(lambda rows: queries[rows] @ database.T, relevance, cutoffs)
     return {
         "map": scores.map,
         **{f"map@{k}": value for k, value in scores.map_at.items()},

@@ -1,9 +1,10 @@
-"""The bench's tables, and each way of writing one."""
+"""What the bench's tables hold."""
 
-import html
-import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,77 +13,81 @@ from hxman.bench.ablations import ABLATIONS
 from hxman.bench.results import Record
 from hxman.bench.summary import Row
 
-_LATEX_NAMES = {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}"}
+_WAYS = tuple(direction.replace("_", " ").capitalize() for direction in scoring.DIRECTIONS)
+_KINDS = {
+    "single": "",
+    "real": "Real vectors have no length, and are ranked by cosine.",
+    "fused": "Fused: the database is coded from both sides of each pair.",
+    "learned": "Learned: the database has the codes that training fitted.",
+}
+
+
+class Cell(NamedTuple):
+    text: str
+    deviation: str = ""
+    is_best: bool = False
+    has_note: bool = False
 
 
 @dataclass(frozen=True)
 class Table:
+    key: str
     title: str
     header: list[str]
-    rows: list[list[str]]
+    blocks: list[list[list[Cell]]]
+    """Rows, in groups that are ruled off from each other."""
+    spans: Sequence[str] = ()
+    """Headings that share the columns after the first equally."""
+    notes: Sequence[str] = ()
+    """What a reader needs who sees this table alone."""
 
-    def markdown(self) -> str:
-        rows = self.header, ["---"] * len(self.header), *self.rows
-        return "\n".join([f"**{self.title}**\n", *(f"| {' | '.join(row)} |" for row in rows)])
-
-    def latex(self) -> str:
-        def line(cells: Sequence[str]) -> str:
-            return " & ".join(map(latex, cells)) + r" \\"
-
-        columns = "l" + "c" * (len(self.header) - 1)
-        return "\n".join(
-            [
-                rf"\begin{{table}}\centering\caption{{{latex(self.title)}}}",
-                rf"\begin{{tabular}}{{{columns}}}\hline",
-                line(self.header) + r" \hline",
-                *map(line, self.rows),
-                r"\hline\end{tabular}\end{table}",
-            ]
-        )
-
-    def html(self) -> str:
-        def line(tag: str, cells: Sequence[str]) -> str:
-            return f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in cells)}</tr>"
-
-        body = line("th", self.header) + "".join(line("td", row) for row in self.rows)
-        return f"<table><caption>{html.escape(self.title)}</caption>{body}</table>"
+    @property
+    def rows(self) -> list[list[Cell]]:
+        return [row for block in self.blocks for row in block]
 
 
-def map_table(rows: Sequence[Row], setup: Record, direction: str) -> Table:
-    """The paper's Table 1. Real vectors have no length, so their score stands in every column."""
+def score_table(rows: Sequence[Row], setup: Record, score: str) -> Table:
+    """The paper's Table 1. Only rows with the same kind of database compete for the bold."""
     lengths = sorted({row.bits for row in rows} - {0}) or [0]
-    cells: dict[str, dict[int, str]] = {}
+    columns = [*product(scoring.DIRECTIONS, lengths)]
+    kinds: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
-        cells.setdefault(row.label, {}).update(
-            dict.fromkeys([row.bits] if row.bits else lengths, _map_cell(row, direction))
-        )
-    cells["chance"] = dict.fromkeys(lengths, f"{setup['chance'][direction]:.3f}")
-    return Table(
-        f"mAP, {direction.replace('_', ' ')}",
-        ["method", *(f"{bits} bits" if bits else "real" for bits in lengths)],
-        [[label, *(found.get(bits, "") for bits in lengths)] for label, found in cells.items()],
-    )
+        kinds[row.database_codes if row.bits else "real"].append(row)
+    blocks = [_block(kinds[kind], columns, score) for kind in _KINDS if kind in kinds]
+    if score == "map":
+        blocks.append([[Cell("Chance"), *(Cell(f"{setup['chance'][d]:.3f}") for d, _ in columns)]])
+
+    name, _, k = score.partition("@")
+    name, pairs = {"map": "mAP", "precision": "Precision"}[name], setup["pairs"]
+    title = f"{name}@{k}" if k else name
+    title += f" of {pairs['queries']:,} queries among {pairs['database']:,} pairs"
+    header = ["Method", *(f"{bits} bits" if bits else "real" for _, bits in columns)]
+    legend = ["The best of each group is in bold.", *(_KINDS[k] for k in _KINDS if k in kinds)]
+    return Table(score, title, header, blocks, _WAYS, [*filter(None, legend), *_notes(rows)])
 
 
 def time_table(rows: Sequence[Row]) -> Table:
     """The paper's Table 2, at each method's shortest length."""
-    timed = {row.method: row for row in reversed(rows) if row.runs and row.runs[0]["milliseconds"]}
+    timed: dict[str, Row] = {}
+    for row in rows:
+        if row.runs and row.runs[0]["milliseconds"]:
+            timed.setdefault(row.name, row)
     lines = []
-    for row in reversed(timed.values()):
+    for name, row in timed.items():
         query = [
             np.mean([run["milliseconds"][step] for run in row.runs])
             for step in ("encoding", "scan")
         ]
         training = np.mean([run["training_seconds"] for run in row.runs])
-        lines.append(
-            [row.method, str(row.bits or "real"), *(f"{t:.2f}" for t in query), f"{training:.1f}"]
-        )
+        texts = name, str(row.bits or "real"), *(f"{t:.2f}" for t in query), f"{training:.1f}"
+        lines.append([*map(Cell, texts)])
     return Table(
+        "time",
         f"Mean time of {scoring.TIMED_QUERIES} text queries for the top {scoring.TIMED_RESULTS} of "
         f"{scoring.TIMED_ITEMS:,} items, made by repeating the database. "
         "Encoding starts from features",
-        ["method", "bits", "encoding, ms", "scan, ms", "tuning and training, s"],
-        lines,
+        ["Method", "Bits", "Encoding, ms", "Scan, ms", "Tuning and training, s"],
+        [lines],
     )
 
 
@@ -90,25 +95,42 @@ def ablation_table(rows: Sequence[Row]) -> Table:
     """The paper's Table 3, on the same split as the others."""
     lengths = {row.bits for row in rows if row.method in ABLATIONS}
     titles = {"hxman": "whole"} | {name: ablation.title for name, ablation in ABLATIONS.items()}
-    return Table(
-        "mAP of HX_MAN with one change",
-        ["network", "bits", *(direction.replace("_", " ") for direction in scoring.DIRECTIONS)],
+    rows = [row for row in rows if row.method in titles and row.bits in lengths]
+    lines = [
         [
-            [titles[row.method], str(row.bits), *(_map_cell(row, d) for d in scoring.DIRECTIONS)]
-            for row in rows
-            if row.method in titles and row.bits in lengths
-        ],
-    )
+            Cell(titles[row.method]),
+            Cell(str(row.bits)),
+            *(_cell(row, direction, "map") for direction in scoring.DIRECTIONS),
+        ]
+        for row in rows
+    ]
+    title, header = "mAP of HX_MAN with one change", ["Network", "Bits", *_WAYS]
+    return Table("ablations", title, header, [lines], notes=_notes(rows))
 
 
-def _map_cell(row: Row, direction: str) -> str:
-    mean, spread = row.map(direction)
-    cell = "failed" if mean is None else f"{mean:.3f}"
-    cell += "" if spread is None else f" ± {spread:.3f}"
-    return cell + ("*" if row.notes else "")
+def _block(rows: Sequence[Row], columns: Sequence[tuple[str, int]], score: str) -> list[list[Cell]]:
+    """Real vectors have no length, so their score stands in every column."""
+    lines = {row.label: [Cell(row.label)] for row in rows}
+    for direction, bits in columns:
+        cells = {row.label: _cell(row, direction, score) for row in rows if row.bits in (0, bits)}
+        scores = [cell.text for cell in cells.values() if cell.text[0].isdigit()]
+        best = max(scores) if len(scores) > 1 else None  # As printed, so that ties look alike.
+        for label, line in lines.items():
+            cell = cells.get(label, Cell("-"))
+            line.append(cell._replace(is_best=cell.text == best))
+    return list(lines.values())
 
 
-def latex(text: str) -> str:
-    """Text that stays text."""
-    text = re.sub(r"[\\{}_&%#$^~]", lambda found: _LATEX_NAMES.get(found[0], "\\" + found[0]), text)
-    return text.replace("±", r"$\pm$")
+def _cell(row: Row, direction: str, score: str) -> Cell:
+    mean, deviation = row.score(direction, score)
+    text = f"{mean:.3f}" if mean is not None else "-" if row.runs else "failed"
+    return Cell(text, "" if deviation is None else f"{deviation:.3f}", has_note=bool(row.notes))
+
+
+def _notes(rows: Sequence[Row]) -> list[str]:
+    counts = sorted({len(row.runs) for row in rows} - {0, 1})
+    seeds = f"± is the standard deviation over {' or '.join(map(str, counts))} seeds."
+    notes = [seeds] if counts else []
+    notes += [f"{row.name}: {row.changes}." for row in rows if row.changes]
+    notes += [f"* {row.name}: {note}" for row in rows for note in row.notes]
+    return list(dict.fromkeys(notes))

@@ -11,6 +11,7 @@ from hxman.arrays import Floats, Ints
 from hxman.bench import splits
 from hxman.data.content import digest
 from hxman.data.images import ImageFile, UnreadableImageError
+from hxman.data.layouts import nuswide
 from hxman.data.numeric import PairArrays, Split
 from hxman.data.pairs import Pairs, label_matrix
 from hxman.encoders.backbone import Backbone
@@ -40,13 +41,16 @@ class Task:
         return self.examples.take(np.searchsorted(self.rows, rows))
 
 
-def prepare(dataset: Pairs | PairArrays, split: str, seed: int, preset: Preset) -> Task:
-    arrays = _as_arrays(dataset) if isinstance(dataset, Pairs) else dataset
+def prepare(
+    dataset: Pairs | PairArrays, split: str, seed: int, preset: Preset, untagged: bool = True
+) -> Task:
+    """`untagged` keeps NUS-WIDE's images that have no tag, as its published protocols do."""
+    arrays = _as_arrays(dataset, untagged) if isinstance(dataset, Pairs) else dataset
     if arrays.labels.any(axis=0).sum() < 2:
         raise HxmanError(
             f"{arrays.path} has no labels, which the bench scores by; add some, or use evaluate."
         )
-    image_of = _number_images(arrays.images)
+    image_of = _number_images(arrays.images) if arrays.image_of is None else arrays.image_of
     chosen, columns, origin = _split(arrays, image_of, split, seed)
 
     words = arrays.texts if isinstance(arrays.texts, list) else None
@@ -76,6 +80,7 @@ def prepare(dataset: Pairs | PairArrays, split: str, seed: int, preset: Preset) 
         "split": origin,
         "pairs": {side: len(rows) for side, rows in chosen._asdict().items()},
         "labels": len(columns),
+        "untagged": untagged,
         "inputs": {
             "images": _describe(arrays.images, pinned),
             "texts": _describe(arrays.texts, vocabulary or pinned),
@@ -103,11 +108,13 @@ def _number_images(images: Floats | list[Path]) -> Ints:
     return np.array([numbers.setdefault(identity(path), len(numbers)) for path in images])
 
 
-def _as_arrays(pairs: Pairs) -> PairArrays:
-    labels = label_matrix([row.labels for row in pairs.rows], label_names(pairs))
-    labels[[not (row.image and row.text) for row in pairs.rows]] = False
-    images = [pairs.root / row.image for row in pairs.rows]
-    return PairArrays(pairs.path, images, [row.text for row in pairs.rows], labels)
+def _as_arrays(pairs: Pairs, untagged: bool) -> PairArrays:
+    is_nuswide = nuswide.matches(pairs.path)
+    rows = [row for row in pairs.rows if row.text or untagged or not is_nuswide]
+    labels = label_matrix([row.labels for row in rows], label_names(pairs))
+    labels[[not (row.image and (row.text or is_nuswide)) for row in rows]] = False
+    images = [pairs.root / row.image for row in rows]
+    return PairArrays(pairs.path, images, [row.text for row in rows], labels)
 
 
 def _split(arrays: PairArrays, image_of: Ints, name: str, seed: int) -> tuple[Split, Ints, str]:

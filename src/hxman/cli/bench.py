@@ -1,7 +1,7 @@
 """The command that compares methods."""
 
 import os
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -20,18 +20,24 @@ def bench(
     dataset: Annotated[str, Argument(metavar="DATASET", help="A labelled pairs file or data set.")],
     out: Annotated[str, Option(metavar="DIR", help="Where results and reports go.")],
     methods: Annotated[
-        str | None, Option(metavar="A,B", help="By default all; also my.py:Class.")
+        list[str] | None, Option(metavar="A,B", help="By default all; also my.py:Class.")
     ] = None,
     codes: Annotated[
-        list[str] | None, Option(metavar="NAME=FILE", help="Score codes made elsewhere.")
+        list[str] | None,
+        Option(metavar="NAME=FILE", help="Score codes made elsewhere; repeat it for each seed."),
     ] = None,
-    bits: Annotated[str, Option(metavar="N,N")] = "16,32,64",
-    seeds: Annotated[str, Option(metavar="N,N", help="Of training.")] = "0,1,2",
+    bits: Annotated[list[str] | None, Option(metavar="N,N", help="By default 16,32,64.")] = None,
+    seeds: Annotated[
+        list[str] | None, Option(metavar="N,N", help="Of training; by default 0,1,2.")
+    ] = None,
+    at: Annotated[
+        list[str] | None, Option(metavar="K,K", help="Also report mAP@K and precision@K.")
+    ] = None,
     split: Annotated[str, Option(metavar="paper|dcmh|FILE")] = "paper",
     split_seed: Annotated[int, Option(metavar="N")] = 0,
     database_codes: Annotated[
-        str, Option(metavar="A,B", help="single, fused or learned.")
-    ] = "single",
+        list[str] | None, Option(metavar="A,B", help="single (the default), fused or learned.")
+    ] = None,
     tune: Annotated[bool, Option(help="Choose settings on validation pairs.")] = True,
     preset: PresetOption = "default",
     backbone: BackboneOption = None,
@@ -43,6 +49,7 @@ def bench(
         bool, Option("--export-features", help="Also write features.npz.")
     ] = False,
     columns: ColumnOption = None,
+    strict: Annotated[bool, Option("--strict", help="Make any failed run an error.")] = False,
 ) -> None:
     """Compare methods on one split, and write tables and plots.
 
@@ -52,45 +59,82 @@ def bench(
         dataset,
         out,
         methods=None if methods is None else _listed(methods),
-        codes=key_values(codes),
-        bits=_numbers("--bits", bits),
-        seeds=_numbers("--seeds", seeds),
+        codes=_by_name(codes),
+        bits=_numbers("--bits", bits or ["16,32,64"]),
+        seeds=_numbers("--seeds", seeds or ["0,1,2"]),
+        at=None if at is None else _numbers("--at", at) if any(at) else [],
         split=split,
         split_seed=split_seed,
-        database_codes=_listed(database_codes),
+        database_codes=_listed(database_codes or ["single"]),
         tune=tune,
         preset=preset,
         backbone=backbone,
         image_size=image_size,
-        settings=key_values(settings),
+        settings=_once_each("--set", settings),
         export_features=export_features,
-        columns=key_values(columns),
+        columns=_once_each("--column", columns),
+        strict=strict,
     )
+    _print_scores(rows)
+    print(f"\nThe report is {os.path.join(out, 'report.html')}.")
+    if rows and not any(row["seeds"] for row in rows):
+        raise hxman.HxmanError("Every run failed; see the reasons above.")
+    _print_failures(rows)
+
+
+def _print_scores(rows: list[dict[str, Any]]) -> None:
+    keys = [key for key in (rows[0] if rows else ()) if "@" in key and "_spread" not in key]
+    at = [key.removeprefix("image_to_text_") for key in keys if key.startswith("image_to_text_")]
+
+    def both_ways(row: dict[str, Any], suffix: str = "") -> list[str]:
+        means = (row[way + suffix] for way in ("image_to_text", "text_to_image"))
+        return ["" if mean is None else f"{mean:.3f}" for mean in means]
+
     lines = [
         [
-            row["method"],
-            row["database_codes"],
-            row["bits"] or "real",
-            *(
-                f"{row[way]:.3f}" if row["seeds"] else ""
-                for way in ("image_to_text", "text_to_image")
-            ),
+            *(row["method"], row["database_codes"], row["bits"] or "real", *both_ways(row)),
+            *(" / ".join(filter(None, both_ways(row, f"_{score}"))) for score in at),
             row["notes"],
         ]
         for row in rows
     ]
-    print_table([["mAP", "database", "bits", "image to text", "text to image", ""], *lines])
-    print(f"\nThe report is {os.path.join(out, 'report.html')}.")
-    if rows and not any(row["seeds"] for row in rows):
-        raise hxman.HxmanError("Every run failed; see the reasons above.")
+    headings = [score.replace("map", "mAP") for score in at]
+    print_table(
+        [["mAP", "database", "bits", "image to text", "text to image", *headings, ""], *lines]
+    )
 
 
-def _listed(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
+def _print_failures(rows: list[dict[str, Any]]) -> None:
+    runs = {(row["method"], row["bits"]): row for row in rows}.values()
+    if failed := sum(row["failed"] for row in runs):
+        names = ", ".join(dict.fromkeys(row["method"] for row in runs if row["failed"]))
+        print(f"{failed} of {failed + sum(row['seeds'] for row in runs)} runs failed: {names}.")
 
 
-def _numbers(flag: str, text: str) -> list[int]:
-    numbers = _listed(text)
+def _by_name(options: list[str] | None) -> dict[str, list[str]]:
+    """Every value of a repeated NAME=VALUE option."""
+    values: dict[str, list[str]] = {}
+    for option in options or []:
+        [(name, value)] = key_values([option]).items()
+        values.setdefault(name, []).append(value)
+    return values
+
+
+def _once_each(flag: str, options: list[str] | None) -> dict[str, str]:
+    given = _by_name(options)
+    for name, values in given.items():
+        if len(set(values)) > 1:
+            raise hxman.HxmanError(f"{flag} gives {name} several values; keep one of them.")
+    return {name: values[0] for name, values in given.items()}
+
+
+def _listed(texts: list[str]) -> list[str]:
+    return [name.strip() for text in texts for name in text.split(",") if name.strip()]
+
+
+def _numbers(flag: str, texts: list[str]) -> list[int]:
+    numbers = _listed(texts)
     if not numbers or not all(map(str.isdecimal, numbers)):
-        raise hxman.HxmanError(f"{flag} cannot be {text!r}; give whole numbers, such as 16,32.")
+        given = ",".join(texts)
+        raise hxman.HxmanError(f"{flag} cannot be {given!r}; give whole numbers, such as 16,32.")
     return list(map(int, numbers))

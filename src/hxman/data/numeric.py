@@ -25,3 +25,5 @@ class PairArrays:
     labels: Bools
     split: Split | None = None
     """The one that the files themselves make."""
+    image_of: Ints | None = None
+    """A number for each row, which is the same where rows have the same image."""

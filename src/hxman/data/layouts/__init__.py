@@ -14,6 +14,7 @@ from hxman.data.layouts import (
     matlab,
     metadata,
     mirflickr,
+    npz,
     nuswide,
     wiki,
 )
@@ -29,7 +30,7 @@ class Layout(Protocol):
     def read(self, path: Path) -> Pairs | PairArrays: ...
 
 
-_LAYOUTS: list[Layout] = [aligned, mirflickr, nuswide, iaprtc12, coco, flickr, wiki, matlab]
+_LAYOUTS: list[Layout] = [aligned, mirflickr, nuswide, iaprtc12, coco, flickr, wiki, matlab, npz]
 _SURE_MARKS = (
     ("all_imgs.txt", "all_tags.txt", "all_labels.txt"),
     ("meta/tags", "doc/common_tags.txt"),
@@ -57,7 +58,8 @@ def read_dataset(
         for layout in _LAYOUTS:
             found = [place for place in places if layout.matches(place)]
             if len(found) == 1:
-                return layout.read(found[0])
+                named = [columns] if layout in (matlab, npz) else []  # Their variables.
+                return layout.read(found[0], *named)
     if not path.is_dir():
         return Pairs.read(path, columns)
     if described := metadata.read(path, columns):

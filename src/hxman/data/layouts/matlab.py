@@ -1,6 +1,8 @@
-"""The community's .mat packagings: v5 or v7.3, with items in rows or in columns."""
+""".mat packagings: v5 or v7.3, in structs or not, with items in rows or in columns."""
 
 import io
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +16,20 @@ from hxman.data.content import digest
 from hxman.data.layouts.parts import locate_images
 from hxman.data.numeric import PairArrays, Split
 from hxman.data.pairs import Pairs
-from hxman.errors import HxmanError
+from hxman.data.variables import Variables
+from hxman.errors import HxmanError, one_of
 from hxman.files import replace_file
-from hxman.progress import track
+from hxman.progress import log, track
 
-# For images, texts and labels in turn: the names that each goes by, in order of preference.
-Names = tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]
+_ROLES = "image", "text", "labels"
+# For each role in turn: the names that it goes by, in order of preference.
+Names = Sequence[tuple[str, ...]]
 _WHOLE: Names = (
-    ("XAll", "IAll", "images", "FAll", "imgs", "index"),
-    ("caption", "YAll", "tags"),
+    ("XAll", "IAll", "images", "FAll", "imgs", "index", "image_features"),
+    ("caption", "YAll", "tags", "texts", "text_features"),
     ("LAll", "labels", "category", "label"),
 )
+_VIEWS: Names = ("X1",), ("X2",), ("Y",)
 _QUERIES: Names = ("I_te", "XTest", "VTest"), ("T_te", "YTest"), ("L_te", "testL")
 _TRAINING: Names = ("I_tr", "XDatabase", "VDatabase"), ("T_tr", "YDatabase"), ("L_tr", "databaseL")
 _DATABASE: Names = ("I_db",), ("T_db",), ("L_db",)
@@ -34,17 +39,26 @@ def matches(path: Path) -> bool:
     return bool(_files(path))
 
 
-def read(path: Path) -> Pairs | PairArrays:
-    variables: dict[str, Any] = {}
+def read(path: Path, columns: Mapping[str, str] | None = None) -> Pairs | PairArrays:
+    variables = Variables(path, {})
     for file in _files(path):
-        found = load(file)
-        if repeated := sorted(found.keys() & variables.keys()):
+        found = Variables.read(file).values
+        if repeated := sorted(found.keys() & variables.values.keys()):
             raise HxmanError(f"Several files in {path} hold {repeated[0]}; name just one of them.")
-        variables |= found
-    if variables.keys() & {*_QUERIES[0]}:
-        return split_arrays(path, variables)
+        variables.values.update(found)
+    pairs = pairs_in(variables, columns or {})
+    if isinstance(pairs, Pairs) or pairs.split or not variables.find("ind_test"):
+        return pairs
+    sides = "ind_test", "ind_db", "ind_train"
+    return replace(pairs, split=listed_split(variables, len(pairs.labels), sides, first=1))
 
-    images, texts, flags = _aligned(path, variables, _WHOLE)
+
+def pairs_in(variables: Variables, columns: Mapping[str, str]) -> Pairs | PairArrays:
+    """`columns` names a role's variable, or its parts: "queries,training[,database]"."""
+    path, parts = variables.path, [_aligned(variables, n) for n in _parts(variables, columns)]
+    if len(parts) > 1:
+        return _joined(path, parts)
+    images, texts, flags = parts[0]
     files, labels = _images(path, images), multi_hot(flags)
     if texts.dtype.kind != "U":
         return PairArrays(path, files, _numbers(path, texts), labels)
@@ -54,22 +68,42 @@ def read(path: Path) -> Pairs | PairArrays:
     return Pairs.of(path, zip(files, texts.tolist(), names, strict=True))
 
 
-def load(file: Path) -> dict[str, Any]:
-    from pymatreader import read_mat
-
-    try:
-        variables = read_mat(file)
-    except Exception as error:  # SciPy and h5py raise nearly anything on damaged data.
-        raise HxmanError(
-            f"{file} is not a MATLAB v5 or v7.3 file ({error}); get it again."
-        ) from error
-    return {name: value for name, value in variables.items() if not name.startswith("__")}
+def listed_split(variables: Variables, count: int, sides: Sequence[str], first: int) -> Split:
+    """From lists of the queries', the database's and the training rows. One of the last will do."""
+    queries, database, training = sides
+    listed = queries, variables.find(database) or training, variables.find(training) or database
+    split = Split(*(np.unique(variables.row_numbers(name, count, first)) for name in listed))
+    if np.isin(split.queries, split.training).any():
+        raise HxmanError(f"{variables.path} trains on some queries; take them out of one list.")
+    return split
 
 
-def split_arrays(path: Path, variables: dict[str, Any]) -> PairArrays:
+def _parts(variables: Variables, columns: Mapping[str, str]) -> list[Names]:
+    """The names of all the pairs' variables; or of the queries', training's and the database's."""
+    chosen = {one_of("role", role, _ROLES): names.split(",") for role, names in columns.items()}
+    in_parts = [_QUERIES, _TRAINING, _DATABASE]
+    if counts := set(map(len, chosen.values())):
+        count = counts.pop()
+    else:
+        count = 3 if variables.find("I_db") else 2 if variables.find(*_QUERIES[0]) else 1
+    if counts or count > len(in_parts):
+        raise HxmanError("Give each --column one variable, or each the parts QUERIES,TRAINING.")
+    usual = in_parts[:count] if count > 1 else [_WHOLE]
+    if count == 1 and variables.find(*_VIEWS[0]) and not variables.find(*_WHOLE[0]):
+        usual = [_VIEWS]
+        if not chosen:
+            log.info("Taking X1 as the images and X2 as the texts; --column can change that.")
+    return [
+        [
+            (chosen[role][part].strip(),) if role in chosen else names
+            for role, names in zip(_ROLES, usual[part], strict=True)
+        ]
+        for part in range(count)
+    ]
+
+
+def _joined(path: Path, parts: list[list[NDArray[Any]]]) -> PairArrays:
     """Features that come already split. Without a database of their own, training is that too."""
-    groups = [_QUERIES, _TRAINING, *([_DATABASE] if "I_db" in variables else [])]
-    parts = [_aligned(path, variables, names) for names in groups]
     try:
         images, texts, labels = map(np.concatenate, zip(*parts, strict=True))
     except ValueError:
@@ -86,16 +120,20 @@ def _files(path: Path) -> list[Path]:
     return sorted(file for file in files if file.suffix.lower() == ".mat" and file.is_file())
 
 
-def _aligned(path: Path, variables: dict[str, Any], wanted: Names) -> list[NDArray[Any]]:
+def _aligned(variables: Variables, wanted: Names) -> list[NDArray[Any]]:
     """Images, texts and labels with the items first. The item axis is the length they share."""
-    arrays = {}
+    path, arrays = variables.path, {}
     for role, names in zip(("images", "texts", "labels"), wanted, strict=True):
-        name = next((name for name in names if name in variables), None)
-        if name is None:
+        if not (name := variables.find(*names)):
             raise HxmanError(
-                f"{path} has no {role}; give a file, or a folder, with {' or '.join(names)}."
+                f"{path} has no {role}; it holds {variables.listing()}, and no {names[0]}, so "
+                "name yours with --column image=NAME --column text=NAME --column labels=NAME."
             )
-        arrays[name] = _as_array(variables[name], join=role == "images")
+        if name in arrays:
+            raise HxmanError(
+                f"{name} in {path} cannot fill two roles; name another for the {role}."
+            )
+        arrays[name] = _as_array(variables.get(name), join=role == "images")
     shared = set.intersection(*({array.shape[0], array.shape[-1]} for array in arrays.values()))
     if not shared:
         shapes = ", ".join(f"{name} is {array.shape}" for name, array in arrays.items())
@@ -118,10 +156,10 @@ def _as_array(value: Any, *, join: bool) -> NDArray[Any]:
     """Strings come padded and nested: a path as folder and name, or several captions an image."""
     if hasattr(value, "toarray"):
         return np.asarray(value.toarray())
-    if isinstance(value, list) or np.asarray(value).dtype.kind in "UO":
+    if isinstance(value, list) or (value := np.atleast_1d(value)).dtype.kind in "UO":
         cells = [[str(piece).strip() for piece in np.ravel(cell)] or [""] for cell in value]
         return np.array(["/".join(pieces) if join else pieces[0] for pieces in cells])
-    return np.atleast_1d(value)
+    return np.asarray(value)
 
 
 def _numbers(path: Path, array: NDArray[Any]) -> Floats:

@@ -24,7 +24,10 @@ def matches(path: Path) -> bool:
 
 
 def read(path: Path) -> Pairs:
-    """The pairs that have one of the 21 labels and one of the 1,000 tags."""
+    """The 195,834 images that have one of the 21 labels, as in DCMH's paper.
+
+    Those with none of the 1,000 tags come last, so that the others' row numbers serve either way.
+    """
     image_list, tag_list = (part(path, name, _LAYOUT) for name in ("Imagelist.txt", "All_Tags.txt"))
     names, tags = lines(image_list), lines(tag_list)
     check_aligned({image_list: names, tag_list: tags})
@@ -37,4 +40,4 @@ def read(path: Path) -> Pairs:
     images, concepts = locate_images(path, names, image_list), np.array(_CONCEPTS)
     texts = [" ".join(tag for tag in line.split()[1:] if tag in vocabulary) for line in tags]
     rows = zip(images, texts, (concepts[row].tolist() for row in np.array(columns).T), strict=True)
-    return Pairs.of(path, [row for row in rows if row[1] and row[2]])
+    return Pairs.of(path, sorted((row for row in rows if row[2]), key=lambda row: not row[1]))

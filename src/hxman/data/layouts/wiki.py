@@ -7,6 +7,8 @@ import numpy as np
 from hxman.data.layouts import matlab
 from hxman.data.layouts.parts import lines, part
 from hxman.data.numeric import PairArrays
+from hxman.data.pairs import Pairs
+from hxman.data.variables import Variables
 
 _LAYOUT = "raw_features.mat, trainset_txt_img_cat.list and testset_txt_img_cat.list"
 
@@ -15,10 +17,10 @@ def matches(path: Path) -> bool:
     return path.name == "raw_features.mat" or (path / "raw_features.mat").is_file()
 
 
-def read(path: Path) -> PairArrays:
+def read(path: Path) -> Pairs | PairArrays:
     folder = path if path.is_dir() else path.parent
-    variables = matlab.load(folder / "raw_features.mat")
+    variables = Variables(path, Variables.read(folder / "raw_features.mat").values)
     for key, name in ("L_tr", "trainset"), ("L_te", "testset"):
         rows = lines(part(folder, f"{name}_txt_img_cat.list", _LAYOUT))
-        variables[key] = np.array([row.split()[-1] for row in rows if row])
-    return matlab.split_arrays(path, variables)
+        variables.values[key] = np.array([row.split()[-1] for row in rows if row])
+    return matlab.pairs_in(variables, {})
