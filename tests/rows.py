@@ -1,20 +1,25 @@
 """Made-up items, for tests that speak to a store with no backbone."""
 
-from pathlib import Path
-
 import numpy as np
 
 from hxman.arrays import pack_signs, unit
 from hxman.features import Coded
-from hxman.items import Content, Entry, Source
-from hxman.store.protocol import Change, StoredModel
+from hxman.index.search import cosines
+from hxman.records import Record
+from hxman.store.protocol import MAIN, Change, Rows, StoredModel
+from hxman.terms.conditions import EVERYTHING
+from hxman.terms.describing import of_kind
 
 WIDTH = 96
-SOURCE = Source(Path("/photos"), Path("/photos"))
+IMAGE = of_kind("image")
 
 
 def model_of(bits):
     return StoredModel(b"%d bits" % bits, -(-bits // 8), WIDTH)
+
+
+def shelf_of(bits=WIDTH):
+    return model_of(bits).space, "image"
 
 
 def vectors(count, seed=0):
@@ -31,24 +36,35 @@ def coded(rows, bits=WIDTH, least_shortlist=200):
     return Coded(pack_signs(rows[:, :bits]), rows, rows[:, :bits], least_shortlist)
 
 
-def changes(rows, bits=WIDTH, first=0, labels=lambda n: ()):
-    each = (coded(row[None], bits) for row in rows)
+def changes(rows, bits=WIDTH, terms=lambda n: ()):
+    """Each one's body is its number. Where `rows` has three dimensions, each has several parts."""
+    each = (Rows.of(coded(np.atleast_2d(row), bits)) for row in rows)
     return [
-        Change(Entry("image", f"{n}.png", labels=labels(n)), Content(f"digest {n}"), None, one)
-        for n, one in enumerate(each, first)
+        Change(Record(0, 0, str(n)), [IMAGE, *terms(n)], {shelf_of(bits): one})
+        for n, one in enumerate(each)
     ]
 
 
 def fill(store, listed, bits=WIDTH):
     with store.write() as writer:
-        if writer.model() is None:
-            writer.start(model_of(bits))
-        writer.begin(SOURCE, [])
-        writer.save(SOURCE, listed)
+        if not writer.spaces:
+            writer.add_space(MAIN, model_of(bits))
+        writer.put(listed)
     return store
 
 
-def found(store, query, k=10, mode="best", *only, **options):
+def nearest(snapshot, query, k=10, mode="best", only=None, exact=False, shelf=None):
+    """The record, distance and score of each, the best first."""
+    shelf = shelf or (snapshot.spaces[MAIN], "image")
+    ids = snapshot.nearest(shelf, query, k, mode, only or EVERYTHING, exact=exact)
+    rows, hits = snapshot.rows(shelf, ids), []
+    for record in sorted(snapshot.records(ids), key=lambda record: record.order):
+        codes, stored, _ = rows[record.id]
+        distance = np.bitwise_count(codes ^ query.codes).sum(axis=1).min()
+        hits.append((record, distance, cosines(stored, np.arange(len(stored)), query).max()))
+    return sorted(hits, key=lambda hit: -hit[2] if mode == "best" else hit[1])[:k]
+
+
+def found(store, *asked, **options):
     with store.read() as snapshot:
-        hits = snapshot.search("image", query, k, mode, *only, **options)
-    return [(hit.path, hit.distance, hit.score) for hit in hits]
+        return [(record.body, *rest) for record, *rest in nearest(snapshot, *asked, **options)]

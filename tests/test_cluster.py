@@ -3,10 +3,9 @@
 import socket
 import ssl
 import sys
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import cluster
@@ -14,12 +13,13 @@ import pytest
 import trustme
 from asking import name_of, ranking
 from proxy import proxy
-from rows import SOURCE, changes, coded, fill, found, vectors
+from rows import IMAGE, changes, coded, fill, found, vectors
 
 from hxman import Collection, HxmanError
 from hxman.items import Share
 from hxman.store.location import open_store
 from hxman.store.opensearch.lease import Lease
+from hxman.terms.conditions import has
 
 QUERY = coded(vectors(1, seed=1))
 BUSY = {"type": "rejected_execution_exception", "reason": "the queue is full"}
@@ -49,7 +49,7 @@ def is_bulk_of_items(request):
 
 def count(url):
     with open_store(url).read() as snapshot:
-        return snapshot.count("image")
+        return snapshot.count([has(IMAGE)])[0]
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_a_write_that_lands_late_undoes_nothing(new_url):
     with through(url := new_url(), holding_the_first) as store:
         fill(store, changes(vectors(3)))
     with open_store(url).write() as writer:
-        assert writer.forget(SOURCE) == 3
+        writer.delete(writer.ids(has(IMAGE)))
     assert held[0].passed_on()[0] == 200
     assert count(url) == 0
 
@@ -257,7 +257,7 @@ def test_a_stalled_run_is_replaced_and_writes_no_more(new_url, monkeypatch):
     def stalling():
         with store.write() as stalled:
             fill(store, changes(vectors(2)))
-            stalled.save(SOURCE, changes(vectors(3)))
+            stalled.put(changes(vectors(3)))
 
     with pytest.raises(HxmanError, match="has taken over"):
         stalling()
@@ -280,8 +280,15 @@ def test_a_damaged_row_is_found_and_encoded_again(tmp_path, new_url, photos, bac
     (collection := Collection(new_url())).add(photos, backbone=backbone)
     before = ranking(collection)
     with collection._store.write() as writer:
-        [one] = next(writer._current.pages({"match_all": {}}, rows=True, most=1))
-        writer._put([replace(one, row=one.row._replace(vector=one.row.vector[::-1]))])
+        index = writer._generation.index
+    asked = {"size": 1, "docvalue_fields": ["codes-*", "vectors-*"]}
+    [hit] = cluster.ask("POST", f"{index}/_search", asked)["hits"]["hits"]
+    rows = {name: b64decode(value + "==") for name, [value] in hit["fields"].items()}
+    harmed = {
+        n: b64encode(row[::-1] if "vectors" in n else row).decode() for n, row in rows.items()
+    }
+    spaces = {"spaces": [name.split("-")[1] for name in rows]}
+    cluster.ask("PUT", f"{index}/_doc/{hit['_id']}?refresh=true", hit["_source"] | harmed | spaces)
     assert ranking(collection) != before
     with pytest.raises(HxmanError, match="run hxman check"):
         collection.copy(tmp_path / "copy")

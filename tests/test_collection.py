@@ -145,7 +145,7 @@ def test_a_stopped_run_is_searchable_and_ends_like_an_unbroken_one(
     source = write_pairs(tmp_path, range(70)).parent / "images"
     broken, whole = Collection(place(tmp_path / "a")), Collection(tmp_path / "b")
     whole.add(source, backbone=backbone)
-    with interrupt(monkeypatch, "save", 2):
+    with interrupt(monkeypatch, "put", 2):
         broken.add(source, backbone=backbone)
     assert len(ids(broken)) == 32
     assert broken.add().added == 38
@@ -170,7 +170,7 @@ def test_moving_to_a_model_is_atomic_and_resumes(
     (tmp_path / "images/51.png").unlink()
     moved.add()
     before, known = ranking(moved), ids(moved)
-    with interrupt(monkeypatch, "fill", 2):
+    with interrupt(monkeypatch, "put", 2):
         moved.add(model=model)
     assert (moved.info()["model"], ranking(moved)) == ("itq", before)
 
@@ -203,8 +203,16 @@ def test_a_move_never_files_new_content_under_an_old_hash(tmp_path, place, backb
     collection.add(source, backbone=backbone)
     source.unlink()
     write_picture(tmp_path / "images/0.png", 1)
-    with pytest.raises(HxmanError, match="has changed"):
-        collection.add(model=model)
+    collection.add(model=model)
+    distances = {
+        hit.path: hit.distance
+        for hit in collection.search(image=tmp_path / "images/1.png", find="images")
+    }
+    assert distances[str(tmp_path / "images/0.png")] == 0
+    write_picture(tmp_path / "again.png", 0)  # What the file held before.
+    collection.add(tmp_path / "again.png")
+    [hit] = collection.search(image=tmp_path / "again.png", find="images", k=1)
+    assert (hit.path, hit.score) == (str(tmp_path / "again.png"), pytest.approx(1, abs=1e-3))
 
 
 def test_a_model_follows_a_copy_of_its_backbone(tmp_path, collection, backbone, model):

@@ -101,7 +101,7 @@ def test_a_txt_file_is_lines_unless_it_has_the_header_of_pairs(tmp_path):
         "text, image",
     ]
     file.write_text(TABS, encoding="utf-8")
-    assert [e.modality for e in list_source(file, Rules()).entries] == [
+    assert [e.kind for e in list_source(file, Rules()).entries] == [
         "image",
         "image",
         "text",

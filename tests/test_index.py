@@ -245,5 +245,7 @@ def test_a_first_search_gives_exactly_what_later_ones_do(problem, k, is_restrict
     allowed = random.random(len(codes)) < 0.5 if is_restricted else None
     rows = Searchable(CodeBlocks.of(codes), codes, quantise(vectors[1:]), allowed)
     for mode in ("best", "hamming") if len(codes) > 1 else ():
-        plain._used.clear()
-        np.testing.assert_array_equal(rows.search(query, k, mode), rows.search(query, k, mode))
+        plain._calls.clear()
+        first = rows.search(query, k, mode)
+        plain._calls.update(dict.fromkeys(plain._calls, plain.CALLS_OF_A_SEARCH))
+        np.testing.assert_array_equal(first, rows.search(query, k, mode))

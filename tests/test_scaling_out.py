@@ -5,13 +5,15 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from asking import counts, generations_kept, ids, ranking
 from tiny import write_pairs, write_picture, write_rows
 
 from hxman import Collection, HxmanError
-from hxman.store.protocol import Change
+from hxman.store.protocol import MAIN
+from hxman.terms.conditions import EVERYTHING
 
 pytestmark = [pytest.mark.usefixtures("empty_cache"), pytest.mark.each_store]
 
@@ -90,10 +92,12 @@ def test_a_part_with_other_rules_is_warned(collection, caplog):
 
 
 def test_an_item_that_was_added_twice_is_put_right(collection):
-    with collection._store.write() as writer:
-        [source] = writer.sources()
-        item = writer.items(source)[0]
-        writer.save(source, [Change(item.entry, item.content)])
+    with collection._editing() as editor:
+        item = next(editor.find(EVERYTHING))
+        shelf = editor.store.spaces[MAIN], "image"
+        rows = editor.store.rows(shelf, [item.id])[item.id]
+        editor.save([(replace(item, id=0, order=0), {shelf: rows})])
+        editor.drop_surveys(editor.sources)
     assert (counts(collection), collection.add().removed, len(ids(collection))) == ((7, 0), 1, 6)
 
 

@@ -2,7 +2,10 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
+from unittest import mock
 
 import cluster
 import numpy as np
@@ -12,17 +15,19 @@ from asking import name_of
 from hxman import Collection, HammingIndex
 from hxman.arrays import unit
 from hxman.features import Features
-from hxman.items import Filter
 from hxman.model.file import read_model
-from hxman.store.embedded import schema
-from hxman.store.embedded.store import EmbeddedStore
-from hxman.store.location import open_store
 
 V1, V2 = (Path(__file__).with_name("stored") / name for name in ("v1", "v2"))
 FIRST_ITEM = Features(
     unit(np.sin(np.arange(16, dtype="f4")))[None],
     lambda _: [np.cos(np.arange(32.0)).reshape(2, 16)],
 )
+
+
+def search(location, text="zzz", **options):
+    """The fixtures have no backbone, so every query has the same features."""
+    with mock.patch("hxman.collection.scoring.features_of", return_value=FIRST_ITEM):
+        return Collection(location).search(text, **options)
 
 
 def test_a_version_1_model_gives_the_values_that_it_gave():
@@ -57,9 +62,7 @@ def test_a_version_1_collection_opens_whole(tmp_path):
     facts = Collection(folder).info()
     assert (facts["images"], facts["texts"], facts["sources"]) == (2, 1, ["/shop/pairs.csv"])
 
-    query = read_model(V1 / "hxman.model").code("text", FIRST_ITEM)
-    with EmbeddedStore(folder).read() as snapshot:
-        images, [text] = (snapshot.search(kind, query, 5, "best") for kind in ("image", "text"))
+    images, [text] = (search(folder, find=kind) for kind in ("images", "texts"))
     assert [(hit.id, hit.path, hit.fields, round(hit.score, 2)) for hit in images] == [
         (1, "/shop/a.jpg", {"sku": "a"}, 0.99),
         (3, "/shop/c.jpg", {"sku": "c"}, 0.84),
@@ -68,18 +71,17 @@ def test_a_version_1_collection_opens_whole(tmp_path):
     assert Collection(folder).check().repaired == 0
 
 
-def test_a_stopped_upgrade_leaves_the_collection_as_it_was(tmp_path, monkeypatch):
-    def failing(catalogue):
-        schema._to_format_2(catalogue)
-        raise KeyboardInterrupt
-
-    folder = shutil.copytree(V1 / "collection", tmp_path / "c")
-    with monkeypatch.context() as patch:
-        patch.setattr(schema, "_STEPS", (None, failing))
-        with pytest.raises(KeyboardInterrupt):
-            Collection(folder).info()
-    assert [len(list(f.glob("*.vectors*"))) for f in (folder, V1 / "collection")] == [2, 2]
-    assert Collection(folder).info()["images"] == 2
+@pytest.mark.parametrize("stored", [V1, V2])
+def test_a_killed_upgrade_loses_nothing(tmp_path, stored):
+    script = (
+        "import os, sys, hxman; from hxman.store.embedded import upgrade;"
+        "real = upgrade._take_over; upgrade._take_over = lambda *a: (real(*a), os._exit(9));"
+        "hxman.Collection(sys.argv[1]).info()"
+    )
+    folder = shutil.copytree(stored / "collection", tmp_path / "c")
+    assert subprocess.run([sys.executable, "-c", script, folder]).returncode == 9
+    assert [hit.id for hit in search(folder)] == [1, 3]
+    assert (Collection(folder).check().repaired, len(list(folder.glob("*.vectors")))) == (0, 2)
 
 
 def test_a_version_2_collection_opens_whole(tmp_path):
@@ -101,12 +103,9 @@ def check_the_shop(location):
         {"/shop/pairs.csv": ["drafts"]},
         {"/shop/bad.jpg": "an empty file"},
     )
-    query = read_model(V2 / "untrained.model").code("text", FIRST_ITEM)
-    with open_store(location).read() as snapshot:
-        images = snapshot.search(
-            "image", query, 5, "best", Filter(first_day="2020", labels=("pet",))
-        )
-        assert [caption.entry.text for caption in snapshot.partners(1)] == ["一只猫"]
+    images = search(location, since="2020", labels=["pet"])
+    [caption] = search(location, "一只猫", find="texts", since="2020")
+    assert (caption.image, caption.matched) == ("/shop/a.jpg", {"text": ["一只猫"]})
     assert [(hit.id, hit.path, hit.fields, round(hit.score, 1)) for hit in images] == [
         (1, "/shop/a.jpg", {"sku": "a"}, 1.0),
         (3, "/shop/c.jpg", {"sku": "c"}, 0.8),

@@ -1,6 +1,6 @@
 """The error that a user can do something about, and checks that raise it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from numbers import Integral
 from typing import TypeVar
 
@@ -22,6 +22,13 @@ class ChangedError(StoreError):
         super().__init__(f"{location} has changed or been deleted meanwhile; run this again.")
 
 
+class DamageError(StoreError):
+    """Something stored disagrees with its checksum."""
+
+    def __init__(self) -> None:
+        super().__init__("The collection's catalogue is damaged; run hxman check on it.")
+
+
 def one_of(name: str, value: object, choices: Collection[Choice]) -> Choice:
     """Return the choice that `value` equals, or say what the choices are."""
     for choice in choices:
@@ -37,3 +44,10 @@ def whole_number(name: str, value: object, least: int, most: int = 2**31 - 1) ->
     if not isinstance(value, Integral) or not least <= int(value) <= most:
         raise HxmanError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
     return int(value)
+
+
+def several(values: Iterable[Choice]) -> Iterable[Choice]:
+    """Refuse one value where a list of them is meant."""
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise HxmanError(f"Give a list, not one {type(values).__name__}; put [ ] around it.")
+    return values

@@ -1,25 +1,37 @@
-"""What sources list, what a store keeps of it, and what a search returns."""
+"""What sources list, what a collection keeps of it, and what a search returns."""
 
 import os
-from dataclasses import dataclass, field
+import posixpath
+from dataclasses import dataclass, field, replace
+from itertools import islice, product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-from hxman.features import Modality
+from hxman.facts import Facts
+from hxman.features import MODALITIES, Modality
+
+Kind: TypeAlias = Modality
+"""What an item is. Its parts have a modality, and so far all of them have the item's own."""
+KINDS = MODALITIES
+Fields: TypeAlias = dict[str, Any]
+
+_MOST_VARIANTS = 10_000
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
     """An image or a text, as one source lists it."""
 
-    modality: Modality
+    kind: Kind
     path: str = ""
     """The image, or the image that a caption describes, relative to the source's folder."""
     text: str = ""
     repeat: int = 0
     """How many identical rows came before it."""
     labels: tuple[str, ...] = ()
-    fields: dict[str, Any] = field(default_factory=dict)
+    rows: tuple[Fields, ...] = ()
+    """The fields of each row that names it, as of the sizes of a shirt with one photo."""
+    captions: tuple[str, ...] = ()
 
     @property
     def key(self) -> tuple[str, str, int]:
@@ -27,9 +39,13 @@ class Entry:
         return self.path, self.text, self.repeat
 
     @property
-    def name(self) -> str:
-        """The image's file name."""
-        return self.path.rpartition("/")[2]
+    def folder(self) -> str:
+        return folder_of(self.path)
+
+
+def folder_of(path: str) -> str:
+    """Empty for no path, and a dot for the source's own folder."""
+    return path and (posixpath.dirname(path) or ".")
 
 
 @dataclass(frozen=True)
@@ -50,51 +66,108 @@ class Source:
     root: Path
     """The folder that its entries' paths are relative to."""
     rules: Rules = field(default=Rules(), compare=False)
+    key: str = field(default="", compare=False)
+    """What its items know it by, wherever it moves."""
+    number: int = field(default=0, compare=False)
+    """Keeps the sources in the order added."""
 
-    def file(self, entry: Entry) -> Path:
-        return Path(os.path.normpath(self.root / entry.path))
+    def file(self, path: str) -> Path:
+        return Path(os.path.normpath(self.root / path))
+
+    def shown(self, path: str) -> str:
+        """A table may name a web address in place of a file."""
+        return path if "://" in path else str(self.file(path))
 
 
-@dataclass(frozen=True, slots=True)
-class Content:
-    """Which bytes an item was encoded from."""
+class Listing(NamedTuple):
+    source: Source
+    entry: Entry
 
-    digest: str
-    stamp: str = ""
-    """A file's size and modification time: while they hold, it is not read again."""
-    taken: str | None = ""
-    """When a photo was taken, in ISO 8601. Empty if it does not say; None until that is read."""
+
+class Part(NamedTuple):
+    """What is encoded as one row: a whole picture or text, or a stretch of time in seconds."""
+
+    modality: Modality
+    start: float | None = None
+    end: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """A stored item as one source lists it. Sources that list the same file share its id."""
+    """What a search returns. Sources that list the same file share one."""
 
-    id: int
-    source: Source
-    entry: Entry
-    content: Content
+    kind: Kind
+    digest: str
+    """Of the bytes that its parts were encoded from."""
+    listings: tuple[Listing, ...] = ()
+    """The oldest source first. With none it is retired, and only lends its rows to its content."""
+    stamp: str = ""
+    """The size and time of its file and sidecars: while they hold, nothing is read again."""
+    facts: Facts = field(default_factory=Facts)
+    """A caption has its image's date."""
+    parts: tuple[Part, ...] = ()
+    """Left out where the whole item is its one part."""
+    id: int = 0
+    order: int = 0
+    """When it got its content, which settles ties. Like the id it is 0 until it is saved."""
 
     @property
-    def file(self) -> Path:
-        return self.source.file(self.entry)
+    def file(self) -> Path | None:
+        """The image, or the image that a caption describes."""
+        source, entry = self.listings[0]
+        return source.file(entry.path) if entry.path else None
 
+    @property
+    def text(self) -> str:
+        return self.listings[0].entry.text
 
-def fields_of(listings: list[Item]) -> dict[str, Any]:
-    """Of one item, through all the sources that list it."""
-    return {name: value for item in listings for name, value in item.entry.fields.items()}
+    @property
+    def labels(self) -> set[str]:
+        return {label for _, entry in self.listings for label in entry.labels}
 
+    @property
+    def captions(self) -> list[str]:
+        return list(dict.fromkeys(text for _, entry in self.listings for text in entry.captions))
 
-def labels_of(listings: list[Item]) -> set[str]:
-    return {label for item in listings for label in item.entry.labels}
+    @property
+    def fields(self) -> Fields:
+        """Each field's first value. A later source overrides an earlier one."""
+        merged: Fields = {}
+        for _, entry in self.listings:
+            own: Fields = {}
+            for row in entry.rows:
+                own |= {name: v for name, v in row.items() if own.get(name) in (None, "")}
+            merged |= own
+        return merged
 
+    @property
+    def variants(self) -> list[Fields]:
+        """The fields of one row of each source, in every combination. There is at least one."""
+        choices = product(*(entry.rows for _, entry in self.listings if entry.rows))
+        return [
+            {name: value for row in rows for name, value in row.items()}
+            for rows in islice(choices, _MOST_VARIANTS)
+        ]
 
-def one_each(listings: list[Item]) -> list[Item]:
-    """Each item as its first source lists it."""
-    firsts: dict[int, Item] = {}
-    for item in listings:
-        firsts.setdefault(item.id, item)
-    return list(firsts.values())
+    def hit(self, score: float, distance: int, part: int, matched: dict[str, list[str]]) -> "Hit":
+        file = str(self.file) if self.file else None
+        start = self.parts[part].start if self.parts else None
+        path, image = (file, None) if self.kind == "image" else (None, file)
+        known = self.id, path, self.text or None, score, distance, self.fields, self.kind
+        return Hit(*known, image, start, matched)
+
+    def listed(self, listing: Listing) -> "Item":
+        listings = [*self.unlisted(listing).listings, listing]
+        listings.sort(key=lambda one: (one.source.number, one.entry.path))
+        return replace(self, listings=tuple(listings))
+
+    def unlisted(self, gone: Listing) -> "Item":
+        place = gone.source.key, gone.entry.path
+        kept = [one for one in self.listings if (one.source.key, one.entry.path) != place]
+        return replace(self, listings=tuple(kept))
+
+    def retired(self) -> "Item":
+        return replace(self, listings=(), stamp="", facts=Facts())
 
 
 class Share(NamedTuple):
@@ -107,24 +180,10 @@ class Share(NamedTuple):
 class Skip(NamedTuple):
     """An image that a source lists, and that could not be indexed."""
 
-    entry: Entry
+    path: str
     reason: str
     stamp: str = ""
     """The file is not tried again while this holds. Empty where the fault may pass by itself."""
-
-
-@dataclass(frozen=True)
-class Filter:
-    """Which items a search may return. A caption has the folder and the date of its image."""
-
-    folder: Path | None = None
-    """An absolute folder, or else the name of one at any depth."""
-    first_day: str = ""
-    last_day: str = ""
-    """In ISO 8601; perhaps only a year, or a year and a month."""
-    labels: tuple[str, ...] = ()
-    fields: tuple[tuple[str, str], ...] = ()
-    """Like the labels they are case-folded, and an item must have them all."""
 
 
 @dataclass(frozen=True)
@@ -136,18 +195,19 @@ class Hit:
     path: str | None
     text: str | None
     score: float
-    """The cosine of the finer vectors; higher is better."""
+    """The cosine of the finer vectors, and what matching words add to it; higher is better."""
     distance: int
     """The Hamming distance between the codes; lower is better."""
-    fields: dict[str, Any]
+    fields: Fields
     """The other columns of its pairs file."""
+    kind: str = "image"
+    image: str | None = None
+    """The image that a caption describes."""
+    start: float | None = None
+    """Seconds to its best part, where it has parts in time."""
+    matched: dict[str, list[str]] = field(default_factory=dict)
+    """Its texts that hold words of the query, by where they come from."""
 
     def as_json(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None}
-
-
-def hit_of(listings: list[Item], score: float, distance: int) -> Hit:
-    item, fields = listings[0], fields_of(listings)
-    if item.entry.modality == "image":
-        return Hit(item.id, str(item.file), None, score, distance, fields)
-    return Hit(item.id, None, item.entry.text, score, distance, fields)
+        known = {name: value for name, value in vars(self).items() if value is not None}
+        return {name: value for name, value in known.items() if value or name != "matched"}

@@ -17,7 +17,6 @@ from hxman.bench.entrant import Entrant
 from hxman.bench.report import write_report
 from hxman.bench.results import Record, ResultsFolder
 from hxman.bench.task import Task, prepare
-from hxman.data.content import digest
 from hxman.data.layouts import npz, read_dataset
 from hxman.data.pairs import Pairs
 from hxman.errors import HxmanError, one_of, whole_number
@@ -25,6 +24,7 @@ from hxman.files import located, replace_file
 from hxman.methods.base import MAX_BITS
 from hxman.model.presets import Preset
 from hxman.progress import log
+from hxman.text import digest
 
 File = str | os.PathLike[str]
 

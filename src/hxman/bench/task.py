@@ -9,7 +9,6 @@ import numpy as np
 
 from hxman.arrays import Floats, Ints
 from hxman.bench import splits
-from hxman.data.content import digest
 from hxman.data.images import ImageFile, UnreadableImageError
 from hxman.data.layouts import nuswide
 from hxman.data.numeric import PairArrays, Split
@@ -23,6 +22,7 @@ from hxman.files import checked_path
 from hxman.methods.examples import Examples
 from hxman.model.examples import label_names
 from hxman.model.presets import Preset
+from hxman.text import digest
 
 
 @dataclass(frozen=True)

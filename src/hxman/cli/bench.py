@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import hxman
+from hxman.arguments import key_values
 from hxman.cli.options import (
     BackboneOption,
     ColumnOption,
@@ -13,7 +14,6 @@ from hxman.cli.options import (
     PresetOption,
 )
 from hxman.cli.output import print_table
-from hxman.typed import key_values
 
 
 def bench(

@@ -5,14 +5,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 import hxman
+from hxman.arguments import key_values
 from hxman.cli.options import (
     BackboneOption,
     BitsOption,
     CollectionOption,
     ColumnOption,
 )
-from hxman.cli.output import plain
-from hxman.typed import key_values
+from hxman.cli.output import counted, plain
 
 
 def index(
@@ -71,6 +71,13 @@ def index(
         f"skipped {len(report.skipped):,}. "
         f"The collection has {facts['images']:,} images and {facts['texts']:,} texts."
     )
+    if report.passed_over:
+        print(f"Passed over, as they are no images to index: {counted(report.passed_over)}.")
+    for table in report.failed:
+        raise hxman.HxmanError(
+            f"No image of {table} could be read; hxman info says why. "
+            "Each must be a file, with a path that is absolute or relative to the table."
+        )
 
 
 def remove(
@@ -107,6 +114,6 @@ def check(collection: CollectionOption = None) -> None:
         print(f"Still damaged: {plain(path)}")
     if report.damaged:
         raise hxman.HxmanError(
-            "Those files are gone or have changed; bring them back and check again, "
-            "or run hxman index."
+            "That cannot be rebuilt from what is here; bring back any missing files and check "
+            "again, or run hxman index."
         )

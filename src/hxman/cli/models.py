@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import hxman
+from hxman.arguments import key_values
 from hxman.cli.options import (
     BackboneOption,
     BitsOption,
@@ -19,7 +20,6 @@ from hxman.cli.options import (
     PresetOption,
 )
 from hxman.cli.output import print_json, print_table
-from hxman.typed import key_values
 
 if TYPE_CHECKING:
     from hxman.model.training import TrainingReport

@@ -4,7 +4,7 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from rich.cells import cell_len
@@ -18,6 +18,13 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 def plain(text: str) -> str:
     """Users' text on one line, unable to steer the terminal."""
     return _CONTROL_CHARACTERS.sub(" ", text)
+
+
+def counted(kinds: Mapping[str, int]) -> str:
+    """The commonest first."""
+    ranked = sorted(kinds.items(), key=lambda kind: -kind[1])
+    rest = [("files of other kinds", sum(n for _, n in ranked[10:]))] * bool(ranked[10:])
+    return plain(", ".join(f"{kind}: {count:,}" for kind, count in ranked[:10] + rest))
 
 
 def print_json(value: object) -> None:

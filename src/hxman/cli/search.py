@@ -10,12 +10,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 import hxman
+from hxman.arguments import field_values, weighted
 from hxman.cli.options import CollectionOption, JsonOption, ModeOption
-from hxman.cli.output import plain, print_json, print_table
+from hxman.cli.output import counted, plain, print_json, print_table
 from hxman.progress import log
-from hxman.typed import key_values, weighted
 
-_FILE_NAME = re.compile(r"^(\.{0,2}|~)/|\.(jpe?g|png|webp|avif|hei[cf]|tiff?|gif|bmp)$", re.I)
+_FILE_NAME = re.compile(
+    r"^(\.{0,2}|~)/|\.(jpe?g|png|webp|avif|hei[cf]|tiff?|gif|bmp|jxl|psd)$", re.I
+)
 _SKIPS_SHOWN = 100
 
 PartsOption = list[str] | None
@@ -35,7 +37,8 @@ def search(
     mode: ModeOption = "best",
     exact: Annotated[bool, Option("--exact", help="On a cluster, score every code.")] = False,
     folder: Annotated[
-        str | None, Option(metavar="DIR", help="Only in this folder: a path, or just a name.")
+        str | None,
+        Option(metavar="DIR", help="Only in this folder: a path, a name or a *pattern*."),
     ] = None,
     since: Annotated[
         str | None, Option(metavar="DATE", help="Taken in or after 2024, 2024-06 or 2024-06-30.")
@@ -45,6 +48,16 @@ def search(
     field: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="Only with this value in a column.")
     ] = None,
+    where: Annotated[
+        list[str] | None, Option(metavar="TEST", help="Such as 'price<30' or 'colour=grey|red'.")
+    ] = None,
+    group_by: Annotated[
+        str | None, Option(metavar="FIELD", help="The best hit for each of its values.")
+    ] = None,
+    use_words: Annotated[
+        bool, Option("--words/--no-words", help="Also match names, captions, keywords and places.")
+    ] = True,
+    like: Annotated[int | None, Option(metavar="ID", help="Search with this indexed item.")] = None,
     min_score: Annotated[float | None, Option(metavar="X", help="No lower scores.")] = None,
     paths: Annotated[bool, Option("--paths", help="Print the paths or texts alone.")] = False,
     null: Annotated[
@@ -71,9 +84,13 @@ def search(
         since=since,
         until=until,
         labels=label or [],
-        fields=key_values(field),
+        fields=field_values(field),
         min_score=min_score,
         exact=exact,
+        where=where or [],
+        group_by=group_by,
+        words=use_words,
+        like=like,
     )
     if as_json:
         print_json([hit.as_json() for hit in hits])
@@ -98,10 +115,20 @@ def _print_hits(hits: "list[hxman.Hit]") -> None:
             hit.distance,
             hit.path or hit.text,
             ", ".join(f"{name}={value}" for name, value in hit.fields.items() if value != ""),
+            _notes(hit),
         ]
         for hit in hits
     ]
-    print_table([["score", "distance", "image" if hits[0].path else "text", ""], *rows])
+    print_table([["score", "distance", "image" if hits[0].path else "text", "", ""], *rows])
+
+
+def _notes(hit: "hxman.Hit") -> str:
+    matched = [
+        f"{at}: {text[:60]}" for at, texts in hit.matched.items() for text in texts if at != "text"
+    ]
+    return " ".join(
+        [f"of {hit.image}"] * bool(hit.image) + [f"({'; '.join(matched)})"] * bool(matched)
+    )
 
 
 def _print_for_pipes(names: Iterable[str], null: bool) -> None:
@@ -121,11 +148,13 @@ def info(as_json: JsonOption = False, collection: CollectionOption = None) -> No
         print_json(facts)
         return
     sources, excluded, skipped = map(facts.pop, ("sources", "excluded", "skipped"))
+    passed_over = facts.pop("passed_over")
     facts["model"] += " (trained)" if facts.pop("trained") else " (untrained)"
     facts["backbone"] += " (fast)" if facts.pop("fast") else ""
     rows = list(facts.items())
     for path in sources:
         rows += [("source", path), *(("  without", pattern) for pattern in excluded.get(path, []))]
+    rows += [("passed over", counted(passed_over))] * bool(passed_over)
     rows += [("skipped", f"{path}: {reason}") for path, reason in skipped.items()][:_SKIPS_SHOWN]
     if len(skipped) > _SKIPS_SHOWN:
         rows.append(("skipped", f"{len(skipped) - _SKIPS_SHOWN:,} more, which --json lists"))

@@ -1,28 +1,32 @@
 """`Collection`: what most programs need of hxman."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 from typing import Any
 
-from hxman.collection import generations
 from hxman.collection import sources as upkeep
+from hxman.collection import spaces
+from hxman.collection.catalogue import Editor
 from hxman.collection.copying import copy_collection
 from hxman.collection.duplicates import find_duplicates
 from hxman.collection.export import export_codes
 from hxman.collection.indexer import Indexer, IndexReport
-from hxman.collection.reader import Reader, View
+from hxman.collection.reader import Reader
 from hxman.collection.repair import CheckReport, check_and_repair
-from hxman.collection.request import Part, Request, filter_of, terms_of
+from hxman.collection.request import Request, Weighted, terms_of
 from hxman.collection.shares import share_of, warn_of_new_rules
 from hxman.data.embeddings import read_embeddings
 from hxman.data.sources import check_exists
-from hxman.errors import HxmanError
+from hxman.errors import HxmanError, whole_number
 from hxman.files import located, output_path
-from hxman.items import Hit
-from hxman.model.queries import Picture
+from hxman.items import Hit, Share
+from hxman.model.queries import Picture, Term
 from hxman.store.location import open_store
+from hxman.store.protocol import MAIN
+from hxman.terms.filters import Filter
 
 
 class Collection:
@@ -62,40 +66,42 @@ class Collection:
         imported = read_embeddings(embeddings) if embeddings else {}
         if not given:
             self._check_exists()
-        with self._store.write(share=share) as writer:
+        with self._editing(share) as editor:
             # Listed under the lock: a listing from before a long wait could undo newer work.
-            listings = upkeep.list_given(writer, given, amendment)
-            if (stored := writer.model()) is None:
-                first = generations.wanted_model(None, model, bits, backbone, fast)
-                writer.start(generations.stored_form(first))
-            current = self._reader.parse(stored or writer.model() or b"")
-            wanted = generations.wanted_model(current, model, bits, backbone, fast)
+            lister = upkeep.Lister(editor, given, in_full=prune or share is not None)
+            found = lister.given(amendment)
+            if MAIN not in editor.store.spaces:
+                first = spaces.wanted_model(None, model, bits, backbone, fast)
+                editor.store.add_space(MAIN, spaces.stored_form(first))
+            current = spaces.model_in(editor.store)
+            wanted = spaces.wanted_model(current, model, bits, backbone, fast)
             if share and wanted is not current:
                 raise HxmanError(
                     "This part's --model, --bits, --backbone or --fast is not the collection's; "
                     "give all parts the same flags, or change the model in a run without --part."
                 )
-            if not listings or wanted is not current:
-                listings += upkeep.list_others(writer, given, None if given else amendment)
+            if not found or wanted is not current:
+                found += lister.others(None if given else amendment)
+            lister.warn_of_idle(amendment)
             if share:
-                warn_of_new_rules(writer.sources(), [listing.source for listing in listings])
-            indexer = Indexer(writer, current, prune=prune, share=share)
-            indexer.use(wanted, listings, imported)
-            for listing in listings:
-                indexer.sync(listing)
+                warn_of_new_rules(editor.sources, [inventory.source for inventory in found])
+            indexer = Indexer(editor, current, prune=prune, share=share)
+            indexer.use(wanted, found, imported)
+            for inventory in found:
+                indexer.sync(inventory)
             return indexer.finish(given)
 
     def remove(self, *sources: str | os.PathLike[str]) -> int:
         """Forget sources, and return how many items went with them. No file of yours is touched."""
         self._check_exists()
-        with self._store.write() as writer:
-            return upkeep.remove(writer, [located(source) for source in sources])
+        with self._editing() as editor:
+            return upkeep.remove(editor, [located(source) for source in sources])
 
     def relocate(self, old: str | os.PathLike[str], new: str | os.PathLike[str]) -> int:
         """Say that what lay at or under `old` now lies at `new`. Returns how many sources moved."""
         self._check_exists()
-        with self._store.write() as writer:
-            return upkeep.relocate(writer, located(old), located(new))
+        with self._editing() as editor:
+            return upkeep.relocate(editor, located(old), located(new))
 
     def search(
         self,
@@ -105,8 +111,8 @@ class Collection:
         find: str | None = None,
         k: int = 10,
         mode: str = "best",
-        add: Iterable[Part] = (),
-        subtract: Iterable[Part] = (),
+        add: Iterable[Weighted] = (),
+        subtract: Iterable[Weighted] = (),
         folder: str | os.PathLike[str] | None = None,
         since: str | date | None = None,
         until: str | date | None = None,
@@ -114,23 +120,41 @@ class Collection:
         fields: Mapping[str, object] | None = None,
         min_score: float | None = None,
         exact: bool = False,
+        where: Iterable[str] = (),
+        group_by: str | None = None,
+        words: bool = True,
+        like: int | None = None,
     ) -> list[Hit]:
         """The `k` best matches for a text, or for an image (a path, bytes or a Pillow image).
 
         A text finds images, and an image finds texts (or images, where there are no texts),
         unless `find` is "images" or "texts". `mode` "hamming" ranks by the codes alone.
         In `add` and `subtract` a string is a text, and `(weight, part)` weighs a part.
-        The filters from `folder` to `fields` apply before the best `k` are chosen.
+        The filters from `folder` to `fields`, and `where` (such as "price<30"), apply before the
+        best `k` are chosen. `group_by` gives the best hit for each value of a field.
+        Without `words`, names, captions and keywords count for nothing. `like` is a hit's id.
         `exact` makes a cluster score every code, as a folder always does.
         """
-        only = filter_of(folder, since, until, labels, fields or {})
+        only = Filter.of(folder, since, until, labels, fields, where)
         terms = terms_of(text, image, add, subtract)
-        request = Request.of(terms, find, k, mode, only, min_score, exact)
-        return self._reader.ask(lambda view: view.search(request).hits)
+        if like is not None:
+            terms.append(Term(self._reader.item(whole_number("like", like, 0, 2**63 - 1))))
+        request = Request.of(
+            terms,
+            only,
+            find=find,
+            k=k,
+            mode=mode,
+            min_score=min_score,
+            exact=exact,
+            words=words,
+            group_by=group_by,
+        )
+        return self._reader.search(request)
 
     def info(self) -> dict[str, Any]:
         """The counts of `images` and `texts`, `bits`, `model`, and where they all come from."""
-        return self._reader.ask(View.info)
+        return self._reader.info()
 
     def duplicates(self, *, distance: int | None = None) -> list[list[str]]:
         """Groups of near-identical images' paths, whose codes differ by at most `distance`."""
@@ -152,7 +176,12 @@ class Collection:
     def check(self) -> CheckReport:
         """Look for damage, and rebuild what the rest of the collection or your files can give."""
         with self._store.write(to_check=True) as writer:
-            return check_and_repair(writer, self._reader.parse(writer.model() or b""))
+            return check_and_repair(Editor(writer))
+
+    @contextmanager
+    def _editing(self, share: Share | None = None) -> Iterator[Editor]:
+        with self._store.write(share=share) as writer, (editor := Editor(writer)).purging():
+            yield editor
 
     def _check_exists(self) -> None:
         with self._store.read():

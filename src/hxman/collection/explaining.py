@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hxman.arrays import Codes
-from hxman.collection.reader import View
+from hxman.collection.scoring import Scorer
+from hxman.collection.view import View
 from hxman.data.images import UnreadableImageError
 from hxman.items import Item
 from hxman.model.model import Model
-from hxman.model.queries import Term, code_query, features_of, words_of
+from hxman.model.queries import Term, features_of, words_of
 
 
 @dataclass
@@ -33,21 +34,14 @@ class Explanation:
 
 
 def explain(view: View, terms: list[Term], item: Item) -> Explanation:
-    model, modality = view.model, item.entry.modality
-    asked = Side(_spelled(code_query(model, terms, modality).codes, model.bits))
-    found = Side(_spelled(view.snapshot.codes(modality, [item.id]), model.bits))
+    model = view.model
+    query, own = (Scorer(view, each, item.kind).query for each in (terms, [Term(item)]))
+    asked, found = (Side(_spelled(coded.codes, model.bits)) for coded in (query, own))
     if model.method.needs_tokens:
-        if len(terms) == 1:
-            _attend(asked, model, terms[0])
-        with suppress(UnreadableImageError):  # Its drive may be away; the codes still tell.
-            _attend(found, model, term_of(item))
+        for side, term in [(found, Term(item)), (asked, terms[0])][: 1 + (len(terms) == 1)]:
+            with suppress(UnreadableImageError):  # Its drive may be away; the codes still tell.
+                _attend(side, model, term.read())
     return Explanation(asked, found)
-
-
-def term_of(item: Item, weight: float = 1) -> Term:
-    if item.entry.modality == "text":
-        return Term.text(item.entry.text, weight)
-    return Term.picture(item.file, weight)
 
 
 def _spelled(codes: Codes, bits: int) -> str:

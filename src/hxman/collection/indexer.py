@@ -1,24 +1,26 @@
-"""One run of indexing: bring a store in step with its sources, committing as it goes."""
+"""One run of indexing: bring a collection in step with its sources, committing as it goes."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache, partial
-from itertools import islice
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from hxman.arrays import Floats
-from hxman.collection import generations
-from hxman.collection.plan import Task, make_plan
+from hxman.collection import spaces
+from hxman.collection.catalogue import Editor
+from hxman.collection.intake import Intake
+from hxman.collection.plan import Plan, Planner, Stored
 from hxman.collection.shares import owned_by, warn_of_unseen
 from hxman.collection.sources import follow_move
-from hxman.data.sources import Listing
-from hxman.features import MODALITIES, Modality
-from hxman.files import located
-from hxman.items import Content, Entry, Item, Share, Skip, Source
-from hxman.model.coding import BulkCoder, Result
+from hxman.data.inventory import Inventory, Seen
+from hxman.items import KINDS, Item, Kind, Listing, Share, Skip
+from hxman.model.coding import BulkCoder
 from hxman.model.model import Model
 from hxman.progress import log
-from hxman.store.protocol import Change, Writer
+from hxman.store.protocol import MAIN
+from hxman.terms.conditions import all_of, has
+from hxman.terms.describing import of_kind, of_source
 
 
 @dataclass
@@ -30,116 +32,118 @@ class IndexReport:
     removed: int = 0
     skipped: set[str] = field(default_factory=set)
     """The images that could not be read."""
+    passed_over: Counter[str] = field(default_factory=Counter)
+    """How many files of each other kind its folders hold."""
+    failed: list[str] = field(default_factory=list)
+    """The tables given, none of whose images could be read."""
 
 
 class Indexer:
     def __init__(
-        self, writer: Writer, model: Model, *, prune: bool = False, share: Share | None = None
+        self, editor: Editor, model: Model, *, prune: bool = False, share: Share | None = None
     ) -> None:
-        self._writer, self._coder, self._prune = writer, BulkCoder(model), prune
-        self._share, self._report = share, IndexReport()
+        self._editor, self._prune, self._share = editor, prune, share
+        self._intake, self._report = Intake(editor, BulkCoder(model), not share), IndexReport()
+        self._emptied: list[tuple[Path, list[Stored]]] = []
 
     def use(
-        self, model: Model, listings: Sequence[Listing], embeddings: Mapping[Path, Floats]
+        self, model: Model, found: Sequence[Inventory], embeddings: Mapping[Path, Floats]
     ) -> None:
-        """For another model, `listings` should cover every source, so no deleted file is sought."""
-        earlier, coder = self._coder.model, BulkCoder(model)
+        """For another model, `found` should cover every source, so no deleted file is sought."""
+        earlier, coder = self._intake.coder.model, BulkCoder(model)
         if embeddings:
             coder.adopt(embeddings)
         if model is not earlier and model.can_recode(earlier):
-            coder.model = generations.recode(self._writer, model)
+            coder.model = spaces.recode(self._editor.store, model)
             log.info("Searches now use the new %d-bit codes.", model.bits)
         elif model is not earlier:
-            for listing in listings:
-                self.sync(listing, add_new=False)  # New items wait, or they would be encoded twice.
-            generations.encode_again(self._writer, coder)
-        self._coder = coder
-        self._refit_if_due()
+            for inventory in found:
+                self.sync(inventory, add_new=False)  # Or they would be encoded twice.
+            spaces.move(self._editor, coder)
+        self._intake.coder = coder
+        self._intake.refit_if_due()
 
-    def sync(self, listing: Listing, *, add_new: bool = True) -> None:
-        source, writer = listing.source, self._writer
-        stored, is_own = writer.items(source), owned_by(self._share, source)
-        skips = [skip for skip in writer.skips(source) if is_own(skip.entry)]
-        plan = make_plan(listing, stored, skips, self._elsewhere(source), is_own, prune=self._prune)
-        writer.begin(source, plan.skips, outdated=skips)
-        self._remove(plan.deleted, plan.unlisted)
-        if plan.relisted:
-            writer.save(source, [Change(e, item.content, item.id) for e, item in plan.relisted])
-        self._report.updated += sum(item.source == source for _, item in plan.relisted)
-        self._report.skipped.update(str(source.file(skip.entry)) for skip in plan.skips)
-        tasks = [task for task in plan.to_read if add_new or task.stored]
-        for modality in MODALITIES:
-            self._read(source, modality, [t for t in tasks if t.entry.modality == modality])
-        self._refit_if_due()
+    def sync(self, found: Inventory, *, add_new: bool = True) -> None:
+        editor, report = self._editor, self._report
+        source = found.source = editor.enrol(found.source)
+        is_own = owned_by(self._share, source)
+        old_skips = [skip for skip in editor.skips(source) if is_own(skip.path, "")]
+        plan = Planner(editor, found, is_own).plan(old_skips, prune=self._prune)
+        # Until the end, so that a stopped run leaves no folder looking as if it were done.
+        self._note_survey(found, {*found.survey, *editor.survey(source)} - found.unchanged)
+        editor.change_skips(source, plan.skips, old_skips)
+        report.removed += editor.retire(plan.deleted) + editor.unlist(plan.unlisted)
+        editor.edit(
+            (item.id, partial(Item.listed, listing=Listing(source, entry)))
+            for entry, item in plan.relisted
+        )
+        report.updated += sum(source in dict(item.listings) for _, item in plan.relisted)
+        skips = plan.skips + self._read(found, plan, add_new)
+        if add_new:
+            self._note_survey(found, plan.unsettled | self._intake.unsettled)
+            self._emptied += plan.emptied.items()
+            self._sum_up(found, skips)
 
     def finish(self, given: Sequence[Path]) -> IndexReport:
+        editor, report = self._editor, self._report
+        for folder, held in self._emptied:
+            self._settle_emptied(folder, held)
         if self._share:
-            warn_of_unseen(self._writer.sources())
+            warn_of_unseen(editor.sources)
             log.info(
                 "Part %d/%d is done. The collection is whole once every part has run.", *self._share
             )
-        if self._writer.finish_share():
-            self._share = None
-            for source in self._writer.sources():
-                if source.path in given:
-                    self._report.removed += follow_move(self._writer, source)
-            self._refit_if_due()
-        return self._report
+        if editor.store.finish_share():
+            report.removed += sum(follow_move(editor, s) for s in editor.sources if s.path in given)
+            waiting = spaces.lacking(editor, MAIN)  # Changed during a move that was given up.
+            unread = spaces.fill(editor, MAIN, self._intake.coder, waiting)
+            report.skipped.update(str(item.file) for item in unread)
+            self._intake.may_refit = True
+            self._intake.refit_if_due()
+        intake = self._intake
+        return replace(
+            report,
+            added=intake.added,
+            updated=report.updated + intake.updated,
+            removed=report.removed + intake.removed,
+            failed=[path for path in report.failed if Path(path) in given],
+        )
 
-    def _read(self, source: Source, modality: Modality, tasks: list[Task]) -> None:
-        known = partial(self._writer.knows, modality)
-        if modality == "image":
-            batches = self._coder.images([source.file(task.entry) for task in tasks], known, {})
-        else:
-            batches = self._coder.texts([task.entry.text for task in tasks], known)
-        waiting = iter(tasks)
-        for results in batches:
-            self._commit(source, list(zip(islice(waiting, len(results)), results, strict=True)))
-            self._refit_if_due()
+    def _read(self, found: Inventory, plan: Plan, add_new: bool) -> list[Skip]:
+        self._intake.unsettled, skips = set(), []
+        for kind in KINDS:
+            tasks = [t for t in plan.to_read if t.entry.kind == kind and (add_new or t.id)]
+            if tasks:
+                done = self._count(found, kind) - sum(bool(task.id) for task in tasks)
+                skips += self._intake.read(found, tasks, 0 if self._share else max(done, 0))
+        return skips
 
-    def _commit(self, source: Source, batch: list[tuple[Task, Result]]) -> None:
-        changes, skips, ruined = [], [], []
-        for task, result in batch:
-            item = task.stored
-            if result.digest and not result.failure:
-                content = Content(result.digest, task.stamp, result.taken)
-                changes.append(Change(task.entry, content, item.id if item else None, result.coded))
-                self._report.added += item is None
-                self._report.updated += item is not None and item.content.stamp != task.stamp
-                continue
-            # A file that cannot be opened may come back; one that is no longer an image is gone.
-            skips.append(Skip(task.entry, result.failure, task.stamp if result.digest else ""))
-            if item and result.digest:
-                ruined.append(item)
-        self._remove(ruined, [])  # First, or after a crash the skip would hide the stale item.
-        self._writer.save(source, changes, skips)
-        self._report.skipped.update(str(source.file(skip.entry)) for skip in skips)
+    def _note_survey(self, found: Inventory, unsettled: set[str]) -> None:
+        survey = found.survey | {folder: Seen("") for folder in unsettled}
+        if self._share or survey != self._editor.survey(found.source):
+            self._editor.put_survey(
+                found.source, None if self._share else survey, found.passed_over
+            )
 
-    def _remove(self, deleted: list[Item], unlisted: list[Item]) -> None:
-        if deleted or unlisted:
-            self._report.removed += self._writer.delete(deleted) + self._writer.unlist(unlisted)
+    def _sum_up(self, found: Inventory, skips: list[Skip]) -> None:
+        self._report.skipped.update(found.source.shown(skip.path) for skip in skips)
+        self._report.passed_over += found.passed_over
+        if skips and not (found.is_folder or self._share or self._count(found, "image")):
+            self._report.failed.append(str(found.source.path))
 
-    def _refit_if_due(self) -> None:
-        if self._share:  # The other parts would go on with the old codes.
-            return
-        if self._coder.model.is_outgrown(*map(self._writer.count, MODALITIES)):
-            self._coder.model = generations.recode(self._writer, self._coder.model)
+    def _settle_emptied(self, folder: Path, held: list[Stored]) -> None:
+        """What has turned up elsewhere was moved, and not unmounted."""
+        moved = {one.entry.path for item, one in held if item.digest in self._intake.returned}
+        gone = [item for item, listing in held if listing.entry.path in moved]
+        self._report.removed += self._editor.retire(gone)
+        if kept := len(held) - len(gone):
+            log.warning(
+                "%s is empty, as an unmounted drive's folder is, so its %d items are kept; "
+                "if they are gone for good, add --prune or delete that folder.",
+                folder,
+                kept,
+            )
 
-    def _elsewhere(self, source: Source) -> Callable[[Entry], Item | None]:
-        """Finds the item that an entry's file already is, through another source."""
-        if all(other.path == source.path for other in self._writer.sources()):
-            return lambda _entry: None
-
-        @lru_cache(maxsize=1024)
-        def by_place(name: str) -> dict[Path, Item]:
-            return {
-                located(item.file): item
-                for item in self._writer.images_named(name)
-                if item.source.path != source.path
-            }
-
-        def find(entry: Entry) -> Item | None:
-            namesakes = by_place(entry.name)
-            return namesakes.get(located(source.file(entry))) if namesakes else None
-
-        return find
+    def _count(self, found: Inventory, kind: Kind) -> int:
+        listed = all_of(has(of_source(found.source)), has(of_kind(kind)))
+        return self._editor.store.count([listed])[0]

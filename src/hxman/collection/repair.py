@@ -1,11 +1,14 @@
-"""Checking a collection, and encoding again what it has lost."""
+"""Checking a collection, and making again what it has lost."""
 
 from dataclasses import dataclass, field
 
-from hxman.collection import generations
+from hxman.collection import spaces
+from hxman.collection.catalogue import SURVEYS, Editor, batches
+from hxman.errors import DamageError, StoreError
+from hxman.items import KINDS, Item
 from hxman.model.coding import BulkCoder
-from hxman.model.model import Model
-from hxman.store.protocol import Writer
+from hxman.records import SOURCES, unsealed
+from hxman.terms.conditions import EVERYTHING
 
 
 @dataclass
@@ -13,16 +16,51 @@ class CheckReport:
     repaired: int = 0
     """How many items were damaged, and are whole again."""
     damaged: list[str] = field(default_factory=list)
-    """Damaged images whose file is gone or has changed."""
+    """Damaged images whose file is gone, and items that only their source can bring back."""
 
 
-def check_and_repair(writer: Writer, model: Model) -> CheckReport:
-    damage = writer.check(generations.recoder(model) if model.can_recode(model) else None)
-    report = CheckReport(damage.rebuilt_codes)
-    for batch in generations.read_again(BulkCoder(model), damage.lost):
-        whole = [(item, coded) for item, coded in batch if coded]
-        if whole:
-            writer.mend(*zip(*whole, strict=True))
-        report.repaired += len(whole)
-        report.damaged += [str(item.file) for item, coded in batch if not coded]
+def check_and_repair(editor: Editor) -> CheckReport:
+    report, store = CheckReport(), editor.store
+    notes = [name for name, note in store.notes("").items() if not _is_sound(note)]
+    if any(name.startswith(SOURCES) for name in notes):
+        raise StoreError(
+            "The list of sources is damaged; restore it, or index into a new collection."
+        )
+    ids = store.ids(EVERYTHING)
+    lost = [r.id for batch in batches(ids) for r in store.records(batch) if not _is_sound(r.body)]
+    if notes or lost:  # All else that notes say is found out again by the next run.
+        store.note(dict.fromkeys([*notes, *store.notes(SURVEYS)]))
+        store.delete(lost)
+        report.repaired += len(notes)
+        report.damaged += [f"what was known of item {item}" for item in lost]
+    for role in store.spaces:
+        _repair_space(editor, role, ids, report)
     return report
+
+
+def _repair_space(editor: Editor, role: str, ids: list[int], report: CheckReport) -> None:
+    store, model, to_read = editor.store, spaces.model_in(editor.store, role), list[Item]()
+    for batch, kind in ((batch, kind) for batch in batches(ids) for kind in KINDS):
+        shelf = store.spaces[role], kind
+        damaged = {item: rows for item, rows in store.rows(shelf, batch).items() if rows.damage}
+        items, mended = list(editor.get(damaged)), []
+        for item in (item for item in items if item.listings):
+            if damaged[item.id].damage == "codes" and model.can_recode(model):
+                mended.append((item, {shelf: spaces.recoded(model, kind, damaged[item.id])}))
+            else:
+                to_read.append(item)
+        editor.save(mended)
+        report.repaired += len(mended)
+        if retired := [item.id for item in items if not item.listings]:
+            store.delete(retired)
+    unread = [str(item.file) for item in spaces.fill(editor, role, BulkCoder(model), to_read)]
+    report.repaired += len(to_read) - len(unread)
+    report.damaged += unread
+
+
+def _is_sound(sealed: str) -> bool:
+    try:
+        unsealed(sealed)
+    except DamageError:
+        return False
+    return True

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cache
 
 from hxman.errors import HxmanError, whole_number
-from hxman.items import Entry, Share, Source
+from hxman.items import Share, Source
 from hxman.progress import log
 
 _MOST_PARTS = 256  # All renew their leases in one document.
@@ -20,15 +20,18 @@ def share_of(part: str | tuple[int, int]) -> Share:
     return Share(int(found[1]), whole_number("The number of parts", int(found[2]), 1, _MOST_PARTS))
 
 
-def owned_by(share: Share | None, source: Source) -> Callable[[Entry], bool]:
-    """A file falls to one part, through whichever source, and so do its captions."""
+def owned_by(share: Share | None, source: Source) -> Callable[[str, str], bool]:
+    """A file falls to one part, through whichever source, and so do its captions.
+
+    The answer is asked for an entry's path and text.
+    """
     if share is None:
-        return lambda _entry: True
+        return lambda _path, _text: True
     real_folder = cache(lambda folder: os.path.realpath(source.root / folder))
 
-    def is_own(entry: Entry) -> bool:
-        folder, _, name = entry.path.rpartition("/")
-        key = f"{real_folder(folder)}/{name}" if name else entry.text
+    def is_own(path: str, text: str) -> bool:
+        folder, _, name = path.rpartition("/")
+        key = f"{real_folder(folder)}/{name}" if name else text
         hashed = hashlib.blake2b(key.encode(errors="surrogatepass"), digest_size=8).digest()
         return int.from_bytes(hashed) % share.among == share.number - 1
 

@@ -4,14 +4,19 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from hxman.collection.catalogue import Editor
 from hxman.data.columns import Columns
-from hxman.data.sources import Listing, exclusion, list_source, root_of
+from hxman.data.inventory import Exclusion, Inventory
+from hxman.data.sources import list_source, root_of
 from hxman.errors import HxmanError
-from hxman.items import Rules, Source
+from hxman.items import Item, Listing, Rules, Source
 from hxman.progress import log
-from hxman.store.protocol import Writer
+from hxman.records import source_note
+from hxman.terms.conditions import has
+from hxman.terms.describing import of_source
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class Amendment:
     @staticmethod
     def of(exclude: Iterable[str], clear_excludes: bool, columns: Mapping[str, str]) -> "Amendment":
         added = Rules((exclude,) if isinstance(exclude, str) else tuple(exclude), dict(columns))
-        exclusion(added), Columns(added.columns)  # Each refuses what is malformed.
+        Exclusion(added.exclude), Columns(added.columns)  # Each refuses what is malformed.
         return Amendment(added, clear_excludes)
 
     def applied(self, path: Path, rules: Rules) -> Rules:
@@ -36,103 +41,134 @@ class Amendment:
 
 def _relative(pattern: str, root: Path) -> str:
     """People also name a folder by its path, as their shell completes it."""
-    typed = os.path.expanduser(pattern)
+    if "\0" in (typed := os.path.expanduser(pattern)):
+        raise HxmanError("A pattern cannot hold a NUL character; check it.")
     place = Path(os.path.realpath(typed))
     if "/" not in typed.rstrip("/") or root not in place.parents:
         return pattern
     anchored = f"/{place.relative_to(root).as_posix()}"
     if place.exists():
-        return re.sub(r"([][*?\\])", r"\\\1", anchored)
+        return re.sub(r"[*?]", r"[\g<0>]", re.sub(r"[][\\]", r"\\\g<0>", anchored))
     return anchored if os.path.isabs(typed) else pattern
 
 
-def list_given(writer: Writer, paths: Sequence[Path], amendment: Amendment) -> list[Listing]:
-    listings = [list_source(p, amendment.applied(p, _remembered(writer, p))) for p in paths]
-    for listing in listings:
-        if not listing.entries:
-            log.warning("%s holds nothing to index.", listing.source.path)
-    return listings
+class Lister:
+    def __init__(self, editor: Editor, given: Sequence[Path], *, in_full: bool) -> None:
+        """`in_full` goes through unchanged folders too."""
+        self._editor, self._given, self._in_full = editor, given, in_full
+        self._known = {source.path: source for source in editor.sources}
+        self._used: set[str] = set()
+
+    def given(self, amendment: Amendment) -> list[Inventory]:
+        found = [self._list(path, self._remembered(path), amendment) for path in self._given]
+        for inventory in found:
+            if not (
+                inventory.entries or (inventory.unchanged and self._holds_items(inventory.source))
+            ):
+                log.warning("%s holds nothing to index.", inventory.source.path)
+        return found
+
+    def others(self, amendment: Amendment | None) -> list[Inventory]:
+        """List what can be listed. One absent drive or broken file must not stop a refresh."""
+        found = []
+        for source in [source for path, source in self._known.items() if path not in self._given]:
+            try:
+                found.append(self._list(source.path, source.rules, amendment))
+            except (HxmanError, OSError) as error:
+                if self._holds_items(source):
+                    log.warning(
+                        "%s Its items are kept; hxman relocate or remove deals with it.", error
+                    )
+        return found
+
+    def warn_of_idle(self, amendment: Amendment) -> None:
+        for pattern in (one for one in amendment.added.exclude if one not in self._used):
+            log.warning("The pattern %s leaves out nothing; check its spelling.", pattern)
+
+    def _list(self, path: Path, rules: Rules, amendment: Amendment | None) -> Inventory:
+        typed = amendment.added.exclude if amendment else ()
+        rules = amendment.applied(path, rules) if amendment else rules
+        source, exclusion = self._known.get(path), Exclusion(rules.exclude)
+        known = self._editor.survey(source) if source and not (self._in_full or typed) else {}
+        found = list_source(path, rules, known, {*self._known, *self._given}, exclusion)
+        self._used.update(
+            one for one in typed if _relative(one, root_of(path)) not in exclusion.idle
+        )
+        return found
+
+    def _holds_items(self, source: Source) -> bool:
+        known = self._known.get(source.path)
+        return bool(known and self._editor.store.count([has(of_source(known))])[0])
+
+    def _remembered(self, path: Path) -> Rules:
+        """A source that has moved here brings its rules, or what was left out would be indexed."""
+        if path in self._known:
+            return self._known[path].rules
+        for source in self._known.values():
+            if source.rules != Rules() and not os.path.exists(source.path):
+                names = _some_paths(self._editor, source)
+                if 2 * sum(os.path.exists(root_of(path) / name) for name in names) > len(names):
+                    return source.rules
+        return Rules()
 
 
-def _remembered(writer: Writer, path: Path) -> Rules:
-    """A source that has moved here brings its rules, or what was left out would be indexed."""
-    sources = writer.sources()
-    for source in sources:
-        if source.path == path:
-            return source.rules
-    root = root_of(path)
-    for source in sources:
-        if source.rules != Rules() and not os.path.exists(source.path):
-            names = [item.entry.path for item in writer.items(source) if item.entry.path][:100]
-            if 2 * sum(os.path.exists(root / name) for name in names) > len(names):
-                return source.rules
-    return Rules()
-
-
-def list_others(
-    writer: Writer, paths: Sequence[Path], amendment: Amendment | None
-) -> list[Listing]:
-    """List what can be listed. One absent drive or broken file must not stop a refresh."""
-    listings = []
-    for source in [source for source in writer.sources() if source.path not in paths]:
-        rules = amendment.applied(source.path, source.rules) if amendment else source.rules
-        try:
-            listings.append(list_source(source.path, rules))
-        except (HxmanError, OSError) as error:
-            if writer.items(source):
-                log.warning("%s Its items are kept; hxman relocate or remove deals with it.", error)
-    return listings
-
-
-def remove(writer: Writer, paths: Sequence[Path]) -> int:
-    known = {source.path: source for source in writer.sources()}
+def remove(editor: Editor, paths: Sequence[Path]) -> int:
+    known = {source.path: source for source in editor.sources}
     if unknown := [path for path in paths if path not in known]:
         raise HxmanError(
             f"{unknown[0]} is not a source here; hxman info lists them, "
             "and hxman index --exclude drops a folder inside one."
         )
-    return sum(writer.forget(known[path]) for path in paths)
+    return sum(editor.forget(known[path]) for path in dict.fromkeys(paths))
 
 
-def relocate(writer: Writer, old: Path, new: Path) -> int:
+def relocate(editor: Editor, old: Path, new: Path) -> int:
     def moved(source: Source) -> Source:
         path = new / source.path.relative_to(old)
         return replace(source, path=path, root=path if source.root == source.path else path.parent)
 
-    sources = writer.sources()
-    moves = [(source, moved(source)) for source in sources if source.path.is_relative_to(old)]
+    moves = {source: moved(source) for source in editor.sources if source.path.is_relative_to(old)}
     if not moves:
         raise HxmanError(f"No source lies at or under {old}; hxman info lists them.")
-    staying = {source.path for source in sources if not source.path.is_relative_to(old)}
-    for source, target in moves:
-        if target.path in staying:
+    for source, target in moves.items():
+        if target in editor.sources and target not in moves:
             raise HxmanError(f"{target.path} is a source already; hxman remove {source.path}.")
-        images = [item.entry for item in writer.items(source) if item.entry.modality == "image"]
-        if not target.path.exists() or (
-            images and not any(target.file(e).exists() for e in images)
-        ):
+        images = [one.entry for item, one in editor.listed_by(source) if item.kind == "image"]
+        is_there = not images or any(os.path.exists(target.file(e.path)) for e in images)
+        if not (os.path.exists(target.path) and is_there):
             raise HxmanError(f"What {source.path} held is not at {target.path}; check the path.")
-    writer.relocate(moves)
+    # The folders' terms first: if this is stopped, the same command can finish it.
+    editor.edit((i, partial(_moved, moves)) for i in editor.store.ids(has(*map(of_source, moves))))
+    editor.store.note({k: v for target in moves.values() for k, v in source_note(target).items()})
     return len(moves)
 
 
-def follow_move(writer: Writer, new: Source) -> int:
+def follow_move(editor: Editor, new: Source) -> int:
     """Empty a vanished source if all that it held, name for name and byte for byte, is in `new`.
 
     It stays on the list: `new` may be a backup, and the drive may come back.
     Returns how many items went.
     """
     gone = 0
-    vanished = [source for source in writer.sources() if not os.path.exists(source.path)]
-    held = (
-        {(item.entry.key, item.content.digest) for item in writer.items(new)} if vanished else set()
-    )
-    for source in vanished:
-        items = writer.items(source)
-        found = [item for item in items if (item.entry.key, item.content.digest) in held]
-        if found and len(found) == len(items):
+    for source in [source for source in editor.sources if not os.path.exists(source.path)]:
+        if not (listed := editor.listed_by(source)):
+            continue
+        held = {(listing.entry.key, item.digest) for item, listing in editor.listed_by(new)}
+        found = sum((listing.entry.key, item.digest) in held for item, listing in listed)
+        if found == len(listed):
             log.info("%s has moved to %s; nothing was encoded again.", source.path, new.path)
-            gone += writer.unlist(items)
-        elif 2 * len(found) > len(items):
+            editor.drop_surveys([source])
+            gone += editor.unlist(listed)
+        elif 2 * found > len(listed):
             log.warning("If %s has moved to %s, hxman remove the old name.", source.path, new.path)
     return gone
+
+
+def _moved(moves: Mapping[Source, Source], item: Item) -> Item:
+    listings = (Listing(moves.get(source, source), entry) for source, entry in item.listings)
+    return replace(item, listings=tuple(listings))
+
+
+def _some_paths(editor: Editor, source: Source) -> list[str]:
+    items = editor.get(editor.store.ids(has(of_source(source)), 100))
+    return [e.path for item in items for own, e in item.listings if own == source and e.path]

@@ -1,96 +1,128 @@
-"""The images in a folder, and the captions that lie beside them."""
+"""The images in a folder, and the captions and tables that lie beside them."""
 
 import os
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
-from hxman.data import tables
-from hxman.data.camera_raw import RAW_SUFFIXES
-from hxman.data.images import IMAGE_SUFFIXES, begins_like_an_image
+from hxman.data import file_kinds, tables
+from hxman.data.inventory import Inventory, Scan, Seen, Survey, entries_of, scan
+from hxman.data.metadata import sidecar_finder
+from hxman.data.pairs import Pair, Pairs
 from hxman.errors import HxmanError
-from hxman.items import Entry
+from hxman.items import Source
 from hxman.progress import log
+from hxman.text import digest, normal
 
-_FROM_CAMERAS = frozenset({".jpg", ".jpeg", ".heic", ".heif", ".hif"})
-# Other files are judged by their first bytes. These are common, or are pictures but not photos;
-# or may be a collection's catalogue, whose locks this process would lose by closing the file.
-_NEVER_PHOTOS = frozenset(
-    {".txt", ".xmp", ".json", ".aae", ".mov", ".mp4", ".thm", ".part", ".tmp"}
-    | {".sqlite", ".sqlite-shm", ".sqlite-wal"}
-)
-_SYSTEM_FOLDERS = frozenset(
-    {"@eadir", "@recycle", "@recently-snapshot", "#recycle", "#snapshot", "__macosx"}
-    | {"$recycle.bin", "system volume information", "lost+found"}
-)
 _MAX_CAPTION_BYTES = 100_000
+_THUMBNAILS = "folders of thumbnails or of the system"
 
 
 @dataclass
-class Found:
-    entries: list[Entry] = field(default_factory=list)
-    unreadable_folders: list[str] = field(default_factory=list)
-    """Path prefixes that could not be listed. What they held is not thereby deleted."""
+class _Table:
+    """A folder's metadata file, which may also describe the folders below it."""
+
+    file: Path
+    inside: str
+    columns: dict[str, str]
+
+    @cached_property
+    def rows(self) -> dict[str, list[Pair]] | None:
+        try:
+            listed = Pairs.read(self.file, self.columns).rows
+        except (HxmanError, OSError) as error:
+            log.warning("Skipped a table: %s", error)
+            return None
+        found, lost = dict[str, list[Pair]](), []
+        for row in listed:
+            found.setdefault(path := self.inside + row.image, []).append(replace(row, image=path))
+            if row.image.startswith(("/", "../")) or not os.path.isfile(
+                self.file.parent / row.image
+            ):
+                lost.append(row.image)
+        if lost:
+            message = "%d rows of %s name no image below it, such as %r, and are left out."
+            log.warning(message, len(lost), self.file, lost[0])
+        return found
 
 
-def walk(root: Path, is_excluded: Callable[[str], bool] = lambda _: False) -> Found:
+@dataclass
+class Walk:
     """Links to folders are not followed, so none can lead in a circle."""
-    found = Found()
 
-    def prefix(folder: str) -> str:
-        return "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
+    source: Source
+    is_excluded: Callable[[str], bool] = lambda _: False
+    known: Survey = field(default_factory=dict)
+    salt: str = ""
+    """All else that decides what a folder gives."""
+    other_sources: Collection[Path] = ()
 
-    def report(error: OSError) -> None:
-        log.warning("Skipped the folder %s: %s.", error.filename, error.strerror)
-        found.unreadable_folders.append(prefix(error.filename))
+    def inventory(self) -> Inventory:
+        self._found = Inventory(self.source, is_folder=True)
+        waiting = [("", self.salt, list[_Table]())]
+        while waiting:
+            waiting += reversed(self._visit(*waiting.pop()))
+        return self._found
 
-    for folder, subfolders, names in os.walk(root, onerror=report):
-        inside = prefix(folder)
-        subfolders[:] = [
-            name
-            for name in sorted(subfolders)
-            if not (_is_system_folder(name) or is_excluded(f"{inside}{name}/"))
-        ]
-        shown = [n for n in sorted(names) if not (n.startswith(".") or is_excluded(inside + n))]
-        captions = {name[:-4].lower(): name for name in shown if name[-4:].lower() == ".txt"}
-        for name in _image_names(Path(folder), shown):
-            found.entries.append(Entry("image", inside + name))
-            if beside := captions.get(name.lower()) or captions.get(_stem_and_suffix(name)[0]):
-                texts = _captions(Path(folder, beside))
-                found.entries += [Entry("text", inside + name, text) for text in texts]
-    return found
+    def _visit(
+        self, inside: str, salt: str, above: list[_Table]
+    ) -> list[tuple[str, str, list[_Table]]]:
+        """Returns the folders to visit next."""
+        folder, key, found = self.source.root / inside, inside[:-1] or ".", self._found
+        try:
+            seen = scan(folder)
+            own = [folder / name for name in tables.METADATA_FILES if name in seen.files]
+            own = [file for file in own if not self.is_excluded(inside + file.name)]
+            own = [file for file in own if file not in self.other_sources]
+        except OSError as error:
+            log.warning("Skipped the folder %s: %s.", folder, error.strerror)
+            found.unreadable.append(inside)
+            return []
+        if inside and file_kinds.holds_thumbnails(folder.name, seen.files):
+            found.survey[key] = Seen("", {_THUMBNAILS: 1})
+            return []
+        if own:
+            salt = f"{salt}{own}{seen.stamps}"
+            above = [*above, *(_Table(file, inside, self.source.rules.columns) for file in own)]
+        below = [n for n in seen.folders if n[0] != "." and not self.is_excluded(f"{inside}{n}/")]
+        kept = [name for name in below if not file_kinds.is_system_folder(folder.name, name)]
+        others = {_THUMBNAILS: len(below) - len(kept), "links to folders": len(seen.links)}
+        fingerprint = digest(f"{salt}{seen.stamps}{others}")[:16]
+        if not found.is_as_it_was(key, fingerprint, self.known):
+            before = len(found.unreadable)
+            passed_over = self._list(inside, seen, above) + Counter(others)
+            found.survey[key] = Seen(fingerprint * (len(found.unreadable) == before), passed_over)
+        return [(f"{inside}{name}/", salt, above) for name in kept]
 
+    def _list(self, inside: str, seen: Scan, above: list[_Table]) -> Counter[str]:
+        """Returns what was passed over."""
+        folder, found = self.source.root / inside, self._found
+        shown = [n for n in seen.files if not (n.startswith(".") or self.is_excluded(inside + n))]
+        kinds, sidecars = file_kinds.kinds_of(folder, shown), sidecar_finder(seen.files)
+        captions = {normal(n[:-4]).lower(): n for n in shown if n[-4:].lower() == ".txt"}
+        rows, used = [], {table.file.name for table in above if table.inside == inside}
+        for name in (name for name, kind in kinds.items() if kind == file_kinds.IMAGE):
+            path, lowered = inside + name, normal(name).lower()
+            rows += [Pair(path, "", (), {})]
+            rows += [row for table in above for row in (table.rows or {}).get(path, [])]
+            if beside := captions.get(lowered) or captions.get(os.path.splitext(lowered)[0]):
+                rows += [Pair(path, text, (), {}) for text in self._captions(folder / beside, path)]
+                used.add(beside)
+            if own := sidecars(name):
+                found.sidecars[path] = [folder / sidecar for sidecar in own]
+        if rows and any(table.rows is None for table in above):
+            found.unreadable += [row.image for row in rows]
+        found.entries += entries_of(rows)
+        unused = (kind for name, kind in kinds.items() if name not in used)
+        return Counter(kind for kind in unused if kind not in ("", file_kinds.IMAGE))
 
-def is_image(path: Path) -> bool:
-    return _is_image(path.parent, path.name, path.suffix.lower())
-
-
-def _is_system_folder(name: str) -> bool:
-    return name.startswith(".") or name.lower() in _SYSTEM_FOLDERS or name.endswith(".lrdata")
-
-
-def _stem_and_suffix(name: str) -> tuple[str, str]:
-    return os.path.splitext(name.lower())
-
-
-def _is_image(folder: Path, name: str, suffix: str) -> bool:
-    if suffix in IMAGE_SUFFIXES or suffix in _NEVER_PHOTOS:
-        return suffix in IMAGE_SUFFIXES
-    return os.path.isfile(folder / name) and begins_like_an_image(folder / name)
-
-
-def _image_names(folder: Path, names: list[str]) -> Iterator[str]:
-    parts = list(map(_stem_and_suffix, names))
-    developed = {stem for stem, suffix in parts if suffix in _FROM_CAMERAS}
-    for name, (stem, suffix) in zip(names, parts, strict=True):
-        if _is_image(folder, name, suffix) and not (suffix in RAW_SUFFIXES and stem in developed):
-            yield name
-
-
-def _captions(file: Path) -> list[str]:
-    try:
-        text = tables.read_text(file, _MAX_CAPTION_BYTES)
-    except (HxmanError, OSError) as error:
-        log.warning("Skipped a caption: %s", error)
-        return []
-    return list(dict.fromkeys(filter(None, map(str.strip, tables.lines(text)))))
+    def _captions(self, file: Path, image: str) -> list[str]:
+        try:
+            text = tables.read_text(file, _MAX_CAPTION_BYTES)
+        except (HxmanError, OSError) as error:
+            log.warning("Skipped a caption: %s", error)
+            self._found.unreadable.append(image)
+            return []
+        return list(dict.fromkeys(filter(None, map(str.strip, tables.lines(text)))))

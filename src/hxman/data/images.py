@@ -14,8 +14,8 @@ from PIL.ImageFile import ImageFile as OpenedImage
 
 from hxman.data import camera_raw, formats, jpeg_xl, pixels
 from hxman.data.appearance import HUGE_PIXELS, as_seen
-from hxman.data.content import digest
 from hxman.errors import HxmanError
+from hxman.text import digest
 
 _SUFFIXES = "avif bmp gif heic heif hif jpeg jpg jxl png psd tif tiff webp"
 IMAGE_SUFFIXES = camera_raw.RAW_SUFFIXES | {f".{suffix}" for suffix in _SUFFIXES.split()}

@@ -1,35 +1,32 @@
 """What a source holds: a folder of images, one image, a pairs file or a text file."""
 
+import hashlib
+import os
+import posixpath
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator
+from functools import cache
 from pathlib import Path
-from typing import Any
 
-from hxman.data import folders, tables
+from hxman.data import file_kinds, tables
 from hxman.data.columns import Columns
+from hxman.data.folders import Walk
+from hxman.data.images import READER_VERSION
+from hxman.data.inventory import Exclusion, Inventory, Survey, entries_of, scan
 from hxman.data.layouts import holds_pairs, read_pairs
+from hxman.data.metadata import sidecar_finder
 from hxman.data.pairs import MAX_TEXT_LENGTH, Pairs
 from hxman.errors import HxmanError
 from hxman.items import Entry, Rules, Source
 from hxman.progress import log
+from hxman.text import digest
 
 _PAIRS_SUFFIXES = (".csv", ".tsv", *tables.JSON_SUFFIXES)
 _TEXT_SUFFIXES = (".txt", "")
 
 
-@dataclass
-class Listing:
-    source: Source
-    entries: list[Entry]
-    unreadable_folders: list[str] = field(default_factory=list)
-    """Path prefixes that could not be listed. What they held is not thereby deleted."""
-    is_folder: bool = False
-    """Whether it comes from walking a folder, and not from a file that names its items."""
-
-
 def check_exists(path: Path) -> None:
-    if not path.exists():
+    if not os.path.exists(path):
         raise HxmanError(f"There is no file or folder {path}; check the path.")
 
 
@@ -37,76 +34,87 @@ def root_of(path: Path) -> Path:
     return path if path.is_dir() else path.parent
 
 
-def exclusion(rules: Rules) -> Callable[[str], bool]:
-    """Whether a path within a source is left out. Letter case does not count."""
-    if not rules.exclude:
-        return lambda _path: False
-    from pathspec import GitIgnoreSpec
-
-    try:
-        spec = GitIgnoreSpec.from_lines([pattern.lower() for pattern in rules.exclude])
-    except ValueError as error:
-        raise HxmanError(f"{error}; write it as in a .gitignore file.") from error
-    return lambda path: bool(path) and spec.match_file(path.lower())
-
-
-def list_source(path: Path, rules: Rules) -> Listing:
-    """List a source without reading any image."""
+def list_source(
+    path: Path,
+    rules: Rules,
+    known: Survey | None = None,
+    others: Collection[Path] = (),
+    is_excluded: Exclusion | None = None,
+) -> Inventory:
+    """List a source without reading any image. `known` is what an earlier listing saw."""
     check_exists(path)
-    is_excluded, root = exclusion(rules), root_of(path)
+    source, is_excluded = (
+        Source(path, root_of(path), rules),
+        is_excluded or Exclusion(rules.exclude),
+    )
+    salt = repr((rules, READER_VERSION))
     if holds_pairs(path):
         pairs = read_pairs(path)
         log.info("Reading %s as a data set of %d pairs.", path, len(pairs.rows))
-        entries = _pair_entries(pairs)
-    elif path.is_dir():
-        found = folders.walk(path, is_excluded)
-        return Listing(Source(path, root, rules), found.entries, found.unreadable_folders, True)
-    else:
-        entries = _file_entries(path, Columns(rules.columns))
-    return Listing(Source(path, root, rules), [e for e in entries if not is_excluded(e.path)])
-
-
-def _file_entries(path: Path, columns: Columns) -> Iterator[Entry]:
-    if folders.is_image(path):
-        return iter([Entry("image", path.name)])
-    if (suffix := path.suffix.lower()) not in (*_PAIRS_SUFFIXES, *_TEXT_SUFFIXES):
+        return _of_list(source, iter(entries_of(pairs.rows)), is_excluded, {}, "")
+    if path.is_dir():
+        return Walk(source, is_excluded, known or {}, salt, others).inventory()
+    if file_kinds.is_image(path):
+        return _of_list(source, iter([Entry("image", path.name)]), is_excluded, {}, "")
+    if path.suffix.lower() not in (*_PAIRS_SUFFIXES, *_TEXT_SUFFIXES):
         raise HxmanError(
             f"Cannot index {path}; give a folder, an image, a pairs file (.csv, .tsv, .jsonl) "
             "or a text file (.txt)."
         )
+    if path.is_file() and path.stat().st_size <= tables.MAX_FILE_BYTES:
+        with path.open("rb") as file:
+            salt += hashlib.file_digest(file, "sha256").hexdigest()
+    return _of_list(source, _entries(path, Columns(rules.columns)), is_excluded, known or {}, salt)
+
+
+def _of_list(
+    source: Source, entries: Iterator[Entry], is_excluded: Exclusion, known: Survey, salt: str
+) -> Inventory:
+    """The entries are not even read if the list and its images' folders are as they were."""
+    found = Inventory(source, is_folder=False)
+
+    @cache
+    def is_as_it_was(folder: str) -> bool:
+        try:
+            stamps = scan(source.root / folder).stamps if folder else ""
+        except FileNotFoundError:
+            stamps = "absent"
+        except OSError:
+            return found.is_as_it_was(folder, "", known)
+        return found.is_as_it_was(folder, salt and digest(salt + stamps)[:16], known)
+
+    @cache
+    def sidecars_in(folder: str) -> Callable[[str], list[str]]:
+        try:
+            return sidecar_finder(os.listdir(source.root / folder))
+        except OSError:
+            return sidecar_finder([])
+
+    if known and all(map(is_as_it_was, known)):
+        return found
+    wanted = (entry for entry in entries if not is_excluded(entry.path))
+    found.entries = [entry for entry in wanted if not is_as_it_was(entry.folder)]
+    for entry in (entry for entry in found.entries if entry.kind == "image"):
+        if names := sidecars_in(entry.folder)(posixpath.basename(entry.path)):
+            found.sidecars[entry.path] = [source.root / entry.folder / name for name in names]
+    return found
+
+
+def _entries(path: Path, columns: Columns) -> Iterator[Entry]:
     text = tables.read_text(path)
     # Spreadsheets also save tables as .txt. Only the first line can make it one.
-    if suffix in _PAIRS_SUFFIXES or tables.has_header(next(tables.lines(text), ""), columns):
-        return _pair_entries(Pairs.parse(path, text, columns))
-    return _line_entries(path, text)
-
-
-def _pair_entries(pairs: Pairs) -> Iterator[Entry]:
-    """Each image once, with all its rows' labels and each field's first value; then each text."""
-    labels: dict[str, set[str]] = {}
-    fields: dict[str, dict[str, Any]] = {}
-    for row in pairs.rows:
-        if row.image:
-            labels.setdefault(row.image, set()).update(row.labels)
-            merged = fields.setdefault(row.image, {})
-            merged |= {name: v for name, v in row.fields.items() if merged.get(name) in (None, "")}
-    for image, image_labels in labels.items():
-        yield Entry("image", image, labels=tuple(sorted(image_labels)), fields=fields[image])
-    repeats: Counter[tuple[str, str]] = Counter()
-    for row in pairs.rows:
-        if row.text:
-            repeat = repeats[row.image, row.text]
-            yield Entry("text", row.image, row.text, repeat, row.labels, row.fields)
-            repeats[row.image, row.text] += 1
-
-
-def _line_entries(path: Path, text: str) -> Iterator[Entry]:
+    is_table = path.suffix.lower() in _PAIRS_SUFFIXES
+    if is_table or tables.has_header(next(tables.lines(text), ""), columns):
+        yield from entries_of(Pairs.parse(path, text, columns).rows)
+        return
     repeats: Counter[str] = Counter()
     for number, line in enumerate(map(str.strip, tables.lines(text)), 1):
         if len(line) > MAX_TEXT_LENGTH:
             raise HxmanError(
                 f"Line {number} of {path} is over {MAX_TEXT_LENGTH:,} characters; split it."
             )
+        if "\0" in line:
+            raise HxmanError(f"Line {number} of {path} has a NUL character; save it as UTF-8.")
         if line:
             yield Entry("text", text=line, repeat=repeats[line])
             repeats[line] += 1

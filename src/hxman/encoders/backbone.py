@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hxman.data.content import digest
 from hxman.errors import HxmanError, whole_number
 from hxman.files import checked_path
 from hxman.progress import log
+from hxman.text import digest
 
 DEFAULT_BACKBONE = "google/siglip2-base-patch16-224"
 RESNET_IMAGE_SIZE = 448

@@ -13,7 +13,6 @@ from PIL import Image
 
 from hxman import environment
 from hxman.arrays import Floats, Pixels, spans
-from hxman.data.content import digest
 from hxman.data.images import ImageFile, UnreadableImageError
 from hxman.data.metadata import read_facts
 from hxman.encoders.backbone import Backbone
@@ -24,6 +23,7 @@ from hxman.facts import Facts
 from hxman.features import Encoded, Features, Modality
 from hxman.files import real_place
 from hxman.progress import log, track
+from hxman.text import digest
 
 _SKIPS_NAMED = 20
 _NO_TOKENS = np.zeros((0, 0), np.float16)

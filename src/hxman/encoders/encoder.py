@@ -14,7 +14,6 @@ from filelock import FileLock
 
 from hxman import environment
 from hxman.arrays import Floats, Pixels, spans, unit
-from hxman.data.content import digest
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.inputs import InputFormat
 from hxman.encoders.runtimes import (
@@ -27,6 +26,7 @@ from hxman.encoders.runtimes import (
 from hxman.encoders.tokenizer import Tokenizer
 from hxman.features import Encoded
 from hxman.progress import log
+from hxman.text import digest
 
 CONVERSION_VERSION = 3
 _LONG_TEXTS_NAMED = 3

@@ -4,6 +4,7 @@ Loading Numba takes longer than these need for a million codes. So a process's f
 them, and a command that searches once never loads it.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
@@ -14,14 +15,14 @@ from hxman.arrays import Codes, Ints, Vectors
 from hxman.index.layout import ID_BITS, LANES, NO_CANDIDATE, Mask, Tables
 
 _MOST_BYTES = 40_000_000
-_used: set[Callable[..., Any]] = set()
+CALLS_OF_A_SEARCH = 8
+_calls: Counter[Callable[..., Any]] = Counter()
 
 
 def quickest(plain: Callable[..., Ints], bytes_read: int) -> Callable[..., Ints]:
     """One of the functions below, or the kernel of its name."""
-    is_first = plain not in _used
-    _used.add(plain)
-    if is_first and bytes_read <= _MOST_BYTES:
+    _calls[plain] += 1
+    if _calls[plain] <= CALLS_OF_A_SEARCH and bytes_read <= _MOST_BYTES:
         return plain
     kernel: Callable[..., Ints] = getattr(import_module("hxman.index.kernels"), plain.__name__)
     return kernel

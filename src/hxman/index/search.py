@@ -42,9 +42,10 @@ class Searchable:
         k, allowed = min(k, count), None if count == self.blocks.count else self.allowed
         if mode == "hamming":
             rows = self.blocks.nearest(query.codes, k, allowed)[1][0]
-        else:
-            size = shortlist_size(count, k, query.least_shortlist)
+        elif (size := shortlist_size(count, k, query.least_shortlist)) < count:
             rows = np.sort(self.blocks.best_aligned(query.weights, size, allowed)[0])
+        else:
+            rows = np.arange(count) if allowed is None else np.flatnonzero(allowed)
         rows = rows[rows >= 0]
         scores = cosines(self.vectors, rows, query)
         if mode == "best":

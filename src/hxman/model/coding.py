@@ -29,10 +29,6 @@ class Result(NamedTuple):
     coded: Coded | None
     """One row; None if it failed, or was known."""
 
-    @property
-    def taken(self) -> str:
-        return self.facts.taken
-
 
 class BulkCoder:
     """Codes a batch at a time. It reads the feature cache, and adds nothing to it."""

@@ -18,10 +18,12 @@ from hxman.encoders.encoder import Encoder
 from hxman.errors import HxmanError
 from hxman.features import Coded, Encoded, Features, Modality
 from hxman.files import checked_path
+from hxman.items import Item
 from hxman.model.model import Model
 from hxman.progress import log
+from hxman.text import normal
 
-Picture: TypeAlias = str | os.PathLike[str] | bytes | Image
+Picture: TypeAlias = str | os.PathLike[str] | bytes | Image | ImageFile
 
 _QUERIES_KEPT = 64
 # Cosines within one modality vary about twice as much as those across the two.
@@ -31,7 +33,7 @@ _WEIGHT_OF_OWN_KIND = 1 / 2
 class Term(NamedTuple):
     """A text or a picture, and how much it counts. It may count against."""
 
-    content: str | ImageFile | Image
+    content: str | ImageFile | Image | Item
     weight: float = 1
 
     @staticmethod
@@ -40,7 +42,7 @@ class Term(NamedTuple):
             raise HxmanError(f"The query is over {MAX_TEXT_LENGTH:,} characters; shorten it.")
         if not text.strip():
             raise HxmanError("The query is empty; give some words, or an image.")
-        return Term(text.strip().encode(errors="replace").decode(), weight)  # A shell passes any.
+        return Term(normal(text.strip()), weight)
 
     @staticmethod
     def picture(image: Picture, weight: float = 1) -> "Term":
@@ -48,32 +50,44 @@ class Term(NamedTuple):
             return Term(ImageFile.read(checked_path(image)), weight)
         if isinstance(image, bytes):
             return Term(ImageFile(Path("the query image"), image), weight)
-        if isinstance(image, Image):
+        if isinstance(image, Image | ImageFile):
             return Term(image, weight)
         raise HxmanError("Give the image as a path, as bytes or as a Pillow image.")
 
     @property
     def modality(self) -> Modality:
+        if isinstance(self.content, Item):
+            return self.content.kind
         return "text" if isinstance(self.content, str) else "image"
 
+    def read(self) -> "Term":
+        """With an item's text or file in the item's place."""
+        if not isinstance(item := self.content, Item):
+            return self
+        return Term.text(item.text) if item.kind == "text" else Term.picture(item.file or Path())
 
-def code_query(model: Model, terms: Sequence[Term], among: Modality) -> Coded:
-    each = [model.code(term.modality, features_of(model, term), among) for term in terms]
+
+def mixed(
+    model: Model, terms: Sequence[Term], each: Sequence[Coded], among: Modality
+) -> tuple[Coded, list[float]]:
+    """One query from those of its terms, and the share that each has in its scores."""
     if len(terms) == 1 and terms[0].weight > 0:
-        return each[0]
+        return each[0], [1.0]
     own_kind = _WEIGHT_OF_OWN_KIND if model.blend < 1 else 1
     shares = np.array([[t.weight * (own_kind if t.modality == among else 1) for t in terms]], "f4")
     codes, vectors, weights = (np.vstack([one[part] for one in each]) for part in range(3))
     signs = 2.0 * np.unpackbits(codes, axis=1, count=model.bits, bitorder="little") - 1
-    return each[0]._replace(
+    query = each[0]._replace(
         codes=pack_signs(shares @ (signs * np.abs(weights))),
         vectors=unit(shares @ vectors),
         weights=shares @ weights,
     )
+    return query, (shares[0] / max(float(np.linalg.norm(shares @ vectors)), 1e-12)).tolist()
 
 
 def features_of(model: Model, term: Term) -> Features:
-    content, encoder = term.content, query_encoder(model.backbone)
+    content, encoder = term.read().content, query_encoder(model.backbone)
+    assert not isinstance(content, Item)
     if not isinstance(content, str):
         side = encoder.inputs.side
         seen = as_seen(content, 2 * side) if isinstance(content, Image) else content.decode(side)

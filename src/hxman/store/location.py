@@ -5,7 +5,7 @@ import re
 
 from hxman.errors import HxmanError
 from hxman.files import located
-from hxman.store.embedded.catalogue import FILE_NAME
+from hxman.store.embedded.database import FILE_NAME
 from hxman.store.embedded.store import EmbeddedStore
 from hxman.store.opensearch.address import Address
 from hxman.store.protocol import Store

@@ -1,19 +1,35 @@
-"""What a collection asks of a store.
+"""What a collection asks of a store: to keep records, terms, rows and notes, and no more.
 
-A *generation* is one model with every item's code and finer vector under it. Exactly one is
-current, and another replaces it in a single step, so codes of two models never meet.
+A *space* is a model with the code and finer vector, or *row*, of each part that it has encoded.
+It may be partly filled. A collection keeps a few, each in a role of its own.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
-from hxman.arrays import Codes, Floats, Ints
+import numpy as np
+
+from hxman.arrays import Codes, Floats, Vectors, quantise, restore, spans
 from hxman.features import Coded, Modality, Mode
-from hxman.items import Content, Entry, Filter, Hit, Item, Share, Skip, Source
+from hxman.items import Share
+from hxman.records import Record
+from hxman.terms.conditions import Condition, InSpace, all_of, has
+from hxman.terms.describing import of_kind
+from hxman.text import digest
 
-Recoder = Callable[[Modality, Floats], Codes]
+MAIN, NEXT = "main", "next"
+"""The roles of the space that gives the codes, and of one that is being filled to follow it."""
+
+Recoder: TypeAlias = Callable[[Modality, Floats], Codes]
 """Makes codes from finer vectors."""
+
+
+class Space(NamedTuple):
+    name: str
+    """It comes from the model's bytes."""
+    code_bytes: int
+    vector_width: int
 
 
 class StoredModel(NamedTuple):
@@ -23,149 +39,102 @@ class StoredModel(NamedTuple):
     code_bytes: int
     vector_width: int
 
+    @property
+    def space(self) -> Space:
+        return Space(digest(self.content)[:16], self.code_bytes, self.vector_width)
+
+
+Shelf: TypeAlias = tuple[Space, Modality]
+"""The rows that one search goes through."""
+
+
+class Rows(NamedTuple):
+    """Of one item on one shelf, a part a row."""
+
+    codes: Codes
+    vectors: Vectors
+    damage: Literal["codes", "vectors"] | None = None
+    """What disagrees with its checksum."""
+
+    @staticmethod
+    def of(coded: Coded) -> "Rows":
+        return Rows(coded.codes, quantise(coded.vectors))
+
+    @staticmethod
+    def checked(codes: Codes, vectors: Vectors, codes_agree: bool, vectors_agree: bool) -> "Rows":
+        return Rows(
+            codes, vectors, "vectors" if not vectors_agree else None if codes_agree else "codes"
+        )
+
 
 class Change(NamedTuple):
-    """An entry to save."""
-
-    entry: Entry
-    content: Content
-    id: int | None = None
-    """The item that it is, or that it was in another store."""
-    coded: Coded | None = None
-    """One row. It may be left out if the store `knows` the content."""
-
-
-class Damage(NamedTuple):
-    """What a check of a store found."""
-
-    rebuilt_codes: int
-    lost: list[Item]
-    """Items that must be encoded again."""
-
-
-class Population(Protocol):
-    """Items to fit something to."""
-
-    def count(self, modality: Modality) -> int: ...
-
-    def vectors(self, modality: Modality, which: slice) -> Floats:
-        """Finer vectors, by the items' place in the order added."""
+    record: Record
+    """An id of 0 makes a new item. An order of 0 makes it the newest, and drops all its rows."""
+    terms: Collection[str]
+    rows: Mapping[Shelf, Rows]
+    """On other shelves it keeps what it has."""
 
 
 class Snapshot(Protocol):
-    """One generation, whatever a writer does meanwhile. A call may raise `ChangedError`.
+    """The same spaces, whatever a writer does meanwhile. A call may raise `ChangedError`.
 
-    An item that it has returned stays readable. Others may come and go, on a cluster.
+    An item that `nearest` has returned stays readable. Others may come and go, on a cluster.
     """
 
     @property
-    def generation(self) -> str: ...
+    def spaces(self) -> Mapping[str, Space]:
+        """By role."""
 
-    def model(self) -> bytes: ...
+    def model(self, space: Space) -> bytes: ...
 
-    def count(self, modality: Modality, only: Filter | None = None) -> int: ...
+    def notes(self, prefix: str) -> dict[str, str]:
+        """Those whose names begin so."""
 
-    def sources(self) -> list[Source]: ...
+    def count(self, conditions: Sequence[Condition]) -> list[int]: ...
 
-    def skipped_count(self) -> int: ...
+    def ids(self, only: Condition, most: int | None = None, *, newest: bool = False) -> list[int]:
+        """By their order: from the oldest on, or from the newest back."""
 
-    def skips(self, source: Source) -> list[Skip]: ...
+    def records(self, ids: Sequence[int]) -> list[Record]:
+        """Of those that exist, in turn."""
 
-    def search(
-        self,
-        modality: Modality,
-        query: Coded,
-        k: int,
-        mode: Mode,
-        only: Filter | None = None,
-        *,
-        exact: bool = False,
-    ) -> list[Hit]:
-        """Unless it is `exact`, mode best may leave out codes that are unlikely to be near."""
+    def rows(self, shelf: Shelf, ids: Sequence[int]) -> dict[int, Rows]:
+        """Of those that have any."""
 
-    def item(self, item_id: int) -> list[Item]:
-        """The item as each of its sources lists it; nothing, if there is no such item."""
+    def nearest(
+        self, shelf: Shelf, query: Coded, k: int, mode: Mode, only: Condition, *, exact: bool
+    ) -> list[int]:
+        """The `k` items with the best parts, in no order, and perhaps a few that tie.
 
-    def listings(self, modality: Modality) -> list[Item]:
-        """Each item as each of its sources lists it, in the order added."""
-
-    def newest(self, modality: Modality, count: int, only: Filter | None = None) -> list[int]:
-        """The ids of the items added last, the last first."""
-
-    def with_digest(self, modality: Modality, digest: str) -> list[Item]: ...
-
-    def partners(self, item_id: int) -> list[Item]:
-        """An image's captions, or a caption's image."""
-
-    def codes(self, modality: Modality, ids: Ints | list[int]) -> Codes: ...
-
-    def vectors(self, modality: Modality, ids: Ints | list[int]) -> Floats: ...
-
-    def are_intact(self, modality: Modality, ids: list[int]) -> bool:
-        """Whether their codes and vectors agree with their checksums."""
+        Unless it is `exact`, mode best may leave out codes that are unlikely to be near.
+        """
 
 
-class Writer(Population, Protocol):
-    """Each call is durable, and visible to new snapshots, when it returns.
+class Writer(Snapshot, Protocol):
+    """It reads what it has written. Each call is durable, and seen by new snapshots, on return.
 
-    One that has only a share must not change the model while other parts write.
+    One that has only a share must not change the spaces while other parts write.
     """
+
+    def put(self, changes: Sequence[Change]) -> None:
+        """Each item changes in one step. None may come twice."""
+
+    def delete(self, ids: Sequence[int]) -> None: ...
+
+    def note(self, notes: Mapping[str, str | None]) -> None:
+        """None deletes."""
+
+    def add_space(self, role: str, model: StoredModel, like: Snapshot | None = None) -> None:
+        """An empty one, in the place of the role's own. `like` holds the rows that will come."""
+
+    def recode(self, role: str, model: StoredModel, code: Recoder) -> None:
+        """Give the role a model that keeps its finer vectors, and makes new codes from them."""
+
+    def assign(self, roles: Mapping[str, str]) -> None:
+        """Give each role the space that another had, in one step. Other spaces are dropped."""
 
     def finish_share(self) -> bool:
         """Whether it is the last. If so, it now writes alone; if not, it must write no more."""
-
-    def model(self) -> bytes | None:
-        """The current model; None until the `start`."""
-
-    def sources(self) -> list[Source]: ...
-
-    def items(self, source: Source) -> list[Item]: ...
-
-    def images_named(self, name: str) -> list[Item]: ...
-
-    def skips(self, source: Source) -> list[Skip]: ...
-
-    def knows(self, modality: Modality, digest: str) -> bool:
-        """Whether this generation has coded such content. Safe to call from other threads."""
-
-    def start(self, model: StoredModel, coming: Population | None = None) -> None:
-        """Give an empty store its model, unless another part is quicker. `coming` is a hint."""
-
-    def begin(self, source: Source, skips: Sequence[Skip], outdated: Sequence[Skip] = ()) -> None:
-        """Note a source with its rules, and put these skips in the place of the outdated ones."""
-
-    def save(self, source: Source, changes: Sequence[Change], skips: Sequence[Skip] = ()) -> None:
-        """Add to a source that was begun."""
-
-    def unlist(self, items: Sequence[Item]) -> int:
-        """Take entries out of their source. Returns how many items went, with no source left."""
-
-    def delete(self, items: Sequence[Item]) -> int:
-        """Take items out of every source that lists them."""
-
-    def forget(self, source: Source) -> int:
-        """Unlist all of a source's items, and the source itself."""
-
-    def relocate(self, moves: Sequence[tuple[Source, Source]]) -> None:
-        """Give each first source the second one's place."""
-
-    def recode(self, model: StoredModel, code: Recoder) -> None:
-        """Switch to a model that keeps the finer vectors and makes new codes from them."""
-
-    def stage(self, model: StoredModel) -> list[Item]:
-        """Begin a generation, or take up an unfinished one. Returns the items that it lacks."""
-
-    def fill(self, items: Sequence[Item], coded: Sequence[Coded]) -> None:
-        """Give the staged generation the next items of one modality, in the order of `stage`."""
-
-    def switch(self) -> None:
-        """Make the staged generation current."""
-
-    def check(self, code: Recoder | None) -> Damage:
-        """Read everything, and rebuild what can be derived."""
-
-    def mend(self, items: Sequence[Item], coded: Sequence[Coded]) -> None:
-        """Write over the codes and vectors of lost items of one modality."""
 
 
 class Store(Protocol):
@@ -178,8 +147,21 @@ class Store(Protocol):
     def write(
         self, *, to_check: bool = False, share: Share | None = None
     ) -> AbstractContextManager[Writer]:
-        """Wait for any other writer, and create the store if need be.
+        """Wait for any other writer, and create the store if need be. It tidies up at the end.
 
         Writers of different shares of one split need not wait for each other.
-        A store that is plainly damaged opens only `to_check`.
+        `to_check` has it look for damage of its own, and opens it even if rows are missing.
         """
+
+
+def on_shelf(shelf: Shelf) -> Condition:
+    return all_of(has(of_kind(shelf[1])), InSpace(shelf[0].name))
+
+
+def sample(snapshot: Snapshot, shelf: Shelf, which: slice) -> Floats:
+    """Finer vectors to fit something to, by their items' place in the order added."""
+    ids, found = snapshot.ids(on_shelf(shelf), which.stop)[which], []
+    for span in spans(len(ids), 2000):
+        rows = snapshot.rows(shelf, ids[span])
+        found += [rows[item].vectors[:1] for item in ids[span]]
+    return restore(np.vstack([np.zeros((0, shelf[0].vector_width), np.int8), *found]))

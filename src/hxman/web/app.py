@@ -10,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
+from hxman.collection.reader import NoSuchItemError
 from hxman.errors import HxmanError, StoreError
 from hxman.web.guards import Guard
 from hxman.web.library import Library
@@ -42,7 +43,8 @@ def create_app(
 
     @app.exception_handler(HxmanError)
     async def refuse(_request: Request, error: HxmanError) -> Json:
-        return Json({"detail": str(error)}, 503 if isinstance(error, StoreError) else 400)
+        status = 404 if isinstance(error, NoSuchItemError) else 400
+        return Json({"detail": str(error)}, 503 if isinstance(error, StoreError) else status)
 
     @app.exception_handler(HTTPException)
     async def refuse_as_told(_request: Request, error: HTTPException) -> Json:

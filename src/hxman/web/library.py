@@ -1,21 +1,21 @@
 """The served collections, answering in the API's terms. Every call here may take a while."""
 
 import os
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlencode
 
 from fastapi import HTTPException
 
-from hxman.collection.explaining import Explanation, explain, term_of
-from hxman.collection.judging import Truth, strong_count
-from hxman.collection.reader import Reader, Result, View
-from hxman.collection.request import Request, filter_of
-from hxman.items import Filter, Hit, Item, fields_of, labels_of
+from hxman.arguments import field_values, weighted
+from hxman.collection.explaining import Explanation
+from hxman.collection.pages import Shown
+from hxman.collection.reader import Reader
+from hxman.collection.request import Request
+from hxman.items import Hit
 from hxman.model.queries import Term
 from hxman.progress import collected_warnings
-from hxman.typed import key_values, weighted
+from hxman.terms.filters import Filter
 from hxman.web import schemas
 from hxman.web.pictures import Size, Thumbnails, Uploads, checked_upload
 
@@ -25,7 +25,7 @@ class Library:
         self.uploads, self.thumbnails = Uploads(), Thumbnails()
         self._readers: dict[str, Reader] = {}
         for reader in map(Reader, collections):
-            name = os.fsencode(reader.store.name).decode(errors="replace")
+            name = os.fsencode(reader.name).decode(errors="replace")
             self._readers[f"{name}-{len(self.names) + 1}" if name in self.names else name] = reader
 
     @property
@@ -33,11 +33,10 @@ class Library:
         return list(self._readers)
 
     def info(self, collection: str | None) -> dict[str, Any]:
-        return {"name": collection or self.names[0], **self._ask(collection, View.info)}
+        return {"name": collection or self.names[0], **self._reader(collection).info()}
 
     def summary(self, collection: str) -> schemas.Summary:
-        facts, skipped = self._ask(collection, lambda v: (v.summary(), v.snapshot.skipped_count()))
-        return schemas.Summary(name=collection, skipped_count=skipped, **facts)
+        return schemas.Summary(name=collection, **self._reader(collection).summary())
 
     def hits(self, asked: schemas.Parameters, image: bytes | None = None) -> list[Hit]:
         parts = [schemas.Part(text=asked.q)] if asked.q else []
@@ -46,115 +45,92 @@ class Library:
         terms += self._terms(parts, asked.collection)
         for sign, texts in (1, asked.add), (-1, asked.subtract):
             terms += [Term.text(text, sign * weight) for weight, text in map(weighted, texts)]
-        request = _request(terms, asked)
         with collected_warnings():  # Not for the terminal.
-            return self._ask(asked.collection, lambda v: v.search(request)).hits[asked.offset :]
+            return self._reader(asked.collection).search(_request(terms, asked))[asked.offset :]
 
     def page(self, query: schemas.Query) -> schemas.Page:
-        started, terms = time.perf_counter(), self._terms(query.parts, query.collection)
-        return self._ask(query.collection, lambda view: _page(view, query, terms, started))
+        request = _request(self._terms(query.parts, query.collection), query)
+        with collected_warnings() as notes:
+            page = self._reader(query.collection).page(request, query.offset)
+        return schemas.Page(
+            results=[_result(*result, query.collection) for result in page.results],
+            searched=page.searched,
+            milliseconds=page.milliseconds,
+            strong=page.strong,
+            notes=notes,
+        )
 
     def newest(self, asked: schemas.Selection) -> list[schemas.Item]:
-        def listed(view: View) -> list[schemas.Item]:
-            ids = view.snapshot.newest(
-                "text" if asked.find == "texts" else "image", asked.offset + asked.k, _filter(asked)
-            )
-            items = map(view.snapshot.item, ids[asked.offset :])
-            return [_described(view, asked.collection, listings) for listings in items]
-
-        return self._ask(asked.collection, listed)
+        reader, only = self._reader(asked.collection), _filter(asked)
+        found = reader.newest(
+            "text" if asked.find == "texts" else "image", only, asked.k, asked.offset
+        )
+        return [_described(shown, asked.collection) for shown in found]
 
     def item(self, collection: str | None, item_id: int) -> schemas.Item:
-        return self._ask(collection, lambda v: _described(v, collection, _listings(v, item_id)))
+        reader = self._reader(collection)
+        return _described(reader.shown(reader.item(item_id)), collection)
 
     def thumbnail(self, collection: str | None, item_id: int, size: Size) -> bytes:
-        item = self._stored(collection, item_id)
-        if item.entry.modality != "image":
+        item = self._reader(collection).item(item_id)
+        if item.kind != "image" or not item.file:
             raise HTTPException(404, f"Item {item_id} is a text, and has no thumbnail.")
-        return self.thumbnails.of(item, size)
+        return self.thumbnails.of(item.file, item.digest, size)
 
     def explain(self, question: schemas.Question) -> Explanation:
+        reader = self._reader(question.collection)
         terms = self._terms(question.parts, question.collection)
-        return self._ask(
-            question.collection, lambda v: explain(v, terms, _listings(v, question.item)[0])
-        )
+        return reader.explain(terms, reader.item(question.item))
 
     def _terms(self, parts: list[schemas.Part], collection: str | None) -> list[Term]:
         def term(part: schemas.Part) -> Term:
             if part.item is not None:
-                return term_of(self._stored(part.collection or collection, part.item), part.weight)
+                return Term(
+                    self._reader(part.collection or collection).item(part.item), part.weight
+                )
             if part.upload is not None:
                 return Term(self.uploads[part.upload], part.weight)
             return Term.text(part.text or "", part.weight)
 
         return [term(part) for part in parts]
 
-    def _stored(self, collection: str | None, item_id: int) -> Item:
-        return self._ask(collection, lambda view: _listings(view, item_id)[0])
-
-    def _ask(self, collection: str | None, question: Callable[[View], Result]) -> Result:
+    def _reader(self, collection: str | None) -> Reader:
         if (reader := self._readers.get(collection or self.names[0])) is None:
             raise HTTPException(404, f"The collections here are: {', '.join(self.names)}.")
-        return reader.ask(question)
+        return reader
 
 
-def _page(view: View, query: schemas.Query, terms: list[Term], started: float) -> schemas.Page:
-    with collected_warnings() as notes:
-        answer = view.search(_request(terms, query))
-        milliseconds, truth = 1000 * (time.perf_counter() - started), Truth.of(view, terms)
-        results = []
-        for hit in answer.hits[query.offset :]:
-            listings = view.snapshot.item(hit.id)
-            results.append(
-                schemas.Result.model_construct(
-                    **dict(_described(view, query.collection, listings)),
-                    score=hit.score,
-                    distance=hit.distance,
-                    right=truth.is_right(listings),
-                )
-            )
-        return schemas.Page(
-            results=results,
-            searched=answer.searched,
-            milliseconds=milliseconds,
-            strong=strong_count(view, terms, answer),
-            notes=notes,
-        )
-
-
-def _filter(asked: schemas.Selection) -> Filter | None:
-    return filter_of(asked.folder, asked.since, asked.until, asked.label, key_values(asked.field))
+def _filter(asked: schemas.Selection) -> Filter:
+    fields = field_values(asked.field)
+    return Filter.of(asked.folder, asked.since, asked.until, asked.label, fields, asked.where)
 
 
 def _request(terms: list[Term], asked: schemas.Options) -> Request:
-    k = asked.offset + asked.k
-    return Request.of(
-        terms, asked.find, k, asked.mode, _filter(asked), asked.min_score, asked.exact
+    options = asked.model_dump(include={"find", "mode", "min_score", "exact", "words", "group_by"})
+    return Request.of(terms, _filter(asked), k=asked.offset + asked.k, **options)
+
+
+def _result(hit: Hit, shown: Shown, right: bool | None, collection: str | None) -> schemas.Result:
+    known: dict[str, Any] = dict(_described(shown, collection)) | {"fields": hit.fields}
+    return schemas.Result.model_construct(
+        **known, score=hit.score, distance=hit.distance, matched=hit.matched, right=right
     )
 
 
-def _listings(view: View, item_id: int) -> list[Item]:
-    if not (listings := view.snapshot.item(item_id)):
-        raise HTTPException(404, f"There is no item {item_id}; it may have been removed.")
-    return listings
-
-
-def _described(view: View, collection: str | None, listings: list[Item]) -> schemas.Item:
-    own, others = listings[0], view.snapshot.partners(listings[0].id)
-    is_image, thumbnail = own.entry.modality == "image", None
-    if image := own if is_image else next(iter(others), None):
+def _described(shown: Shown, collection: str | None) -> schemas.Item:
+    item, others = shown
+    is_image, thumbnail = item.kind == "image", None
+    if image := item if is_image else next(iter(others), None):
         # The digest makes it another URL when the file changes, so a browser may keep it.
-        where = {"v": image.content.digest[:12]} | (
-            {"collection": collection} if collection else {}
-        )
+        where = {"v": image.digest[:12]} | ({"collection": collection} if collection else {})
         thumbnail = f"api/items/{image.id}/thumbnail?{urlencode(where)}"
     return schemas.Item.model_construct(
-        id=own.id,
-        path=str(own.file) if is_image else None,
-        text=None if is_image else own.entry.text,
-        fields=fields_of(listings),
-        labels=sorted(labels_of(listings)),
-        captions=list(dict.fromkeys(other.entry.text for other in others)) if is_image else [],
-        taken=own.content.taken or None,
+        id=item.id,
+        path=str(item.file) if is_image else None,
+        text=None if is_image else item.text,
+        fields=item.fields,
+        labels=sorted(item.labels),
+        captions=list(dict.fromkeys(other.text for other in others)) if is_image else [],
+        taken=item.facts.taken or None,
         thumbnail=thumbnail,
     )

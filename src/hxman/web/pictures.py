@@ -12,7 +12,6 @@ from fastapi import HTTPException
 from hxman import environment
 from hxman.data.images import ImageFile
 from hxman.files import replace_file
-from hxman.items import Item
 from hxman.web import limits
 
 Size = Literal["small", "large"]
@@ -37,14 +36,14 @@ class Thumbnails:
     def __init__(self) -> None:
         self._folder = environment.cache_folder() / "thumbnails-v1"
 
-    def of(self, item: Item, size: Size) -> bytes:
-        kept = self._folder / item.content.digest[:2] / f"{item.content.digest}.jpg"
+    def of(self, path: Path, digest: str, size: Size) -> bytes:
+        kept = self._folder / digest[:2] / f"{digest}.jpg"
         if size == "small":
             with suppress(OSError):
                 return kept.read_bytes()
-        file = ImageFile.read(item.file)
+        file = ImageFile.read(path)
         made = as_jpeg(file, size)
-        if size == "small" and file.digest == item.content.digest:
+        if size == "small" and file.digest == digest:
             with suppress(OSError):  # A full disk only makes the page slower.
                 replace_file(kept, made)
         return made

@@ -26,7 +26,7 @@ class Selection(Schema):
     find: Kind | None = None
     """By default texts for one image, and else images."""
     folder: Text | None = None
-    """An absolute path, or the name of a folder at any depth."""
+    """An absolute path, or the name of a folder at any depth. It may hold * and ?."""
     since: Text | None = None
     """Taken in or after 2024, 2024-06 or 2024-06-30."""
     until: Text | None = None
@@ -35,6 +35,8 @@ class Selection(Schema):
     """A label that results must have."""
     field: Texts = Field(default_factory=list)
     """NAME=VALUE, for a column of a pairs file."""
+    where: Texts = Field(default_factory=list)
+    """A test of a column, such as price<30, colour=grey|white or size!=XL."""
 
 
 class Options(Selection):
@@ -44,6 +46,10 @@ class Options(Selection):
     """No lower scores."""
     exact: bool = False
     """On a cluster, score every code and not only the likely cells."""
+    words: bool = True
+    """Whether names, captions, keywords and places count too."""
+    group_by: Text | None = None
+    """A column: the best result for each of its values."""
 
 
 class Parameters(Options):
@@ -108,10 +114,15 @@ class Hit(Schema):
     path: str | None = None
     text: str | None = None
     score: float
-    """A cosine; higher is better."""
+    """A cosine, and what matching words add to it; higher is better."""
     distance: int
     """The Hamming distance; lower is better."""
     fields: dict[str, Any]
+    kind: str
+    image: str | None = None
+    """The image that a caption describes."""
+    matched: dict[str, list[str]] = Field(default_factory=dict)
+    """Its texts that hold words of the query, by where they come from."""
 
 
 class Item(Schema):
@@ -130,6 +141,8 @@ class Item(Schema):
 class Result(Item):
     score: float
     distance: int
+    matched: dict[str, list[str]]
+    """Its texts that hold words of the query, by where they come from."""
     right: bool | None
     """If the query is an item: whether this is its partner, or shares a label with it."""
 
@@ -171,3 +184,5 @@ class Info(Outline):
     excluded: dict[str, list[str]]
     skipped: dict[str, str]
     """Why each file could not be indexed."""
+    passed_over: dict[str, int]
+    """How many files of each other kind its folders hold."""

@@ -73,7 +73,7 @@ def _address(host: str, port: int) -> str:
 
 def _warm_up(library: Library) -> None:
     """Load the text encoder and the kernels while the browser opens."""
-    for name in library.names * 2:  # A process's first search does without the kernels.
+    for name in library.names * 10:  # A process's first searches do without the kernels.
         with suppress(HxmanError):
             library.page(schemas.Query(collection=name, parts=[schemas.Part(text="photo")]))
     library.thumbnails.drop_oldest()

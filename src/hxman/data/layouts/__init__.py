@@ -22,6 +22,7 @@ from hxman.data.numeric import PairArrays
 from hxman.data.pairs import Pairs
 from hxman.errors import HxmanError
 from hxman.files import located
+from hxman.items import Source
 
 
 class Layout(Protocol):
@@ -64,7 +65,9 @@ def read_dataset(
         return Pairs.read(path, columns)
     if described := metadata.read(path, columns):
         return described
-    if captions := [entry for entry in folders.walk(path).entries if entry.text]:
+    if captions := [
+        entry for entry in folders.Walk(Source(path, path)).inventory().entries if entry.text
+    ]:
         return Pairs.of(path, [(path / entry.path, entry.text, []) for entry in captions])
     raise HxmanError(
         f"{path} is no data set that hxman knows; name a pairs file, or a folder that holds "

@@ -12,7 +12,6 @@ from PIL import Image
 
 from hxman import environment
 from hxman.arrays import Floats, multi_hot
-from hxman.data.content import digest
 from hxman.data.layouts.parts import locate_images
 from hxman.data.numeric import PairArrays, Split
 from hxman.data.pairs import Pairs
@@ -20,6 +19,7 @@ from hxman.data.variables import Variables
 from hxman.errors import HxmanError, one_of
 from hxman.files import replace_file
 from hxman.progress import log, track
+from hxman.text import digest
 
 _ROLES = "image", "text", "labels"
 # For each role in turn: the names that it goes by, in order of preference.

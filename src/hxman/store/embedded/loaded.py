@@ -1,46 +1,62 @@
-"""What readers keep in memory between searches."""
+"""What is kept in memory between searches. Safe to share between threads."""
 
 import threading
 from dataclasses import replace
 
-from hxman.arrays import Bools, Codes
-from hxman.features import MODALITIES, Modality
+import numpy as np
+
+from hxman.arrays import Bools, Ints
+from hxman.features import MODALITIES
 from hxman.index.blocks import CodeBlocks
-from hxman.items import Filter
-from hxman.store.embedded.catalogue import Catalogue
-from hxman.store.embedded.generation import Generation
+from hxman.store.embedded.database import Database
+from hxman.store.embedded.spaces import spaces_in
+from hxman.store.protocol import Shelf
+from hxman.terms.conditions import Condition
 
-
-class ScanLayouts:
-    """The codes as the scan wants them. Only rows added since the last search are read again."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._loaded: dict[Modality, tuple[str, CodeBlocks]] = {}
-
-    def blocks(self, origin: str, modality: Modality, codes: Codes) -> CodeBlocks:
-        with self._lock:
-            name, blocks = self._loaded.get(modality, ("", None))
-            if blocks is None or name != origin:
-                blocks = CodeBlocks.of(codes)
-            blocks = blocks.extended(codes[blocks.count :])
-            self._loaded[modality] = origin, blocks
-        return replace(blocks, count=len(codes))  # A newer snapshot may have loaded more.
+_layout_lock = threading.Lock()
 
 
 class Loaded:
     """One revision. A new map of a file would fault in every page of a shortlist again."""
 
-    def __init__(
-        self, catalogue: Catalogue, generation: Generation, revision: int, layouts: ScanLayouts
-    ) -> None:
-        self.generation, self.revision, self._layouts = generation, revision, layouts
-        self._origin = f"{generation.name}/{catalogue.value('SELECT repairs FROM revision')}"
+    def __init__(self, db: Database, earlier: "Loaded | None" = None) -> None:
+        self.revision = db.value("SELECT revision FROM counters")
+        self.slots: int = db.value("SELECT coalesce(max(slot), -1) + 1 FROM records")
+        self.by_role = spaces_in(db)
+        self.files = {files.space: files for files in self.by_role.values()}
         # Mapped at once: the maps stay readable if a writer then deletes the files.
-        self.codes = {m: generation.codes(m).map(generation.rows(m)) for m in MODALITIES}
-        self.vectors = {m: generation.vectors(m).map(generation.rows(m)) for m in MODALITIES}
-        self.live = {m: catalogue.live_rows(generation, m) for m in MODALITIES}
-        self.passing: dict[tuple[Modality, Filter], Bools] = {}
+        self.maps = {
+            (space, modality): [file.map() for file in files.of(modality)]
+            for space, files in self.files.items()
+            for modality in MODALITIES
+        }
+        self.masks: dict[Condition, Bools] = {}
+        self._placements: dict[Shelf, Ints] = {}
+        self._owners: dict[Shelf, Ints] = {}
+        names = [files.codes_name for files in self.files.values()]
+        kept = earlier._layouts if earlier else {}
+        self._layouts: dict[str, dict[str, CodeBlocks]] = {n: kept.get(n, {}) for n in names}
 
-    def blocks(self, modality: Modality) -> CodeBlocks:
-        return self._layouts.blocks(self._origin, modality, self.codes[modality])
+    def placements(self, db: Database, shelf: Shelf) -> Ints:
+        """The sorted slots, and below each of them one of its rows."""
+        if shelf not in self._placements:
+            pairs = self.files[shelf[0]].placements(db, shelf[1])
+            self._placements[shelf] = np.ascontiguousarray(pairs.T, np.intp)
+        return self._placements[shelf]
+
+    def owners(self, db: Database, shelf: Shelf) -> Ints:
+        """Each row's slot; -1 for a row that no longer counts."""
+        if shelf not in self._owners:
+            slots, rows = self.placements(db, shelf)
+            owners = np.full(len(self.maps[shelf][0].rows), -1, np.intp)
+            owners[rows] = slots
+            self._owners[shelf] = owners
+        return self._owners[shelf]
+
+    def blocks(self, shelf: Shelf) -> CodeBlocks:
+        """The codes as the scan wants them. Only rows added since the last search are read."""
+        codes, layouts = self.maps[shelf][0].rows, self._layouts[self.files[shelf[0]].codes_name]
+        with _layout_lock:
+            blocks = layouts.get(shelf[1]) or CodeBlocks.of(codes)
+            blocks = layouts[shelf[1]] = blocks.extended(codes[blocks.count :])
+        return replace(blocks, count=len(codes))  # A newer revision may have loaded more.

@@ -4,7 +4,7 @@ import os
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,17 @@ from hxman.arrays import Bools, Ints
 from hxman.errors import StoreError
 
 _CHECKSUM = np.dtype("<u4")
-_UNKNOWN = 0  # Format 1 kept no checksums, and a hole in a file reads as zeros.
-_LOST = 1
+
+
+class Mapped(NamedTuple):
+    rows: NDArray[Any]
+    checksums: Ints
+    """0 for a row whose checksum is lost."""
+
+    def are_sound(self, which: Ints) -> Bools:
+        """With no checksum a row is trusted, unless it is zeros too, as a hole in a file is."""
+        rows, kept = self.rows[which], self.checksums[which]
+        return np.where(kept == 0, rows.any(axis=1), kept == _checksums(rows))
 
 
 @dataclass(frozen=True)
@@ -22,75 +31,54 @@ class RowFile:
     path: Path
     dtype: type[np.uint8] | type[np.int8]
     width: int
+    count: int
 
     @property
     def checksums_path(self) -> Path:
         return self.path.with_name(f"{self.path.name}.crc")
 
-    def check_length(self, count: int) -> None:
-        if count and self.path.stat().st_size < count * self.width:
+    def check_length(self) -> None:
+        if self.count and self.path.stat().st_size < self.count * self.width:
             raise StoreError(f"{self.path} is cut short; run hxman check to rebuild it.")
 
-    def map(self, count: int) -> NDArray[Any]:
-        if not count:
-            return np.zeros((0, self.width), self.dtype)
-        self.check_length(count)
-        return np.asarray(np.memmap(self.path, self.dtype, "r", shape=(count, self.width)))
+    def map(self) -> Mapped:
+        if not self.count:
+            return Mapped(np.zeros((0, self.width), self.dtype), np.zeros(0, _CHECKSUM))
+        self.check_length()
+        rows = np.memmap(self.path, self.dtype, "r", shape=(self.count, self.width))
+        try:
+            checksums = np.asarray(np.memmap(self.checksums_path, _CHECKSUM, "r", shape=self.count))
+        except (FileNotFoundError, ValueError):
+            checksums = np.zeros(self.count, _CHECKSUM)
+        return Mapped(np.asarray(rows), checksums)
 
-    def write(self, rows: NDArray[Any], at: int | Ints) -> None:
-        """Write durably: from row `at` on, or each row at its own place."""
-        _write(self.path, rows, at)
-        _write(self.checksums_path, _checksums(rows)[:, None], at)
+    def write(self, rows: NDArray[Any], at: int, checksums: Ints | None = None) -> None:
+        """Durably, from row `at` on."""
+        _write(self.path, rows, at * self.width)
+        known = _checksums(rows) if checksums is None else checksums
+        _write(self.checksums_path, known, at * _CHECKSUM.itemsize)
 
-    def pad_to(self, count: int) -> None:
-        """Rows that were never written count as lost."""
-        self.path.touch()
-        whole = self.path.stat().st_size // self.width
-        if whole < count:
-            _write(self.checksums_path, np.full((count - whole, 1), _LOST, _CHECKSUM), whole)
-            os.truncate(self.path, count * self.width)
-
-    def is_intact(self, row: int) -> bool:
-        content = _read(self.path, row, self.width)
-        return len(content) == self.width and self._agrees(content, row)
-
-    def vouches_for(self, contents: NDArray[Any], rows: Ints) -> bool:
-        return all(map(self._agrees, map(bytes, contents), rows.tolist()))
-
-    def damaged(self, count: int) -> Bools:
-        """Which rows differ from what was written. Those without a checksum get one."""
-        self.pad_to(count)
-        self.checksums_path.touch()
-        kept = np.fromfile(self.checksums_path, _CHECKSUM)[:count]
-        kept, found = np.pad(kept, (0, count - len(kept))), _checksums(self.map(count))
-        if (unknown := kept == _UNKNOWN).any():
-            kept[unknown] = found[unknown]
-            _write(self.checksums_path, kept[:, None], 0)
-        return np.asarray(kept != found)
-
-    def _agrees(self, content: bytes, row: int) -> bool:
-        kept = int.from_bytes(_read(self.checksums_path, row, _CHECKSUM.itemsize), "little")
-        return kept in (_UNKNOWN, zlib.crc32(content))
+    def complete(self) -> int:
+        """Missing rows become zeros. Others get the checksum that they lack: returns how many."""
+        for path, width in (self.path, self.width), (self.checksums_path, _CHECKSUM.itemsize):
+            path.touch()
+            os.truncate(path, max(path.stat().st_size, self.count * width))
+        rows, checksums = self.map()
+        if unknown := [row for row in np.flatnonzero(checksums == 0) if rows[row].any()]:
+            checksums = checksums.copy()
+            checksums[unknown] = [zlib.crc32(rows[row]) for row in unknown]
+            _write(self.checksums_path, checksums, 0)
+        return len(unknown)
 
 
 def _checksums(rows: NDArray[Any]) -> Ints:
     return np.fromiter(map(zlib.crc32, np.ascontiguousarray(rows)), _CHECKSUM, len(rows))
 
 
-def _read(path: Path, row: int, width: int) -> bytes:
-    try:
-        with path.open("rb", buffering=0) as file:
-            file.seek(row * width)
-            return file.read(width)
-    except FileNotFoundError:
-        return b""
-
-
-def _write(path: Path, rows: NDArray[Any], at: int | Ints) -> None:
+def _write(path: Path, content: NDArray[Any], offset: int) -> None:
     path.touch()
     with path.open("r+b") as file:
-        for place, data in [(at, rows)] if isinstance(at, int) else zip(at, rows, strict=True):
-            file.seek(int(place) * rows.shape[1] * rows.itemsize)
-            file.write(data.tobytes())
+        file.seek(offset)
+        file.write(content.tobytes())
         file.flush()
         os.fsync(file.fileno())

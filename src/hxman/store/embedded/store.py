@@ -1,8 +1,10 @@
 """Opening the folder, for any number of readers and one writer."""
 
+import shutil
 import sqlite3
+import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -10,31 +12,38 @@ from filelock import FileLock, Timeout
 from hxman.errors import StoreError
 from hxman.items import Share
 from hxman.progress import log
-from hxman.store.embedded import schema
-from hxman.store.embedded.catalogue import FILE_NAME, Catalogue
-from hxman.store.embedded.generation import Generation
-from hxman.store.embedded.loaded import Loaded, ScanLayouts
+from hxman.store.embedded import upkeep
+from hxman.store.embedded.database import FILE_NAME, FORMAT_VERSION, Database
+from hxman.store.embedded.loaded import Loaded
 from hxman.store.embedded.snapshot import EmbeddedSnapshot
+from hxman.store.embedded.spaces import SpaceFiles, spaces_in
+from hxman.store.embedded.upgrade import bring_up_to_date
 from hxman.store.embedded.writer import EmbeddedWriter
-from hxman.store.protocol import Snapshot, Writer
+from hxman.store.protocol import MAIN, Snapshot, Writer
 
 
 class EmbeddedStore:
     def __init__(self, folder: Path) -> None:
         self._folder, self.location, self.name = folder, str(folder), folder.name
-        self._layouts = ScanLayouts()
         self._loaded: Loaded | None = None
+        self._copy: tuple[object, tempfile.TemporaryDirectory[str]] | None = None
 
     @contextmanager
     def read(self) -> Iterator[Snapshot]:
         self._check_exists()
-        with self._connect() as catalogue:
-            if not (version := schema.stored_version(catalogue)):
+        with self._explained(), ExitStack() as opened:
+            try:
+                db = opened.enter_context(closing(Database(self._folder)))
+                if 0 < db.version() < FORMAT_VERSION:
+                    with self._lock():
+                        bring_up_to_date(db)
+                        upkeep.reclaim(db)
+            except (sqlite3.OperationalError, OSError):
+                opened.close()
+                db = opened.enter_context(closing(self._without_writing()))
+            if not db.version():
                 raise self._absent()
-            if version < schema.FORMAT_VERSION:
-                with self._lock():
-                    schema.bring_up_to_date(catalogue)
-            yield EmbeddedSnapshot(catalogue, self._begin_reading(catalogue))
+            yield EmbeddedSnapshot(db, self._begin_reading(db))
 
     @contextmanager
     def write(self, *, to_check: bool = False, share: Share | None = None) -> Iterator[Writer]:
@@ -43,50 +52,68 @@ class EmbeddedStore:
         if self._folder.is_file():
             raise StoreError(f"{self._folder} is a file; give the collection a folder of its own.")
         self._folder.mkdir(parents=True, exist_ok=True)
-        with self._lock(), self._connect() as catalogue, self._connect() as lookups:
-            schema.bring_up_to_date(catalogue)
-            if to_check:
-                self._current(catalogue)
-            elif current := catalogue.generation("current"):
+        with self._explained(), closing(Database(self._folder)) as db:
+            db.version()  # Another program's folder gets no lock file.
+            with self._lock():
+                bring_up_to_date(db)
+                if to_check:
+                    upkeep.check(db)
                 try:
-                    current.check_lengths()  # Never append to damaged files.
+                    _check_lengths(spaces_in(db))  # Never append to damaged files.
                 except FileNotFoundError as error:
                     raise _lacks_a_file(error) from error
-            yield EmbeddedWriter(catalogue, lookups)
+                yield EmbeddedWriter(db)
+                upkeep.reclaim(db)
 
-    def _begin_reading(self, catalogue: Catalogue) -> Loaded:
+    def _begin_reading(self, db: Database) -> Loaded:
         vanished = None
         while True:
-            catalogue.db.execute("BEGIN")
-            current = self._current(catalogue)
-            revision = catalogue.value("SELECT token FROM revision")
+            db.run("BEGIN")
+            revision, spaces = db.value("SELECT revision FROM counters"), spaces_in(db)
+            if MAIN not in spaces:
+                raise self._absent()
             try:
-                current.check_lengths()
+                _check_lengths(spaces)
                 loaded = self._loaded  # Read once: another thread may replace it.
                 if loaded is None or loaded.revision != revision:
-                    loaded = self._loaded = Loaded(catalogue, current, revision, self._layouts)
+                    loaded = self._loaded = Loaded(db, loaded)
                 return loaded
             except FileNotFoundError as error:
-                if current.name == vanished:
+                if revision == vanished:
                     raise _lacks_a_file(error) from error
-                # A writer has just replaced this generation, so look again.
-                vanished = current.name
-                catalogue.db.execute("ROLLBACK")
+                vanished = revision  # A writer has just replaced these files, so look again.
+                db.run("ROLLBACK")
 
-    def _current(self, catalogue: Catalogue) -> Generation:
-        if (current := catalogue.generation("current")) is None:
-            raise self._absent()
-        return current
+    def _without_writing(self) -> Database:
+        """On a read-only or full disk, where SQLite cannot share the catalogue with a writer."""
+        file = self._folder / FILE_NAME
+        journal = file.with_name(f"{FILE_NAME}-wal")
+        files = [file, journal] if journal.exists() and journal.stat().st_size else [file]
+        as_it_lies = Database(self._folder, f"{file.as_uri()}?immutable=1")
+        if not files[1:] and as_it_lies.version() in (0, FORMAT_VERSION):
+            return as_it_lies
+        as_it_lies.close()
+        # It has a journal to play or an upgrade to go through, which a copy can.
+        state = [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        if (copy := self._copy) is None or copy[0] != state:
+            copy = state, tempfile.TemporaryDirectory(prefix="hxman-")
+            for file in files:
+                shutil.copyfile(file, Path(copy[1].name, file.name))
+        db = Database(self._folder, Path(copy[1].name, FILE_NAME).as_uri())
+        if db.version() == 1:
+            raise StoreError(f"{self._folder} needs an upgrade; copy it to a disk with room.")
+        bring_up_to_date(db)
+        self._copy = copy
+        return db
 
     def _check_exists(self) -> None:
         if not (self._folder / FILE_NAME).is_file():
             raise self._absent()
 
     @contextmanager
-    def _connect(self) -> Iterator[Catalogue]:
+    def _explained(self) -> Iterator[None]:
         try:
-            with closing(Catalogue(self._folder)) as catalogue:
-                yield catalogue
+            yield
         except sqlite3.OperationalError as error:
             raise StoreError(
                 f"Cannot use the collection {self._folder} ({error}); "
@@ -113,6 +140,12 @@ class EmbeddedStore:
 
     def _absent(self) -> StoreError:
         return StoreError(f"Nothing is indexed in {self._folder}; run hxman index FOLDER first.")
+
+
+def _check_lengths(spaces: dict[str, SpaceFiles]) -> None:
+    for files in spaces.values():
+        for file in files.all():
+            file.check_length()
 
 
 def _lacks_a_file(error: FileNotFoundError) -> StoreError:

@@ -1,22 +1,18 @@
-"""The index that bears the collection's name: its head, models, sources and skipped files."""
+"""The index that bears the collection's name: its head, models, cells and notes."""
 
-import json
 import random
 import time
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
-from pathlib import Path
 from typing import Any, NamedTuple, TypedDict, cast
 
 from hxman.arrays import spans
 from hxman.errors import ChangedError, StoreError
-from hxman.items import Entry, Rules, Skip, Source
 from hxman.store.opensearch.client import CONFLICT, Client, Json
-from hxman.store.opensearch.terms import all_of, term
+from hxman.store.opensearch.queries import all_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DURABLE = {"translog.durability": "request", "replication.type": "DOCUMENT"}
 """Whatever the cluster's defaults: a write is on every copy's disk when it returns."""
 
@@ -37,7 +33,6 @@ class Head(TypedDict):
 
     format: int
     current: Json | None
-    staged: Json | None
     next_number: int
     epoch: int
     """Counts the times that a lease was taken."""
@@ -47,7 +42,7 @@ class Head(TypedDict):
 class Record(NamedTuple):
     kind: str
     owner: str
-    """The source or the generation that it goes with."""
+    """The space or the generation that a file goes with."""
     value: Any
 
 
@@ -64,9 +59,7 @@ class Catalogue:
         indices = self.client.call("GET", f"/{self._index}/_mapping") or {}
         if "hxman" not in indices.get(self._index, {}).get("mappings", {}).get("_meta", {}):
             raise StoreError(f"{self.client.address} is another program's index; change the name.")
-        empty = Head(
-            format=FORMAT_VERSION, current=None, staged=None, next_number=1, epoch=0, writers={}
-        )
+        empty = Head(format=FORMAT_VERSION, current=None, next_number=1, epoch=0, writers={})
         self._put_head(empty, op_type="create")
 
     def change_head(self, change: Callable[[Head], object]) -> Head:
@@ -79,62 +72,39 @@ class Catalogue:
             time.sleep(random.uniform(0, 0.05))
         raise ChangedError(self.client.address)
 
-    def read_file(self, generation: str, name: str, size: int) -> bytes:
-        keys = [f"{generation}-{name}-{span.start}" for span in spans(size, _PIECE_BYTES)]
+    def read_file(self, owner: str, name: str, size: int) -> bytes:
+        keys = [f"{owner}-{name}-{span.start}" for span in spans(size, _PIECE_BYTES)]
         pieces = [self.client.get(self._index, key) for key in keys]
         if not all(pieces):
             raise ChangedError(self.client.address)
         return b"".join(b64decode(piece["_source"]["value"]) for piece in pieces if piece)
 
-    def write_file(self, generation: str, name: str, content: bytes) -> None:
+    def write_file(self, owner: str, name: str, content: bytes) -> None:
         for span in spans(len(content), _PIECE_BYTES):
-            piece = Record("file", generation, b64encode(content[span]).decode())
-            self._write({f"{generation}-{name}-{span.start}": piece})
+            piece = Record("file", owner, b64encode(content[span]).decode())
+            self._write({f"{owner}-{name}-{span.start}": piece})
 
-    def file_pieces(self) -> dict[str, str]:
-        """Each one's generation, by its key."""
-        return {hit["_id"]: hit["_source"]["owner"] for hit in self._find("file", field="owner")}
+    def owners(self) -> dict[str, str]:
+        """What each piece of a file goes with, by its key; and each leftover of format 1."""
+        return self._find("owner", {"terms": {"kind": ["file", "source", "skip"]}})
+
+    def values(self, kind: str, prefix: str, *conditions: Json) -> dict[str, str]:
+        return self._find(
+            "value", {"term": {"kind": kind}}, {"prefix": {"key": prefix}}, *conditions
+        )
+
+    def put_notes(self, notes: Mapping[str, str | None]) -> None:
+        self._write(
+            {key: Record("note", "", note) if note else None for key, note in notes.items()}
+        )
 
     def drop(self, keys: Iterable[str]) -> None:
         self._write(dict.fromkeys(keys))
 
-    def sources(self) -> dict[Source, int]:
-        """With the numbers that keep them in the order added."""
-        found = sorted(json.loads(hit["_source"]["value"]) for hit in self._find("source"))
-        return {
-            Source(Path(path), Path(root), Rules(tuple(rules["exclude"]), rules["columns"])): number
-            for number, path, root, rules in found
-        }
-
-    def put_source(self, source: Source, number: int) -> None:
-        value = json.dumps([number, str(source.path), str(source.root), asdict(source.rules)])
-        self._write({_key(source): Record("source", _key(source), value)})
-
-    def drop_source(self, source: Source) -> None:
-        self.change_skips(source, [], self.skips(source))
-        self.drop([_key(source)])
-
-    def skips(self, source: Source) -> list[Skip]:
-        hits = self._find("skip", {"term": {"owner": _key(source)}})
-        found = sorted(json.loads(hit["_source"]["value"]) for hit in hits)
-        return [Skip(Entry("image", path), reason, stamp) for path, reason, stamp in found]
-
-    def skipped_count(self) -> int:
-        return self.client.count(self._index, {"term": {"kind": "skip"}})
-
-    def change_skips(self, source: Source, new: Sequence[Skip], old: Sequence[Skip] = ()) -> None:
-        records: dict[str, Record | None] = {
-            term("skip", source.path, skip.entry.path): None for skip in old
-        }
-        for entry, reason, stamp in new:
-            record = Record("skip", _key(source), json.dumps([entry.path, reason, stamp]))
-            records[term("skip", source.path, entry.path)] = record
-        self._write(records)
-
-    def _find(self, kind: str, *conditions: Json, field: str = "value") -> list[Json]:
-        query = all_of({"term": {"kind": kind}}, *conditions)
-        body = {"query": query, "sort": ["key"], "_source": [field]}
-        return list(chain.from_iterable(self.client.pages(self._index, body)))
+    def _find(self, field: str, *conditions: Json) -> dict[str, str]:
+        body = {"query": all_of(*conditions), "sort": ["key"], "_source": [field]}
+        hits = chain.from_iterable(self.client.pages(self._index, body))
+        return {hit["_id"]: hit["_source"][field] for hit in hits}
 
     def _write(self, records: dict[str, Record | None]) -> None:
         documents = {key: r and r._asdict() | {"key": key} for key, r in records.items()}
@@ -146,13 +116,9 @@ class Catalogue:
         return reply is not None
 
     def _checked(self, head: Json) -> Head:
-        if head.get("format") != FORMAT_VERSION:
+        if head.get("format") not in range(1, FORMAT_VERSION + 1):
             raise StoreError(
                 f"{self.client.address} has cluster format {head.get('format')}, and this hxman "
                 f"reads up to {FORMAT_VERSION}; upgrade hxman."
             )
         return cast(Head, head)
-
-
-def _key(source: Source) -> str:
-    return term("source", source.path)

@@ -62,16 +62,22 @@ class Client:
 
     def search(self, index: str, body: Json) -> Json:
         """Its `hits`, from every shard."""
-        hits: Json = self._on_all_shards(
-            f"/{index}/_search",
-            {"track_total_hits": False} | body,
-            {"allow_partial_search_results": "false"},
-        )["hits"]
-        return hits
+        path, whole = f"/{index}/_search", {"allow_partial_search_results": "false"}
+        body = {"track_total_hits": False} | body
+        return self._patiently(lambda: self._hits(self._send("POST", path, body, whole)))
+
+    def counts(self, index: str, queries: list[Json]) -> list[int]:
+        bodies = ({"query": query, "size": 0, "track_total_hits": True} for query in queries)
+        lines = "".join(f"{{}}\n{json.dumps(body)}\n" for body in bodies)
+
+        def attempt() -> list[int]:
+            replies = self._send("POST", f"/{index}/_msearch", lines, {})["responses"]
+            return [self._hits(reply)["total"]["value"] for reply in replies]
+
+        return self._patiently(attempt) if queries else []
 
     def count(self, index: str, query: Json) -> int:
-        body = {"query": query, "size": 0, "track_total_hits": True}
-        return int(self.search(index, body)["total"]["value"])
+        return self.counts(index, [query])[0]
 
     def pages(self, index: str, body: Json, most: int | None = None) -> Iterator[list[Json]]:
         """Hits past the result window. The body's `sort` must leave no ties.
@@ -144,16 +150,15 @@ class Client:
                 name,
             )
 
-    def _on_all_shards(self, path: str, body: Json, parameters: Json) -> Json:
-        def attempt() -> Json:
-            reply: Json = self._send("POST", path, body, parameters)
-            shards = reply["_shards"]
-            if reply["timed_out"] or shards["failed"] or shards["successful"] < shards["total"]:
-                self._nodes.choose_another()
-                raise _NotNowError("only some of its shards answered in time")
-            return reply
-
-        return self._patiently(attempt)
+    def _hits(self, reply: Json) -> Json:
+        if "error" in reply:
+            raise self._error(reply["status"], reply["error"])
+        shards = reply["_shards"]
+        if reply["timed_out"] or shards["failed"] or shards["successful"] < shards["total"]:
+            self._nodes.choose_another()
+            raise _NotNowError("only some of its shards answered in time")
+        hits: Json = reply["hits"]
+        return hits
 
     def _bulk(self, index: str, actions: list[str], refresh: bool) -> None:
         parameters = {"refresh": str(refresh).lower(), "timeout": "10s"}

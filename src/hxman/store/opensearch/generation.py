@@ -1,146 +1,128 @@
-"""A generation: an index of documents, with its model and cells in the catalogue."""
+"""A generation: an index of documents, with its models and cells in the catalogue."""
 
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, product
 
 import numpy as np
 
-from hxman.arrays import Floats, restore, spans
-from hxman.features import MODALITIES, Modality
-from hxman.items import Entry, Source
-from hxman.store.opensearch import cells, documents, terms
+from hxman.arrays import spans
+from hxman.features import MODALITIES
+from hxman.store.opensearch import cells, documents
 from hxman.store.opensearch.catalogue import DURABLE, Catalogue
 from hxman.store.opensearch.cells import Cells
 from hxman.store.opensearch.client import PAGE, Json
-from hxman.store.opensearch.documents import Document, code_fields, vectors_of
-from hxman.store.protocol import Population, StoredModel
+from hxman.store.opensearch.documents import name_of
+from hxman.store.protocol import Change, Shelf, Snapshot, Space, StoredModel, on_shelf, sample
 
 OWN_INDEX = r"{name}\.([0-9a-f]{{16}})"
-EVERYTHING: Json = {"match_all": {}}
 
 
 @dataclass(frozen=True)
-class Facts:
+class Outline:
     """What the head says of a generation."""
 
     name: str
-    code_bytes: int
-    vector_width: int
     layout: dict[str, int]
     """Its `shards`; and its `replicas`, if they were chosen."""
-    file_sizes: dict[str, int]
-    """Of the `model`, and of the centres of each modality that has cells."""
-    cells_fitted_on: dict[str, int]
+    spaces: dict[str, tuple[str, int, int, int]]
+    """By role: a `Space`, and the size of its model."""
+    cells: dict[str, tuple[int, int]]
+    """By shelf: how many items they were fitted on, and the size of their centres."""
+
+    def with_model(self, catalogue: Catalogue, role: str, model: StoredModel) -> "Outline":
+        catalogue.write_file(model.space.name, "model", model.content)
+        return replace(self, spaces=self.spaces | {role: (*model.space, len(model.content))})
 
 
 class Generation:
     """Nothing about it changes but its documents. Safe to share between threads."""
 
-    def __init__(self, catalogue: Catalogue, facts: Facts) -> None:
-        self.facts, self._catalogue, self._client = facts, catalogue, catalogue.client
-        self.index = f"{self._client.address.name}.{facts.name}"
-        self._cells: dict[Modality, Cells] = {}
+    def __init__(self, catalogue: Catalogue, outline: Outline) -> None:
+        self.outline, self._catalogue, self.client = outline, catalogue, catalogue.client
+        self.index = f"{self.client.address.name}.{outline.name}"
+        self.spaces = {role: Space(*space[:3]) for role, space in outline.spaces.items()}
+        self.shelves = [(space, m) for space in self.spaces.values() for m in MODALITIES]
+        self._cells: dict[Shelf, Cells] = {}
 
     @staticmethod
     def create(
-        catalogue: Catalogue, model: StoredModel, layout: dict[str, int], like: Population | None
+        catalogue: Catalogue, like: Outline, rows: Snapshot | None, roles: Mapping[str, str]
     ) -> "Generation":
-        """Empty, with cells that suit the items of `like`."""
-        files, fitted_on = {"model": model.content}, dict[str, int]()
-        for modality in MODALITIES:
-            if like and cells.is_outgrown(0, count := like.count(modality)):
-                sample = like.vectors(modality, cells.sample_of(count))
-                files[modality], fitted_on[modality] = Cells.fit(sample).centres.tobytes(), count
-        sizes = {name: len(content) for name, content in files.items()}
-        facts = Facts(secrets.token_hex(8), *model[1:], layout, sizes, fitted_on)
-        for name, content in files.items():
-            catalogue.write_file(facts.name, name, content)
-        generation = Generation(catalogue, facts)
-        generation._create_index()
-        return generation
+        """Empty. Each role gets cells that suit the `rows` of the one that `roles` names for it."""
+        new = Generation(catalogue, replace(like, name=secrets.token_hex(8), cells={}))
+        for role, modality in product(roles, MODALITIES):
+            if rows:
+                new._fit_cells((new.spaces[role], modality), rows, rows.spaces[roles[role]])
+        # Sorted, so that the codes of one cell lie together.
+        settings = {"number_of_shards": like.layout["shards"], "sort.field": "cell", **DURABLE}
+        body = {"settings": settings, "mappings": documents.mapping(new.shelves)}
+        new.client.create_index(new.index, body, like.layout.get("replicas"), 1)
+        return new
 
-    def model(self) -> StoredModel:
-        return StoredModel(self._file("model"), self.facts.code_bytes, self.facts.vector_width)
+    def model(self, space: Space) -> bytes:
+        size = next(own[3] for own in self.outline.spaces.values() if own[0] == space.name)
+        return self._catalogue.read_file(space.name, "model", size)
 
-    def cells(self, modality: Modality) -> Cells | None:
-        if modality in self.facts.cells_fitted_on and modality not in self._cells:
-            centres = np.frombuffer(self._file(modality), np.int8)
-            self._cells[modality] = Cells(centres.reshape(-1, self.facts.vector_width))
-        return self._cells.get(modality)
-
-    def count(self, modality: Modality) -> int:
-        return self.count_of(terms.passing(modality))
+    def cells(self, shelf: Shelf) -> Cells | None:
+        if (known := self.outline.cells.get(name_of(shelf))) and shelf not in self._cells:
+            packed = self._catalogue.read_file(self.outline.name, name_of(shelf), known[1])
+            centres = np.frombuffer(packed, np.int8).reshape(-1, shelf[0].vector_width)
+            self._cells[shelf] = Cells(centres)
+        return self._cells.get(shelf)
 
     def count_of(self, query: Json) -> int:
-        return self._client.count(self.index, query)
+        return self.client.count(self.index, query)
 
     def pages(
-        self,
-        query: Json,
-        *,
-        rows: bool = False,
-        sort: Sequence[str | Json] = ("order",),
-        most: int | None = None,
-    ) -> Iterator[list[Document]]:
-        body = {"query": query, "sort": sort} | (self._with_rows() if rows else {})
-        return map(self._documents, self._client.pages(self.index, body, most))
+        self, body: Json, most: int | None = None, *, rows: bool = True
+    ) -> Iterator[list[Change]]:
+        body = {"sort": ["order"]} | self._fetching(rows) | body
+        return map(self._documents, self.client.pages(self.index, body, most))
 
-    def find(self, query: Json, *, rows: bool = False) -> Iterator[Document]:
-        return chain.from_iterable(self.pages(query, rows=rows))
-
-    def top(self, body: Json) -> tuple[list[Document], list[float], int]:
+    def top(self, body: Json) -> tuple[list[Change], list[float], int]:
         """One page with its rows; its scores; and how many matched, as far as the body counts."""
-        found = self._client.search(self.index, body | self._with_rows())
+        found = self.client.search(self.index, body | self._fetching(True))
         scores = [hit["_score"] for hit in found["hits"]]
         return self._documents(found["hits"]), scores, found["total"]["value"]
 
-    def by_id(self, ids: Iterable[int]) -> dict[int, Document]:
-        """With their rows."""
+    def by_id(self, ids: Iterable[int], *, rows: bool = True) -> dict[int, Change]:
         keys = sorted(set(map(str, ids)))
         queries = ({"ids": {"values": keys[span]}} for span in spans(len(keys), PAGE - 1))
-        return {found.id: found for query in queries for found in self.find(query, rows=True)}
+        pages = (page for query in queries for page in self.pages({"query": query}, rows=rows))
+        return {document.record.id: document for document in chain.from_iterable(pages)}
 
-    def vectors(self, modality: Modality, which: slice) -> Floats:
-        body = {"query": terms.passing(modality), "sort": ["order"], "stored_fields": "_none_"}
-        pages = self._client.pages(self.index, body, which.stop)
-        orders = [hit["sort"][0] for page in pages for hit in page][which]
-        queries = ({"terms": {"order": orders[span]}} for span in spans(len(orders), PAGE - 1))
-        found = [document for query in queries for document in self.find(query, rows=True)]
-        return restore(vectors_of(found, self.facts.vector_width))
-
-    def put(self, changed: Sequence[Document], *, refresh: bool = True) -> None:
-        cell_of, folders = dict[int, int](), dict[tuple[Source, str], str]()
-        for modality in MODALITIES:
-            own = [document for document in changed if document.modality == modality]
-            if own and (routes := self.cells(modality)):
-                found = routes.of(vectors_of(own, self.facts.vector_width)).tolist()
-                cell_of.update(zip((document.id for document in own), found, strict=True))
-
-        def folder_of(source: Source, entry: Entry) -> str:
-            if (key := (source, entry.path.rpartition("/")[0])) not in folders:
-                folders[key] = terms.real_folder(source, entry)
-            return folders[key]
-
-        encoded = {str(d.id): documents.to_json(d, cell_of.get(d.id), folder_of) for d in changed}
-        self._client.write(self.index, encoded, refresh=refresh)
+    def put(self, changes: Sequence[Change], *, refresh: bool = True) -> None:
+        """Whole documents, with their ids and all their rows."""
+        cells_of: dict[int, list[str]] = defaultdict(list)
+        for shelf in self.shelves:
+            own = [(c.record.id, c.rows[shelf].vectors) for c in changes if shelf in c.rows]
+            if own and (routes := self.cells(shelf)):
+                found = iter(routes.of(np.vstack([vectors for _, vectors in own])).tolist())
+                for item, vectors in own:
+                    cells_of[item] += {cell_term(shelf, next(found)) for _ in vectors}
+        encoded = {str(c.record.id): documents.to_json(c, cells_of[c.record.id]) for c in changes}
+        self.client.write(self.index, encoded, refresh=refresh)
 
     def refresh(self) -> None:
-        self._client.refresh(self.index)
+        self.client.refresh(self.index)
 
-    def _create_index(self) -> None:
-        layout = self.facts.layout
-        # Sorted, so that the codes of one cell lie together.
-        settings: Json = {"number_of_shards": layout["shards"], "sort.field": "cell", **DURABLE}
-        body = {"settings": settings, "mappings": documents.mapping(self.facts.code_bytes)}
-        self._client.create_index(self.index, body, layout.get("replicas"), most_replicas=1)
+    def _fit_cells(self, shelf: Shelf, rows: Snapshot, space: Space) -> None:
+        count = rows.count([on_shelf(like := (space, shelf[1]))])[0]
+        if cells.is_outgrown(0, count):
+            centres = Cells.fit(sample(rows, like, cells.sample_of(count))).centres.tobytes()
+            self._catalogue.write_file(self.outline.name, name_of(shelf), centres)
+            self.outline.cells[name_of(shelf)] = count, len(centres)
 
-    def _with_rows(self) -> Json:
-        return {"docvalue_fields": ["vector", *code_fields(self.facts.code_bytes)]}
+    def _fetching(self, rows: bool) -> Json:
+        fields = [name for shelf in self.shelves for name in documents.row_fields(shelf)]
+        return {"_source": documents.SOURCE} | ({"docvalue_fields": fields} if rows else {})
 
-    def _documents(self, hits: list[Json]) -> list[Document]:
-        return [documents.from_json(hit, self.facts.code_bytes) for hit in hits]
+    def _documents(self, hits: list[Json]) -> list[Change]:
+        return [documents.from_json(hit, self.shelves) for hit in hits]
 
-    def _file(self, name: str) -> bytes:
-        return self._catalogue.read_file(self.facts.name, name, self.facts.file_sizes[name])
+
+def cell_term(shelf: Shelf, cell: int) -> str:
+    return f"{shelf[0].name[:4]}{shelf[1][0]}{cell}"

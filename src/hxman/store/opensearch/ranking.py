@@ -8,9 +8,9 @@ from hxman.index.search import shortlist_size
 from hxman.store.opensearch import scoring
 from hxman.store.opensearch.cells import Cells, budget
 from hxman.store.opensearch.client import PAGE, Json
-from hxman.store.opensearch.documents import Document
-from hxman.store.opensearch.generation import EVERYTHING, Generation
-from hxman.store.opensearch.terms import all_of
+from hxman.store.opensearch.generation import Generation, cell_term
+from hxman.store.opensearch.queries import all_of
+from hxman.store.protocol import Change, Shelf
 
 _LARGEST_WINDOW = 10_000  # The engine's default limit on what one shard re-scores.
 _SCORED_FOR_ONE_RESCORED = 20
@@ -20,16 +20,19 @@ _WIDENING = 4
 @dataclass(frozen=True)
 class Ranking:
     generation: Generation
+    shelf: Shelf
     query: Coded
     k: int
     among: Json
     count: int
     """How many items `among` matches."""
 
-    def by_hamming_distance(self) -> list[Document]:
-        return self._in_order(scoring.by_hamming_distance(self.among, self.query.codes[0]))
+    def by_hamming_distance(self) -> list[Change]:
+        return self._in_order(
+            scoring.by_hamming_distance(self.among, self.shelf, self.query.codes[0])
+        )
 
-    def best(self, cells: Cells | None) -> list[Document]:
+    def best(self, cells: Cells | None) -> list[Change]:
         """The best `k`, and perhaps a few more. With no cells, every code is scored."""
         shortlist = shortlist_size(self.count, self.k, self.query.least_shortlist)
         wanted = scored = budget(self.count, self.k)
@@ -45,20 +48,21 @@ class Ranking:
     def routed(self, cells: Cells, scored: int) -> Json:
         """A query for about so many of the items."""
         best = cells.best(self.query.vectors[0], scored / self.count)
-        return all_of(self.among, {"terms": {"cell": [*map(str, best)]}})
+        return all_of(self.among, {"terms": {"cell": [cell_term(self.shelf, c) for c in best]}})
 
-    def _rescored(self, among: Json, shortlist: int, least_matches: int) -> list[Document]:
+    def _rescored(self, among: Json, shortlist: int, least_matches: int) -> list[Change]:
         """Nothing, if too few items match."""
         vector = self.query.vectors[0]
         if shortlist >= self.count or self.k >= PAGE:
             if least_matches and self.generation.count_of(among) < least_matches:
                 return []
-            return self._in_order(scoring.by_cosine(among, vector))
-        size, window = self.k + 1, -(-shortlist // self.generation.facts.layout["shards"])
+            return self._in_order(scoring.by_cosine(among, self.shelf, vector))
+        size, window = self.k + 1, -(-shortlist // self.generation.outline.layout["shards"])
+        by_cosine = scoring.by_cosine({"match_all": {}}, self.shelf, vector)
+        rescore = {"rescore_query": by_cosine, "query_weight": 0}
         while True:
-            rescore = {"rescore_query": scoring.by_cosine(EVERYTHING, vector), "query_weight": 0}
             body = {
-                "query": scoring.by_weighted_bits(among, self.query.weights[0]),
+                "query": scoring.by_weighted_bits(among, self.shelf, self.query.weights[0]),
                 "rescore": {
                     "window_size": min(max(window, size), _LARGEST_WINDOW),
                     "query": rescore,
@@ -74,6 +78,6 @@ class Ranking:
                 return found
             size = min(_WIDENING * size, PAGE)
 
-    def _in_order(self, scored: Json) -> list[Document]:
-        pages = self.generation.pages(scored, rows=True, sort=["_score", "order"], most=self.k)
+    def _in_order(self, scored: Json) -> list[Change]:
+        pages = self.generation.pages({"query": scored, "sort": ["_score", "order"]}, self.k)
         return list(chain.from_iterable(pages))

@@ -1,63 +1,80 @@
-"""Scores that the engine computes, in its own language, Painless. None is below zero."""
+"""Scores that the engine computes, in its own language, Painless. None is below zero.
+
+An item scores as its best part. The query comes as a string, because a list would box each number.
+"""
 
 import numpy as np
 
 from hxman.arrays import Codes, Floats, Ints, pack_signs, spread
 from hxman.store.opensearch.client import Json
-from hxman.store.opensearch.documents import as_longs, code_fields
+from hxman.store.opensearch.documents import row_fields
+from hxman.store.protocol import Shelf
 
-_WEIGHT_BITS = 4
+_LARGEST_WEIGHT = 15
 _LARGEST_COMPONENT = 2**13 - 1
+_PRINTABLE = ord("0")
 
-# The query comes as the characters of a string, because a list would box each number.
-_COSINE = f"""
-BytesRef stored = (BytesRef) doc['vector'].value;
+_EACH_PART = """
+BytesRef stored = (BytesRef) doc[params.field].value;
 byte[] bytes = stored.bytes;
-int start = stored.offset, length = stored.length, square = 0;
 String query = params.query;
-long product = 0;
-for (int i = 0; i < length; ++i) {{
-    int value = bytes[start + i];
-    product += value * ((int) query.charAt(i) - {_LARGEST_COMPONENT});
-    square += value * value;
-}}
-return Math.max(0, 1 + product / Math.sqrt(Math.max(1, square)) / (double) params.length);
+int width = params.width, end = stored.offset + stored.length;
+double best = 0;
+for (int start = stored.offset; start < end; start += width) {{ {} }}
+return best;
 """
+_AGREEMENT = _EACH_PART.format(
+    """
+    int sum = 0;
+    for (int i = 0; i < width; ++i) {
+        int value = bytes[start + i];
+        sum += query.charAt(32 * i + (value & 15)) + query.charAt(32 * i + 16 + (value >> 4 & 15));
+    }
+    best = Math.max(best, sum);
+    """
+)
+_COSINE = _EACH_PART.format(
+    f"""
+    long product = 0;
+    int square = 0;
+    for (int i = 0; i < width; ++i) {{
+        int value = bytes[start + i];
+        product += value * ((int) query.charAt(i) - {_LARGEST_COMPONENT});
+        square += value * value;
+    }}
+    best = Math.max(best, 1 + product / Math.sqrt(Math.max(1, square)) / (double) params.length);
+    """
+)
 
 
-def by_hamming_distance(among: Json, code: Codes) -> Json:
-    return _by_agreement(among, code, np.ones(8 * len(code), np.uint8), 1)
+def by_hamming_distance(among: Json, shelf: Shelf, code: Codes) -> Json:
+    return _by_agreement(among, shelf, code, np.ones(8 * len(code), int))
 
 
-def by_weighted_bits(among: Json, weights: Floats) -> Json:
+def by_weighted_bits(among: Json, shelf: Shelf, weights: Floats) -> Json:
     """A code earns the weight of each bit on which it agrees with the query's sign."""
-    steps = np.abs(weights) * (2**_WEIGHT_BITS - 1) / max(np.abs(weights).max(), 1e-30)
-    return _by_agreement(among, pack_signs(weights), steps.round().astype(np.uint8), _WEIGHT_BITS)
+    steps = np.abs(weights) * _LARGEST_WEIGHT / max(np.abs(weights).max(), 1e-30)
+    whole = np.pad(steps.round().astype(int), (0, -len(weights) % 8))
+    return _by_agreement(among, shelf, pack_signs(weights), whole)
 
 
-def by_cosine(among: Json, vector: Floats) -> Json:
+def by_cosine(among: Json, shelf: Shelf, vector: Floats) -> Json:
     even = spread(vector)
     whole = np.round(even * _LARGEST_COMPONENT / max(np.abs(even).max(), 1e-30)).astype(int)
-    query = "".join(map(chr, whole + _LARGEST_COMPONENT))
-    return _scored(among, _COSINE, {"query": query, "length": max(1, np.linalg.norm(whole))})
+    given = {"field": row_fields(shelf)[1], "width": len(whole)}
+    given["length"] = max(1.0, float(np.linalg.norm(whole)))
+    return _scored(among, _COSINE, whole + _LARGEST_COMPONENT, given)
 
 
-def _by_agreement(among: Json, code: Codes, weights: Ints, weight_bits: int) -> Json:
-    """Each binary digit of the weights is a mask, so a few bit counts weigh a whole word."""
-    masks = [np.packbits(weights >> digit & 1, bitorder="little") for digit in range(weight_bits)]
-    # The script depends on the code's length alone, so that the engine compiles it once.
-    lines = ["List words = params.words; long same; int score = 0;"]
-    for word, field in enumerate(code_fields(len(code))):
-        first = word * (1 + weight_bits)
-        lines.append(f"same = ~((long) doc['{field}'].value ^ (long) words[{first}]);")
-        lines += [
-            f"score += Long.bitCount(same & (long) words[{first + 1 + digit}]) << {digit};"
-            for digit in range(weight_bits)
-        ]
-    by_word = zip(*(as_longs(bits.tobytes()) for bits in (code, *masks)), strict=True)
-    words = [value for values in by_word for value in values]
-    return _scored(among, "\n".join([*lines, "return score;"]), {"words": words})
+def _by_agreement(among: Json, shelf: Shelf, code: Codes, weights: Ints) -> Json:
+    """The query is a table of what each half byte earns, for each of its 16 values."""
+    own = np.unpackbits(code, bitorder="little").reshape(-1, 1, 4)
+    agrees = own == (np.arange(16)[:, None] >> np.arange(4) & 1)
+    table = (agrees * weights.reshape(-1, 1, 4)).sum(axis=2).ravel()
+    given = {"field": row_fields(shelf)[0], "width": len(code)}
+    return _scored(among, _AGREEMENT, table + _PRINTABLE, given)
 
 
-def _scored(among: Json, script: str, parameters: Json) -> Json:
+def _scored(among: Json, script: str, query: Ints, given: Json) -> Json:
+    parameters = given | {"query": "".join(map(chr, query.tolist()))}
     return {"script_score": {"query": among, "script": {"source": script, "params": parameters}}}

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from hxman.errors import StoreError
 from hxman.items import Share
 from hxman.store.opensearch.address import Address
-from hxman.store.opensearch.catalogue import Catalogue
+from hxman.store.opensearch.catalogue import FORMAT_VERSION, Catalogue, Head
 from hxman.store.opensearch.client import Client
-from hxman.store.opensearch.generation import Facts, Generation
+from hxman.store.opensearch.generation import Generation, Outline
 from hxman.store.opensearch.lease import Lease
 from hxman.store.opensearch.nodes import Nodes, UnreachableError
 from hxman.store.opensearch.snapshot import ClusterSnapshot
-from hxman.store.opensearch.succession import Succession
+from hxman.store.opensearch.upgrade import bring_up_to_date
 from hxman.store.opensearch.writer import ClusterWriter
 from hxman.store.protocol import Snapshot, Writer
 
@@ -29,38 +29,59 @@ class ClusterStore:
 
     @contextmanager
     def read(self) -> Iterator[Snapshot]:
-        facts, loaded = self._current(), self._loaded  # Read once: another thread may replace it.
-        if loaded is None or loaded.facts != facts:
-            loaded = self._loaded = Generation(self._catalogue, facts)
+        outline, loaded = self._current(), self._loaded  # Read once: another thread may replace it.
+        if loaded is None or loaded.outline != outline:
+            loaded = self._loaded = Generation(self._catalogue, outline)
         yield ClusterSnapshot(self._catalogue, loaded)
 
     @contextmanager
     def write(self, *, to_check: bool = False, share: Share | None = None) -> Iterator[Writer]:
-        catalogue = Catalogue(Client(self._nodes, WRITING_PATIENCE))
         if to_check:
             self._current()
-        elif self._catalogue.head() is None:
-            catalogue.create()
+        elif self._head() is None:
+            Catalogue(Client(self._nodes, WRITING_PATIENCE)).create()
+        with self._writing(share) as writer:
+            yield writer
+
+    @contextmanager
+    def _writing(self, share: Share | None) -> Iterator[Writer]:
+        catalogue = Catalogue(client := Client(self._nodes, WRITING_PATIENCE))
         lease, is_reachable = Lease(catalogue, share), True
         try:
-            generations = Succession(catalogue, lease, lease.acquire())
+            head = lease.acquire()
             # A run that was cut off may have left writes that searches do not see yet.
-            catalogue.client.refresh(self.name)
-            if generations.current:
-                generations.current.refresh()
-            yield (writer := ClusterWriter(catalogue, lease, generations))
+            client.refresh(self.name)
+            if head["format"] < FORMAT_VERSION:
+                bring_up_to_date(catalogue, lease, head)
+            if current := lease.check()["current"]:
+                client.refresh(f"{self.name}.{current['name']}")
+            outline = Outline(**current) if current else Outline("", _first_layout(client), {}, {})
+            yield (writer := ClusterWriter(catalogue, lease, outline))
             if writer.finish_share():
-                generations.settle()
+                writer.settle()
         except UnreachableError:
             is_reachable = False
             raise
         finally:
             lease.release(self._catalogue if is_reachable else None)
 
-    def _current(self) -> Facts:
-        head = self._catalogue.head()
-        if not (head and head["current"]):
+    def _head(self) -> Head | None:
+        if (head := self._catalogue.head()) and head["format"] < FORMAT_VERSION:
+            with self._writing(None):
+                pass
+            return self._catalogue.head()
+        return head
+
+    def _current(self) -> Outline:
+        if not ((head := self._head()) and head["current"]):
             raise StoreError(
                 f"Nothing is indexed in {self.location}; check its name, or run hxman index first."
             )
-        return Facts(**head["current"])
+        return Outline(**head["current"])
+
+
+def _first_layout(client: Client) -> dict[str, int]:
+    if "shards" in (asked := client.address.layout):
+        return asked
+    health = client.call("GET", "/_cluster/health") or {}
+    return {"shards": health["number_of_data_nodes"]} | asked

@@ -13,9 +13,17 @@ def weighted(part: str) -> tuple[float, str]:
     return (float(found[1]), found[2]) if (found := _WEIGHTED.fullmatch(part)) else (1, part)
 
 
-def key_values(given: Iterable[str] | None) -> dict[str, str]:
+def key_values(given: Iterable[str] | None, cure: str = "give one") -> dict[str, str]:
     """The values of a repeated NAME=VALUE option."""
+    values: dict[str, str] = {}
     for option in given or []:
-        if "=" not in option:
+        name, equals, value = option.partition("=")
+        if not equals:
             raise HxmanError(f"{option!r} has no = in it; write it as NAME=VALUE.")
-    return dict(option.partition("=")[::2] for option in given or [])
+        if values.setdefault(name, value) != value:
+            raise HxmanError(f"{name} is given twice, as {values[name]!r} and {value!r}; {cure}.")
+    return values
+
+
+def field_values(given: Iterable[str] | None) -> dict[str, str]:
+    return key_values(given, "for either value, use where with NAME=A|B")

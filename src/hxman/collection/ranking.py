@@ -1,0 +1,164 @@
+"""From a query to hits: candidates from the store, then one score, rows, groups and the best k."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from hxman.collection.request import Request
+from hxman.collection.scoring import Nearness, Scorer
+from hxman.collection.view import View
+from hxman.collection.wording import Wording
+from hxman.features import Coded
+from hxman.items import Hit, Item, Kind
+from hxman.progress import log
+from hxman.terms.conditions import Condition, Not, all_of, any_of, has
+from hxman.terms.describing import SEVERAL_ROWS, Text, of_kind, texts_in, texts_of
+from hxman.terms.fields import has_value, value_term
+from hxman.terms.filters import DATED
+
+_WORTH_TELLING = 0.01
+_LEAST_BY_WORDS, _DEEPEST = 20, 10_000
+_LONGEST_SHOWN = 200
+
+
+class Found(NamedTuple):
+    item: Item
+    hit: Hit
+    bonus: float
+    """What words added to its score."""
+
+
+class Answer(NamedTuple):
+    found: list[Found]
+    kind: Kind
+    query: Coded
+    searched: int
+    """How many items passed the filter."""
+
+    @property
+    def hits(self) -> list[Hit]:
+        return [one.hit for one in self.found]
+
+
+class Search:
+    def __init__(self, view: View, request: Request) -> None:
+        self._view, self._request, count = view, request, view.store.count
+        self._kind = kind = request.find or self._usually_sought()
+        self._sieve = request.only.sieve(count)
+        self._scorer = Scorer(view, request.terms, kind)
+        self._wordings = [
+            (Wording(term.content, kind, count), share)
+            for term, share in zip(request.terms, self._scorer.shares, strict=True)
+            if request.words and share and isinstance(term.content, str)
+        ]
+        self._wanted = [wording for wording, share in self._wordings if share > 0]
+
+    def answer(self) -> Answer:
+        asked = dict(self._sieve.conditions)
+        if required := [one for wording in self._wanted for one in wording.required()]:
+            asked["the words in quotes"] = all_of(*required)
+        among = all_of(has(of_kind(self._kind)), *asked.values())
+        found = self._best(among) if (searched := self._view.store.count([among])[0]) else []
+        self._tell_what_is_left_out(asked, bool(found))
+        kept = [one for one in found if one.hit.score >= self._request.min_score]
+        return Answer(kept, self._kind, self._scorer.query, searched if found else 0)
+
+    def _best(self, among: Condition) -> list[Found]:
+        """A store knows no rows, phrases or groups, so it is asked for more until these do."""
+        request, best, seen = self._request, dict[object, Found](), set[int]()
+        k = depth = request.k
+        while True:
+            only = all_of(among, *self._in_other_groups(best))
+            nearest = self._scorer.propose(only, depth, request.mode, request.exact)
+            ids = [*nearest, *self._by_words(only, depth)]
+            near = self._scorer.measure(list(dict.fromkeys(ids)), request.mode)
+            for item in self._view.get(item_id for item_id in near if item_id not in seen):
+                for group, found in self._hits(item, near[item.id]):
+                    best[group] = min(best.get(group, found), found, key=self._rank)
+            seen.update(near)
+            ranked = sorted(best.values(), key=self._rank)[:k]
+            floor = min((near[item].score for item in nearest if item in near), default=0)
+            is_sure = len(ranked) == k and (not request.words or ranked[-1].hit.score >= floor)
+            if is_sure or len(nearest) < depth:
+                return ranked
+            if (depth := 4 * depth) > max(4 * _DEEPEST, 16 * k):
+                if len(ranked) < k:
+                    log.warning("Only the %d nearest items were looked through.", len(nearest))
+                return ranked
+
+    def _by_words(self, only: Condition, depth: int) -> Iterator[int]:
+        for tier in (tier for wording in self._wanted for tier in wording.tiers()):
+            size = max(depth, _LEAST_BY_WORDS)
+            yield from self._scorer.propose(all_of(only, tier), size, "best", self._request.exact)
+
+    def _in_other_groups(self, best: dict[object, Found]) -> list[Condition]:
+        if not (name := self._request.group_by) or not best:
+            return []
+        is_new = Not(has(*(group for group in best if isinstance(group, str))))
+        is_of_a_group = [has_value(name)] * (None in best)
+        return [any_of([all_of(is_new, *is_of_a_group), has(SEVERAL_ROWS)])]
+
+    def _hits(self, item: Item, near: Nearness) -> Iterator[tuple[object, Found]]:
+        """Each with its group: none, one, or one for each of the item's rows."""
+        rows, texts = self._sieve.rows(item), texts_of(item) if self._wordings else []
+        if not rows or not all(wording.has_phrases(texts) for wording in self._wanted):
+            return
+        strength, matched = 0.0, dict[Text, set[str]]()
+        for wording, share in self._wordings:
+            found = wording.found_in(texts)
+            strength += share * wording.strength(found)
+            matched |= found if share > 0 else {}
+        bonus = strength * self._scorer.room_above(near.score)
+        told = _by_origin(matched) if strength >= _WORTH_TELLING else {}
+        hit = item.hit(near.score + bonus, near.distance, near.part, told)
+        fits = [sum(len(matched.get(text, ())) for text in texts_in(row)) for row in rows]
+        rows = [rows[place] for place in sorted(range(len(rows)), key=lambda n: -fits[n])]
+        if name := self._request.group_by:
+            yield from (
+                (value_term(name, r), Found(item, replace(hit, fields=r), bonus)) for r in rows
+            )
+        else:
+            is_singled_out = len(rows) < len(item.variants) or len(set(fits)) > 1
+            yield (
+                item.id,
+                Found(item, replace(hit, fields=rows[0]) if is_singled_out else hit, bonus),
+            )
+
+    def _rank(self, found: Found) -> tuple[float, int]:
+        hit = found.hit
+        return -hit.score if self._request.mode == "best" else hit.distance, found.item.order
+
+    def _usually_sought(self) -> Kind:
+        """A picture that is mixed with other things describes a picture."""
+        is_one_picture = [term.modality for term in self._request.terms] == ["image"]
+        return "text" if is_one_picture and self._view.count("text") else "image"
+
+    def _tell_what_is_left_out(self, asked: dict[str, Condition], found_any: bool) -> None:
+        kind, own = self._kind, has(of_kind(self._kind))
+
+        def count(*conditions: Condition) -> int:
+            return self._view.store.count([all_of(own, *conditions)])[0]
+
+        if not (found_any or (asked and count())):
+            log.warning("The collection has no %ss; index some, or change --find.", kind)
+        elif not found_any:
+            alone = [name for name, one in asked.items() if len(asked) == 1 or not count(one)]
+            log.warning("No %s has %s.", kind, alone[0] if alone else "all that the filters ask")
+        if self._sieve.DATE in asked:
+            others = [condition for name, condition in asked.items() if name != self._sieve.DATE]
+            if undated := count(Not(DATED), *others):
+                log.warning(
+                    "Left out for having no date: %d %s%s.", undated, kind, "s" * (undated > 1)
+                )
+        if found_any and (name := self._request.group_by) and not count(has_value(name)):
+            log.warning("No %s has the field %s, so all are one group.", kind, name)
+
+
+def _by_origin(matched: dict[Text, set[str]]) -> dict[str, list[str]]:
+    """The texts that hold the most of the query, and any that adds a word to theirs."""
+    told, by_origin = set[str](), dict[str, list[str]]()
+    for text, words in sorted(matched.items(), key=lambda one: (-len(one[1]), len(one[0].text))):
+        if words - told:
+            by_origin.setdefault(text.origin, []).append(text.text[:_LONGEST_SHOWN])
+            told |= words
+    return by_origin

@@ -1,0 +1,75 @@
+"""A query in a collection's spaces: the items that they propose, and how near each is."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hxman.arrays import restore
+from hxman.collection.view import View
+from hxman.features import Coded, Features, Modality, Mode
+from hxman.index.search import cosines
+from hxman.items import Item
+from hxman.model.queries import Term, features_of, mixed
+from hxman.store.protocol import Rows
+from hxman.terms.conditions import Condition
+
+_ROOM_ACROSS = 0.3
+"""How far the backbone's cosines between a text and any images lie apart, at the most."""
+
+
+class Nearness(NamedTuple):
+    """Of an item's best part."""
+
+    score: float
+    distance: int
+    part: int
+
+
+class Scorer:
+    def __init__(self, view: View, terms: Sequence[Term], among: Modality) -> None:
+        self._view, self._shelf = view, view.shelf(among)
+        each = [self._coded(term, among) for term in terms]
+        self.query, self.shares = mixed(view.model, terms, each, among)
+        """The score is the sum of each term's own, times its share."""
+
+    def propose(self, only: Condition, k: int, mode: Mode, exact: bool) -> list[int]:
+        return self._view.store.nearest(self._shelf, self.query, k, mode, only, exact=exact)
+
+    def measure(self, ids: Sequence[int], mode: Mode) -> dict[int, Nearness]:
+        """Worked out here, so that both stores agree to the last digit."""
+        if not (rows := self._view.store.rows(self._shelf, ids)):
+            return {}
+        vectors = np.vstack([own.vectors for own in rows.values()])
+        scores = iter(cosines(vectors, np.arange(len(vectors)), self.query).tolist())
+        codes = np.vstack([own.codes for own in rows.values()])
+        distances = iter(np.bitwise_count(codes ^ self.query.codes).sum(axis=1).tolist())
+        return {
+            item: min(
+                (Nearness(next(scores), next(distances), part) for part in range(len(own.codes))),
+                key=lambda near: -near.score if mode == "best" else near.distance,
+            )
+            for item, own in rows.items()
+        }
+
+    def room_above(self, score: float) -> float:
+        """What would lift an item with this score for a text above all others."""
+        if self._shelf[1] == "text":
+            return 1 - score
+        return _ROOM_ACROSS + 2 * self._view.model.blend
+
+    def _coded(self, term: Term, among: Modality) -> Coded:
+        model, item, shelf = self._view.model, term.content, self._view.shelf(term.modality)
+        found = isinstance(item, Item) and self._view.with_content(item.kind, item.digest, shelf)
+        if found:
+            return self._as_query(term.modality, found[1], among)
+        return model.code(term.modality, features_of(model, term), among)
+
+    def _as_query(self, modality: Modality, rows: Rows, among: Modality) -> Coded:
+        """From what is stored alone, so that the item's drive may be away."""
+        model, vectors = self._view.model, restore(rows.vectors[:1])
+        if model.can_recode(model):
+            return model.code(modality, Features(vectors), among)
+        signs = 2.0 * np.unpackbits(rows.codes[:1], axis=1, count=model.bits, bitorder="little") - 1
+        weights = signs * np.abs(vectors[:, -model.bits :]) if model.blend else signs
+        return Coded(rows.codes[:1], vectors, weights, model.method.least_shortlist(among))

@@ -1,0 +1,71 @@
+"""One state of a collection, with the models that belong to it."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from hxman.arrays import Codes, Floats, restore
+from hxman.collection.catalogue import Catalogue, batches
+from hxman.errors import ChangedError
+from hxman.features import Modality
+from hxman.items import Kind
+from hxman.model.model import Model
+from hxman.records import SKIPS
+from hxman.store.protocol import MAIN, Shelf, Snapshot, on_shelf
+
+
+class View(Catalogue):
+    def __init__(self, store: Snapshot, models: Mapping[str, Model]) -> None:
+        super().__init__(store)
+        self.models = models
+        """By role."""
+        self.model = models[MAIN]
+
+    def shelf(self, modality: Modality, role: str = MAIN) -> Shelf:
+        return self.store.spaces[role], modality
+
+    def codes(self, kind: Kind) -> tuple[list[int], Codes]:
+        """All ids of a kind, in the order added, and the code of each one's first part."""
+        shelf, ids, codes = self.shelf(kind), list[int](), bytearray()
+        for batch in batches(self.store.ids(on_shelf(shelf))):
+            rows = self.store.rows(shelf, batch)
+            ids += rows
+            codes += b"".join(own.codes[0].tobytes() for own in rows.values())
+        return ids, np.frombuffer(codes, np.uint8).reshape(-1, shelf[0].code_bytes)
+
+    def embeddings(self, kind: Kind, ids: list[int]) -> Floats:
+        """The backbone's, of each one's first part."""
+        rows = self.store.rows(shelf := self.shelf(kind), list(set(ids)))
+        if not rows.keys() >= set(ids):
+            raise ChangedError("An item")
+        vectors = np.array([rows[item].vectors[0] for item in ids], np.int8)
+        return self.model.embeddings(restore(vectors.reshape(-1, shelf[0].vector_width)))
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "images": self.count("image"),
+            "texts": self.count("text"),
+            "bits": self.model.bits,
+            "model": self.model.method.name,
+            "trained": not self.model.is_untrained,
+        }
+
+    def skipped_count(self) -> int:
+        return len(self.store.notes(SKIPS))
+
+    def info(self) -> dict[str, Any]:
+        sources = self.sources
+        skipping = sources if self.skipped_count() else []
+        return {
+            **self.summary(),
+            "backbone": self.model.backbone.name,
+            "fast": self.model.backbone.fast,
+            "sources": [str(source.path) for source in sources],
+            "excluded": {str(s.path): list(s.rules.exclude) for s in sources if s.rules.exclude},
+            "skipped": {
+                s.shown(skip.path): skip.reason for s in skipping for skip in self.skips(s)
+            },
+            "passed_over": dict(sum(map(Counter, self.passed_over()), Counter()).most_common()),
+        }

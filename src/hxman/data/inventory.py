@@ -1,0 +1,140 @@
+"""What a source holds, a folder at a time. A folder that looks as it did is not gone through."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from hxman.data.pairs import Pair
+from hxman.errors import HxmanError
+from hxman.items import Entry, Fields, Source
+from hxman.text import digest, normal
+
+_BACKSLASH = re.compile(r"\\([][!# \\]?)")
+
+
+class Seen(NamedTuple):
+    fingerprint: str
+    """Of a folder's files. Empty where it must be gone through again."""
+    passed_over: Mapping[str, int] = {}
+    """How many files of each kind are not indexed."""
+
+
+Survey = Mapping[str, Seen]
+
+
+@dataclass
+class Inventory:
+    source: Source
+    is_folder: bool
+    """Whether it comes from walking a folder, and not from a file that names its items."""
+    survey: dict[str, Seen] = field(default_factory=dict)
+    unchanged: set[str] = field(default_factory=set)
+    entries: list[Entry] = field(default_factory=list)
+    """Of all folders but the unchanged ones."""
+    sidecars: dict[str, list[Path]] = field(default_factory=dict)
+    unreadable: list[str] = field(default_factory=list)
+    """Path prefixes under which something could not be read. What is stored of them stays."""
+
+    @property
+    def passed_over(self) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for seen in self.survey.values():
+            total.update(seen.passed_over)
+        return total
+
+    def is_as_it_was(self, folder: str, fingerprint: str, known: Survey) -> bool:
+        self.survey[folder] = Seen(fingerprint)
+        if is_same := bool(fingerprint) and known.get(folder, Seen("")).fingerprint == fingerprint:
+            self.survey[folder] = known[folder]
+            self.unchanged.add(folder)
+        return is_same
+
+
+class Scan(NamedTuple):
+    files: list[str]
+    folders: list[str]
+    links: list[str]
+    """To folders."""
+    stamps: str
+    """It changes when any of the files does."""
+
+
+def scan(folder: Path) -> Scan:
+    files, folders, links, stamps = (list[str]() for _ in range(4))
+    with os.scandir(folder) as found:
+        for one in found:
+            try:
+                if one.is_dir():
+                    (links if one.is_symlink() else folders).append(one.name)
+                    continue
+                status = one.stat()
+                stamps.append(
+                    f"{one.name}/{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+                )
+            except OSError as error:
+                stamps.append(f"{one.name}/{error.errno}")
+            files.append(one.name)
+    return Scan(sorted(files), sorted(folders), links, digest("\0".join(sorted(stamps))))
+
+
+class Exclusion:
+    """Whether a path within a source is left out, in whatever case or Unicode spelling."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        patterns = list(patterns)
+        self._any = _matcher(patterns) if patterns else None
+        self._idle = {one: _matcher([one]) for one in patterns if not one.startswith("!")}
+
+    def __call__(self, path: str) -> bool:
+        if is_excluded := bool(path and self._any and self._any(path)):
+            self._idle = {one: fits for one, fits in self._idle.items() if not fits(path)}
+        return is_excluded
+
+    @property
+    def idle(self) -> set[str]:
+        """The patterns that have left out nothing so far."""
+        return set(self._idle)
+
+
+def _matcher(patterns: list[str]) -> Callable[[str], bool]:
+    from pathspec import GitIgnoreSpec
+
+    lines = []
+    for pattern in (normal(pattern).lower() for pattern in patterns):
+        # A backslash is an escape to git, and what Windows puts between folders.
+        lines += [_BACKSLASH.sub(lambda found: found[0] if found[1] else "/", pattern)]
+        lines += [pattern] * bool(re.search(r"\\[*?]", pattern))
+    try:
+        spec = GitIgnoreSpec.from_lines(lines)
+    except ValueError as error:
+        raise HxmanError(f"{error}; write it as in a .gitignore file.") from error
+    return lambda path: spec.match_file(normal(path).lower())
+
+
+def entries_of(rows: Iterable[Pair]) -> list[Entry]:
+    """Each image once, with what all its rows say of it; then each text."""
+    by_image: dict[str, list[Pair]] = {}
+    texts, repeats = [], dict[tuple[str, str], int]()
+    for row in rows:
+        if row.image:
+            by_image.setdefault(row.image, []).append(row)
+        if row.text:
+            repeat = repeats[row.image, row.text] = repeats.get((row.image, row.text), -1) + 1
+            texts.append(Entry("text", row.image, row.text, repeat, row.labels, _distinct([row])))
+    return [*(_image_entry(*named) for named in by_image.items()), *texts]
+
+
+def _image_entry(image: str, rows: list[Pair]) -> Entry:
+    labels = tuple(sorted({label for row in rows for label in row.labels}))
+    captions = tuple(dict.fromkeys(row.text for row in rows if row.text))
+    return Entry("image", image, labels=labels, rows=_distinct(rows), captions=captions)
+
+
+def _distinct(rows: list[Pair]) -> tuple[Fields, ...]:
+    if len(rows) == 1:
+        return (rows[0].fields,) if rows[0].fields else ()
+    return tuple({repr(row.fields): row.fields for row in rows if row.fields}.values())

@@ -1,0 +1,95 @@
+"""Items, sources and skipped files as a store keeps them: JSON behind a checksum."""
+
+import json
+import zlib
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hxman.errors import DamageError
+from hxman.facts import Facts
+from hxman.items import Entry, Item, Listing, Part, Rules, Skip, Source
+from hxman.text import digest
+
+SOURCES, SKIPS = "source/", "skip/"
+"""How the names of their notes begin."""
+UPGRADING = "Bringing %s to format %d, once. The next hxman index adds its captions and keywords."
+_MOST_BRACKETS = 100
+
+
+class Record(NamedTuple):
+    id: int
+    order: int
+    body: str
+
+
+def sealed(value: object) -> str:
+    text = json.dumps(value, separators=(",", ":"))  # In ASCII, which spells any file's name.
+    return f"{zlib.crc32(text.encode()):08x}{text}"
+
+
+def unsealed(body: str) -> Any:
+    if body[:8] != f"{zlib.crc32(body[8:].encode(errors='replace')):08x}":
+        raise DamageError
+    return json.loads(body[8:])
+
+
+def record_of(item: Item) -> Record:
+    listings = [[source.key, _stated(entry)] for source, entry in item.listings]
+    body = item.kind, item.digest, listings, item.stamp, _stated(item.facts), item.parts
+    return Record(item.id, item.order, sealed(body))
+
+
+def item_of(record: Record, sources: Mapping[str, Source]) -> Item:
+    kind, content, listed, stamp, facts, parts = unsealed(record.body)
+    listings = tuple(Listing(sources[key], Entry(**_tupled(entry))) for key, entry in listed)
+    parts = tuple(Part(*part) for part in parts)
+    return Item(kind, content, listings, stamp, Facts(**_tupled(facts)), parts, *record[:2])
+
+
+def enrolled(source: Source, others: Collection[Source]) -> Source:
+    """Its key comes from its path, so that parts which begin together agree on it."""
+    key, taken = digest(str(source.path))[:8], {other.key for other in others}
+    while key in taken:
+        key = digest(key)[:8]
+    return replace(source, key=key, number=1 + max((o.number for o in others), default=0))
+
+
+def source_note(source: Source) -> dict[str, str]:
+    value = str(source.path), str(source.root), asdict(source.rules), source.key, source.number
+    return {SOURCES + source.key: sealed(value)}
+
+
+def source_of(note: str) -> Source:
+    path, root, rules, key, number = unsealed(note)
+    return Source(Path(path), Path(root), Rules(**_tupled(rules)), key, number)
+
+
+def skip_notes(source: Source, skips: Iterable[Skip]) -> dict[str, str]:
+    return {f"{SKIPS}{source.key}/{digest(skip.path)}": sealed(skip) for skip in skips}
+
+
+def with_old_fields(entry: Entry, spelled: str) -> Entry:
+    """Earlier formats kept one row's fields, and let in some that no search could return."""
+    try:
+        row = json.loads(spelled, parse_constant=lambda _: None)
+        if spelled.count("[") + spelled.count("{") > _MOST_BRACKETS:
+            row = {n: json.dumps(v) if _is_too_deep(v) else v for n, v in row.items()}
+    except RecursionError:
+        row = {"fields": spelled}
+    return replace(entry, rows=(row,) if row else ())
+
+
+def _is_too_deep(value: object, depth: int = 0) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return depth > _MOST_BRACKETS or any(_is_too_deep(one, depth + 1) for one in inner)
+
+
+def _stated(value: Entry | Facts) -> dict[str, Any]:
+    """What is empty is left out, so a later release may add what it likes."""
+    return {one.name: own for one in fields(value) if (own := getattr(value, one.name))}
+
+
+def _tupled(stated: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in stated.items()}

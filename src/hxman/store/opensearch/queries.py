@@ -1,0 +1,44 @@
+"""A condition in the engine's own terms."""
+
+from hxman.store.opensearch.client import Json
+from hxman.terms.conditions import (
+    AllOf,
+    AnyOf,
+    Between,
+    Condition,
+    Covers,
+    Has,
+    InSpace,
+    Like,
+    Not,
+)
+
+
+def query_of(condition: Condition) -> Json:
+    match condition:
+        case Has(terms):
+            return _one_of(sorted(terms))
+        case Between(low, high):
+            return {"range": {"terms": {"gte": low, "lt": high}}}
+        case Like(pattern):
+            return {"wildcard": {"terms": pattern.replace("\\", "\\\\")}}
+        case Covers(weights, least):
+            each = [{"constant_score": {"filter": _one_of([t]), "boost": w}} for t, w in weights]
+            return {"function_score": {"query": {"bool": {"should": each}}, "min_score": least}}
+        case InSpace(name):
+            return {"term": {"spaces": name}}
+        case AllOf(conditions):
+            return all_of(*map(query_of, conditions))
+        case AnyOf(conditions):
+            return {"bool": {"should": [*map(query_of, conditions)], "minimum_should_match": 1}}
+        case Not(opposite):
+            return {"bool": {"must_not": query_of(opposite)}}
+
+
+def all_of(*queries: Json) -> Json:
+    return {"bool": {"filter": list(queries)}}
+
+
+def _one_of(terms: list[str]) -> Json:
+    """A single term is counted without being read."""
+    return {"term": {"terms": terms[0]}} if len(terms) == 1 else {"terms": {"terms": terms}}

@@ -1,0 +1,128 @@
+"""The terms that an item is indexed under. Collections store them: a change needs a migration."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from hxman.items import Fields, Item, Kind, Listing, Source
+from hxman.terms.conditions import term
+from hxman.terms.fields import field_terms
+from hxman.terms.scales import DATES
+from hxman.terms.words import spaced, words_in
+from hxman.text import caseless, digest, normal
+
+RETIRED, SEVERAL_ROWS = "retired", "several rows"
+TAKEN = "taken"
+
+_MOST_TEXTS = 2000
+_NO_WORD = re.compile(r"-?\d*[.,]\d{1,2}|true|false|https?://\S+", re.IGNORECASE)
+
+
+class Text(NamedTuple):
+    """Some of an item's words."""
+
+    origin: str
+    text: str
+    is_name: bool = True
+    """Whether it names the item, where a caption describes it."""
+
+
+def of_kind(kind: Kind) -> str:
+    return term("kind", kind)
+
+
+def of_content(kind: Kind, content_digest: str) -> str:
+    return term("content", kind, content_digest)
+
+
+def of_source(source: Source, *folder: str) -> str:
+    return term("source", source.key, *folder)
+
+
+def of_label(label: str) -> str:
+    return term("label", caseless(label))
+
+
+def of_folder(folder: str) -> str:
+    """By its absolute path."""
+    return term("folder", normal(folder).rstrip("/") + "/")
+
+
+def of_folder_names(folder: str) -> str:
+    return term("folders", caseless(folder).rstrip("/") + "/")
+
+
+def of_word(kind: Kind, word: str) -> str:
+    return f"word\t{kind}\t{word}"
+
+
+def of_whole_text(kind: Kind, spaced_text: str) -> str:
+    return term("whole", kind, digest(spaced_text)[:12])
+
+
+def texts_of(item: Item) -> list[Text]:
+    facts, texts = item.facts, list[Text]()
+    for source, entry in item.listings:
+        texts += [Text("text", entry.text, False)]
+        if entry.path:
+            folder, name = posixpath.split(entry.path)
+            folders = [source.path.name] * (source.path == source.root) + folder.split("/")
+            texts += [Text("name", posixpath.splitext(name)[0])]
+            texts += [Text("folder", one) for one in folders]
+        texts += [Text("caption", caption, False) for caption in entry.captions]
+        texts += [Text("label", label) for label in entry.labels]
+        texts += [text for row in entry.rows for text in texts_in(row)]
+    texts += [Text("caption", caption, False) for caption in facts.captions]
+    texts += [Text("keyword", keyword) for keyword in facts.keywords]
+    texts += [Text("person", person) for person in facts.people]
+    texts += [Text("place", place) for place in facts.places]
+    texts += [Text("year", facts.taken[:4], False)]
+    return list(islice(dict.fromkeys(text for text in texts if text.text), _MOST_TEXTS))
+
+
+def texts_in(fields: Fields) -> Iterator[Text]:
+    for name, value in fields.items():
+        for member in value if isinstance(value, list) else [value]:
+            if isinstance(member, str | int) and not _NO_WORD.fullmatch(text := str(member)):
+                yield Text(name, text, text.count(" ") < 4)
+
+
+class Describer:
+    """Asks the disk once where each folder really lies, so keep it for one batch only."""
+
+    def __init__(self) -> None:
+        self._real = cache(lambda root, folder: Path(os.path.realpath(root / folder)).as_posix())
+        self._of_folder = cache(lambda folder: [of_folder(folder), of_folder_names(folder)])
+
+    def of_file(self, kind: Kind, listing: Listing) -> str:
+        """One for each image, through whichever source; and one for all its captions."""
+        source, entry = listing
+        real = f"{self._real(source.root, entry.folder)}/{posixpath.basename(entry.path)}"
+        return term("file", kind, digest(real)[:20])
+
+    def terms(self, item: Item) -> set[str]:
+        terms = {of_content(item.kind, item.digest)}
+        if not item.listings:
+            return terms | {RETIRED}
+        terms.add(of_kind(item.kind))
+        if item.facts.taken:
+            terms.update(DATES.terms(item.facts.taken, TAKEN))
+        for listing in item.listings:
+            source, entry = listing
+            terms.update([of_source(source), of_source(source, entry.folder)])
+            terms.update(self._of_folder(self._real(source.root, entry.folder)))
+            terms.update(map(of_label, entry.labels), *map(field_terms, entry.rows))
+            if entry.path:
+                terms.add(self.of_file(item.kind, listing))
+            if entry.rows[1:]:
+                terms.add(SEVERAL_ROWS)
+        for _, text, _ in texts_of(item):
+            terms.update(of_word(item.kind, word) for word in words_in(text))
+            if " " in text or not text.isascii():  # A single word has its own term.
+                terms.add(of_whole_text(item.kind, spaced(text)))
+        return terms
