@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 import scipy.io
+import scipy.sparse
 from sklearn.metrics import average_precision_score, precision_score
 from test_bench import EXAMPLE, ONCE, features  # noqa: F401
 from tiny import colour_of, write_pairs, write_picture
@@ -177,6 +178,7 @@ def test_codes_score_the_same_however_they_are_saved(tmp_path, data_set, out):
         "signs.mat": signs,
         "packed.mat": packed | {"bits": 8.0},
         "columns.mat": each(lambda codes: codes.T > 0),
+        "sparse.mat": each(lambda codes: scipy.sparse.csc_matrix(codes > 0)),
         "struct.mat": {"result": signs},
     }
     for name, arrays in files.items():
@@ -185,7 +187,7 @@ def test_codes_score_the_same_however_they_are_saved(tmp_path, data_set, out):
         )
     rows = hxman.run_bench(data_set, out, codes={name: tmp_path / name for name in files})
     [(bits, score)] = {(row["bits"], row["text_to_image"]) for row in rows}
-    assert (len(rows), bits, score > 0.35) == (8, 8, True)
+    assert (len(rows), bits, score > 0.35) == (9, 8, True)
 
 
 def test_a_file_may_bring_fused_codes(tmp_path, data_set, out):
@@ -212,6 +214,7 @@ def test_a_file_may_bring_fused_codes(tmp_path, data_set, out):
             "float64 values that are not bits",
         ),
         (dict.fromkeys(noisy_codes(0), np.full((240, 2), 200, "u1")) | {"bits": 8}, "or 16, not 8"),
+        (noisy_codes(0) | {"text_codes": np.array([[1, 1], [1]], object)}, "of one shape"),
         (noisy_codes(0) | {"format": 2}, "upgrade hxman"),
     ],
 )
@@ -247,6 +250,13 @@ def test_exported_features_are_a_data_set_that_gives_the_same_scores(
     np.savez(tmp_path / "older.npz", **older | {"format": 1})
     again = hxman.run_bench(tmp_path / "older.npz", tmp_path / "c", **options)
     np.testing.assert_allclose(scores(again, "cmfh"), scores(rows, "cmfh"))
+
+
+def test_a_listed_split_may_not_train_on_the_image_of_a_query(tmp_path, out):
+    arrays = dict.fromkeys(["images", "texts", "labels"], np.eye(4, 3))
+    np.savez(tmp_path / "a.npz", **arrays, queries=[0], training=[1, 2], image_of=[0, 0, 1, 2])
+    with pytest.raises(HxmanError, match="trains on the images of some queries"):
+        hxman.run_bench(tmp_path / "a.npz", out)
 
 
 def test_scores_at_k_are_those_of_shuffling_the_ties_and_of_scikit_learn(tmp_path, data_set, out):

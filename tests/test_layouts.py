@@ -88,7 +88,7 @@ def test_nuswide_aligns_by_line_and_puts_untagged_images_last(tmp_path, data):
     files["ImageList/Imagelist.txt"] = "".join(
         f"C:\\ImageData\\Flickr\\lake\\{n}.jpg\n" for n in "123"
     )
-    files["NUS_WID_Tags/All_Tags.txt"] = "7\n7   nature zzrare sky \n9 blue\n"
+    files["NUS_WID_Tags/All_Tags.txt"] = "7\n7   nature zzrare sky \n \n9 blue\n\n"
     write(root, files | {"Flickr/lake/1.jpg": ""})
     assert listed(read_pairs(root)) == [
         ("Flickr/lake/2.jpg", "nature sky", ("lake",)),
@@ -97,6 +97,8 @@ def test_nuswide_aligns_by_line_and_puts_untagged_images_last(tmp_path, data):
     write(root, {"NUS_WID_Tags/All_Tags.txt": "7 nature\n"})
     with pytest.raises(HxmanError, match=r"Imagelist\.txt has 3, .*All_Tags\.txt has 1"):
         read_pairs(root)
+    with pytest.raises(HxmanError, match=r"All_Tags\.txt is empty"):
+        read_pairs(write(root, {"NUS_WID_Tags/All_Tags.txt": "\n"}))
 
 
 def test_iapr_descriptions_with_region_labels(tmp_path, data):
@@ -289,7 +291,6 @@ def test_features_in_an_npz_file(tmp_path):
     [
         ("d.npz", {"texts": np.array([{}] * 6)}, {}, "texts in .* Python objects"),
         ("d.npz", {"queries": [6], "training": [1]}, {}, "queries in .* from 0 to 5"),
-        ("d.npz", {"queries": [1], "training": [1, 2]}, {}, "trains on some queries"),
         ("d.npz", {"image_of": [0, 1]}, {}, "for each of its 6 pairs"),
         ("d.npz", {"format": 3}, {}, "format 3; upgrade"),
         ("d.mat", {"ind_test": [0], "ind_train": [1]}, {}, "ind_test in .* from 1 to 6"),

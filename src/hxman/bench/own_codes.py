@@ -23,6 +23,8 @@ class OwnCodes:
     recipe = "codes"
 
     def __init__(self, name: str, files: Sequence[Path]) -> None:
+        if not files:
+            raise HxmanError(f"{name} has no file of codes; give it one for each seed.")
         self.name = name
         self._by_length: dict[int, list[CodesFile]] = defaultdict(list)
         for file in files:
@@ -57,8 +59,9 @@ class CodesFile:
             raise HxmanError(f"Cannot read codes: {error}") from None
         variables.check_format(FORMAT_VERSION)
         kinds = ["image", "text", *(["fused"] if variables.find("fused_codes") else [])]
-        arrays = [np.asarray(variables.get(f"{kind}_codes")) for kind in kinds]
-        if len({array.shape for array in arrays}) > 1 or arrays[0].ndim not in (1, 2):
+        arrays = [variables.get(f"{kind}_codes") for kind in kinds]
+        shape, *others = {getattr(array, "shape", ()) for array in arrays}
+        if others or len(shape) not in (1, 2):
             raise self._unfit(f"it holds {variables.listing()}")
         stacked = np.atleast_3d(np.stack(arrays))  # MATLAB's single columns come as vectors.
         if path.suffix.lower() == ".mat" and stacked.shape[1] < stacked.shape[2]:

@@ -68,13 +68,17 @@ def read(file: Path, image_of: Ints, labels: int) -> tuple[Split, Ints]:
             f"{file} is not a split of these pairs; it needs JSON lists queries, database and "
             f"training, of row numbers from 0 to {len(image_of) - 1}."
         ) from None
+    check(file, split, image_of)
+    return split, columns
+
+
+def check(file: Path, split: Split, image_of: Ints) -> None:
     if np.isin(image_of[split.queries], image_of[split.training]).any():
         raise HxmanError(f"{file} trains on the images of some queries; take them out of one list.")
     if np.isin(split.queries, split.database).any():
         log.warning(
             "In %s some queries are also in the database, and will find their partners.", file
         )
-    return split, columns
 
 
 def _numbers(listed: Sequence[int], limit: int) -> Ints:

@@ -125,6 +125,7 @@ def _split(arrays: PairArrays, image_of: Ints, name: str, seed: int) -> tuple[Sp
     if arrays.split:
         if (name, seed) != ("paper", 0):
             raise HxmanError(f"{arrays.path} has its own split; use that, or give --split a file.")
+        splits.check(arrays.path, arrays.split, image_of)
         return arrays.split, np.arange(labels.shape[1]), "the data set's own"
     sizes = splits.protocol(name, len(np.unique(image_of)), labels.shape[1])
     columns = splits.commonest(labels, sizes.labels)

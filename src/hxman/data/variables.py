@@ -41,7 +41,8 @@ class Variables:
                 f"{key} in {self.path} is damaged or holds Python objects, which hxman never "
                 "loads; save it as an array of numbers or strings."
             )
-        return self.values[key] if key else None
+        value: Any = self.values[key] if key else None
+        return value.toarray() if hasattr(value, "toarray") else value
 
     def row_numbers(self, name: str, count: int, first: int = 0) -> Ints:
         """Numbers from 0, of a list that counts from `first`."""

@@ -72,10 +72,7 @@ def listed_split(variables: Variables, count: int, sides: Sequence[str], first: 
     """From lists of the queries', the database's and the training rows. One of the last will do."""
     queries, database, training = sides
     listed = queries, variables.find(database) or training, variables.find(training) or database
-    split = Split(*(np.unique(variables.row_numbers(name, count, first)) for name in listed))
-    if np.isin(split.queries, split.training).any():
-        raise HxmanError(f"{variables.path} trains on some queries; take them out of one list.")
-    return split
+    return Split(*(np.unique(variables.row_numbers(name, count, first)) for name in listed))
 
 
 def _parts(variables: Variables, columns: Mapping[str, str]) -> list[Names]:
@@ -154,8 +151,6 @@ def _aligned(variables: Variables, wanted: Names) -> list[NDArray[Any]]:
 
 def _as_array(value: Any, *, join: bool) -> NDArray[Any]:
     """Strings come padded and nested: a path as folder and name, or several captions an image."""
-    if hasattr(value, "toarray"):
-        return np.asarray(value.toarray())
     if isinstance(value, list) or (value := np.atleast_1d(value)).dtype.kind in "UO":
         cells = [[str(piece).strip() for piece in np.ravel(cell)] or [""] for cell in value]
         return np.array(["/".join(pieces) if join else pieces[0] for pieces in cells])

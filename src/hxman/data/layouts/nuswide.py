@@ -6,6 +6,7 @@ import numpy as np
 
 from hxman.data.layouts.parts import check_aligned, lines, locate_images, part
 from hxman.data.pairs import Pairs
+from hxman.errors import HxmanError
 
 _LAYOUT = (
     "ImageList/Imagelist.txt, Groundtruth/AllLabels/Labels_sky.txt and the like, "
@@ -29,15 +30,22 @@ def read(path: Path) -> Pairs:
     Those with none of the 1,000 tags come last, so that the others' row numbers serve either way.
     """
     image_list, tag_list = (part(path, name, _LAYOUT) for name in ("Imagelist.txt", "All_Tags.txt"))
-    names, tags = lines(image_list), lines(tag_list)
+    names, tags = _filled(image_list), _filled(tag_list)
     check_aligned({image_list: names, tag_list: tags})
-    vocabulary, columns = set(lines(part(path, "TagList1k.txt", _LAYOUT))), []
+    vocabulary, columns = set(_filled(part(path, "TagList1k.txt", _LAYOUT))), []
     for concept in _CONCEPTS:
         file = part(path, f"Labels_{concept}.txt", _LAYOUT)
-        columns.append([line == "1" for line in lines(file)])
+        columns.append([line == "1" for line in _filled(file)])
         check_aligned({image_list: names, file: columns[-1]})
 
     images, concepts = locate_images(path, names, image_list), np.array(_CONCEPTS)
     texts = [" ".join(tag for tag in line.split()[1:] if tag in vocabulary) for line in tags]
     rows = zip(images, texts, (concepts[row].tolist() for row in np.array(columns).T), strict=True)
     return Pairs.of(path, sorted((row for row in rows if row[2]), key=lambda row: not row[1]))
+
+
+def _filled(file: Path) -> list[str]:
+    """No row of these files is blank: even an untagged image has its id."""
+    if rows := [line for line in lines(file) if line]:
+        return rows
+    raise HxmanError(f"{file} is empty; get it again.")
