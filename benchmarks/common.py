@@ -1,13 +1,30 @@
 """What several benchmarks do alike."""
 
+import csv
+import tempfile
+from pathlib import Path
+
+import hxman
 from hxman.data.pairs import Pairs
 from hxman.encoders.backbone import Backbone
 from hxman.metrics.evaluator import score_similarities
 from hxman.model.examples import complete_rows, encode_pairs
+from hxman.model.file import read_model
 
 
 def examples_of(file):
     return encode_pairs(complete_rows(Pairs.read(file)), Backbone.named(), None).examples
+
+
+def trained(file, rows, **options):
+    """The model that `hxman train` makes of some rows of a pairs file."""
+    pairs = Pairs.read(file)
+    with tempfile.TemporaryDirectory() as scratch:
+        with (part := Path(scratch) / "pairs.csv").open("w", newline="", encoding="utf-8") as out:
+            lines = [(pairs.root / r.image, r.text, "|".join(r.labels)) for r in pairs.rows[rows]]
+            csv.writer(out).writerows([("image", "text", "labels"), *lines])
+        hxman.train(part, Path(scratch) / "model", **options)
+        return read_model(Path(scratch) / "model")
 
 
 def recalls_by_score(of_images, of_texts, examples):

@@ -1,25 +1,21 @@
 """Default search with Flickr8k's test captions, among all of MIRFLICKR's and Flickr8k's photos.
 
-It shows what the shortlist loses as a collection grows, and what training costs a free text.
+It shows what the shortlist loses as a collection grows.
 """
 
 import argparse
-import csv
 import logging
-import tempfile
 from pathlib import Path
 
 import numpy as np
 from common import examples_of, print_table
 
-import hxman
 from hxman.arrays import quantise, restore
 from hxman.data.pairs import Pairs
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
 from hxman.index.blocks import CodeBlocks
 from hxman.index.search import Searchable, shortlist_size
-from hxman.model.file import read_model
 from hxman.model.model import Model
 
 K = 10
@@ -32,16 +28,6 @@ def grown(photos, order):
         if model.is_outgrown(count, 0):
             model = model.refitted(count, 0, lambda _modality, rows: pooled[rows])
     return model
-
-
-def trained(file, rows, **options):
-    pairs = Pairs.read(file)
-    with tempfile.TemporaryDirectory() as scratch:
-        with (part := Path(scratch) / "pairs.csv").open("w", newline="", encoding="utf-8") as out:
-            lines = [(pairs.root / r.image, r.text, "|".join(r.labels)) for r in pairs.rows[rows]]
-            csv.writer(out).writerows([("image", "text", "labels"), *lines])
-        hxman.train(part, Path(scratch) / "model", **options)
-        return read_model(Path(scratch) / "model")
 
 
 def search(model, photos, captions):
@@ -68,9 +54,6 @@ def main():
     models = {
         "untrained, grown from one photo": grown(photos, shuffled),
         "untrained, grown from MIRFLICKR into Flickr8k": grown(photos, np.arange(len(photos))),
-        "300 pairs, 64 bits": trained(captioned, slice(0, 1500, 5)),
-        "300 pairs, 256 bits": trained(captioned, slice(0, 1500, 5), bits=256),
-        "2,000 labelled pairs, 64 bits": trained(tagged, slice(2000)),
     }
     found = {"float vectors": exact}
     for name, model in models.items():

@@ -75,7 +75,10 @@ def _coded(model, vectors):
         return model.code("image", Features(vectors))
     # HX_MAN would need regions. These codes mean nothing, and cost the same to search.
     values = vectors[:, : model.bits] - vectors[:, : model.bits].mean(axis=0)
-    return Coded(pack_signs(values), blended(vectors, values, model.blend), values, 0)
+    finer = blended(vectors, values, model.blend)
+    if model.scorer:
+        finer = model.scorer.evidence("image", vectors, values).vectors()
+    return Coded(pack_signs(values), finer, values, 0)
 
 
 def _name(number):

@@ -42,7 +42,8 @@ def test_damage_is_found_and_rebuilt(
 def test_a_trained_models_codes_come_from_the_photos_or_wait(tmp_path, collection, photos, model):
     collection.add(model=model)
     before = ranking(collection)
-    next((tmp_path / "c.hx").glob("*-image.codes")).unlink()
+    # The model's codes are shorter than the backbone's beside them.
+    min((tmp_path / "c.hx").glob("*-image.codes"), key=os.path.getsize).unlink()
     with pytest.raises(HxmanError, match="run hxman check"):
         collection.search("red")
     (photos / "2.png").rename(tmp_path / "away.png")

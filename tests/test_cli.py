@@ -43,7 +43,7 @@ def test_the_main_job(run, pairs, backbone):
     )
     assert status == 0
     assert "hamming  untrained" in out
-    assert "worse at finding one photo" in out
+    assert "own partner first" in out
     assert "Epoch 4 of 4" in err
 
     assert "45 images and 90 texts" in run("index", pairs, "--model", "m")[1]

@@ -177,7 +177,8 @@ def test_moving_to_a_model_is_atomic_and_resumes(
     moved.add(model=model)
     assert "read 7 images and 80 texts again: about" in caplog.text
     assert (moved.info()["model"], moved.info()["bits"], ids(moved)) == ("hxman", 16, known)
-    assert generations_kept(place(tmp_path / "a")) == 1
+    in_folder = isinstance(place(tmp_path / "a"), Path)  # Where each of two spaces has its files.
+    assert generations_kept(place(tmp_path / "a")) == 1 + in_folder
     fresh.add(source, model=model)
     assert ranking(moved, mode="hamming") == ranking(fresh, mode="hamming")
     assert {colour_of(int(Path(hit.path).stem)) for hit in moved.search("a blue square 5")} == {

@@ -2,16 +2,12 @@ import pickle
 
 import numpy as np
 import pytest
-from tiny import write_pairs, write_rows
+from tiny import COLOURS, write_pairs, write_rows
 
 import hxman
 from hxman import HxmanError
-from hxman.arrays import unit
-from hxman.features import Features
-from hxman.methods.examples import Examples
 from hxman.model import file
 from hxman.model.model import blended
-from hxman.model.trial import Trial
 
 
 def test_training_beats_untrained_codes_and_a_second_run_encodes_nothing(
@@ -23,9 +19,9 @@ def test_training_beats_untrained_codes_and_a_second_run_encodes_nothing(
     # On four images, one direction of a random backbone moves by 0.1 with the CPU's rounding.
     assert np.mean(report.untrained["hamming"]) < 0.8
     assert all(0.3 < score < 0.75 for score in report.chance)
-    assert encoded == {"images": 45, "texts": 90}
+    assert encoded == {"images": 45, "texts": 90 + len(COLOURS)}
     hxman.train(pairs, tmp_path / "b", **quick)
-    assert encoded == {"images": 45, "texts": 90}
+    assert encoded == {"images": 45, "texts": 90 + len(COLOURS)}
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     assert not any((empty_cache / "checkpoints").iterdir())
 
@@ -119,7 +115,7 @@ def test_a_damaged_model_file_is_refused(model, damage):
 
 def test_a_newer_model_format_is_refused_by_name(model):
     with pytest.raises(HxmanError, match="model format 9"):
-        file.from_bytes(model.read_bytes().replace(b'\\"format\\": 2', b'\\"format\\": 9'), "m")
+        file.from_bytes(model.read_bytes().replace(b'\\"format\\": 3', b'\\"format\\": 9'), "m")
 
 
 def test_mistakes_are_found_before_anything_is_encoded(
@@ -137,28 +133,6 @@ def test_mistakes_are_found_before_anything_is_encoded(
         with pytest.raises(HxmanError, match=message):
             hxman.train(source, tmp_path / out, **quick, **arguments)
     assert encoded == {"images": 0, "texts": 0}
-
-
-class Fixed:
-    """In place of a fitted method: it gives these values, whatever it is asked about."""
-
-    def __init__(self, images, texts):
-        self.project_images, self.project_texts = lambda _: images, lambda _: texts
-
-
-def test_a_blend_is_chosen_only_where_it_helps_and_its_effect_is_reported():
-    random = np.random.default_rng(0)
-    images, noise = unit(random.normal(size=(2, 400, 16))).astype("f4")
-    aligned, unrelated = (
-        Examples(Features(images), Features(texts), np.arange(400)).split(0)[1]
-        for texts in (images, noise)
-    )
-    useless = Trial(Fixed(*random.normal(size=(2, 80, 8))), aligned)
-    assert useless.best_blend() == 0
-    assert useless.free_text_recalls(blend=1) == (1, pytest.approx(0, abs=0.1))
-    knowing = Trial(Fixed(*[random.normal(size=(80, 64))] * 2), unrelated)
-    assert knowing.best_blend() >= 0.4
-    assert knowing.free_text_recalls(0.8) == (pytest.approx(0, abs=0.1), 1)
 
 
 def test_one_model_serves_its_shorter_lengths(tmp_path, pairs, quick):

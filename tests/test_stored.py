@@ -13,7 +13,7 @@ import pytest
 from asking import name_of
 
 from hxman import Collection, HammingIndex
-from hxman.arrays import unit
+from hxman.arrays import restore, unit
 from hxman.features import Features
 from hxman.model.file import read_model
 
@@ -55,6 +55,14 @@ def test_a_version_2_model_gives_the_values_that_it_gave(name, image, text):
     assert model.method.project_images(FIRST_ITEM)[0, :3] == pytest.approx(image, abs=1e-4)
     rounding = 1e-4 if model.method.needs_tokens else 5e-3  # It sees vectors as they are stored.
     assert model.code("text", query).weights[0, :3] == pytest.approx(text, abs=rounding)
+
+
+def test_a_version_3_model_gives_the_scores_that_it_gave():
+    model = read_model(V2.with_name("v3") / "scorer.model")
+    known = Features(restore(model.scorer.state["text.bank"][:1]))
+    images = Features(restore(model.scorer.state["image.bank"][:4]))
+    scores = model.scores(model.code("text", known).vectors, model.code("image", images).vectors)
+    assert scores[0] == pytest.approx([0.8994, 0.6943, 0.6848, 0.6849], abs=1e-3)
 
 
 def test_a_version_1_collection_opens_whole(tmp_path):

@@ -21,6 +21,10 @@ def unit(vectors: Floats) -> Floats:
     return scaled
 
 
+def sigmoid(x: Floats) -> Floats:
+    return np.asarray((1 + np.tanh(x / 2)) / 2)
+
+
 def pack_signs(values: Floats) -> Codes:
     """Turn each row into a code, whose bits are 1 where the value is not negative."""
     return np.packbits(values >= 0, axis=-1, bitorder="little")

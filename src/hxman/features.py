@@ -18,6 +18,10 @@ Tokens = NDArray[Any]
 """A row for each region or word: a backbone's vector, or just the word's number in a vocabulary."""
 
 
+def opposite(modality: Modality) -> Modality:
+    return "text" if modality == "image" else "image"
+
+
 class Coded(NamedTuple):
     """Items as a model represents them, one a row."""
 
@@ -73,6 +77,23 @@ class Features:
         """Select items without reading their tokens."""
         chosen, read = np.arange(len(self))[rows], self.read_tokens
         return Features(self.pooled[chosen], read and (lambda some: read(chosen[some])))
+
+    def joined(self, more: "Features") -> "Features":
+        """These items, and then those."""
+        pooled, own, other = (
+            np.vstack([self.pooled, more.pooled]),
+            self.read_tokens,
+            more.read_tokens,
+        )
+        if not (own and other):
+            return Features(pooled)
+
+        def read(rows: Ints) -> list[Tokens]:
+            are_own = rows < len(self)
+            first, second = iter(own(rows[are_own])), iter(other(rows[~are_own] - len(self)))
+            return [next(first if is_own else second) for is_own in are_own]
+
+        return Features(pooled, read)
 
     def each_items_tokens(self) -> Sequence[Tokens]:
         if self.read_tokens is None:

@@ -1,7 +1,7 @@
 """Score a model on pairs files, in both directions."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from hxman.arrays import Floats, quantise, restore
 from hxman.data.layouts import read_pairs
 from hxman.errors import HxmanError, one_of
-from hxman.features import MODES, Coded, Mode
+from hxman.features import MODALITIES, MODES, Coded, Mode, opposite
 from hxman.index.blocks import CodeBlocks
 from hxman.index.search import shortlist_size
 from hxman.methods.examples import Examples
@@ -28,6 +28,11 @@ class Directions(NamedTuple):
 
     image_to_text: Relevance
     text_to_image: Relevance
+
+
+class _Space(NamedTuple):
+    queries: Coded
+    database: Coded
 
 
 def evaluate(
@@ -58,15 +63,17 @@ def evaluate(
         )
     sought = _what_recall_seeks(queries, searched, by_label)
 
-    if chosen.is_untrained:
-        chosen = _as_a_collection_would_fit(chosen, searched.examples)
-    images = [chosen.code("image", file.examples.images) for file in encoded]
-    texts = [chosen.code("text", file.examples.texts) for file in encoded]
+    models = [chosen, Model.untrained(chosen.backbone)] if chosen.wants_backbone_space else [chosen]
+    models = [_as_a_collection_would_fit(one, searched.examples) for one in models]
     results = {}
-    for side, (asked, among) in enumerate([(images[0], texts[-1]), (texts[0], images[-1])]):
-        scores = _recalls(asked, among, sought[side], ranking)
+    for side, modality in enumerate(MODALITIES):
+        asked, among = queries.examples.of(modality), searched.examples.of(opposite(modality))
+        spaces = [
+            _Space(m.code(modality, asked), m.code(opposite(modality), among)) for m in models
+        ]
+        scores = _recalls(chosen, spaces, sought[side], ranking)
         if by_label:
-            scores["map"] = _map(asked, among, by_label[side], ranking)
+            scores["map"] = _map(chosen, spaces[0], by_label[side], ranking)
         results[Directions._fields[side]] = scores
     return results
 
@@ -93,32 +100,41 @@ def _what_recall_seeks(
 
 
 def _as_a_collection_would_fit(model: Model, database: Examples) -> Model:
-    pooled = {"image": database.images.pooled, "text": database.texts.pooled}
+    if not model.is_untrained:
+        return model
     counts = len(database.images), len(database.texts)
-    return model.refitted(*counts, lambda modality, rows: pooled[modality][rows])
+    return model.refitted(*counts, lambda modality, rows: database.of(modality).pooled[rows])
 
 
-def _recalls(queries: Coded, database: Coded, relevance: Relevance, mode: Mode) -> dict[str, float]:
+def _recalls(
+    model: Model, spaces: list[_Space], relevance: Relevance, mode: Mode
+) -> dict[str, float]:
     if mode == "hamming":
-        scores = score_codes(queries.codes, database.codes, relevance, CUTOFFS)
+        scores = score_codes(spaces[0].queries.codes, spaces[0].database.codes, relevance, CUTOFFS)
     else:
-        blocks, stored = CodeBlocks.of(database.codes), restore(quantise(database.vectors))
+        score, blocks = (
+            _scoring(model, spaces[0]),
+            [CodeBlocks.of(s.database.codes) for s in spaces],
+        )
 
-        def shortlisted_cosines(rows: slice) -> Floats:
-            size = shortlist_size(blocks.count, max(CUTOFFS), queries.least_shortlist)
-            shortlists = blocks.best_aligned(queries.weights[rows], size)
-            cosines = queries.vectors[rows] @ stored.T
-            kept = np.zeros(cosines.shape, bool)
-            np.put_along_axis(kept, shortlists, True, axis=1)
-            return np.where(kept, cosines, -np.inf)
+        def shortlisted_scores(rows: slice) -> Floats:
+            kept = np.zeros((every := score(rows)).shape, bool)
+            for (queries, _), codes in zip(spaces, blocks, strict=True):
+                size = shortlist_size(codes.count, max(CUTOFFS), queries.least_shortlist)
+                np.put_along_axis(kept, codes.best_aligned(queries.weights[rows], size), True, 1)
+            return np.where(kept, every, -np.inf)
 
-        scores = score_similarities(shortlisted_cosines, relevance, CUTOFFS)
+        scores = score_similarities(shortlisted_scores, relevance, CUTOFFS)
     return {f"recall@{k}": recall for k, recall in scores.recall_at.items()}
 
 
-def _map(queries: Coded, database: Coded, relevance: Relevance, mode: Mode) -> float:
+def _map(model: Model, space: _Space, relevance: Relevance, mode: Mode) -> float:
     if mode == "hamming":
-        return score_codes(queries.codes, database.codes, relevance).map
+        return score_codes(space.queries.codes, space.database.codes, relevance).map
     # mAP ranks everything, and a search for everything has no shortlist.
-    stored = restore(quantise(database.vectors))
-    return score_similarities(lambda rows: queries.vectors[rows] @ stored.T, relevance).map
+    return score_similarities(_scoring(model, space), relevance).map
+
+
+def _scoring(model: Model, space: _Space) -> Callable[[slice], Floats]:
+    stored = restore(quantise(space.database.vectors))
+    return lambda rows: model.scores(space.queries.vectors[rows], stored)

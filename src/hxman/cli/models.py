@@ -2,15 +2,16 @@
 
 import shlex
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 import hxman
 from hxman.arguments import key_values
 from hxman.cli.options import (
     BackboneOption,
     BitsOption,
+    CollectionOption,
     ColumnOption,
     ImageSizeOption,
     JsonOption,
@@ -23,16 +24,22 @@ from hxman.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
     from hxman.model.training import TrainingReport
+    from hxman.model.trial import Gain
+
+_MEASURES = {"recall@1": "own partner first", "map": "mAP by label"}
 
 
 def train(
-    pairs: PairsArgument,
-    out: Annotated[str, Option(metavar="MODEL", help="The model file to write.")],
+    pairs: Annotated[
+        str | None,
+        Argument(metavar="PAIRS", help="A pairs file; by default, the collection's own."),
+    ] = None,
+    out: Annotated[str | None, Option(metavar="MODEL", help="The model file to write.")] = None,
     method: Annotated[str, Option(metavar="NAME", help="hxman, itq or a baseline.")] = "hxman",
     preset: PresetOption = "default",
     relevance: Annotated[
         str | None,
-        Option(metavar="labels|pairs", help="What belongs together; labels, if there are any."),
+        Option(metavar="labels|pairs", help="Learn from this alone; by default from both."),
     ] = None,
     bits: Annotated[int, Option(metavar="N", help="The length of a code.")] = 64,
     seed: Annotated[int, Option(metavar="N")] = 0,
@@ -42,30 +49,57 @@ def train(
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Such as epochs=20.")
     ] = None,
     columns: ColumnOption = None,
+    collection: CollectionOption = None,
 ) -> None:
-    """Learn codes from your own pairs.
+    """Learn codes, and a better search, from your own pairs.
 
-    If it is stopped, the same command resumes it.
+    Without PAIRS, the collection learns from its images' captions, titles and keywords, and
+    moves to the new model. If it is stopped, the same command resumes it.
     """
-    report = hxman.train(
-        pairs,
-        out,
-        method=method,
-        preset=preset,
-        relevance=relevance,
-        bits=bits,
-        seed=seed,
-        backbone=backbone,
-        image_size=image_size,
-        settings=key_values(settings),
-        columns=key_values(columns),
-    )
-    right = "shares a label" if report.relevance == "labels" else "is the query's own partner"
+    options: dict[str, Any] = {
+        "method": method,
+        "preset": preset,
+        "relevance": relevance,
+        "bits": bits,
+        "seed": seed,
+        "backbone": backbone,
+        "image_size": image_size,
+        "settings": key_values(settings),
+        "columns": key_values(columns),
+    }
+    if pairs is None:
+        _print_report(hxman.Collection(collection).train(out, **options), bits)
+        print("\nThe collection now uses this model. To undo that: hxman index --model untrained")
+        return
+    if out is None:
+        raise hxman.HxmanError("Training on a pairs file writes a model; name it with --out.")
+    _print_report(report := hxman.train(pairs, out, **options), bits)
+    named = [f"--column={column}" for column in columns or []]
+    print(f"\nTo search with it: hxman index {shlex.join([pairs, *named, '--model', out])}")
+    if shorter := report.lengths[:-1]:
+        print(f"For shorter codes, add --bits {' or '.join(map(str, shorter))}.")
+
+
+def _print_report(report: "TrainingReport", bits: int) -> None:
+    directions = ["image to text", "text to image"]
     print(
         f"Trained on {report.training_pairs:,} pairs, "
-        f"and held out {report.validation_images:,} images.\n"
-        f"Their mAP at {bits} bits, where a right result {right}:\n"
+        f"and held out {report.validation_images:,} images."
     )
+    if report.search:
+        print("Default search with them, before and after:\n")
+        rows = [
+            [
+                _MEASURES[name],
+                *map("{:.3f} to {:.3f}".format, gain.before, gain.after),
+                _verdict(gain),
+            ]
+            for name, gain in report.search.items()
+        ]
+        print_table([["", *directions, "verdict"], *rows])
+        print()
+    right = "shares a label" if report.relevance == "labels" else "is the query's own partner"
+    print(f"Their mAP at {bits} bits, where a right result {right}:\n")
     rows = [
         [mode, name, *(f"{score:.3f}" for score in scores[mode])]
         for mode in report.trained
@@ -73,13 +107,15 @@ def train(
         if scores
     ]
     rows.append(["", "chance", *(f"{score:.3f}" for score in report.chance)])
-    print_table([["mode", "codes", "image to text", "text to image"], *rows])
+    print_table([["mode", "codes", *directions], *rows])
     for note in _notes(report):
         print(f"\n{note}")
-    named = [f"--column={column}" for column in columns or []]
-    print(f"\nTo search with it: hxman index {shlex.join([pairs, *named, '--model', out])}")
-    if shorter := report.lengths[:-1]:
-        print(f"For shorter codes, add --bits {' or '.join(map(str, shorter))}.")
+
+
+def _verdict(gain: "Gain") -> str:
+    if abs(gain.mean) <= gain.noise:
+        return "within noise"
+    return "better" if gain.mean > 0 else "worse"
 
 
 def _notes(report: "TrainingReport") -> Iterator[str]:
@@ -87,18 +123,8 @@ def _notes(report: "TrainingReport") -> Iterator[str]:
         yield "With so few held-out images, these figures are rough."
     if sum(report.trained["hamming"]) <= sum(report.untrained.get("hamming", report.chance)):
         yield "Training did not improve the codes; give it more pairs or more epochs."
-    if not report.free_text:
-        return
-    untrained, trained = report.free_text
-    yield (
-        f"A held-out text finds its own image first {trained:.0%} of the time; "
-        f"untrained, {untrained:.0%}."
-    )
-    if report.relevance == "labels":
-        yield (
-            "A model that ranks by labels is far worse at finding one photo among thousands from\n"
-            "a free description. For that, keep an untrained collection, or use --relevance pairs."
-        )
+    if report.search and "better" not in map(_verdict, report.search.values()):
+        yield "These pairs do not show that the model improves default search; more pairs may."
 
 
 def encode(

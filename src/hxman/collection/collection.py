@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
 from hxman.collection import sources as upkeep
 from hxman.collection import spaces
@@ -18,6 +19,7 @@ from hxman.collection.reader import Reader
 from hxman.collection.repair import CheckReport, check_and_repair
 from hxman.collection.request import Request, Weighted, terms_of
 from hxman.collection.shares import share_of, warn_of_new_rules
+from hxman.collection.teaching import pairs_in
 from hxman.data.embeddings import read_embeddings
 from hxman.data.sources import check_exists
 from hxman.errors import HxmanError, whole_number
@@ -27,6 +29,9 @@ from hxman.model.queries import Picture, Term
 from hxman.store.location import open_store
 from hxman.store.protocol import MAIN
 from hxman.terms.filters import Filter
+
+if TYPE_CHECKING:
+    from hxman.model.training import TrainingReport
 
 
 class Collection:
@@ -90,6 +95,22 @@ class Collection:
             for inventory in found:
                 indexer.sync(inventory)
             return indexer.finish(given)
+
+    def train(self, out: str | os.PathLike[str] | None = None, **options: Any) -> "TrainingReport":
+        """Learn from its images' own captions, titles and keywords, and move to the new model.
+
+        The options are those of `hxman.train`. `out` keeps a copy of the model file.
+        """
+        from hxman.model.training import train  # It loads torch; a search need not.
+
+        with self._reader.view() as view:
+            pairs, backbone = pairs_in(view, self._store.location), view.model.backbone
+        if backbone.reads_text and options.get("preset") != "paper":
+            options["backbone"] = options.get("backbone") or backbone.name
+        with TemporaryDirectory() as scratch:
+            report = train(pairs, file := out or Path(scratch, "model"), **options)
+            self.add(model=file)
+        return report
 
     def remove(self, *sources: str | os.PathLike[str]) -> int:
         """Forget sources, and return how many items went with them. No file of yours is touched."""

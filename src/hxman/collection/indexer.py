@@ -100,6 +100,7 @@ class Indexer:
             report.skipped.update(str(item.file) for item in unread)
             self._intake.may_refit = True
             self._intake.refit_if_due()
+            spaces.keep_backbone_space(editor, self._intake.coder.model)
         intake = self._intake
         return replace(
             report,

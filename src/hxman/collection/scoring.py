@@ -1,19 +1,23 @@
 """A query in a collection's spaces: the items that they propose, and how near each is."""
 
 from collections.abc import Sequence
+from functools import cached_property, partial
+from heapq import nlargest
 from typing import NamedTuple
 
 import numpy as np
 
-from hxman.arrays import restore
+from hxman.arrays import Floats, Vectors, restore
 from hxman.collection.view import View
 from hxman.features import Coded, Features, Modality, Mode
 from hxman.index.search import cosines
 from hxman.items import Item
 from hxman.model.queries import Term, features_of, mixed
-from hxman.store.protocol import Rows
+from hxman.store.protocol import BACKBONE, Rows, Shelf
 from hxman.terms.conditions import Condition
 
+_SPARE_CANDIDATES = 100
+"""A space ranks by a cosine, which is not quite the joined score. So it proposes more."""
 _ROOM_ACROSS = 0.3
 """How far the backbone's cosines between a text and any images lie apart, at the most."""
 
@@ -34,14 +38,20 @@ class Scorer:
         """The score is the sum of each term's own, times its share."""
 
     def propose(self, only: Condition, k: int, mode: Mode, exact: bool) -> list[int]:
-        return self._view.store.nearest(self._shelf, self.query, k, mode, only, exact=exact)
+        nearest = partial(self._view.store.nearest, mode=mode, only=only, exact=exact)
+        if mode == "hamming" or not (self._view.model.scorer or self._probes[1:]):
+            return nearest(self._shelf, self.query, k)
+        ids = {item for probe in self._probes for item in nearest(*probe, k + _SPARE_CANDIDATES)}
+        near = self.measure(sorted(ids), mode)
+        least = min(nlargest(k, (one.score for one in near.values())), default=0)
+        return [item for item, one in near.items() if one.score >= least]
 
     def measure(self, ids: Sequence[int], mode: Mode) -> dict[int, Nearness]:
         """Worked out here, so that both stores agree to the last digit."""
         if not (rows := self._view.store.rows(self._shelf, ids)):
             return {}
         vectors = np.vstack([own.vectors for own in rows.values()])
-        scores = iter(cosines(vectors, np.arange(len(vectors)), self.query).tolist())
+        scores = iter(self._scores(vectors).tolist())
         codes = np.vstack([own.codes for own in rows.values()])
         distances = iter(np.bitwise_count(codes ^ self.query.codes).sum(axis=1).tolist())
         return {
@@ -58,6 +68,22 @@ class Scorer:
             return 1 - score
         return _ROOM_ACROSS + 2 * self._view.model.blend
 
+    def _scores(self, vectors: Vectors) -> Floats:
+        if not (model := self._view.model).scorer:
+            return cosines(vectors, np.arange(len(vectors)), self.query)
+        # In double precision, so that equal rows round to equal scores wherever they lie.
+        asked, found = self.query.vectors.astype(float), restore(vectors).astype(float)
+        return model.scores(asked, found).ravel()
+
+    @cached_property
+    def _probes(self) -> list[tuple[Shelf, Coded]]:
+        view, among = self._view, self._shelf[1]
+        probes = [(self._shelf, probe) for probe in view.model.probes(self.query)]
+        if untrained := view.models.get(BACKBONE):
+            embedding = Features(view.model.embeddings(self.query.vectors))
+            probes.append((view.shelf(among, BACKBONE), untrained.code(among, embedding, among)))
+        return probes
+
     def _coded(self, term: Term, among: Modality) -> Coded:
         model, item, shelf = self._view.model, term.content, self._view.shelf(term.modality)
         found = isinstance(item, Item) and self._view.with_content(item.kind, item.digest, shelf)
@@ -72,4 +98,5 @@ class Scorer:
             return model.code(modality, Features(vectors), among)
         signs = 2.0 * np.unpackbits(rows.codes[:1], axis=1, count=model.bits, bitorder="little") - 1
         weights = signs * np.abs(vectors[:, -model.bits :]) if model.blend else signs
+        vectors = model.asking(modality, vectors, among)
         return Coded(rows.codes[:1], vectors, weights, model.method.least_shortlist(among))

@@ -1,4 +1,4 @@
-"""Which model a collection should have, and filling its space."""
+"""Which model a collection should have, and filling its spaces."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,10 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from hxman.arrays import restore
-from hxman.collection.catalogue import Editor
+from hxman.collection.catalogue import Editor, batches
 from hxman.errors import HxmanError
 from hxman.features import MODALITIES, Features
 from hxman.items import KINDS, Item, Kind
@@ -15,7 +17,17 @@ from hxman.model.coding import BulkCoder
 from hxman.model.file import from_bytes, read_model, to_bytes
 from hxman.model.model import Model
 from hxman.progress import duration, log
-from hxman.store.protocol import MAIN, NEXT, Rows, Snapshot, StoredModel, Writer, on_shelf, sample
+from hxman.store.protocol import (
+    BACKBONE,
+    MAIN,
+    NEXT,
+    Rows,
+    Snapshot,
+    StoredModel,
+    Writer,
+    on_shelf,
+    sample,
+)
 from hxman.terms.conditions import InSpace, Not, all_of, has
 from hxman.terms.describing import of_kind
 
@@ -90,10 +102,51 @@ def recoded(model: Model, kind: Kind, rows: Rows) -> Rows:
 
 
 def move(editor: Editor, coder: BulkCoder) -> None:
-    """Switch to the coder's model, reading every item again. Searches go on meanwhile."""
-    if editor.store.spaces.get(NEXT) != (model := stored_form(coder.model)).space:
-        editor.store.add_space(NEXT, model)
-    items = lacking(editor, NEXT)
+    """Switch to the coder's model. Searches go on meanwhile."""
+    store, model, earlier = editor.store, coder.model, model_in(editor.store)
+    roles, is_same = {MAIN: NEXT}, model.backbone.identity == earlier.backbone.identity
+    if is_same and model.wants_backbone_space:
+        kept = MAIN if earlier.is_untrained else BACKBONE
+        roles |= {BACKBONE: kept} if kept in store.spaces else {}
+    if store.spaces.get(NEXT) != (stored := stored_form(model)).space:
+        store.add_space(NEXT, stored)
+    if is_same and earlier.keeps_embeddings and not (model.method.needs_tokens or model.vocabulary):
+        _derive(editor, NEXT, model, earlier)
+    if items := lacking(editor, NEXT):
+        _read_again(editor, coder, items)
+    store.assign(roles)
+    log.info("Searches now use the new model.")
+
+
+def keep_backbone_space(editor: Editor, model: Model) -> None:
+    """Bring it in step with the model's own space, whose finer vectors hold all that it needs."""
+    if not model.wants_backbone_space:
+        return
+    if BACKBONE not in editor.store.spaces:
+        editor.store.add_space(BACKBONE, stored_form(Model.untrained(model.backbone)))
+    _derive(editor, BACKBONE, untrained := model_in(editor.store, BACKBONE), model)
+    if untrained.is_outgrown(*map(editor.count, KINDS)):
+        recode(editor.store, untrained, BACKBONE)
+
+
+def _derive(editor: Editor, role: str, model: Model, main: Model) -> None:
+    """Fill a space from the embeddings in the main one, without reading a file."""
+    store = editor.store
+    for kind in KINDS:
+        is_coded = InSpace(store.spaces[role].name)
+        source, shelf = (store.spaces[MAIN], kind), (store.spaces[role], kind)
+        for batch in batches(store.ids(all_of(on_shelf(source), Not(is_coded)))):
+            sound = {i: rows for i, rows in store.rows(source, batch).items() if not rows.damage}
+            if not (items := list(editor.get(sound))):
+                continue
+            vectors = [sound[item.id].vectors for item in items]
+            made = Rows.of(model.code(kind, Features(main.embeddings(restore(np.vstack(vectors))))))
+            ends = np.cumsum([len(own) for own in vectors])[:-1]
+            each = map(Rows, np.split(made.codes, ends), np.split(made.vectors, ends))
+            editor.save((item, {shelf: rows}) for item, rows in zip(items, each, strict=True))
+
+
+def _read_again(editor: Editor, coder: BulkCoder, items: Sequence[Item]) -> None:
     images = sum(item.kind == "image" for item in items)
     log.info(
         "The new %d-bit model must read %d images and %d texts again: about %s at most. "
@@ -108,8 +161,6 @@ def move(editor: Editor, coder: BulkCoder) -> None:
             f"The collection keeps its old model, because {item.file} is unreadable; restore it, "
             f"or hxman remove {item.listings[0].source.path}, and run this again."
         )
-    editor.store.assign({MAIN: NEXT})
-    log.info("Searches now use the new model.")
 
 
 def lacking(editor: Editor, role: str) -> list[Item]:
@@ -121,11 +172,11 @@ def fill(editor: Editor, role: str, coder: BulkCoder, items: Sequence[Item]) -> 
     """Encode items into a space, as their files are now. Yields those that cannot be read."""
     space = editor.store.spaces[role]
     images, texts = ([item for item in items if item.kind == kind] for kind in KINDS)
-    for waiting, batches in (
+    for waiting, coded in (
         (iter(images), coder.images([item.file or Path() for item in images])),
         (iter(texts), coder.texts([item.text for item in texts])),
     ):
-        for results in batches:
+        for results in coded:
             batch = list(zip(islice(waiting, len(results)), results, strict=True))
             editor.save(
                 (_holding(item, result.digest), {(space, item.kind): Rows.of(result.coded)})

@@ -1,16 +1,17 @@
 """Paired features to learn from, or to be scored on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hxman.arrays import Bools, Codes, Floats, Ints, pack_signs
 from hxman.errors import HxmanError
-from hxman.features import Features
+from hxman.features import Features, Modality
 from hxman.metrics.relevance import Relevance
 
 MIN_IMAGES = 12
 _VALIDATION_SHARE, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.1, 4, 1000
+_NAMES_SHARE, _FEWEST_NAMINGS = 0.1, 5
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,9 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.texts)
+
+    def of(self, modality: Modality) -> Features:
+        return self.images if modality == "image" else self.texts
 
     def paired(self) -> tuple[Floats, Floats]:
         """Each pair's pooled image and text, in float64 for the solvers."""
@@ -63,6 +67,22 @@ class Examples:
         labels = None if self.labels is None else self.labels[rows]
         return Examples(self.images.take(images), self.texts.take(rows), image_of, labels)
 
+    def with_names(self, names: Features) -> "Examples":
+        """Add each label's own name as a text that has it, for a few of the label's images.
+
+        A bare name is unlike any caption, yet it is the first thing that people search for.
+        """
+        assert self.labels is not None
+        copies = max(_FEWEST_NAMINGS, round(_NAMES_SHARE * len(self) / len(names)))
+        images = [np.flatnonzero(has_it)[:copies] for has_it in self.image_labels().T]
+        named = np.arange(len(names)).repeat([len(some) for some in images])
+        return Examples(
+            self.images,
+            self.texts.joined(names.take(named)),
+            np.concatenate([self.image_of, *images]),
+            np.vstack([self.labels, named[:, None] == np.arange(len(names))]),
+        )
+
     def split(self, seed: int) -> tuple["Examples", "Validation"]:
         """Hold out some images, each with all its texts."""
         check_enough(len(self.images))
@@ -91,6 +111,13 @@ class Validation:
     def query_images(self) -> Ints:
         return np.unique(self.database.image_of[self.query_texts])
 
+    def held_out(self) -> Examples:
+        return self.database.take(self.query_texts)
+
+    def by_partner(self) -> "Validation":
+        """The same searches, in which a label makes nothing relevant."""
+        return replace(self, database=replace(self.database, labels=None))
+
     def score(self, image_values: Floats, text_values: Floats) -> float:
         """What epochs and settings are chosen by: the mean mAP of these values' signs."""
         return float(np.mean(self.map_of_codes(pack_signs(image_values), pack_signs(text_values))))
@@ -99,7 +126,7 @@ class Validation:
         """mAP by Hamming distance, image to text and text to image, from the database's codes."""
         from hxman.metrics.evaluator import score_codes  # It loads Numba; a search need not.
 
-        to_text, to_image = self._relevance()
+        to_text, to_image = self.relevance()
         return (
             score_codes(images[self.query_images], texts, to_text).map,
             score_codes(texts[self.query_texts], images, to_image).map,
@@ -107,16 +134,22 @@ class Validation:
 
     def map_of_vectors(self, images: Floats, texts: Floats) -> tuple[float, float]:
         """The same, ranked by dot product."""
-        from hxman.metrics.evaluator import score_similarities
-
-        to_text, to_image = self._relevance()
-        image_queries, text_queries = images[self.query_images], texts[self.query_texts]
-        return (
-            score_similarities(lambda rows: image_queries[rows] @ texts.T, to_text).map,
-            score_similarities(lambda rows: text_queries[rows] @ images.T, to_image).map,
+        return self.map_of_scores(
+            images[self.query_images] @ texts.T, texts[self.query_texts] @ images.T
         )
 
-    def _relevance(self) -> tuple[Relevance, Relevance]:
+    def map_of_scores(self, *scores: Floats) -> tuple[float, float]:
+        """The same, from each query image's scores of the texts, and the reverse."""
+        to_text, to_image = (float(np.nanmean(each)) for each in self.average_precisions(*scores))
+        return to_text, to_image
+
+    def average_precisions(self, *scores: Floats) -> list[Floats]:
+        from hxman.metrics.evaluator import score_similarities
+
+        both = zip(scores, self.relevance(), strict=True)
+        return [score_similarities(x.__getitem__, right).average_precisions for x, right in both]
+
+    def relevance(self) -> tuple[Relevance, Relevance]:
         whole = self.database.relevance()
         images, texts = whole.queries, whole.database
         return Relevance(images[self.query_images], texts), Relevance(

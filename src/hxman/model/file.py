@@ -18,11 +18,12 @@ from hxman.encoders.backbone import Backbone
 from hxman.encoders.words import Vocabulary
 from hxman.errors import HxmanError
 from hxman.files import checked_path
+from hxman.methods.scorer.scorer import Scorer, Weights
 from hxman.model.model import Model
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_FILE_BYTES = 2_000_000_000
-_STORED_DEVIATION = ".spread"
+_STORED_DEVIATION, _OF_SCORER = ".spread", "scorer."
 
 
 def to_bytes(model: Model) -> bytes:
@@ -32,7 +33,7 @@ def to_bytes(model: Model) -> bytes:
         for name, array in method.state.items()
     }
     description: dict[str, Any] = {
-        "format": FORMAT_VERSION,
+        "format": 2,  # A collection names a space by these bytes, so they change only if they must.
         "backbone": asdict(model.backbone),
         "method": method.name,
         "bits": method.bits,
@@ -42,7 +43,10 @@ def to_bytes(model: Model) -> bytes:
         "fitted_on": model.fitted_on,
         "vocabulary": model.vocabulary and model.vocabulary.words,
     }
-    if not model.backbone.fast:  # Only a collection's own model has it; model files stay format 2.
+    if model.scorer:
+        description |= {"format": FORMAT_VERSION, "scorer": asdict(model.scorer.weights)}
+        tensors |= {_OF_SCORER + n: np.ascontiguousarray(x) for n, x in model.scorer.state.items()}
+    if not model.backbone.fast:  # Only a collection's own model has it.
         del description["backbone"]["fast"]
     description["checksum"] = _checksum(description, tensors)
     return save(tensors, {"hxman": json.dumps(description)})
@@ -95,11 +99,13 @@ def check_replaceable(path: Path) -> None:
 def _build(description: dict[str, Any], tensors: dict[str, Floats]) -> Model:
     name, bits, seed = description["method"], description["bits"], description["seed"]
     method = methods.create(name, bits, seed, **description["settings"])
+    added = {n.removeprefix(_OF_SCORER): tensors.pop(n) for n in [*tensors] if _OF_SCORER in n}
+    scorer = Scorer(Weights(**description["scorer"]), added) if added else None
     method.state = {name.replace(_STORED_DEVIATION, ".deviation"): x for name, x in tensors.items()}
     fitted_on = description["fitted_on"] and tuple(description["fitted_on"])
     vocabulary = description["vocabulary"] and Vocabulary(tuple(description["vocabulary"]))
     backbone = Backbone(**description["backbone"])
-    return Model(backbone, method, description["blend"], fitted_on, vocabulary)
+    return Model(backbone, method, description["blend"], fitted_on, vocabulary, scorer)
 
 
 def _from_format_1(

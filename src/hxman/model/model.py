@@ -11,9 +11,10 @@ from hxman.encoders.backbone import DEFAULT_BACKBONE, Backbone
 from hxman.encoders.encoder import Encoder
 from hxman.encoders.words import Vocabulary
 from hxman.errors import HxmanError
-from hxman.features import Coded, Features, Modality
+from hxman.features import Coded, Features, Modality, opposite
 from hxman.methods.base import Method
 from hxman.methods.itq import Itq
+from hxman.methods.scorer.scorer import Scorer
 
 UNTRAINED_BITS = 256
 _FIRST_FIT, _MOST_FITTED = 16, 32_768
@@ -26,11 +27,14 @@ class Model:
     backbone: Backbone
     method: Method
     blend: float = 0.0
-    """How much of the score comes from the method's values; the rest is the backbone's cosine."""
+    """Where there is no scorer: the share of the score that is the cosine of the method's values.
+    The rest is the backbone's cosine."""
     fitted_on: tuple[int, int] | None = None
     """For untrained codes, which follow their collection: the images and texts at the last fit."""
     vocabulary: Vocabulary | None = None
     """Reads the texts, where the backbone does not."""
+    scorer: Scorer | None = None
+    """Adds what training taught to the backbone's cosine."""
 
     @staticmethod
     def untrained(
@@ -49,12 +53,24 @@ class Model:
         return self.fitted_on is not None
 
     @property
+    def keeps_embeddings(self) -> bool:
+        """Whether the finer vectors hold the backbone's, as all do but those of preset paper."""
+        return self.blend < 1
+
+    @property
+    def wants_backbone_space(self) -> bool:
+        """Trained codes know only their subject, so untrained ones propose candidates too."""
+        return self.keeps_embeddings and not self.is_untrained
+
+    @property
     def bits(self) -> int:
         return self.method.bits
 
     @property
     def vector_width(self) -> int:
-        embedding = len(self.method.state["image.mean"]) if self.blend < 1 else 0
+        if self.scorer:
+            return sum(self.scorer.widths(self.bits))
+        embedding = len(self.method.state["image.mean"]) if self.keeps_embeddings else 0
         return embedding + (self.bits if self.blend else 0)
 
     def with_backbone_at(self, name: str) -> "Model":
@@ -68,32 +84,58 @@ class Model:
 
     def code(self, modality: Modality, features: Features, among: Modality | None = None) -> Coded:
         """`among` is what these items search when they are queries; by default the other kind."""
-        pooled, among = features.pooled, among or ("text" if modality == "image" else "image")
+        pooled, among = features.pooled, among or opposite(modality)
         if not self.method.needs_tokens:
             # Refits recode from stored int8 vectors; a fresh copy must get the very same code.
             features = Features(restore(quantise(pooled)))
         values = self.method.project(modality, features)
+        vectors = blended(pooled, values, self.blend)
+        if self.scorer:
+            vectors = self.scorer.evidence(modality, pooled, values).vectors()
         return Coded(
             pack_signs(values),
-            blended(pooled, values, self.blend),
+            self.asking(modality, vectors, among),
             self.method.query_weights(among, features, values),
             self.method.least_shortlist(among),
         )
 
+    def asking(self, modality: Modality, vectors: Floats, among: Modality) -> Floats:
+        """Finer vectors as queries. The pairs taught nothing about two images, or two texts."""
+        if not self.scorer or among != modality:
+            return vectors
+        evidence = self.scorer.unpacked(vectors, self.bits)
+        return evidence._replace(trust=0 * evidence.trust).vectors()
+
+    def scores(self, queries: Floats, items: Floats) -> Floats:
+        """Mode best's, from finer vectors: a row for each query."""
+        if not self.scorer:
+            return queries @ items.T
+        return self.scorer.scores(*(self.scorer.unpacked(x, self.bits) for x in (queries, items)))
+
+    def probes(self, query: Coded) -> list[Coded]:
+        """What to ask a store, which ranks by cosine, for the items that may score best."""
+        if not self.scorer:
+            return [query]
+        probes = self.scorer.probes(self.scorer.unpacked(query.vectors, self.bits))
+        return [query._replace(vectors=probe) for probe in probes]
+
     def embeddings(self, vectors: Floats) -> Floats:
         """The backbone's own part of finer vectors, where they have one."""
+        if self.scorer:
+            return self.scorer.unpacked(vectors, self.bits).embeddings
         return unit(vectors[:, : -self.bits]) if 0 < self.blend < 1 else vectors
 
     def least_match(self, query: Modality, found: Modality) -> float | None:
         """The cosine of `embeddings` below which a hit is seldom about the query, if known."""
-        if self.backbone.name != DEFAULT_BACKBONE or self.blend == 1:
+        if self.backbone.name != DEFAULT_BACKBONE or not self.keeps_embeddings:
             return None
         return _LEAST_MATCH_WITHIN[query] if query == found else _LEAST_MATCH_ACROSS
 
     def can_recode(self, earlier: "Model") -> bool:
         """Whether the finer vectors of `earlier` are this model's too, and all that it needs."""
-        plain = not (self.blend or earlier.blend or self.method.needs_tokens)
-        return plain and self.backbone.identity == earlier.backbone.identity
+        plain = not (self.blend or earlier.blend or self.scorer or earlier.scorer)
+        is_same = self.backbone.identity == earlier.backbone.identity
+        return plain and is_same and not self.method.needs_tokens
 
     def is_outgrown(self, images: int, texts: int) -> bool:
         """Untrained codes are refitted whenever the images or the texts reach a power of two."""

@@ -4,24 +4,27 @@ import hashlib
 import os
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hxman import environment, methods
 from hxman.data.layouts import read_pairs
 from hxman.data.pairs import Pairs
+from hxman.encoders.batches import BatchEncoder
 from hxman.errors import HxmanError, one_of
 from hxman.files import output_path, replace_file
 from hxman.methods.base import Method
 from hxman.methods.examples import MIN_IMAGES, Examples, check_enough
+from hxman.methods.scorer.fitting import Fitting
 from hxman.methods.tuning import tuned
 from hxman.model.examples import complete_rows, encode_pairs, label_names
 from hxman.model.file import check_replaceable, to_bytes
 from hxman.model.model import Model
 from hxman.model.presets import Preset
-from hxman.model.trial import Trial
+from hxman.model.trial import Gain, Trial
+from hxman.progress import log
 
-CHECKPOINT_VERSION = 2
+CHECKPOINT_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -36,15 +39,18 @@ class TrainingReport:
     """Empty for preset paper, which has no untrained codes."""
     free_text: tuple[float, float] | None = None
     """How often a held-out text finds its own image first, among the held-out images and as many
-    others, by the finer vectors: (untrained, trained)."""
+    others, in default search: (untrained, trained)."""
     lengths: tuple[int, ...] = ()
     """The code lengths that the model serves."""
     chance: tuple[float, float] = (0.0, 0.0)
     """The mAP of a random ranking."""
+    search: dict[str, Gain] = field(default_factory=dict)
+    """Default search without and with the model: `recall@1` of a query's own partner and, given
+    labels, `map`. Empty for preset paper."""
 
 
 def train(
-    pairs: str | os.PathLike[str],
+    pairs: str | os.PathLike[str] | Pairs,
     out: str | os.PathLike[str],
     *,
     method: str = "hxman",
@@ -59,54 +65,74 @@ def train(
 ) -> TrainingReport:
     """Learn from a pairs file and write a model file. An interrupted call resumes when repeated.
 
-    `relevance` is "labels" (items that share a label belong together; the default where there
-    are labels) or "pairs" (only an image and its own texts do).
+    Search learns from both the pairing and the labels, and the codes from the labels if there are
+    any. A `relevance` of "labels" or "pairs" has both learn from that alone.
     """
     chosen = Preset(preset, backbone, image_size)
     fixed = chosen.settings(method, settings or {})
     learner = methods.create(method, bits, seed, **fixed)
     learner.check_binary()
-    destination, listed = output_path(out, pairs), complete_rows(read_pairs(pairs, columns))
+    listed = complete_rows(pairs if isinstance(pairs, Pairs) else read_pairs(pairs, columns))
+    destination = output_path(out, listed.path)
     check_replaceable(destination)
     check_enough(len(listed.image_paths()))
-    relevance = _choose_relevance(relevance, listed)
+    learns_pairing, relevance = relevance != "labels", _choose_relevance(relevance, listed)
     if learner.needs_labels and relevance != "labels":
         raise HxmanError(f"The method {method} learns from labels; give it some, or choose hxman.")
 
     vocabulary, pinned = chosen.vocabulary(row.text for row in listed.rows), chosen.backbone()
     encoded = encode_pairs(listed, pinned, vocabulary)
-    examples = encoded.labelled(label_names(listed)) if relevance == "labels" else encoded.examples
+    examples, names = encoded.examples, None
+    if relevance == "labels":
+        examples = encoded.labelled(label_names(listed))
+        if chosen.has_one_space:
+            names = BatchEncoder(pinned, keep=True).text_features(label_names(listed))
     training, validation = examples.split(seed)
     checkpoints = _checkpoint_folder(learner, examples)
-    learner = tuned(learner, fixed, training, validation, checkpoints)
-    trial = Trial(learner, validation)
-    blend = trial.best_blend() if chosen.has_one_space else 1.0
-    replace_file(destination, to_bytes(Model(pinned, learner, blend, vocabulary=vocabulary)))
-    shutil.rmtree(checkpoints, ignore_errors=True)
+    taught = training.with_names(names) if names else training
+    learner = tuned(learner, fixed, taught, validation, checkpoints)
 
-    untrained_scores, free_text = {}, None
     if chosen.has_one_space:
-        untrained = methods.create("itq", bits, seed)
-        untrained.learn(training)
-        untrained_scores = Trial(untrained, validation).scores(0)
-        free_text = trial.free_text_recalls(blend)
-    return TrainingReport(
-        relevance,
-        len(training),
-        len(validation.query_images),
-        trial.scores(blend),
-        untrained_scores,
-        free_text,
-        tuple(learner.lengths()),
-        trial.chance(),
+        log.info("Learning what to add to the backbone's scores.")
+        fitting = Fitting(learner, training, validation, names, learns_pairing)
+        model = Model(pinned, learner, scorer=fitting.scorer)
+        final = replace(model, scorer=fitting.refitted(examples))
+    else:
+        model = final = Model(pinned, learner, blend=1.0, vocabulary=vocabulary)
+    replace_file(destination, to_bytes(final))
+    shutil.rmtree(checkpoints, ignore_errors=True)
+    return _report(Trial(model, validation), relevance, training)
+
+
+def _report(trial: Trial, relevance: str, training: Examples) -> TrainingReport:
+    model, held_out = trial.model, len(trial.validation.query_images)
+    lengths, chance = tuple(model.method.lengths()), trial.chance()
+    report = TrainingReport(
+        relevance, len(training), held_out, trial.scores(), {}, lengths=lengths, chance=chance
     )
+    if model.vocabulary:
+        return report
+    codes = methods.create("itq", model.bits, model.method.seed)
+    codes.learn(training)
+    untrained = Trial(Model(model.backbone, codes), trial.validation)
+    gains = trial.gains_over(untrained)
+    for name, gain in gains.items():
+        if gain.mean < 0:
+            message = "On held-out pairs, search's %s is %.3f lower with this model than with none."
+            log.warning(message, name, -gain.mean)
+    free_text = gains["recall@1"].before[1], gains["recall@1"].after[1]
+    return replace(report, untrained=untrained.scores(), free_text=free_text, search=gains)
 
 
 def _choose_relevance(asked: str | None, pairs: Pairs) -> str:
     labelled = {row.image for row in pairs.rows if row.labels}
-    default = "labels" if labelled else "pairs"
-    relevance = one_of("relevance", asked or default, ["labels", "pairs"])
-    if relevance == "labels" and (len(label_names(pairs)) < 2 or len(labelled) < MIN_IMAGES):
+    are_enough = len(label_names(pairs)) >= 2 and len(labelled) >= MIN_IMAGES
+    relevance = one_of(
+        "relevance", asked or ("labels" if are_enough else "pairs"), ["labels", "pairs"]
+    )
+    if labelled and not (asked or are_enough):
+        log.warning("The labels are too few to learn from, so only the pairing is learned.")
+    if relevance == "labels" and not are_enough:
         raise HxmanError(
             f"Learning from labels needs two different ones and {MIN_IMAGES} labelled images; "
             f"add labels to {pairs.path}, or pass --relevance pairs."

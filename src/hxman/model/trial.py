@@ -1,70 +1,76 @@
-"""What the held-out pairs say of a fitted method: its blend, its scores, and what it lost."""
+"""What the held-out pairs say of a model, beside what they say of none."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from hxman.arrays import Floats, pack_signs, spans
-from hxman.methods.base import Method
+from hxman.arrays import Floats
+from hxman.features import Coded
 from hxman.methods.examples import Validation
-from hxman.model.model import blended
+from hxman.model.model import Model
 
-# The backbone's cosines span about a tenth of the values' range, so small shares already count.
-_BLENDS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8)
-_NEGLIGIBLE_MAP = 0.002
-_QUERIES_A_BATCH = 1024
+_STANDARD_ERRORS = 2
+
+
+@dataclass(frozen=True)
+class Gain:
+    """A score of default search, without the model and with it: (image to text, text to image)."""
+
+    before: tuple[float, float]
+    after: tuple[float, float]
+    noise: float
+    """How far the mean of the two gains might move with other held-out images."""
+
+    @property
+    def mean(self) -> float:
+        return (sum(self.after) - sum(self.before)) / 2
 
 
 @dataclass
 class Trial:
-    method: Method
+    model: Model
     validation: Validation
 
-    def best_blend(self) -> float:
-        """The least that scores about as well as any.
-
-        The backbone also knows what the pairs do not cover, so it keeps every share that it can.
-        """
-        negligible = _NEGLIGIBLE_MAP
-        if self.validation.database.labels is None:  # One lucky image must not decide.
-            negligible = max(negligible, 1 / len(self.validation.query_images))
-        scores = {blend: np.mean(self._map(blend)) for blend in _BLENDS}
-        return min(blend for blend in _BLENDS if scores[blend] >= max(scores.values()) - negligible)
-
-    def scores(self, blend: float) -> dict[str, tuple[float, float]]:
+    def scores(self) -> dict[str, tuple[float, float]]:
         """The mAP of each search mode."""
-        hamming = self.validation.map_of_codes(*map(pack_signs, self._values))
-        return {"hamming": hamming, "best": self._map(blend)}
+        hamming = self.validation.map_of_codes(*(side.codes for side in self._coded))
+        return {"hamming": hamming, "best": self.validation.map_of_scores(*self._searches)}
 
     def chance(self) -> tuple[float, float]:
         """The mAP of a random ranking, which is that of codes that are all the same."""
-        return self.validation.map_of_codes(*(pack_signs(0 * side) for side in self._values))
+        return self.validation.map_of_codes(*(0 * side.codes for side in self._coded))
 
-    def free_text_recalls(self, blend: float) -> tuple[float, float]:
-        """How often a held-out text finds its own image first: by the backbone, and blended."""
-        database, queries = self.validation.database, self.validation.query_texts
+    def gains_over(self, untrained: "Trial") -> dict[str, Gain]:
+        """In `recall@1` of a query's own partner and, given labels, in `map`."""
+        gains = {"recall@1": self._gain(untrained._first_is_partner(), self._first_is_partner())}
+        if self.validation.database.labels is not None:
+            precisions = self.validation.average_precisions
+            gains["map"] = self._gain(precisions(*untrained._searches), precisions(*self._searches))
+        return gains
 
-        def recall(images: Floats, texts: Floats) -> float:
-            batches = (queries[span] for span in spans(len(queries), _QUERIES_A_BATCH))
-            first = np.concatenate([(texts[rows] @ images.T).argmax(axis=1) for rows in batches])
-            return float(np.mean(first == database.image_of[queries]))
+    def _first_is_partner(self) -> list[Floats]:
+        both = zip(self._searches, self.validation.by_partner().relevance(), strict=True)
+        return [1.0 * (right.database[x.argmax(axis=1)] == right.queries) for x, right in both]
 
-        return recall(*self._vectors(0)), recall(*self._vectors(blend))
+    def _gain(self, before: list[Floats], after: list[Floats]) -> Gain:
+        # An image and its texts succeed and fail together, so they count as one observation.
+        image_of = self.validation.held_out().image_of
+        of_images, of_texts = (np.nan_to_num(b - a) for a, b in zip(before, after, strict=True))
+        each = (of_images + np.bincount(image_of, of_texts) / np.bincount(image_of)) / 2
+        noise = _STANDARD_ERRORS * float(each.std(ddof=1)) / len(each) ** 0.5
+        means = [(float(np.nanmean(a)), float(np.nanmean(b))) for a, b in (before, after)]
+        return Gain(means[0], means[1], noise)
 
-    def _map(self, blend: float) -> tuple[float, float]:
-        return self.validation.map_of_vectors(*self._vectors(blend))
-
-    def _vectors(self, blend: float) -> tuple[Floats, Floats]:
-        database, (images, texts) = self.validation.database, self._values
+    @cached_property
+    def _searches(self) -> tuple[Floats, Floats]:
+        images, texts = (side.vectors for side in self._coded)
         return (
-            blended(database.images.pooled, images, blend),
-            blended(database.texts.pooled, texts, blend),
+            self.model.scores(images[self.validation.query_images], texts),
+            self.model.scores(texts[self.validation.query_texts], images),
         )
 
     @cached_property
-    def _values(self) -> tuple[Floats, Floats]:
+    def _coded(self) -> tuple[Coded, Coded]:
         database = self.validation.database
-        return self.method.project_images(database.images), self.method.project_texts(
-            database.texts
-        )
+        return self.model.code("image", database.images), self.model.code("text", database.texts)

@@ -18,8 +18,9 @@ from hxman.terms.conditions import Condition, InSpace, all_of, has
 from hxman.terms.describing import of_kind
 from hxman.text import digest
 
-MAIN, NEXT = "main", "next"
-"""The roles of the space that gives the codes, and of one that is being filled to follow it."""
+MAIN, NEXT, BACKBONE = "main", "next", "backbone"
+"""The roles of the space that gives the codes, of one that is being filled to follow it, and of
+the untrained one that stands beside a trained model's."""
 
 Recoder: TypeAlias = Callable[[Modality, Floats], Codes]
 """Makes codes from finer vectors."""

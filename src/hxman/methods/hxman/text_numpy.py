@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from hxman.arrays import Bools, Floats
+from hxman.arrays import Bools, Floats, sigmoid
 from hxman.features import Features, Tokens
 from hxman.methods.hxman.settings import NetworkSettings, PaperSettings
 
@@ -27,7 +27,7 @@ def project_texts(
     partner = linear("text.stand_in.2", np.tanh(linear("text.stand_in.0", context)))
     if settings.gate == "on":
         own, other = linear("text.gate", context), linear("image.gate", partner)
-        gate = _sigmoid(settings.gate_balance * own + (1 - settings.gate_balance) * other)
+        gate = sigmoid(settings.gate_balance * own + (1 - settings.gate_balance) * other)
     else:
         gate = context + partner if settings.gate == "add" else context
 
@@ -57,7 +57,7 @@ def _head(
         whitened = (overview - state["text.head.centre"]) @ state["text.head.whitener"]
         hidden = linear("expand", whitened).clip(0)
         first = linear("from_attended", np.hstack([attended, pooled]))
-        chances = _sigmoid((first + linear("from_pooled", hidden)) / 2)
+        chances = sigmoid((first + linear("from_pooled", hidden)) / 2)
         x = (chances - state["text.head.usual"]) / state["text.head.deviation"]
         return linear("hash", linear("coder.2", linear("coder.0", x).clip(0)).clip(0))
     return linear("hash", attended)
@@ -79,8 +79,8 @@ def _lstm(state: Mapping[str, Floats], direction: str, inputs: Floats, mask: Boo
     for step in range(inputs.shape[1]):
         gates = inputs[:, step] @ from_input.T + hidden @ from_hidden.T + sum(biases)
         admit, forget, new, emit = np.split(gates, 4, axis=1)
-        cell = (_sigmoid(forget) * cell + _sigmoid(admit) * np.tanh(new)) * mask[:, step, None]
-        hidden = outputs[:, step] = _sigmoid(emit) * np.tanh(cell)
+        cell = (sigmoid(forget) * cell + sigmoid(admit) * np.tanh(new)) * mask[:, step, None]
+        hidden = outputs[:, step] = sigmoid(emit) * np.tanh(cell)
     return outputs
 
 
@@ -88,7 +88,3 @@ def _layer_norm(tokens: Tokens) -> Floats:
     x = tokens.astype(np.float32)
     centred = x - x.mean(axis=-1, keepdims=True)
     return np.asarray(centred / np.sqrt(x.var(axis=-1, keepdims=True) + 1e-5))
-
-
-def _sigmoid(x: Floats) -> Floats:
-    return np.asarray((1 + np.tanh(x / 2)) / 2)

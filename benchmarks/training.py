@@ -1,0 +1,164 @@
+"""What training adds to default search, and what it costs a free text among 23,015 photos.
+
+The shop's models are those of `hxman train`. Flickr8k and MIRFLICKR come as pooled embeddings,
+which HX_MAN cannot read, so DCMH or ITQ gives their codes.
+"""
+
+import argparse
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import stand_ins
+from common import examples_of, float_recalls, print_table, recalls_by_score, trained
+
+from hxman import methods
+from hxman.arrays import quantise, restore, sigmoid
+from hxman.data.pairs import Pairs, label_matrix
+from hxman.encoders.backbone import Backbone
+from hxman.encoders.batches import BatchEncoder
+from hxman.features import Features
+from hxman.methods.examples import Examples
+from hxman.methods.scorer.fitting import Fitting
+from hxman.methods.tuning import tuned
+from hxman.metrics.evaluator import score_codes, score_similarities
+from hxman.metrics.relevance import Relevance
+from hxman.model.examples import complete_rows, encode_pairs, label_names
+from hxman.model.model import Model
+
+FILES = {"flickr8k-train": "flickr8k/train.csv", "flickr8k-test": "flickr8k/test.csv"}
+LABELLED, QUERIES = 2000, 2000
+
+
+def embedded(data, name):
+    pairs = Pairs.read(data / FILES.get(name, f"{name}/pairs.csv"))
+    place = {image: number for number, image in enumerate(pairs.image_paths())}
+    names = label_names(pairs)
+    return Examples(
+        *(Features(stand_ins.embeddings(data, name, side)) for side in ("images", "texts")),
+        np.array([place[row.image] for row in pairs.rows]),
+        label_matrix([row.labels for row in pairs.rows], names) if names else None,
+    )
+
+
+def fitted(examples, method, names=None, learns_pairing=True):
+    """As `hxman train` does it, from features."""
+    training, validation = examples.split(0)
+    learner = tuned(methods.create(method), {}, training, validation)
+    scorer = Fitting(learner, training, validation, names, learns_pairing).refitted(examples)
+    return Model(Backbone.named(), learner, scorer=scorer)
+
+
+def vectors(model, examples):
+    images, texts = model.code("image", examples.images), model.code("text", examples.texts)
+    return restore(quantise(images.vectors)), restore(quantise(texts.vectors))
+
+
+def recall_gains(model, test):
+    images, texts = vectors(model, test)
+    after = recalls_by_score(model.scores(texts, images), model.scores(images, texts), test)
+    return 100 * (np.array(after) - float_recalls(test))
+
+
+def free_text_gain(model, data):
+    """Where HX_MAN's values would need regions, its label heads stand alone."""
+    test, photos = embedded(data, "flickr8k-test"), stand_ins.real_photos(data)
+    scorer, own = model.scorer, len(photos) - len(test.images) + test.image_of
+    if model.method.needs_tokens:
+        scorer = replace(scorer, weights=replace(scorer.weights, values=0))
+        model = replace(model, method=Model.untrained().method, scorer=scorer)
+    images, texts = vectors(model, replace(test, images=Features(photos)))
+    before, after = (
+        np.concatenate([score(part, among).argmax(axis=1) for part in np.array_split(asked, 10)])
+        for score, asked, among in (
+            (lambda a, b: a @ b.T, test.texts.pooled, photos),
+            (model.scores, texts, images),
+        )
+    )
+    return [100 * (np.mean(after == own) - np.mean(before == own))]
+
+
+def maps(score, asked, among, relevances):
+    """Image to text, and text to image. `asked` and `among` are images and texts."""
+    return [
+        score_similarities(lambda rows, q=q, d=d: score(q[rows], d), right).map
+        for q, d, right in zip(asked, among[::-1], relevances, strict=True)
+    ]
+
+
+def shop(data):
+    file, test = data / "shop/train.csv", examples_of(data / "shop/test.csv")
+    models = {
+        "3,000 pairs": trained(file, slice(None), bits=32),
+        "300 pairs": trained(file, slice(300), bits=32),
+    }
+    print("Untrained:", float_recalls(test))
+    rows = {name: [recall_gains(m, test), free_text_gain(m, data)] for name, m in models.items()}
+    print_table(["shop", "Recall@1", "free text"], rows, "+.1f")
+    rows = {name: by_label(model, data) for name, model in models.items()}
+    print_table(["shop", "default search", "codes", "linear heads", "names"], rows, ".3f")
+
+
+def by_label(model, data):
+    """mAP among the test products, and how much of what a label's name finds by codes is right."""
+    pairs = complete_rows(Pairs.read(data / "shop/test.csv"))
+    names = label_names(pairs)
+    test = encode_pairs(pairs, model.backbone, None).labelled(names)
+    right, sides = test.sharing_a_label_with(test), {"image": test.images, "text": test.texts}
+    codes = [model.code(modality, own).codes for modality, own in sides.items()]
+    heads = [model.scorer.state[f"{modality}.labels"] for modality in sides]
+    chances = [
+        sigmoid(x.pooled @ h[:-1] + h[-1]) for x, h in zip(sides.values(), heads, strict=True)
+    ]
+    common = np.flatnonzero(test.labels.sum(axis=0) >= 10)
+    asked = BatchEncoder(model.backbone, keep=True).text_features([names[n] for n in common])
+    named = Relevance(common[:, None] == np.arange(len(names)), test.image_labels())
+    return [
+        maps(model.scores, *[vectors(model, test)] * 2, right),
+        [score_codes(*pair, r).map for pair, r in zip((codes, codes[::-1]), right, strict=True)],
+        maps(lambda a, b: a @ b.T, chances, chances, right),
+        [score_codes(model.code("text", asked).codes, codes[0], named, [10]).precision_at[10]],
+    ]
+
+
+def flickr8k(data):
+    model = fitted(embedded(data, "flickr8k-train"), "itq")
+    gains = recall_gains(model, embedded(data, "flickr8k-test")), free_text_gain(model, data)
+    print_table(["Flickr8k", "Recall@1", "free text"], {"10,000 captions": gains}, "+.1f")
+
+
+def mirflickr(data):
+    whole = embedded(data, "mirflickr")
+    order = np.random.default_rng(0).permutation(len(whole))
+    asking, searched = whole.take(order[:QUERIES]), whole.take(order[QUERIES:])
+    taught, right = whole.take(order[-LABELLED:]), asking.sharing_a_label_with(searched)
+    names = label_names(Pairs.read(data / "mirflickr/pairs.csv"))
+    names, rows = BatchEncoder(Backbone.named(), keep=True).text_features(names), {}
+    for name, learns_pairing in ("no flags", True), ("--relevance labels", False):
+        model = fitted(taught, "dcmh", names, learns_pairing)
+        both = [vectors(model, part) for part in (asking, searched)]
+
+        def alone(*sides, model=model):
+            return model.scorer.chance_of_sharing(
+                *(model.scorer.unpacked(x, model.bits) for x in sides)
+            )
+
+        rows[name] = [maps(s, *both, right) for s in (model.scores, alone)]
+        rows[name].append([free_text_gain(model, data)[0] / 100])
+    print_table(["MIRFLICKR", "default search", "labels alone", "free text"], rows, ".4f")
+
+
+def main():
+    parts = {part.__name__: part for part in (shop, flickr8k, mirflickr)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="holds shop, flickr8k, mirflickr and embeddings")
+    parser.add_argument("--only", choices=parts)
+    arguments = parser.parse_args()
+    logging.basicConfig(level="INFO", format="%(message)s")
+    for name in [arguments.only] if arguments.only else parts:
+        parts[name](arguments.data.resolve())
+
+
+if __name__ == "__main__":
+    main()

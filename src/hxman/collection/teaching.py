@@ -1,0 +1,29 @@
+"""The pairs that a collection holds already: its images, with their captions and keywords."""
+
+from collections import Counter
+from pathlib import Path
+
+from hxman.collection.view import View
+from hxman.data.pairs import Pair, Pairs
+from hxman.errors import HxmanError
+from hxman.terms.conditions import has
+from hxman.terms.describing import of_kind
+
+_FEWEST_IMAGES_A_KEYWORD = 3
+
+
+def pairs_in(view: View, location: str) -> Pairs:
+    """A keyword that recurs is a label. An image without a caption has its keywords for one."""
+    images, rows = list(view.find(has(of_kind("image")))), []
+    keywords = [{word.casefold() for word in image.facts.keywords} for image in images]
+    counts = Counter(word for own in keywords for word in own)
+    for image, own in zip(images, keywords, strict=True):
+        labels = image.labels | {word for word in own if counts[word] >= _FEWEST_IMAGES_A_KEYWORD}
+        captions = dict.fromkeys([*image.captions, *image.facts.captions])
+        texts = captions or filter(None, [", ".join(sorted(own | labels))])
+        rows += [Pair(str(image.file), text, tuple(sorted(labels)), {}) for text in texts]
+    if not rows:
+        raise HxmanError(
+            f"No image in {location} has a caption, a title or a keyword; name a pairs file."
+        )
+    return Pairs(Path(location), rows)

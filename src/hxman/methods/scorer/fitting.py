@@ -1,0 +1,87 @@
+"""Learning a scorer: its maps from training pairs, and its weights from held-out ones."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from hxman.arrays import Bools, Floats, quantise
+from hxman.features import MODALITIES, Features, Modality
+from hxman.methods.base import Method
+from hxman.methods.examples import Examples, Validation
+from hxman.methods.scorer import labels, pairing
+from hxman.methods.scorer.scorer import Scorer, State, Weights
+
+_MOST_LABELS = 128
+
+
+@dataclass
+class Fitting:
+    """Labels are learned if the examples have any."""
+
+    method: Method
+    """Fitted already. Its values join in if that helps."""
+    training: Examples
+    validation: Validation
+    names: Features | None
+    """The labels' own names, as texts."""
+    learns_pairing: bool
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        """Its maps have not seen the held-out pairs."""
+        weights, validation = Weights(), self.validation
+        if self.learns_pairing:
+            weights = pairing.choose_weights(self.training, self.method.seed)
+        scorer = self._learned(self.training, weights, self.training.labels is not None)
+        scorer = pairing.calibrated(scorer, validation.held_out())
+        if self.training.labels is None:
+            return scorer
+        valued = replace(scorer, weights=replace(scorer.weights, values=1))
+        sides = ((modality, validation.database.of(modality)) for modality in MODALITIES)
+        images, texts = (valued.evidence(m, x.pooled, self.method.project(m, x)) for m, x in sides)
+        weights = labels.choose_weights(scorer, validation, images, texts, self.learns_pairing)
+        return replace(scorer, weights=weights)
+
+    def refitted(self, everything: Examples) -> Scorer | None:
+        """The same weights, with maps from all the pairs. None if it adds nothing."""
+        weights = self.scorer.weights
+        uses_labels = weights.label_score is not None
+        if not (weights.pairing or weights.hubs or uses_labels):
+            return None
+        state = self._learned(everything, weights, uses_labels).state
+        return Scorer(weights, self.scorer.state | state)
+
+    def _learned(self, examples: Examples, weights: Weights, uses_labels: bool) -> Scorer:
+        state = pairing.learn(examples, weights.pairing > 0, self.method.seed)
+        if uses_labels:
+            state |= self._heads(examples)
+        if uses_labels and self.names:  # So that a label's name is a familiar query.
+            state["text.bank"] = np.vstack([state["text.bank"], quantise(self.names.pooled)])
+            added = (0, len(self.names)), (0, 0)
+            state["text.bank_appeal"] = np.pad(state["text.bank_appeal"], added)
+        return pairing.with_hubs(Scorer(weights, state))
+
+    def _heads(self, examples: Examples) -> State:
+        return {
+            f"{modality}.labels": labels.label_head(*self._taught(examples, modality), penalty)
+            for modality, penalty in self._penalties.items()
+        }
+
+    @cached_property
+    def _penalties(self) -> dict[Modality, float]:
+        new = self.validation.held_out()
+        return {
+            m: labels.choose_penalty(self._taught(self.training, m), self._labelled(new, m))
+            for m in MODALITIES
+        }
+
+    def _taught(self, examples: Examples, modality: Modality) -> tuple[Floats, Bools]:
+        return self._labelled(examples.with_names(self.names) if self.names else examples, modality)
+
+    def _labelled(self, examples: Examples, modality: Modality) -> tuple[Floats, Bools]:
+        """The embeddings that have any label, and which of the commonest labels they have."""
+        own = examples.image_labels() if modality == "image" else examples.label_matrix() > 0
+        commonest = np.argsort(-self.training.image_labels().sum(axis=0), stable=True)
+        rows = own.any(axis=1)
+        return examples.of(modality).pooled[rows], own[rows][:, commonest[:_MOST_LABELS]]

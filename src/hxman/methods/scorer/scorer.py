@@ -1,0 +1,167 @@
+"""One score from the backbone's cosine and from what the pairs and their labels taught."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hxman.arrays import Floats, Ints, restore, sigmoid, spans, unit
+from hxman.features import MODALITIES, Modality, opposite
+
+State: TypeAlias = dict[str, NDArray[Any]]
+
+_NEIGHBOURS, _BANK_DISCOUNT, _ITEMS_AT_ONCE = 16, 0.7, 1024
+# A store compares directions, so the parts whose length varies are kept short.
+_STORED_SCALES = 1, 0.5, 0.2, 0.2, 1, 0.1
+# The agreement of unrelated codes is a half, and should be a small chance.
+_AGREEMENT_POWER = 4
+# Labels lead a store's proposals when a certain one is worth so many times `softness`.
+_LABELS_LEAD = 40
+
+
+class Evidence(NamedTuple):
+    """What is known of some images or of some texts, one a row. Unused parts have no columns."""
+
+    embeddings: Floats
+    canonical: Floats
+    """Unit vectors in the space where the training pairs agree most."""
+    labels: Floats
+    """The root of each label's chance, so that small chances survive being stored in a byte."""
+    values: Floats
+    """The hashing method's, at unit length."""
+    hubness: Floats
+    """How much better than is usual the item suits the training queries nearest to it."""
+    trust: Floats
+    """For a query: 1 if it is like those of the training, down to 0 if it is far from them."""
+
+    def take(self, rows: Ints | slice) -> "Evidence":
+        return Evidence(*(part[rows] for part in self))
+
+    def vectors(self) -> Floats:
+        """The finer vectors that hold it."""
+        return unit(np.hstack([s * part for s, part in zip(_STORED_SCALES, self, strict=True)]))
+
+
+@dataclass(frozen=True)
+class Weights:
+    """As they stand, the score is the backbone's cosine."""
+
+    pairing: float = 0.0
+    hubs: float = 0.0
+    scale: float = 1.0
+    offset: float = 0.0
+    """With `scale`, it gives the sum of those terms the mean and deviation of the cosines."""
+    label_score: float | None = None
+    """What a certain label scores, with nothing else in common."""
+    softness: float = 0.0
+    """The range of scores over which a close match takes over from the labels."""
+    values: float = 0.0
+    """The share of the method's values in the chance of sharing a label."""
+
+
+@dataclass(frozen=True)
+class Scorer:
+    weights: Weights
+    state: State
+    """For each modality: `centre`, the maps `canonical` and `labels`, the `bank` of training
+    embeddings with its `bank_appeal`, `usual_hubness`, and the range from which a query is
+    `familiar`."""
+
+    def widths(self, bits: int) -> list[int]:
+        """Of each part of the evidence."""
+        embedding, canonical = self.state["image.canonical"].shape
+        labels = self.state["image.labels"].shape[1]
+        return [embedding, canonical, labels, bits if self.weights.values else 0, 1, 1]
+
+    def evidence(self, modality: Modality, embeddings: Floats, values: Floats) -> Evidence:
+        state, (unknown, known) = self.state, self.state[f"{modality}.familiar"]
+        heads = state[f"{modality}.labels"]
+        hubness = self.appeal(modality, embeddings) - state[f"{modality}.usual_hubness"]
+        return Evidence(
+            embeddings,
+            self._canonical(modality, embeddings),
+            sigmoid(embeddings @ heads[:-1] + heads[-1]) ** 0.5,
+            unit(values if self.weights.values else values[:, :0]),
+            hubness.clip(0),  # Or items on other subjects would all rise.
+            ((self.familiarity(modality, embeddings) - unknown) / (known - unknown)).clip(0, 1),
+        )
+
+    def unpacked(self, vectors: Floats, bits: int) -> Evidence:
+        """From finer vectors, or from a weighted sum of some."""
+        parts = np.split(vectors, np.cumsum(self.widths(bits))[:-1], axis=1)
+        length = np.linalg.norm(parts[0], axis=1, keepdims=True) + 1e-12
+        return Evidence(*(x / (s * length) for s, x in zip(_STORED_SCALES, parts, strict=True)))
+
+    def scores(self, queries: Evidence, items: Evidence) -> Floats:
+        """A row for each query."""
+        weights, trust = self.weights, queries.trust.clip(0, 1)
+        cosines = queries.embeddings @ items.embeddings.T
+        paired = cosines + weights.pairing * queries.canonical @ items.canonical.T
+        learned = weights.scale * (paired - weights.hubs * items.hubness.T) + weights.offset
+        scores = cosines + trust * (learned - cosines)
+        if weights.label_score is not None:
+            # A soft maximum: labels order the bulk, and a close match rises above it.
+            soft, chance = weights.softness, trust * self.chance_of_sharing(queries, items)
+            by_label = weights.label_score / soft + np.log(chance + 1e-30)
+            scores = soft * np.logaddexp(scores / soft, by_label)
+        return np.asarray(scores, np.float32)
+
+    def probes(self, query: Evidence) -> list[Floats]:
+        """Vectors whose cosines with finer vectors find a query's best by pairing, and by label."""
+        weights, trust = self.weights, query.trust.clip(0, 1)
+        leads = [0.0] if weights.label_score is None else [0.0, _LABELS_LEAD * weights.softness]
+        probes = (
+            Evidence(
+                query.embeddings,
+                trust * weights.pairing * query.canonical,
+                trust * lead * (1 - weights.values) * query.labels.clip(0) ** 2,
+                trust * lead * weights.values * query.values,
+                trust * -weights.hubs,
+                0 * trust,
+            )
+            for lead in leads
+        )
+        return [
+            unit(np.hstack([part / s for s, part in zip(_STORED_SCALES, probe, strict=True)]))
+            for probe in probes
+        ]
+
+    def appeal(self, modality: Modality, embeddings: Floats) -> Floats:
+        """Each item's mean score with the training queries that it suits best."""
+        if not self.weights.hubs:
+            return np.zeros_like(embeddings[:, :1])
+        own = self.weights.pairing * self._canonical(modality, embeddings)
+        points = np.hstack([embeddings, own, np.full_like(embeddings[:, :1], -_BANK_DISCOUNT)])
+        return _mean_of_best(points, self._banks[opposite(modality)], _NEIGHBOURS)
+
+    def familiarity(self, modality: Modality, embeddings: Floats) -> Floats:
+        return _mean_of_best(embeddings, self._banks[modality][:, : embeddings.shape[1]], 1)
+
+    def _canonical(self, modality: Modality, embeddings: Floats) -> Floats:
+        centred = embeddings - self.state[f"{modality}.centre"]
+        return unit(centred @ self.state[f"{modality}.canonical"])
+
+    def chance_of_sharing(self, queries: Evidence, items: Evidence) -> Floats:
+        asked, found = (side.labels.clip(0, 1) ** 2 for side in (queries, items))
+        # One minus the product over labels of (1 - pq), by the start of the logarithm's series.
+        series = [np.hstack([p**n / n**0.5 for n in range(1, 7)]) for p in (asked, found)]
+        by_heads = -np.expm1(-series[0] @ series[1].T)
+        by_values = ((1 + queries.values @ items.values.T) / 2).clip(0, 1) ** _AGREEMENT_POWER
+        return np.asarray(by_heads + self.weights.values * (by_values - by_heads))
+
+    @cached_property
+    def _banks(self) -> dict[Modality, Floats]:
+        banks = {m: restore(self.state[f"{m}.bank"]) for m in MODALITIES}
+        return {
+            m: np.hstack([bank, self._canonical(m, bank), self.state[f"{m}.bank_appeal"]])
+            for m, bank in banks.items()
+        }
+
+
+def _mean_of_best(points: Floats, bank: Floats, count: int) -> Floats:
+    count, means = min(count, len(bank)), np.empty((len(points), 1), np.float32)
+    for span in spans(len(points), _ITEMS_AT_ONCE):
+        means[span, 0] = np.partition(points[span] @ bank.T, -count)[:, -count:].mean(axis=1)
+    return means
