@@ -15,8 +15,12 @@ from timing import folders, print_header, print_row
 
 import hxman
 from hxman.collection.reader import Reader
+from hxman.collection.request import Request
 from hxman.data.pairs import Pairs
-from hxman.features import Features
+from hxman.model.queries import Term
+from hxman.terms.conditions import has
+from hxman.terms.describing import of_kind
+from hxman.terms.filters import Filter
 
 NAME, NODES, SECONDS_OF_SEARCHING = "bench-failover", 3, 10
 
@@ -51,7 +55,7 @@ class Indexing:
         sys.exit(f"The run ended too soon: {run.communicate()}")
 
     def stored(self):
-        items = Reader(self.url).ask(lambda view: view.snapshot.listings("image"))
+        items = Reader(self.url).ask(lambda view: list(view.find(has(of_kind("image")))))
         return {(item.id, str(item.file)) for item in items}
 
     def verdict(self, acknowledged):
@@ -72,11 +76,7 @@ def one_node_while_searching(url, texts, node):
     """A client for each node to begin with. Returns the answers, the bad ones, the longest wait."""
 
     def search(reader, text):
-        return reader.ask(
-            lambda view: view.snapshot.search(
-                "image", view.model.code("text", Features(text[None])), 10, "best"
-            )
-        )
+        return reader.search(Request.of([Term(text)], Filter()))
 
     def keep_searching(reader):
         outcomes, queries = [], cycle(zip(texts, right, strict=True))
@@ -122,12 +122,13 @@ def all_nodes(indexing, how):
 
 def main():
     data, work = folders(__doc__)
-    indexing, texts = Indexing(data, work), stand_ins.captions(data, 20)
+    indexing, known = Indexing(data, work), stand_ins.texts_of(data, "flickr8k-test")[:100:5]
     print_header("node killed", "items lost", "searches", "failed", "wrong", "longest, s")
     for node in range(NODES):
         lost = one_node_while_indexing(indexing, node)
         cluster.start(NODES)
-        print_row(node, lost, *one_node_while_searching(indexing.url, texts, node))
+        with stand_ins.known_texts(known):
+            print_row(node, lost, *one_node_while_searching(indexing.url, list(dict(known)), node))
         cluster.start(NODES)
     print_header("all nodes", "index ends, s", "search ends, s", "rerun", "items lost", "sentence")
     for title, how in ("killed", signal.SIGKILL), ("frozen", signal.SIGSTOP):

@@ -28,7 +28,7 @@ def main():
             for name, command, expected in (
                 ("open", ["info", "--json"], f'"images": {size}'),
                 ("open and search", ["search", "a dog"], ".jpg"),
-                ("the same, with --folder", ["search", "a dog", "--folder", "7"], "/7/"),
+                ("the same, with --folder", ["search", "a dog", "--folder", "007"], "/007/"),
                 ("index an unchanged folder", ["index"], "Added 0, updated 0, removed 0"),
                 (f"add a folder of {ADDED} photos", ["index", new], f"Added {ADDED}"),
             ):

@@ -58,7 +58,7 @@ def through_hxman(folder, *, fast):
     hxman.Collection(collection).add(folder)
     rate = PHOTOS / (time.perf_counter() - started)
     with Reader(collection).view() as view:
-        return rate, view.snapshot.vectors("image", [*range(1, PHOTOS + 1)])
+        return rate, view.embeddings("image", [*range(1, PHOTOS + 1)])
 
 
 def recalls(images, texts):

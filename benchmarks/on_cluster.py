@@ -13,7 +13,6 @@ from timing import folders, print_header, print_row
 
 import hxman
 from hxman.collection.reader import Reader
-from hxman.features import Features
 from hxman.store.opensearch.generation import Generation
 
 K, SECONDS_OF_WARMING = 10, 15
@@ -21,9 +20,7 @@ QUERIES = {stand_ins.REAL: 1000, 1_000_000: 100}
 
 
 def search(reader, text, mode, exact=False):
-    with reader.view() as view:
-        query = view.model.code("text", Features(text[None]))
-        return view.snapshot.search("image", query, K, mode, exact=exact)
+    return stand_ins.search(reader, text, K, mode=mode, exact=exact)
 
 
 @threadpool_limits.wrap(1, "blas")  # As in the server: idle threads spin on the nodes' cores.

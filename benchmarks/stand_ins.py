@@ -1,23 +1,36 @@
 """A million items from 23,015: real embeddings, each moved by a difference of two others."""
 
-import os
+import csv
 import shutil
+from contextlib import contextmanager
+from itertools import chain, cycle
+from unittest import mock
 
 import numpy as np
 
 import hxman
-from hxman.arrays import pack_signs, spans, unit
-from hxman.collection import generations
+from hxman.arrays import pack_signs, quantise, spans, unit
+from hxman.collection.catalogue import Editor
+from hxman.collection.plan import Planner
 from hxman.collection.reader import Reader
-from hxman.features import Coded, Features
-from hxman.items import Content, Entry, Source
+from hxman.collection.request import Request
+from hxman.collection.spaces import stored_form
+from hxman.data.pairs import Pairs
+from hxman.data.sources import list_source
+from hxman.encoders.encoder import Encoder
+from hxman.features import Coded, Encoded, Features
+from hxman.items import Item, Listing, Rules
 from hxman.model.file import read_model
 from hxman.model.model import Model, blended
-from hxman.store.protocol import Change
+from hxman.model.queries import Term
+from hxman.store.protocol import MAIN, Rows
+from hxman.terms.filters import Filter
+from hxman.text import digest
 
 REAL = 23_015
 _PHOTOS = "mirflickr", "flickr8k-train", "flickr8k-test"
 _PERTURBATION = 0.5
+COLOURS = "black", "white", "grey", "blue", "red", "green", "brown", "pink", "purple", "yellow"
 
 
 def embeddings(data, name, side):
@@ -33,6 +46,36 @@ def captions(data, count):
     return embeddings(data, "flickr8k-test", "texts")[::5][:count]
 
 
+def texts_of(data, name):
+    """Each text of a pairs file with its embedding, in order."""
+    file = data / (
+        "mirflickr/pairs.csv" if name == "mirflickr" else f"{name.replace('-', '/')}.csv"
+    )
+    texts = [row.text for row in Pairs.read(file).rows]
+    return list(zip(texts, embeddings(data, name, "texts"), strict=True))
+
+
+@contextmanager
+def known_texts(known):
+    """Meanwhile these texts get the embeddings beside them, and take no time to encode."""
+    known, real, no_tokens = dict(known), Encoder.encode_texts, np.zeros((0, 0), np.float16)
+
+    def encode_texts(encoder, texts):
+        return [
+            Encoded(known[t], no_tokens) if t in known else real(encoder, [t])[0] for t in texts
+        ]
+
+    with mock.patch.object(Encoder, "encode_texts", encode_texts):
+        yield
+
+
+def search(reader, embedding, k, **options):
+    """All of a search by scene, from a text's embedding on."""
+    name = digest(embedding.tobytes())
+    with known_texts([(name, embedding)]):
+        return reader.search(Request.of([Term(name)], Filter(), k=k, words=False, **options))
+
+
 def perturbed(real, count):
     """Batches of rows, the same at every call. It also works on any linear map of embeddings."""
     picks = np.random.default_rng(0).integers(len(real), size=(count, 3))
@@ -46,43 +89,75 @@ def collection(data, work, count, model_file=None):
 
     With a count of `REAL`, the embeddings are the real ones.
     """
-    folder = work / f"{model_file.stem if model_file else 'untrained'}-{count}"
-    if folder.exists():
-        return folder
-    real, photos = real_photos(data), _empty_photos(work, count)
-    model = read_model(model_file) if model_file else _fitted(real, count)
+    name = f"{model_file.stem if model_file else 'untrained'}-{count}"
+    if not (work / name).exists():
+        _make(work / name, data, _empty_photos(work, count), count, model_file)
+    return work / name
+
+
+def catalogue(data, work, count):
+    """The same from a table, which gives each photo a real caption and three made-up fields."""
+    if not (folder := work / f"catalogue-{count}").exists():
+        photos, chance = _empty_photos(work, count), np.random.default_rng(0)
+        made_up = chance.integers(100, 50_000, count) / 100, chance.choice(COLOURS, count)
+        each = zip(range(count), cycle(texts_of(data, "flickr8k-train")), *made_up, strict=False)
+        with (table := work / f"catalogue-{count}.csv").open("w", newline="") as file:
+            csv.writer(file).writerow(["image", "text", "sku", "price", "colour"])
+            csv.writer(file).writerows(
+                (f"{photos.name}/{_name(n)}", text, f"HX-{n:07}", f"{price:.2f}", colour)
+                for n, (text, _), price, colour in each
+            )
+        _make(folder, data, table, count)
+    return folder
+
+
+def _make(folder, data, source, count, model_file=None):
+    real, found = real_photos(data), list_source(source, Rules())
+    texts = sum(entry.kind == "text" for entry in found.entries)
+    model = read_model(model_file) if model_file else _fitted(data, real, count, texts)
+    batches = [real] if count == REAL else perturbed(real, count)
+    rows = chain.from_iterable(_rows(model, "image", vectors) for vectors in batches)
+    captions, vectors = zip(*texts_of(data, "flickr8k-train"), strict=True)
+    of_text = dict(zip(captions, _rows(model, "text", np.array(vectors)), strict=True))
     shutil.rmtree(partial := folder.with_suffix(".partial"), ignore_errors=True)
     with Reader(partial).store.write() as writer:
-        writer.start(generations.stored_form(model))
-        writer.begin(source := Source(photos, photos), [])
-        for vectors in [real] if count == REAL else perturbed(real, count):
-            first, coded = writer.count("image"), _coded(model, vectors)
-            changes = [_change(photos, first + row, coded, row) for row in range(len(vectors))]
-            writer.save(source, changes)
+        writer.add_space(MAIN, stored_form(model))
+        editor, space = Editor(writer), writer.spaces[MAIN]
+        source, stamp = editor.enrol(found.source), Planner(editor, found, None).stamp
+        editor.save(
+            (
+                Item(e.kind, digest(e.text or e.path), (Listing(source, e),), stamp(e)),
+                {(space, e.kind): of_text[e.text] if e.text else next(rows)},
+            )
+            for e in found.entries
+        )
+        editor.put_survey(source, found.survey, {})
     assert hxman.Collection(partial).info()["images"] == count
-    return partial.rename(folder)
+    partial.rename(folder)
 
 
-def _fitted(real, count):
-    sample = real[:16_384] if count == REAL else np.vstack([*perturbed(real, 32_768)])
-    return Model.untrained().refitted(
-        count, 0, lambda kind, _: sample[: None if kind == "image" else 0]
-    )
+def _fitted(data, real, count, texts):
+    samples = {
+        "image": real[:16_384] if count == REAL else np.vstack([*perturbed(real, 32_768)]),
+        "text": embeddings(data, "flickr8k-train", "texts")[:texts],
+    }
+    return Model.untrained().refitted(count, texts, lambda kind, _: samples[kind])
 
 
-def _coded(model, vectors):
+def _rows(model, kind, vectors):
     if model.is_untrained:
-        return model.code("image", Features(vectors))
-    # HX_MAN would need regions. These codes mean nothing, and cost the same to search.
-    values = vectors[:, : model.bits] - vectors[:, : model.bits].mean(axis=0)
-    finer = blended(vectors, values, model.blend)
-    if model.scorer:
-        finer = model.scorer.evidence("image", vectors, values).vectors()
-    return Coded(pack_signs(values), finer, values, 0)
+        coded = model.code(kind, Features(vectors))
+    else:  # HX_MAN would need regions. These codes mean nothing, and cost the same to search.
+        values = vectors[:, : model.bits] - vectors[:, : model.bits].mean(axis=0)
+        finer = blended(vectors, values, model.blend)
+        if model.scorer:
+            finer = model.scorer.evidence(kind, vectors, values).vectors()
+        coded = Coded(pack_signs(values), finer, values, 0)
+    return map(Rows, coded.codes[:, None], quantise(coded.vectors)[:, None])
 
 
 def _name(number):
-    return f"{number // 1000}/{number}.jpg"
+    return f"{number // 1000:03}/{number:06}.jpg"
 
 
 def _empty_photos(work, count):
@@ -93,9 +168,3 @@ def _empty_photos(work, count):
                 (photos / _name(number)).parent.mkdir(parents=True, exist_ok=True)
             open(f"{photos}/{_name(number)}", "w").close()
     return photos
-
-
-def _change(photos, number, coded, row):
-    stamp = f"0:{os.stat(f'{photos}/{_name(number)}').st_mtime_ns}"
-    content = Content(f"{number:032x}", stamp)
-    return Change(Entry("image", _name(number)), content, coded=coded.take(slice(row, row + 1)))

@@ -9,19 +9,14 @@ from timing import folders, milliseconds, print_header, print_row
 
 from hxman.collection.reader import Reader
 from hxman.environment import cores
-from hxman.features import Coded, Features
+from hxman.features import Coded
 from hxman.index.search import cosines
 
 ITEMS, QUERIES, K = 1_000_000, 100, 10
 
 
 def through_hxman(reader):
-    def search(text):
-        with reader.view() as view:
-            query = view.model.code("text", Features(text[None]))
-            return [hit.id - 1 for hit in view.snapshot.search("image", query, K, "best")]
-
-    return search
+    return lambda text: [hit.id - 1 for hit in stand_ins.search(reader, text, K)]
 
 
 def through_rabitq(index, stored, shortlist):

@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -88,7 +88,7 @@ def _is_too_deep(value: object, depth: int = 0) -> bool:
 
 def _stated(value: Entry | Facts) -> dict[str, Any]:
     """What is empty is left out, so a later release may add what it likes."""
-    return {one.name: own for one in fields(value) if (own := getattr(value, one.name))}
+    return {name: own for name in value.__slots__ if (own := getattr(value, name))}
 
 
 def _tupled(stated: dict[str, Any]) -> dict[str, Any]:

@@ -66,7 +66,7 @@ class Search:
     def _best(self, among: Condition) -> list[Found]:
         """A store knows no rows, phrases or groups, so it is asked for more until these do."""
         request, best, seen = self._request, dict[object, Found](), set[int]()
-        k = depth = request.k
+        k, depth = request.k, max(request.k, _LEAST_BY_WORDS * any(w.tiers() for w in self._wanted))
         while True:
             only = all_of(among, *self._in_other_groups(best))
             nearest = self._scorer.propose(only, depth, request.mode, request.exact)
@@ -88,8 +88,7 @@ class Search:
 
     def _by_words(self, only: Condition, depth: int) -> Iterator[int]:
         for tier in (tier for wording in self._wanted for tier in wording.tiers()):
-            size = max(depth, _LEAST_BY_WORDS)
-            yield from self._scorer.propose(all_of(only, tier), size, "best", self._request.exact)
+            yield from self._scorer.propose(all_of(only, tier), depth, "best", self._request.exact)
 
     def _in_other_groups(self, best: dict[object, Found]) -> list[Condition]:
         if not (name := self._request.group_by) or not best:

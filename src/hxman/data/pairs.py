@@ -102,8 +102,8 @@ def label_matrix(labels: Sequence[tuple[str, ...]], names: Sequence[str]) -> Boo
 
 def _one_spelling(image: str, folder: Path) -> str:
     """With forward slashes, and relative wherever it lies inside the folder."""
-    path = Path(posixpath.normpath(os.path.expanduser(image).replace("\\", "/")))
-    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+    path = posixpath.normpath(os.path.expanduser(image).replace("\\", "/"))
+    return path.removeprefix(f"{folder.as_posix().rstrip('/')}/")
 
 
 def _images(cell: str, folder: Path, on_disk: Callable[[str], str]) -> list[str]:

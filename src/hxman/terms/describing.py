@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +18,8 @@ from hxman.text import caseless, digest, normal
 
 RETIRED, SEVERAL_ROWS = "retired", "several rows"
 TAKEN = "taken"
+PROPER = "person", "place"
+"""The origins of proper names."""
 
 _MOST_TEXTS = 2000
 _NO_WORD = re.compile(r"-?\d*[.,]\d{1,2}|true|false|https?://\S+", re.IGNORECASE)
@@ -37,7 +39,7 @@ def of_kind(kind: Kind) -> str:
 
 
 def of_content(kind: Kind, content_digest: str) -> str:
-    return term("content", kind, content_digest)
+    return f"content\t{kind}\t{content_digest}"
 
 
 def of_source(source: Source, *folder: str) -> str:
@@ -59,6 +61,10 @@ def of_folder_names(folder: str) -> str:
 
 def of_word(kind: Kind, word: str) -> str:
     return f"word\t{kind}\t{word}"
+
+
+def of_proper_word(kind: Kind, word: str) -> str:
+    return term("proper", kind, word)
 
 
 def of_whole_text(kind: Kind, spaced_text: str) -> str:
@@ -121,8 +127,15 @@ class Describer:
                 terms.add(self.of_file(item.kind, listing))
             if entry.rows[1:]:
                 terms.add(SEVERAL_ROWS)
-        for _, text, _ in texts_of(item):
-            terms.update(of_word(item.kind, word) for word in words_in(text))
-            if " " in text or not text.isascii():  # A single word has its own term.
-                terms.add(of_whole_text(item.kind, spaced(text)))
+        for origin, text, _ in texts_of(item):
+            terms.update(_text_terms(item.kind, text))
+            if origin in PROPER:
+                terms.update(of_proper_word(item.kind, word) for word in words_in(text))
         return terms
+
+
+@lru_cache(maxsize=16_384)
+def _text_terms(kind: Kind, text: str) -> list[str]:
+    terms = [of_word(kind, word) for word in words_in(text)]
+    is_one_word = text.isascii() and " " not in text  # Which has its own term.
+    return terms if is_one_word else [*terms, of_whole_text(kind, spaced(text))]

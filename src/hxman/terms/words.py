@@ -43,9 +43,9 @@ def spellings(text: str) -> Iterator[list[list[str]]]:
     """For each word of a query, the ways to look for it: from whole to ever smaller pieces."""
     for chunk in _CHUNK.finditer(folded(text)):
         if chunk[1]:
-            yield [_pairs(chunk[1]) or [chunk[1]]]
+            yield [_pairs(chunk[1][:_LONGEST_WORD]) or [chunk[1]]]
             continue
-        pieces = _PIECE.findall(chunk[0])
+        pieces = _PIECE.findall(chunk[0][: 2 * _LONGEST_WORD])
         ways = ["".join(pieces)], pieces, [atom for piece in pieces for atom in _atoms(piece)]
         yield [[word[:_LONGEST_WORD] for word in way] for way in ways]
 

@@ -1,7 +1,7 @@
 // The address is the page's whole state, so every search has a URL and Back works.
 
-export const FILTERS = ["folder", "since", "until", "label", "field"];
-export const ADVANCED = ["add", "subtract", ...FILTERS, "min_score", "mode"];
+export const FILTERS = ["folder", "since", "until", "label", "field", "where"];
+export const ADVANCED = ["add", "subtract", ...FILTERS, "group_by", "min_score", "mode"];
 export const NO_PICTURE = { like: "", from: "", upload: "" };
 
 export const current = () => Object.fromEntries(new URLSearchParams(location.search));

@@ -31,12 +31,14 @@ export class Column {
   #loading = null;
   #isComplete = false;
   #isWeak = false;
+  #isCompared;
   #status = h("p.status", { role: "status" });
   #notes = h("div");
   #end = h("div.end");
 
   constructor(collection, state, find, { titled }) {
     Object.assign(this, { collection, state, find, parts: partsOf(state) });
+    this.#isCompared = titled;
     const model = t("model", collection.trained ? collection.model : t("untrained"), collection.bits);
     this.list = h(`ol.${find}`, { onkeydown: moveFocus });
     this.element = h("section.column", {},
@@ -67,8 +69,11 @@ export class Column {
     const asked = { collection: this.collection.name, find: this.find, k: PAGE, offset: this.#offset };
     for (const name of FILTERS) if (this.state[name]) asked[name] = this.state[name];
     if (!this.parts.length) return { results: await get("items", asked) };
-    for (const name of ["label", "field"]) asked[name] &&= [asked[name]];
-    const query = { ...asked, parts: this.parts, mode: this.state.mode, min_score: this.state.min_score };
+    for (const name of ["label", "field", "where"]) asked[name] &&= [asked[name]];
+    const { mode, min_score, group_by } = this.state;
+    // Side by side, a caption's words would find its image whatever the model.
+    const words = mode !== "scene" && !this.#isCompared;
+    const query = { ...asked, parts: this.parts, mode: mode === "scene" ? "best" : mode, words, min_score, group_by };
     return (await post("searches", { queries: [query] }))[0];
   }
 
@@ -102,7 +107,7 @@ export class Column {
     const isFiltered = [...FILTERS, "min_score"].some((name) => this.state[name]);
     const messages = results.length
       ? [strong === 0 && t("noMatch"), ...notes]
-      : [t(isFiltered ? "nothingPasses" : `no${this.find}`)];
+      : [t(isFiltered ? "nothingPasses" : `no${this.find}`), ...(this.collection[this.find] ? notes : [])];
     fill(this.#notes, messages.map((message) => message && h("p.notice", { role: "status" }, message)));
   }
 

@@ -53,6 +53,7 @@ function details(column, item, queryPicture) {
   const [own, other] = item.path ? ["images", "texts"] : ["texts", "images"];
   const facts = [
     [t("score"), item.score?.toFixed(3)],
+    [t("matched"), Object.values(item.matched ?? {}).flat().join(" · ")],
     [t("path"), item.path],
     [t("taken"), item.taken?.replace("T", " ")],
     [t("labels"), item.labels.join(", ")],
