@@ -55,10 +55,12 @@ class Sets:
 
 def recall(collection, asked):
     """Without words, and with them."""
-    return [
-        f"{np.mean([collection.search(text, k=1, words=words)[0].path == own for own, text in asked]):.2%}"
-        for words in (False, True)
-    ]
+
+    def share(words):
+        firsts = (collection.search(text, k=1, words=words)[0].path for _, text in asked)
+        return np.mean([first == own for first, (own, _) in zip(firsts, asked, strict=True)])
+
+    return [f"{share(words):.2%}" for words in (False, True)]
 
 
 def archive(sets):

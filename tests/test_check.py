@@ -1,13 +1,18 @@
 """Damage to a collection's files, and its repair."""
 
 import os
+import shutil
 import sqlite3
-from contextlib import closing
+import subprocess
+import sys
+import tempfile
+from contextlib import closing, nullcontext
+from pathlib import Path
 
 import pytest
 from asking import ranking
 
-from hxman import HxmanError
+from hxman import Collection, HxmanError
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
@@ -91,3 +96,93 @@ def test_damage_is_not_copied(tmp_path, collection, kind):
     flip_a_bit(next((tmp_path / "c.hx").glob(f"*-image.{kind}")))
     with pytest.raises(HxmanError, match="run hxman check"):
         collection.copy(tmp_path / "copy")
+
+
+def test_rows_that_are_zeroed_with_their_checksums_are_damage(tmp_path, collection):
+    before = ranking(collection)
+    for file in (tmp_path / "c.hx").glob("*-image.vectors*"):
+        file.write_bytes(bytes(file.stat().st_size))
+    assert (collection.check().repaired, ranking(collection)) == (6, before)
+
+
+def alter(folder, old, new):
+    content = (folder / "catalogue.sqlite").read_bytes()
+    assert old in content
+    (folder / "catalogue.sqlite").write_bytes(content.replace(old, new))
+
+
+def test_a_changed_caption_is_found_and_comes_back_from_its_source(tmp_path, collection):
+    (tmp_path / "t.txt").write_text("a Red Square\ngreen")
+    collection.add(tmp_path / "t.txt")
+    alter(tmp_path / "c.hx", b"Red Square", b"Red\xffSquare")
+    with pytest.raises(HxmanError, match="run hxman check"):
+        collection.search("red", find="texts")
+    assert len(collection.check().damaged) == collection.add().added == 1
+    assert collection.search("a red square", find="texts")[0].text == "a Red Square"
+
+
+def test_damaged_rules_and_lists_are_named(tmp_path, collection):
+    with closing(sqlite3.connect(tmp_path / "c.hx/catalogue.sqlite")) as db:
+        saved = db.execute("SELECT slots, id FROM postings WHERE term = ''").fetchone()
+        for slots in bytes(len(saved[0])), saved[0]:
+            with db:
+                db.execute("UPDATE postings SET slots = ? WHERE id = ?", (slots, saved[1]))
+            with nullcontext() if any(slots) else pytest.raises(HxmanError, match="its postings"):
+                collection.check()
+    alter(tmp_path / "c.hx", b'"exclude":[', b'"exclude";[')
+    for use in collection.check, lambda: collection.search("red"):
+        with pytest.raises(HxmanError, match="is damaged"):
+            use()
+
+
+@pytest.mark.parametrize("version", [0, 2, 7])
+def test_another_programs_catalogue_is_left_alone(tmp_path, photos, version):
+    (folder := tmp_path / "theirs").mkdir()
+    with closing(sqlite3.connect(file := folder / "catalogue.sqlite")) as db:
+        db.executescript(f"CREATE TABLE items (name); PRAGMA user_version = {version}")
+    before = file.read_bytes()
+    with pytest.raises(HxmanError, match="another program's"):
+        Collection(folder).add(photos)
+    assert (list(folder.iterdir()), file.read_bytes()) == ([file], before)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="it limits a process's files")
+@pytest.mark.usefixtures("collection")
+def test_a_full_disk_can_be_searched(tmp_path):
+    script = (
+        "import hxman, resource, sys; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0));"
+        "print(len(hxman.Collection(sys.argv[1]).search(like=1, folder='photos')))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "c.hx"]) == b"6\n"
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="it needs Unix permissions")
+@pytest.mark.parametrize("version", ["v2", "v3"])
+def test_a_read_only_collection_can_be_copied(version):
+    # Root may write anywhere, so it steps down once all is imported.
+    script = (
+        "import hxman, os, sys; hxman.Collection(sys.argv[1]).copy(sys.argv[2] + '0');"
+        "os.getuid() or os.setuid(65534); print(hxman.Collection(sys.argv[3]).copy(sys.argv[2]))"
+    )
+    stored = Path(__file__).parent / "stored" / version / "collection"
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chmod(scratch, 0o777)
+        warm, locked = (shutil.copytree(stored, Path(scratch, name)) for name in "ab")
+        for path in *locked.iterdir(), locked:
+            path.chmod(0o555)
+        command = [sys.executable, "-c", script, warm, f"{scratch}/copy", locked]
+        assert subprocess.check_output(command) == b"3\n"
+        assert sorted(os.listdir(locked)) == sorted(os.listdir(stored))
+
+
+def test_the_room_of_deleted_items_is_reclaimed(tmp_path, collection, monkeypatch):
+    monkeypatch.setattr("hxman.collection.catalogue._RETIRED_KEPT", 10)
+    before, sizes = ranking(collection), []
+    for turn in range(6):
+        (lines := tmp_path / "t.txt").write_text("\n".join(f"{turn} {n}" for n in range(300)))
+        collection.add(lines)
+        collection.remove(lines)
+        sizes.append(sum(file.stat().st_size for file in (tmp_path / "c.hx").iterdir()))
+    assert max(sizes) < 1.3 * sizes[0]
+    assert [hit[:2] for hit in ranking(collection)] == [hit[:2] for hit in before]
+    assert collection.check().repaired == 0

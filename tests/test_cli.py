@@ -150,3 +150,17 @@ def test_the_shell_is_told_what_completes_a_word(run, monkeypatch):
     for name, value in asked.items():
         monkeypatch.setenv(name, value)
     assert run()[1] == "duplicates\n"
+
+
+def test_what_is_left_out_and_what_matched_are_told(run, tmp_path, photos, backbone):
+    (photos / "film.mp4").touch()
+    rows = [("image", "text", "price"), *((f"photos/{n}.png", "red", f"{n},5") for n in range(3))]
+    out = run("index", photos, write_rows(tmp_path / "p.csv", rows), "--backbone", backbone)[1]
+    assert "videos: 1" in out
+    assert "videos: 1" in run("info")[1]
+    out = run("search", "red", "--where", "price>2", "--group-by", "price")[1]
+    assert out.splitlines()[1].split()[2:] == [f"{photos}/2.png", "price=2,5", "(caption:", "red)"]
+    assert "caption" not in run("search", "red", "--no-words")[1]
+    assert "given twice" in run("search", "red", "--field", "a=1", "--field", "a=2")[0]
+    table = write_rows(tmp_path / "q.csv", [("image", "text"), ("https://shop.invalid/a.jpg", "a")])
+    assert run("index", table)[0].startswith(f"Error: No image of {table} could be read")

@@ -6,18 +6,20 @@ import subprocess
 import sys
 from pathlib import Path
 from unittest import mock
+from urllib.parse import quote
 
 import cluster
 import numpy as np
 import pytest
-from asking import name_of
+from asking import generations_kept, name_of
 
 from hxman import Collection, HammingIndex
 from hxman.arrays import restore, unit
 from hxman.features import Features
 from hxman.model.file import read_model
+from hxman.store.opensearch.succession import Succession
 
-V1, V2 = (Path(__file__).with_name("stored") / name for name in ("v1", "v2"))
+V1, V2, V3 = (Path(__file__).with_name("stored") / name for name in ("v1", "v2", "v3"))
 FIRST_ITEM = Features(
     unit(np.sin(np.arange(16, dtype="f4")))[None],
     lambda _: [np.cos(np.arange(32.0)).reshape(2, 16)],
@@ -92,17 +94,36 @@ def test_a_killed_upgrade_loses_nothing(tmp_path, stored):
     assert (Collection(folder).check().repaired, len(list(folder.glob("*.vectors")))) == (0, 2)
 
 
-def test_a_version_2_collection_opens_whole(tmp_path):
-    check_the_shop(shutil.copytree(V2 / "collection", tmp_path / "c"))
+@pytest.mark.parametrize("stored", [V2, V3])
+def test_a_later_collection_opens_whole(tmp_path, stored):
+    check_the_shop(shutil.copytree(stored / "collection", tmp_path / "c"))
 
 
-def test_a_version_1_collection_on_a_cluster_opens_whole(new_url):
-    name = name_of(url := new_url())
-    for suffix, stored in json.loads((V1 / "cluster.json").read_text()).items():
-        cluster.ask("PUT", name + suffix, stored["index"])
+def restored(url, folder):
+    for suffix, stored in json.loads((folder / "cluster.json").read_text()).items():
+        cluster.ask("PUT", name_of(url) + suffix, stored["index"])
         for key, document in stored["documents"].items():
-            cluster.ask("PUT", f"{name}{suffix}/_doc/{key}?refresh=true", document)
+            path = f"{name_of(url)}{suffix}/_doc/{quote(key, '')}"
+            cluster.ask("PUT", f"{path}?refresh=true", document)
+    return url
+
+
+@pytest.mark.parametrize("stored", [V1, V2])
+def test_a_collection_on_a_cluster_opens_whole(new_url, stored):
+    check_the_shop(url := restored(new_url(), stored))
+    assert generations_kept(url) == 1
+
+
+def test_a_stopped_upgrade_of_a_cluster_loses_nothing(new_url):
+    url, stop = (
+        restored(new_url(), V1),
+        mock.patch.object(Succession, "publish", side_effect=OSError("stop")),
+    )
+    with stop, pytest.raises(OSError, match="stop"):
+        Collection(url).info()
+    assert cluster.ask("GET", f"{name_of(url)}/_doc/hxman")["_source"]["format"] == 1
     check_the_shop(url)
+    assert generations_kept(url) == 1
 
 
 def check_the_shop(location):

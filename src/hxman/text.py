@@ -14,6 +14,22 @@ def normal(text: str) -> str:
     return unicodedata.normalize("NFC", _HALF_CHARACTER.sub("\ufffd", text))
 
 
+def decoded(content: bytes) -> tuple[str, str]:
+    """The one place where users' bytes become text. Returns it with its encoding."""
+    import chardet  # A search reads no file's text, and need not wait for this.
+
+    encoding = chardet.detect(
+        content,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=max(len(content), 1),
+        prefer_superset=True,
+        no_match_encoding=None,
+    )["encoding"]
+    if not encoding:
+        raise UnicodeError
+    return content.decode(encoding), encoding
+
+
 def caseless(text: str) -> str:
     return normal(normal(text.strip()).casefold())
 

@@ -128,7 +128,7 @@ class Editor(Catalogue):
     @contextmanager
     def purging(self) -> Iterator[None]:
         """Retired items spare a moved file its encoding. All but a few do so for one more run."""
-        earlier = self.store.ids(has(RETIRED), newest=True) if self.store.spaces else []
+        earlier = self.store.ids(has(RETIRED), newest=True)
         yield
         if earlier and self.store.finish_share():
             kept = max(_RETIRED_KEPT, int(_RETIRED_SHARE * sum(map(self.count, KINDS))))

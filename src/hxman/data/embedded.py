@@ -13,6 +13,7 @@ from hxman.data import camera_raw, dates, exif, xmp
 from hxman.data.images import ImageFile, UnreadableImageError
 from hxman.data.places import on_earth
 from hxman.facts import Facts
+from hxman.text import decoded
 
 _WINDOWS_CAPTIONS = (Base.XPTitle, Base.XPSubject, Base.XPComment)
 _MAIN_TAGS = (
@@ -23,8 +24,6 @@ _IPTC_CAPTIONS, _IPTC_KEYWORDS, _IPTC_PLACES = (5, 105, 120), 25, (92, 90, 95, 1
 _IPTC_DAY, _IPTC_TIME = 55, 60
 _PSD_EXIF, _PSD_XMP = 1058, 1060
 _MOST_TEXT_BYTES, _MOST_XMP_BYTES, _MOST_VALUES = 20_000, 10_000_000, 1000
-# One word is too little to choose among more: "Tromsø" would pass for Baltic.
-_ENCODINGS = ("utf-8", "cp1252", "gb18030", "cp932")
 
 
 @dataclass(frozen=True)
@@ -96,10 +95,17 @@ def _iptc_facts(header: Image.Image) -> Facts:
         if isinstance(header, OpenedImage):
             fields = IptcImagePlugin.getiptcinfo(header) or {}
 
+    listed = [
+        (number, value)
+        for number in (_IPTC_DAY, _IPTC_TIME, *_IPTC_CAPTIONS, _IPTC_KEYWORDS, *_IPTC_PLACES)
+        if (found := fields.get((2, number)))
+        for value in (found[:_MOST_VALUES] if isinstance(found, list) else [found])
+        if value
+    ]
+    texts = _texts([value for _, value in listed])
+
     def stated(*numbers: int) -> tuple[str, ...]:
-        found = (fields.get((2, number)) or [] for number in numbers)
-        lists = (value if isinstance(value, list) else [value] for value in found)
-        return tuple(_text(value) for values in lists for value in values[:_MOST_VALUES])
+        return tuple(text for (n, _), text in zip(listed, texts, strict=True) if n in numbers)
 
     return Facts(
         taken=dates.stated(" ".join(stated(_IPTC_DAY, _IPTC_TIME))),
@@ -123,13 +129,18 @@ def _text(value: object) -> str:
         value = value.encode("latin-1", "replace")
     if not isinstance(value, bytes):
         return ""
-    content = value[:_MOST_TEXT_BYTES].partition(b"\0")[0].strip()
-    if content.isascii():
-        return content.decode()
-    import chardet
+    return _texts([value])[0]
 
-    found = chardet.detect(content, include_encodings=_ENCODINGS)
-    return content.decode(found["encoding"] or "ascii", "replace")
+
+def _texts(values: list[bytes]) -> list[str]:
+    """Together, since one word says too little of its encoding."""
+    cut = (value[:_MOST_TEXT_BYTES].partition(b"\0")[0].replace(b"\n", b" ") for value in values)
+    content = b"\n".join(cut)
+    with suppress(UnicodeError):
+        text = content.decode() if content.isascii() else decoded(content)[0]
+        if len(lines := text.split("\n")) == len(values):
+            return [line.strip() for line in lines]
+    return [""] * len(values)
 
 
 def _windows_text(value: object) -> str:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from hxman.data.columns import Columns
 from hxman.errors import HxmanError
 from hxman.progress import log
-from hxman.text import normal
+from hxman.text import decoded, normal
 
 MAX_FILE_BYTES = 1_000_000_000
 MAX_DEPTH = 20
@@ -34,28 +34,15 @@ class Record(NamedTuple):
 
 
 def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES, *, quiet: bool = False) -> str:
-    """The one place where bytes become text. Unless `quiet`, it says which encoding it guessed."""
-    import chardet  # A search reads no table, and need not wait for this.
-
+    """Unless `quiet`, it says which encoding it guessed."""
     if not path.is_file():
         raise HxmanError(f"There is no file {path}; check the path.")
     if path.stat().st_size > most_bytes:
         raise HxmanError(f"{path} is larger than {most_bytes / 10**6:,g} MB; split it.")
-    content = path.read_bytes()
-    encoding = chardet.detect(
-        content,
-        encoding_era=chardet.EncodingEra.MODERN_WEB,
-        max_bytes=MAX_FILE_BYTES,
-        prefer_superset=True,
-        no_match_encoding=None,
-    )["encoding"]
-    unreadable = HxmanError(f"{path} is not readable text; save it as UTF-8 or CSV UTF-8.")
-    if not encoding:
-        raise unreadable
     try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError:
-        raise unreadable from None
+        text, encoding = decoded(path.read_bytes())
+    except UnicodeError:
+        raise HxmanError(f"{path} is not readable text; save it as UTF-8 or CSV UTF-8.") from None
     if not (quiet or text.isascii() or encoding.lower().startswith("utf")):
         log.warning("Reading %s as %s; if that is wrong, save it as UTF-8.", path, encoding)
     return text

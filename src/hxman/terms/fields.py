@@ -40,8 +40,9 @@ class Comparison(NamedTuple):
             raise HxmanError(f"{text!r} compares nothing; write it as price<30 or colour=grey|red.")
         name, operator = caseless(found[1]), _SPELLINGS.get(found[2], found[2])
         values = [caseless(value).strip("\"'") for value in found[3].split("|")]
-        if operator not in ("=", "!=") and (values[1:] or not re.match(r"[^<>=]", values[0])):
-            raise HxmanError(f"{text!r} needs one value after {operator}, as in price<=30.")
+        is_order = operator not in ("=", "!=")
+        if found[3].startswith(("<", ">", "=")) or (is_order and (values[1:] or not values[0])):
+            raise HxmanError(f"{text!r} needs one value after <, <=, >, >=, = or !=.")
         return Comparison(name, operator, tuple(values))
 
     @staticmethod

@@ -33,6 +33,8 @@ class ClusterSnapshot:
         return self._catalogue.client.counts(self._generation.index, [*map(query_of, conditions)])
 
     def ids(self, only: Condition, most: int | None = None, *, newest: bool = False) -> list[int]:
+        if not self.spaces:  # A new collection has no index yet.
+            return []
         order = {"order": "desc" if newest else "asc"}
         body = {"query": query_of(only), "sort": [order], "_source": False}
         pages = self._catalogue.client.pages(self._generation.index, body, most)

@@ -1,0 +1,189 @@
+"""Nothing is left out in silence, and nothing is lost to a fault that passes."""
+
+import json
+import os
+import shutil
+import unicodedata
+from unittest import mock
+
+import pytest
+from asking import counts, ids
+from PIL import Image
+from tiny import write_picture, write_rows
+
+from hxman import Collection
+from hxman.data import tables
+from hxman.data.images import READER_VERSION
+
+pytestmark = [pytest.mark.usefixtures("empty_cache"), pytest.mark.each_store]
+
+
+def test_other_files_are_counted_by_kind(collection, photos):
+    (photos / "deep").mkdir()
+    for name in "a.MP4", "deep/b.mov", "c.pdf", "d.docx", "0.txt", "0.xmp", "notes.txt", ".hidden":
+        (photos / name).write_text("red")
+    expected = {"videos": 2, "PDFs": 1, ".docx files": 1, "text files and tables": 1}
+    assert [collection.add().passed_over for _ in range(2)] == [expected] * 2
+    shutil.rmtree(photos / "deep")
+    collection.add()
+    assert collection.info()["passed_over"] == expected | {"videos": 1}
+
+
+def test_a_photo_managers_thumbnails_are_passed_over(collection, photos):
+    library = photos / "Photos Library.photoslibrary"
+    for name in "originals/0/real.png", "resources/derivatives/0/small.png":
+        write_picture(library / name, 7)
+    write_picture(photos / "immich/thumbs/a/small.png", 8)
+    (photos / "immich/thumbs/.immich").touch()
+    assert collection.add().passed_over == {"folders of thumbnails or of the system": 2}
+    assert ids(collection).keys() & {"real.png", "small.png"} == {"real.png"}
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_an_emptied_subfolder_keeps_its_photos(tmp_path, collection, photos, listed, caplog):
+    share = photos / "share"
+    names = [write_picture(share / f"{n % 2}/s{n}.png", 20 + n) for n in range(12)]
+    if listed:
+        collection.add(write_rows(tmp_path / "p.csv", [["image"], [photos / "0.png"], *zip(names)]))
+    collection.add()
+    before = ids(collection)
+    share.rename(tmp_path / "away"), share.mkdir()
+    assert [collection.add().removed for _ in range(2)] == [0, 0]
+    assert f"{share} is empty" in caplog.text
+    (tmp_path / "away").replace(share)
+    assert (collection.add().added, ids(collection)) == (0, before)
+    share.rename(tmp_path / "away"), share.mkdir()
+    assert collection.add(photos, prune=True).removed == 12
+
+
+def test_photos_that_moved_out_of_a_folder_leave_it(collection, photos, caplog):
+    for n in range(12):
+        write_picture(photos / f"inbox/s{n}.png", 20 + n)
+    collection.add()
+    (photos / "inbox").rename(photos / "sorted"), (photos / "inbox").mkdir()
+    assert (collection.add().removed, counts(collection), caplog.messages) == (12, (18, 0), [])
+
+
+def test_a_passing_failure_keeps_the_item_and_is_tried_again(collection, photos, monkeypatch):
+    def starved(*_):
+        raise MemoryError
+
+    before = ids(collection)
+    write_picture(photos / "0.png", 30), write_picture(photos / "new.png", 31)
+    with monkeypatch.context() as patch:
+        patch.setattr("hxman.data.images.as_seen", starved)
+        assert len(collection.add().skipped) == 2
+    assert ids(collection) == before
+    assert all("memory" in reason for reason in collection.info()["skipped"].values())
+    report = collection.add()
+    assert (report.added, report.updated, collection.info()["skipped"]) == (1, 1, {})
+
+
+def test_a_newer_reader_tries_skipped_files_again(collection, photos, monkeypatch, encoded):
+    Image.new("RGB", (8, 8)).save(photos / "new.bmp")
+    with monkeypatch.context() as patch:
+        patch.setattr("hxman.data.images.as_seen", mock.Mock(side_effect=ValueError("unknown")))
+        for module in "collection.plan", "data.sources":
+            patch.setattr(f"hxman.{module}.READER_VERSION", READER_VERSION - 1)
+        assert len(collection.add().skipped) == 1
+    report = collection.add()
+    assert (report.added, report.updated, report.skipped, encoded["images"]) == (1, 0, set(), 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("0.txt", "red"), ("metadata.csv", "file_name,text\n0.png,red")]
+)
+def test_captions_that_cannot_be_read_just_now_stay(collection, photos, monkeypatch, name, content):
+    def failing(path, *_, **__):
+        raise OSError(5, "Input/output error", str(path))
+
+    (photos / name).write_text(content)
+    collection.add()
+    before = collection.search("red", find="texts"), collection.search("red")[0].matched
+    (photos / "5.png").unlink()
+    with monkeypatch.context() as patch:
+        patch.setattr(tables, "read_text", failing)
+        assert collection.add().removed == 1
+    assert (collection.search("red", find="texts"), collection.search("red")[0].matched) == before
+
+
+def test_a_folders_metadata_file_is_read(collection, photos, caplog):
+    write_picture(photos / "deep/a.png", 7)
+    for captions in ["red", "a square"], "green":
+        rows = (
+            {"file_name": "deep/a.png", "caption": captions},
+            {"file_name": "x.png", "caption": "a"},
+        )
+        (photos / "metadata.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        collection.add()
+        found = {hit.text for hit in collection.search("red", find="texts")}
+        assert found == set(captions if isinstance(captions, list) else [captions])
+    assert "1 rows of" in caplog.text
+
+
+def test_web_addresses_are_called_so_and_are_no_success(tmp_path, collection, caplog):
+    addresses = [f"https://shop.invalid/{name}.jpg" for name in "ab"]
+    table = write_rows(
+        tmp_path / "p.csv", [("Title", "Image Src"), *(("mug", a) for a in addresses)]
+    )
+    for _ in range(2):
+        report = collection.add(table)
+        assert (report.skipped, report.failed) == (set(addresses), [str(table)])
+    assert f"{addresses[0]}: a web address" in caplog.text
+
+
+@pytest.mark.parametrize("pattern", ["Entwürfe", "2019\\entwürfe", "2019\\Entwürfe\\*.png"])
+def test_an_exclude_in_any_spelling(collection, photos, pattern, caplog):
+    write_picture(photos / unicodedata.normalize("NFD", "2019/Entwürfe/a.png"), 7)
+    assert collection.add(exclude=[pattern, "Screnshots"]).added == 0
+    assert caplog.messages == ["The pattern Screnshots leaves out nothing; check its spelling."]
+
+
+def test_a_resumed_run_says_what_was_done(collection, photos, caplog):
+    caplog.set_level("INFO")
+    write_picture(photos / "new.png", 7)
+    collection.add()
+    assert "6 images are done already, and 1 are left" in caplog.text
+
+
+def test_what_has_not_changed_is_not_gone_through(tmp_path, collection, photos, monkeypatch):
+    write_picture(photos / "deep/a.png", 7)
+    collection.add(
+        photos, write_rows(tmp_path / "p.csv", [("image", "text"), ("photos/0.png", "a")])
+    )
+    monkeypatch.setattr(tables, "read_text", None)
+    write_picture(photos / "deep/a.png", 8)
+    looked_at, stat = [], os.stat
+    monkeypatch.setattr(os, "stat", lambda p, **how: looked_at.append(str(p)) or stat(p, **how))
+    assert collection.add().updated == 1
+    assert {os.path.basename(path) for path in looked_at if path.endswith(".png")} == {"a.png"}
+
+
+def test_a_file_that_came_and_went_around_a_stopped_run(collection, photos, monkeypatch):
+    def stopping(*_):
+        raise KeyboardInterrupt
+
+    write_picture(photos / "new.png", 7)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(
+            "hxman.collection.intake.Intake.refit_if_due", lambda s: s.added and stopping()
+        )
+        collection.add()
+    (photos / "new.png").unlink()
+    assert collection.add().removed == 1
+
+
+def test_swatches_and_recoloured_photos_are_no_duplicates(tmp_path, backbone, monkeypatch):
+    monkeypatch.setattr("hxman.collection.duplicates._LEAST_COSINE", -1)
+    (folder := tmp_path / "swatches").mkdir()
+    for colour in "teal", "orange", "pink", "grey":
+        Image.new("RGB", (64, 64), colour).save(folder / f"{colour}.png")
+    Image.new("RGB", (99, 99), "teal").save(folder / "teal again.png")
+    grey = Image.open(write_picture(tmp_path / "a.png", 0)).convert("L")
+    dark = grey.point(lambda value: value // 2)
+    for name, bands in {"warm": (grey, dark, dark), "cold": (dark, dark, grey)}.items():
+        Image.merge("RGB", bands).save(folder / f"{name}.png")
+    (collection := Collection(tmp_path / "c")).add(folder, backbone=backbone)
+    assert collection.duplicates(distance=256) == [
+        [f"{folder}/teal again.png", f"{folder}/teal.png"]
+    ]
