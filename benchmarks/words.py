@@ -47,10 +47,10 @@ class Sets:
     def wordless(self, name):
         return self.table(name, [(path, "") for path in self.photos[name]])
 
-    def captions(self):
-        """Of Flickr8k's test photos, five each: the photo and the text."""
-        pairs = self.pairs["flickr8k-test"]
-        return [(str(pairs.root / row.image), row.text) for row in pairs.rows]
+    def captions(self, split="test"):
+        """Of 1,000 of Flickr8k's photos, five each: the photo and the text."""
+        pairs = self.pairs[f"flickr8k-{split}"]
+        return [(str(pairs.root / row.image), row.text) for row in pairs.rows[:5000]]
 
 
 def recall(collection, asked):
@@ -98,7 +98,7 @@ def shop(sets):
 def rounds(sets):
     """Bytes after the last round, for each one after the first."""
     folder, sizes = sets.scratch / "rounds", []
-    table = sets.table("rounds", sets.captions())
+    table = sets.table("rounds", sets.captions()[::5])
     sets.indexed("rounds", table).remove(table)
     for _ in range(ROUNDS):
         sizes.append(sum(file.stat().st_size for file in folder.iterdir()))
@@ -130,9 +130,11 @@ def main():
         print_header("Recall@1", "--no-words", "with words")
         print_row("archive", *archive(sets))
         shop(sets)
-        described = sets.indexed("described", sets.table("described", captions[::5]))
-        others = [pair for number, pair in enumerate(captions) if number % 5]
-        print_row("one caption as words", *recall(described, others))
+        for name in "train", "test":  # The weights were chosen on the training photos.
+            own = sets.captions(name)
+            described = sets.indexed(name, sets.table(name, own[::5]))
+            others = [pair for number, pair in enumerate(own) if number % 5]
+            print_row(f"one caption as words, {name}", *recall(described, others))
         wordless = map(sets.wordless, ("flickr8k-test", "flickr8k-train"))
         mixed = sets.indexed("mixed", data / SETS["mirflickr"], *wordless)
         print_row("no words, among tagged photos", *recall(mixed, captions))

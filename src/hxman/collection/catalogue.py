@@ -17,7 +17,7 @@ from hxman.terms.conditions import Condition, has
 from hxman.terms.describing import RETIRED, Describer, of_content, of_kind, of_source
 
 SURVEYS, _PASSED_OVER = "survey/", "passed over/"
-_AT_ONCE = 2000
+_AT_ONCE = 5000
 _RETIRED_KEPT, _RETIRED_SHARE = 1000, 1 / 10
 
 Value = TypeVar("Value")

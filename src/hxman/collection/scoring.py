@@ -18,8 +18,8 @@ from hxman.terms.conditions import Condition
 
 _SPARE_CANDIDATES = 100
 """A space ranks by a cosine, which is not quite the joined score. So it proposes more."""
-_ROOM_ACROSS = 0.3
-"""How far the backbone's cosines between a text and any images lie apart, at the most."""
+_ROOM_ACROSS = 0.4
+"""Twice as far as the backbone's cosines between a text and any images lie apart."""
 
 
 class Nearness(NamedTuple):

@@ -14,8 +14,9 @@ from hxman.terms.conditions import Condition, Covers, has
 from hxman.terms.describing import PROPER, Text, of_kind, of_proper_word, of_whole_text, of_word
 from hxman.terms.words import has_digit, spaced, spellings, words_in
 
-_PARTIAL, _RARE_WORD, _WHOLE, _EXACT = 1 / 6, 0.55, 0.75, 1.0
-"""The most that each kind of match gives. A name gives as much as the best partial match."""
+_NAME, _RARE_WORD, _WHOLE, _EXACT = 0.125, 0.4, 0.8, 1.0
+"""What each kind of match gives."""
+_PARTIAL_FROM, _PARTIAL_SLOPE = 0.15, 0.11
 _NAMES_COUNT_FROM, _NAMES_COUNT_FULLY, _ALL = 0.3, 0.5, 0.999
 """Shares of the query's weight."""
 _RARE, _UNCOMMON_SHARE = 10, 0.05
@@ -75,17 +76,17 @@ class Wording:
         words = {word for own in found.values() for word in own}
         if (share := self._share(words)) >= _ALL:
             return _EXACT if any(spaced(text.text) == self._whole for text in found) else _WHOLE
-        rare = words & self._rare
+        rare, partial = words & self._rare, _PARTIAL_SLOPE * max(share - _PARTIAL_FROM, 0)
         if any(map(_is_code, rare)) or (self._is_short and self._share(rare) >= _NAMES_COUNT_FROM):
-            return _RARE_WORD + _PARTIAL * share**2
+            return _RARE_WORD + partial
         if names := sum(self._is_named(text, own) for text, own in found.items()):
-            return _PARTIAL * (min(names, 2) + share**2)
+            return _NAME * min(names, 2) + partial
         few = max(_RARE, _UNCOMMON_SHARE * self._total)
         named = {
             w for text, own in found.items() if text.is_name for w in own if self._counts[w] <= few
         }
         ramp = (self._share(named) - _NAMES_COUNT_FROM) / (_NAMES_COUNT_FULLY - _NAMES_COUNT_FROM)
-        return _PARTIAL * max(share, min(ramp, 1)) ** 2
+        return max(partial, _NAME * min(max(ramp, 0), 1) ** 2)
 
     def _is_named(self, text: Text, words: set[str]) -> bool:
         """Whether the query names this person, or all of this place: a new car is not New York."""

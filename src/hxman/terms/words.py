@@ -68,15 +68,19 @@ def _words_in_run(run: str) -> list[str]:
 
 def _joined(pieces: list[str]) -> Iterator[str]:
     """WH-1000XM4 and t-shirt are also typed without their hyphen. But 10.90 is not 1090."""
-    count = len(pieces)
-    runs = {(a, b) for a in range(count) for b in range(a + 2, min(a + _MOST_JOINED, count) + 1)}
-    for start, stop in runs | {(0, count)}:
+    for start, stop in _runs(len(pieces)):
         word = "".join(pieces[start:stop])
         if word.isdigit():
             if len(word) >= _SHORTEST_JOINED_NUMBER:
                 yield word
-        elif stop - start == count or has_digit(word):
+        elif stop - start == len(pieces) or has_digit(word):
             yield word
+
+
+@lru_cache(maxsize=64)
+def _runs(count: int) -> set[tuple[int, int]]:
+    runs = {(a, b) for a in range(count) for b in range(a + 2, min(a + _MOST_JOINED, count) + 1)}
+    return runs | {(0, count)} if runs else runs
 
 
 def _atoms(piece: str) -> list[str]:

@@ -73,6 +73,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        self.run("PRAGMA cache_size = -100000")  # In kB. A batch touches pages all over the index.
         self.run("BEGIN IMMEDIATE")
         with self._connection:
             yield
