@@ -229,3 +229,11 @@ def test_groups_are_the_best_of_each_value(shop, field, groups, find):
 def test_a_photo_stands_for_each_of_its_rows_groups(shop):
     hits = shop.search("red", group_by="size", where=["size!=M"])
     assert [hit.fields["size"] for hit in hits] == ["S", "L"]
+
+
+def test_very_long_names_and_values(tmp_path, collection):
+    long = "狗" * 20_000
+    rows = [("image", "labels", long), ("photos/0.png", long, long), ("photos/1.png", "", long + "s")]
+    collection.add(write_rows(tmp_path / "p.csv", rows))
+    for only in {"labels": [long]}, {"fields": {long: long}}:
+        assert stems(collection.search("red", **only)) == ["0"]

@@ -72,11 +72,11 @@ class Indexer:
         # Until the end, so that a stopped run leaves no folder looking as if it were done.
         self._note_survey(found, {*found.survey, *editor.survey(source)} - found.unchanged)
         editor.change_skips(source, plan.skips, old_skips)
-        report.removed += editor.retire(plan.deleted) + editor.unlist(plan.unlisted)
         editor.edit(
             (item.id, partial(Item.listed, listing=Listing(source, entry)))
             for entry, item in plan.relisted
         )
+        report.removed += editor.retire(plan.deleted) + editor.unlist(plan.unlisted)
         report.updated += sum(source in dict(item.listings) for _, item in plan.relisted)
         skips = plan.skips + self._read(found, plan, add_new)
         if add_new:

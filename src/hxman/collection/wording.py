@@ -23,7 +23,7 @@ _RARE, _UNCOMMON_SHARE = 10, 0.05
 _FEW_WORDS, _MOST_WORDS = 3, 64
 _SUFFIX = re.compile(r"(?<=\w)\.(jpe?g|png|webp|avif|hei[cf]|tiff?|gif|bmp|jxl|psd|dng)\b", re.I)
 # A straight quote that is no inch mark, or a pair of curly ones.
-_QUOTED = re.compile(r'(?<![0-9A-Za-z])"([^"\s][^"]*)"(?![0-9A-Za-z])|[“„«]([^“”»]+)[”“»]')
+_QUOTED = re.compile(r'(?<![0-9A-Za-z])"([^"\s][^"]*)"(?![0-9A-Za-z])|[“„«]([^“„«”»]+)[”“»]')
 _YEAR = re.compile(r"(19|20)\d\d")
 
 

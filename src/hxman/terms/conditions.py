@@ -5,15 +5,24 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from hxman.text import digest
+
+_LONGEST_PART = 4096  # Any path fits, and an engine takes 32 kB.
 _UNSPEAKABLE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 AFTER_ALL = "\U0010ffff"
 
 
 def term(*parts: str) -> str:
     """Terms sort as their parts do, in Python and in either store."""
-    if not "".join(parts).isprintable():
-        parts = tuple(_UNSPEAKABLE.sub(lambda odd: f"%{ord(odd[0]):x}", part) for part in parts)
+    if len(whole := "".join(parts)) > _LONGEST_PART or not whole.isprintable():
+        parts = tuple(map(_storable, parts))
     return "\t".join(parts)
+
+
+def _storable(part: str) -> str:
+    if len(part) > _LONGEST_PART:
+        part = part[:100] + digest(part)
+    return _UNSPEAKABLE.sub(lambda odd: f"%{ord(odd[0]):x}", part)
 
 
 @dataclass(frozen=True)
