@@ -6,11 +6,12 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
-from contextlib import closing, nullcontext
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from asking import ranking
+from tiny import write_picture
 
 from hxman import Collection, HxmanError
 
@@ -121,14 +122,25 @@ def test_a_changed_caption_is_found_and_comes_back_from_its_source(tmp_path, col
     assert collection.search("a red square", find="texts")[0].text == "a Red Square"
 
 
-def test_damaged_rules_and_lists_are_named(tmp_path, collection):
-    with closing(sqlite3.connect(tmp_path / "c.hx/catalogue.sqlite")) as db:
-        saved = db.execute("SELECT slots, id FROM postings WHERE term = ''").fetchone()
-        for slots in bytes(len(saved[0])), saved[0]:
-            with db:
-                db.execute("UPDATE postings SET slots = ? WHERE id = ?", (slots, saved[1]))
-            with nullcontext() if any(slots) else pytest.raises(HxmanError, match="its postings"):
-                collection.check()
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE postings SET slots = zeroblob(length(slots)) WHERE term LIKE 'folders%'",
+        "UPDATE postings SET term = 'folderz' WHERE term LIKE 'folders%'",
+        "UPDATE postings SET term = CAST(x'ff' AS TEXT) WHERE term LIKE 'folders%'",
+        "UPDATE records SET postings = x'' WHERE slot = 2",
+    ],
+)
+def test_a_damaged_index_is_made_again(tmp_path, collection, photos, damage):
+    with closing(sqlite3.connect(tmp_path / "c.hx/catalogue.sqlite")) as db, db:
+        db.execute(damage)
+    write_picture(photos / "new.png", 7)
+    collection.add()  # Writing to a damaged list must not make it look sound.
+    assert [collection.check().repaired for _ in range(2)] == [1, 0]
+    assert ranking(collection, folder="photos") == ranking(collection) != []
+
+
+def test_damaged_rules_are_named(tmp_path, collection):
     alter(tmp_path / "c.hx", b'"exclude":[', b'"exclude";[')
     for use in collection.check, lambda: collection.search("red"):
         with pytest.raises(HxmanError, match="is damaged"):

@@ -2,8 +2,10 @@
 
 import json
 import os
+import random
 import shutil
 import unicodedata
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -47,9 +49,10 @@ def test_an_emptied_subfolder_keeps_its_photos(tmp_path, collection, photos, lis
         collection.add(write_rows(tmp_path / "p.csv", [["image"], [photos / "0.png"], *zip(names)]))
     collection.add()
     before = ids(collection)
-    share.rename(tmp_path / "away"), share.mkdir()
+    share.rename(tmp_path / "away"), share.mkdir(), (share / "Thumbs.db").touch()
     assert [collection.add().removed for _ in range(2)] == [0, 0]
     assert f"{share} is empty" in caplog.text
+    (share / "Thumbs.db").unlink()
     (tmp_path / "away").replace(share)
     assert (collection.add().added, ids(collection)) == (0, before)
     share.rename(tmp_path / "away"), share.mkdir()
@@ -187,3 +190,79 @@ def test_swatches_and_recoloured_photos_are_no_duplicates(tmp_path, backbone, mo
     assert collection.duplicates(distance=256) == [
         [f"{folder}/teal again.png", f"{folder}/teal.png"]
     ]
+
+
+def test_a_file_without_a_suffix_outlasts_a_read_error(collection, photos, monkeypatch):
+    shutil.copy(write_picture(photos.with_name("a.png"), 7), photos / "scan")
+    collection.add()
+    before, opened = ids(collection), Path.open
+
+    def failing(path, *how, **more):
+        if path.name == "scan":
+            raise OSError(5, "Input/output error")
+        return opened(path, *how, **more)
+
+    (photos / "notes.pdf").touch()
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "open", failing)
+        assert (collection.add().removed, ids(collection)) == (0, before)
+
+
+def test_a_tables_absent_folder_may_come_in_another_spelling(tmp_path, collection):
+    rows = [["image"], ["photos/0.png"], ["München/a.png"]]
+    assert len(collection.add(write_rows(tmp_path / "p.csv", rows)).skipped) == 1
+    write_picture(tmp_path / unicodedata.normalize("NFD", "München/a.png"), 7)
+    assert collection.add().added == 1
+
+
+def test_a_deleted_link_leaves_what_another_source_has(tmp_path, collection, photos):
+    (tmp_path / "link").symlink_to(photos)
+    write_picture(tmp_path / "own.png", 7)
+    collection.add(write_rows(tmp_path / "p.csv", [["image"], ["own.png"], ["link/0.png"]]))
+    before = ids(collection)
+    (tmp_path / "link").unlink()
+    assert (collection.add().removed, ids(collection)) == (0, before)
+
+
+def test_a_source_that_moved_and_left_a_link(tmp_path, collection, photos, encoded):
+    (photos / "0.txt").write_text("red")
+    collection.add()
+    before = ids(collection)
+    photos.rename(tmp_path / "big disk"), photos.symlink_to(tmp_path / "big disk")
+    assert ids(collection, folder=photos) == before
+    collection.add(photos)
+    assert ids(collection, folder=tmp_path / "big disk") == ids(collection) == before
+    assert encoded["images"] == 0
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_refreshing_gives_what_indexing_anew_gives(tmp_path, collection, photos, backbone, seed):
+    chance, table = random.Random(seed), tmp_path / "p.csv"
+    names = [f"{folder}{n}.png" for folder in ("", "a/", "a/b/") for n in range(1, 4)]
+
+    def edit():
+        file, other = (photos / name for name in chance.sample(names, 2))
+        match chance.randrange(4):
+            case 0 if file.exists():
+                file.unlink()
+            case 1 if file.exists():
+                other.parent.mkdir(parents=True, exist_ok=True), file.replace(other)
+            case 2 if file.exists():
+                file.with_suffix(".txt").write_text(chance.choice(["red", "a mill"]))
+            case _:
+                write_picture(file, chance.randrange(9))
+
+    def state(one):
+        hits = (hit for find in ("images", "texts") for hit in one.search("mill", k=99, find=find))
+        return sorted((str(h.path), str(h.image), str(h.text), str(h.fields)) for h in hits)
+
+    for turn in range(6):
+        edit(), edit()
+        if turn % 2 == 0:
+            listed = ["0.png", *chance.sample(names, 3)]
+            rows = [(f"photos/{name}", "green", chance.randrange(3)) for name in listed]
+            write_rows(table, [("image", "text", "size"), *rows])
+        collection.add(*chance.choice([[table], [photos, table]]))
+    collection.add()
+    (fresh := Collection(tmp_path / "fresh")).add(photos, table, backbone=backbone)
+    assert state(collection) == state(fresh)

@@ -158,8 +158,9 @@ def test_more_like_this_needs_no_file(collection, photos, model, trained, encode
     collection.add(model=model if trained else None)
     expected = collection.search(image=photos / "3.png", mode="hamming")
     photos.rename(photos.with_name("unplugged"))
+    [own] = [hit.id for hit in expected if hit.path.endswith("3.png")]
     encoded["images"] = 0
-    hits = collection.search(like=expected[0].id, mode="hamming")
+    hits = collection.search(like=own, mode="hamming")
     assert [(hit.id, hit.distance) for hit in hits] == [(hit.id, hit.distance) for hit in expected]
     assert [hit.score for hit in hits] == pytest.approx([hit.score for hit in expected], abs=0.03)
     assert encoded["images"] == 0
@@ -233,7 +234,45 @@ def test_a_photo_stands_for_each_of_its_rows_groups(shop):
 
 def test_very_long_names_and_values(tmp_path, collection):
     long = "狗" * 20_000
-    rows = [("image", "labels", long), ("photos/0.png", long, long), ("photos/1.png", "", long + "s")]
+    rows = [
+        ("image", "labels", long),
+        ("photos/0.png", long, long),
+        ("photos/1.png", "", long + "s"),
+    ]
     collection.add(write_rows(tmp_path / "p.csv", rows))
     for only in {"labels": [long]}, {"fields": {long: long}}:
         assert stems(collection.search("red", **only)) == ["0"]
+
+
+def test_an_exact_word_is_found_among_many_that_hold_it(tmp_path, collection):
+    lines = [f"mug {n}" for n in range(60)]
+    rows = [(write_picture(tmp_path / f"m/{n}.png", n), line) for n, line in enumerate(lines)]
+    collection.add(table := write_rows(tmp_path / "p.csv", [("image", "text"), *rows]))
+    last = next(
+        h.path for h in collection.search("mug", k=99, words=False)[::-1] if "/m/" in h.path
+    )
+    rows = [(path, "Mug" if str(path) == last else line) for path, line in rows]
+    collection.add(write_rows(table, [("image", "text"), *rows]))
+    assert collection.search("mug", k=1)[0].path == last
+
+
+@pytest.mark.parametrize("query", ["mill", "misc 7", "reunion in Lisbon 2019", "old misc photo"])
+def test_the_best_few_begin_the_whole_ranking(archive, query):
+    assert archive.search(query, k=3) == archive.search(query, k=99)[:3]
+
+
+def test_a_hit_shows_the_source_whose_row_passed(tmp_path, collection):
+    for name, row in {"a": ("price", 5), "b": ("price", 50), "c": ("colour", "red")}.items():
+        rows = zip(("image", "photos/0.png"), row, strict=True)
+        collection.add(write_rows(tmp_path / f"{name}.csv", rows))
+    for test, price in ("price<10", "5"), ("price>10", "50"):
+        [hit] = collection.search("red", where=[test, "colour=red"])
+        assert hit.fields == {"price": price, "colour": "red"}
+
+
+def test_a_field_is_no_period_and_an_existing_folder_no_pattern(tmp_path, collection):
+    files = [write_picture(tmp_path / name / "a.png", 7) for name in ("Why?", "Whys")]
+    rows = zip(files, ("2024", "2024-06-01"), ("10%", "$10"), strict=True)
+    collection.add(write_rows(tmp_path / "p.csv", [("image", "sold", "off"), *rows]))
+    for only in {"fields": {"sold": 2024}}, {"fields": {"off": "10%"}}, {"folder": files[0].parent}:
+        assert [hit.path for hit in collection.search("red", **only)] == [str(files[0])]

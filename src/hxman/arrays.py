@@ -1,6 +1,8 @@
 """Array types and the few operations that every layer needs."""
 
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +15,7 @@ Codes: TypeAlias = NDArray[np.uint8]
 Vectors: TypeAlias = NDArray[np.int8]
 """Finer vectors as they are stored: `spread`, and with no scale, since only direction counts."""
 Pixels: TypeAlias = NDArray[np.uint8]
+Value = TypeVar("Value")
 
 
 def unit(vectors: Floats) -> Floats:
@@ -61,3 +64,8 @@ def multi_hot(labels: ArrayLike) -> Bools:
 def spans(count: int, size: int) -> list[slice]:
     """Cut `count` rows into consecutive slices of at most `size`."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def batches(values: Iterable[Value], size: int = 5000) -> Iterator[list[Value]]:
+    values = iter(values)
+    return iter(lambda: list(islice(values, size)), [])

@@ -45,6 +45,11 @@ def real_place(path: Path) -> Path:
     return Path(os.path.realpath(path.parent), path.name)
 
 
+def nearest_existing(path: Path) -> Path:
+    """Itself or a folder above it. A broken link counts."""
+    return next(one for one in (path, *path.parents) if os.path.lexists(one))
+
+
 def spelling_on_disk(root: Path) -> Callable[[str], str]:
     """Respells paths from `root` as their files are named, be that composed or decomposed."""
 

@@ -2,20 +2,20 @@
 
 import os
 import posixpath
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from itertools import islice, product
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from hxman.facts import Facts
 from hxman.features import MODALITIES, Modality
+from hxman.text import normal
 
 Kind: TypeAlias = Modality
 """What an item is. Its parts have a modality, and so far all of them have the item's own."""
 KINDS = MODALITIES
 Fields: TypeAlias = dict[str, Any]
-
-_MOST_VARIANTS = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,11 +32,13 @@ class Entry:
     rows: tuple[Fields, ...] = ()
     """The fields of each row that names it, as of the sizes of a shirt with one photo."""
     captions: tuple[str, ...] = ()
+    linked_to: str = ""
+    """Where its folder really lies, if the way there leads through a link."""
 
     @property
     def key(self) -> tuple[str, str, int]:
         """What makes it the same entry when the source is listed again."""
-        return self.path, self.text, self.repeat
+        return self.path, normal(self.text), self.repeat
 
     @property
     def folder(self) -> str:
@@ -77,6 +79,17 @@ class Source:
     def shown(self, path: str) -> str:
         """A table may name a web address in place of a file."""
         return path if "://" in path else str(self.file(path))
+
+
+def link_follower(source: Source) -> Callable[[Entry], Entry]:
+    """Gives entries their `linked_to`. It asks the disk once for each folder."""
+
+    @cache
+    def target(folder: str) -> str:
+        real = Path(os.path.realpath(source.root / folder))
+        return "" if real == source.file(folder) else real.as_posix()
+
+    return lambda e: replace(e, linked_to=real) if (real := target(e.folder)) else e
 
 
 class Listing(NamedTuple):
@@ -132,29 +145,34 @@ class Item:
     @property
     def fields(self) -> Fields:
         """Each field's first value. A later source overrides an earlier one."""
-        merged: Fields = {}
-        for _, entry in self.listings:
-            own: Fields = {}
-            for row in entry.rows:
-                own |= {name: v for name, v in row.items() if own.get(name) in (None, "")}
-            merged |= own
-        return merged
+        return _merged(self.listings)
 
     @property
     def variants(self) -> list[Fields]:
-        """The fields of one row of each source, in every combination. There is at least one."""
-        choices = product(*(entry.rows for _, entry in self.listings if entry.rows))
-        return [
-            {name: value for row in rows for name, value in row.items()}
-            for rows in islice(choices, _MOST_VARIANTS)
-        ]
+        """Each row's fields, with those that only other sources give. There is at least one."""
+        if not self.listings[1:]:
+            return [row for _, entry in self.listings for row in entry.rows] or [{}]
+        variants = (
+            _merged(other for other in self.listings if other is not own) | row
+            for own in reversed(self.listings)
+            for row in own.entry.rows
+        )
+        return list({repr(sorted(one.items())): one for one in variants}.values()) or [{}]
 
     def hit(self, score: float, distance: int, part: int, matched: dict[str, list[str]]) -> "Hit":
         file = str(self.file) if self.file else None
-        start = self.parts[part].start if self.parts else None
-        path, image = (file, None) if self.kind == "image" else (None, file)
-        known = self.id, path, self.text or None, score, distance, self.fields, self.kind
-        return Hit(*known, image, start, matched)
+        return Hit(
+            id=self.id,
+            path=file if self.kind == "image" else None,
+            text=self.text or None,
+            score=score,
+            distance=distance,
+            fields=self.fields,
+            kind=self.kind,
+            image=None if self.kind == "image" else file,
+            start=self.parts[part].start if self.parts else None,
+            matched=matched,
+        )
 
     def listed(self, listing: Listing) -> "Item":
         listings = [*self.unlisted(listing).listings, listing]
@@ -168,6 +186,16 @@ class Item:
 
     def retired(self) -> "Item":
         return replace(self, listings=(), stamp="", facts=Facts())
+
+
+def _merged(listings: Iterable[Listing]) -> Fields:
+    merged: Fields = {}
+    for _, entry in listings:
+        own: Fields = {}
+        for row in entry.rows:
+            own |= {name: value for name, value in row.items() if own.get(name) in (None, "")}
+        merged |= own
+    return merged
 
 
 class Share(NamedTuple):

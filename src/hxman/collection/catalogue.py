@@ -4,28 +4,19 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import islice
-from typing import TypeVar
 
 from hxman import records
+from hxman.arrays import batches
 from hxman.data.inventory import Seen, Survey
 from hxman.errors import ChangedError
 from hxman.items import KINDS, Item, Kind, Listing, Skip, Source
 from hxman.records import sealed, unsealed
 from hxman.store.protocol import Change, Rows, Shelf, Snapshot, Writer
-from hxman.terms.conditions import Condition, has
-from hxman.terms.describing import RETIRED, Describer, of_content, of_kind, of_source
+from hxman.terms.conditions import Condition, InSpace, all_of, has
+from hxman.terms.describing import RETIRED, of_content, of_file, of_kind, of_source, terms_of
 
 SURVEYS, _PASSED_OVER = "survey/", "passed over/"
-_AT_ONCE = 5000
 _RETIRED_KEPT, _RETIRED_SHARE = 1000, 1 / 10
-
-Value = TypeVar("Value")
-
-
-def batches(values: Iterable[Value]) -> Iterator[list[Value]]:
-    values = iter(values)
-    return iter(lambda: list(islice(values, _AT_ONCE)), [])
 
 
 class Catalogue:
@@ -59,16 +50,15 @@ class Catalogue:
 
     def with_content(self, kind: Kind, digest: str, shelf: Shelf) -> tuple[int, Rows] | None:
         """The id and rows of the first item that was encoded from it, unless they are damaged."""
-        ids = self.store.ids(has(of_content(kind, digest)), 1)
+        ids = self.store.ids(all_of(has(of_content(kind, digest)), InSpace(shelf[0].name)), 1)
         found = self.store.rows(shelf, ids) if ids else {}
         return next((one for one in found.items() if not one[1].damage), None)
 
     def partners(self, items: Sequence[Item]) -> list[list[Item]]:
         """Each image's captions, and each caption's image."""
-        describer = Describer()
 
         def files(item: Item, kind: Kind) -> list[str]:
-            return [describer.of_file(kind, one) for one in item.listings if one.entry.path]
+            return [of_file(kind, one) for one in item.listings if one.entry.path]
 
         wanted = [files(item, "text" if item.kind == "image" else "image") for item in items]
         found: dict[str, list[Item]] = {term: [] for terms in wanted for term in terms}
@@ -100,8 +90,7 @@ class Editor(Catalogue):
 
     def save(self, items: Iterable[tuple[Item, Mapping[Shelf, Rows]]]) -> None:
         for batch in batches(items):
-            terms = Describer().terms
-            self.store.put([Change(records.record_of(i), terms(i), rows) for i, rows in batch])
+            self.store.put([Change(records.record_of(i), terms_of(i), rows) for i, rows in batch])
 
     def edit(self, edits: Iterable[tuple[int, Callable[[Item], Item]]]) -> int:
         """Change items as they are now, keeping their rows. Returns how many lost all listings."""

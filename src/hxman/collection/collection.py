@@ -8,7 +8,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from hxman.collection import sources as upkeep
 from hxman.collection import spaces
 from hxman.collection.catalogue import Editor
 from hxman.collection.copying import copy_collection
@@ -17,8 +16,9 @@ from hxman.collection.export import export_codes
 from hxman.collection.indexer import Indexer, IndexReport
 from hxman.collection.reader import Reader
 from hxman.collection.repair import CheckReport, check_and_repair
-from hxman.collection.request import Request, Weighted, terms_of
+from hxman.collection.request import Request, Weighted, query_terms
 from hxman.collection.shares import share_of, warn_of_new_rules
+from hxman.collection.sources import Amendment, Lister, relocate_sources, remove_sources
 from hxman.collection.teaching import pairs_in
 from hxman.data.embeddings import read_embeddings
 from hxman.data.sources import check_exists
@@ -67,13 +67,13 @@ class Collection:
         """
         share = None if part is None else share_of(part)
         given = [self._checked_source(path) for path in dict.fromkeys(map(located, sources))]
-        amendment = upkeep.Amendment.of(exclude, clear_excludes, columns or {})
+        amendment = Amendment.of(exclude, clear_excludes, columns or {})
         imported = read_embeddings(embeddings) if embeddings else {}
         if not given:
             self._check_exists()
         with self._editing(share) as editor:
             # Listed under the lock: a listing from before a long wait could undo newer work.
-            lister = upkeep.Lister(editor, given, in_full=prune or share is not None)
+            lister = Lister(editor, given, in_full=prune or share is not None)
             found = lister.given(amendment)
             if MAIN not in editor.store.spaces:
                 first = spaces.wanted_model(None, model, bits, backbone, fast)
@@ -91,6 +91,8 @@ class Collection:
             if share:
                 warn_of_new_rules(editor.sources, [inventory.source for inventory in found])
             indexer = Indexer(editor, current, prune=prune, share=share)
+            for inventory in lister.behind_links():
+                indexer.sync(inventory, add_new=False)
             indexer.use(wanted, found, imported)
             for inventory in found:
                 indexer.sync(inventory)
@@ -116,13 +118,13 @@ class Collection:
         """Forget sources, and return how many items went with them. No file of yours is touched."""
         self._check_exists()
         with self._editing() as editor:
-            return upkeep.remove(editor, [located(source) for source in sources])
+            return remove_sources(editor, [located(source) for source in sources])
 
     def relocate(self, old: str | os.PathLike[str], new: str | os.PathLike[str]) -> int:
         """Say that what lay at or under `old` now lies at `new`. Returns how many sources moved."""
         self._check_exists()
         with self._editing() as editor:
-            return upkeep.relocate(editor, located(old), located(new))
+            return relocate_sources(editor, located(old), located(new))
 
     def search(
         self,
@@ -157,7 +159,7 @@ class Collection:
         `exact` makes a cluster score every code, as a folder always does.
         """
         only = Filter.of(folder, since, until, labels, fields, where)
-        terms = terms_of(text, image, add, subtract)
+        terms = query_terms(text, image, add, subtract)
         if like is not None:
             terms.append(Term(self._reader.item(whole_number("like", like, 0, 2**63 - 1))))
         request = Request.of(

@@ -1,6 +1,7 @@
 """Copying a collection into another store, ids and all, with nothing encoded again."""
 
-from hxman.collection.catalogue import SURVEYS, Catalogue, Editor, batches
+from hxman.arrays import batches
+from hxman.collection.catalogue import SURVEYS, Catalogue, Editor
 from hxman.errors import HxmanError
 from hxman.items import KINDS
 from hxman.progress import track

@@ -10,7 +10,8 @@ from hxman.arrays import Floats
 from hxman.collection import spaces
 from hxman.collection.catalogue import Editor
 from hxman.collection.intake import Intake
-from hxman.collection.plan import Plan, Planner, Stored
+from hxman.collection.losses import Stored
+from hxman.collection.plan import Plan, Planner
 from hxman.collection.shares import owned_by, warn_of_unseen
 from hxman.collection.sources import follow_move
 from hxman.data.inventory import Inventory, Seen

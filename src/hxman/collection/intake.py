@@ -24,7 +24,7 @@ class Intake:
         """Not while other parts write: they would go on with the old codes."""
         self.added = self.updated = self.removed = 0
         self.returned: set[str] = set()
-        """The digests of new images whose content was known."""
+        """The digests of new items whose content was known."""
         self.unsettled: set[str] = set()
         """Folders with a failure that may pass."""
         self._lent: dict[str, tuple[int, Rows]] = {}
@@ -85,9 +85,11 @@ class Intake:
             new = new.listed(Listing(source, task.entry))
             if old.digest != digest:
                 new, rows = replace(new, order=0), {self._shelf(kind): self._rows(kind, result)}
-                replaced += [old] * bool(old.id)
-                lenders += [] if result.coded else [self._lent[digest][0]]
-                self.returned.update([digest] * (kind == "image" and not result.coded))
+                if old.id:
+                    replaced.append(old)
+                if not result.coded:
+                    lenders.append(self._lent[digest][0])
+                    self.returned.add(digest)
             saved[task.id or object()] = new, rows
             self.added += not task.id
             self.updated += bool(task.id) and _differs(old, new)

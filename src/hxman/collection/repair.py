@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from hxman.arrays import batches
 from hxman.collection import spaces
-from hxman.collection.catalogue import SURVEYS, Editor, batches
+from hxman.collection.catalogue import SURVEYS, Editor
 from hxman.errors import DamageError, StoreError
 from hxman.items import KINDS, Item
 from hxman.model.coding import BulkCoder
@@ -20,7 +21,7 @@ class CheckReport:
 
 
 def check_and_repair(editor: Editor) -> CheckReport:
-    report, store = CheckReport(), editor.store
+    report, store = CheckReport(editor.store.mended), editor.store
     notes = [name for name, note in store.notes("").items() if not _is_sound(note)]
     if any(name.startswith(SOURCES) for name in notes):
         raise StoreError(

@@ -60,7 +60,7 @@ class Request:
         )
 
 
-def terms_of(
+def query_terms(
     text: str | None, image: Picture | None, add: Iterable[Weighted], subtract: Iterable[Weighted]
 ) -> list[Term]:
     if not isinstance(text, str | None):

@@ -2,9 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache
+from itertools import repeat, starmap
 from pathlib import Path
 
 from hxman.collection.catalogue import Editor
@@ -12,7 +14,8 @@ from hxman.data.columns import Columns
 from hxman.data.inventory import Exclusion, Inventory
 from hxman.data.sources import list_source, root_of
 from hxman.errors import HxmanError
-from hxman.items import Item, Listing, Rules, Source
+from hxman.files import real_place
+from hxman.items import Entry, Item, Listing, Rules, Source, link_follower
 from hxman.progress import log
 from hxman.records import source_note
 from hxman.terms.conditions import has
@@ -81,6 +84,15 @@ class Lister:
                     )
         return found
 
+    def behind_links(self) -> list[Inventory]:
+        """Sources that moved and left a link. A new source may well name their files again."""
+        found = []
+        for path, source in self._known.items() if {*self._given} - {*self._known} else ():
+            if real_place(path) != path:
+                with suppress(HxmanError, OSError):
+                    found.append(self._list(path, source.rules, None))
+        return found
+
     def warn_of_idle(self, amendment: Amendment) -> None:
         for pattern in (one for one in amendment.added.exclude if one not in self._used):
             log.warning("The pattern %s leaves out nothing; check its spelling.", pattern)
@@ -112,8 +124,9 @@ class Lister:
         return Rules()
 
 
-def remove(editor: Editor, paths: Sequence[Path]) -> int:
-    known = {source.path: source for source in editor.sources}
+def remove_sources(editor: Editor, paths: Sequence[Path]) -> int:
+    known = {real_place(source.path): source for source in editor.sources}
+    known |= {source.path: source for source in editor.sources}
     if unknown := [path for path in paths if path not in known]:
         raise HxmanError(
             f"{unknown[0]} is not a source here; hxman info lists them, "
@@ -122,7 +135,7 @@ def remove(editor: Editor, paths: Sequence[Path]) -> int:
     return sum(editor.forget(known[path]) for path in dict.fromkeys(paths))
 
 
-def relocate(editor: Editor, old: Path, new: Path) -> int:
+def relocate_sources(editor: Editor, old: Path, new: Path) -> int:
     def moved(source: Source) -> Source:
         path = new / source.path.relative_to(old)
         return replace(source, path=path, root=path if source.root == source.path else path.parent)
@@ -138,7 +151,7 @@ def relocate(editor: Editor, old: Path, new: Path) -> int:
         if not (os.path.exists(target.path) and is_there):
             raise HxmanError(f"What {source.path} held is not at {target.path}; check the path.")
     # The folders' terms first: if this is stopped, the same command can finish it.
-    editor.edit((i, partial(_moved, moves)) for i in editor.store.ids(has(*map(of_source, moves))))
+    editor.edit(zip(editor.store.ids(has(*map(of_source, moves))), repeat(_mover(moves))))
     editor.store.note({k: v for target in moves.values() for k, v in source_note(target).items()})
     return len(moves)
 
@@ -164,9 +177,15 @@ def follow_move(editor: Editor, new: Source) -> int:
     return gone
 
 
-def _moved(moves: Mapping[Source, Source], item: Item) -> Item:
-    listings = (Listing(moves.get(source, source), entry) for source, entry in item.listings)
-    return replace(item, listings=tuple(listings))
+def _mover(moves: Mapping[Source, Source]) -> Callable[[Item], Item]:
+    followed = cache(link_follower)
+
+    def moved(source: Source, entry: Entry) -> Listing:
+        if not (target := moves.get(source)):
+            return Listing(source, entry)
+        return Listing(target, followed(target)(replace(entry, linked_to="")))
+
+    return lambda item: replace(item, listings=tuple(starmap(moved, item.listings)))
 
 
 def _some_paths(editor: Editor, source: Source) -> list[str]:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hxman.arrays import restore
-from hxman.collection.catalogue import Editor, batches
+from hxman.arrays import batches, restore
+from hxman.collection.catalogue import Editor
 from hxman.errors import HxmanError
 from hxman.features import MODALITIES, Features
 from hxman.items import KINDS, Item, Kind

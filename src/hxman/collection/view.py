@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hxman.arrays import Codes, Floats, restore
-from hxman.collection.catalogue import Catalogue, batches
+from hxman.arrays import Codes, Floats, batches, restore
+from hxman.collection.catalogue import Catalogue
 from hxman.errors import ChangedError
 from hxman.features import Modality
 from hxman.items import Kind

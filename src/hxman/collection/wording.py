@@ -12,7 +12,7 @@ from itertools import islice, pairwise
 from hxman.items import Kind
 from hxman.terms.conditions import Condition, Covers, has
 from hxman.terms.describing import PROPER, Text, of_kind, of_proper_word, of_whole_text, of_word
-from hxman.terms.words import has_digit, spaced, spellings, words_in
+from hxman.terms.words import has_digit, is_code, spaced, spellings, words_in
 
 _NAME, _RARE_WORD, _WHOLE, _EXACT = 0.125, 0.4, 0.8, 1.0
 """What each kind of match gives."""
@@ -24,7 +24,6 @@ _FEW_WORDS, _MOST_WORDS = 3, 64
 _SUFFIX = re.compile(r"(?<=\w)\.(jpe?g|png|webp|avif|hei[cf]|tiff?|gif|bmp|jxl|psd|dng)\b", re.I)
 # A straight quote that is no inch mark, or a pair of curly ones.
 _QUOTED = re.compile(r'(?<![0-9A-Za-z])"([^"\s][^"]*)"(?![0-9A-Za-z])|[“„«]([^“„«”»]+)[”“»]')
-_YEAR = re.compile(r"(19|20)\d\d")
 
 
 class Wording:
@@ -62,7 +61,7 @@ class Wording:
         kind, most = self._kind, sum(weights.values())
         steps = {max(step, _ALL * min(weights.values())) for step in (0.4, _ALL) if step <= most}
         covered = tuple((of_word(kind, word), own) for word, own in weights.items())
-        few = [of_word(kind, word) for word in self._rare if self._is_short or _is_code(word)]
+        few = [of_word(kind, word) for word in self._rare if self._is_short or is_code(word)]
         few += [of_whole_text(kind, self._whole)] * (most >= _ALL)
         proper = [of_proper_word(kind, word) for word in weights]
         return [*(Covers(covered, s) for s in steps), *(has(*own) for own in (few, proper) if own)]
@@ -77,7 +76,7 @@ class Wording:
         if (share := self._share(words)) >= _ALL:
             return _EXACT if any(spaced(text.text) == self._whole for text in found) else _WHOLE
         rare, partial = words & self._rare, _PARTIAL_SLOPE * max(share - _PARTIAL_FROM, 0)
-        if any(map(_is_code, rare)) or (self._is_short and self._share(rare) >= _NAMES_COUNT_FROM):
+        if any(map(is_code, rare)) or (self._is_short and self._share(rare) >= _NAMES_COUNT_FROM):
             return _RARE_WORD + partial
         if names := sum(self._is_named(text, own) for text, own in found.items()):
             return _NAME * min(names, 2) + partial
@@ -113,8 +112,3 @@ class Wording:
         # A short word that no item has is most likely a mere "of" or "the".
         is_slight = not count and word.isascii() and word.isalpha()
         return rarity * (min(max(len(word) - 2, 0.5) / 4, 1) if is_slight else 1)
-
-
-def _is_code(word: str) -> bool:
-    """Such as a model's or an invoice's number."""
-    return len(word) > 3 and has_digit(word) and not _YEAR.fullmatch(word)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from hxman.data.camera_raw import RAW_SUFFIXES
-from hxman.data.images import IMAGE_SUFFIXES, begins_like_an_image
+from hxman.data.images import IMAGE_SUFFIXES, may_be_an_image
 
 _FROM_CAMERAS = frozenset({".jpg", ".jpeg", ".heic", ".heif", ".hif"})
 _SUFFIXES_BY_KIND = {
@@ -48,6 +48,11 @@ def is_system_folder(parent: str, name: str) -> bool:
     return name.lower() in _SYSTEM_FOLDERS or name.endswith(".lrdata")
 
 
+def is_litter(name: str) -> bool:
+    """What systems leave in a folder that is otherwise empty."""
+    return name[0] == "." or name.lower() in {"thumbs.db", "desktop.ini", *_SYSTEM_FOLDERS}
+
+
 def holds_thumbnails(name: str, files: Collection[str]) -> bool:
     """By the marks that PhotoPrism, Immich and other programs leave in their caches."""
     is_of_immich = name in ("thumbs", "encoded-video") and ".immich" in files
@@ -59,6 +64,6 @@ def _kind(folder: Path, name: str, suffix: str) -> str:
         return IMAGE
     if suffix in _KINDS:
         return _KINDS[suffix]
-    if os.path.isfile(folder / name) and begins_like_an_image(folder / name):
+    if os.path.isfile(folder / name) and may_be_an_image(folder / name):
         return IMAGE
     return f"{suffix} files" if suffix[1:].isalnum() and len(suffix) <= 6 else "other files"

@@ -14,7 +14,7 @@ from hxman.data.pairs import Pair, Pairs
 from hxman.errors import HxmanError
 from hxman.items import Source
 from hxman.progress import log
-from hxman.text import digest, normal
+from hxman.text import normal
 
 _MAX_CAPTION_BYTES = 100_000
 _THUMBNAILS = "folders of thumbnails or of the system"
@@ -89,11 +89,11 @@ class Walk:
         below = [n for n in seen.folders if n[0] != "." and not self.is_excluded(f"{inside}{n}/")]
         kept = [name for name in below if not file_kinds.is_system_folder(folder.name, name)]
         others = {_THUMBNAILS: len(below) - len(kept), "links to folders": len(seen.links)}
-        fingerprint = digest(f"{salt}{seen.stamps}{others}")[:16]
-        if not found.is_as_it_was(key, fingerprint, self.known):
+        if not found.note_folder(key, f"{salt}{seen.stamps}{others}", self.known):
             before = len(found.unreadable)
             passed_over = self._list(inside, seen, above) + Counter(others)
-            found.survey[key] = Seen(fingerprint * (len(found.unreadable) == before), passed_over)
+            fingerprint = found.survey[key].fingerprint if len(found.unreadable) == before else ""
+            found.survey[key] = Seen(fingerprint, passed_over)
         return [(f"{inside}{name}/", salt, above) for name in kept]
 
     def _list(self, inside: str, seen: Scan, above: list[_Table]) -> Counter[str]:

@@ -132,12 +132,13 @@ class ImageFile:
         return f"damaged: {_words(error)}"
 
 
-def begins_like_an_image(path: Path) -> bool:
+def may_be_an_image(path: Path) -> bool:
+    """By its first bytes. One that cannot be read just now is not ruled out."""
     try:
         with path.open("rb") as file:
             return formats.is_known(file.read(16))
     except OSError:
-        return False
+        return True
 
 
 def _require_extras(path: Path, content: bytes) -> None:

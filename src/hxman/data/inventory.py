@@ -1,5 +1,6 @@
 """What a source holds, a folder at a time. A folder that looks as it did is not gone through."""
 
+import errno
 import os
 import re
 from collections import Counter
@@ -13,6 +14,7 @@ from hxman.errors import HxmanError
 from hxman.items import Entry, Fields, Source
 from hxman.text import digest, normal
 
+MISSING, _UNREADABLE = "missing", "unreadable"
 _BACKSLASH = re.compile(r"\\([][!# \\]?)")
 
 
@@ -46,7 +48,10 @@ class Inventory:
             total.update(seen.passed_over)
         return total
 
-    def is_as_it_was(self, folder: str, fingerprint: str, known: Survey) -> bool:
+    def note_folder(self, folder: str, state: str, known: Survey) -> bool:
+        """Returns whether it is as it was. With no `state` it never is."""
+        real = os.path.realpath(self.source.root / folder)
+        fingerprint = state and digest(f"{state}{real}")[:16]
         self.survey[folder] = Seen(fingerprint)
         if is_same := bool(fingerprint) and known.get(folder, Seen("")).fingerprint == fingerprint:
             self.survey[folder] = known[folder]
@@ -79,6 +84,15 @@ def scan(folder: Path) -> Scan:
                 stamps.append(f"{one.name}/{error.errno}")
             files.append(one.name)
     return Scan(sorted(files), sorted(folders), links, digest("\0".join(sorted(stamps))))
+
+
+def stamp_of(file: str | Path) -> str:
+    try:
+        status = os.stat(file)
+    except OSError as error:
+        is_absent = error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
+        return MISSING if is_absent else _UNREADABLE
+    return f"{status.st_size}:{status.st_mtime_ns}"
 
 
 class Exclusion:

@@ -17,9 +17,9 @@ from hxman.data.layouts import holds_pairs, read_pairs
 from hxman.data.metadata import sidecar_finder
 from hxman.data.pairs import MAX_TEXT_LENGTH, Pairs
 from hxman.errors import HxmanError
-from hxman.items import Entry, Rules, Source
+from hxman.files import nearest_existing
+from hxman.items import Entry, Rules, Source, link_follower
 from hxman.progress import log
-from hxman.text import digest
 
 _PAIRS_SUFFIXES = (".csv", ".tsv", *tables.JSON_SUFFIXES)
 _TEXT_SUFFIXES = (".txt", "")
@@ -43,17 +43,23 @@ def list_source(
 ) -> Inventory:
     """List a source without reading any image. `known` is what an earlier listing saw."""
     check_exists(path)
-    source, is_excluded = (
-        Source(path, root_of(path), rules),
-        is_excluded or Exclusion(rules.exclude),
-    )
+    source = Source(path, root_of(path), rules)
+    found = _inventory(source, known or {}, others, is_excluded or Exclusion(rules.exclude))
+    found.entries = list(map(link_follower(source), found.entries))
+    return found
+
+
+def _inventory(
+    source: Source, known: Survey, others: Collection[Path], is_excluded: Exclusion
+) -> Inventory:
+    path, rules = source.path, source.rules
     salt = repr((rules, READER_VERSION))
     if holds_pairs(path):
         pairs = read_pairs(path)
         log.info("Reading %s as a data set of %d pairs.", path, len(pairs.rows))
         return _of_list(source, iter(entries_of(pairs.rows)), is_excluded, {}, "")
     if path.is_dir():
-        return Walk(source, is_excluded, known or {}, salt, others).inventory()
+        return Walk(source, is_excluded, known, salt, others).inventory()
     if file_kinds.is_image(path):
         return _of_list(source, iter([Entry("image", path.name)]), is_excluded, {}, "")
     if path.suffix.lower() not in (*_PAIRS_SUFFIXES, *_TEXT_SUFFIXES):
@@ -64,7 +70,7 @@ def list_source(
     if path.is_file() and path.stat().st_size <= tables.MAX_FILE_BYTES:
         with path.open("rb") as file:
             salt += hashlib.file_digest(file, "sha256").hexdigest()
-    return _of_list(source, _entries(path, Columns(rules.columns)), is_excluded, known or {}, salt)
+    return _of_list(source, _entries(path, Columns(rules.columns)), is_excluded, known, salt)
 
 
 def _of_list(
@@ -75,13 +81,8 @@ def _of_list(
 
     @cache
     def is_as_it_was(folder: str) -> bool:
-        try:
-            stamps = scan(source.root / folder).stamps if folder else ""
-        except FileNotFoundError:
-            stamps = "absent"
-        except OSError:
-            return found.is_as_it_was(folder, "", known)
-        return found.is_as_it_was(folder, salt and digest(salt + stamps)[:16], known)
+        state = _state(source.root / folder) if folder else "no folder"
+        return found.note_folder(folder, salt and state and salt + state, known)
 
     @cache
     def sidecars_in(folder: str) -> Callable[[str], list[str]]:
@@ -98,6 +99,15 @@ def _of_list(
         if names := sidecars_in(entry.folder)(posixpath.basename(entry.path)):
             found.sidecars[entry.path] = [source.root / entry.folder / name for name in names]
     return found
+
+
+def _state(folder: Path) -> str:
+    """Empty where it cannot be told. An absent one may yet come, in another Unicode spelling."""
+    try:
+        nearest = nearest_existing(folder)
+        return scan(folder).stamps if nearest == folder else repr(sorted(os.listdir(nearest)))
+    except OSError:
+        return ""
 
 
 def _entries(path: Path, columns: Columns) -> Iterator[Entry]:

@@ -117,6 +117,9 @@ class Writer(Snapshot, Protocol):
     One that has only a share must not change the spaces while other parts write.
     """
 
+    mended: int
+    """How many faults of its own the store has mended, if it was opened `to_check`."""
+
     def put(self, changes: Sequence[Change]) -> None:
         """Each item changes in one step. None may come twice."""
 

@@ -1,19 +1,17 @@
 """The terms that an item is indexed under. Collections store them: a change needs a migration."""
 
-import os
 import posixpath
 import re
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
 from hxman.items import Fields, Item, Kind, Listing, Source
 from hxman.terms.conditions import term
 from hxman.terms.fields import field_terms
 from hxman.terms.scales import DATES
-from hxman.terms.words import spaced, words_in
+from hxman.terms.words import is_code, spaced, words_in
 from hxman.text import caseless, digest, normal
 
 RETIRED, SEVERAL_ROWS = "retired", "several rows"
@@ -44,6 +42,12 @@ def of_content(kind: Kind, content_digest: str) -> str:
 
 def of_source(source: Source, *folder: str) -> str:
     return term("source", source.key, *folder)
+
+
+def of_file(kind: Kind, listing: Listing) -> str:
+    """One for each image, through whichever source; and one for all its captions."""
+    real = f"{_real_folder(listing)}/{posixpath.basename(listing.entry.path)}"
+    return term("file", kind, digest(real)[:20])
 
 
 def of_label(label: str) -> str:
@@ -98,44 +102,46 @@ def texts_in(fields: Fields) -> Iterator[Text]:
                 yield Text(name, text, text.count(" ") < 4)
 
 
-class Describer:
-    """Asks the disk once where each folder really lies, so keep it for one batch only."""
-
-    def __init__(self) -> None:
-        self._real = cache(lambda root, folder: Path(os.path.realpath(root / folder)).as_posix())
-        self._of_folder = cache(lambda folder: [of_folder(folder), of_folder_names(folder)])
-
-    def of_file(self, kind: Kind, listing: Listing) -> str:
-        """One for each image, through whichever source; and one for all its captions."""
+def terms_of(item: Item) -> set[str]:
+    terms = {of_content(item.kind, item.digest)}
+    if not item.listings:
+        return terms | {RETIRED}
+    terms.add(of_kind(item.kind))
+    if item.facts.taken:
+        terms.update(DATES.terms(item.facts.taken, TAKEN))
+    for listing in item.listings:
         source, entry = listing
-        real = f"{self._real(source.root, entry.folder)}/{posixpath.basename(entry.path)}"
-        return term("file", kind, digest(real)[:20])
+        terms.update([of_source(source), of_source(source, entry.folder)])
+        terms.update(_folder_terms(_real_folder(listing)), map(of_label, entry.labels))
+        if entry.path:
+            terms.add(of_file(item.kind, listing))
+    terms.update(*map(field_terms, variants := item.variants))
+    if variants[1:]:
+        terms.add(SEVERAL_ROWS)
+    for origin, text, _ in texts_of(item):
+        terms.update(_text_terms(item.kind, text))
+        if origin in PROPER:
+            terms.update(of_proper_word(item.kind, word) for word in words_in(text))
+    return terms
 
-    def terms(self, item: Item) -> set[str]:
-        terms = {of_content(item.kind, item.digest)}
-        if not item.listings:
-            return terms | {RETIRED}
-        terms.add(of_kind(item.kind))
-        if item.facts.taken:
-            terms.update(DATES.terms(item.facts.taken, TAKEN))
-        for listing in item.listings:
-            source, entry = listing
-            terms.update([of_source(source), of_source(source, entry.folder)])
-            terms.update(self._of_folder(self._real(source.root, entry.folder)))
-            terms.update(map(of_label, entry.labels), *map(field_terms, entry.rows))
-            if entry.path:
-                terms.add(self.of_file(item.kind, listing))
-            if entry.rows[1:]:
-                terms.add(SEVERAL_ROWS)
-        for origin, text, _ in texts_of(item):
-            terms.update(_text_terms(item.kind, text))
-            if origin in PROPER:
-                terms.update(of_proper_word(item.kind, word) for word in words_in(text))
-        return terms
+
+def _real_folder(listing: Listing) -> str:
+    return listing.entry.linked_to or _joined(listing.source, listing.entry.folder)
+
+
+@lru_cache(maxsize=1024)
+def _joined(source: Source, folder: str) -> str:
+    return source.file(folder).as_posix()
+
+
+@lru_cache(maxsize=1024)
+def _folder_terms(folder: str) -> list[str]:
+    return [of_folder(folder), of_folder_names(folder)]
 
 
 @lru_cache(maxsize=16_384)
 def _text_terms(kind: Kind, text: str) -> list[str]:
     terms = [of_word(kind, word) for word in words_in(text)]
-    is_one_word = text.isascii() and " " not in text  # Which has its own term.
-    return terms if is_one_word else [*terms, of_whole_text(kind, spaced(text))]
+    if text.isascii() and " " not in text and is_code(text):  # So few share it that all are seen.
+        return terms
+    return [*terms, of_whole_text(kind, spaced(text))]

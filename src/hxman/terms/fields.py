@@ -23,6 +23,7 @@ _CONVENTIONS = "first", "second"
 _MEMBERS = "\t"
 """After a field's name, it stands for the members of its lists."""
 _IS_A_CODE = re.compile(r"0\d+|\d{16,}")  # 007 is not 7, and a double rounds long numbers.
+_PLAIN_NUMBER = re.compile(r"-?[\d.,]+(e[-+]\d+)?")
 _COMPARISON = re.compile(r"(.+?)(<=|>=|!=|<>|==|<|>|=)(.*)", re.DOTALL)
 _SPELLINGS = {"==": "=", "<>": "!="}
 
@@ -32,7 +33,8 @@ class Comparison(NamedTuple):
     operator: str
     values: tuple[str, ...]
     """Alternatives."""
-    in_lists: bool = True
+    is_literal: bool = False
+    """It takes the whole value as typed, though a plain number in any of its spellings."""
 
     @staticmethod
     def parse(text: str) -> "Comparison":
@@ -47,7 +49,7 @@ class Comparison(NamedTuple):
 
     @staticmethod
     def equality(name: str, value: object) -> "Comparison":
-        return Comparison(caseless(str(name)), "=", (_spelled(value),), in_lists=False)
+        return Comparison(caseless(str(name)), "=", (_spelled(value),), is_literal=True)
 
     def __str__(self) -> str:
         return f"{self.name}{self.operator}{'|'.join(self.values)}"
@@ -59,9 +61,10 @@ class Comparison(NamedTuple):
 
     def _ways(self, value: str, count: Count) -> Iterator[Condition]:
         is_order = self.operator not in ("=", "!=")
-        names = [self.name, self.name + _MEMBERS][: 1 + self.in_lists]
-        is_typed = False
-        for scale in NUMBERS, DATES:
+        names, scales, is_typed = [self.name, self.name + _MEMBERS], [NUMBERS, DATES], False
+        if self.is_literal:
+            names, scales = [self.name], [NUMBERS] if _PLAIN_NUMBER.fullmatch(value) else []
+        for scale in scales:
             typed = scale is DATES and period(value)
             readings = (typed, typed) if typed else scale.read(value)
             if not any(readings) or (not is_order and _IS_A_CODE.fullmatch(value)):
@@ -70,7 +73,7 @@ class Comparison(NamedTuple):
             is_typed = True
             key = readings[convention or 0] or readings[0] or readings[1] or ""
             low, high = self._bounds(key, key + AFTER_ALL)
-            forms = ["plain", *["code"] * is_order]
+            forms = ["plain", "code"] if is_order else ["plain"]
             forms += [] if convention is None else [_CONVENTIONS[convention]]
             yield from (scale.between(low, high, name, form) for name in names for form in forms)
         if not is_order:
@@ -119,29 +122,32 @@ def has_value(name: str) -> Condition:
 @lru_cache(maxsize=16_384, typed=True)
 def _value_terms(name: str, text: str, is_number: bool, within: str = "") -> list[str]:
     name = caseless(name)
-    whose = name + within
-    terms = [_is(whose, text)]
-    if is_number and len(text) < _LONGEST_MEMBER:
-        form = "code" if _IS_A_CODE.fullmatch(text) else "plain"
-        return terms + NUMBERS.terms(number_key(float(text)), whose, form)
-    for scale in (NUMBERS, DATES) if len(text) < _LONGEST_MEMBER else ():
-        keys = {how: key for how, key in zip(_CONVENTIONS, scale.read(text), strict=True) if key}
-        if len(set(keys.values())) == 2:
-            terms += [term("writes", scale.name, name, "both")]
-            return terms + [
-                one for how, key in keys.items() for one in scale.terms(key, whose, how)
-            ]
-        for how, key in keys.items():
-            terms += [term("writes", scale.name, name, how)] * (len(keys) == 1)
-            return terms + scale.terms(
-                key, whose, "code" if _IS_A_CODE.fullmatch(text) else "plain"
-            )
-    members = [
-        member.strip(" []'\"") for member in re.split("[|]" if "|" in text else "[,;、]", text)
-    ]
+    terms = [_is(name + within, text)]
+    if len(text) < _LONGEST_MEMBER and (typed := _typed_terms(name, text, is_number, within)):
+        return terms + typed
+    separator = "[|]" if "|" in text else "[,;、]"
+    members = [member.strip(" []'\"") for member in re.split(separator, text)]
     if not within and members[1:] and max(map(len, members)) <= _LONGEST_MEMBER:
         terms += [one for member in members for one in _value_terms(name, member, False, _MEMBERS)]
     return terms
+
+
+def _typed_terms(name: str, text: str, is_number: bool, within: str) -> list[str]:
+    """As a number or a date, with a mark of which convention the value shows its column to use."""
+    whose, form = name + within, "code" if _IS_A_CODE.fullmatch(text) else "plain"
+    if is_number:
+        return NUMBERS.terms(number_key(float(text)), whose, form)
+    for scale in NUMBERS, DATES:
+        first, second = scale.read(text)
+        if first and second and first != second:
+            both = scale.terms(first, whose, "first") + scale.terms(second, whose, "second")
+            return [term("writes", scale.name, name, "both"), *both]
+        if first and second:
+            return scale.terms(first, whose, form)
+        if key := first or second:
+            mark = term("writes", scale.name, name, "first" if first else "second")
+            return [mark, *scale.terms(key, whose, form)]
+    return []
 
 
 def _is(name: str, text: str) -> str:

@@ -9,7 +9,17 @@ from pathlib import Path
 from hxman.errors import HxmanError, several
 from hxman.items import Fields, Item
 from hxman.terms import describing
-from hxman.terms.conditions import AFTER_ALL, Condition, Like, Not, all_of, any_of, has, holds
+from hxman.terms.conditions import (
+    AFTER_ALL,
+    Between,
+    Condition,
+    Like,
+    Not,
+    all_of,
+    any_of,
+    has,
+    holds,
+)
 from hxman.terms.fields import Comparison, Count, field_terms
 from hxman.terms.scales import DATES, period
 
@@ -21,8 +31,8 @@ _MOST_VALUES = 1000
 class Filter:
     """An item must pass it all. A caption has the folder and the date of its image."""
 
-    folder: Path | None = None
-    """An absolute folder, or else the name of one at any depth. It may hold * and ?."""
+    folder: str = ""
+    """A path, or else the name of a folder at any depth. It may hold * and ?."""
     first_day: str = ""
     last_day: str = ""
     """In ISO 8601; perhaps only a year, or a year and a month."""
@@ -39,7 +49,7 @@ class Filter:
         where: Iterable[str] = (),
     ) -> "Filter":
         only = Filter(
-            _folder(os.fspath(folder)) if folder else None,
+            os.fspath(folder or ""),
             _day(since),
             _day(until),
             tuple(map(str, several(labels))),
@@ -48,6 +58,8 @@ class Filter:
                 *map(Comparison.parse, several(where)),
             ),
         )
+        if "\0" in only.folder:
+            raise HxmanError("A folder's name cannot hold a NUL character; check it.")
         if only.last_day and only.first_day[: len(only.last_day)] > only.last_day:
             raise HxmanError(f"The dates run backwards, from {since} to {until}; swap them.")
         if sum(len(one.values) for one in only.comparisons) > _MOST_VALUES:
@@ -65,10 +77,7 @@ class Filter:
 
     def _on_items(self) -> Iterator[tuple[str, Condition]]:
         if self.folder:
-            path = self.folder.as_posix()
-            by_path, by_name = describing.of_folder(path), describing.of_folder_names(f"*/{path}")
-            pattern = by_path if self.folder.is_absolute() else by_name
-            yield f"the folder {self.folder}", Like(f"{pattern}*")
+            yield f"the folder {self.folder}", _in_folder(self.folder)
         for label in self.labels:
             yield f"the label {label!r}", has(describing.of_label(label))
         if self.first_day or self.last_day:
@@ -94,11 +103,16 @@ class Sieve:
         return [row for row in variants if holds(self.on_a_row, set(field_terms(row)))]
 
 
-def _folder(name: str) -> Path:
-    if "\0" in name:
-        raise HxmanError("A folder's name cannot hold a NUL character; check it.")
-    path = Path(os.path.expanduser(name).replace("\\", "/"))
-    return Path(os.path.realpath(path)) if path.is_absolute() or name.startswith(".") else path
+def _in_folder(name: str) -> Condition:
+    typed = os.path.expanduser(name)
+    path = Path(typed.replace("\\", "/"))
+    if not (path.is_absolute() or name.startswith(".")):
+        return Like(describing.of_folder_names(f"*/{path.as_posix()}") + "*")
+    is_literal = os.path.isdir(typed)
+    # Its items may have been indexed before it became a link.
+    places = {find(typed if is_literal else path) for find in (os.path.abspath, os.path.realpath)}
+    starts = sorted(describing.of_folder(Path(place).as_posix()) for place in places)
+    return any_of(Between(s, s + AFTER_ALL) if is_literal else Like(f"{s}*") for s in starts)
 
 
 def _day(given: str | date | None) -> str:

@@ -15,6 +15,7 @@ _CHUNK = regex.compile(
     rf"([{_UNSPACED}]+)|{_PIECE.pattern}(?:[-_./'’+&#:‐–]{_PIECE.pattern})*", regex.V1
 )
 _ACCENTS = regex.compile(r"[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad]")
+_YEAR = regex.compile(r"(19|20)\d\d")
 _PLAIN = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"}
 )
@@ -52,6 +53,11 @@ def spellings(text: str) -> Iterator[list[list[str]]]:
 
 def has_digit(word: str) -> bool:
     return any(map(str.isdigit, word))
+
+
+def is_code(word: str) -> bool:
+    """Such as a model's or an invoice's number."""
+    return len(word) > 3 and has_digit(word) and not _YEAR.fullmatch(word)
 
 
 @lru_cache(maxsize=65_536)

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,6 +39,15 @@ CREATE TABLE counters (revision INT, next_number INT);
 INSERT INTO counters VALUES (0, 1)
 """
 _OWN_TABLES = {"generations", "entries", "retired"}, {"records", "postings", "placements"}
+
+
+def checksum(blob: bytes, *key: object) -> int:
+    """It also covers what the blob is filed under."""
+    return zlib.crc32(blob, zlib.crc32(json.dumps(key).encode()))
+
+
+def checked(blob: bytes, *key: object) -> tuple[bytes, int]:
+    return blob, checksum(blob, *key)
 
 
 class Database:

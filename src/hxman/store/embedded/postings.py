@@ -7,7 +7,6 @@ matches one at a time, which takes longer than a whole search may.
 import json
 import re
 import struct
-import zlib
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hxman.arrays import Ints
-from hxman.store.embedded.database import CHUNK_BITS, Database
+from hxman.store.embedded.database import CHUNK_BITS, Database, checked, checksum
 from hxman.terms.conditions import AFTER_ALL, Between, Has, Like
 
 OF_EVERY_RECORD = ""
@@ -58,21 +57,20 @@ def reindex(db: Database, changes: Sequence[Reindexing]) -> list[bytes]:
         for list_id in before - after:
             lost[list_id].append(slot)
         kept.append(_packed(after))
-    rows = [(key, *where, *checked(_packed(gained.pop(key)))) for key, where in new.items()]
+    rows = [(key, *where, *checked(_packed(gained.pop(key)), *where)) for key, where in new.items()]
     db.run_many("INSERT INTO postings VALUES (?, ?, ?, ?, ?)", rows)
-    for key, slots in db.each({*gained, *lost}, "found.id, slots", "postings", "id").fetchall():
+    changed = db.each({*gained, *lost}, "found.id, term, chunk, slots, crc", "postings", "id")
+    for key, *where, slots, crc in changed.fetchall():
+        fault = crc ^ checksum(slots, *where)  # Carried on, for `check` to find.
         if key in lost:
             held = np.frombuffer(slots, "<u4")
             slots = held[~np.isin(held, lost[key])].tobytes()
         if slots := slots + _packed(gained[key]):
-            db.run("UPDATE postings SET slots = ?, crc = ? WHERE id = ?", *checked(slots), key)
+            crc = checksum(slots, *where) ^ fault
+            db.run("UPDATE postings SET slots = ?, crc = ? WHERE id = ?", slots, crc, key)
         else:
             db.run("DELETE FROM postings WHERE id = ?", key)
     return kept
-
-
-def checked(blob: bytes) -> tuple[bytes, int]:
-    return blob, zlib.crc32(blob)
 
 
 def _list_ids(

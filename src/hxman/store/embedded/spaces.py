@@ -15,8 +15,7 @@ import numpy as np
 
 from hxman.arrays import Ints
 from hxman.features import MODALITIES, Modality
-from hxman.store.embedded.database import CHUNK_BITS, Database
-from hxman.store.embedded.postings import checked
+from hxman.store.embedded.database import CHUNK_BITS, Database, checked
 from hxman.store.embedded.rows import RowFile
 from hxman.store.protocol import Space, StoredModel
 
@@ -73,7 +72,8 @@ class SpaceFiles:
             old = self.placements(db, modality, chunk)
             new = np.vstack([old[~np.isin(old[:, 0], gone)], pairs[chunks == chunk]]).astype("<u4")
             if not np.array_equal(old, new := new[np.argsort(new[:, 0], stable=True)]):
-                columns = self.vectors_name, modality, chunk, *checked(new.tobytes())
+                key = self.vectors_name, modality, chunk
+                columns = *key, *checked(new.tobytes(), *key)
                 db.run("REPLACE INTO placements VALUES (?, ?, ?, ?, ?)", *columns)
 
 

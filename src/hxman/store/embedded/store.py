@@ -56,13 +56,14 @@ class EmbeddedStore:
             db.version()  # Another program's folder gets no lock file.
             with self._lock():
                 bring_up_to_date(db)
+                writer = EmbeddedWriter(db)
                 if to_check:
-                    upkeep.check(db)
+                    writer.mended = upkeep.check(db)
                 try:
                     _check_lengths(spaces_in(db))  # Never append to damaged files.
                 except FileNotFoundError as error:
                     raise _lacks_a_file(error) from error
-                yield EmbeddedWriter(db)
+                yield writer
                 upkeep.reclaim(db)
 
     def _begin_reading(self, db: Database) -> Loaded:

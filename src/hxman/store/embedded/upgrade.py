@@ -4,22 +4,22 @@ import json
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
 from hxman import records
-from hxman.arrays import quantise, spans
+from hxman.arrays import batches, quantise, spans
 from hxman.facts import Facts
 from hxman.features import MODALITIES, Modality
-from hxman.items import Entry, Item, Listing, Rules, Skip, Source
+from hxman.items import Entry, Item, Listing, Rules, Skip, Source, link_follower
 from hxman.progress import log, track
 from hxman.store.embedded.database import FORMAT_VERSION, Database
 from hxman.store.embedded.spaces import ROWS_AT_ONCE, SpaceFiles, keep_only, new_name
 from hxman.store.embedded.writer import put_notes, put_records
 from hxman.store.protocol import MAIN, NEXT, Change, StoredModel
-from hxman.terms.describing import Describer
+from hxman.terms.describing import terms_of
 
 _ROLES = {"current": MAIN, "staged": NEXT}
 _OLD_TABLES = "generations models sources items entries retired skips revision"
@@ -61,14 +61,13 @@ def _take_over(db: Database, version: int) -> None:
         files.save(db, role, model)
     # Ids that were given out are never given again, though their items may have gone.
     db.run("UPDATE counters SET next_number = 1 + (SELECT total(seq) FROM sqlite_sequence)")
-    sources, describer = _sources(db), Describer()
+    sources = _sources(db)
     db.run_script(_ITEMS)
     with track("Upgrading", db.value("SELECT count(*) FROM items")) as advance:
         for modality in MODALITIES:
-            found = _items(db, modality, sources)
-            while batch := dict(islice(found, 5000)):
+            for batch in map(dict, batches(_items(db, modality, sources))):
                 items = batch.values()
-                changes = [Change(records.record_of(i), describer.terms(i), {}) for i in items]
+                changes = [Change(records.record_of(i), terms_of(i), {}) for i in items]
                 pairs = np.c_[put_records(db, changes), list(batch)]
                 for files, _ in spaces.values():
                     files.place(db, modality, pairs[pairs[:, 1] < files.counts[modality]])
@@ -113,12 +112,14 @@ def _sources(db: Database) -> dict[int, Source]:
 
 def _items(db: Database, kind: Modality, sources: dict[int, Source]) -> Iterator[tuple[int, Item]]:
     """Each after the number of its row."""
+    followed = {number: link_follower(source) for number, source in sources.items()}
     found = db.run("SELECT * FROM listed WHERE modality = ? ORDER BY row, source", kind)
     for (row, item_id, digest, stamp), group in groupby(found, lambda columns: columns[1:5]):
         taken, listings = "", []
         for *_, day, source, path, text, repeat, labels, fields in group:
             entry = Entry(kind, os.fsdecode(path), text, repeat, tuple(json.loads(labels)))
-            listings.append(Listing(sources[source], records.with_old_fields(entry, fields)))
+            entry = followed[source](records.with_old_fields(entry, fields))
+            listings.append(Listing(sources[source], entry))
             taken = taken or day or ""
         yield row, Item(kind, digest, tuple(listings), stamp, Facts(taken), id=item_id)
     query = "SELECT row, digest FROM retired WHERE modality = ? AND digest NOT NULL"

@@ -1,37 +1,49 @@
 """Checking the catalogue, and giving back the room of what was deleted."""
 
 import sqlite3
-import zlib
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from hxman.arrays import spans
-from hxman.errors import StoreError
+from hxman import records
+from hxman.arrays import batches, spans
+from hxman.errors import DamageError, StoreError
 from hxman.features import MODALITIES
 from hxman.progress import log
-from hxman.store.embedded.database import Database
+from hxman.store.embedded.database import Database, checksum
+from hxman.store.embedded.snapshot import EmbeddedSnapshot
 from hxman.store.embedded.spaces import ROWS_AT_ONCE, SpaceFiles, new_name, spaces_in, tidily
+from hxman.store.embedded.writer import put_records
+from hxman.store.protocol import Change
+from hxman.terms.describing import terms_of
 
 _MOST_WASTE = 1 / 5
-_BLOBS = {"records": "postings", "postings": "slots", "placements": "pairs"}
+_KEYS_AND_BLOBS = {
+    "records": ("slot, id, sequence", "postings"),
+    "postings": ("term, chunk", "slots"),
+    "placements": ("vectors_name, modality, chunk", "pairs"),
+}
 
 
-def check(db: Database) -> None:
-    """Afterwards every row can be read, though it may disagree with its checksum."""
-    if db.value("PRAGMA integrity_check(1)") != "ok":
+def check(db: Database) -> int:
+    """Afterwards every row can be read, though it may disagree with its checksum.
+
+    Returns how many faults of the index were mended.
+    """
+    if mended := int(db.value("PRAGMA integrity_check(1)") != "ok"):
         db.run("REINDEX")
         if (fault := db.value("PRAGMA integrity_check(1)")) != "ok":
             raise _damaged(db, fault)
-    for table, column in _BLOBS.items():
-        blobs = db.run(f"SELECT CAST({column} AS BLOB), crc FROM {table}")
-        if any(zlib.crc32(blob or b"") != crc for blob, crc in blobs):
-            raise _damaged(db, f"a wrong checksum in its {table}")
+    if _faults(db, "placements"):
+        raise _damaged(db, "a wrong checksum in its placements")
     with db.transaction():
+        if faults := _faults(db, "records") + _faults(db, "postings"):
+            _index_again(db)
         files = [file for space in spaces_in(db).values() for file in space.all()]
         if unknown := sum(file.complete() for file in files):
             log.warning("%d codes or vectors had lost their checksum, and are trusted.", unknown)
+    return faults or mended
 
 
 def reclaim(db: Database) -> None:
@@ -43,6 +55,31 @@ def reclaim(db: Database) -> None:
                 _compact(db, role, files)
         if db.value("PRAGMA freelist_count") > _MOST_WASTE * db.value("PRAGMA page_count"):
             db.run("VACUUM")
+
+
+def _faults(db: Database, table: str) -> int:
+    keys, column = _KEYS_AND_BLOBS[table]
+    try:
+        found = db.run(f"SELECT {keys}, CAST({column} AS BLOB), crc FROM {table}")
+        return sum(checksum(blob or b"", *key) != crc for *key, blob, crc in found)
+    except (sqlite3.OperationalError, TypeError):  # A key is no longer text, or not UTF-8.
+        return 1
+
+
+def _index_again(db: Database) -> None:
+    """From the records. One that is damaged itself gets no terms, and is dealt with later."""
+    stored = EmbeddedSnapshot(db)
+    sources = {s.key: s for s in map(records.source_of, stored.notes(records.SOURCES).values())}
+
+    def terms(record: records.Record) -> set[str]:
+        try:
+            return terms_of(records.item_of(record, sources))
+        except DamageError:
+            return set()
+
+    db.run_script("DELETE FROM postings; UPDATE records SET postings = x''")
+    for ids in batches([item for (item,) in db.run("SELECT id FROM records ORDER BY slot")]):
+        put_records(db, [Change(record, terms(record), {}) for record in stored.records(ids)])
 
 
 def _compact(db: Database, role: str, old: SpaceFiles) -> None:

@@ -9,11 +9,10 @@ import numpy as np
 
 from hxman.arrays import restore, spans
 from hxman.features import MODALITIES
-from hxman.store.embedded.database import Database
+from hxman.store.embedded.database import Database, checked
 from hxman.store.embedded.postings import (
     OF_EVERY_RECORD,
     Reindexing,
-    checked,
     count_with,
     reindex,
     slots_with,
@@ -26,6 +25,8 @@ from hxman.terms.conditions import has
 
 class EmbeddedWriter(EmbeddedSnapshot):
     """See `hxman.store.protocol.Writer`."""
+
+    mended = 0
 
     def put(self, changes: Sequence[Change]) -> None:
         with self._transaction():
@@ -107,7 +108,8 @@ def put_records(db: Database, changes: Sequence[Change]) -> list[int]:
     numbers, rows = count(max(db.value("SELECT next_number FROM counters"), highest + 1)), []
     for (slot, _), (item, order, body), own in zip(places, records, postings, strict=True):
         order = order or next(numbers)
-        rows.append((slot, item or order, order, body, *checked(own)))
+        key = slot, item or order, order
+        rows.append((*key, body, *checked(own, *key)))
     db.run_many("REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?)", rows)
     db.run("UPDATE counters SET next_number = ?", next(numbers))
     return [slot for slot, _ in places]

@@ -205,6 +205,8 @@ class Client:
         # A search gets a 404 when a shard has moved between its two phases.
         if status == 429 or status >= 500 or (status == 404 and error):
             return _NotNowError(reason)
+        if "Determinizing" in reason or "too complex" in reason.lower():
+            return StoreError("That folder pattern is too complex for a cluster; use fewer ?.")
         if status == 401:
             return StoreError(
                 f"{self.address.hosts} wants other credentials; "

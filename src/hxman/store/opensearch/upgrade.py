@@ -4,15 +4,16 @@ import json
 import zlib
 from base64 import b64decode
 from collections.abc import Iterator
-from itertools import islice
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from hxman import records
+from hxman.arrays import batches
 from hxman.errors import ChangedError
 from hxman.facts import Facts
-from hxman.items import Entry, Item, Listing, Rules, Skip, Source
+from hxman.items import Entry, Item, Listing, Rules, Skip, Source, link_follower
 from hxman.progress import log, track
 from hxman.store.opensearch.catalogue import FORMAT_VERSION, Catalogue, Head
 from hxman.store.opensearch.client import Json
@@ -21,7 +22,7 @@ from hxman.store.opensearch.lease import Lease
 from hxman.store.opensearch.queries import all_of
 from hxman.store.opensearch.succession import Succession
 from hxman.store.protocol import MAIN, NEXT, Change, Rows, StoredModel
-from hxman.terms.describing import Describer
+from hxman.terms.describing import terms_of
 
 
 def bring_up_to_date(catalogue: Catalogue, lease: Lease, head: Head) -> None:
@@ -41,16 +42,15 @@ def bring_up_to_date(catalogue: Catalogue, lease: Lease, head: Head) -> None:
             client.refresh(indices[role])
     new, sources = Generation.create(catalogue, outline, None, {}), _sources(catalogue)
     with track("Upgrading", count := client.count(indices[MAIN], all_of())) as advance:
-        found = _items(new, indices[MAIN], MAIN, all_of(), sources)
-        while batch := list(islice(found, 1000)):
+        for batch in batches(_items(new, indices[MAIN], MAIN, all_of(), sources), 1000):
             ids = {"ids": {"values": [str(item.id) for item, _ in batch]}}
             staged = _items(new, indices[NEXT], NEXT, ids, sources) if NEXT in indices else []
             later = {(item.id, item.digest): rows for item, rows in staged}
-            describer, changes = Describer(), []
+            changes = []
             for item, rows in batch:
                 each = {MAIN: rows, NEXT: later.get((item.id, item.digest))}
                 own = {(new.spaces[role], item.kind): r for role, r in each.items() if r}
-                changes.append(Change(records.record_of(item), describer.terms(item), own))
+                changes.append(Change(records.record_of(item), terms_of(item), own))
             new.put(changes, refresh=False)
             lease.check()
             advance(len(batch))
@@ -81,6 +81,7 @@ def _items(
     code_bytes = new.spaces[role].code_bytes
     words = [f"code{word}" for word in range(-(-code_bytes // 8))]
     body = {"query": query, "sort": ["order"], "docvalue_fields": ["vector", *words]}
+    followed = {path: link_follower(source) for path, source in sources.items()}
     for hit in (hit for page in new.client.pages(index, body) for hit in page):
         order, kind, taken, crc, digest, stamp, _, listed = json.loads(hit["_source"]["record"])
         code = np.array([hit["fields"][word][0] for word in words], "<i8").view(np.uint8)[
@@ -88,15 +89,11 @@ def _items(
         ]
         vector = np.frombuffer(b64decode(hit["fields"]["vector"][0] + "=="), np.int8)
         is_sound = crc == zlib.crc32(code.tobytes()) ^ zlib.crc32(vector.tobytes())
-        listings = tuple(
-            Listing(
-                sources[source],
-                records.with_old_fields(
-                    Entry(kind, path, text, repeat, tuple(labels)), json.dumps(fields)
-                ),
-            )
-            for source, _, path, text, repeat, labels, fields in listed
-            if source in sources
-        )
-        item = Item(kind, digest, listings, stamp, Facts(taken), id=int(hit["_id"]), order=order)
-        yield item, Rows.checked(code[None], vector[None], True, is_sound)
+        listings = []
+        for source, _, path, text, repeat, labels, fields in listed:
+            if source in sources:
+                entry = followed[source](Entry(kind, path, text, repeat, tuple(labels)))
+                entry = records.with_old_fields(entry, json.dumps(fields))
+                listings.append(Listing(sources[source], entry))
+        item = Item(kind, digest, tuple(listings), stamp, Facts(taken), id=int(hit["_id"]))
+        yield replace(item, order=order), Rows.checked(code[None], vector[None], True, is_sound)

@@ -23,6 +23,8 @@ _NUMBERS_AT_ONCE = 4096
 class ClusterWriter(ClusterSnapshot):
     """See `hxman.store.protocol.Writer`."""
 
+    mended = 0  # The engine checks its own index.
+
     def __init__(self, catalogue: Catalogue, lease: Lease, current: Outline) -> None:
         super().__init__(catalogue, Generation(catalogue, current))
         self._lease, self._succession = lease, Succession(catalogue, lease)
