@@ -43,7 +43,7 @@ _OWN_TABLES = {"generations", "entries", "retired"}, {"records", "postings", "pl
 
 def checksum(blob: bytes, *key: object) -> int:
     """It also covers what the blob is filed under."""
-    return zlib.crc32(blob, zlib.crc32(json.dumps(key).encode()))
+    return zlib.crc32(blob, zlib.crc32("\t".join(map(str, key)).encode()))
 
 
 def checked(blob: bytes, *key: object) -> tuple[bytes, int]:

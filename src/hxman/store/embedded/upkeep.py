@@ -62,7 +62,7 @@ def _faults(db: Database, table: str) -> int:
     try:
         found = db.run(f"SELECT {keys}, CAST({column} AS BLOB), crc FROM {table}")
         return sum(checksum(blob or b"", *key) != crc for *key, blob, crc in found)
-    except (sqlite3.OperationalError, TypeError):  # A key is no longer text, or not UTF-8.
+    except sqlite3.OperationalError:  # A key is no longer UTF-8.
         return 1
 
 
