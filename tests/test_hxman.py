@@ -177,6 +177,23 @@ def test_it_tells_many_rare_labels_apart():
     assert score_codes(*codes, Relevance(classes[new], classes[new])).map > 0.9
 
 
+def test_codes_of_many_classes_know_which_are_alike():
+    """Each class has a close twin, which should come next after the class itself."""
+    random = np.random.default_rng(0)
+    centres = random.normal(size=(10, 32)).repeat(2, axis=0) + 0.5 * random.normal(size=(20, 32))
+    classes = np.arange(500) % 20
+    images, texts = (seen_as(centres[classes] + 0.6 * random.normal(size=(500, 32))) for _ in "it")
+    known, new = slice(200), slice(200, None)
+    fitted = methods.create("hxman", 32, width=8, pooled_width=256)
+    fitted.fit(images.take(known), texts.take(known), classes[known])
+    for method in fitted, fitted.shortened(16):
+        codes = method.encode_images(images.take(new)), method.encode_texts(texts.take(new))
+        assert score_codes(*codes, Relevance(classes[new] // 2, classes[new] // 2)).map > 0.9
+    network = method._network
+    in_torch = network.project(network.text, texts)
+    np.testing.assert_allclose(method.project_texts(texts), in_torch, atol=1e-4)
+
+
 def test_codes_learned_from_pairs_have_one_length_and_are_rounded_with_feedback():
     method = methods.create("hxman", 64, **QUICK["hxman"]).fit(IMAGES, TEXTS)
     assert method.lengths() == [64]

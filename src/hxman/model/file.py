@@ -43,8 +43,10 @@ def to_bytes(model: Model) -> bytes:
         "fitted_on": model.fitted_on,
         "vocabulary": model.vocabulary and model.vocabulary.words,
     }
+    if model.scorer or ("text.head.usual" in tensors and "text.head.coder.0.bias" not in tensors):
+        description["format"] = FORMAT_VERSION
     if model.scorer:
-        description |= {"format": FORMAT_VERSION, "scorer": asdict(model.scorer.weights)}
+        description["scorer"] = asdict(model.scorer.weights)
         tensors |= {_OF_SCORER + n: np.ascontiguousarray(x) for n, x in model.scorer.state.items()}
     if not model.backbone.fast:  # Only a collection's own model has it.
         del description["backbone"]["fast"]

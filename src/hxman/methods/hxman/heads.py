@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import layer_norm
+from torch.nn.functional import layer_norm, normalize
 
-from hxman.methods.hxman.settings import DefaultSettings
+from hxman.methods.hxman.settings import CLASS_TEMPERATURE, DefaultSettings
 
 _CODER_WIDTH = 128
 
@@ -108,5 +108,18 @@ class LabelHead(nn.Module):
         values: Tensor = self.hash(self.coder((chances - self.usual) / self.deviation))
         return values
 
+    def drop_coder(self) -> None:
+        """For classes that exclude each other: the hash layer reads their `profile` directly."""
+        del self.coder
+        self.hash = nn.Linear(len(self.usual), self.hash.out_features, device=self.usual.device)
+
+    @staticmethod
+    def profile(logits: Tensor) -> Tensor:
+        """Softened so far that the runners-up count too."""
+        return normalize((logits / CLASS_TEMPERATURE).softmax(dim=1))
+
     def forward(self, items: Attended) -> Tensor:
-        return self.code(self.logits(items).sigmoid()).tanh()
+        logits = self.logits(items)
+        if hasattr(self, "coder"):
+            return self.code(logits.sigmoid()).tanh()
+        return torch.tanh(self.hash(self.profile(logits)))

@@ -3,6 +3,7 @@
 The target is that expected relevance. It needs no true labels, so there is nothing to overfit.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +14,14 @@ from hxman.arrays import Ints
 from hxman.methods.hxman.heads import LabelHead
 from hxman.methods.hxman.settings import DefaultSettings
 from hxman.methods.hxman.training import Job
+from hxman.methods.itq import fitted_rotation
 from hxman.methods.loop import Trainer
 from hxman.methods.losses import average_precision_loss
 from hxman.methods.optimisers import one_cycle
 
 # The coders are small and cannot overfit, so they train longer and faster than the network.
 _EPOCHS_FACTOR, _RATE = 2, 5e-3
-_MOST_HISTOGRAM_STEPS = 32
+_MOST_HISTOGRAM_STEPS, _ROTATION_ROUNDS = 32, 20
 # Soft bits can move; by and by they are made to commit.
 _FINAL_SHARPNESS, _SOFTNESS_PENALTY = 3.0, 0.15
 # A blurred query's logits go up to so far towards the usual ones, and get so much noise.
@@ -64,6 +66,27 @@ def learn_codes(job: Job, settings: DefaultSettings, *sides: Side) -> None:
     groups = one_cycle(coders.parameters(), loop)
     checkpoint = job.checkpoint and job.checkpoint.with_suffix(".codes")
     Trainer(coders, groups, loss, validate, rows, loop, job.seed, checkpoint).run()
+
+
+@torch.no_grad()
+def rotate_classes(job: Job, settings: DefaultSettings, *sides: Side) -> None:
+    """In closed form, for many classes of which an item has one.
+
+    Training items are sure of their class, so a learned coder never sees which classes are alike.
+    """
+    profiles = torch.cat([LabelHead.profile(side.training) for side in sides]).cpu().numpy()
+    centre, lengths = profiles.mean(axis=0), settings.lengths(job.bits)
+    rotation = np.hstack(
+        [
+            fitted_rotation(profiles - centre, stop, job.seed, _ROTATION_ROUNDS)[:, start:]
+            for start, stop in pairwise([0, *lengths])
+        ]
+    )
+    rotation /= ((profiles - centre) @ rotation).std() + 1e-6
+    for head, _, _ in sides:
+        head.drop_coder()
+        head.hash.weight.copy_(torch.tensor(rotation.T))
+        head.hash.bias.copy_(torch.tensor(-centre @ rotation))
 
 
 def chance_of_sharing(images: Tensor, texts: Tensor) -> Tensor:

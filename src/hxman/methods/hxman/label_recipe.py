@@ -14,7 +14,7 @@ from hxman.arrays import Ints, spans
 from hxman.features import Features
 from hxman.methods.examples import Examples
 from hxman.methods.hxman.heads import Attended, LabelHead
-from hxman.methods.hxman.label_codes import Side, learn_codes
+from hxman.methods.hxman.label_codes import Side, learn_codes, rotate_classes
 from hxman.methods.hxman.network import Branch, Network
 from hxman.methods.hxman.settings import DefaultSettings
 from hxman.methods.hxman.spectra import covariance_power
@@ -22,7 +22,7 @@ from hxman.methods.hxman.training import Job
 from hxman.methods.optimisers import one_cycle
 from hxman.progress import log
 
-_LEAST_RIDGE, _ITEMS_A_READ = 0.03, 256
+_LEAST_RIDGE, _ITEMS_A_READ, _MANY_CLASSES = 0.03, 256, 16
 
 
 def train(job: Job, settings: DefaultSettings) -> Network:
@@ -55,7 +55,9 @@ def train(job: Job, settings: DefaultSettings) -> Network:
     log.info("Learning the codes.")
     network.eval()
     (images, texts), held_out = logits(examples), logits(validation.database)
-    learn_codes(job, settings, *map(Side, heads, (images[examples.image_of], texts), held_out))
+    are_classes = labels[0].sum(axis=1).max() == 1 and labels[0].shape[1] >= _MANY_CLASSES
+    make_codes = rotate_classes if are_classes else learn_codes
+    make_codes(job, settings, *map(Side, heads, (images[examples.image_of], texts), held_out))
     return network
 
 

@@ -1,7 +1,7 @@
 """The network, in torch. Equations 1 to 9 are here, and the last two in `heads.py`."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -162,6 +162,9 @@ class Network(nn.Module):
         labels = len(state.get("image.head.from_pooled.bias", ()))
         with torch.device("meta"):  # No weights are drawn only to be replaced.
             network = Network(image, text, labels, bits, settings)
+            if labels and "image.head.coder.0.weight" not in state:
+                for branch in network.image, network.text:
+                    cast(LabelHead, branch.head).drop_coder()
         weights = {name: torch.tensor(state[name]) for name in network.state_dict()}
         network.load_state_dict(weights, assign=True)
         return network.eval()

@@ -5,6 +5,7 @@ from typing import Literal
 from hxman.methods.settings import LoopSettings, setting
 
 WORD_VECTOR_WIDTH = 100
+CLASS_TEMPERATURE = 8.0
 _SHORTEST_PREFIX = 16
 
 

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from hxman.arrays import Bools, Floats, sigmoid
+from hxman.arrays import Bools, Floats, sigmoid, unit
 from hxman.features import Features, Tokens
-from hxman.methods.hxman.settings import NetworkSettings, PaperSettings
+from hxman.methods.hxman.settings import CLASS_TEMPERATURE, NetworkSettings, PaperSettings
 
 
 def project_texts(
@@ -57,8 +57,11 @@ def _head(
         whitened = (overview - state["text.head.centre"]) @ state["text.head.whitener"]
         hidden = linear("expand", whitened).clip(0)
         first = linear("from_attended", np.hstack([attended, pooled]))
-        chances = sigmoid((first + linear("from_pooled", hidden)) / 2)
-        x = (chances - state["text.head.usual"]) / state["text.head.deviation"]
+        logits = (first + linear("from_pooled", hidden)) / 2
+        if "text.head.coder.0.weight" not in state:
+            softened = (logits - logits.max(axis=1, keepdims=True)) / CLASS_TEMPERATURE
+            return linear("hash", unit(np.exp(softened)))
+        x = (sigmoid(logits) - state["text.head.usual"]) / state["text.head.deviation"]
         return linear("hash", linear("coder.2", linear("coder.0", x).clip(0)).clip(0))
     return linear("hash", attended)
 
