@@ -1,7 +1,7 @@
 """The shapes in which items pass between layers: features from a backbone, then codes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -16,6 +16,10 @@ Mode = Literal["best", "hamming"]
 MODES: tuple[Mode, ...] = ("best", "hamming")
 Tokens = NDArray[Any]
 """A row for each region or word: a backbone's vector, or just the word's number in a vocabulary."""
+REGION_GRID = 7
+"""Patches are averaged to this many regions a side."""
+Blocks = dict[str, NDArray[Any]]
+"""The weights of a backbone's last blocks."""
 
 
 def opposite(modality: Modality) -> Modality:
@@ -53,6 +57,8 @@ class Features:
 
     pooled: Floats
     read_tokens: Callable[[Ints], Sequence[Tokens]] | None = None
+    read_blocks: Callable[[], Blocks] | None = None
+    """For fine-tuning: the blocks that the tokens have yet to pass, to become regions."""
 
     @staticmethod
     def of(features: "Features | ArrayLike") -> "Features":
@@ -76,7 +82,9 @@ class Features:
     def take(self, rows: Ints | slice) -> "Features":
         """Select items without reading their tokens."""
         chosen, read = np.arange(len(self))[rows], self.read_tokens
-        return Features(self.pooled[chosen], read and (lambda some: read(chosen[some])))
+        return replace(
+            self, pooled=self.pooled[chosen], read_tokens=read and (lambda some: read(chosen[some]))
+        )
 
     def joined(self, more: "Features") -> "Features":
         """These items, and then those."""

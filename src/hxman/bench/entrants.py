@@ -10,7 +10,7 @@ import numpy as np
 
 from hxman import methods
 from hxman.arrays import Codes, Floats, Ints, pack_signs
-from hxman.bench.ablations import ABLATIONS
+from hxman.bench.ablations import ABLATIONS, PAPER_CANDIDATES, STATED
 from hxman.bench.entrant import Entrant, Fitted
 from hxman.bench.own_class import OwnClass
 from hxman.bench.own_codes import OwnCodes
@@ -28,10 +28,13 @@ _NAME = re.compile(r"[^\W_][\w.-]{0,63}")
 class BuiltIn:
     def __init__(self, name: str, settings: Mapping[str, object], tune: bool) -> None:
         self._example = methods.create(name, **settings)  # type: ignore[arg-type]
-        tried = self._example.candidates if tune else ()
+        is_paper = settings.get("preset") == "paper"
+        self._candidates = PAPER_CANDIDATES if is_paper else self._example.candidates
+        tried = self._candidates if tune else ()
         self.name = self._method = name
         self.recipe = repr((version("hxman"), self._example.settings, sorted(settings), tried))
         self._settings, self._tune = settings, tune
+        self.tuned_blocks = self._example.tuned_blocks if self._example.needs_tokens else None
 
     def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
         return [*product(bits if self._example.is_binary else [0], seeds)]
@@ -52,14 +55,15 @@ class BuiltIn:
             offered["learned"] = method.learned_codes
         pair_codes = {kind: codes for kind, codes in offered.items() if codes is not None}
         changed = [f"{key}={value}" for key, value in self._settings.items() if key != "preset"]
-        if not self._tune and len(method.candidates) > 1:
+        if not self._tune and len(self._candidates) > 1:
             changed.append("not tuned")
         return Fitted(encode, dict(method.settings), pair_codes, changed=changed)
 
     def _fitted(self, training: Examples, bits: int, seed: int, checkpoints: Path) -> Method:
         method = methods.create(self._method, bits, seed, **self._settings)
-        if self._tune and len(method.candidates) > 1:
-            method = tuned(method, self._settings, *training.split(seed), checkpoints)
+        if self._tune and len(self._candidates) > 1:
+            split = training.split(seed)
+            method = tuned(method, self._settings, *split, checkpoints, self._candidates)
             if method.needs_validation:
                 return method
         # A method that picks no epoch has no further use for held-out pairs.
@@ -67,12 +71,16 @@ class BuiltIn:
         return method
 
 
-class Ablated(BuiltIn):
-    """HX_MAN with one change, at the shortest length only."""
+class Variant(BuiltIn):
+    """HX_MAN under another name."""
 
     def __init__(self, name: str, settings: Mapping[str, object], tune: bool) -> None:
         super().__init__("hxman", settings, tune)
         self.name = name
+
+
+class Ablated(Variant):
+    """HX_MAN with one change, at the shortest length only."""
 
     def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
         return [*product([min(bits)], seeds)]
@@ -88,7 +96,7 @@ def gather(
     """Settings are keyed `method.setting`. Those of hxman also hold for its ablations."""
     names = [each for name in names for each in (ABLATIONS if name == "ablations" else [name])]
     given: dict[str, dict[str, object]] = {name.rpartition(":")[2]: {} for name in names}
-    if given.keys() & ABLATIONS.keys():
+    if given.keys() & {*ABLATIONS, STATED}:
         given.setdefault("hxman", {})
     for key, value in settings.items():
         method, _, setting = key.partition(".")
@@ -100,6 +108,8 @@ def gather(
         if name in ABLATIONS:
             changed = {**given["hxman"], **ABLATIONS[name].settings, **given[name]}
             return Ablated(name, preset.settings("hxman", changed), tune)
+        if name == STATED:
+            return Variant(name, preset.settings("hxman", given["hxman"] | given[name]), False)
         if name.endswith(".py"):
             raise HxmanError(f"{name} names no class; write it as {name}:Class.")
         if ":" in name:
@@ -107,9 +117,17 @@ def gather(
         return BuiltIn(name, preset.settings(name, given[name]), tune)
 
     entrants = [*map(entrant, names), *(OwnCodes(name, files) for name, files in codes.items())]
-    unused = [name for name in [*methods.names(), *ABLATIONS] if name not in names]
+    unused = [name for name in [*methods.names(), *ABLATIONS, STATED] if name not in names]
     _check_names([*(entrant.name.lower() for entrant in entrants), *unused])
     return entrants
+
+
+def tuned_blocks(field: Sequence[Entrant]) -> int:
+    """The images are encoded once, so all that read their tokens must want the same ones."""
+    wanted = {entrant.tuned_blocks for entrant in field if isinstance(entrant, BuiltIn)} - {None}
+    if len(wanted) > 1:
+        raise HxmanError("One run has one tuned_blocks; set it as hxman.tuned_blocks=N.")
+    return next(iter(wanted), 0) or 0
 
 
 def _check_names(taken: list[str]) -> None:

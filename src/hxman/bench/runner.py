@@ -13,6 +13,7 @@ import numpy as np
 
 from hxman import methods as registry
 from hxman.bench import entrants, scoring, splits
+from hxman.bench.ablations import STATED
 from hxman.bench.entrant import Entrant
 from hxman.bench.report import write_report
 from hxman.bench.results import Record, ResultsFolder
@@ -73,7 +74,8 @@ def run_bench(
     field = entrants.gather(methods, files, settings or {}, chosen, tune)
 
     split_seed = whole_number("A seed", split_seed, 0)
-    task = prepare(data, os.fspath(split), split_seed, chosen, earlier.get("untagged", True))
+    untagged, tuned_blocks = earlier.get("untagged", True), entrants.tuned_blocks(field)
+    task = prepare(data, os.fspath(split), split_seed, chosen, untagged, tuned_blocks)
     recipes = {entrant.name: digest(entrant.recipe)[:8] for entrant in field}
     setup = {
         "chance": scoring.chance(task),
@@ -103,7 +105,8 @@ def run_bench(
 def _all_that_suit(has_tokens: bool, preset: Preset) -> list[str]:
     suits = {"hxman": has_tokens, "ablations": has_tokens}
     suits["itq"] = has_tokens and preset.has_one_space
-    return [name for name in [*registry.names(), "ablations"] if suits.get(name, True)]
+    suits[STATED] = has_tokens and not preset.has_one_space
+    return [name for name in [*registry.names(), STATED, "ablations"] if suits.get(name, True)]
 
 
 def _make_room(folder: ResultsFolder, runs: list[Record], files: list[Path]) -> None:

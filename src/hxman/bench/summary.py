@@ -9,7 +9,7 @@ import numpy as np
 
 from hxman import methods
 from hxman.arrays import Floats
-from hxman.bench.ablations import ABLATIONS
+from hxman.bench.ablations import ABLATIONS, STATED
 from hxman.bench.results import Record
 from hxman.bench.scoring import DIRECTIONS
 
@@ -18,6 +18,7 @@ _COLLAPSED_CODES = 2
 _PROPER_NAMES = {name: name.upper() for name in methods.names()}
 _PROPER_NAMES |= {"hxman": "HX_MAN", "scm": "SCM-Seq", "scm-orth": "SCM-Orth", "seph": "SePH"}
 _PROPER_NAMES |= {name: f"HX_MAN, {ablation.title}" for name, ablation in ABLATIONS.items()}
+_PROPER_NAMES[STATED] = "HX_MAN, as stated"
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def summarise(runs: Sequence[Record], kinds: Sequence[str]) -> list[Row]:
     groups: dict[tuple[str, int], list[Record]] = defaultdict(list)
     for run in runs:
         groups[run["method"], run["bits"]].append(run)
-    order = {name: place for place, name in enumerate([*methods.names(), *ABLATIONS])}
+    order = {name: place for place, name in enumerate([STATED, *methods.names(), *ABLATIONS])}
     rows = []
     for method, bits in sorted(groups, key=lambda key: (order.get(key[0], len(order)), key)):
         scored = [run for run in groups[method, bits] if "error" not in run]

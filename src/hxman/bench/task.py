@@ -42,7 +42,12 @@ class Task:
 
 
 def prepare(
-    dataset: Pairs | PairArrays, split: str, seed: int, preset: Preset, untagged: bool = True
+    dataset: Pairs | PairArrays,
+    split: str,
+    seed: int,
+    preset: Preset,
+    untagged: bool = True,
+    tuned_blocks: int = 0,
 ) -> Task:
     """`untagged` keeps NUS-WIDE's images that have no tag, as its published protocols do."""
     arrays = _as_arrays(dataset, untagged) if isinstance(dataset, Pairs) else dataset
@@ -56,7 +61,7 @@ def prepare(
     words = arrays.texts if isinstance(arrays.texts, list) else None
     vocabulary = preset.vocabulary(words[row] for row in chosen.training) if words else None
     needs_backbone = isinstance(arrays.images, list) or (words and not vocabulary)
-    pinned = preset.backbone() if needs_backbone else None
+    pinned = preset.backbone(tuned_blocks) if needs_backbone else None
     rows = np.unique(np.concatenate(chosen))
     distinct, first = np.unique(image_of[rows], return_index=True)
     images, image_digests = _read_images(arrays.images, rows[first], pinned)

@@ -32,6 +32,9 @@ class Backbone:
     """The side of a ResNet's input. The others have their own."""
     fast: bool = False
     """Whether SigLIP or CLIP sees a smaller picture than it was trained on."""
+    tuned_blocks: int = 0
+    """If a model has its own copy of so many last blocks, an image's tokens are their input.
+    The pooled vector is the frozen backbone's all the same."""
 
     @staticmethod
     def named(name: str | None = None, image_size: int | None = None) -> "Backbone":
@@ -56,9 +59,14 @@ class Backbone:
 
     @property
     def identity(self) -> str:
-        """Equal for backbones that give the same features."""
+        """Equal for backbones that give the same pooled vectors."""
         size = "fast" if self.fast else self.image_size
         return f"{self.revision}@{size}" if size else self.revision
+
+    @property
+    def image_identity(self) -> str:
+        """Equal for those that also give an image the same tokens."""
+        return f"{self.identity}-{self.tuned_blocks}" if self.tuned_blocks else self.identity
 
     def check_reads_text(self) -> None:
         if not self.reads_text:

@@ -3,7 +3,8 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import chain, count
 from pathlib import Path
 from typing import Any, TypeVar
@@ -136,7 +137,10 @@ class BatchEncoder:
 
     def image_features(self, paths: Sequence[Path]) -> tuple[Features, list[str | None]]:
         """The readable images' features; and each path's digest, or None if it was unreadable."""
-        return self._kept(self.images(paths))
+        features, digests = self._kept(self.images(paths))
+        if self._encoder.backbone.tuned_blocks:
+            features = replace(features, read_blocks=cache(self._encoder.tuned_blocks))
+        return features, digests
 
     def text_features(self, texts: Sequence[str]) -> Features:
         if self._vocabulary:
@@ -173,7 +177,9 @@ class BatchEncoder:
         return for_images + for_texts
 
     def _recall(self, modality: Modality, content_digest: str, outcome: Outcome) -> bool:
-        outcome.key = f"{self._encoder.backbone.identity}/{modality}/{content_digest}"
+        backbone = self._encoder.backbone
+        identity = backbone.image_identity if modality == "image" else backbone.identity
+        outcome.key = f"{identity}/{modality}/{content_digest}"
         outcome.encoded = self._cache.get(outcome.key)
         return outcome.encoded is not None
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from hxman.arrays import Floats, unit
 from hxman.encoders import calibration
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.inputs import InputFormat
+from hxman.encoders.last_blocks import last_blocks
 from hxman.encoders.resnet import write_resnet
 from hxman.encoders.runtimes import (
     IMAGE_GRAPH,
@@ -33,16 +35,17 @@ MIN_INT8_COSINE = 0.99
 def convert(backbone: Backbone, folder: Path, *, int8: bool) -> None:
     """Fill `folder`. A ResNet stays in float."""
     source, model = backbone.folder(), backbone.load()
+    last_blocks(model, tuned := backbone.tuned_blocks)  # Refuses too many.
     inputs = InputFormat.of(model.config, source, backbone.image_size)
     (folder / INPUT_FORMAT).write_text(json.dumps(asdict(inputs)))
     if backbone.reads_text:
         write_tokenizer(source, folder)
-        _convert_towers(model, inputs, folder, int8)
+        _convert_towers(model, inputs, folder, int8, tuned)
     else:
-        write_resnet(model, inputs.side, folder / IMAGE_GRAPH)
+        write_resnet(model, inputs.side, folder / IMAGE_GRAPH, tuned)
 
 
-def _convert_towers(model: Any, inputs: InputFormat, folder: Path, int8: bool) -> None:
+def _convert_towers(model: Any, inputs: InputFormat, folder: Path, int8: bool, tuned: int) -> None:
     """A tower that int8 would move too far from the original stays in float."""
     words = model.text_model.embeddings.token_embedding.weight
     np.save(folder / WORD_TABLE, words.detach().half().numpy())
@@ -77,7 +80,7 @@ def _convert_towers(model: Any, inputs: InputFormat, folder: Path, int8: bool) -
 
     image_mean = convert_tower(
         model.vision_model,
-        write_image_tower,
+        partial(write_image_tower, tuned_blocks=tuned),
         folder / IMAGE_GRAPH,
         embed_pictures,
         calibration.pictures(),

@@ -24,7 +24,7 @@ from hxman.encoders.runtimes import (
     TorchRuntime,
 )
 from hxman.encoders.tokenizer import Tokenizer
-from hxman.features import Encoded
+from hxman.features import Blocks, Encoded
 from hxman.progress import log
 from hxman.text import digest
 
@@ -57,6 +57,11 @@ class Encoder:
         """Roughly where images and texts lie in the backbone's space, known without any data."""
         images, texts = np.load(self._folder / MEANS)
         return images, texts
+
+    def tuned_blocks(self) -> Blocks:
+        from hxman.encoders.last_blocks import weights_of
+
+        return weights_of(self.backbone.load(), self.backbone.tuned_blocks)
 
     def encode_images(self, resized: Sequence[Pixels]) -> list[Encoded]:
         def encode(batch: Sequence[Pixels]) -> Iterable[Encoded]:
@@ -100,7 +105,7 @@ class Encoder:
     @cached_property
     def _runtime(self) -> Runtime:
         if self._bulk and (device := environment.device()) != "cpu":
-            return TorchRuntime(self.backbone.load(), device)
+            return TorchRuntime(self.backbone.load(), device, self.backbone.tuned_blocks)
         return OnnxRuntime(self._folder, bulk=self._bulk)
 
     @cached_property
@@ -110,7 +115,7 @@ class Encoder:
     @cached_property
     def _folder(self) -> Path:
         precision = environment.precision()
-        name = f"{digest(self.backbone.identity)}-{precision}-v{CONVERSION_VERSION}"
+        name = f"{digest(self.backbone.image_identity)}-{precision}-v{CONVERSION_VERSION}"
         folder = environment.cache_folder() / "backbones" / name
         if folder.exists():
             return folder

@@ -8,12 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hxman.arrays import Floats, Pixels
+from hxman.features import REGION_GRID
 
 if TYPE_CHECKING:
     from PIL.Image import Image
-
-REGION_GRID = 7
-"""Patches are averaged to this many regions a side."""
 
 
 @dataclass(frozen=True)

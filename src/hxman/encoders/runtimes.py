@@ -80,20 +80,27 @@ class TorchRuntime:
 
     batch_size, workers = 32, 1
 
-    def __init__(self, model: Any, device: str) -> None:
+    def __init__(self, model: Any, device: str, tuned_blocks: int = 0) -> None:
+        from hxman.encoders.last_blocks import last_blocks
+
         self._model, self._device = model.to(device).requires_grad_(False), device
+        self._entering: list[Any] = []
+        for block in last_blocks(model, tuned_blocks)[:1]:
+            block.register_forward_pre_hook(lambda _, inputs: self._entering.append(inputs[0]))
 
     def images(self, pixels: Floats) -> tuple[Floats, Floats]:
         family = self._model.config.model_type
         tower = self._model if family == "resnet" else self._model.get_image_features
         output = tower(pixel_values=self._tensor(pixels))
-        patches = output.last_hidden_state
+        are_final = not self._entering
+        tokens = output.last_hidden_state if are_final else self._entering.pop()
         if family == "resnet":
-            patches = patches.flatten(2).mT
-        elif family == "clip":
-            patches = self._model.vision_model.post_layernorm(patches[:, 1:])
-        regions = self._tensor(region_weights(patches.shape[1])) @ patches
-        return output.pooler_output.flatten(1).cpu().numpy(), regions.cpu().numpy()
+            tokens = tokens.flatten(2).mT
+        if are_final:
+            if family == "clip":
+                tokens = self._model.vision_model.post_layernorm(tokens[:, 1:])
+            tokens = self._tensor(region_weights(tokens.shape[1])) @ tokens
+        return output.pooler_output.flatten(1).cpu().numpy(), tokens.cpu().numpy()
 
     def texts(self, tokens: TokenIds) -> tuple[Floats, Floats]:
         output = self._model.get_text_features(input_ids=self._tensor(tokens.ids))

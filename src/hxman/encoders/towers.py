@@ -20,8 +20,11 @@ Calibration = Mapping[Any, ChannelStatistics]
 _ACTIVATIONS = {"gelu_pytorch_tanh": "FastGelu", "gelu": "Gelu", "quick_gelu": "QuickGelu"}
 
 
-def write_image_tower(model: Any, calibration: Calibration, path: Path) -> None:
-    """Normalised `pixels` in; the pooled vector and the 7 x 7 regions out."""
+def write_image_tower(model: Any, calibration: Calibration, path: Path, tuned_blocks: int) -> None:
+    """Normalised `pixels` in; the pooled vector and the 7 x 7 regions out.
+
+    With `tuned_blocks`, the states that enter those take the regions' place.
+    """
     tower, config = model.vision_model, model.config.vision_config
     graph = _Transformer(config, calibration, pixels=np.float32)
     patches = (config.image_size // config.patch_size) ** 2
@@ -44,7 +47,12 @@ def write_image_tower(model: Any, calibration: Calibration, path: Path) -> None:
         states = graph.norm(graph.layers(x, tower.encoder, patches), tower.post_layernorm)
         pooled = graph.attention_pool(states, tower.head)
         regions = region_weights(patches)
-    graph.save(path, pooled, graph.op("MatMul", regions, states))
+    if tuned_blocks:
+        entering = graph.entering[-tuned_blocks]
+        tokens = graph.reshape(entering, -1, regions.shape[1], config.hidden_size)
+    else:
+        tokens = graph.op("MatMul", regions, states)
+    graph.save(path, pooled, tokens)
 
 
 def write_text_tower(model: Any, calibration: Calibration, path: Path) -> None:
@@ -70,6 +78,8 @@ class _Transformer(Graph):
         self._activation = _ACTIVATIONS[config.hidden_act]
         self._width, self._heads = config.hidden_size, config.num_attention_heads
         self._calibration = calibration
+        self.entering: list[str] = []
+        """Each layer's input."""
 
     def norm(self, x: str, layer: Any) -> str:
         weight, bias = constant(layer.weight), constant(layer.bias)
@@ -88,6 +98,7 @@ class _Transformer(Graph):
     def layers(self, x: str, encoder: Any, tokens: int, causal: bool = False) -> str:
         x = self.reshape(x, -1, self._width)
         for layer in encoder.layers:
+            self.entering.append(x)
             attended = self._attend(
                 self.norm(x, layer.layer_norm1), layer.self_attn, tokens, causal
             )

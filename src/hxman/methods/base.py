@@ -59,6 +59,11 @@ class Method(ABC):
     def settings_class(cls, given: Mapping[str, object]) -> type[MethodSettings]:
         return cls.Settings
 
+    @property
+    def tuned_blocks(self) -> int:
+        """How many of the backbone's last image blocks it trains, and so needs the input of."""
+        return 0
+
     def fit(
         self,
         images: Features | ArrayLike,

@@ -4,6 +4,7 @@ from torch import Tensor
 from torch.nn import functional
 
 _CONTRASTIVE_SCALE = 10.0
+_BIT_SHARPNESS, _HISTOGRAM_STEPS, _LIKELIHOOD_WEIGHT, _LIKELIHOOD_SCALE = 2.0, 16, 0.3, 8.0
 
 
 def average_precision_loss(similarity: Tensor, relevant: Tensor, steps: int) -> Tensor:
@@ -39,9 +40,33 @@ def dcmh_loss(
     images: Tensor, texts: Tensor, labels: Tensor, quantisation: float, balance: float
 ) -> Tensor:
     """The likelihood of the labels' similarities, with bits that are binary and evenly used."""
-    imbalance = images.mean(dim=0).square().mean() + texts.mean(dim=0).square().mean()
-    regularity = quantisation * quantisation_loss(images, texts) + balance * imbalance
+    regularity = _regularity(images, texts, quantisation, balance)
     return likelihood_loss(images, texts, labels) + regularity
+
+
+def ranking_loss(
+    images: Tensor, texts: Tensor, labels: Tensor, quantisation: float, balance: float
+) -> Tensor:
+    """Average precision both ways, with a little likelihood, from values before their tanh.
+
+    Each item's values get one length first, which changes no bit. Left to grow, they saturate
+    within a few epochs, and the wrong bits can no longer move.
+    """
+    bits, similar = images.shape[1], (labels @ labels.T).clamp(max=1)
+    images, texts = (
+        (_BIT_SHARPNESS * bits**0.5 * functional.normalize(x)).tanh() for x in (images, texts)
+    )
+    agreement = images @ texts.T / bits
+    likelihood = functional.binary_cross_entropy_with_logits(_LIKELIHOOD_SCALE * agreement, similar)
+    total = _LIKELIHOOD_WEIGHT * likelihood + _regularity(images, texts, quantisation, balance)
+    for scores in agreement, agreement.T:
+        total = total + average_precision_loss(scores, similar, _HISTOGRAM_STEPS)
+    return total
+
+
+def _regularity(images: Tensor, texts: Tensor, quantisation: float, balance: float) -> Tensor:
+    imbalance = images.mean(dim=0).square().mean() + texts.mean(dim=0).square().mean()
+    return quantisation * quantisation_loss(images, texts) + balance * imbalance
 
 
 def likelihood_loss(images: Tensor, texts: Tensor, labels: Tensor) -> Tensor:

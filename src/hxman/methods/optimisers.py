@@ -33,14 +33,18 @@ def stepped(rate: float, every: int) -> Callable[[float], float]:
     return lambda epochs: rate * math.pow(0.1, epochs // every)
 
 
-def one_cycle(weights: Iterable[nn.Parameter], settings: LoopSettings) -> list[Group]:
-    """One group: a linear warm-up, then half a cosine down to zero."""
+def cosine(peak: float, length: int) -> Callable[[float], float]:
+    """A linear warm-up, then half a cosine down to zero after `length` epochs."""
 
     def rate(epochs: float) -> float:
-        progress = epochs / settings.epochs
+        progress = epochs / length
         if progress < _WARM_UP_SHARE:
-            return settings.learning_rate * progress / _WARM_UP_SHARE
+            return peak * progress / _WARM_UP_SHARE
         angle = math.pi * (progress - _WARM_UP_SHARE) / (1 - _WARM_UP_SHARE)
-        return settings.learning_rate * (1 + math.cos(angle)) / 2
+        return peak * (1 + math.cos(angle)) / 2
 
-    return [Group(chosen(weights, settings), rate)]
+    return rate
+
+
+def one_cycle(weights: Iterable[nn.Parameter], settings: LoopSettings) -> list[Group]:
+    return [Group(chosen(weights, settings), cosine(settings.learning_rate, settings.epochs))]

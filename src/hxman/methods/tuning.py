@@ -1,6 +1,6 @@
 """Choosing among a method's candidate settings, on validation pairs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +17,12 @@ def tuned(
     training: Examples,
     validation: Validation,
     checkpoints: Path | None = None,
+    candidates: Sequence[Mapping[str, object]] = (),
 ) -> Method:
     """The candidate that validates best, fitted. What the user has `fixed` is left alone."""
     tried = [
         methods.create(start.name, start.bits, start.seed, **{**candidate, **fixed})
-        for candidate in start.candidates
+        for candidate in candidates or start.candidates
     ]
     distinct = list({method.settings: method for method in tried}.values())
     for number, method in enumerate(distinct):

@@ -24,6 +24,7 @@ from hxman.model.model import Model
 FORMAT_VERSION = 3
 MAX_FILE_BYTES = 2_000_000_000
 _STORED_DEVIATION, _OF_SCORER = ".spread", "scorer."
+_SETTINGS_OF_FORMAT_3 = {"tuned_blocks", "tuning_rate", "schedule", "loss"}
 
 
 def to_bytes(model: Model) -> bytes:
@@ -32,24 +33,28 @@ def to_bytes(model: Model) -> bytes:
         name.replace(".deviation", _STORED_DEVIATION): np.ascontiguousarray(array)
         for name, array in method.state.items()
     }
+    # A collection names a space by these bytes, so they change only if they must.
+    unused = _SETTINGS_OF_FORMAT_3 - method.settings.model_dump(exclude_defaults=True).keys()
+    settings = {name: value for name, value in method.settings if name not in unused}
+    has_no_coder = "text.head.usual" in tensors and "text.head.coder.0.bias" not in tensors
+    is_newer = model.scorer or has_no_coder or _SETTINGS_OF_FORMAT_3 & settings.keys()
     description: dict[str, Any] = {
-        "format": 2,  # A collection names a space by these bytes, so they change only if they must.
+        "format": FORMAT_VERSION if is_newer else 2,
         "backbone": asdict(model.backbone),
         "method": method.name,
         "bits": method.bits,
         "seed": method.seed,
-        "settings": dict(method.settings),
+        "settings": settings,
         "blend": model.blend,
         "fitted_on": model.fitted_on,
         "vocabulary": model.vocabulary and model.vocabulary.words,
     }
-    if model.scorer or ("text.head.usual" in tensors and "text.head.coder.0.bias" not in tensors):
-        description["format"] = FORMAT_VERSION
     if model.scorer:
         description["scorer"] = asdict(model.scorer.weights)
         tensors |= {_OF_SCORER + n: np.ascontiguousarray(x) for n, x in model.scorer.state.items()}
-    if not model.backbone.fast:  # Only a collection's own model has it.
-        del description["backbone"]["fast"]
+    for option in "fast", "tuned_blocks":
+        if not description["backbone"][option]:
+            del description["backbone"][option]
     description["checksum"] = _checksum(description, tensors)
     return save(tensors, {"hxman": json.dumps(description)})
 

@@ -1,7 +1,7 @@
 """A preset: which backbone, and how texts are read."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hxman.encoders.backbone import DEFAULT_BACKBONE, Backbone
 from hxman.encoders.words import Vocabulary
@@ -24,11 +24,11 @@ class Preset:
         """Whether an image's and a text's features can be compared before any training."""
         return self.name == "default"
 
-    def backbone(self) -> Backbone:
+    def backbone(self, tuned_blocks: int = 0) -> Backbone:
         backbone = Backbone.named(self.backbone_name or _BACKBONES[self.name], self.image_size)
         if self.has_one_space:
             backbone.check_reads_text()
-        return backbone
+        return replace(backbone, tuned_blocks=tuned_blocks)
 
     def vocabulary(self, training_texts: Iterable[str]) -> Vocabulary | None:
         """None where the backbone reads the texts."""

@@ -80,7 +80,8 @@ def train(
     if learner.needs_labels and relevance != "labels":
         raise HxmanError(f"The method {method} learns from labels; give it some, or choose hxman.")
 
-    vocabulary, pinned = chosen.vocabulary(row.text for row in listed.rows), chosen.backbone()
+    vocabulary = chosen.vocabulary(row.text for row in listed.rows)
+    pinned = chosen.backbone(learner.tuned_blocks)
     encoded = encode_pairs(listed, pinned, vocabulary)
     examples, names = encoded.examples, None
     if relevance == "labels":

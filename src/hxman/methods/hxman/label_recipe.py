@@ -51,7 +51,8 @@ def train(job: Job, settings: DefaultSettings) -> Network:
         return float(np.mean(validation.map_of_vectors(*chances)))
 
     log.info("Learning the labels.")
-    job.train(network, settings, one_cycle(network.parameters(), settings), loss, validate)
+    groups = one_cycle(network.new_weights().values(), settings)
+    job.train(network, settings, groups, loss, validate)
     log.info("Learning the codes.")
     network.eval()
     (images, texts), held_out = logits(examples), logits(validation.database)

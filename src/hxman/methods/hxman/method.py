@@ -30,6 +30,10 @@ class HxMan(Method):
     def settings_class(cls, given: Mapping[str, object]) -> type[NetworkSettings]:
         return PRESETS[one_of("preset", given.get("preset", "default"), PRESETS)]
 
+    @property
+    def tuned_blocks(self) -> int:
+        return int(self.settings.tuned_blocks)
+
     def lengths(self) -> list[int]:
         settings = self.settings
         return settings.lengths(self.bits) if isinstance(settings, DefaultSettings) else [self.bits]

@@ -9,7 +9,8 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from hxman.arrays import Floats, spans
-from hxman.features import Features
+from hxman.features import Blocks, Features
+from hxman.methods.hxman.blocks import LastBlocks
 from hxman.methods.hxman.heads import Attended, LabelHead, PairHead, PlainHead, Widths
 from hxman.methods.hxman.settings import (
     WORD_VECTOR_WIDTH,
@@ -18,7 +19,7 @@ from hxman.methods.hxman.settings import (
     PaperSettings,
 )
 
-_BATCH_SIZE = 64
+_BATCH_SIZE, _OF_BLOCKS = 64, "image.blocks."
 
 
 class Reading(NamedTuple):
@@ -98,9 +99,17 @@ class ImageBranch(Branch):
     def __init__(self, widths: Widths, settings: NetworkSettings) -> None:
         super().__init__(widths, settings)
         width = settings.width
+        self.blocks: LastBlocks | None = None
         self.embed = NormalisedLinear(widths.token, width)
         self.context, self.summary = nn.Linear(width, width), nn.Linear(width, width)
         self.gru = nn.GRU(width, width, batch_first=True) if settings.gru == "on" else None
+
+    def inputs(self, features: Features) -> tuple[Tensor, Tensor, Tensor]:
+        tokens, mask, pooled = super().inputs(features)
+        if self.blocks:
+            tokens = self.blocks(tokens)
+            mask = mask.new_ones(tokens.shape[:2])
+        return tokens, mask, pooled
 
     def read(self, features: Features) -> Reading:
         tokens, mask, pooled = self.inputs(features)
@@ -165,9 +174,15 @@ class Network(nn.Module):
             if labels and "image.head.coder.0.weight" not in state:
                 for branch in network.image, network.text:
                     cast(LabelHead, branch.head).drop_coder()
+            if settings.tuned_blocks:
+                network.image.blocks = LastBlocks(_blocks_in(state))
         weights = {name: torch.tensor(state[name]) for name in network.state_dict()}
         network.load_state_dict(weights, assign=True)
         return network.eval()
+
+    def new_weights(self) -> dict[str, nn.Parameter]:
+        """All but those that came from the backbone."""
+        return {name: w for name, w in self.named_parameters() if not name.startswith(_OF_BLOCKS)}
 
     @torch.no_grad()
     def project(self, branch: Branch, features: Features, head: Head | None = None) -> Floats:
@@ -199,3 +214,7 @@ class Network(nn.Module):
             return own + partner if self._settings.gate == "add" else own
         opposite, a = self.text if branch is self.image else self.image, self._settings.gate_balance
         return torch.sigmoid(a * branch.gate(own) + (1 - a) * opposite.gate(partner))
+
+
+def _blocks_in(state: Mapping[str, Floats]) -> Blocks:
+    return {n.removeprefix(_OF_BLOCKS): x for n, x in state.items() if n.startswith(_OF_BLOCKS)}

@@ -42,7 +42,7 @@ def train(job: Job, settings: DefaultSettings) -> Network:
         return torch.stack(terms).mean()
 
     gentle = settings.but(learning_rate=_RATE_SHARE * settings.learning_rate)
-    job.train(network, settings, one_cycle(network.parameters(), gentle), loss)
+    job.train(network, settings, one_cycle(network.new_weights().values(), gentle), loss)
     return network
 
 

@@ -1,4 +1,9 @@
-"""Preset `paper`: small random weights, word2vec, DCMH's loss and three optimisers."""
+"""Preset `paper`: small random weights, word2vec, DCMH's loss and three optimisers.
+
+Its settings can exchange the start, the loss and the schedule for some that fit the pairs better.
+"""
+
+from typing import cast
 
 import numpy as np
 import torch
@@ -7,24 +12,30 @@ from torch import Tensor, nn
 from hxman.arrays import Floats, Ints
 from hxman.features import Features
 from hxman.methods import losses, optimisers
-from hxman.methods.hxman.heads import Attended
+from hxman.methods.hxman.heads import Attended, PlainHead
 from hxman.methods.hxman.network import Network
 from hxman.methods.hxman.settings import WORD_VECTOR_WIDTH, PaperSettings
 from hxman.methods.hxman.training import Job
-from hxman.methods.optimisers import Group, adam, stepped
+from hxman.methods.optimisers import Group, adam, cosine, stepped
 
 _IMAGE_RATE_EPOCHS, _TEXT_RATE_EPOCHS = 20, 10
+# A word's own weights learn only from the few texts that have it.
+_WORD_RATE_FACTOR = 20
 
 
 def train(job: Job, settings: PaperSettings) -> Network:
     network, examples = starting_network(job, settings), job.examples
+    heads = [cast(PlainHead, branch.head) for branch in (network.image, network.text)]
 
     def loss(rows: Ints, image: Attended, text: Attended) -> Tensor:
-        images, texts = network.image.head(image), network.text.head(text)
+        linear = heads[0].hash(image.summary), heads[1].hash(text.summary)
+        images, texts = map(torch.tanh, linear)
         if examples.labels is None:  # DCMH's likelihood would drown one partner in its negatives.
             partners = images.new_tensor(examples.partners(rows))
             return losses.contrastive_loss(images, texts, partners.log())
         labels = images.new_tensor(examples.labels[rows])
+        if settings.loss == "ranking":
+            return losses.ranking_loss(*linear, labels, settings.quantisation, settings.balance)
         return losses.dcmh_loss(images, texts, labels, settings.quantisation, settings.balance)
 
     job.train(network, settings, groups(network, settings), loss)
@@ -34,8 +45,9 @@ def train(job: Job, settings: PaperSettings) -> Network:
 @torch.no_grad()
 def starting_network(job: Job, settings: PaperSettings) -> Network:
     network = job.new_network(settings)
-    for name, weights in network.named_parameters():
-        weights.normal_(0, 0 if "bias" in name else settings.starting_spread)
+    if settings.starting_spread:  # Or else torch's own, which suits each layer's width.
+        for name, weights in network.new_weights().items():
+            weights.normal_(0, 0 if "bias" in name else settings.starting_spread)
     table = network.get_parameter("text.embed.weight")
     table.copy_(torch.tensor(word_vectors(job.examples.texts, job.seed)))
     return network
@@ -47,8 +59,16 @@ def groups(network: Network, settings: PaperSettings) -> list[Group]:
     def weights(*prefixes: str) -> list[nn.Parameter]:
         return [rest.pop(name) for name in list(rest) if name.startswith(prefixes)]
 
-    rest = dict(network.named_parameters())
+    rest = network.new_weights()
     image = weights("image.embed", "image.context", "image.gru")
+    if settings.schedule == "cosine":
+        peaks = [
+            (adam(image), settings.image_rate),
+            (adam(weights("text.lstm")), settings.text_rate),
+            (adam(weights("text.embed")), _WORD_RATE_FACTOR * settings.text_rate),
+            (optimisers.chosen(rest.values(), settings), settings.learning_rate),
+        ]
+        return [Group(optimiser, cosine(peak, settings.epochs)) for optimiser, peak in peaks]
     text = weights("text.embed", "text.lstm")
     return [
         Group(adam(image), stepped(settings.image_rate, _IMAGE_RATE_EPOCHS)),

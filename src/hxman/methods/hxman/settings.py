@@ -15,6 +15,8 @@ class NetworkSettings(LoopSettings):
     gate: Literal["on", "add", "off"] = "on"
     gate_balance: float = setting(0.7, 0.0, 1.0)
     partner_share: float = setting(0.25, 0.0, 0.5)
+    tuned_blocks: int = setting(0, 0, 64)
+    tuning_rate: float = setting(1e-4, 1e-8, 1.0)
 
 
 class DefaultSettings(NetworkSettings):
@@ -45,7 +47,9 @@ class PaperSettings(NetworkSettings):
     weight_decay: float = setting(0.01, 0.0, 10.0)
     image_rate: float = setting(5e-3, 1e-7, 1.0)
     text_rate: float = setting(1e-4, 1e-7, 1.0)
-    starting_spread: float = setting(0.01, 1e-6, 1.0)
+    schedule: Literal["steps", "cosine"] = "steps"
+    starting_spread: float = setting(0.01, 0.0, 1.0)
+    loss: Literal["likelihood", "ranking"] = "likelihood"
     quantisation: float = setting(0.01, 0.0, 100.0)
     balance: float = setting(0.01, 0.0, 100.0)
 

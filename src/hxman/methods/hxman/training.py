@@ -10,13 +10,15 @@ from torch.nn import functional
 
 from hxman import environment
 from hxman.arrays import Ints
+from hxman.errors import HxmanError
 from hxman.features import Features
 from hxman.methods.examples import Examples, Validation
+from hxman.methods.hxman.blocks import LastBlocks
 from hxman.methods.hxman.heads import Attended, Widths
 from hxman.methods.hxman.network import Branch, Network, Reading
 from hxman.methods.hxman.settings import NetworkSettings
 from hxman.methods.loop import Trainer
-from hxman.methods.optimisers import Group
+from hxman.methods.optimisers import Group, adam
 
 _STAND_IN_WEIGHT = 0.1
 
@@ -32,8 +34,10 @@ class Job:
     checkpoint: Path | None
 
     def new_network(self, settings: NetworkSettings, labels: int = 0) -> Network:
-        image, text = _widths(self.examples.images), _widths(self.examples.texts)
+        images, blocks = self.examples.images, _last_blocks(self.examples.images, settings)
+        image, text = _widths(images, blocks), _widths(self.examples.texts)
         network = Network(image, text, labels, self.bits, settings)
+        network.image.blocks = blocks
         for branch, features in self.sides(network):
             pooled = torch.tensor(features.pooled)
             branch.mean.copy_(pooled.mean(dim=0))
@@ -75,9 +79,18 @@ class Job:
             searched = self.sides(network, self.validation.database)
             return self.validation.score(*(network.project(*side) for side in searched))
 
+        if blocks := network.image.blocks:
+            groups = [*groups, Group(adam(blocks.parameters()), lambda _: settings.tuning_rate)]
         rows, judge = len(self.examples), validate or score_codes
         Trainer(network, groups, loss, judge, rows, settings, self.seed, self.checkpoint).run()
 
 
-def _widths(features: Features) -> Widths:
-    return Widths(features.take(slice(1)).tokens()[0].shape[2], features.pooled.shape[1])
+def _last_blocks(images: Features, settings: NetworkSettings) -> LastBlocks | None:
+    if settings.tuned_blocks and not images.read_blocks:
+        raise HxmanError("Fine-tuning needs the backbone; give image files to train or to bench.")
+    return LastBlocks(images.read_blocks()) if images.read_blocks else None
+
+
+def _widths(features: Features, blocks: LastBlocks | None = None) -> Widths:
+    tokens = torch.tensor(features.take(slice(1)).tokens()[0])
+    return Widths((blocks(tokens) if blocks else tokens).shape[2], features.pooled.shape[1])

@@ -1,0 +1,76 @@
+"""A backbone's last image blocks, handed to a method that trains its own copy of them.
+
+`methods/hxman/blocks.py` runs what this describes. Arrays of whole numbers are not weights.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from hxman.encoders.graph import constant
+from hxman.errors import HxmanError
+from hxman.features import Blocks
+
+
+def image_blocks(model: Any) -> list[Any]:
+    if model.config.model_type == "resnet":
+        return [block for stage in model.encoder.stages for block in stage.layers]
+    return list(model.vision_model.encoder.layers)
+
+
+def last_blocks(model: Any, count: int) -> list[Any]:
+    if count > len(blocks := image_blocks(model)):
+        raise HxmanError(f"This backbone has {len(blocks)} blocks; set tuned_blocks no higher.")
+    return blocks[len(blocks) - count :]
+
+
+def weights_of(model: Any, count: int) -> Blocks:
+    """Named `BLOCK-LAYER-PART`, with blocks numbered from 0."""
+    is_resnet = model.config.model_type == "resnet"
+    return {
+        f"{number}-{layer}-{part}": array
+        for number, block in enumerate(last_blocks(model, count))
+        for layer, parts in (_residual(block) if is_resnet else _attending(block, model)).items()
+        for part, array in parts.items()
+        if layer != "last" or number == count - 1
+    }
+
+
+def _residual(block: Any) -> dict[str, Blocks]:
+    layers = {f"conv{number}": layer for number, layer in enumerate(block.layer)}
+    if hasattr(block.shortcut, "convolution"):
+        layers["shortcut"] = block.shortcut
+    return {name: _convolution(x.convolution, x.normalization) for name, x in layers.items()}
+
+
+def _convolution(conv: Any, norm: Any) -> Blocks:
+    """The batch norm keeps its statistics, or a code would depend on its neighbours in a batch."""
+    scale = norm.weight / (norm.running_var + norm.eps).sqrt()
+    return {
+        "weight": constant(conv.weight),
+        "scale": constant(scale),
+        "bias": constant(norm.bias - scale * norm.running_mean),
+        "stride": np.array(conv.stride[:1]),
+    }
+
+
+def _attending(block: Any, model: Any) -> dict[str, Blocks]:
+    attention, config = block.self_attn, model.config.vision_config
+    layers = {
+        "before": block.layer_norm1,
+        "query": attention.q_proj,
+        "key": attention.k_proj,
+        "value": attention.v_proj,
+        "out": attention.out_proj,
+        "between": block.layer_norm2,
+        "expand": block.mlp.fc1,
+        "shrink": block.mlp.fc2,
+        "last": model.vision_model.post_layernorm,
+    }
+    parts: dict[str, Blocks] = {
+        name: {"weight": constant(layer.weight), "bias": constant(layer.bias)}
+        for name, layer in layers.items()
+    }
+    parts["query"]["heads"] = np.array([config.num_attention_heads])
+    parts["expand"]["quick"] = np.array([config.hidden_act == "quick_gelu"], int)
+    return parts

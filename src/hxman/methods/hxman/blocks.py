@@ -1,0 +1,83 @@
+"""The network's own copy of the backbone's last image blocks, which it fine-tunes.
+
+Their input is cached, so an epoch costs these blocks alone.
+"""
+
+import math
+from itertools import count, takewhile
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hxman.features import REGION_GRID, Blocks
+
+
+class LastBlocks(nn.Module):
+    """The tokens that enter those blocks in, and regions out."""
+
+    def __init__(self, blocks: Blocks) -> None:
+        super().__init__()
+        self._names = set(blocks)
+        self._count = len({name.partition("-")[0] for name in blocks})
+        self._numbers = {name: x.item() for name, x in blocks.items() if x.dtype.kind == "i"}
+        for name, array in sorted(blocks.items()):
+            if name in self._numbers:
+                self.register_buffer(name, torch.tensor(array))
+            else:
+                self.register_parameter(name, nn.Parameter(torch.tensor(array)))
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        x, is_resnet = tokens.float(), "0-conv0-weight" in self._names
+        if is_resnet:
+            x = _as_map(x)
+        for block in range(self._count):
+            x = self._residual(block, x) if is_resnet else self._attending(block, x)
+        if not is_resnet:
+            x = _as_map(self._norm(f"{self._count - 1}-last", x))
+        return functional.adaptive_avg_pool2d(x, REGION_GRID).flatten(2).mT
+
+    def _residual(self, block: int, x: Tensor) -> Tensor:
+        layers = (f"{block}-conv{number}" for number in count())
+        *first, last = takewhile(lambda layer: f"{layer}-weight" in self._names, layers)
+        shortcut = x
+        if f"{block}-shortcut-weight" in self._names:
+            shortcut = self._convolution(f"{block}-shortcut", x)
+        for layer in first:
+            x = self._convolution(layer, x).relu()
+        return (self._convolution(last, x) + shortcut).relu()
+
+    def _attending(self, block: int, x: Tensor) -> Tensor:
+        heads, normed = self._numbers[f"{block}-query-heads"], self._norm(f"{block}-before", x)
+        query, key, value = (
+            self._linear(f"{block}-{layer}", normed).unflatten(2, (heads, -1)).transpose(1, 2)
+            for layer in ("query", "key", "value")
+        )
+        attended = functional.scaled_dot_product_attention(query, key, value)
+        x = x + self._linear(f"{block}-out", attended.transpose(1, 2).flatten(2))
+        hidden = self._linear(f"{block}-expand", self._norm(f"{block}-between", x))
+        is_quick = self._numbers[f"{block}-expand-quick"]
+        hidden = hidden * torch.sigmoid(1.702 * hidden) if is_quick else functional.gelu(hidden)
+        return x + self._linear(f"{block}-shrink", hidden)
+
+    def _convolution(self, layer: str, x: Tensor) -> Tensor:
+        weight, bias = self._weights(layer)
+        weight = weight * self.get_parameter(f"{layer}-scale")[:, None, None, None]
+        stride, padding = self._numbers[f"{layer}-stride"], weight.shape[-1] // 2
+        return functional.conv2d(x, weight, bias, stride, padding)
+
+    def _linear(self, layer: str, x: Tensor) -> Tensor:
+        return functional.linear(x, *self._weights(layer))
+
+    def _norm(self, layer: str, x: Tensor) -> Tensor:
+        return functional.layer_norm(x, x.shape[-1:], *self._weights(layer), eps=1e-6)
+
+    def _weights(self, layer: str) -> tuple[Tensor, Tensor]:
+        return self.get_parameter(f"{layer}-weight"), self.get_parameter(f"{layer}-bias")
+
+
+def _as_map(tokens: Tensor) -> Tensor:
+    """Channels first. What does not fit in the square is CLIP's class token."""
+    side = math.isqrt(tokens.shape[1])
+    square: Tensor = tokens[:, -(side**2) :].unflatten(1, (side, side))
+    return square.permute(0, 3, 1, 2)
