@@ -4,22 +4,12 @@ import argparse
 import logging
 
 import numpy as np
-from common import print_table
+from common import both_ways, print_table
 
 from hxman import methods
 from hxman.bench.task import prepare
 from hxman.data.layouts import read_dataset
-from hxman.metrics.evaluator import score_codes
 from hxman.model.presets import Preset
-
-
-def both_ways(method, asked, searched):
-    to_texts, to_images = asked.sharing_a_label_with(searched)
-    images, texts = method.encode_images, method.encode_texts
-    return [
-        score_codes(images(asked.images), texts(searched.texts), to_texts).map,
-        score_codes(texts(asked.texts), images(searched.images), to_images).map,
-    ]
 
 
 def main():

@@ -1,0 +1,35 @@
+"""The paper's protocol on MIRFLICKR at a quarter of its size, which one core can afford.
+
+Run alone, it prints the split, for `hxman bench --split`.
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from hxman.bench.task import prepare
+from hxman.data.pairs import Pairs
+from hxman.model.presets import Preset
+
+PRESET = Preset("paper", "microsoft/resnet-50", 224)
+PAIRS, QUERIES, TRAINING = 5000, 625, 2500
+
+
+def quarter_split(pairs):
+    rows = np.random.default_rng(0).permutation(len(pairs.rows))[:PAIRS].tolist()
+    queries, database = rows[:QUERIES], rows[QUERIES:]
+    return json.dumps({"queries": queries, "database": database, "training": database[:TRAINING]})
+
+
+def quarter_task(file, tuned_blocks=0):
+    pairs = Pairs.read(file)
+    with tempfile.TemporaryDirectory() as scratch:
+        (split := Path(scratch) / "split.json").write_text(quarter_split(pairs))
+        return prepare(pairs, str(split), 0, PRESET, tuned_blocks=tuned_blocks)
+
+
+if __name__ == "__main__":
+    print(quarter_split(Pairs.read(sys.argv[1])))
