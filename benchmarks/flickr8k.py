@@ -1,8 +1,7 @@
-"""Recall@1 on Flickr8k in English and Chinese: untrained, and after training on Chinese pairs."""
+"""Recall@1 on Flickr8k's English test captions, with untrained codes."""
 
 import argparse
 import logging
-import tempfile
 from pathlib import Path
 
 from common import examples_of, float_recalls, print_table
@@ -17,20 +16,15 @@ def recalls(file, **options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds test.csv, test-zh.csv and train-zh.csv")
-    folder = parser.parse_args().folder
+    parser.add_argument("folder", type=Path, help="holds test.csv")
+    file = parser.parse_args().folder / "test.csv"
     logging.basicConfig(level="INFO", format="%(message)s")
-
-    files = folder / "test.csv", folder / "test-zh.csv"
-    with tempfile.TemporaryDirectory() as scratch:
-        hxman.train(folder / "train-zh.csv", model := Path(scratch) / "model")
-        rows = {
-            "float vectors": [float_recalls(examples_of(file)) for file in files],
-            "untrained, best": [recalls(file) for file in files],
-            "untrained, hamming": [recalls(file, mode="hamming") for file in files],
-            "trained on train-zh.csv, best": [recalls(file, model=model) for file in files],
-        }
-    print_table(["text to image / image to text", "English", "Chinese"], rows, ".1%")
+    rows = {
+        "float vectors": [float_recalls(examples_of(file))],
+        "untrained, best": [recalls(file)],
+        "untrained, hamming": [recalls(file, mode="hamming")],
+    }
+    print_table(["text to image / image to text", "Recall@1"], rows, ".1%")
 
 
 if __name__ == "__main__":

@@ -37,6 +37,11 @@ def precision() -> str:
     return _choice("HXMAN_PRECISION", "int8", "float32")
 
 
+def bridges() -> bool:
+    """Whether a second text model may help with Chinese."""
+    return _choice("HXMAN_BRIDGE", "on", "off") == "on"
+
+
 def device() -> str:
     """The torch device for bulk work. Finding a GPU imports torch, so searches never ask."""
     if _choice("HXMAN_DEVICE", "auto", "cpu") == "cpu":

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hxman.encoders import hub
 from hxman.errors import HxmanError, whole_number
 from hxman.files import checked_path
-from hxman.progress import log
 from hxman.text import digest
 
 DEFAULT_BACKBONE = "google/siglip2-base-patch16-224"
@@ -35,6 +35,8 @@ class Backbone:
     tuned_blocks: int = 0
     """If a model has its own copy of so many last blocks, an image's tokens are their input.
     The pooled vector is the frozen backbone's all the same."""
+    bridged: bool = True
+    """Whether `bridge` helps with its texts. Not for a model that was trained without."""
 
     @staticmethod
     def named(name: str | None = None, image_size: int | None = None) -> "Backbone":
@@ -130,15 +132,17 @@ def _family(folder: Path) -> str | None:
 
 
 def _check_checkpoint(name: str, folder: Path, *, weights: bool = True) -> None:
+    if fault := _fault(name, folder, weights=weights):
+        raise HxmanError(fault)
+
+
+def _fault(name: str, folder: Path, *, weights: bool = True) -> str:
     if (family := _family(folder)) not in _FILES_BY_FAMILY:
-        raise HxmanError(
-            f"{name} is not a SigLIP, CLIP or ResNet checkpoint; try {DEFAULT_BACKBONE}."
-        )
+        return f"{name} is not a SigLIP, CLIP or ResNet checkpoint; try {DEFAULT_BACKBONE}."
     missing = [file for file in _FILES_BY_FAMILY[family] if not (folder / file).exists()]
     if weights and not any(folder.glob("model*.safetensors")):
         missing.append("model.safetensors")
-    if missing:
-        raise HxmanError(f"The backbone {name} has no {missing[0]}; choose one that has.")
+    return f"The backbone {name} has no {missing[0]}; choose one that has." if missing else ""
 
 
 def _hash_folder(folder: Path) -> str:
@@ -151,34 +155,14 @@ def _hash_folder(folder: Path) -> str:
 
 
 def _download(name: str, revision: str | None) -> Path:
-    from huggingface_hub import errors, snapshot_download
-
-    def fetch(*patterns: str, offline: bool = False) -> Path:
-        return Path(
-            snapshot_download(
-                name, revision=revision, allow_patterns=list(patterns), local_files_only=offline
-            )
-        )
-
-    try:  # A model that is already here costs no network call.
-        folder = fetch(*_FILES, "model*.safetensors*", offline=True)
-        _check_checkpoint(name, folder)
+    files = *_FILES, "model*.safetensors*"
+    if folder := hub.cached(name, revision, files, lambda folder: not _fault(name, folder)):
         return folder
-    except (OSError, ValueError, HxmanError):
-        log.info("Downloading %s, once.", name)
     try:
-        _check_checkpoint(name, fetch(*_FILES), weights=False)
-        folder = fetch(*_FILES, "model*.safetensors*")
-    except HxmanError:
-        raise
-    except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
+        _check_checkpoint(name, hub.downloaded(name, revision, _FILES), weights=False)
+        _check_checkpoint(name, folder := hub.downloaded(name, revision, files))
+    except hub.NoSuchModelError as error:
         raise HxmanError(
             f"There is no backbone {name}; give a folder, or a name such as {DEFAULT_BACKBONE}."
         ) from error
-    except Exception as error:  # The hub passes on its HTTP client's errors as they are.
-        raise HxmanError(
-            f"Cannot download {name}; check the name and your connection to huggingface.co, "
-            "and run this again."
-        ) from error
-    _check_checkpoint(name, folder)
     return folder

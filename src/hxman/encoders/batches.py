@@ -17,6 +17,7 @@ from hxman.arrays import Floats, Pixels, spans
 from hxman.data.images import ImageFile, UnreadableImageError
 from hxman.data.metadata import read_facts
 from hxman.encoders.backbone import Backbone
+from hxman.encoders.bridge import bridged
 from hxman.encoders.cache import FeatureCache
 from hxman.encoders.encoder import Encoder
 from hxman.encoders.words import Vocabulary
@@ -133,7 +134,8 @@ class BatchEncoder:
 
         if self._vocabulary:
             self._vocabulary.warn_if_foreign(texts)
-        return self._run("Texts", texts, prepare, self._encoder.encode_texts, done)
+        batches = self._run("Texts", texts, prepare, self._encoder.encode_texts, done)
+        return batches if self._vocabulary else self._bridged(texts, batches)
 
     def image_features(self, paths: Sequence[Path]) -> tuple[Features, list[str | None]]:
         """The readable images' features; and each path's digest, or None if it was unreadable."""
@@ -175,6 +177,18 @@ class BatchEncoder:
         for_images = estimate(self._encoder.encode_images, blank, images)
         for_texts = 0 if self._vocabulary else estimate(self._encoder.encode_texts, "a", texts)
         return for_images + for_texts
+
+    def _bridged(
+        self, texts: Iterable[str], batches: Iterable[list[Outcome]]
+    ) -> Iterator[list[Outcome]]:
+        """After the cache, which holds the backbone's own features."""
+        texts = iter(texts)
+        for batch in batches:
+            own = [(o, text, o.encoded) for o, text in zip(batch, texts, strict=False) if o.encoded]
+            better = bridged(self._encoder.backbone, [t for _, t, _ in own], [e for *_, e in own])
+            for (outcome, _, _), encoded in zip(own, better, strict=True):
+                outcome.encoded = encoded
+            yield batch
 
     def _recall(self, modality: Modality, content_digest: str, outcome: Outcome) -> bool:
         backbone = self._encoder.backbone

@@ -52,6 +52,7 @@ def to_bytes(model: Model) -> bytes:
     if model.scorer:
         description["scorer"] = asdict(model.scorer.weights)
         tensors |= {_OF_SCORER + n: np.ascontiguousarray(x) for n, x in model.scorer.state.items()}
+    del description["backbone"]["bridged"]  # It follows from the kind of model.
     for option in "fast", "tuned_blocks":
         if not description["backbone"][option]:
             del description["backbone"][option]
@@ -111,7 +112,7 @@ def _build(description: dict[str, Any], tensors: dict[str, Floats]) -> Model:
     method.state = {name.replace(_STORED_DEVIATION, ".deviation"): x for name, x in tensors.items()}
     fitted_on = description["fitted_on"] and tuple(description["fitted_on"])
     vocabulary = description["vocabulary"] and Vocabulary(tuple(description["vocabulary"]))
-    backbone = Backbone(**description["backbone"])
+    backbone = Backbone(**description["backbone"], bridged=bool(scorer or fitted_on))
     return Model(backbone, method, description["blend"], fitted_on, vocabulary, scorer)
 
 

@@ -44,7 +44,7 @@ class Model:
         method = Itq(UNTRAINED_BITS if bits is None else bits, 0, {})
         pinned = backbone if isinstance(backbone, Backbone) else Backbone.named(backbone)
         pinned.check_reads_text()
-        pinned = replace(pinned, fast=fast, tuned_blocks=0)
+        pinned = replace(pinned, fast=fast, tuned_blocks=0, bridged=True)
         method.start(*Encoder(pinned).guessed_means())
         return Model(pinned, method, fitted_on=(0, 0))
 
@@ -80,7 +80,7 @@ class Model:
             raise HxmanError(
                 f"The model was trained on {self.backbone.name}; leave out --backbone."
             )
-        return replace(self, backbone=replace(copied, tuned_blocks=self.backbone.tuned_blocks))
+        return replace(self, backbone=replace(self.backbone, name=copied.name))
 
     def code(self, modality: Modality, features: Features, among: Modality | None = None) -> Coded:
         """`among` is what these items search when they are queries; by default the other kind."""

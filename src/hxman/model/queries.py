@@ -14,6 +14,7 @@ from hxman.data.appearance import as_seen
 from hxman.data.images import ImageFile
 from hxman.data.pairs import MAX_TEXT_LENGTH
 from hxman.encoders.backbone import Backbone
+from hxman.encoders.bridge import bridged
 from hxman.encoders.encoder import Encoder
 from hxman.errors import HxmanError
 from hxman.features import Coded, Encoded, Features, Modality
@@ -119,7 +120,7 @@ def query_encoder(backbone: Backbone) -> Encoder:
 # The next page of results, and the next collection to compare, ask for the same query again.
 @lru_cache(maxsize=_QUERIES_KEPT)
 def _encode_text(encoder: Encoder, text: str) -> Encoded:
-    return encoder.encode_texts([text])[0]
+    return bridged(encoder.backbone, [text], encoder.encode_texts([text]))[0]
 
 
 @lru_cache(maxsize=_QUERIES_KEPT)
