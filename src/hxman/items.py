@@ -111,7 +111,7 @@ class Item:
 
     kind: Kind
     digest: str
-    """Of the bytes that its parts were encoded from."""
+    """Of the bytes that its parts were encoded from. Empty while it waits for that."""
     listings: tuple[Listing, ...] = ()
     """The oldest source first. With none it is retired, and only lends its rows to its content."""
     stamp: str = ""
@@ -123,6 +123,10 @@ class Item:
     id: int = 0
     order: int = 0
     """When it got its content, which settles ties. Like the id it is 0 until it is saved."""
+
+    @property
+    def is_waiting(self) -> bool:
+        return not self.digest
 
     @property
     def file(self) -> Path | None:
@@ -172,6 +176,7 @@ class Item:
             image=None if self.kind == "image" else file,
             start=self.parts[part].start if self.parts else None,
             matched=matched,
+            waiting=self.is_waiting,
         )
 
     def listed(self, listing: Listing) -> "Item":
@@ -235,7 +240,9 @@ class Hit:
     """Seconds to its best part, where it has parts in time."""
     matched: dict[str, list[str]] = field(default_factory=dict)
     """Its texts that hold words of the query, by where they come from."""
+    waiting: bool = False
+    """It is not encoded yet, so its words alone have found it, and its distance is a guess."""
 
     def as_json(self) -> dict[str, Any]:
         known = {name: value for name, value in vars(self).items() if value is not None}
-        return {name: value for name, value in known.items() if value or name != "matched"}
+        return {name: v for name, v in known.items() if v or name not in ("matched", "waiting")}

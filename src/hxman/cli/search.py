@@ -13,7 +13,7 @@ import hxman
 from hxman.arguments import field_values, weighted
 from hxman.cli.options import CollectionOption, JsonOption, ModeOption
 from hxman.cli.output import counted, plain, print_json, print_table
-from hxman.progress import log
+from hxman.progress import duration, log
 
 _FILE_NAME = re.compile(
     r"^(\.{0,2}|~)/|\.(jpe?g|png|webp|avif|hei[cf]|tiff?|gif|bmp|jxl|psd)$", re.I
@@ -151,7 +151,11 @@ def info(as_json: JsonOption = False, collection: CollectionOption = None) -> No
     passed_over = facts.pop("passed_over")
     facts["model"] += " (trained)" if facts.pop("trained") else " (untrained)"
     facts["backbone"] += " (fast)" if facts.pop("fast") else ""
+    waiting, seconds = facts.pop("waiting"), facts.pop("seconds_left")
     rows = list(facts.items())
+    if waiting:
+        outlook = "hxman index encodes them" if seconds is None else f"{duration(seconds)} left"
+        rows.append(("waiting", f"{waiting:,} more images; {outlook}"))
     for path in sources:
         rows += [("source", path), *(("  without", pattern) for pattern in excluded.get(path, []))]
     rows += [("passed over", counted(passed_over))] * bool(passed_over)

@@ -92,10 +92,9 @@ class Collection:
                 warn_of_new_rules(editor.sources, [inventory.source for inventory in found])
             indexer = Indexer(editor, current, prune=prune, share=share)
             for inventory in lister.behind_links():
-                indexer.sync(inventory, add_new=False)
+                indexer.update(inventory)
             indexer.use(wanted, found, imported)
-            for inventory in found:
-                indexer.sync(inventory)
+            indexer.sync(found)
             return indexer.finish(given)
 
     def train(self, out: str | os.PathLike[str] | None = None, **options: Any) -> "TrainingReport":

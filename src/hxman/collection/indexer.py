@@ -14,8 +14,9 @@ from hxman.collection.losses import Stored
 from hxman.collection.plan import Plan, Planner
 from hxman.collection.shares import owned_by, warn_of_unseen
 from hxman.collection.sources import follow_move
+from hxman.collection.waiting import FEW_TO_WAIT_FOR, announce
 from hxman.data.inventory import Inventory, Seen
-from hxman.items import KINDS, Item, Kind, Listing, Share, Skip
+from hxman.items import KINDS, Item, Kind, Listing, Share, Skip, folder_of
 from hxman.model.coding import BulkCoder
 from hxman.model.model import Model
 from hxman.progress import log
@@ -39,13 +40,22 @@ class IndexReport:
     """The tables given, none of whose images could be read."""
 
 
+@dataclass
+class _Work:
+    """What is left to do for one source."""
+
+    found: Inventory
+    plan: Plan
+    skips: list[Skip] = field(default_factory=list)
+    """Of the files that were read."""
+
+
 class Indexer:
     def __init__(
         self, editor: Editor, model: Model, *, prune: bool = False, share: Share | None = None
     ) -> None:
         self._editor, self._prune, self._share = editor, prune, share
         self._intake, self._report = Intake(editor, BulkCoder(model), not share), IndexReport()
-        self._emptied: list[tuple[Path, list[Stored]]] = []
 
     def use(
         self, model: Model, found: Sequence[Inventory], embeddings: Mapping[Path, Floats]
@@ -59,12 +69,60 @@ class Indexer:
             log.info("Searches now use the new %d-bit codes.", model.bits)
         elif model is not earlier:
             for inventory in found:
-                self.sync(inventory, add_new=False)  # Or they would be encoded twice.
+                self.update(inventory)  # New files would be encoded twice.
             spaces.move(self._editor, coder)
         self._intake.coder = coder
         self._intake.refit_if_due()
 
-    def sync(self, found: Inventory, *, add_new: bool = True) -> None:
+    def update(self, found: Inventory) -> None:
+        """Bring the items that it has in step, and add none."""
+        work = self._planned(found)
+        work.plan.to_read = [task for task in work.plan.to_read if not task.is_new]
+        self._read(work, *KINDS)
+
+    def sync(self, found: Sequence[Inventory]) -> None:
+        """All sources' photos can be found by their words before the long work begins."""
+        works = []
+        for work in map(self._planned, found):
+            images = [task for task in work.plan.to_read if task.entry.kind == "image"]
+            if sum(task.is_new for task in images) > FEW_TO_WAIT_FOR:
+                texts = [task for task in work.plan.to_read if task.entry.kind == "text"]
+                work.plan.to_read = announce(self._editor, work.found, images) + texts
+            else:
+                self._read(work, "image")  # The next source's plan must know of them.
+            works.append(work)
+        for work in works:
+            self._read(work, *KINDS)
+            self._sum_up(work)
+        for folder, held in (one for work in works for one in work.plan.emptied.items()):
+            self._settle_emptied(folder, held)
+
+    def finish(self, given: Sequence[Path]) -> IndexReport:
+        editor, report = self._editor, self._report
+        if self._share:
+            warn_of_unseen(editor.sources)
+            log.info(
+                "Part %d/%d is done. The collection is whole once every part has run.", *self._share
+            )
+        if editor.store.finish_share():
+            report.removed += sum(follow_move(editor, s) for s in editor.sources if s.path in given)
+            lacking = spaces.lacking(editor, MAIN)  # Changed during a move that was given up.
+            unread = spaces.fill(editor, MAIN, self._intake.coder, lacking)
+            report.skipped.update(str(item.file) for item in unread)
+            self._intake.may_refit = True
+            self._intake.refit_if_due()
+            spaces.keep_backbone_space(editor, self._intake.coder.model)
+        intake = self._intake
+        return replace(
+            report,
+            added=intake.added,
+            updated=report.updated + intake.updated,
+            removed=report.removed + intake.removed,
+            failed=[path for path in report.failed if Path(path) in given],
+        )
+
+    def _planned(self, found: Inventory) -> _Work:
+        """It also does all that needs no file read."""
         editor, report = self._editor, self._report
         source = found.source = editor.enrol(found.source)
         is_own = owned_by(self._share, source)
@@ -79,46 +137,16 @@ class Indexer:
         )
         report.removed += editor.retire(plan.deleted) + editor.unlist(plan.unlisted)
         report.updated += sum(source in dict(item.listings) for _, item in plan.relisted)
-        skips = plan.skips + self._read(found, plan, add_new)
-        if add_new:
-            self._note_survey(found, plan.unsettled | self._intake.unsettled)
-            self._emptied += plan.emptied.items()
-            self._sum_up(found, skips)
+        return _Work(found, plan)
 
-    def finish(self, given: Sequence[Path]) -> IndexReport:
-        editor, report = self._editor, self._report
-        for folder, held in self._emptied:
-            self._settle_emptied(folder, held)
-        if self._share:
-            warn_of_unseen(editor.sources)
-            log.info(
-                "Part %d/%d is done. The collection is whole once every part has run.", *self._share
-            )
-        if editor.store.finish_share():
-            report.removed += sum(follow_move(editor, s) for s in editor.sources if s.path in given)
-            waiting = spaces.lacking(editor, MAIN)  # Changed during a move that was given up.
-            unread = spaces.fill(editor, MAIN, self._intake.coder, waiting)
-            report.skipped.update(str(item.file) for item in unread)
-            self._intake.may_refit = True
-            self._intake.refit_if_due()
-            spaces.keep_backbone_space(editor, self._intake.coder.model)
-        intake = self._intake
-        return replace(
-            report,
-            added=intake.added,
-            updated=report.updated + intake.updated,
-            removed=report.removed + intake.removed,
-            failed=[path for path in report.failed if Path(path) in given],
-        )
-
-    def _read(self, found: Inventory, plan: Plan, add_new: bool) -> list[Skip]:
-        self._intake.unsettled, skips = set(), []
-        for kind in KINDS:
-            tasks = [t for t in plan.to_read if t.entry.kind == kind and (add_new or t.id)]
-            if tasks:
-                done = self._count(found, kind) - sum(bool(task.id) for task in tasks)
-                skips += self._intake.read(found, tasks, 0 if self._share else max(done, 0))
-        return skips
+    def _read(self, work: _Work, *kinds: Kind) -> None:
+        for kind in kinds:
+            if tasks := [task for task in work.plan.to_read if task.entry.kind == kind]:
+                done = self._count(work.found, kind) - sum(not task.is_new for task in tasks)
+                work.skips += self._intake.read(
+                    work.found, tasks, 0 if self._share else max(done, 0)
+                )
+        work.plan.to_read = [task for task in work.plan.to_read if task.entry.kind not in kinds]
 
     def _note_survey(self, found: Inventory, unsettled: set[str]) -> None:
         survey = found.survey | {folder: Seen("") for folder in unsettled}
@@ -127,7 +155,10 @@ class Indexer:
                 found.source, None if self._share else survey, found.passed_over
             )
 
-    def _sum_up(self, found: Inventory, skips: list[Skip]) -> None:
+    def _sum_up(self, work: _Work) -> None:
+        found, skips = work.found, work.plan.skips + work.skips
+        may_pass = {folder_of(skip.path) for skip in work.skips if not skip.stamp}
+        self._note_survey(found, work.plan.unsettled | may_pass)
         self._report.skipped.update(found.source.shown(skip.path) for skip in skips)
         self._report.passed_over += found.passed_over
         if skips and not (found.is_folder or self._share or self._count(found, "image")):

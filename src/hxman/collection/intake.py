@@ -9,12 +9,15 @@ from itertools import islice
 from hxman.collection import spaces
 from hxman.collection.catalogue import Editor
 from hxman.collection.plan import Task
+from hxman.collection.waiting import WAITING, Pace
 from hxman.data.inventory import Inventory
 from hxman.facts import Facts
 from hxman.items import KINDS, Item, Kind, Listing, Skip, Source
 from hxman.model.coding import BulkCoder, Result
 from hxman.progress import log
 from hxman.store.protocol import MAIN, Rows, Shelf
+from hxman.terms.conditions import has
+from hxman.terms.describing import of_kind
 
 
 class Intake:
@@ -25,8 +28,6 @@ class Intake:
         self.added = self.updated = self.removed = 0
         self.returned: set[str] = set()
         """The digests of new items whose content was known."""
-        self.unsettled: set[str] = set()
-        """Folders with a failure that may pass."""
         self._lent: dict[str, tuple[int, Rows]] = {}
         self._lock = threading.Lock()  # The threads that read ahead ask the store too.
 
@@ -44,19 +45,24 @@ class Intake:
         else:
             texts = [task.entry.text for task in tasks]
             batches = self.coder.texts(texts, partial(self._knows, kind), done)
-        waiting = iter(tasks)
+        left, pace = iter(tasks), Pace(self._editor)
         for results in batches:
-            batch = list(zip(islice(waiting, len(results)), results, strict=True))
+            batch = list(zip(islice(left, len(results)), results, strict=True))
             with self._lock:
                 skips += self._skip(source, [one for one in batch if one[1].failure])
                 self._commit(source, [one for one in batch if not one[1].failure])
                 self.refit_if_due()
+                pace.advance(len(batch))
+        pace.stop()
         self._lent.clear()
         return skips
 
     def refit_if_due(self) -> None:
-        if self.may_refit and self.coder.model.is_outgrown(*map(self._editor.count, KINDS)):
-            self.coder.model = spaces.recode(self._editor.store, self.coder.model)
+        if self.may_refit:
+            store, model = self._editor.store, self.coder.model
+            images, texts, waiting = store.count([*(has(of_kind(kind)) for kind in KINDS), WAITING])
+            if model.is_outgrown(images, texts, for_now=bool(waiting)):
+                self.coder.model = spaces.recode(store, model, for_now=bool(waiting))
 
     def _knows(self, kind: Kind, digest: str) -> bool:
         with self._lock:
@@ -66,10 +72,13 @@ class Intake:
 
     def _skip(self, source: Source, failed: list[tuple[Task, Result]]) -> list[Skip]:
         """A file that cannot be read just now keeps its item. One that is no image loses it."""
-        ruined = [task.id for task, result in failed if task.id and not result.is_passing]
+        is_passing = {task.id: result.is_passing for task, result in failed if task.id}
+        items = list(self._editor.get(is_passing))
         # First, or after a crash the skip would hide the stale item.
-        self.removed += self._editor.retire(list(self._editor.get(ruined)))
-        self.unsettled.update(task.entry.folder for task, result in failed if result.is_passing)
+        if waiting := [item.id for item in items if item.is_waiting]:
+            self._editor.store.delete(waiting)
+        ruined = [item for item in items if not (item.is_waiting or is_passing[item.id])]
+        self.removed += self._editor.retire(ruined)
         skips = [Skip(t.entry.path, r.failure, "" if r.is_passing else t.stamp) for t, r in failed]
         self._editor.change_skips(source, skips)
         return skips
@@ -84,15 +93,16 @@ class Intake:
             new = replace(old, digest=digest, stamp=task.stamp, facts=result.facts)
             new = new.listed(Listing(source, task.entry))
             if old.digest != digest:
-                new, rows = replace(new, order=0), {self._shelf(kind): self._rows(kind, result)}
-                if old.id:
+                rows = {self._shelf(kind): self._rows(kind, result)}
+                if not old.is_waiting:
+                    new = replace(new, order=0)
                     replaced.append(old)
                 if not result.coded:
                     lenders.append(self._lent[digest][0])
                     self.returned.add(digest)
             saved[task.id or object()] = new, rows
-            self.added += not task.id
-            self.updated += bool(task.id) and _differs(old, new)
+            self.added += old.is_waiting
+            self.updated += not old.is_waiting and _differs(old, new)
         self._keep_rows_of(replaced)
         editor.save(self._dated(list(saved.values()), stored))
         if spent := [item.id for item in editor.get(set(lenders)) if not item.listings]:

@@ -12,7 +12,7 @@ from hxman.data.images import ImageFile
 from hxman.items import Item, Kind
 from hxman.model.queries import Term
 from hxman.terms.conditions import all_of, has
-from hxman.terms.describing import of_content, of_kind
+from hxman.terms.describing import of_any_state, of_content
 from hxman.terms.filters import Filter
 from hxman.text import digest
 
@@ -33,7 +33,7 @@ def newest(view: View, kind: Kind, only: Filter, count: int) -> list[Item]:
     sieve, most = only.sieve(view.store.count), count
     while True:
         ids = view.store.ids(
-            all_of(has(of_kind(kind)), *sieve.conditions.values()), most, newest=True
+            all_of(of_any_state(kind), *sieve.conditions.values()), most, newest=True
         )
         items = list(islice((i for i in view.get(ids) if sieve.rows(i)), count))
         if len(items) == count or len(ids) < most:
@@ -47,8 +47,9 @@ def strong_count(view: View, terms: list[Term], answer: Answer) -> int | None:
     least = model.least_match(terms[0].modality, answer.kind)
     if least is None or len(terms) > 1:
         return None
-    stored = view.embeddings(answer.kind, [hit.id for hit in answer.hits])
-    cosines = stored @ model.embeddings(answer.query.vectors)[0]
+    is_encoded, cosines = [not hit.waiting for hit in answer.hits], np.zeros(len(answer.hits))
+    stored = view.embeddings(answer.kind, [hit.id for hit in answer.hits if not hit.waiting])
+    cosines[is_encoded] = stored @ model.embeddings(answer.query.vectors)[0]
     if terms[0].modality != answer.kind:  # Long texts score higher with everything.
         least = max(least, cosines.max(initial=0) - _FAR_BEHIND_THE_BEST)
     scores = cosines + [found.bonus for found in answer.found]
@@ -61,8 +62,8 @@ def verdicts(view: View, terms: list[Term], items: Sequence[Item]) -> list[bool 
     content, kind, known = terms[0].content, terms[0].modality, list[Item]()
     if len(terms) == 1 and isinstance(content, str | ImageFile | Item):
         own = digest(content) if isinstance(content, str) else content.digest
-        known = [item for item in view.find(has(of_content(kind, own))) if item.listings]
-    paired = {other.digest for others in view.partners(known) for other in others}
+        known = [item for item in view.find(has(of_content(kind, own))) if own and item.listings]
+    paired = {other.digest for others in view.partners(known) for other in others} - {""}
     labels = {label for item in known for label in item.labels}
 
     def is_right(item: Item) -> bool | None:

@@ -29,6 +29,8 @@ class Task(NamedTuple):
     stamp: str
     id: int
     """Of the item that it is already, or 0."""
+    is_new: bool = True
+    """It has no rows yet, though it may be an item that waits for them."""
 
 
 @dataclass
@@ -137,7 +139,8 @@ class Planner:
             plan.to_read.append(Task(entry, stamp, 0))
         elif own[0].stamp != stamp or own[1].entry.text != entry.text:  # Stored decomposed.
             is_partial = entry.path in self._unreadable
-            plan.to_read.append(Task(own[1].entry if is_partial else entry, stamp, own[0].id))
+            entry = own[1].entry if is_partial else entry
+            plan.to_read.append(Task(entry, stamp, own[0].id, own[0].is_waiting))
         elif own[1].entry != entry and entry.path not in self._unreadable:
             plan.relisted.append((entry, own[0]))
 
@@ -156,10 +159,12 @@ class Planner:
             }
             for task in batch:
                 item = known.get(files.get(task.entry.path, "")) if task.stamp else None
-                if item and item.stamp == task.stamp:
+                if item and (item.stamp == task.stamp or item.is_waiting):
                     plan.relisted.append((task.entry, item))
-                else:
-                    plan.to_read.append(task._replace(id=item.id) if item else task)
+                if not item:
+                    plan.to_read.append(task)
+                elif item.stamp != task.stamp:
+                    plan.to_read.append(task._replace(id=item.id, is_new=item.is_waiting))
 
     def _why_missing(self, entry: Entry) -> str:
         if is_web_address(entry.path):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from hxman.collection.request import Request
@@ -12,7 +13,15 @@ from hxman.features import Coded
 from hxman.items import Hit, Item, Kind
 from hxman.progress import log
 from hxman.terms.conditions import Condition, Not, all_of, any_of, has
-from hxman.terms.describing import SEVERAL_ROWS, Text, of_kind, texts_in, texts_of
+from hxman.terms.describing import (
+    SEVERAL_ROWS,
+    Text,
+    of_any_state,
+    of_kind,
+    of_waiting,
+    texts_in,
+    texts_of,
+)
 from hxman.terms.fields import has_value, value_term
 from hxman.terms.filters import DATED
 
@@ -45,7 +54,10 @@ class Search:
         self._view, self._request, count = view, request, view.store.count
         self._kind = kind = request.find or self._usually_sought()
         self._sieve = request.only.sieve(count)
-        self._scorer = Scorer(view, request.terms, kind)
+        self._scorer, [self._waiting] = (
+            Scorer(view, request.terms, kind),
+            count([has(of_waiting(kind))]),
+        )
         self._wordings = [
             (Wording(term.content, kind, count), share)
             for term, share in zip(request.terms, self._scorer.shares, strict=True)
@@ -57,7 +69,7 @@ class Search:
         asked = dict(self._sieve.conditions)
         if required := [one for wording in self._wanted for one in wording.required()]:
             asked["the words in quotes"] = all_of(*required)
-        among = all_of(has(of_kind(self._kind)), *asked.values())
+        among = all_of(self._of_its_kind(), *asked.values())
         found = self._best(among) if (searched := self._view.store.count([among])[0]) else []
         self._tell_what_is_left_out(asked, bool(found))
         kept = [one for one in found if one.hit.score >= self._request.min_score]
@@ -72,6 +84,8 @@ class Search:
             nearest = self._scorer.propose(only, depth, request.mode, request.exact)
             ids = [*nearest, *self._by_words(only, depth)]
             near = self._scorer.measure(list(dict.fromkeys(ids)), request.mode)
+            waiting = self._waiting_by_words(only, depth)
+            near = dict.fromkeys(chain(*waiting), self._scorer.unknown) | near
             for item in self._view.get(item_id for item_id in near if item_id not in seen):
                 for group, found in self._hits(item, near[item.id]):
                     best[group] = min(best.get(group, found), found, key=self._rank)
@@ -79,7 +93,7 @@ class Search:
             ranked = sorted(best.values(), key=self._rank)[:k]
             floor = min((near[item].score for item in nearest if item in near), default=0)
             is_sure = len(ranked) == k and (not request.words or ranked[-1].hit.score >= floor)
-            if is_sure or len(nearest) < depth:
+            if is_sure or max(map(len, [nearest, *waiting])) < depth:
                 return ranked
             if (depth := 4 * depth) > max(4 * _DEEPEST, 16 * k):
                 if len(ranked) < k:
@@ -89,6 +103,14 @@ class Search:
     def _by_words(self, only: Condition, depth: int) -> Iterator[int]:
         for tier in (tier for wording in self._wanted for tier in wording.tiers()):
             yield from self._scorer.propose(all_of(only, tier), depth, "best", self._request.exact)
+
+    def _waiting_by_words(self, only: Condition, depth: int) -> list[list[int]]:
+        tiers = [tier for wording in self._wanted for tier in wording.tiers() if self._waiting]
+        waiting = has(of_waiting(self._kind))
+        return [self._view.store.ids(all_of(only, waiting, tier), depth) for tier in tiers]
+
+    def _of_its_kind(self) -> Condition:
+        return of_any_state(self._kind) if self._waiting else has(of_kind(self._kind))
 
     def _in_other_groups(self, best: dict[object, Found]) -> list[Condition]:
         if not (name := self._request.group_by) or not best:
@@ -107,6 +129,8 @@ class Search:
             found = wording.found_in(texts)
             strength += share * wording.strength(found)
             matched |= found if share > 0 else {}
+        if item.is_waiting and strength < _WORTH_TELLING:
+            return
         bonus = strength * self._scorer.room_above(near.score)
         told = _by_origin(matched) if strength >= _WORTH_TELLING else {}
         hit = item.hit(near.score + bonus, near.distance, near.part, told)
@@ -133,12 +157,15 @@ class Search:
         return "text" if is_one_picture and self._view.count("text") else "image"
 
     def _tell_what_is_left_out(self, asked: dict[str, Condition], found_any: bool) -> None:
-        kind, own = self._kind, has(of_kind(self._kind))
+        kind, own = self._kind, self._of_its_kind()
 
         def count(*conditions: Condition) -> int:
             return self._view.store.count([all_of(own, *conditions)])[0]
 
-        if not (found_any or (asked and count())):
+        if self._waiting:
+            message = "%s %ss are still waiting to be indexed, and are found by their words alone."
+            log.warning(message, f"{self._waiting:,}", kind)
+        elif not (found_any or (asked and count())):
             log.warning("The collection has no %ss; index some, or change --find.", kind)
         elif not found_any:
             alone = [name for name, one in asked.items() if len(asked) == 1 or not count(one)]

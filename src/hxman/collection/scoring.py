@@ -37,6 +37,11 @@ class Scorer:
         self.query, self.shares = mixed(view.model, terms, each, among)
         """The score is the sum of each term's own, times its share."""
 
+    @property
+    def unknown(self) -> Nearness:
+        """What is taken for an item that has no rows yet: that it is unrelated."""
+        return Nearness(0, self._view.model.bits // 2, 0)
+
     def propose(self, only: Condition, k: int, mode: Mode, exact: bool) -> list[int]:
         nearest = partial(self._view.store.nearest, mode=mode, only=only, exact=exact)
         if mode == "hamming" or not (self._view.model.scorer or self._probes[1:]):

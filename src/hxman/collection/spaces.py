@@ -84,12 +84,14 @@ def stored_form(model: Model) -> StoredModel:
     return StoredModel(to_bytes(model), -(-model.bits // 8), model.vector_width)
 
 
-def recode(store: Writer, model: Model, role: str = MAIN) -> Model:
+def recode(store: Writer, model: Model, role: str = MAIN, *, for_now: bool = False) -> Model:
     """Switch to a model that needs only the stored vectors, fitting it first if it is due."""
     space = store.spaces[role]
     images, texts = store.count([on_shelf((space, modality)) for modality in MODALITIES])
     if model.is_outgrown(images, texts):
-        model = model.refitted(images, texts, lambda m, which: sample(store, (space, m), which))
+        model = model.refitted(
+            images, texts, lambda m, which: sample(store, (space, m), which), for_now=for_now
+        )
     store.recode(role, stored_form(model), lambda m, rows: model.code(m, Features(rows)).codes)
     return model
 

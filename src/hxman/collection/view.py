@@ -8,6 +8,7 @@ import numpy as np
 
 from hxman.arrays import Codes, Floats, batches, restore
 from hxman.collection.catalogue import Catalogue
+from hxman.collection.waiting import progress
 from hxman.errors import ChangedError
 from hxman.features import Modality
 from hxman.items import Kind
@@ -50,6 +51,7 @@ class View(Catalogue):
             "bits": self.model.bits,
             "model": self.model.method.name,
             "trained": not self.model.is_untrained,
+            **progress(self),
         }
 
     def skipped_count(self) -> int:

@@ -11,7 +11,15 @@ from itertools import islice, pairwise
 
 from hxman.items import Kind
 from hxman.terms.conditions import Condition, Covers, has
-from hxman.terms.describing import PROPER, Text, of_kind, of_proper_word, of_whole_text, of_word
+from hxman.terms.describing import (
+    PROPER,
+    Text,
+    of_kind,
+    of_proper_word,
+    of_waiting,
+    of_whole_text,
+    of_word,
+)
 from hxman.terms.words import has_digit, is_code, spaced, spellings, words_in
 
 _NAME, _RARE_WORD, _WHOLE, _EXACT = 0.125, 0.4, 0.8, 1.0
@@ -37,7 +45,9 @@ class Wording:
             list(islice(spellings(t), _MOST_WORDS)) for t in (query, " ".join(quoted))
         )
         words = list({word for ways in asked + required for way in ways for word in way})
-        self._total, *counts = count([has(of_kind(kind)), *(has(of_word(kind, w)) for w in words)])
+        terms = of_kind(kind), of_waiting(kind), *(of_word(kind, word) for word in words)
+        encoded, waiting, *counts = count([*map(has, terms)])
+        self._total = encoded + waiting
         self._counts = dict(zip(words, counts, strict=True))
         self._required = self._chosen(required)
         weights = {word: self._weight(word) for word in self._chosen(asked)}

@@ -32,6 +32,19 @@ def is_known(start: bytes) -> bool:
     return jpeg_xl.is_boxed(start) or any(accepts and accepts(start) for accepts in tests)
 
 
+def holds_jpeg_header(start: bytes) -> bool:
+    """Whether all of a JPEG's segments are there, up to its pixels."""
+    at = 2 if start.startswith(JPEG_MARK) else len(start)
+    while start[at : at + 1] == b"\xff":
+        is_last, at = (
+            start[at + 1 : at + 2] == b"\xda",
+            at + 2 + int.from_bytes(start[at + 2 : at + 4]),
+        )
+        if is_last:
+            return at < len(start)
+    return False
+
+
 def opened(content: bytes) -> ImageFile.ImageFile:
     _set_up_pillow()
     if jpeg_xl.accepts(content):

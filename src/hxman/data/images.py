@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +24,7 @@ READER_VERSION = 2
 MAX_FILE_BYTES = 500_000_000
 MAX_PIXELS, MAX_JPEG_PIXELS, MAX_SIDE = 178_000_000, 260_000_000, 250_000
 _DECODER_BYTES, _DECODER_BYTES_A_PIXEL = 300_000_000, 8
+_USUAL_HEADER_BYTES = 130_000
 _NO_MEMORY = "not enough free memory"
 _SAYS_NO_MEMORY = re.compile("(out of|insufficient) memory|bad_alloc|allocat", re.IGNORECASE)
 
@@ -62,6 +63,16 @@ class ImageFile:
             raise UnreadableImageError(path, reason, is_passing=True) from error
         except MemoryError as error:
             raise UnreadableImageError(path, _NO_MEMORY, is_passing=True) from error
+
+    @staticmethod
+    def read_metadata(path: Path) -> "ImageFile":
+        """Good for no more than that. Of most JPEGs it reads only the start."""
+        with suppress(OSError):
+            if path.is_file():
+                with path.open("rb") as file:
+                    if formats.holds_jpeg_header(start := file.read(_USUAL_HEADER_BYTES)):
+                        return ImageFile(path, start)
+        return ImageFile.read(path)
 
     @cached_property
     def digest(self) -> str:

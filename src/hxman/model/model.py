@@ -137,19 +137,25 @@ class Model:
         is_same = self.backbone.identity == earlier.backbone.identity
         return plain and is_same and not self.method.needs_tokens
 
-    def is_outgrown(self, images: int, texts: int) -> bool:
+    def is_outgrown(self, images: int, texts: int, *, for_now: bool = False) -> bool:
         """Untrained codes are refitted whenever the images or the texts reach a power of two."""
         if self.fitted_on is None:
             return False
-        return _stage(images) > self.fitted_on[0] or _stage(texts) > self.fitted_on[1]
+        return _stage(images) - for_now > self.fitted_on[0] or _stage(texts) > self.fitted_on[1]
 
     def refitted(
-        self, images: int, texts: int, read: Callable[[Modality, slice], Floats]
+        self,
+        images: int,
+        texts: int,
+        read: Callable[[Modality, slice], Floats],
+        *,
+        for_now: bool = False,
     ) -> "Model":
         """These untrained codes, fitted to a collection of that size.
 
         The sample is a fixed choice of its items, so the result does not depend on where
-        earlier runs happened to stop.
+        earlier runs happened to stop. While images wait it cannot be, so a fit `for_now` counts
+        one image short, and is due again when none does.
         """
 
         def sample(modality: Modality, count: int) -> Floats:
@@ -159,7 +165,9 @@ class Model:
         method = copy(self.method)
         assert isinstance(method, Itq)
         method.adapt(sample("image", images), sample("text", texts))
-        return replace(self, method=method, fitted_on=(_stage(images), _stage(texts)))
+        return replace(
+            self, method=method, fitted_on=(max(_stage(images) - for_now, 0), _stage(texts))
+        )
 
 
 def blended(embeddings: Floats, values: Floats, blend: float) -> Floats:

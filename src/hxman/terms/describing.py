@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from hxman.items import Fields, Item, Kind, Listing, Source
-from hxman.terms.conditions import term
+from hxman.terms.conditions import Has, has, term
 from hxman.terms.fields import field_terms
 from hxman.terms.scales import DATES
 from hxman.terms.words import is_code, spaced, words_in
@@ -34,6 +34,15 @@ class Text(NamedTuple):
 
 def of_kind(kind: Kind) -> str:
     return term("kind", kind)
+
+
+def of_waiting(kind: Kind) -> str:
+    """In place of `of_kind`, so that only what asks for such items meets them."""
+    return term("waiting", kind)
+
+
+def of_any_state(kind: Kind) -> Has:
+    return has(of_kind(kind), of_waiting(kind))
 
 
 def of_content(kind: Kind, content_digest: str) -> str:
@@ -106,7 +115,7 @@ def terms_of(item: Item) -> set[str]:
     terms = {of_content(item.kind, item.digest)}
     if not item.listings:
         return terms | {RETIRED}
-    terms.add(of_kind(item.kind))
+    terms.add(of_waiting(item.kind) if item.is_waiting else of_kind(item.kind))
     if item.facts.taken:
         terms.update(DATES.terms(item.facts.taken, TAKEN))
     for listing in item.listings:

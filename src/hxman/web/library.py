@@ -122,7 +122,8 @@ def _described(shown: Shown, collection: str | None) -> schemas.Item:
     is_image, thumbnail = item.kind == "image", None
     if image := item if is_image else next(iter(others), None):
         # The digest makes it another URL when the file changes, so a browser may keep it.
-        where = {"v": image.digest[:12]} | ({"collection": collection} if collection else {})
+        given = {"v": image.digest[:12], "collection": collection}
+        where = {name: value for name, value in given.items() if value}
         thumbnail = f"api/items/{image.id}/thumbnail?{urlencode(where)}"
     return schemas.Item.model_construct(
         id=item.id,
@@ -133,4 +134,5 @@ def _described(shown: Shown, collection: str | None) -> schemas.Item:
         captions=list(dict.fromkeys(other.text for other in others)) if is_image else [],
         taken=item.facts.taken or None,
         thumbnail=thumbnail,
+        waiting=item.is_waiting,
     )

@@ -38,7 +38,7 @@ class Thumbnails:
 
     def of(self, path: Path, digest: str, size: Size) -> bytes:
         kept = self._folder / digest[:2] / f"{digest}.jpg"
-        if size == "small":
+        if size == "small" and digest:
             with suppress(OSError):
                 return kept.read_bytes()
         file = ImageFile.read(path)

@@ -123,6 +123,8 @@ class Hit(Schema):
     """The image that a caption describes."""
     matched: dict[str, list[str]] = Field(default_factory=dict)
     """Its texts that hold words of the query, by where they come from."""
+    waiting: bool = False
+    """It is not encoded yet, and its words alone have found it."""
 
 
 class Item(Schema):
@@ -136,6 +138,8 @@ class Item(Schema):
     """When the camera took it, in ISO 8601."""
     thumbnail: str | None
     """A URL, relative to the page: of the image, or of the image that a caption describes."""
+    waiting: bool
+    """It is not encoded yet."""
 
 
 class Result(Item):
@@ -169,6 +173,10 @@ class Outline(Schema):
     bits: int
     model: str
     trained: bool
+    waiting: int
+    """How many more images are known by their words, and are yet to be encoded."""
+    seconds_left: int | None
+    """For those, while a run is at work on them."""
 
 
 class Summary(Outline):

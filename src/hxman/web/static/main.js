@@ -51,7 +51,7 @@ function startSearch(key, state) {
 }
 
 function usuallySought(state, chosen) {
-  const has = (kind) => chosen.some((collection) => collection[kind]);
+  const has = (kind) => chosen.some((collection) => collection[kind] || (kind === "images" && collection.waiting));
   const isOnePicture = queryPicture(state) && partsOf(state).length === 1;
   return has("texts") && (isOnePicture || !has("images")) ? "texts" : "images";
 }

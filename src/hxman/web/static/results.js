@@ -107,7 +107,9 @@ export class Column {
     const isFiltered = [...FILTERS, "min_score"].some((name) => this.state[name]);
     const messages = results.length
       ? [strong === 0 && t("noMatch"), ...notes]
-      : [t(isFiltered ? "nothingPasses" : `no${this.find}`), ...(this.collection[this.find] ? notes : [])];
+      : this.collection.waiting && notes.length
+        ? notes
+        : [t(isFiltered ? "nothingPasses" : `no${this.find}`), ...(this.collection[this.find] ? notes : [])];
     fill(this.#notes, messages.map((message) => message && h("p.notice", { role: "status" }, message)));
   }
 

@@ -1,0 +1,96 @@
+"""Photos that wait to be encoded. Meanwhile their names, keywords, places and dates find them."""
+
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from pathlib import Path
+
+from hxman import environment
+from hxman.arrays import batches
+from hxman.collection.catalogue import Catalogue, Editor
+from hxman.collection.plan import Task
+from hxman.data.images import ImageFile, UnreadableImageError
+from hxman.data.inventory import Inventory
+from hxman.data.metadata import read_facts
+from hxman.facts import Facts
+from hxman.items import Item, Listing
+from hxman.progress import track
+from hxman.records import sealed, unsealed
+from hxman.terms.conditions import all_of, has
+from hxman.terms.describing import of_source, of_waiting
+
+WAITING = has(of_waiting("image"))
+FEW_TO_WAIT_FOR = 100
+"""No more photos than these are encoded straight away."""
+
+_PACE = "pace"
+_SECONDS_BETWEEN_NOTES, _SECONDS_UNTIL_STALE = 10, 180
+
+
+def announce(editor: Editor, found: Inventory, tasks: Sequence[Task]) -> list[Task]:
+    """Make an item of each new photo. Returns the tasks with their ids, the newest photo first."""
+    source, new = found.source, [task.entry for task in tasks if not task.id]
+
+    def facts(path: str) -> Facts:
+        return _facts(source.file(path), found.sidecars.get(path, ()))
+
+    with (
+        track("Names and metadata", len(new)) as advance,
+        ThreadPoolExecutor(min(environment.cores(), 8)) as threads,
+    ):
+        for batch in batches(new, 1000):
+            each = zip(batch, threads.map(facts, [entry.path for entry in batch]), strict=True)
+            editor.save((Item("image", "", (Listing(source, e),), facts=f), {}) for e, f in each)
+            advance(len(batch))
+    waiting = {
+        listing.entry.path: (item.id, item.facts.taken)
+        for item, listing in editor.listed_by(source, all_of(has(of_source(source)), WAITING))
+    }
+    dated = []
+    for task in tasks:
+        item_id, taken = waiting.get(task.entry.path, (task.id, ""))
+        dated.append((taken or _changed_on(task.stamp), task._replace(id=item_id)))
+    return [task for _, task in sorted(dated, key=lambda one: one[0], reverse=True)]
+
+
+class Pace:
+    """Notes how quickly a run encodes, for other processes to tell how long it will take."""
+
+    def __init__(self, editor: Editor) -> None:
+        self._store, self._done = editor.store, 0
+        self._started = self._noted = time.monotonic()
+
+    def advance(self, count: int) -> None:
+        self._done += count
+        if (now := time.monotonic()) - self._noted >= _SECONDS_BETWEEN_NOTES:
+            self._store.note({_PACE: sealed([self._done / (now - self._started), time.time()])})
+            self._noted = now
+
+    def stop(self) -> None:
+        if self._noted != self._started:
+            self._store.note({_PACE: None})
+
+
+def progress(catalogue: Catalogue) -> dict[str, int | None]:
+    """The seconds are known only while a run is at work."""
+    [waiting], seconds = catalogue.store.count([WAITING]), None
+    for note in catalogue.store.notes(_PACE).values() if waiting else ():
+        rate, noted = unsealed(note)
+        seconds = round(waiting / rate) if time.time() - noted < _SECONDS_UNTIL_STALE else None
+    return {"waiting": waiting, "seconds_left": seconds}
+
+
+def _facts(file: Path, sidecars: Sequence[Path]) -> Facts:
+    try:
+        return read_facts(ImageFile.read_metadata(file), sidecars)
+    except UnreadableImageError:  # It is named when its turn comes.
+        return Facts()
+
+
+def _changed_on(stamp: str) -> str:
+    nanoseconds = stamp.partition(" ")[0].partition(":")[2]
+    try:
+        return datetime.fromtimestamp(int(nanoseconds) / 1e9).isoformat()
+    except (ValueError, OverflowError, OSError):
+        return ""
