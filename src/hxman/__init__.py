@@ -6,7 +6,7 @@ The names here are the public interface; every other module may change.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hxman.errors import HxmanError
+from hxman.errors import HxmanError, needing_full_install
 
 if TYPE_CHECKING:
     from hxman import methods
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from hxman.model.training import train
     from hxman.web.server import serve
 
+__version__ = "0.1.0"
 __all__ = [
     "Collection",
     "HammingIndex",
@@ -49,7 +50,8 @@ def __getattr__(name: str) -> Any:
     if name == "methods":
         return import_module("hxman.methods")
     if name in _HOMES:
-        return getattr(import_module(f"hxman.{_HOMES[name]}"), name)
+        with needing_full_install():
+            return getattr(import_module(f"hxman.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'hxman' has no attribute {name!r}")
 
 

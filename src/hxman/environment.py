@@ -1,15 +1,30 @@
 """What the machine and the user's environment variables decide."""
 
+import math
 import os
+import re
 import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
+from typing import TypeVar
 
 import platformdirs
 
-from hxman.errors import HxmanError
+from hxman.errors import HxmanError, whole_number
 from hxman.files import checked_path
+from hxman.progress import log
 
 _GPU_DEVICES = "nv[hig]*", "kfd", "dxg"  # NVIDIA's, AMD's, and any under WSL.
+_CGROUP = Path("/sys/fs/cgroup")
+_NETWORKED = re.compile(
+    r"(fuse\.)?(nfs\d?|cifs|smb\w*|afpfs|webdav|davfs2?|sshfs|rclone|9p|afs|ceph|glusterfs|lustre|gpfs)"
+)
+_gpu_failures: list[str] = []
+
+Result = TypeVar("Result")
 
 
 def default_collection() -> str:
@@ -44,7 +59,7 @@ def bridges() -> bool:
 
 def device() -> str:
     """The torch device for bulk work. Finding a GPU imports torch, so searches never ask."""
-    if _choice("HXMAN_DEVICE", "auto", "cpu") == "cpu":
+    if _choice("HXMAN_DEVICE", "auto", "cpu") == "cpu" or not find_spec("torch") or _gpu_failures:
         return "cpu"
     if sys.platform == "linux" and not any(any(Path("/dev").glob(name)) for name in _GPU_DEVICES):
         return "cpu"  # Without the seconds that importing torch takes.
@@ -55,9 +70,56 @@ def device() -> str:
     return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
+def on_gpu_or_else_cpu(work: Callable[[], Result]) -> Result:
+    """If a GPU fails it, for want of kernels or of memory, `work` is done again without one."""
+    try:
+        return work()
+    except RuntimeError as error:
+        if device() == "cpu":
+            raise
+        _gpu_failures.append(cause := str(error).strip().partition("\n")[0][:200])
+        log.warning("The GPU failed (%s), so the CPU goes on with the work.", cause)
+    return work()
+
+
 def cores() -> int:
-    """How many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many threads may work at once."""
+    if not (asked := os.environ.get("HXMAN_THREADS")):
+        return _usable_cores()
+    return whole_number("HXMAN_THREADS", int(asked) if asked.isdecimal() else asked, 1, 4096)
+
+
+def cap_threads() -> None:
+    """For libraries that count the cores themselves, as they load."""
+    if cores() < (os.cpu_count() or 1):
+        for variable in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS":
+            os.environ.setdefault(variable, str(cores()))
+
+
+def is_on_network(path: Path) -> bool:
+    import psutil
+
+    if (real := Path(os.path.realpath(path))).drive.startswith("\\\\"):
+        return True
+    above = [one for one in psutil.disk_partitions(all=True) if real.is_relative_to(one.mountpoint)]
+    mount = max(reversed(above), key=lambda one: len(one.mountpoint), default=None)
+    return bool(mount and (_NETWORKED.fullmatch(mount.fstype) or "remote" in mount.opts.split(",")))
+
+
+def _usable_cores() -> int:
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(count or 1, _quota())
+
+
+@cache
+def _quota() -> int:
+    """A container's, in cores."""
+    for names in ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]:
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join((_CGROUP / n).read_text() for n in names).split())
+            if quota > 0:
+                return math.ceil(quota / period)
+    return sys.maxsize
 
 
 def _choice(variable: str, default: str, other: str) -> str:

@@ -1,10 +1,13 @@
 """The error that a user can do something about, and checks that raise it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from typing import TypeVar
 
 Choice = TypeVar("Choice")
+
+_NOT_IN_SLIM = "gensim", "matplotlib", "pymatreader", "scipy", "sklearn", "torch", "transformers"
 
 
 class HxmanError(Exception):
@@ -27,6 +30,20 @@ class DamageError(StoreError):
 
     def __init__(self) -> None:
         super().__init__("The collection's catalogue is damaged; run hxman check on it.")
+
+
+@contextmanager
+def needing_full_install() -> Iterator[None]:
+    """Names the cure where one of the libraries that the slim install lacks is imported."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (name := (error.name or "").partition(".")[0]) not in _NOT_IN_SLIM:
+            raise
+        raise HxmanError(
+            f"Training and comparing methods need {name}, which is not installed; "
+            "in a clone of hxman, run pip install . for the full version."
+        ) from error
 
 
 def one_of(name: str, value: object, choices: Collection[Choice]) -> Choice:

@@ -5,9 +5,10 @@ import sys
 import warnings
 from typing import NoReturn
 
-from hxman import HxmanError
+from hxman import HxmanError, environment
 from hxman.cli.app import app
 from hxman.cli.output import plain, report_on_stderr
+from hxman.errors import needing_full_install
 
 _INTERRUPTED = 130
 
@@ -18,8 +19,10 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # File names can hold any bytes.
     warnings.filterwarnings("ignore", module=r"PIL\.")  # Of oddities that it gets over.
     try:
-        with report_on_stderr():
-            app(prog_name="hxman")
+        environment.cap_threads()
+        with report_on_stderr(), needing_full_install():
+            # On Windows, Click would put the files that match in the place of --exclude *.gif.
+            app(prog_name="hxman", windows_expand_args=False)
     except SystemExit as stop:
         if stop.code == _INTERRUPTED:
             print(

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
+from hxman import __version__
 from hxman.cli.bench import bench
 from hxman.cli.collection import check, copy, index, relocate, remove
 from hxman.cli.models import encode, evaluate, train
@@ -25,9 +26,7 @@ for command in *_FOR_COLLECTIONS, train, encode, evaluate, bench:
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"hxman {version('hxman')}")
+        print(f"hxman {__version__}")
         raise Exit
 
 

@@ -1,5 +1,7 @@
 """The commands that change a collection. Their docstrings are their help."""
 
+import os
+from glob import glob
 from typing import Annotated
 
 from typer import Argument, Option
@@ -53,7 +55,7 @@ def index(
     """
     photos = hxman.Collection(collection)
     report = photos.add(
-        *sources or [],
+        *(path for source in sources or [] for path in _expanded(source)),
         model=model,
         bits=bits,
         backbone=backbone,
@@ -78,6 +80,12 @@ def index(
             f"No image of {table} could be read; hxman info says why. "
             "Each must be a file, with a path that is absolute or relative to the table."
         )
+
+
+def _expanded(source: str) -> list[str]:
+    """Windows' shells leave patterns to the program."""
+    is_pattern = os.name == "nt" and ("*" in source or "?" in source)
+    return (sorted(glob(os.path.expanduser(source))) if is_pattern else []) or [source]
 
 
 def remove(

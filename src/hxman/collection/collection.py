@@ -22,7 +22,7 @@ from hxman.collection.sources import Amendment, Lister, relocate_sources, remove
 from hxman.collection.teaching import pairs_in
 from hxman.data.embeddings import read_embeddings
 from hxman.data.sources import check_exists
-from hxman.errors import HxmanError, whole_number
+from hxman.errors import HxmanError, needing_full_install, whole_number
 from hxman.files import located, output_path
 from hxman.items import Hit, Share
 from hxman.model.queries import Picture, Term
@@ -102,7 +102,8 @@ class Collection:
 
         The options are those of `hxman.train`. `out` keeps a copy of the model file.
         """
-        from hxman.model.training import train  # It loads torch; a search need not.
+        with needing_full_install():
+            from hxman.model.training import train  # It loads torch; a search need not.
 
         with self._reader.view() as view:
             pairs, backbone = pairs_in(view, self._store.location), view.model.backbone

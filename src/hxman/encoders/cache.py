@@ -12,13 +12,12 @@ from hxman import environment
 from hxman.arrays import Floats
 from hxman.errors import HxmanError
 from hxman.features import Encoded
+from hxman.journals import choose_journal
 
 FORMAT_VERSION = 1
 
 # Use is recorded apart from the features, because SQLite rewrites a whole row to change it.
 _SCHEMA = """
-PRAGMA auto_vacuum = FULL;
-PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS features (key TEXT PRIMARY KEY, width INT, pooled BLOB, tokens BLOB);
 CREATE TABLE IF NOT EXISTS usage (key TEXT PRIMARY KEY, bytes INT, used REAL) WITHOUT ROWID;
@@ -36,6 +35,8 @@ class FeatureCache:
         self._lock = threading.Lock()
         with self._guarded():
             self._db = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
+            self._db.execute("PRAGMA auto_vacuum = FULL")
+            choose_journal(self._db, self._path)
             self._db.executescript(_SCHEMA)
 
     def __del__(self) -> None:

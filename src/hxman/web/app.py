@@ -2,7 +2,6 @@
 
 import mimetypes
 from collections.abc import Iterable
-from importlib.metadata import version
 from pathlib import Path
 
 from fastapi import FastAPI, HTTPException, Request
@@ -10,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
+from hxman import __version__
 from hxman.collection.reader import NoSuchItemError
 from hxman.errors import HxmanError, StoreError
 from hxman.web.guards import Guard
@@ -27,7 +27,7 @@ def create_app(
     # FastAPI's own pages of docs load their scripts from another host.
     app = FastAPI(
         title="hxman",
-        version=version("hxman"),
+        version=__version__,
         openapi_url="/api/openapi.json",
         docs_url=None,
         redoc_url=None,

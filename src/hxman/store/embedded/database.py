@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hxman.errors import StoreError
+from hxman.journals import choose_journal
 
 FILE_NAME = "catalogue.sqlite"
 FORMAT_VERSION = 3
@@ -88,6 +89,9 @@ class Database:
         with self._connection:
             yield
             self.run("UPDATE counters SET revision = random()")
+
+    def choose_journal(self) -> None:
+        choose_journal(self._connection, self.folder)
 
     def create_tables(self) -> None:
         self.run_script(f"{_TABLES}; PRAGMA user_version = {FORMAT_VERSION}")

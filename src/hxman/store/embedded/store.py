@@ -4,7 +4,7 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -52,9 +52,12 @@ class EmbeddedStore:
         if self._folder.is_file():
             raise StoreError(f"{self._folder} is a file; give the collection a folder of its own.")
         self._folder.mkdir(parents=True, exist_ok=True)
-        with self._explained(), closing(Database(self._folder)) as db:
-            db.version()  # Another program's folder gets no lock file.
-            with self._lock():
+        with self._explained():
+            # On a network drive it may not open before it has its journal.
+            with closing(Database(self._folder)) as db, suppress(sqlite3.OperationalError):
+                db.version()  # Another program's folder gets no lock file.
+            with self._lock(), closing(Database(self._folder)) as db:
+                db.choose_journal()
                 bring_up_to_date(db)
                 writer = EmbeddedWriter(db)
                 if to_check:

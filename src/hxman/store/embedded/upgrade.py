@@ -43,7 +43,6 @@ def bring_up_to_date(db: Database) -> None:
     """Under the writer's lock. It is one transaction, and no old row changes before its end."""
     if (version := db.version()) == FORMAT_VERSION:
         return
-    db.run("PRAGMA journal_mode = WAL")
     with db.transaction():
         db.create_tables()
         if version:

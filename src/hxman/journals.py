@@ -1,0 +1,20 @@
+"""How SQLite keeps a file whole, on whatever drive it lies."""
+
+import sqlite3
+from pathlib import Path
+
+from hxman.environment import is_on_network
+
+
+def choose_journal(connection: sqlite3.Connection, file: Path) -> None:
+    """Before any other use. A write-ahead log lets readers work beside a writer, but it needs
+    shared memory, which a network drive cannot give.
+    """
+    if not is_on_network(file):
+        connection.execute("PRAGMA journal_mode = WAL")
+        return
+    # Held alone, a file that came here with such a log opens without that memory.
+    connection.executescript(
+        "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = DELETE;"
+        "PRAGMA locking_mode = NORMAL; SELECT count(*) FROM sqlite_master"
+    )
