@@ -1,18 +1,24 @@
+import errno
+import json
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import huggingface_hub
 import numpy as np
+import psutil
 import pytest
 import torch
 from PIL import Image
 from tiny import write_backbone, write_picture
 
-from hxman import HxmanError
+from hxman import Collection, HxmanError, environment
 from hxman.encoders import convert
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
 from hxman.encoders.cache import FeatureCache
 from hxman.encoders.encoder import Encoder
+from hxman.encoders.graph import Graph
 from hxman.encoders.inputs import region_weights
 from hxman.encoders.runtimes import TorchRuntime
 from hxman.features import Encoded
@@ -126,3 +132,77 @@ def test_no_network_on_first_use(monkeypatch):
 def test_a_folder_of_something_else_is_refused(tmp_path):
     with pytest.raises(HxmanError, match="not a SigLIP, CLIP or ResNet"):
         Backbone.named(str(tmp_path))
+
+
+def test_a_converted_backbone_is_for_all_users_and_holds_no_file_open(backbone, empty_cache):
+    Encoder(Backbone.named(backbone)).prepare()
+    [folder] = empty_cache.glob("backbones/*/")
+    assert len({file.stat().st_mode for file in folder.iterdir()}) == 1
+    assert not [one for one in psutil.Process().open_files() if str(empty_cache) in one.path]
+
+
+def test_weights_in_bfloat16_are_read(tmp_path, backbone):
+    folder = shutil.copytree(backbone, tmp_path / "half")
+    Backbone.named(backbone).load().bfloat16().save_pretrained(folder)
+    ours, theirs = (encode_samples(Encoder(Backbone.named(str(f))))[0] for f in (folder, backbone))
+    assert ours.pooled @ theirs.pooled > 0.995
+
+
+def test_a_failing_gpu_leaves_the_work_to_the_cpu(backbone, monkeypatch, caplog):
+    def failing(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory.\nAdvice follows.")
+
+    monkeypatch.setattr(environment, "_gpu_failures", [])
+    monkeypatch.setattr(
+        environment, "device", lambda: "cpu" if environment._gpu_failures else "meta"
+    )
+    monkeypatch.setattr(TorchRuntime, "images", failing)
+    pinned = Backbone.named(backbone)
+    ours, theirs = (encode_samples(Encoder(pinned, bulk=bulk))[0] for bulk in (True, False))
+    np.testing.assert_allclose(ours.pooled, theirs.pooled, atol=1e-6)
+    assert caplog.messages[0].startswith("The GPU failed (CUDA out of memory.), so the CPU")
+
+
+def test_a_full_disk_is_not_blamed_on_the_network(monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", full)
+    with pytest.raises(HxmanError, match=r"Cannot save .*no space left.* HF_HOME"):
+        Backbone.named()
+
+
+@pytest.fixture
+def towers(tmp_path, backbone):
+    """The image tower gives a picture's mean colour, and the text tower that of its words."""
+    (folder := tmp_path / "towers").mkdir()
+    shutil.copy(f"{backbone}/tokenizer.json", folder)
+    image = Graph(folder / "eye.onnx", pixel_values=np.float32)
+    image.save(image.op("ReduceMean", "pixel_values", axes=[2, 3], keepdims=0))
+    text, table = Graph(folder / "ear.onnx", input_ids=np.int32), np.eye(200, 3, -2, "f4") + 0.01
+    words = text.op("Gather", table, "input_ids")
+    text.save(words, pooled := text.op("ReduceMean", words, axes=[1], keepdims=0))
+    record = {"format": 1, "image": {"file": "eye.onnx", "side": 16}}
+    record["text"] = {"file": "ear.onnx", "output": pooled, "window": 8, "pad_token": "<pad>"}
+    (folder / "towers.json").write_text(json.dumps(record))
+    return folder
+
+
+def test_ready_towers_need_no_new_code(tmp_path, towers, photos):
+    (collection := Collection(tmp_path / "c")).add(photos, backbone=str(towers))
+    shutil.rmtree(towers)
+    assert {Path(hit.path).stem for hit in collection.search("a green square", k=2)} == {"1", "4"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"side"', '"size"', "mend image.si"),
+        ("eye.onnx", "other.onnx", r"lacks .*other\.onnx"),
+        ("ReduceMean1", "Gather0", "not one vector an item"),
+    ],
+)
+def test_a_wrong_record_of_towers_is_explained(towers, old, new, message):
+    (file := towers / "towers.json").write_text(file.read_text().replace(old, new))
+    with pytest.raises(HxmanError, match=message):
+        Encoder(Backbone.named(str(towers))).prepare()

@@ -82,6 +82,10 @@ def on_gpu_or_else_cpu(work: Callable[[], Result]) -> Result:
     return work()
 
 
+def has_gpu_failed() -> bool:
+    return bool(_gpu_failures)
+
+
 def cores() -> int:
     """How many threads may work at once."""
     if not (asked := os.environ.get("HXMAN_THREADS")):

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from hxman.arrays import Ints
 from hxman.encoders import hub
 from hxman.errors import HxmanError, whole_number
 from hxman.files import checked_path
@@ -13,6 +16,8 @@ from hxman.text import digest
 
 DEFAULT_BACKBONE = "google/siglip2-base-patch16-224"
 RESNET_IMAGE_SIZE = 448
+RECORD = "towers.json"
+"""It describes a pair of ready ONNX towers."""
 _FAST_SHARE_OF_SIDE = 2 / 3
 
 _IMAGE_FILES = ("config.json", "preprocessor_config.json")
@@ -22,7 +27,7 @@ _FILES_BY_FAMILY = {"siglip": _FILES, "clip": _FILES, "resnet": _IMAGE_FILES}
 
 @dataclass(frozen=True)
 class Backbone:
-    """A SigLIP, CLIP or ResNet checkpoint, pinned so that old and new vectors stay comparable."""
+    """A checkpoint or two ready towers, pinned so that old and new vectors stay comparable."""
 
     name: str
     """A hub name, or an absolute folder."""
@@ -70,6 +75,12 @@ class Backbone:
         """Equal for those that also give an image the same tokens."""
         return f"{self.identity}-{self.tuned_blocks}" if self.tuned_blocks else self.identity
 
+    def entering_tuned_blocks(self, inputs: list[str]) -> str:
+        """Given the input of each block."""
+        if self.tuned_blocks > len(inputs):
+            raise HxmanError(f"This backbone has {len(inputs)} blocks; set tuned_blocks no higher.")
+        return inputs[-self.tuned_blocks]
+
     def check_reads_text(self) -> None:
         if not self.reads_text:
             raise HxmanError(
@@ -107,16 +118,28 @@ class Backbone:
         return model
 
 
-def _keep_fewer_patches(model: Any) -> None:
-    """Each patch of the smaller grid takes the nearest learned position, unchanged.
+def fewer_patches(side: int) -> Ints:
+    """For each patch along a smaller grid, the nearest learned position, which it takes unchanged.
 
     Interpolating positions, as is usual, loses much more recall; so does merging tokens.
     """
+    return np.linspace(0, side - 1, int(side * _FAST_SHARE_OF_SIDE)).round().astype(int)
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Those that make it the backbone that it is."""
+    if (folder / RECORD).exists():
+        return sorted([folder / RECORD, *folder.glob("tokenizer.json"), *folder.glob("*.onnx*")])
+    settings = [folder / file for file in _FILES if (folder / file).exists()]
+    return [*settings, *sorted(folder.glob("model*.safetensors"))]
+
+
+def _keep_fewer_patches(model: Any) -> None:
     import torch
 
     config, embeddings = model.config.vision_config, model.vision_model.embeddings
     side, table = config.image_size // config.patch_size, embeddings.position_embedding.weight
-    along = torch.linspace(0, side - 1, int(side * _FAST_SHARE_OF_SIDE)).round().long()
+    along = torch.tensor(fewer_patches(side))
     class_token, grid = table[: len(table) - side**2], table[len(table) - side**2 :]
     kept = torch.cat([class_token, grid[(along[:, None] * side + along).flatten()]])
     config.image_size = embeddings.image_size = len(along) * config.patch_size
@@ -137,8 +160,13 @@ def _check_checkpoint(name: str, folder: Path, *, weights: bool = True) -> None:
 
 
 def _fault(name: str, folder: Path, *, weights: bool = True) -> str:
+    if (folder / RECORD).exists():
+        return ""
     if (family := _family(folder)) not in _FILES_BY_FAMILY:
-        return f"{name} is not a SigLIP, CLIP or ResNet checkpoint; try {DEFAULT_BACKBONE}."
+        return (
+            f"{name} is not a SigLIP, CLIP or ResNet checkpoint, and has no {RECORD}; "
+            f"try {DEFAULT_BACKBONE}."
+        )
     missing = [file for file in _FILES_BY_FAMILY[family] if not (folder / file).exists()]
     if weights and not any(folder.glob("model*.safetensors")):
         missing.append("model.safetensors")
@@ -147,8 +175,7 @@ def _fault(name: str, folder: Path, *, weights: bool = True) -> str:
 
 def _hash_folder(folder: Path) -> str:
     hashes = []
-    settings = [folder / file for file in _FILES if (folder / file).exists()]
-    for path in [*settings, *sorted(folder.glob("model*.safetensors"))]:
+    for path in files_in(folder):
         with path.open("rb") as file:
             hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
     return digest("".join(hashes))

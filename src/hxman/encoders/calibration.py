@@ -1,19 +1,14 @@
-"""What each linear layer's input looks like, measured on made-up pictures and sentences.
+"""Made-up pictures and sentences, which show what each linear layer's input looks like.
 
 The outlier channels belong to the model more than to its input, so nothing of the user's is
 needed, and a code never depends on what else was in the collection.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from PIL import Image, ImageDraw
-
-from hxman.encoders.graph import ChannelStatistics
-from hxman.encoders.towers import Calibration
 
 _SENTENCES = [
     "cat",
@@ -38,6 +33,9 @@ class Samples(NamedTuple):
     to_calibrate: list[Any]
     to_check: list[Any]
 
+    def map(self, change: Callable[[Any], Any]) -> "Samples":
+        return Samples(*([change(one) for one in own] for own in self))
+
 
 def sentences() -> Samples:
     return Samples(_SENTENCES, _CHECK_SENTENCES)
@@ -60,22 +58,3 @@ def _dead_leaves(count: int, seed: int) -> list[Image.Image]:
             draw.ellipse((x - radius, y - radius, x + radius, y + radius), tuple(map(int, colour)))
         made.append(picture)
     return made
-
-
-@contextmanager
-def observe(tower: Any) -> Iterator[Calibration]:
-    """Note what the tower's layers are fed by the one batch that passes through it meanwhile."""
-    seen: dict[Any, ChannelStatistics] = {}
-
-    def note(layer: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
-        tokens = inputs[0].flatten(0, -2)
-        seen[layer] = ChannelStatistics(tokens.mean(0).numpy(), tokens.std(0).numpy())
-
-    hooks = [
-        layer.register_forward_pre_hook(note)
-        for layer in tower.encoder.layers.modules()
-        if isinstance(layer, torch.nn.Linear)
-    ]
-    yield seen
-    for hook in hooks:
-        hook.remove()

@@ -1,7 +1,8 @@
-"""Convert a checkpoint, once, to a folder that ONNX Runtime runs without torch."""
+"""Convert a checkpoint, once, to a folder that ONNX Runtime runs. Neither step needs torch."""
 
 import json
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -9,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from hxman.arrays import Floats, unit
-from hxman.encoders import calibration
-from hxman.encoders.backbone import Backbone
+from hxman.arrays import Floats, spans, unit
+from hxman.encoders import calibration, ready
+from hxman.encoders.backbone import RECORD, Backbone
+from hxman.encoders.checkpoint import Checkpoint
 from hxman.encoders.inputs import InputFormat
-from hxman.encoders.last_blocks import last_blocks
 from hxman.encoders.resnet import write_resnet
 from hxman.encoders.runtimes import (
     IMAGE_GRAPH,
@@ -22,74 +23,120 @@ from hxman.encoders.runtimes import (
     TEXT_GRAPH,
     WORD_TABLE,
     OnnxRuntime,
-    Runtime,
-    TorchRuntime,
+    open_session,
 )
 from hxman.encoders.tokenizer import Tokenizer, write_tokenizer
-from hxman.encoders.towers import Calibration, write_image_tower, write_text_tower
+from hxman.encoders.towers import Written, image_side, image_tower, text_tower
+from hxman.encoders.transformer import Calibration
 from hxman.progress import log
 
 MIN_INT8_COSINE = 0.99
+_WORDS = "text_model.embeddings.token_embedding.weight"
+
+Feed = dict[str, Any]
+"""A graph's inputs, for one picture or sentence."""
 
 
 def convert(backbone: Backbone, folder: Path, *, int8: bool) -> None:
-    """Fill `folder`. A ResNet stays in float."""
-    source, model = backbone.folder(), backbone.load()
-    last_blocks(model, tuned := backbone.tuned_blocks)  # Refuses too many.
-    inputs = InputFormat.of(model.config, source, backbone.image_size)
+    """Fill `folder`. A ResNet stays in float, and ready towers stay as they are."""
+    if ((source := backbone.folder()) / RECORD).exists():
+        _adopt(ready.adopt(backbone, source, folder), source, folder)
+        return
+    checkpoint = Checkpoint(source)
+    if backbone.image_size:
+        _save(InputFormat.of(source, backbone.image_size), folder)
+        write_resnet(checkpoint, backbone, backbone.image_size, folder / IMAGE_GRAPH)
+        return
+    window = checkpoint.tower("text").max_position_embeddings
+    inputs = InputFormat.of(
+        source, image_side(checkpoint, backbone), checkpoint.family == "clip", window
+    )
+    _save(inputs, folder)
+    write_tokenizer(source, folder)
+    _write_words(checkpoint, folder / WORD_TABLE)
+    pictures = calibration.pictures().map(lambda one: {"pixels": _pixels(inputs, one)})
+    sentences = _sentences(inputs, folder).map(OnnxRuntime(folder).text_feed)
+    means = [
+        _convert_tower(
+            partial(image_tower, checkpoint, backbone), folder / IMAGE_GRAPH, pictures, int8
+        ),
+        _convert_tower(partial(text_tower, checkpoint), folder / TEXT_GRAPH, sentences, int8),
+    ]
+    np.save(folder / MEANS, means)
+
+
+def _adopt(inputs: InputFormat, source: Path, folder: Path) -> None:
+    _save(inputs, folder)
+    write_tokenizer(source, folder)
+    runtime = ready.ReadyRuntime(folder)
+    with ready.explained(source):
+        images = [
+            runtime.images(_pixels(inputs, p))[0] for p in calibration.pictures().to_calibrate
+        ]
+        texts = [runtime.texts(one)[0] for one in _sentences(inputs, folder).to_calibrate]
+        np.save(
+            folder / MEANS, np.stack([unit(np.vstack(x)).mean(axis=0) for x in (images, texts)])
+        )
+
+
+def _convert_tower(
+    write: Callable[[Calibration, Path], Written],
+    path: Path,
+    samples: calibration.Samples,
+    int8: bool,
+) -> Floats:
+    """Returns its samples' mean embedding. If int8 would move it too far, it stays in float."""
+
+    def save(seen: Calibration) -> None:
+        graph, *outputs = write(seen, path)
+        graph.save(*outputs)
+
+    graph, pooled, _ = write({}, path)
+    moments = [
+        graph.op("ReduceMean", power, axes=[0], keepdims=0)
+        for x in graph.watched.values()
+        for power in (x, graph.op("Mul", x, x))
+    ]
+    graph.save(pooled, *moments)
+    runs = _run(path, samples.to_calibrate + samples.to_check)
+    expected, calibrated = unit(np.vstack([run[0] for run in runs])), len(samples.to_calibrate)
+    averages = [np.mean(each, axis=0) for each in zip(*runs[:calibrated], strict=True)][1:]
+    seen = {
+        name: (mean, np.sqrt((square - mean**2).clip(0)))
+        for name, mean, square in zip(graph.watched, averages[::2], averages[1::2], strict=True)
+    }
+    save(seen if int8 else {})
+    if int8:
+        got = unit(np.vstack([run[0] for run in _run(path, samples.to_check)]))
+        if not (expected[calibrated:] * got).sum(axis=1).mean() >= MIN_INT8_COSINE:
+            log.info("This backbone's %s tower is inaccurate in int8; using float32.", path.stem)
+            save({})
+    return np.asarray(expected.mean(axis=0))
+
+
+def _run(path: Path, feeds: list[Feed]) -> list[list[Floats]]:
+    session = open_session(path)
+    return [session.run(None, feed) for feed in feeds]
+
+
+def _sentences(inputs: InputFormat, folder: Path) -> calibration.Samples:
+    with closing(Tokenizer(folder, inputs, bulk=False)) as tokenize:
+        return calibration.sentences().map(lambda one: tokenize([one]))
+
+
+def _pixels(inputs: InputFormat, picture: Any) -> Floats:
+    return inputs.normalise(inputs.resize(picture)[None])
+
+
+def _save(inputs: InputFormat, folder: Path) -> None:
     (folder / INPUT_FORMAT).write_text(json.dumps(asdict(inputs)))
-    if backbone.reads_text:
-        write_tokenizer(source, folder)
-        _convert_towers(model, inputs, folder, int8, tuned)
-    else:
-        write_resnet(model, inputs.side, folder / IMAGE_GRAPH, tuned)
 
 
-def _convert_towers(model: Any, inputs: InputFormat, folder: Path, int8: bool, tuned: int) -> None:
-    """A tower that int8 would move too far from the original stays in float."""
-    words = model.text_model.embeddings.token_embedding.weight
-    np.save(folder / WORD_TABLE, words.detach().half().numpy())
-    tokenize, original = Tokenizer(folder, inputs, bulk=False), TorchRuntime(model, "cpu")
-
-    def embed_pictures(runtime: Runtime, pictures: list[Any]) -> Floats:
-        return unit(runtime.images(inputs.normalise(np.stack([*map(inputs.resize, pictures)])))[0])
-
-    def embed_sentences(runtime: Runtime, sentences: list[Any]) -> Floats:
-        return unit(runtime.texts(tokenize(sentences))[0])
-
-    def convert_tower(
-        tower: Any,
-        write: Callable[[Any, Calibration, Path], None],
-        path: Path,
-        embed: Callable[[Runtime, list[Any]], Floats],
-        samples: calibration.Samples,
-    ) -> Floats:
-        """Write the tower's graph, and return its samples' mean embedding."""
-        with calibration.observe(tower) as seen:
-            calibrated = embed(original, samples.to_calibrate)
-        expected = embed(original, samples.to_check)
-        write(model, seen if int8 else {}, path)
-        if int8:
-            cosines = (expected * embed(OnnxRuntime(folder), samples.to_check)).sum(axis=1)
-            if not cosines.mean() >= MIN_INT8_COSINE:
-                log.info(
-                    "This backbone's %s tower is inaccurate in int8; using float32.", path.stem
-                )
-                write(model, {}, path)
-        return np.asarray(np.vstack([calibrated, expected]).mean(axis=0))
-
-    image_mean = convert_tower(
-        model.vision_model,
-        partial(write_image_tower, tuned_blocks=tuned),
-        folder / IMAGE_GRAPH,
-        embed_pictures,
-        calibration.pictures(),
-    )
-    text_mean = convert_tower(
-        model.text_model,
-        write_text_tower,
-        folder / TEXT_GRAPH,
-        embed_sentences,
-        calibration.sentences(),
-    )
-    np.save(folder / MEANS, [image_mean, text_mean])
+def _write_words(checkpoint: Checkpoint, path: Path) -> None:
+    """A few rows at a time: the table is most of the model."""
+    shape = tuple(checkpoint.weights.shape(_WORDS))
+    with path.open("wb") as file:
+        header = {"descr": "<f2", "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        for span in spans(shape[0], 20_000):
+            file.write(checkpoint.weights.rows(_WORDS, span).astype("<f2").tobytes())

@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from hxman import environment
 from hxman.arrays import Floats, Pixels, spans, unit
-from hxman.encoders.backbone import Backbone
+from hxman.encoders.backbone import RECORD, Backbone
 from hxman.encoders.inputs import InputFormat
 from hxman.encoders.runtimes import (
     INPUT_FORMAT,
@@ -28,7 +28,7 @@ from hxman.features import Blocks, Encoded
 from hxman.progress import log
 from hxman.text import digest
 
-CONVERSION_VERSION = 3
+CONVERSION_VERSION = 4
 _LONG_TEXTS_NAMED = 3
 
 Input = TypeVar("Input")
@@ -61,6 +61,7 @@ class Encoder:
     def tuned_blocks(self) -> Blocks:
         from hxman.encoders.last_blocks import weights_of
 
+        self.prepare()  # It refuses too many.
         return weights_of(self.backbone.load(), self.backbone.tuned_blocks)
 
     def encode_images(self, resized: Sequence[Pixels]) -> list[Encoded]:
@@ -88,9 +89,17 @@ class Encoder:
     def _in_batches(
         self, encode: Callable[[Sequence[Input]], Iterable[Encoded]], inputs: Sequence[Input]
     ) -> list[Encoded]:
-        batches = [inputs[span] for span in spans(len(inputs), self._runtime.batch_size)]
-        with ThreadPoolExecutor(self._runtime.workers) as threads:
-            return list(chain.from_iterable(threads.map(encode, batches)))
+        def encode_all() -> list[Encoded]:
+            if (
+                isinstance(vars(self).get("_runtime"), TorchRuntime)
+                and environment.has_gpu_failed()
+            ):
+                del self._runtime
+            batches = [inputs[span] for span in spans(len(inputs), self._runtime.batch_size)]
+            with ThreadPoolExecutor(self._runtime.workers) as threads:
+                return list(chain.from_iterable(threads.map(encode, batches)))
+
+        return environment.on_gpu_or_else_cpu(encode_all) if self._bulk else encode_all()
 
     def warn_of_cut(self, text: str) -> None:
         log.warning('Only the first %d tokens of "%.50s..." are read.', self.inputs.window, text)
@@ -104,6 +113,10 @@ class Encoder:
 
     @cached_property
     def _runtime(self) -> Runtime:
+        if (self._folder / RECORD).exists():
+            from hxman.encoders.ready import ReadyRuntime
+
+            return ReadyRuntime(self._folder, bulk=self._bulk)
         if self._bulk and (device := environment.device()) != "cpu":
             return TorchRuntime(self.backbone.load(), device, self.backbone.tuned_blocks)
         return OnnxRuntime(self._folder, bulk=self._bulk)

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -28,19 +28,15 @@ class InputFormat:
     pad_token: str = ""
 
     @staticmethod
-    def of(config: Any, folder: Path, side: int | None = None) -> "InputFormat":
-        """Read it from a transformers configuration and the checkpoint's folder."""
+    def of(folder: Path, side: int, crop: bool = False, window: int = 0) -> "InputFormat":
+        """The rest comes from a checkpoint's folder. With no `window` it reads no text."""
         images = json.loads((folder / "preprocessor_config.json").read_bytes())
         colours = images["resample"], images["image_mean"], images["image_std"]
-        if side:
-            return InputFormat(side, False, *colours)
+        if not window:
+            return InputFormat(side, crop, *colours)
         pad = json.loads((folder / "tokenizer_config.json").read_bytes())["pad_token"]
         return InputFormat(
-            config.vision_config.image_size,
-            config.model_type == "clip",
-            *colours,
-            window=config.text_config.max_position_embeddings,
-            pad_token=pad["content"] if isinstance(pad, dict) else pad,
+            side, crop, *colours, window, pad["content"] if isinstance(pad, dict) else pad
         )
 
     def resize(self, image: "Image") -> Pixels:

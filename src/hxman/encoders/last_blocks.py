@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hxman.encoders.graph import constant
-from hxman.errors import HxmanError
+from hxman.arrays import Floats
 from hxman.features import Blocks
 
 
@@ -19,9 +18,7 @@ def image_blocks(model: Any) -> list[Any]:
 
 
 def last_blocks(model: Any, count: int) -> list[Any]:
-    if count > len(blocks := image_blocks(model)):
-        raise HxmanError(f"This backbone has {len(blocks)} blocks; set tuned_blocks no higher.")
-    return blocks[len(blocks) - count :]
+    return image_blocks(model)[-count:] if count else []
 
 
 def weights_of(model: Any, count: int) -> Blocks:
@@ -47,9 +44,9 @@ def _convolution(conv: Any, norm: Any) -> Blocks:
     """The batch norm keeps its statistics, or a code would depend on its neighbours in a batch."""
     scale = norm.weight / (norm.running_var + norm.eps).sqrt()
     return {
-        "weight": constant(conv.weight),
-        "scale": constant(scale),
-        "bias": constant(norm.bias - scale * norm.running_mean),
+        "weight": _numbers(conv.weight),
+        "scale": _numbers(scale),
+        "bias": _numbers(norm.bias - scale * norm.running_mean),
         "stride": np.array(conv.stride[:1]),
     }
 
@@ -68,9 +65,13 @@ def _attending(block: Any, model: Any) -> dict[str, Blocks]:
         "last": model.vision_model.post_layernorm,
     }
     parts: dict[str, Blocks] = {
-        name: {"weight": constant(layer.weight), "bias": constant(layer.bias)}
+        name: {"weight": _numbers(layer.weight), "bias": _numbers(layer.bias)}
         for name, layer in layers.items()
     }
     parts["query"]["heads"] = np.array([config.num_attention_heads])
     parts["expand"]["quick"] = np.array([config.hidden_act == "quick_gelu"], int)
     return parts
+
+
+def _numbers(parameter: Any) -> Floats:
+    return np.asarray(parameter.detach().numpy(), np.float32)

@@ -45,31 +45,33 @@ class OnnxRuntime:
         return pooled, regions
 
     def texts(self, tokens: TokenIds) -> tuple[Floats, Floats]:
+        pooled, states = self._text_session.run(None, self.text_feed(tokens))
+        return pooled, states
+
+    def text_feed(self, tokens: TokenIds) -> dict[str, Any]:
         # The word table is most of the model, and a text needs a few rows of it. A new map lets
         # go of the last text's pages; the old one serves if the cache was deleted meanwhile.
         if (table := self._folder / WORD_TABLE).exists() or self._words is None:
             self._words = np.load(table, mmap_mode="r")
-        words = self._words[tokens.ids].astype(np.float32)
-        pooled, states = self._text_session.run(None, {"words": words, "last": tokens.lengths - 1})
-        return pooled, states
+        return {"words": self._words[tokens.ids].astype(np.float32), "last": tokens.lengths - 1}
 
     @cached_property
     def _image_session(self) -> Any:
-        return _open_session(self._folder / IMAGE_GRAPH, self._threads)
+        return open_session(self._folder / IMAGE_GRAPH, self._threads)
 
     @cached_property
     def _text_session(self) -> Any:
-        return _open_session(self._folder / TEXT_GRAPH, self._threads)
+        return open_session(self._folder / TEXT_GRAPH, self._threads)
 
 
-def _open_session(graph: Path, threads: int) -> Any:
+def open_session(graph: Path, threads: int | None = None) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Read when the library loads.
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = threads or environment.cores()
     # Spinning threads would take the cores from the scan and from other searches.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

@@ -41,6 +41,11 @@ class Tokenizer:
         self._is_whole = bulk or not (folder / _OUTLINE).exists()
         self._lock = threading.Lock()
 
+    def close(self) -> None:
+        """Windows cannot rename a folder in which a file is open."""
+        if tokens := vars(self).pop("_tokens", None):
+            tokens.close()
+
     def __call__(self, texts: Sequence[str]) -> TokenIds:
         encodings = [self._encode(text) for text in texts]
         return TokenIds(
@@ -99,7 +104,8 @@ class Tokenizer:
     @cached_property
     def _tokens(self) -> sqlite3.Connection:
         """It stays open, so that a running server outlives the deletion of the cache."""
-        return sqlite3.connect(self._folder / _TOKENS, check_same_thread=False)
+        uri = f"{(self._folder / _TOKENS).absolute().as_uri()}?immutable=1"
+        return sqlite3.connect(uri, check_same_thread=False, uri=True)
 
     def _build(self, description: str) -> Any:
         import tokenizers
