@@ -2,6 +2,7 @@ PYTHON ?= python3
 NODES ?= 3
 BIN := .venv/bin
 AVX2 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma,+bmi,+popcnt FAISS_SIMD_LEVEL=AVX2
+BENCHMARKS := whole_search catalogue indexing first_minute install start_up growth duplicates serving
 
 .PHONY: setup demo test bench cluster cluster-stop bench-cluster
 
@@ -27,7 +28,7 @@ bench: setup
 	$(BIN)/python benchmarks/scan.py $(DATA)
 	if grep -qs avx512 /proc/cpuinfo; then $(AVX2) $(BIN)/python benchmarks/scan.py; fi
 	$(BIN)/python benchmarks/hundred_million.py
-	for name in $(if $(DATA),whole_search indexing start_up growth serving); do \
+	for name in $(if $(DATA),$(BENCHMARKS)); do \
 		$(BIN)/python benchmarks/$$name.py $(DATA) || exit; done
 
 cluster: setup

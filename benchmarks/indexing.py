@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import products
 import stand_ins
 import torch
 import transformers
@@ -74,6 +75,7 @@ def main():
     os.environ["HXMAN_DEVICE"] = "cpu"
     paths = list(Pairs.read(data / "flickr8k/test.csv").image_paths().values())
     print_header("photos", "path", "a second", "times faster", "mean cosine to transformers")
+    print_row("", "the matrix products alone", products.photos_a_second(PHOTOS), "", "")
     with tempfile.TemporaryDirectory(dir=work) as scratch:
         for name, size in SIZES.items():
             folder = write_photos(paths[:PHOTOS], size, Path(scratch) / name)

@@ -1,4 +1,4 @@
-"""The server on loopback, with 100,000 items: one client alone, then 32 while indexing runs."""
+"""The server on loopback, with 100,000 items: one client, eight, then 32 while indexing runs."""
 
 import shutil
 import statistics
@@ -41,6 +41,21 @@ def alone(client, texts):
     print_row(encoding, searching, searching / encoding)
 
 
+def together(client, texts):
+    """The limit is the encoder's own rate, in batches on all cores."""
+
+    def rate(clients, own):
+        with ThreadPoolExecutor(clients) as threads:
+            answers = threads.map(lambda text: client.get("api/search", params={"q": text}), own)
+            return len(own) / seconds(lambda: [answer.raise_for_status() for answer in answers])
+
+    (encode := Encoder(Backbone.named(), bulk=True).encode_texts)(texts[:8])
+    one, eight = rate(1, texts[::2]), rate(8, texts[1::2])
+    limit = len(texts) / seconds(encode, texts)
+    print_header("a second: 1 client", "8 clients", "ratio", "the encoder alone, in batches")
+    print_row(one, eight, eight / one, limit)
+
+
 def under_load(client, texts, server):
     deadline, before = time.monotonic() + SECONDS, client.get("api/info").json()["images"]
 
@@ -77,8 +92,9 @@ def main():
             address = running[0].stdout.readline().split()[2].decode()
             client = httpx.Client(base_url=address, timeout=120, trust_env=False)
             alone(client, texts[:60])
+            together(client, texts[60:380])
             running.append(psutil.Popen([*HXMAN, "index", data / "mirflickr", here]))
-            under_load(client, texts[60:], running[0])
+            under_load(client, texts[380:], running[0])
             assert running[1].poll() is None, "the indexing ended too soon"
         finally:
             for process in running:

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def served(*collections):
+def served(*collections, python=sys.executable):
     named = [f"--collection={collection}" for collection in collections]
-    command = [sys.executable, "-m", "hxman", "serve", "--port=0", *named]
+    command = [python, "-m", "hxman", "serve", "--port=0", *named]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server.stdout.readline().split()[2].partition("?")[0]

@@ -19,9 +19,8 @@ from hxman.encoders.batches import BatchEncoder
 from hxman.encoders.cache import FeatureCache
 from hxman.encoders.encoder import Encoder
 from hxman.encoders.graph import Graph
-from hxman.encoders.inputs import region_weights
 from hxman.encoders.runtimes import TorchRuntime
-from hxman.features import Encoded
+from hxman.features import Encoded, region_weights
 
 TEXTS = ["red", "A photo of a BLUE square 7", "green " * 20]
 

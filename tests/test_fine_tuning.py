@@ -17,6 +17,7 @@ from hxman.encoders.encoder import Encoder
 from hxman.encoders.runtimes import TorchRuntime
 from hxman.features import Features
 from hxman.methods.hxman.blocks import LastBlocks
+from hxman.methods.hxman.runtime import finished_regions
 from hxman.model.examples import encode_pairs
 from hxman.model.file import read_model
 
@@ -37,6 +38,9 @@ def test_the_copied_blocks_finish_what_the_encoder_began(tmp_path, monkeypatch, 
     begun = Features.stack(encoder.encode_images(pixels))
     finished = LastBlocks(encoder.tuned_blocks())(torch.tensor(begun.tokens()[0]))
     np.testing.assert_allclose(finished.detach(), regions, atol=0.01)
+    state = {f"image.blocks.{name}": x for name, x in encoder.tuned_blocks().items()}
+    in_numpy = finished_regions(state, begun.tokens()[0])
+    np.testing.assert_allclose(in_numpy, finished.detach(), atol=1e-4)
     np.testing.assert_allclose(begun.pooled, unit(pooled), atol=1e-3)
     on_torch = TorchRuntime(whole.load(), "cpu", 3).images(normalised)[1]
     np.testing.assert_allclose(on_torch, begun.tokens()[0], atol=0.01)
@@ -46,7 +50,13 @@ def test_the_copied_blocks_finish_what_the_encoder_began(tmp_path, monkeypatch, 
 def test_a_tuned_model_saves_indexes_and_searches(tmp_path, pairs, quick, resnet, preset):
     options = quick | {"settings": quick["settings"] | {"tuned_blocks": 1}}
     if preset == "paper":
-        settings = {"width": 16, "epochs": 6, "text_rate": 0.02, "learning_rate": 0.02}
+        settings = {
+            "width": 16,
+            "epochs": 15,
+            "patience": 15,
+            "text_rate": 0.02,
+            "learning_rate": 0.02,
+        }
         settings |= {"starting_spread": 0.2, "tuned_blocks": 2}
         options |= {"backbone": resnet, "image_size": 64, "settings": settings}
     hxman.train(pairs, tmp_path / "m", preset=preset, **options)
@@ -61,7 +71,7 @@ def test_a_tuned_model_saves_indexes_and_searches(tmp_path, pairs, quick, resnet
         hits = collection.search("a green square", k=5, mode=mode, words=False)
         assert {colour_of(int(hit.fields["sku"][1:])) for hit in hits} == {"green"}
         hits = collection.search(image=tmp_path / "images/62.png", k=5, mode=mode)
-        assert all("blue" in hit.text for hit in hits)
+        assert [hit.text for hit in hits if "blue" not in hit.text] == []
 
 
 def test_the_pooled_vector_stays_frozen_and_tokens_are_cached_apart(pairs, backbone):

@@ -5,6 +5,7 @@ from itertools import count
 import numpy as np
 import pytest
 import torch
+from networks import network_of
 from toy_features import CLASSES, IMAGES, QUICK, TEXTS, create, features, held_out_map
 
 from hxman import methods
@@ -13,7 +14,7 @@ from hxman.methods.base import Session
 from hxman.methods.examples import Examples, Validation
 from hxman.methods.hxman import label_codes
 from hxman.methods.hxman.feedback import fit_feedback, with_feedback
-from hxman.methods.hxman.text_numpy import project_texts
+from hxman.methods.hxman.runtime import Pass
 from hxman.metrics.evaluator import score_codes
 from hxman.metrics.relevance import Relevance
 
@@ -32,12 +33,21 @@ def last_epoch_wins(monkeypatch):
 
 @pytest.mark.usefixtures("last_epoch_wins")
 @pytest.mark.parametrize(
-    ("gate", "labels"), [("on", CLASSES), ("on", None), ("add", CLASSES), ("off", CLASSES)]
+    ("ablation", "labels"),
+    [
+        ({}, CLASSES),
+        ({}, None),
+        ({"gate": "add"}, CLASSES),
+        ({"gate": "off", "gru": "off"}, CLASSES),
+    ],
 )
-def test_numpy_and_torch_code_texts_alike(gate, labels):
-    method = create("hxman", gate=gate).fit(IMAGES, TEXTS, labels)
-    in_numpy, network = project_texts(method.state, method.settings, TEXTS), method._network
-    np.testing.assert_allclose(in_numpy, network.project(network.text, TEXTS), atol=1e-5)
+def test_numpy_and_torch_code_alike(ablation, labels):
+    method = create("hxman", **ablation).fit(IMAGES, TEXTS, labels)
+    network = network_of(method)
+    for modality, items in ("image", IMAGES), ("text", TEXTS):
+        in_numpy = Pass(method.state, method.settings, modality, items).values()
+        in_torch = network.project(getattr(network, modality), items)
+        np.testing.assert_allclose(in_numpy, in_torch, atol=1e-5)
 
 
 def test_the_image_branch_follows_the_equations(hx_man):
@@ -91,7 +101,7 @@ def test_the_image_branch_follows_the_equations(hx_man):
 )
 def test_every_part_is_in_the_path_to_the_codes_unless_it_is_ablated(labels, ablation, absent):
     whole, network = (
-        create("hxman", **x).fit(IMAGES, TEXTS, labels)._network for x in ({}, ablation)
+        network_of(create("hxman", **x).fit(IMAGES, TEXTS, labels)) for x in ({}, ablation)
     )
     network.zero_grad()
     for branch, items in (network.image, IMAGES), (network.text, TEXTS):
@@ -189,7 +199,7 @@ def test_codes_of_many_classes_know_which_are_alike():
     for method in fitted, fitted.shortened(16):
         codes = method.encode_images(images.take(new)), method.encode_texts(texts.take(new))
         assert score_codes(*codes, Relevance(classes[new] // 2, classes[new] // 2)).map > 0.9
-    network = method._network
+    network = network_of(method)
     in_torch = network.project(network.text, texts)
     np.testing.assert_allclose(method.project_texts(texts), in_torch, atol=1e-4)
 
@@ -197,7 +207,7 @@ def test_codes_of_many_classes_know_which_are_alike():
 def test_codes_learned_from_pairs_have_one_length_and_are_rounded_with_feedback():
     method = methods.create("hxman", 64, **QUICK["hxman"]).fit(IMAGES, TEXTS)
     assert method.lengths() == [64]
-    plain = project_texts(method.state, method.settings, TEXTS)
+    plain = Pass(method.state, method.settings, "text", TEXTS).values()
     assert 0 < np.mean(np.sign(plain) != np.sign(method.project_texts(TEXTS))) < 0.4
 
 

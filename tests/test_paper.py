@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from networks import network_of
 from tiny import colour_of, write_pairs, write_resnet, write_rows
 
 import hxman
@@ -143,7 +144,10 @@ def test_a_collection_moves_to_it_and_back(tmp_path, pairs, backbone, paper_mode
 
 def test_numpy_and_torch_read_words_alike(paper_model):
     model = read_model(paper_model)
-    texts, network = model.vocabulary.features(["red photo 3", "?", "blue"]), model.method._network
+    texts, network = (
+        model.vocabulary.features(["red photo 3", "?", "blue"]),
+        network_of(model.method),
+    )
     np.testing.assert_allclose(
         model.method.project_texts(texts), network.project(network.text, texts), atol=1e-5
     )

@@ -8,6 +8,7 @@ from typing import TypeVar
 Choice = TypeVar("Choice")
 
 _NOT_IN_SLIM = "gensim", "matplotlib", "pymatreader", "scipy", "sklearn", "torch", "transformers"
+_LIMITS = {"gensim": " (on Python 3.13 or older)", "torch": " (on any machine but an Intel Mac)"}
 
 
 class HxmanError(Exception):
@@ -41,8 +42,8 @@ def needing_full_install() -> Iterator[None]:
         if (name := (error.name or "").partition(".")[0]) not in _NOT_IN_SLIM:
             raise
         raise HxmanError(
-            f"Training and comparing methods need {name}, which is not installed; "
-            "in a clone of hxman, run pip install . for the full version."
+            f"Training and comparing methods need {name}{_LIMITS.get(name, '')}, which is not "
+            "installed; in a clone of hxman, run pip install . for the full version."
         ) from error
 
 

@@ -22,6 +22,16 @@ Blocks = dict[str, NDArray[Any]]
 """The weights of a backbone's last blocks."""
 
 
+def region_weights(patches: int) -> Floats:
+    """The matrix that averages a square of patches to 7 x 7, as adaptive pooling does."""
+    side = round(patches**0.5)
+    along = np.zeros((REGION_GRID, side), np.float32)
+    for cell, row in enumerate(along):
+        start, stop = cell * side // REGION_GRID, -(-(cell + 1) * side // REGION_GRID)
+        row[start:stop] = 1 / (stop - start)
+    return np.asarray(np.kron(along, along), np.float32)
+
+
 def opposite(modality: Modality) -> Modality:
     return "text" if modality == "image" else "image"
 

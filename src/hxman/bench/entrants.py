@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from importlib.metadata import version
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
-from hxman import methods
+from hxman import __version__, methods
 from hxman.arrays import Codes, Floats, Ints, pack_signs
 from hxman.bench.ablations import ABLATIONS, PAPER_CANDIDATES, STATED
 from hxman.bench.entrant import Entrant, Fitted
@@ -32,7 +31,7 @@ class BuiltIn:
         self._candidates = PAPER_CANDIDATES if is_paper else self._example.candidates
         tried = self._candidates if tune else ()
         self.name = self._method = name
-        self.recipe = repr((version("hxman"), self._example.settings, sorted(settings), tried))
+        self.recipe = repr((__version__, self._example.settings, sorted(settings), tried))
         self._settings, self._tune = settings, tune
         self.tuned_blocks = self._example.tuned_blocks if self._example.needs_tokens else None
 

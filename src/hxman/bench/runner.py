@@ -6,11 +6,11 @@ import shutil
 import time
 import traceback
 from collections.abc import Mapping, Sequence
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
+from hxman import __version__
 from hxman import methods as registry
 from hxman.bench import entrants, scoring, splits
 from hxman.bench.ablations import STATED
@@ -136,7 +136,7 @@ def _settle(
         ways = outcome["scores"]["single"].values()
         log.info("%s: mAP %.3f / %.3f", title, *(way["map"] for way in ways))
     if not (earlier and "error" in outcome):  # Scores at other cut-offs are still good.
-        folder.save(run | outcome | {"hxman": version("hxman")})
+        folder.save(run | outcome | {"hxman": __version__})
     return "error" not in outcome
 
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hxman.arrays import Floats, Pixels
-from hxman.features import REGION_GRID
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -52,13 +51,3 @@ class InputFormat:
         mean, std = np.array(self.mean, np.float32), np.array(self.std, np.float32)
         scaled = (pixels / np.float32(255) - mean) / std
         return np.ascontiguousarray(scaled.transpose(0, 3, 1, 2))
-
-
-def region_weights(patches: int) -> Floats:
-    """The matrix that averages a square of patches to 7 x 7, as adaptive pooling does."""
-    side = round(patches**0.5)
-    along = np.zeros((REGION_GRID, side), np.float32)
-    for cell, row in enumerate(along):
-        start, stop = cell * side // REGION_GRID, -(-(cell + 1) * side // REGION_GRID)
-        row[start:stop] = 1 / (stop - start)
-    return np.asarray(np.kron(along, along), np.float32)

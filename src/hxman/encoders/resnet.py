@@ -7,8 +7,8 @@ import numpy as np
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.checkpoint import Checkpoint, Weights
 from hxman.encoders.graph import Graph
-from hxman.encoders.inputs import region_weights
 from hxman.errors import HxmanError
+from hxman.features import region_weights
 
 _STAGES, _STRIDE = 4, 32
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from hxman import environment
 from hxman.arrays import Floats
-from hxman.encoders.inputs import region_weights
 from hxman.encoders.tokenizer import TokenIds
+from hxman.features import region_weights
 
 # The files of a converted backbone.
 IMAGE_GRAPH, TEXT_GRAPH, WORD_TABLE = "image.onnx", "text.onnx", "words.npy"

@@ -10,8 +10,8 @@ import numpy as np
 
 from hxman.encoders.backbone import Backbone, fewer_patches
 from hxman.encoders.checkpoint import Checkpoint
-from hxman.encoders.inputs import region_weights
 from hxman.encoders.transformer import Calibration, Transformer, linear_of
+from hxman.features import region_weights
 
 Written = tuple[Transformer, str, str]
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hxman.arrays import Codes, Floats, multi_hot, pack_signs
+from hxman.environment import on_gpu_or_else_cpu
 from hxman.errors import HxmanError, whole_number
 from hxman.features import Features, Modality
 from hxman.methods.examples import Examples, Validation
@@ -130,7 +131,7 @@ class Method(ABC):
     def learn(self, examples: Examples, session: Session | None = None) -> None:
         if self.needs_labels and examples.labels is None:
             raise HxmanError(f"The method {self.name} learns from labels; give it some.")
-        self._learn(examples, session or Session())
+        on_gpu_or_else_cpu(lambda: self._learn(examples, session or Session()))
 
     def _encode(self, modality: Modality, features: Features | ArrayLike) -> Codes:
         self.check_binary()

@@ -50,14 +50,16 @@ class LastBlocks(nn.Module):
     def _attending(self, block: int, x: Tensor) -> Tensor:
         heads, normed = self._numbers[f"{block}-query-heads"], self._norm(f"{block}-before", x)
         query, key, value = (
-            self._linear(f"{block}-{layer}", normed).unflatten(2, (heads, -1)).transpose(1, 2)
+            self._linear(f"{block}-{layer}", normed).view(*x.shape[:2], heads, -1).transpose(1, 2)
             for layer in ("query", "key", "value")
         )
         attended = functional.scaled_dot_product_attention(query, key, value)
         x = x + self._linear(f"{block}-out", attended.transpose(1, 2).flatten(2))
         hidden = self._linear(f"{block}-expand", self._norm(f"{block}-between", x))
-        is_quick = self._numbers[f"{block}-expand-quick"]
-        hidden = hidden * torch.sigmoid(1.702 * hidden) if is_quick else functional.gelu(hidden)
+        if self._numbers[f"{block}-expand-quick"]:
+            hidden = hidden * torch.sigmoid(1.702 * hidden)
+        else:
+            hidden = functional.gelu(hidden, approximate="tanh")
         return x + self._linear(f"{block}-shrink", hidden)
 
     def _convolution(self, layer: str, x: Tensor) -> Tensor:
@@ -79,5 +81,5 @@ class LastBlocks(nn.Module):
 def _as_map(tokens: Tensor) -> Tensor:
     """Channels first. What does not fit in the square is CLIP's class token."""
     side = math.isqrt(tokens.shape[1])
-    square: Tensor = tokens[:, -(side**2) :].unflatten(1, (side, side))
+    square = tokens[:, -(side**2) :].reshape(len(tokens), side, side, -1)
     return square.permute(0, 3, 1, 2)

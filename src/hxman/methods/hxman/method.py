@@ -1,8 +1,6 @@
-"""HX_MAN behind the method contract. Torch is imported only to train, or to code an image."""
+"""HX_MAN behind the method contract. Torch is imported only to train."""
 
 from collections.abc import Mapping
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,11 +10,8 @@ from hxman.features import Features, Modality
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
 from hxman.methods.hxman.feedback import fit_feedback, with_feedback
+from hxman.methods.hxman.runtime import Pass
 from hxman.methods.hxman.settings import PRESETS, DefaultSettings, NetworkSettings, PaperSettings
-from hxman.methods.hxman.text_numpy import project_texts
-
-if TYPE_CHECKING:
-    from hxman.methods.hxman.network import Network
 
 _BATCH_SIZE = 64
 
@@ -50,8 +45,7 @@ class HxMan(Method):
         return short
 
     def attention(self, modality: Modality, features: Features) -> Floats:
-        network = self._network
-        return network.attention(network.image if modality == "image" else network.text, features)
+        return Pass(self.state, self.settings, modality, features).attention
 
     def _learn(self, examples: Examples, session: Session) -> None:
         import torch
@@ -68,25 +62,16 @@ class HxMan(Method):
             self.settings = self.settings.but(nested="on" if recipe is label_recipe else "off")
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(self.seed)
-            self._network = recipe.train(job, self.settings).cpu().eval()
-        self.state = {name: w.numpy() for name, w in self._network.state_dict().items()}
+            network = recipe.train(job, self.settings).cpu()
+        self.state = {name: w.numpy() for name, w in network.state_dict().items()}
         if recipe is pair_recipe:
             images, texts = self.project_images(training.images), self.project_texts(training.texts)
             self.state["image.feedback"] = fit_feedback(images, texts)
             self.state["text.feedback"] = fit_feedback(texts, images)
 
     def _project(self, modality: Modality, features: Features) -> Floats:
-        if modality == "image":
-            values = self._network.project(self._network.image, features)
-        else:
-            values = np.empty((len(features), self.bits), np.float32)
-            for span in spans(len(features), _BATCH_SIZE):
-                values[span] = project_texts(self.state, self.settings, features.take(span))
+        values = np.empty((len(features), self.bits), np.float32)
+        for span in spans(len(features), _BATCH_SIZE):
+            values[span] = Pass(self.state, self.settings, modality, features.take(span)).values()
         feedback = self.state.get(f"{modality}.feedback")
         return values if feedback is None else with_feedback(values, feedback)
-
-    @cached_property
-    def _network(self) -> "Network":
-        from hxman.methods.hxman.network import Network
-
-        return Network.restore(self.state, self.bits, self.settings)

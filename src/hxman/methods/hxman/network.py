@@ -1,7 +1,7 @@
 """The network, in torch. Equations 1 to 9 are here, and the last two in `heads.py`."""
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple, cast
+from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from hxman.arrays import Floats, spans
-from hxman.features import Blocks, Features
+from hxman.features import Features
 from hxman.methods.hxman.blocks import LastBlocks
 from hxman.methods.hxman.heads import Attended, LabelHead, PairHead, PlainHead, Widths
 from hxman.methods.hxman.settings import (
@@ -162,24 +162,6 @@ class Network(nn.Module):
                 else PairHead(widths.pooled, bits, settings, dropout)
             )
 
-    @staticmethod
-    def restore(state: Mapping[str, Floats], bits: int, settings: NetworkSettings) -> "Network":
-        image, text = (
-            Widths(state[f"{branch}.embed.weight"].shape[1], len(state[f"{branch}.mean"]))
-            for branch in ("image", "text")
-        )
-        labels = len(state.get("image.head.from_pooled.bias", ()))
-        with torch.device("meta"):  # No weights are drawn only to be replaced.
-            network = Network(image, text, labels, bits, settings)
-            if labels and "image.head.coder.0.weight" not in state:
-                for branch in network.image, network.text:
-                    cast(LabelHead, branch.head).drop_coder()
-            if settings.tuned_blocks:
-                network.image.blocks = LastBlocks(_blocks_in(state))
-        weights = {name: torch.tensor(state[name]) for name in network.state_dict()}
-        network.load_state_dict(weights, assign=True)
-        return network.eval()
-
     def new_weights(self) -> dict[str, nn.Parameter]:
         """All but those that came from the backbone."""
         return {name: w for name, w in self.named_parameters() if not name.startswith(_OF_BLOCKS)}
@@ -201,20 +183,9 @@ class Network(nn.Module):
         summary = branch.summarise(branch.attention(reading.parts, reading.mask, gate))
         return Attended(summary, reading.pooled, reading.tokens, reading.mask)
 
-    @torch.no_grad()
-    def attention(self, branch: Branch, features: Features) -> Floats:
-        """The weight that `project` gives each region or word."""
-        reading = branch.read(features)
-        gate = self._gate(branch, reading.context, branch.stand_in(reading.context))
-        return branch.attention.weights(reading.parts, reading.mask, gate)[..., 0].cpu().numpy()
-
     def _gate(self, branch: Branch, own: Tensor, partner: Tensor) -> Tensor:
         """Equation 6, or what an ablation puts in its place."""
         if self._settings.gate != "on":
             return own + partner if self._settings.gate == "add" else own
         opposite, a = self.text if branch is self.image else self.image, self._settings.gate_balance
         return torch.sigmoid(a * branch.gate(own) + (1 - a) * opposite.gate(partner))
-
-
-def _blocks_in(state: Mapping[str, Floats]) -> Blocks:
-    return {n.removeprefix(_OF_BLOCKS): x for n, x in state.items() if n.startswith(_OF_BLOCKS)}

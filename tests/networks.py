@@ -1,0 +1,24 @@
+"""A fitted HX_MAN as the torch network that it was trained as."""
+
+import torch
+
+from hxman.methods.hxman.blocks import LastBlocks
+from hxman.methods.hxman.heads import Widths
+from hxman.methods.hxman.network import Network
+
+
+def network_of(method):
+    state = method.state
+    image, text = (
+        Widths(state[f"{branch}.embed.weight"].shape[1], len(state[f"{branch}.mean"]))
+        for branch in ("image", "text")
+    )
+    labels = len(state.get("image.head.from_pooled.bias", ()))
+    network = Network(image, text, labels, method.bits, method.settings)
+    if labels and "image.head.coder.0.weight" not in state:
+        network.image.head.drop_coder()
+        network.text.head.drop_coder()
+    if blocks := {n.split(".")[2]: x for n, x in state.items() if n.startswith("image.blocks.")}:
+        network.image.blocks = LastBlocks(blocks)
+    network.load_state_dict({name: torch.tensor(state[name]) for name in network.state_dict()})
+    return network.eval()
