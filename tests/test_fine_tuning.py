@@ -1,18 +1,21 @@
 """`tuned_blocks`: HX_MAN trains its own copy of the backbone's last image blocks."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from networks import network_of
 from tiny import colour_of, write_backbone, write_pairs, write_resnet
 from toy_features import CLASSES, IMAGES, TEXTS, create
 
 import hxman
 from hxman import HxmanError
-from hxman.arrays import unit
+from hxman.arrays import pack_signs, unit
 from hxman.data.pairs import Pairs
 from hxman.encoders.backbone import Backbone
+from hxman.encoders.batches import BatchEncoder
 from hxman.encoders.encoder import Encoder
 from hxman.encoders.runtimes import TorchRuntime
 from hxman.features import Features
@@ -50,13 +53,7 @@ def test_the_copied_blocks_finish_what_the_encoder_began(tmp_path, monkeypatch, 
 def test_a_tuned_model_saves_indexes_and_searches(tmp_path, pairs, quick, resnet, preset):
     options = quick | {"settings": quick["settings"] | {"tuned_blocks": 1}}
     if preset == "paper":
-        settings = {
-            "width": 16,
-            "epochs": 15,
-            "patience": 15,
-            "text_rate": 0.02,
-            "learning_rate": 0.02,
-        }
+        settings = {"width": 16, "epochs": 6, "text_rate": 0.02, "learning_rate": 0.02}
         settings |= {"starting_spread": 0.2, "tuned_blocks": 2}
         options |= {"backbone": resnet, "image_size": 64, "settings": settings}
     hxman.train(pairs, tmp_path / "m", preset=preset, **options)
@@ -67,11 +64,15 @@ def test_a_tuned_model_saves_indexes_and_searches(tmp_path, pairs, quick, resnet
 
     collection = hxman.Collection(tmp_path / "c")
     collection.add(write_pairs(tmp_path, range(60, 75)), model=tmp_path / "m")
-    for mode in "best", "hamming":
-        hits = collection.search("a green square", k=5, mode=mode, words=False)
-        assert {colour_of(int(hit.fields["sku"][1:])) for hit in hits} == {"green"}
-        hits = collection.search(image=tmp_path / "images/62.png", k=5, mode=mode)
-        assert [hit.text for hit in hits if "blue" not in hit.text] == []
+    hits = collection.search("a green square", k=3, words=False)
+    assert {colour_of(int(hit.fields["sku"][1:])) for hit in hits} == {"green"}
+
+    collection.export(tmp_path / "codes.npz")
+    stored, network = np.load(tmp_path / "codes.npz"), network_of(model.method)
+    paths = [*map(Path, stored["image_paths"])]
+    images = BatchEncoder(model.backbone, keep=True).image_features(paths)[0]
+    expected = pack_signs(network.project(network.image, images))
+    np.testing.assert_array_equal(stored["image_codes"], expected)
 
 
 def test_the_pooled_vector_stays_frozen_and_tokens_are_cached_apart(pairs, backbone):

@@ -1,6 +1,9 @@
 """A path that can name nothing gets one sentence, wherever it is given."""
 
+from pathlib import Path
+
 import pytest
+from tiny import write_pairs
 
 import hxman
 from hxman import HxmanError, environment
@@ -13,7 +16,7 @@ USES = {
     "collection": hxman.Collection,
     "source": lambda path: hxman.Collection("c").add(path),
     "pairs": lambda path: hxman.train(path, "m"),
-    "out": lambda path: hxman.train("p.csv", path),
+    "out": lambda path: hxman.train(write_pairs(Path(), range(2)), path),
     "model": read_model,
     "backbone": Backbone.named,
     "query": Term.picture,

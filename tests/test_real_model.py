@@ -72,7 +72,7 @@ def test_training_teaches_words_that_the_backbone_cannot_know(tmp_path, data):
 
     def share_right(model):
         collection.add(write_rows(tmp_path / "new.csv", new), model=model)
-        found = {name: collection.search(f"{name}, model 99", k=4) for name in names.values()}
+        found = {name: collection.search(name, k=4, words=False) for name in names.values()}
         return np.mean([called[hit.path] == name for name in found for hit in found[name]])
 
     assert share_right("untrained") < 0.6

@@ -14,14 +14,15 @@ import numpy as np
 from hxman.arrays import Codes, Ints, Vectors
 from hxman.index.layout import ID_BITS, LANES, NO_CANDIDATE, Mask, Tables
 
-_MOST_BYTES = 40_000_000
-CALLS_OF_A_SEARCH = 8
+_MOST_BYTES, _BYTES_OF_A_CALL = 40_000_000, 10_000_000
+CALLS_OF_A_SEARCH = 24
+"""With words and a trained model. A large call counts as several."""
 _calls: Counter[Callable[..., Any]] = Counter()
 
 
 def quickest(plain: Callable[..., Ints], bytes_read: int) -> Callable[..., Ints]:
     """One of the functions below, or the kernel of its name."""
-    _calls[plain] += 1
+    _calls[plain] += 1 + bytes_read // _BYTES_OF_A_CALL
     if _calls[plain] <= CALLS_OF_A_SEARCH and bytes_read <= _MOST_BYTES:
         return plain
     kernel: Callable[..., Ints] = getattr(import_module("hxman.index.kernels"), plain.__name__)

@@ -20,6 +20,8 @@ _FOLDS, _MOST_IN_A_FOLD, _ENOUGH_JUDGES = 5, 1000, 1000
 _PAIRINGS, _HUBS = (0.0, 0.025, 0.05, 0.1, 0.2, 0.4, 0.8), (0.0, 0.3, 0.5, 0.7)
 _HEATS = (0.125, 0.18, 0.25, 0.35, 0.5, 1, 2)
 _USUAL_HUB_QUANTILE, _FAMILIAR_QUANTILE = 0.3, 0.05
+# Texts from one template are nearly copies of each other, and a user's query is not.
+_SURELY_FAMILIAR, _LEAST_RAMP = 0.88, 0.03
 
 
 def choose_weights(examples: Examples, seed: int) -> Weights:
@@ -85,7 +87,8 @@ def calibrated(scorer: Scorer, new: Examples) -> Scorer:
         usual = np.quantile(scorer.appeal(modality, own), [_USUAL_HUB_QUANTILE])
         low, middle = np.quantile(scorer.familiarity(modality, own), [_FAMILIAR_QUANTILE, 0.5])
         state[f"{modality}.usual_hubness"] = usual.astype(np.float32)
-        state[f"{modality}.familiar"] = np.array([low - max(middle - low, 0.01), low], np.float32)
+        known, ramp = min(low, _SURELY_FAMILIAR), max(middle - low, _LEAST_RAMP)
+        state[f"{modality}.familiar"] = np.array([known - ramp, known], np.float32)
     scorer = replace(scorer, state=state)
     images, texts = _trusted(scorer, new)
     cosines, raw = texts.embeddings @ images.embeddings.T, scorer.scores(texts, images)
