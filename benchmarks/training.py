@@ -87,17 +87,23 @@ def maps(score, asked, among, relevances):
     ]
 
 
+def code_maps(images, texts, right):
+    return [score_codes(images, texts, right[0]).map, score_codes(texts, images, right[1]).map]
+
+
 def shop(data):
     file, test = data / "shop/train.csv", examples_of(data / "shop/test.csv")
     models = {
-        "3,000 pairs": trained(file, slice(None), bits=32),
-        "300 pairs": trained(file, slice(300), bits=32),
+        "3,000 pairs": trained(file, slice(None)),
+        "300 pairs": trained(file, slice(300)),
     }
     print("Untrained:", float_recalls(test))
     rows = {name: [recall_gains(m, test), free_text_gain(m, data)] for name, m in models.items()}
     print_table(["shop", "Recall@1", "free text"], rows, "+.1f")
     rows = {name: by_label(model, data) for name, model in models.items()}
-    print_table(["shop", "default search", "codes", "linear heads", "names"], rows, ".3f")
+    print_table(
+        ["shop", "default search", "64 bits", "32 bits", "linear heads", "names"], rows, ".3f"
+    )
 
 
 def by_label(model, data):
@@ -116,7 +122,7 @@ def by_label(model, data):
     named = Relevance(common[:, None] == np.arange(len(names)), test.image_labels())
     return [
         maps(model.scores, *[vectors(model, test)] * 2, right),
-        [score_codes(*pair, r).map for pair, r in zip((codes, codes[::-1]), right, strict=True)],
+        *(code_maps(*(own[:, :size] for own in codes), right) for size in (8, 4)),
         maps(lambda a, b: a @ b.T, chances, chances, right),
         [score_codes(model.code("text", asked).codes, codes[0], named, [10]).precision_at[10]],
     ]

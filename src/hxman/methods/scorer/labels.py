@@ -11,8 +11,9 @@ from hxman.methods.scorer.scorer import Evidence, Scorer, Weights
 
 _PENALTIES, _MOST_STEPS = (1.0, 0.3, 0.1, 0.03, 0.01, 0.003), 60
 _VALUE_SHARES = (0.0, 0.5, 0.9)
-# A certain label scores as the very best wrong answers do, so a right one still beats it.
-_QUANTILES = (0.999, 0.9995)
+# A certain label scores at most as the very best wrong answers do, so a right one still beats it.
+# Where those are items of the same kind, nearly as good as the right one, it must score less.
+_QUANTILES, _DEVIATIONS_BELOW = (0.999, 0.9995), 1
 _NEGLIGIBLE_MAP, _SOFTNESS, _PARTNERS_WORTH = 0.002, 0.25, 0.5
 
 
@@ -67,9 +68,11 @@ def choose_weights(
 
     wrong = searches(start.weights)[1][~validation.by_partner().relevance()[1].matrix()]
     soft = replace(start.weights, softness=_SOFTNESS * float(wrong.std()) + 1e-6)
-    levels = [replace(soft, label_score=level) for level in np.quantile(wrong, _QUANTILES).tolist()]
-    share = max(_VALUE_SHARES, key=lambda share: worth(replace(levels[0], values=share)))
-    worths = {w: worth(w) for w in (start.weights, *(replace(w, values=share) for w in levels))}
+    high, highest = np.quantile(wrong, _QUANTILES).tolist()
+    low = high - _DEVIATIONS_BELOW * float(wrong.std())
+    share = max(_VALUE_SHARES, key=lambda x: worth(replace(soft, label_score=high, values=x)))
+    levels = [replace(soft, label_score=level, values=share) for level in (low, high, highest)]
+    worths = {weights: worth(weights) for weights in (start.weights, *levels)}
     return next(w for w in worths if worths[w] >= max(worths.values()) - _NEGLIGIBLE_MAP)
 
 
