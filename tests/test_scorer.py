@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.cluster import KMeans
 
 from hxman import methods
 from hxman.arrays import quantise, restore, unit
@@ -82,6 +83,19 @@ def test_labels_alone_leave_the_pairing_unlearned():
     model, new = model_of(pairs_of(600, 2, labelled=True), False), pairs_of(300, 3, labelled=True)
     assert (model.scorer.weights.pairing, model.scorer.weights.hubs) == (0, 0)
     assert label_map(scores(model, new), new) > label_map(cosines(new), new) + 0.4
+
+
+def test_labels_do_not_push_a_partner_from_first_place(data):
+    """Real photos, whose kinds are clusters: each caption has many rivals of its own kind."""
+    stored, sides = np.load(data / "embeddings/flickr8k-train.npz"), []
+    for side, step in ("images", 1), ("texts", 5):
+        whole = stored[side] * stored[f"{side}_scale"] + stored[f"{side}_mean"]
+        sides.append(Features(unit(whole[::step][:1300].astype("f4"))))
+    kinds = KMeans(30, random_state=0).fit_predict(sides[0].pooled)[:, None] == np.arange(30)
+    whole = Examples(*sides, np.arange(1300), kinds)
+    model, new = model_of(whole.take(np.arange(300))), whole.take(np.arange(300, 1300))
+    assert recall(scores(model, new)) > recall(cosines(new)) - 0.01
+    assert label_map(scores(model, new), new) > label_map(cosines(new), new) + 0.02
 
 
 def test_scores_keep_the_cosines_scale():
