@@ -14,7 +14,7 @@ from hxman.encoders import bridge, hub, sentences
 from hxman.encoders.backbone import DEFAULT_BACKBONE, Backbone
 from hxman.encoders.batches import BatchEncoder
 from hxman.features import Encoded
-from hxman.model.file import read_model
+from hxman.model.file import from_bytes, read_model, to_bytes
 from hxman.model.model import Model
 from hxman.model.queries import Term, features_of
 
@@ -43,6 +43,11 @@ def test_which_texts_are_chinese(text, is_chinese):
 def test_models_that_were_trained_without_it_stay_without():
     files = "v1/hxman.model", "v2/pairs.model", "v2/untrained.model", "v3/scorer.model"
     assert [read_model(STORED / f).backbone.bridged for f in files] == [False, False, True, True]
+
+
+def test_a_new_model_without_a_scorer_remembers_that_it_was_trained_with_it():
+    model = replace(read_model(STORED / "v3/scorer.model"), scorer=None)
+    assert from_bytes(to_bytes(model), "m").backbone.bridged
 
 
 def test_without_a_network_the_backbone_reads_alone(monkeypatch, caplog):

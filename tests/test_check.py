@@ -198,3 +198,12 @@ def test_the_room_of_deleted_items_is_reclaimed(tmp_path, collection, monkeypatc
     assert max(sizes) < 1.3 * sizes[0]
     assert [hit[:2] for hit in ranking(collection)] == [hit[:2] for hit in before]
     assert collection.check().repaired == 0
+
+
+@pytest.mark.parametrize("rows", ["postings WHERE term LIKE 'kind%'", "placements"])
+def test_missing_rows_are_damage(tmp_path, collection, rows):
+    before = ranking(collection)
+    with closing(sqlite3.connect(tmp_path / "c.hx/catalogue.sqlite")) as db, db:
+        db.execute(f"DELETE FROM {rows}")
+    assert collection.check().repaired
+    assert ranking(collection) == before

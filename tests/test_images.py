@@ -12,7 +12,7 @@ import pillow_heif
 import pylibjxl
 import pytest
 import tifffile
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 from PIL import ImageFile as PillowFile
 
 from hxman.data import camera_raw, images, jpeg_xl
@@ -361,3 +361,16 @@ except UnreadableImageError as error:
 def test_exif_with_no_header_is_passed_over_in_boxed_formats(kind):
     content = saved(red_left_of_blue(), kind, exif=exif(6, "2015:08:22")).content
     assert_red_above_blue(file_of(content.replace(b"MM\0*", b"junk")).decode(64))
+
+
+def test_sixteen_bit_grey_whose_zero_is_white(tmp_path):
+    levels = np.tile(np.array([0, 65_535], np.uint16).repeat(16), (32, 1))
+    tifffile.imwrite(tmp_path / "a.tif", levels, photometric="miniswhite")
+    seen = np.asarray(ImageFile.read(tmp_path / "a.tif").decode(32))
+    assert seen[0, [0, -1], 0].tolist() == [255, 0]
+
+
+def test_a_png_with_a_long_history(tmp_path):
+    (notes := PngImagePlugin.PngInfo()).add_text("history", "x" * 3_000_000, zip=True)
+    Image.new("RGB", (8, 8), "red").save(tmp_path / "a.png", pnginfo=notes)
+    assert ImageFile.read(tmp_path / "a.png").decode(8).getpixel((0, 0)) == (255, 0, 0)

@@ -266,3 +266,12 @@ def test_refreshing_gives_what_indexing_anew_gives(tmp_path, collection, photos,
     collection.add()
     (fresh := Collection(tmp_path / "fresh")).add(photos, table, backbone=backbone)
     assert state(collection) == state(fresh)
+
+
+@pytest.mark.parametrize(
+    ("folder", "pattern"),
+    [("Old", "./Old"), ("Old", ".\\Old"), ("Trip [2018]",) * 2, ("#private",) * 2],
+)
+def test_a_folder_is_left_out_by_its_name_as_typed(collection, photos, folder, pattern):
+    write_picture(photos / folder / "9.png", 9)
+    assert collection.add(photos, exclude=[pattern]).added == 0

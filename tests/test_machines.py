@@ -6,7 +6,7 @@ import pytest
 from asking import counts
 from tiny import write_picture
 
-from hxman import HxmanError, environment
+from hxman import Collection, HxmanError, environment
 
 
 @pytest.mark.parametrize(
@@ -48,3 +48,10 @@ def test_a_network_drive_gets_no_write_ahead_log(
     write_picture(photos / "new.png", 7)
     collection.add()
     assert (journals(), counts(collection), len(collection.search("red"))) == ({1}, (7, 0), 7)
+
+
+def test_indexing_does_without_a_feature_cache_that_cannot_be_opened(
+    tmp_path, photos, backbone, empty_cache
+):
+    (empty_cache / "features-v1.sqlite").mkdir(parents=True)
+    assert Collection(tmp_path / "c").add(photos, backbone=backbone).added == 6

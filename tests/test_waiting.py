@@ -1,6 +1,7 @@
 """A large library is searchable by its words before it is encoded, and the newest come first."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -100,3 +101,49 @@ def test_only_the_start_of_a_jpeg_is_read_for_its_metadata(library):
     assert len(ImageFile.read_metadata(file).content) < len(whole) / 2
     file.write_bytes(whole[:2] + 3 * (b"\xff\xe5\xff\xff" + bytes(65_533)) + whole[2:])
     assert ImageFile.read_metadata(file).content == file.read_bytes()
+
+
+def test_a_drive_that_goes_during_a_run_loses_nothing(
+    tmp_path, place, library, backbone, monkeypatch
+):
+    collection, real = Collection(place(tmp_path / "c")), Encoder.encode_images
+    collection.add(library, backbone=backbone)
+    write_picture(library / "new.png", 99)
+
+    def unplugging(encoder, pictures):
+        library.rename(tmp_path / "away")
+        return real(encoder, pictures)
+
+    monkeypatch.setattr(Encoder, "encode_images", unplugging)
+    assert (collection.add(library).removed, counts(collection)) == (0, (42, 0))
+
+
+def test_waiting_photos_are_copied_and_follow_a_renamed_folder(
+    tmp_path, place, library, backbone, monkeypatch, caplog
+):
+    collection = Collection(place(tmp_path / "c"))
+    stop_after(1, monkeypatch, collection, library, backbone=backbone)
+    assert (collection.copy(tmp_path / "copy"), collection.export(tmp_path / "e.npz")) == (41, 32)
+    assert "9 images are still waiting to be indexed, and are left out" in caplog.text
+    assert Collection(tmp_path / "copy").info()["waiting"] == 9
+    collection.add(library.rename(tmp_path / "renamed"))
+    assert (counts(collection), collection.info()["waiting"]) == ((41, 0), 0)
+
+
+def test_a_deleted_folder_of_waiting_photos_goes(tmp_path, place, library, backbone, monkeypatch):
+    (collection := Collection(place(tmp_path / "c"))).add(library, backbone=backbone)
+    for n in range(50, 110):
+        write_picture(library / f"more/{n}.png", n)
+    stop_after(0, monkeypatch, collection)
+    shutil.rmtree(library / "more")
+    collection.add()
+    assert (counts(collection), collection.info()["waiting"]) == ((41, 0), 0)
+
+
+def test_captions_get_the_dates_of_photos_that_come_later(tmp_path, place, library, backbone):
+    rows = [(tmp_path / "later" / file.name, file.name) for file in library.iterdir()]
+    collection = Collection(place(tmp_path / "c"))
+    collection.add(write_rows(tmp_path / "p.csv", [("image", "text"), *rows]), backbone=backbone)
+    library.rename(tmp_path / "later")
+    collection.add()
+    assert [hit.text for hit in collection.search("red", find="texts", since="2019")] == ["a.jpg"]

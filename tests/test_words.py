@@ -30,6 +30,7 @@ def archive(tmp_path_factory, backbone, place):
     root = tmp_path_factory.mktemp("words") / "all"
     names = [f"misc/{n}.png" for n in range(60)]
     names += ["春节外婆家/a.png", f"{NFD}/b.png", "WH-1000XM4.png", "48213.png", "48218.png"]
+    names += ["A night at the Old house/d.png", "SummerCamp/e.png", "DSC04103.png"]
     names += ["kept.png", "takeout.png", "told.png", "other.png"]
     for number, name in enumerate(names):
         write_photo(root / name, number)
@@ -66,6 +67,9 @@ def _room_for_a_random_backbone(monkeypatch):
         ("48213.png", "48213", {"name": ["48213"]}),
         ("heirloom tomatoes", "kept", {"keyword": ["heirloom"]}),
         ("someone playing the guitar somewhere in Lisbon", "takeout", {"place": ["Lisbon"]}),
+        ("summer camp", "e", {"folder": ["SummerCamp"]}),
+        ("4103", "DSC04103", {"name": ["DSC04103"]}),
+        ("the old house", "d", {"folder": ["A night at the Old house"]}),
         ("anna", "takeout", {"person": ["Anna Lind"]}),
         ("the mill is old", "other", {"caption": ["the mill is old"]}),
     ],
@@ -74,6 +78,15 @@ def test_what_is_known_of_a_photo_finds_it(archive, query, first, matched):
     hits = archive.search(query, k=3)
     assert (stems(hits)[0], hits[0].matched) == (first, matched)
     assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
+
+
+@pytest.mark.parametrize("query", ["a horse", "at the beach", "old man", "city at night"])
+def test_everyday_words_in_a_name_do_not_outweigh_the_scene(archive, query):
+    worded, plain = (archive.search(query, k=99, words=words) for words in (True, False))
+    [gain] = {
+        a.score - b.score for a in worded for b in plain if a.id == b.id and stems([a]) == ["d"]
+    }
+    assert gain < 0.1 * 12  # Of the room above, as it is set here.
 
 
 def test_other_items_score_as_they_do_without_words(archive):
@@ -116,7 +129,7 @@ def test_a_folder_by_a_pattern_or_in_another_spelling(archive, folder, found):
 
 def test_a_date_filter_counts_the_undated(archive, caplog):
     assert stems(archive.search("red", since="2019年")) == ["c9"]
-    assert caplog.messages == ["Left out for having no date: 69 images."]
+    assert caplog.messages == ["Left out for having no date: 72 images."]
 
 
 def test_decomposed_queries_and_nul_in_a_folder(archive, monkeypatch):
@@ -276,3 +289,16 @@ def test_a_field_is_no_period_and_an_existing_folder_no_pattern(tmp_path, collec
     collection.add(write_rows(tmp_path / "p.csv", [("image", "sold", "off"), *rows]))
     for only in {"fields": {"sold": 2024}}, {"fields": {"off": "10%"}}, {"folder": files[0].parent}:
         assert [hit.path for hit in collection.search("red", **only)] == [str(files[0])]
+
+
+def test_prices_with_a_currency_and_values_with_a_unit(tmp_path, collection, caplog):
+    prices = "1,299.00 USD", "1,299円", "15.00 USD", "CHF 19.90", "R$ 12.90"
+    rows = [(f"photos/{n}.png", p, "1,200 kg", f"{n + 1}-Jun-24") for n, p in enumerate(prices)]
+    rows += [("", "9", "", "")]
+    collection.add(write_rows(tmp_path / "p.csv", [("image", "price", "weight", "sold"), *rows]))
+    assert "with no image and no text are left out: 1, from line 7 on" in caplog.text
+    assert sorted(stems(collection.search("red", where=["price<30"]))) == ["2", "3", "4"]
+    assert stems(collection.search("red", where=["sold>2024-06-04"])) == ["4"]
+    assert collection.search("red", where=["weight<3", "cost<3"]) == []
+    assert "Values of 'weight' with a unit" in caplog.text
+    assert "no field called cost" in caplog.text

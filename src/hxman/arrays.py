@@ -28,6 +28,22 @@ def sigmoid(x: Floats) -> Floats:
     return np.asarray((1 + np.tanh(x / 2)) / 2)
 
 
+def gelu(x: Floats) -> Floats:
+    return np.asarray(x * sigmoid(1.5957691 * x * (1 + 0.044715 * x * x)))
+
+
+def softmax(scores: Floats) -> Floats:
+    weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+
+
+def normalised(rows: Floats, epsilon: float = 1e-5) -> Floats:
+    """A layer norm without weights."""
+    x = rows.astype(np.float32)
+    centred = x - x.mean(axis=-1, keepdims=True)
+    return np.asarray(centred / np.sqrt(x.var(axis=-1, keepdims=True) + epsilon))
+
+
 def pack_signs(values: Floats) -> Codes:
     """Turn each row into a code, whose bits are 1 where the value is not negative."""
     return np.packbits(values >= 0, axis=-1, bitorder="little")

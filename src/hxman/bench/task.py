@@ -1,6 +1,6 @@
 """A data set, split and encoded: what every method in a bench run is given and scored on."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -61,7 +61,7 @@ def prepare(
     words = arrays.texts if isinstance(arrays.texts, list) else None
     vocabulary = preset.vocabulary(words[row] for row in chosen.training) if words else None
     needs_backbone = isinstance(arrays.images, list) or (words and not vocabulary)
-    pinned = preset.backbone(tuned_blocks) if needs_backbone else None
+    pinned = replace(preset.backbone(tuned_blocks), bridged=False) if needs_backbone else None
     rows = np.unique(np.concatenate(chosen))
     distinct, first = np.unique(image_of[rows], return_index=True)
     images, image_digests = _read_images(arrays.images, rows[first], pinned)

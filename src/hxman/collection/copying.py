@@ -6,15 +6,15 @@ from hxman.errors import HxmanError
 from hxman.items import KINDS
 from hxman.progress import track
 from hxman.store.protocol import NEXT, Snapshot, Store, StoredModel
-from hxman.terms.conditions import EVERYTHING, has
-from hxman.terms.describing import of_kind
+from hxman.terms.conditions import EVERYTHING, any_of
+from hxman.terms.describing import of_any_state
 
 
 def copy_collection(original: Catalogue, target: Store) -> int:
     """The target must be new, or else hold a part of the original, as a stopped copy does."""
     store = original.store
     spaces = {role: space for role, space in store.spaces.items() if role != NEXT}
-    ids = store.ids(has(*map(of_kind, KINDS)))
+    ids = store.ids(any_of(map(of_any_state, KINDS)))
     with target.write() as writer:
         copied = writer.ids(EVERYTHING)
         if not (writer.spaces.items() <= spaces.items() and _agree(store, writer, copied)):

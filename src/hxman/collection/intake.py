@@ -71,7 +71,10 @@ class Intake:
         return found is not None
 
     def _skip(self, source: Source, failed: list[tuple[Task, Result]]) -> list[Skip]:
-        """A file that cannot be read just now keeps its item. One that is no image loses it."""
+        """A file that cannot be read just now keeps its item, and one that is no image loses it.
+
+        Neither goes on waiting: it counts as skipped.
+        """
         is_passing = {task.id: result.is_passing for task, result in failed if task.id}
         items = list(self._editor.get(is_passing))
         # First, or after a crash the skip would hide the stale item.
@@ -137,9 +140,8 @@ class Intake:
                 (replace(i, facts=Facts(d)), rows)
                 for (i, rows), d in zip(saved, dates, strict=True)
             ]
-        redated = [
-            i for i in items if i.facts.taken != stored.get(i.id, Item("image", "")).facts.taken
-        ]
+        told = {item.id: item.facts.taken for item in stored.values() if not item.is_waiting}
+        redated = [item for item in items if item.facts.taken != told.get(item.id, "")]
         self._editor.save(
             (replace(caption, facts=Facts(image.facts.taken)), {})
             for image, captions in zip(redated, self._editor.partners(redated), strict=True)

@@ -16,7 +16,7 @@ from hxman.data.pairs import is_web_address
 from hxman.items import KINDS, Entry, Item, Kind, Listing, Skip, folder_of
 from hxman.progress import log
 from hxman.terms.conditions import all_of, has
-from hxman.terms.describing import of_file, of_kind, of_source
+from hxman.terms.describing import of_any_state, of_file, of_source
 from hxman.text import digest
 
 _MOST_FOLDERS_NAMED = 10_000
@@ -127,7 +127,7 @@ class Planner:
         if not self._found.unchanged:
             return set()
         own, here = has(of_source(self._source)), Counter(item.kind for item, _ in stored)
-        counts = self._catalogue.store.count([all_of(own, has(of_kind(kind))) for kind in KINDS])
+        counts = self._catalogue.store.count([all_of(own, of_any_state(kind)) for kind in KINDS])
         return {kind for kind, count in zip(KINDS, counts, strict=True) if count > here[kind]}
 
     def _note(

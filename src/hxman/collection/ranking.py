@@ -6,7 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from hxman.collection.request import Request
-from hxman.collection.scoring import Nearness, Scorer
+from hxman.collection.scoring import Nearness, Proximity
 from hxman.collection.view import View
 from hxman.collection.wording import Wording
 from hxman.features import Coded
@@ -28,6 +28,7 @@ from hxman.terms.filters import DATED
 _WORTH_TELLING = 0.01
 _LEAST_BY_WORDS, _DEEPEST = 20, 10_000
 _LONGEST_SHOWN = 200
+_NO_FIELDS = "A hit's JSON shows its fields; a table's image, text and labels are none."
 
 
 class Found(NamedTuple):
@@ -54,13 +55,13 @@ class Search:
         self._view, self._request, count = view, request, view.store.count
         self._kind = kind = request.find or self._usually_sought()
         self._sieve = request.only.sieve(count)
-        self._scorer, [self._waiting] = (
-            Scorer(view, request.terms, kind),
+        self._proximity, [self._waiting] = (
+            Proximity(view, request.terms, kind),
             count([has(of_waiting(kind))]),
         )
         self._wordings = [
             (Wording(term.content, kind, count), share)
-            for term, share in zip(request.terms, self._scorer.shares, strict=True)
+            for term, share in zip(request.terms, self._proximity.shares, strict=True)
             if request.words and share and isinstance(term.content, str)
         ]
         self._wanted = [wording for wording, share in self._wordings if share > 0]
@@ -73,7 +74,7 @@ class Search:
         found = self._best(among) if (searched := self._view.store.count([among])[0]) else []
         self._tell_what_is_left_out(asked, bool(found))
         kept = [one for one in found if one.hit.score >= self._request.min_score]
-        return Answer(kept, self._kind, self._scorer.query, searched if found else 0)
+        return Answer(kept, self._kind, self._proximity.query, searched if found else 0)
 
     def _best(self, among: Condition) -> list[Found]:
         """A store knows no rows, phrases or groups, so it is asked for more until these do."""
@@ -81,11 +82,11 @@ class Search:
         k, depth = request.k, max(request.k, _LEAST_BY_WORDS * any(w.tiers() for w in self._wanted))
         while True:
             only = all_of(among, *self._in_other_groups(best))
-            nearest = self._scorer.propose(only, depth, request.mode, request.exact)
+            nearest = self._proximity.propose(only, depth, request.mode, request.exact)
             ids = [*nearest, *self._by_words(only, depth)]
-            near = self._scorer.measure(list(dict.fromkeys(ids)), request.mode)
+            near = self._proximity.measure(list(dict.fromkeys(ids)), request.mode)
             waiting = self._waiting_by_words(only, depth)
-            near = dict.fromkeys(chain(*waiting), self._scorer.unknown) | near
+            near = dict.fromkeys(chain(*waiting), self._proximity.unknown) | near
             for item in self._view.get(item_id for item_id in near if item_id not in seen):
                 for group, found in self._hits(item, near[item.id]):
                     best[group] = min(best.get(group, found), found, key=self._rank)
@@ -102,7 +103,9 @@ class Search:
 
     def _by_words(self, only: Condition, depth: int) -> Iterator[int]:
         for tier in (tier for wording in self._wanted for tier in wording.tiers()):
-            yield from self._scorer.propose(all_of(only, tier), depth, "best", self._request.exact)
+            yield from self._proximity.propose(
+                all_of(only, tier), depth, "best", self._request.exact
+            )
 
     def _waiting_by_words(self, only: Condition, depth: int) -> list[list[int]]:
         tiers = [tier for wording in self._wanted for tier in wording.tiers() if self._waiting]
@@ -131,7 +134,7 @@ class Search:
             matched |= found if share > 0 else {}
         if item.is_waiting and strength < _WORTH_TELLING:
             return
-        bonus = strength * self._scorer.room_above(near.score)
+        bonus = strength * self._proximity.room_above(near.score)
         told = _by_origin(matched) if strength >= _WORTH_TELLING else {}
         hit = item.hit(near.score + bonus, near.distance, near.part, told)
         fits = [sum(len(matched.get(text, ())) for text in texts_in(row)) for row in rows]
@@ -177,7 +180,10 @@ class Search:
                     "Left out for having no date: %d %s%s.", undated, kind, "s" * (undated > 1)
                 )
         if found_any and (name := self._request.group_by) and not count(has_value(name)):
-            log.warning("No %s has the field %s, so all are one group.", kind, name)
+            log.warning("No %s has the field %s, so all are one group. %s", kind, name, _NO_FIELDS)
+        for one in () if found_any else self._request.only.comparisons:
+            if count() and not count(has_value(one.name)):
+                log.warning("There is no field called %s at all. %s", one.name, _NO_FIELDS)
 
 
 def _by_origin(matched: dict[Text, set[str]]) -> dict[str, list[str]]:

@@ -9,6 +9,7 @@ from hxman.errors import DamageError, StoreError
 from hxman.items import KINDS, Item
 from hxman.model.coding import BulkCoder
 from hxman.records import SOURCES, unsealed
+from hxman.store.protocol import MAIN
 from hxman.terms.conditions import EVERYTHING
 
 
@@ -29,7 +30,7 @@ def check_and_repair(editor: Editor) -> CheckReport:
         )
     ids = store.ids(EVERYTHING)
     lost = [r.id for batch in batches(ids) for r in store.records(batch) if not _is_sound(r.body)]
-    if notes or lost:  # All else that notes say is found out again by the next run.
+    if notes or lost or store.mended:  # All else that notes say is found out again by the next run.
         store.note(dict.fromkeys([*notes, *store.notes(SURVEYS)]))
         store.delete(lost)
         report.repaired += len(notes)
@@ -54,6 +55,7 @@ def _repair_space(editor: Editor, role: str, ids: list[int], report: CheckReport
         report.repaired += len(mended)
         if retired := [item.id for item in items if not item.listings]:
             store.delete(retired)
+    to_read += spaces.lacking(editor, role) if role == MAIN else []
     unread = [str(item.file) for item in spaces.fill(editor, role, BulkCoder(model), to_read)]
     report.repaired += len(to_read) - len(unread)
     report.damaged += unread

@@ -30,7 +30,7 @@ class Nearness(NamedTuple):
     part: int
 
 
-class Scorer:
+class Proximity:
     def __init__(self, view: View, terms: Sequence[Term], among: Modality) -> None:
         self._view, self._shelf = view, view.shelf(among)
         each = [self._coded(term, among) for term in terms]

@@ -96,6 +96,8 @@ class Lister:
     def warn_of_idle(self, amendment: Amendment) -> None:
         for pattern in (one for one in amendment.added.exclude if one not in self._used):
             log.warning("The pattern %s leaves out nothing; check its spelling.", pattern)
+        if (patterns := amendment.added.exclude) and patterns[0].startswith("!"):
+            log.warning("%s brings files back; a name that begins with ! needs a \\.", patterns[0])
 
     def _list(self, path: Path, rules: Rules, amendment: Amendment | None) -> Inventory:
         typed = amendment.added.exclude if amendment else ()
@@ -162,11 +164,12 @@ def follow_move(editor: Editor, new: Source) -> int:
     It stays on the list: `new` may be a backup, and the drive may come back.
     Returns how many items went.
     """
-    gone = 0
-    for source in [source for source in editor.sources if not os.path.exists(source.path)]:
+    gone, vanished = 0, [source for source in editor.sources if not os.path.exists(source.path)]
+    for source in [] if new in vanished else vanished:
         if not (listed := editor.listed_by(source)):
             continue
         held = {(listing.entry.key, item.digest) for item, listing in editor.listed_by(new)}
+        held |= {(key, "") for key, _ in held}  # A photo that waits is known by its name alone.
         found = sum((listing.entry.key, item.digest) in held for item, listing in listed)
         if found == len(listed):
             log.info("%s has moved to %s; nothing was encoded again.", source.path, new.path)

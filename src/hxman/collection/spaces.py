@@ -174,12 +174,12 @@ def fill(editor: Editor, role: str, coder: BulkCoder, items: Sequence[Item]) -> 
     """Encode items into a space, as their files are now. Yields those that cannot be read."""
     space = editor.store.spaces[role]
     images, texts = ([item for item in items if item.kind == kind] for kind in KINDS)
-    for waiting, coded in (
+    for left, coded in (
         (iter(images), coder.images([item.file or Path() for item in images])),
         (iter(texts), coder.texts([item.text for item in texts])),
     ):
         for results in coded:
-            batch = list(zip(islice(waiting, len(results)), results, strict=True))
+            batch = list(zip(islice(left, len(results)), results, strict=True))
             editor.save(
                 (_holding(item, result.digest), {(space, item.kind): Rows.of(result.coded)})
                 for item, result in batch

@@ -6,15 +6,14 @@ from pathlib import Path
 from hxman.collection.view import View
 from hxman.data.pairs import Pair, Pairs
 from hxman.errors import HxmanError
-from hxman.terms.conditions import has
-from hxman.terms.describing import of_kind
+from hxman.terms.describing import of_any_state
 
 _FEWEST_IMAGES_A_KEYWORD = 3
 
 
 def pairs_in(view: View, location: str) -> Pairs:
     """A keyword that recurs is a label. An image without a caption has its keywords for one."""
-    images, rows = list(view.find(has(of_kind("image")))), []
+    images, rows = list(view.find(of_any_state("image"))), []
     keywords = [{word.casefold() for word in image.facts.keywords} for image in images]
     counts = Counter(word for own in keywords for word in own)
     for image, own in zip(images, keywords, strict=True):

@@ -8,7 +8,7 @@ import numpy as np
 
 from hxman.arrays import Codes, Floats, batches, restore
 from hxman.collection.catalogue import Catalogue
-from hxman.collection.waiting import progress
+from hxman.collection.waiting import progress, warn_of_waiting
 from hxman.errors import ChangedError
 from hxman.features import Modality
 from hxman.items import Kind
@@ -29,6 +29,8 @@ class View(Catalogue):
 
     def codes(self, kind: Kind) -> tuple[list[int], Codes]:
         """All ids of a kind, in the order added, and the code of each one's first part."""
+        if kind == "image":
+            warn_of_waiting(self)
         shelf, ids, codes = self.shelf(kind), list[int](), bytearray()
         for batch in batches(self.store.ids(on_shelf(shelf))):
             rows = self.store.rows(shelf, batch)

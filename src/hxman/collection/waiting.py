@@ -15,7 +15,7 @@ from hxman.data.inventory import Inventory
 from hxman.data.metadata import read_facts
 from hxman.facts import Facts
 from hxman.items import Item, Listing
-from hxman.progress import track
+from hxman.progress import log, track
 from hxman.records import sealed, unsealed
 from hxman.terms.conditions import all_of, has
 from hxman.terms.describing import of_source, of_waiting
@@ -79,6 +79,11 @@ def progress(catalogue: Catalogue) -> dict[str, int | None]:
         rate, noted = unsealed(note)
         seconds = round(waiting / rate) if time.time() - noted < _SECONDS_UNTIL_STALE else None
     return {"waiting": waiting, "seconds_left": seconds}
+
+
+def warn_of_waiting(catalogue: Catalogue) -> None:
+    if waiting := catalogue.store.count([WAITING])[0]:
+        log.warning("%s images are still waiting to be indexed, and are left out.", f"{waiting:,}")
 
 
 def _facts(file: Path, sidecars: Sequence[Path]) -> Facts:

@@ -21,6 +21,7 @@ from hxman.terms.describing import (
     of_word,
 )
 from hxman.terms.words import has_digit, is_code, spaced, spellings, words_in
+from hxman.text import STOP_WORDS
 
 _NAME, _RARE_WORD, _WHOLE, _EXACT = 0.125, 0.4, 0.8, 1.0
 """What each kind of match gives."""
@@ -29,6 +30,7 @@ _NAMES_COUNT_FROM, _NAMES_COUNT_FULLY, _ALL = 0.3, 0.5, 0.999
 """Shares of the query's weight."""
 _RARE, _UNCOMMON_SHARE = 10, 0.05
 _FEW_WORDS, _MOST_WORDS = 3, 64
+_OF_A_STOP_WORD, _TELLING_LETTERS = 0.02, 7
 _SUFFIX = re.compile(r"(?<=\w)\.(jpe?g|png|webp|avif|hei[cf]|tiff?|gif|bmp|jxl|psd|dng)\b", re.I)
 # A straight quote that is no inch mark, or a pair of curly ones.
 _QUOTED = re.compile(r'(?<![0-9A-Za-z])"([^"\s][^"]*)"(?![0-9A-Za-z])|[“„«]([^“„«”»]+)[”“»]')
@@ -85,14 +87,20 @@ class Wording:
         words = {word for own in found.values() for word in own}
         if (share := self._share(words)) >= _ALL:
             return _EXACT if any(spaced(text.text) == self._whole for text in found) else _WHOLE
-        rare, partial = words & self._rare, _PARTIAL_SLOPE * max(share - _PARTIAL_FROM, 0)
+        telling = {text: _telling(text, own) for text, own in found.items()}
+        rare = {word for own in telling.values() for word in own} & self._rare
+        partial = _PARTIAL_SLOPE * max(share - _PARTIAL_FROM, 0)
         if any(map(is_code, rare)) or (self._is_short and self._share(rare) >= _NAMES_COUNT_FROM):
             return _RARE_WORD + partial
         if names := sum(self._is_named(text, own) for text, own in found.items()):
             return _NAME * min(names, 2) + partial
         few = max(_RARE, _UNCOMMON_SHARE * self._total)
         named = {
-            w for text, own in found.items() if text.is_name for w in own if self._counts[w] <= few
+            w
+            for text, own in telling.items()
+            if text.is_name
+            for w in own
+            if self._counts[w] <= few
         }
         ramp = (self._share(named) - _NAMES_COUNT_FROM) / (_NAMES_COUNT_FULLY - _NAMES_COUNT_FROM)
         return max(partial, _NAME * min(max(ramp, 0), 1) ** 2)
@@ -119,6 +127,19 @@ class Wording:
     def _weight(self, word: str) -> float:
         count = self._counts[word]
         rarity = math.log(1 + (max(self._total - count, 0) + 0.5) / (count + 0.5))
-        # A short word that no item has is most likely a mere "of" or "the".
+        if word in STOP_WORDS:  # Among folders' names, even "a" is rare.
+            return _OF_A_STOP_WORD * rarity
+        # A short word that no item has is most likely as slight, in another language.
         is_slight = not count and word.isascii() and word.isalpha()
         return rarity * (min(max(len(word) - 2, 0.5) / 4, 1) if is_slight else 1)
+
+
+def _telling(text: Text, words: set[str]) -> set[str]:
+    """A short word tells only with the rest of its text: an old man is not the Old house."""
+    if words >= {word for word in spaced(text.text).split() if word.isalpha()} - STOP_WORDS:
+        return words - STOP_WORDS
+    return {
+        word
+        for word in words - STOP_WORDS
+        if len(word) >= _TELLING_LETTERS or not (word.isascii() and word.isalpha())
+    }

@@ -5,7 +5,7 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, ImageOps
 from PIL.ExifTags import Base
 
 from hxman.data import exif
@@ -26,12 +26,15 @@ _TURNS = {
 def as_seen(image: Image.Image, least_side: int) -> Image.Image:
     """To spare time and memory it is shrunk on the way, as a rule not below `least_side`."""
     image.load()  # Some formats turn themselves upright, or find their EXIF, only now.
-    turn = _turn(image)
+    turn, tags = _turn(image), getattr(image, "tag_v2", {})
+    # Pillow sees to this only in 8 bits.
+    is_negative = image.mode.startswith("I;16") and tags.get(Base.PhotometricInterpretation) == 0
     if (step := math.ceil((image.width * image.height / HUGE_PIXELS) ** 0.5)) > 1:
         size = -(-image.width // step), -(-image.height // step)
         image = image.resize(size, Image.Resampling.NEAREST)  # Smoothing would copy it whole.
     profile = image.info.get("icc_profile")
     image = _in_eight_bits(image if turn is None else image.transpose(turn))
+    image = ImageOps.invert(image) if is_negative else image
     opacity = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
     if image.mode not in ("L", "RGB", "CMYK"):
         image = image.convert("RGBA" if opacity else "RGB").convert("RGB")

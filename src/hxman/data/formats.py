@@ -8,7 +8,15 @@ from contextlib import suppress
 from functools import cache
 from itertools import islice
 
-from PIL import Image, ImageFile, ImageSequence, JpegImagePlugin, PsdImagePlugin, TiffImagePlugin
+from PIL import (
+    Image,
+    ImageFile,
+    ImageSequence,
+    JpegImagePlugin,
+    PngImagePlugin,
+    PsdImagePlugin,
+    TiffImagePlugin,
+)
 from PIL.ExifTags import Base
 
 from hxman.data import jpeg_xl
@@ -164,6 +172,7 @@ def _set_up_pillow() -> None:
     from pillow_heif import register_heif_opener
 
     Image.init()
+    PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # Editors leave long histories.
     register_heif_opener()
     # Pillow warns at half the size that it refuses; cameras reach that.
     warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)

@@ -178,4 +178,9 @@ def _passing_cause(error: Exception, area: int) -> str:
 
 
 def _words(error: Exception) -> str:
-    return " ".join(str(error).split()).rstrip(".") or type(error).__name__
+    said = (
+        error.args[0].decode(errors="replace")
+        if error.args and isinstance(error.args[0], bytes)
+        else str(error)
+    )
+    return " ".join(said.split()).rstrip(".") or type(error).__name__

@@ -120,7 +120,10 @@ def _matcher(patterns: list[str]) -> Callable[[str], bool]:
     lines = []
     for pattern in (normal(pattern).lower() for pattern in patterns):
         # A backslash is an escape to git, and what Windows puts between folders.
-        lines += [_BACKSLASH.sub(lambda found: found[0] if found[1] else "/", pattern)]
+        slashed = _BACKSLASH.sub(lambda found: found[0] if found[1] else "/", pattern)
+        lines += [re.sub(r"^\./", "/", slashed)]
+        if "\\" not in slashed and not slashed.startswith("!"):  # A name, such as "Trip [2018]".
+            lines += [re.sub(r"[][#]", r"\\\g<0>", lines[-1])]
         lines += [pattern] * bool(re.search(r"\\[*?]", pattern))
     try:
         spec = GitIgnoreSpec.from_lines(lines)

@@ -73,10 +73,14 @@ class Pairs:
     @staticmethod
     def parse(path: Path, text: str, columns: Columns) -> "Pairs":
         """A row that lists several images or texts gives a pair for each combination."""
-        on_disk, rows, has_texts = spelling_on_disk(path.parent), [], False
+        on_disk, rows, has_texts, bare = spelling_on_disk(path.parent), [], False, []
         for record in tables.records(path, text, columns):
-            rows += _pairs(path, record, on_disk)
+            rows += (own := _pairs(path, record, on_disk))
+            bare += [record.line] * (not (own[0].image or own[0].text))
             has_texts |= "text" in record.roles
+        if bare:
+            message = "Rows of %s with no image and no text are left out: %d, from line %d on."
+            log.warning(message, path, len(bare), bare[0])
         if rows and not has_texts:
             log.info("%s has no text column; --column text=NAME would name one.", path)
         return Pairs(path, rows)

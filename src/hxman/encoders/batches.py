@@ -71,7 +71,7 @@ class BatchEncoder:
     ) -> None:
         self._vocabulary = vocabulary
         self._encoder = Encoder(backbone, bulk=True)
-        self._cache = FeatureCache()
+        self._cache = FeatureCache(is_needed=keep)
         self._keep = keep
         self.given: Mapping[Path, Floats] = {}
         """Pooled vectors to use in place of these files' own. They come with no tokens."""

@@ -27,16 +27,18 @@ CREATE TABLE IF NOT EXISTS usage (key TEXT PRIMARY KEY, bytes INT, used REAL) WI
 class FeatureCache:
     """One SQLite file with a size cap. What was used longest ago makes room."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_needed: bool = True) -> None:
+        """One that is not needed counts as empty where it cannot be opened, as another user's."""
         self._path = environment.cache_folder() / f"features-v{FORMAT_VERSION}.sqlite"
-        self._path.parent.mkdir(parents=True, exist_ok=True)
         self._cap = environment.feature_cache_bytes()
         self._opened = time.time()
         self._lock = threading.Lock()
-        with self._guarded():
-            self._db = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
-            self._db.execute("PRAGMA auto_vacuum = FULL")
-            choose_journal(self._db, self._path)
+        try:
+            self._open()
+        except (HxmanError, OSError):
+            if is_needed:
+                raise
+            self._db = sqlite3.connect(":memory:", check_same_thread=False)
             self._db.executescript(_SCHEMA)
 
     def __del__(self) -> None:
@@ -77,6 +79,14 @@ class FeatureCache:
                 self._db.execute("REPLACE INTO usage VALUES (?, ?, ?)", (key, size, now))
             if new:
                 self._make_room()
+
+    def _open(self) -> None:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        with self._guarded():
+            self._db = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
+            self._db.execute("PRAGMA auto_vacuum = FULL")
+            choose_journal(self._db, self._path)
+            self._db.executescript(_SCHEMA)
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:

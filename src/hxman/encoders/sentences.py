@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from safetensors import safe_open
 
-from hxman.arrays import Floats, unit
+from hxman.arrays import Floats, gelu, normalised, softmax, unit
 
 NAME = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
@@ -42,7 +42,7 @@ class SentenceModel:
             attended = np.vstack(list(map(_attend, *(np.split(part, cuts) for part in parts))))
             x = self._joined(x, attended, f"{layer}.attention.output")
             x = self._joined(
-                x, _gelu(self._dense(x, f"{layer}.intermediate.dense")), f"{layer}.output"
+                x, gelu(self._dense(x, f"{layer}.intermediate.dense")), f"{layer}.output"
             )
         return unit(np.array([own.mean(axis=0) for own in np.split(x, cuts)]))
 
@@ -54,17 +54,9 @@ class SentenceModel:
 
     def _norm(self, x: Floats, name: str) -> Floats:
         scale, shift = (self._weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
-        standard = (x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True)
-        return np.asarray(standard * scale + shift)
+        return np.asarray(normalised(x, 1e-12) * scale + shift)
 
 
 def _attend(queries: Floats, keys: Floats, values: Floats) -> Floats:
     q, k, v = (x.reshape(len(x), _HEADS, -1).swapaxes(0, 1) for x in (queries, keys, values))
-    scores = q @ k.mT / q.shape[2] ** 0.5
-    weights = np.exp(scores - scores.max(axis=2, keepdims=True))
-    attended: Floats = (weights / weights.sum(axis=2, keepdims=True)) @ v
-    return attended.swapaxes(0, 1).reshape(queries.shape)
-
-
-def _gelu(x: Floats) -> Floats:
-    return np.asarray(0.5 * x * (1 + np.tanh(0.7978846 * x * (1 + 0.044715 * x * x))))
+    return (softmax(q @ k.mT / q.shape[2] ** 0.5) @ v).swapaxes(0, 1).reshape(queries.shape)

@@ -13,18 +13,9 @@ from hxman.arrays import unit
 from hxman.errors import HxmanError
 from hxman.features import Encoded, Features
 from hxman.progress import log
+from hxman.text import STOP_WORDS
 
 FEWEST_TEXTS, MOST_WORDS, MOST_WORDS_A_TEXT = 2, 4096, 64
-
-# Function words alone. The libraries' lists also hold what pictures show: fire, front, empty, 人.
-_FUNCTION_WORDS = """
-a an the and or but nor of in on at to for from by with as into onto is are was were be been being
-am do does did has have had it its he him his she her they them their we us our you your i me my
-this that these those there who whom which what while than then so very s t
-的 了 着 过 是 在 有 和 与 及 或 也 都 就 把 被 而 之 地 得 这 那 我 你 他 她 它 们
-他们 她们 它们 正在 一个
-"""
-STOP_WORDS = frozenset(_FUNCTION_WORDS.split())
 
 _HAN = re.compile(r"([\u3400-\u9fff]+)")
 

@@ -1,6 +1,6 @@
 """A method's settings, each of which knows its range or its choices."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal, Self, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from hxman.errors import HxmanError, one_of
 
 Number = TypeVar("Number", int, float)
+LATER_SETTINGS = {"tuned_blocks", "tuning_rate", "schedule", "loss"}
+"""Those that came with model format 3."""
 
 
 def setting(default: Number, least: Number, most: Number) -> Number:
@@ -31,6 +33,14 @@ class MethodSettings(BaseModel):
         if choices := get_args(field.annotation):
             one_of(f"setting {name}", given[name], choices)
         raise HxmanError(f"Set {name} to {field.description}, not {given[name]!r}.")
+
+    def as_recorded(self) -> dict[str, object]:
+        """Without the later ones at their defaults: stored models and runs are known by these."""
+        unused = LATER_SETTINGS - self.model_dump(exclude_defaults=True).keys()
+        return {name: value for name, value in self if name not in unused}
+
+    def __repr_args__(self) -> Iterable[tuple[str, object]]:
+        return self.as_recorded().items()
 
     def but(self, **changes: object) -> Self:
         return self.model_copy(update=changes)

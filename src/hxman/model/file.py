@@ -19,12 +19,12 @@ from hxman.encoders.words import Vocabulary
 from hxman.errors import HxmanError
 from hxman.files import checked_path
 from hxman.methods.scorer.scorer import Scorer, Weights
+from hxman.methods.settings import LATER_SETTINGS
 from hxman.model.model import Model
 
 FORMAT_VERSION = 3
 MAX_FILE_BYTES = 2_000_000_000
 _STORED_DEVIATION, _OF_SCORER = ".spread", "scorer."
-_SETTINGS_OF_FORMAT_3 = {"tuned_blocks", "tuning_rate", "schedule", "loss"}
 
 
 def to_bytes(model: Model) -> bytes:
@@ -34,10 +34,10 @@ def to_bytes(model: Model) -> bytes:
         for name, array in method.state.items()
     }
     # A collection names a space by these bytes, so they change only if they must.
-    unused = _SETTINGS_OF_FORMAT_3 - method.settings.model_dump(exclude_defaults=True).keys()
-    settings = {name: value for name, value in method.settings if name not in unused}
+    settings = method.settings.as_recorded()
+    is_marked = model.backbone.bridged and not (model.scorer or model.fitted_on or model.vocabulary)
     has_no_coder = "text.head.usual" in tensors and "text.head.coder.0.bias" not in tensors
-    is_newer = model.scorer or has_no_coder or _SETTINGS_OF_FORMAT_3 & settings.keys()
+    is_newer = model.scorer or has_no_coder or is_marked or LATER_SETTINGS & settings.keys()
     description: dict[str, Any] = {
         "format": FORMAT_VERSION if is_newer else 2,
         "backbone": asdict(model.backbone),
@@ -52,8 +52,8 @@ def to_bytes(model: Model) -> bytes:
     if model.scorer:
         description["scorer"] = asdict(model.scorer.weights)
         tensors |= {_OF_SCORER + n: np.ascontiguousarray(x) for n, x in model.scorer.state.items()}
-    del description["backbone"]["bridged"]  # It follows from the kind of model.
-    for option in "fast", "tuned_blocks":
+    description["backbone"]["bridged"] = is_marked
+    for option in "fast", "tuned_blocks", "bridged":
         if not description["backbone"][option]:
             del description["backbone"][option]
     description["checksum"] = _checksum(description, tensors)
@@ -112,7 +112,7 @@ def _build(description: dict[str, Any], tensors: dict[str, Floats]) -> Model:
     method.state = {name.replace(_STORED_DEVIATION, ".deviation"): x for name, x in tensors.items()}
     fitted_on = description["fitted_on"] and tuple(description["fitted_on"])
     vocabulary = description["vocabulary"] and Vocabulary(tuple(description["vocabulary"]))
-    backbone = Backbone(**description["backbone"], bridged=bool(scorer or fitted_on))
+    backbone = Backbone(**{"bridged": bool(scorer or fitted_on)} | description["backbone"])
     return Model(backbone, method, description["blend"], fitted_on, vocabulary, scorer)
 
 

@@ -27,6 +27,7 @@ def open_store(location: str | os.PathLike[str], *, in_own_folder: bool = False)
         from hxman.store.opensearch.store import ClusterStore
     except ModuleNotFoundError as error:
         raise HxmanError(
-            "A cluster needs hxman's extra; in your clone, run pip install '.[opensearch]'."
+            "A cluster needs hxman's extra; in your clone, run pip install '.[opensearch]' "
+            "or, for the slim install, './slim[opensearch]'."
         ) from error
     return ClusterStore(address)

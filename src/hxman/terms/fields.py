@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 from hxman.errors import HxmanError
 from hxman.items import Fields
+from hxman.progress import log
 from hxman.terms.conditions import AFTER_ALL, Between, Condition, Not, any_of, has, term
 from hxman.terms.scales import DATES, NUMBERS, Scale, number_key, period
 from hxman.text import caseless, digest
@@ -24,6 +25,7 @@ _MEMBERS = "\t"
 """After a field's name, it stands for the members of its lists."""
 _IS_A_CODE = re.compile(r"0\d+|\d{16,}")  # 007 is not 7, and a double rounds long numbers.
 _PLAIN_NUMBER = re.compile(r"-?[\d.,]+(e[-+]\d+)?")
+_WITH_A_UNIT = re.compile(r"-?\d[\d.,]* ?[^\d\s.,;|]{1,6}")
 _COMPARISON = re.compile(r"(.+?)(<=|>=|!=|<>|==|<|>|=)(.*)", re.DOTALL)
 _SPELLINGS = {"==": "=", "<>": "!="}
 
@@ -56,6 +58,9 @@ class Comparison(NamedTuple):
 
     def condition(self, count: Count) -> Condition:
         count = cache(count)
+        if self.operator not in ("=", "!=") and count((has(_has_units(self.name)),))[0]:
+            message = "Values of %r with a unit, such as 12 kg, are not compared as numbers."
+            log.warning(message, self.name)
         met = any_of(one for value in self.values for one in self._ways(value, count))
         return Not(met) if self.operator == "!=" else met
 
@@ -125,6 +130,8 @@ def _value_terms(name: str, text: str, is_number: bool, within: str = "") -> lis
     terms = [_is(name + within, text)]
     if len(text) < _LONGEST_MEMBER and (typed := _typed_terms(name, text, is_number, within)):
         return terms + typed
+    if _WITH_A_UNIT.fullmatch(text):  # Its comma makes no list, and 500 g is not above 2 kg.
+        return [*terms, _has_units(name)]
     separator = "[|]" if "|" in text else "[,;、]"
     members = [member.strip(" []'\"") for member in re.split(separator, text)]
     if not within and members[1:] and max(map(len, members)) <= _LONGEST_MEMBER:
@@ -148,6 +155,10 @@ def _typed_terms(name: str, text: str, is_number: bool, within: str) -> list[str
             mark = term("writes", scale.name, name, "first" if first else "second")
             return [mark, *scale.terms(key, whose, form)]
     return []
+
+
+def _has_units(name: str) -> str:
+    return term("units", name)
 
 
 def _is(name: str, text: str) -> str:

@@ -119,6 +119,7 @@ def _day(given: str | date | None) -> str:
     if not given:
         return ""
     text = given.isoformat()[:10] if isinstance(given, date) else str(given).strip()
-    if (day := period(text)) is None:
+    readings = set(DATES.read(text.lower())) - {None} if ":" not in text else set()
+    if (day := period(text) or (readings.pop() if len(readings) == 1 else None)) is None:
         raise HxmanError(f"{text!r} is no date; write 2024, 2024-06 or 2024-06-30.")
     return day

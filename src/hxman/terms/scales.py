@@ -13,7 +13,11 @@ from hxman.terms.conditions import AFTER_ALL, Between, Condition, any_of, has, t
 Readings: TypeAlias = tuple[str | None, str | None]
 """A text's key under each of two conventions, where it has one."""
 
-_UNITS = " %$€£¥₹₩₽"
+_UNITS = " %$€£¥₹₩₽円元원"
+_CURRENCIES = (
+    r"(?:usd|eur|gbp|chf|jpy|cny|rmb|cad|aud|inr|brl|sek|nok|dkk|pln|czk|kr\.?|zł|[a-z]{1,2}\$)"
+)
+_CURRENCY = re.compile(rf"^{_CURRENCIES} |^[a-z]{{1,2}}\$| ?{_CURRENCIES}$")
 _NUMBERS = [
     re.compile(
         rf"([-+]?)[{_UNITS}]*([1-9]\d{{0,2}}(?:[{group} '’]\d{{2,3}})*[{group} '’]\d{{3}}|\d*)"
@@ -26,6 +30,12 @@ _YEAR_FIRST = re.compile(
     rf"(\d{{4}}) ?[-/.:年년] ?(\d\d?)(?: ?[-/.:月월] ?(\d\d?))?[月日월일]?{_TIME}"
 )
 _YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}){_TIME}")
+_MONTHS = "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
+_SPELLED_DAYS = [
+    re.compile(rf"{start},?[- ](?P<year>\d\d|\d{{4}}){_TIME}")
+    for start in (rf"(?P<day>\d\d?)[- ]{_MONTH}", rf"{_MONTH} (?P<day>\d\d?)")
+]
 _BARE_DAY = re.compile(r"(\d{4})(?:[年년]|(\d\d)(\d\d)?)?")
 
 
@@ -74,7 +84,7 @@ def _read_number(text: str) -> Readings:
         sign, whole, fraction, exponent = found.groups("")
         return number_key(float(f"{sign}0{re.sub(r'[^0-9]', '', whole)}.{fraction}{exponent}"))
 
-    bare = text.replace("−", "-").strip(_UNITS)
+    bare = _CURRENCY.sub("", text).replace("−", "-").strip(_UNITS)
     with_point, with_comma = (key(form.fullmatch(bare)) for form in _NUMBERS)
     return with_point, with_comma
 
@@ -87,6 +97,10 @@ def _read_date(text: str) -> Readings:
         first, mark, second, year = found.groups()
         day_first = _day_key(year, second, first)
         return day_first, day_first if mark == "." else _day_key(year, first, second)
+    for found in filter(None, (form.fullmatch(text) for form in _SPELLED_DAYS)):
+        if len(year := found["year"]) == 2:  # As spreadsheets read it.
+            year = ("20" if year < "30" else "19") + year
+        return (key := _day_key(year, str(_MONTHS.index(found["month"]) + 1), found["day"])), key
     return None, None
 
 

@@ -15,6 +15,8 @@ _CHUNK = regex.compile(
     rf"([{_UNSPACED}]+)|{_PIECE.pattern}(?:[-_./'’+&#:‐–]{_PIECE.pattern})*", regex.V1
 )
 _ACCENTS = regex.compile(r"[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad]")
+_HUMP = regex.compile(r"(?<=\p{Ll}{2})(?=\p{Lu}\p{Ll}{2})")
+_PADDED_NUMBER = regex.compile(r"(?<=[a-z]_?)0+([1-9]\d{2,4})$")  # As in DSC04103.
 _YEAR = regex.compile(r"(19|20)\d\d")
 _PLAIN = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"}
@@ -63,12 +65,15 @@ def is_code(word: str) -> bool:
 @lru_cache(maxsize=65_536)
 def _words_in_run(run: str) -> list[str]:
     words: list[str] = []
+    if (apart := _HUMP.sub(" ", run)) != run:  # SummerCamp
+        words += words_in(apart)
     for chunk in _CHUNK.finditer(folded(run)):
         if chunk[1]:  # With no spaces to go by, every character and every pair is a word.
             words += [*chunk[1], *_pairs(chunk[1])]
         else:
             pieces = _PIECE.findall(chunk[0])
             words += [*pieces, *(atom for p in pieces for atom in _atoms(p)), *_joined(pieces)]
+            words += _PADDED_NUMBER.findall(chunk[0])
     return [word[:_LONGEST_WORD] for word in words]
 
 

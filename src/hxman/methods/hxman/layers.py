@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from hxman.arrays import Bools, Floats, sigmoid
-from hxman.features import Tokens
+from hxman.arrays import Bools, Floats, normalised, sigmoid
 
 
 @dataclass(frozen=True)
@@ -72,14 +71,3 @@ class Layers:
             for name in ("weight_ih", "bias_ih", "weight_hh", "bias_hh")
         )
         return (inputs @ from_input.T + input_bias).swapaxes(0, 1), from_hidden, hidden_bias
-
-
-def normalised(tokens: Tokens, epsilon: float = 1e-5) -> Floats:
-    x = tokens.astype(np.float32)
-    centred = x - x.mean(axis=-1, keepdims=True)
-    return np.asarray(centred / np.sqrt(x.var(axis=-1, keepdims=True) + epsilon))
-
-
-def softmax(scores: Floats, axis: int = -1) -> Floats:
-    weights = np.exp(scores - scores.max(axis=axis, keepdims=True))
-    return np.asarray(weights / weights.sum(axis=axis, keepdims=True))

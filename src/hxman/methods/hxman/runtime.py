@@ -6,9 +6,9 @@ from itertools import count, takewhile
 
 import numpy as np
 
-from hxman.arrays import Bools, Floats, sigmoid, unit
+from hxman.arrays import Bools, Floats, gelu, normalised, sigmoid, softmax, unit
 from hxman.features import Features, Modality, Tokens, opposite, region_weights
-from hxman.methods.hxman.layers import Layers, normalised, softmax
+from hxman.methods.hxman.layers import Layers
 from hxman.methods.hxman.settings import CLASS_TEMPERATURE, NetworkSettings, PaperSettings
 
 
@@ -118,8 +118,8 @@ def _attending(block: Layers, x: Floats) -> Floats:
     attended = softmax(query @ key.mT / math.sqrt(query.shape[-1])) @ value
     x = x + block.linear("out", attended.swapaxes(1, 2).reshape(x.shape))
     hidden = block.linear("expand", block.norm("between", x))
-    logit = 1.702 if block["expand-quick"].item() else 1.5957691 * (1 + 0.044715 * hidden**2)
-    x = x + block.linear("shrink", hidden * sigmoid(logit * hidden))  # Either form of GELU.
+    hidden = hidden * sigmoid(1.702 * hidden) if block["expand-quick"].item() else gelu(hidden)
+    x = x + block.linear("shrink", hidden)
     return block.norm("last", x) if "last-weight" in block else x
 
 

@@ -38,7 +38,9 @@ class EmbeddedStore:
                     with self._lock():
                         bring_up_to_date(db)
                         upkeep.reclaim(db)
-            except (sqlite3.OperationalError, OSError):
+            except (sqlite3.OperationalError, OSError) as error:
+                if _is_busy(error):
+                    raise
                 opened.close()
                 db = opened.enter_context(closing(self._without_writing()))
             if not db.version():
@@ -91,8 +93,8 @@ class EmbeddedStore:
     def _without_writing(self) -> Database:
         """On a read-only or full disk, where SQLite cannot share the catalogue with a writer."""
         file = self._folder / FILE_NAME
-        journal = file.with_name(f"{FILE_NAME}-wal")
-        files = [file, journal] if journal.exists() and journal.stat().st_size else [file]
+        journals = (file.with_name(f"{FILE_NAME}-{kind}") for kind in ("wal", "journal"))
+        files = [file, *(one for one in journals if one.exists() and one.stat().st_size)]
         as_it_lies = Database(self._folder, f"{file.as_uri()}?immutable=1")
         if not files[1:] and as_it_lies.version() in (0, FORMAT_VERSION):
             return as_it_lies
@@ -119,9 +121,11 @@ class EmbeddedStore:
         try:
             yield
         except sqlite3.OperationalError as error:
+            cure = "check its permissions and the free space on its disk"
+            if _is_busy(error):
+                cure = "another command is using it, so run this again when that has ended"
             raise StoreError(
-                f"Cannot use the collection {self._folder} ({error}); "
-                "check its permissions and the free space on its disk."
+                f"Cannot use the collection {self._folder} ({error}); {cure}."
             ) from error
         except sqlite3.DatabaseError as error:
             raise StoreError(
@@ -154,3 +158,7 @@ def _check_lengths(spaces: dict[str, SpaceFiles]) -> None:
 
 def _lacks_a_file(error: FileNotFoundError) -> StoreError:
     return StoreError(f"{error.filename} is missing; run hxman check to rebuild it.")
+
+
+def _is_busy(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")

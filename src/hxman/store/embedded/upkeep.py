@@ -38,7 +38,7 @@ def check(db: Database) -> int:
     if _faults(db, "placements"):
         raise _damaged(db, "a wrong checksum in its placements")
     with db.transaction():
-        if faults := _faults(db, "records") + _faults(db, "postings"):
+        if faults := _faults(db, "records") + _faults(db, "postings") or _lacks_rows(db):
             _index_again(db)
         files = [file for space in spaces_in(db).values() for file in space.all()]
         if unknown := sum(file.complete() for file in files):
@@ -64,6 +64,12 @@ def _faults(db: Database, table: str) -> int:
         return sum(checksum(blob or b"", *key) != crc for *key, blob, crc in found)
     except sqlite3.OperationalError:  # A key is no longer UTF-8.
         return 1
+
+
+def _lacks_rows(db: Database) -> int:
+    """Each record names its lists, and each list its records, so both sides are equally long."""
+    of_records = db.value("SELECT total(length(postings)) FROM records")
+    return int(of_records != db.value("SELECT total(length(slots)) FROM postings"))
 
 
 def _index_again(db: Database) -> None:
