@@ -110,6 +110,12 @@ def test_a_query_on_another_subject_gets_the_backbones_cosines(both):
     np.testing.assert_allclose(scores(both, other), cosines(other), atol=0.01)
 
 
+def test_items_on_another_subject_keep_their_order_for_a_familiar_query():
+    mixed = replace(pairs_of(100, 3), images=pairs_of(100, 4, subject=1, unknown=0).images)
+    each = zip(scores(model_of(pairs_of(600, 2)), mixed), cosines(mixed), strict=True)
+    assert min(np.corrcoef(after, before)[0, 1] for after, before in each) > 0.98
+
+
 def test_two_images_get_the_backbones_cosine(both):
     new = pairs_of(100, 3)
     found = scores(both, new, "image", "image")

@@ -80,4 +80,4 @@ def test_it_does_all_but_train_with_a_trained_model(slim, python, tmp_path, mode
         )
     for command in "train", "bench":
         refusal = slim(command, pairs, "--out", tmp_path / command, status=1)
-        assert re.fullmatch(r".*, run pip install \. for the full version\.\n", refusal)
+        assert re.fullmatch(r"Error: This needs hxman's full install.* pip install \.\n", refusal)

@@ -72,7 +72,9 @@ def test_the_newest_come_first_and_the_end_is_the_same(
 ):
     monkeypatch.setattr("hxman.collection.waiting._SECONDS_BETWEEN_NOTES", 0)
     broken, plain = Collection(place(tmp_path / "a")), Collection(tmp_path / "b")
-    stop_after(1, monkeypatch, broken, library, backbone=backbone)
+    with monkeypatch.context() as killed:
+        killed.setattr("hxman.collection.waiting.Pace.close", lambda _: None)
+        stop_after(1, monkeypatch, broken, library, backbone=backbone)
     assert ids(broken).keys() == {"a.jpg", *(f"n{n:02}.png" for n in range(9, 40))}
     assert (broken.info()["waiting"], broken.info()["seconds_left"] < 600) == (9, True)
     assert broken.add().added == 9
@@ -126,6 +128,7 @@ def test_waiting_photos_are_copied_and_follow_a_renamed_folder(
     assert (collection.copy(tmp_path / "copy"), collection.export(tmp_path / "e.npz")) == (41, 32)
     assert "9 images are still waiting to be indexed, and are left out" in caplog.text
     assert Collection(tmp_path / "copy").info()["waiting"] == 9
+    assert collection.info()["seconds_left"] is None
     collection.add(library.rename(tmp_path / "renamed"))
     assert (counts(collection), collection.info()["waiting"]) == ((41, 0), 0)
 

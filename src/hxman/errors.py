@@ -8,7 +8,7 @@ from typing import TypeVar
 Choice = TypeVar("Choice")
 
 _NOT_IN_SLIM = "gensim", "matplotlib", "pymatreader", "scipy", "sklearn", "torch", "transformers"
-_LIMITS = {"gensim": " (on Python 3.13 or older)", "torch": " (on any machine but an Intel Mac)"}
+_LIMITS = {"gensim": " on Python 3.13 or older", "torch": ", which an Intel Mac cannot have"}
 
 
 class HxmanError(Exception):
@@ -42,8 +42,8 @@ def needing_full_install() -> Iterator[None]:
         if (name := (error.name or "").partition(".")[0]) not in _NOT_IN_SLIM:
             raise
         raise HxmanError(
-            f"Training and comparing methods need {name}{_LIMITS.get(name, '')}, which is not "
-            "installed; in a clone of hxman, run pip install . for the full version."
+            f"This needs hxman's full install{_LIMITS.get(name, '')}; "
+            "uninstall hxman-slim if you have it, and in a clone run pip install ."
         ) from error
 
 

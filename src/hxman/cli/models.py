@@ -67,14 +67,16 @@ def train(
         "settings": key_values(settings),
         "columns": key_values(columns),
     }
+    where = ["--collection", collection] if collection else []
     if pairs is None:
         _print_report(hxman.Collection(collection).train(out, **options), bits)
-        print("\nThe collection now uses this model. To undo that: hxman index --model untrained")
+        undo = shlex.join(["--model", "untrained", *where])
+        print(f"\nThe collection now uses this model. To undo that: hxman index {undo}")
         return
     if out is None:
         raise hxman.HxmanError("Training on a pairs file writes a model; name it with --out.")
     _print_report(report := hxman.train(pairs, out, **options), bits)
-    named = [f"--column={column}" for column in columns or []]
+    named = [*(f"--column={column}" for column in columns or []), *where]
     print(f"\nTo search with it: hxman index {shlex.join([pairs, *named, '--model', out])}")
     if shorter := report.lengths[:-1]:
         print(f"For shorter codes, add --bits {' or '.join(map(str, shorter))}.")
@@ -123,7 +125,9 @@ def _notes(report: "TrainingReport") -> Iterator[str]:
         yield "With so few held-out images, these figures are rough."
     if sum(report.trained["hamming"]) <= sum(report.untrained.get("hamming", report.chance)):
         yield "Training did not improve the codes; give it more pairs or more epochs."
-    if report.search and "better" not in map(_verdict, report.search.values()):
+    if lower := [_MEASURES[name] for name, gain in report.search.items() if gain.mean < 0]:
+        yield f"This model scored below none in: {', '.join(lower)}. More pairs may mend that."
+    elif report.search and "better" not in map(_verdict, report.search.values()):
         yield "These pairs do not show that the model improves default search; more pairs may."
 
 

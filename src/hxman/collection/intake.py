@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -46,14 +47,14 @@ class Intake:
             texts = [task.entry.text for task in tasks]
             batches = self.coder.texts(texts, partial(self._knows, kind), done)
         left, pace = iter(tasks), Pace(self._editor)
-        for results in batches:
-            batch = list(zip(islice(left, len(results)), results, strict=True))
-            with self._lock:
-                skips += self._skip(source, [one for one in batch if one[1].failure])
-                self._commit(source, [one for one in batch if not one[1].failure])
-                self.refit_if_due()
-                pace.advance(len(batch))
-        pace.stop()
+        with closing(pace):
+            for results in batches:
+                batch = list(zip(islice(left, len(results)), results, strict=True))
+                with self._lock:
+                    skips += self._skip(source, [one for one in batch if one[1].failure])
+                    self._commit(source, [one for one in batch if not one[1].failure])
+                    self.refit_if_due()
+                    pace.advance(len(batch))
         self._lent.clear()
         return skips
 

@@ -67,7 +67,7 @@ class Pace:
             self._store.note({_PACE: sealed([self._done / (now - self._started), time.time()])})
             self._noted = now
 
-    def stop(self) -> None:
+    def close(self) -> None:
         if self._noted != self._started:
             self._store.note({_PACE: None})
 

@@ -13,7 +13,9 @@ _PENALTIES, _MOST_STEPS = (1.0, 0.3, 0.1, 0.03, 0.01, 0.003), 60
 _VALUE_SHARES = (0.0, 0.5, 0.9)
 # A certain label scores at most as the very best wrong answers do, so a right one still beats it.
 # Where those are items of the same kind, nearly as good as the right one, it must score less.
-_QUANTILES, _DEVIATIONS_BELOW = (0.999, 0.9995), 1
+_QUANTILES, _DEVIATIONS_OF_THE_BEST = (0.999, 0.9995), 4
+# Few queries cannot show what a high score costs among many items, so it must be clearly better.
+_DOUBT_OF_ONE_QUERY = 0.15
 _NEGLIGIBLE_MAP, _SOFTNESS, _PARTNERS_WORTH = 0.002, 0.25, 0.5
 
 
@@ -69,10 +71,12 @@ def choose_weights(
     wrong = searches(start.weights)[1][~validation.by_partner().relevance()[1].matrix()]
     soft = replace(start.weights, softness=_SOFTNESS * float(wrong.std()) + 1e-6)
     high, highest = np.quantile(wrong, _QUANTILES).tolist()
-    low = high - _DEVIATIONS_BELOW * float(wrong.std())
+    low = float(min(high, wrong.mean() + _DEVIATIONS_OF_THE_BEST * wrong.std()) - wrong.std())
     share = max(_VALUE_SHARES, key=lambda x: worth(replace(soft, label_score=high, values=x)))
     levels = [replace(soft, label_score=level, values=share) for level in (low, high, highest)]
     worths = {weights: worth(weights) for weights in (start.weights, *levels)}
+    for weights in levels[1:]:
+        worths[weights] -= _DOUBT_OF_ONE_QUERY / len(validation.query_images) ** 0.5
     return next(w for w in worths if worths[w] >= max(worths.values()) - _NEGLIGIBLE_MAP)
 
 

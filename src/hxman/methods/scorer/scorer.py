@@ -19,6 +19,8 @@ _STORED_SCALES = 1, 0.5, 0.2, 0.2, 1, 0.1
 _AGREEMENT_POWER = 4
 # Labels lead a store's proposals when a certain one is worth so many times `softness`.
 _LABELS_LEAD = 40
+# A query whose likeliest label has less of a chance is about something else, at least in part.
+_SURE_OF_A_LABEL = 0.4
 
 
 class Evidence(NamedTuple):
@@ -26,7 +28,7 @@ class Evidence(NamedTuple):
 
     embeddings: Floats
     canonical: Floats
-    """Unit vectors in the space where the training pairs agree most."""
+    """In the space where the training pairs agree most; of unit length, if it is like them."""
     labels: Floats
     """The root of each label's chance, so that small chances survive being stored in a byte."""
     values: Floats
@@ -34,7 +36,7 @@ class Evidence(NamedTuple):
     hubness: Floats
     """How much better than is usual the item suits the training queries nearest to it."""
     trust: Floats
-    """For a query: 1 if it is like those of the training, down to 0 if it is far from them."""
+    """1 if it is like those of the training, down to 0 if it is far from them."""
 
     def take(self, rows: Ints | slice) -> "Evidence":
         return Evidence(*(part[rows] for part in self))
@@ -79,13 +81,14 @@ class Scorer:
         state, (unknown, known) = self.state, self.state[f"{modality}.familiar"]
         heads = state[f"{modality}.labels"]
         hubness = self.appeal(modality, embeddings) - state[f"{modality}.usual_hubness"]
+        trust = ((self.familiarity(modality, embeddings) - unknown) / (known - unknown)).clip(0, 1)
         return Evidence(
             embeddings,
-            self._canonical(modality, embeddings),
+            trust**2 * self._canonical(modality, embeddings),  # On other subjects it is noise.
             sigmoid(embeddings @ heads[:-1] + heads[-1]) ** 0.5,
             unit(values if self.weights.values else values[:, :0]),
             hubness.clip(0),  # Or items on other subjects would all rise.
-            ((self.familiarity(modality, embeddings) - unknown) / (known - unknown)).clip(0, 1),
+            trust,
         )
 
     def unpacked(self, vectors: Floats, bits: int) -> Evidence:
@@ -103,9 +106,11 @@ class Scorer:
         scores = cosines + trust * (learned - cosines)
         if weights.label_score is not None:
             # A soft maximum: labels order the bulk, and a close match rises above it.
-            soft, chance = weights.softness, trust * self.chance_of_sharing(queries, items)
+            soft, chance = weights.softness, self.chance_of_sharing(queries, items)
             by_label = weights.label_score / soft + np.log(chance + 1e-30)
-            scores = soft * np.logaddexp(scores / soft, by_label)
+            sureness = queries.labels.clip(0).max(axis=1, keepdims=True) ** 2 / _SURE_OF_A_LABEL
+            lifted = soft * np.logaddexp(scores / soft, by_label)
+            scores += trust * sureness.clip(0, 1) * (lifted - scores)
         return np.asarray(scores, np.float32)
 
     def probes(self, query: Evidence) -> list[Floats]:
