@@ -55,6 +55,8 @@ def choose_weights(
     start: Scorer, validation: Validation, images: Evidence, texts: Evidence, for_partners: bool
 ) -> Weights:
     """The least that scores about as well as any: the backbone knows what the labels do not."""
+    # Labels that half of the items share can order them only if they score high.
+    narrowness = float(1 - validation.relevance()[1].matrix().mean()) ** 2
 
     def searches(weights: Weights) -> tuple[Floats, Floats]:
         scores = Scorer(weights, start.state).scores
@@ -65,7 +67,8 @@ def choose_weights(
         scores = searches(weights)
         of_partners = validation.by_partner().map_of_scores(*scores) if for_partners else 0
         return float(
-            np.mean(validation.map_of_scores(*scores)) + _PARTNERS_WORTH * np.mean(of_partners)
+            np.mean(validation.map_of_scores(*scores))
+            + narrowness * _PARTNERS_WORTH * np.mean(of_partners)
         )
 
     wrong = searches(start.weights)[1][~validation.by_partner().relevance()[1].matrix()]
@@ -76,7 +79,7 @@ def choose_weights(
     levels = [replace(soft, label_score=level, values=share) for level in (low, high, highest)]
     worths = {weights: worth(weights) for weights in (start.weights, *levels)}
     for weights in levels[1:]:
-        worths[weights] -= _DOUBT_OF_ONE_QUERY / len(validation.query_images) ** 0.5
+        worths[weights] -= narrowness * _DOUBT_OF_ONE_QUERY / len(validation.query_images) ** 0.5
     return next(w for w in worths if worths[w] >= max(worths.values()) - _NEGLIGIBLE_MAP)
 
 

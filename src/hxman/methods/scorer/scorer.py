@@ -106,11 +106,11 @@ class Scorer:
         scores = cosines + trust * (learned - cosines)
         if weights.label_score is not None:
             # A soft maximum: labels order the bulk, and a close match rises above it.
-            soft, chance = weights.softness, self.chance_of_sharing(queries, items)
+            soft, chance = weights.softness, trust * self.chance_of_sharing(queries, items)
             by_label = weights.label_score / soft + np.log(chance + 1e-30)
             sureness = queries.labels.clip(0).max(axis=1, keepdims=True) ** 2 / _SURE_OF_A_LABEL
             lifted = soft * np.logaddexp(scores / soft, by_label)
-            scores += trust * sureness.clip(0, 1) * (lifted - scores)
+            scores += sureness.clip(0, 1) * (lifted - scores)
         return np.asarray(scores, np.float32)
 
     def probes(self, query: Evidence) -> list[Floats]:
