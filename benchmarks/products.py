@@ -31,9 +31,9 @@ def write(path):
             )
     graph.save(*(graph.op("Gather", x, np.array(0)) for x in outputs))  # So that memory is reused.
 
-    rows, by_head = OnnxRuntime.batch_size * PATCHES, WIDTH // HEADS
+    rows, by_head = OnnxRuntime.batch_sizes["image"] * PATCHES, WIDTH // HEADS
     feed = {f"by{n}": chance.integers(256, size=(rows, n), dtype=np.uint8) for n, _ in LINEAR}
-    values = chance.random((OnnxRuntime.batch_size * HEADS, PATCHES, by_head), np.float32)
+    values = chance.random((OnnxRuntime.batch_sizes["image"] * HEADS, PATCHES, by_head), np.float32)
     feed |= {"patches": chance.random((rows, WIDTH), np.float32), "keys": values.mT.copy()}
     return feed | dict.fromkeys(heads, values)
 
@@ -43,6 +43,6 @@ def photos_a_second(photos):
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(cores()) as threads:
         feed = write(path := Path(scratch) / "products.onnx")
         (session := open_session(path, 1)).run(None, feed)
-        started, batches = time.perf_counter(), range(photos // OnnxRuntime.batch_size)
+        started, batches = time.perf_counter(), range(photos // OnnxRuntime.batch_sizes["image"])
         list(threads.map(lambda _: session.run(None, feed), batches))
         return photos / (time.perf_counter() - started)

@@ -24,7 +24,7 @@ from hxman.encoders.runtimes import (
     TorchRuntime,
 )
 from hxman.encoders.tokenizer import Tokenizer
-from hxman.features import Blocks, Encoded
+from hxman.features import Blocks, Encoded, Modality
 from hxman.progress import log
 from hxman.text import digest
 
@@ -69,7 +69,7 @@ class Encoder:
             pooled, regions = self._runtime.images(self.inputs.normalise(np.stack(batch)))
             return map(Encoded, unit(pooled), regions.astype(np.float16))
 
-        return self._in_batches(encode, resized)
+        return self._in_batches(encode, resized, "image")
 
     def encode_texts(self, texts: Sequence[str]) -> list[Encoded]:
         def encode(batch: Sequence[str]) -> Iterable[Encoded]:
@@ -81,13 +81,16 @@ class Encoder:
             return map(Encoded, unit(pooled), [row[:n].astype(np.float16) for row, n in rows])
 
         tokenize = self._tokenizer
-        return self._in_batches(encode, texts)
+        return self._in_batches(encode, texts, "text")
 
     def pieces(self, text: str) -> list[str]:
         return self._tokenizer.pieces(text)
 
     def _in_batches(
-        self, encode: Callable[[Sequence[Input]], Iterable[Encoded]], inputs: Sequence[Input]
+        self,
+        encode: Callable[[Sequence[Input]], Iterable[Encoded]],
+        inputs: Sequence[Input],
+        modality: Modality,
     ) -> list[Encoded]:
         def encode_all() -> list[Encoded]:
             if (
@@ -95,7 +98,9 @@ class Encoder:
                 and environment.has_gpu_failed()
             ):
                 del self._runtime
-            batches = [inputs[span] for span in spans(len(inputs), self._runtime.batch_size)]
+            batches = [
+                inputs[span] for span in spans(len(inputs), self._runtime.batch_sizes[modality])
+            ]
             with ThreadPoolExecutor(self._runtime.workers) as threads:
                 return list(chain.from_iterable(threads.map(encode, batches)))
 

@@ -1,6 +1,7 @@
 """The two ways to run a backbone: ONNX Runtime on a CPU, and torch on a GPU."""
 
 import os
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -10,7 +11,7 @@ import numpy as np
 from hxman import environment
 from hxman.arrays import Floats
 from hxman.encoders.tokenizer import TokenIds
-from hxman.features import region_weights
+from hxman.features import Modality, region_weights
 
 # The files of a converted backbone.
 IMAGE_GRAPH, TEXT_GRAPH, WORD_TABLE = "image.onnx", "text.onnx", "words.npy"
@@ -20,7 +21,7 @@ INPUT_FORMAT, MEANS = "inputs.json", "means.npy"
 class Runtime(Protocol):
     """Each call returns pooled vectors and token states."""
 
-    batch_size: int
+    batch_sizes: Mapping[Modality, int]
     workers: int
     """How many batches to run at once."""
 
@@ -32,7 +33,8 @@ class Runtime(Protocol):
 class OnnxRuntime:
     """Runs the converted graphs in a folder. Imports neither torch nor transformers."""
 
-    batch_size = 4
+    batch_sizes: Mapping[Modality, int] = {"image": 2, "text": 4}
+    """More would no longer fit in a core's cache."""
 
     def __init__(self, folder: Path, *, bulk: bool = False) -> None:
         self._folder = folder
@@ -80,7 +82,8 @@ def open_session(graph: Path, threads: int | None = None) -> Any:
 class TorchRuntime:
     """Runs a transformers model: on a GPU for bulk work, on the CPU as the graphs' reference."""
 
-    batch_size, workers = 32, 1
+    batch_sizes: Mapping[Modality, int] = {"image": 32, "text": 32}
+    workers = 1
 
     def __init__(self, model: Any, device: str, tuned_blocks: int = 0) -> None:
         from hxman.encoders.last_blocks import last_blocks
