@@ -182,7 +182,7 @@ class Search:
         if found_any and (name := self._request.group_by) and not count(has_value(name)):
             log.warning("No %s has the field %s, so all are one group. %s", kind, name, _NO_FIELDS)
         for one in () if found_any else self._request.only.comparisons:
-            if count() and not count(has_value(one.name)):
+            if not one.is_literal and count() and not count(has_value(one.name)):
                 log.warning("There is no field called %s at all. %s", one.name, _NO_FIELDS)
 
 

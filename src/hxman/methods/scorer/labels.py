@@ -14,7 +14,8 @@ _VALUE_SHARES = (0.0, 0.5, 0.9)
 # A certain label scores at most as the very best wrong answers do, so a right one still beats it.
 # Where those are items of the same kind, nearly as good as the right one, it must score less.
 _QUANTILES, _DEVIATIONS_OF_THE_BEST = (0.999, 0.9995), 4
-# Few queries cannot show what a high score costs among many items, so it must be clearly better.
+# Few queries cannot show what a high score costs among many items, so it must be clearly better,
+# unless it even helps to find partners.
 _DOUBT_OF_ONE_QUERY = 0.15
 _NEGLIGIBLE_MAP, _SOFTNESS, _PARTNERS_WORTH = 0.002, 0.25, 0.5
 
@@ -78,7 +79,8 @@ def choose_weights(
     share = max(_VALUE_SHARES, key=lambda x: worth(replace(soft, label_score=high, values=x)))
     levels = [replace(soft, label_score=level, values=share) for level in (low, high, highest)]
     worths = {weights: worth(weights) for weights in (start.weights, *levels)}
-    for weights in levels[1:]:
+    partners = [np.mean(validation.by_partner().map_of_scores(*searches(w))) for w in levels[:2]]
+    for weights in levels[1:] if partners[1] <= partners[0] else ():
         worths[weights] -= narrowness * _DOUBT_OF_ONE_QUERY / len(validation.query_images) ** 0.5
     return next(w for w in worths if worths[w] >= max(worths.values()) - _NEGLIGIBLE_MAP)
 
