@@ -55,10 +55,8 @@ class Search:
         self._view, self._request, count = view, request, view.store.count
         self._kind = kind = request.find or self._usually_sought()
         self._sieve = request.only.sieve(count)
-        self._proximity, [self._waiting] = (
-            Proximity(view, request.terms, kind),
-            count([has(of_waiting(kind))]),
-        )
+        self._proximity = Proximity(view, request.terms, kind)
+        [self._waiting] = count([has(of_waiting(kind))])
         self._wordings = [
             (Wording(term.content, kind, count), share)
             for term, share in zip(request.terms, self._proximity.shares, strict=True)

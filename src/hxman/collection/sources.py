@@ -164,8 +164,11 @@ def follow_move(editor: Editor, new: Source) -> int:
     It stays on the list: `new` may be a backup, and the drive may come back.
     Returns how many items went.
     """
-    gone, vanished = 0, [source for source in editor.sources if not os.path.exists(source.path)]
-    for source in [] if new in vanished else vanished:
+    vanished = [source for source in editor.sources if not os.path.exists(source.path)]
+    if new in vanished:  # Its own drive went during the run.
+        return 0
+    gone = 0
+    for source in vanished:
         if not (listed := editor.listed_by(source)):
             continue
         held = {(listing.entry.key, item.digest) for item, listing in editor.listed_by(new)}

@@ -126,6 +126,12 @@ def fewer_patches(side: int) -> Ints:
     return np.linspace(0, side - 1, int(side * _FAST_SHARE_OF_SIDE)).round().astype(int)
 
 
+def kept_positions(count: int, side: int) -> Ints:
+    """Of `count` learned positions, those of any class token and of the smaller grid."""
+    before_grid, along = count - side**2, fewer_patches(side)
+    return np.append(np.arange(before_grid), before_grid + along[:, None] * side + along)
+
+
 def files_in(folder: Path) -> list[Path]:
     """Those that make it the backbone that it is."""
     if (folder / RECORD).exists():
@@ -139,10 +145,8 @@ def _keep_fewer_patches(model: Any) -> None:
 
     config, embeddings = model.config.vision_config, model.vision_model.embeddings
     side, table = config.image_size // config.patch_size, embeddings.position_embedding.weight
-    along = torch.tensor(fewer_patches(side))
-    class_token, grid = table[: len(table) - side**2], table[len(table) - side**2 :]
-    kept = torch.cat([class_token, grid[(along[:, None] * side + along).flatten()]])
-    config.image_size = embeddings.image_size = len(along) * config.patch_size
+    kept = table[torch.tensor(kept_positions(len(table), side))]
+    config.image_size = embeddings.image_size = len(fewer_patches(side)) * config.patch_size
     embeddings.position_embedding.weight = torch.nn.Parameter(kept)
     embeddings.position_ids = torch.arange(len(kept))[None]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hxman.encoders.backbone import Backbone, fewer_patches
+from hxman.encoders.backbone import Backbone, fewer_patches, kept_positions
 from hxman.encoders.checkpoint import Checkpoint
 from hxman.encoders.transformer import Calibration, Transformer, linear_of
 from hxman.features import region_weights
@@ -34,12 +34,8 @@ def image_tower(
     embed, positions = embeddings["patch_embedding.weight"], embeddings["position_embedding.weight"]
     side = tower.image_size // embed.shape[-1]
     if backbone.fast:
-        class_token, grid = np.split(positions, [len(positions) - side**2])
-        along = fewer_patches(side)
-        positions, side = (
-            np.vstack([class_token, grid[(along[:, None] * side + along).ravel()]]),
-            len(along),
-        )
+        positions = positions[kept_positions(len(positions), side)]
+        side = len(fewer_patches(side))
     x = graph.op("Conv", "pixels", embed, strides=embed.shape[2:])
     x = graph.op("Transpose", graph.reshape(x, 0, 0, -1), perm=[0, 2, 1])
     regions = region_weights(side**2)

@@ -1,6 +1,7 @@
 """What the labels teach: each label's chance from an embedding, and what a shared one is worth."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from scipy.optimize import minimize
@@ -64,13 +65,16 @@ def choose_weights(
         asking = images.take(validation.query_images), texts.take(validation.query_texts)
         return scores(asking[0], texts), scores(asking[1], images)
 
-    def worth(weights: Weights) -> float:
+    @cache
+    def maps(weights: Weights) -> tuple[float, float]:
+        """By label, and of a query's own partner."""
         scores = searches(weights)
-        of_partners = validation.by_partner().map_of_scores(*scores) if for_partners else 0
-        return float(
-            np.mean(validation.map_of_scores(*scores))
-            + narrowness * _PARTNERS_WORTH * np.mean(of_partners)
-        )
+        by_label = float(np.mean(validation.map_of_scores(*scores)))
+        return by_label, float(np.mean(validation.by_partner().map_of_scores(*scores)))
+
+    def worth(weights: Weights) -> float:
+        by_label, of_partners = maps(weights)
+        return by_label + (narrowness * _PARTNERS_WORTH * of_partners if for_partners else 0)
 
     wrong = searches(start.weights)[1][~validation.by_partner().relevance()[1].matrix()]
     soft = replace(start.weights, softness=_SOFTNESS * float(wrong.std()) + 1e-6)
@@ -79,9 +83,10 @@ def choose_weights(
     share = max(_VALUE_SHARES, key=lambda x: worth(replace(soft, label_score=high, values=x)))
     levels = [replace(soft, label_score=level, values=share) for level in (low, high, highest)]
     worths = {weights: worth(weights) for weights in (start.weights, *levels)}
-    partners = [np.mean(validation.by_partner().map_of_scores(*searches(w))) for w in levels[:2]]
-    for weights in levels[1:] if partners[1] <= partners[0] else ():
-        worths[weights] -= narrowness * _DOUBT_OF_ONE_QUERY / len(validation.query_images) ** 0.5
+    if maps(levels[1])[1] <= maps(levels[0])[1]:
+        doubt = narrowness * _DOUBT_OF_ONE_QUERY / len(validation.query_images) ** 0.5
+        for weights in levels[1:]:
+            worths[weights] -= doubt
     return next(w for w in worths if worths[w] >= max(worths.values()) - _NEGLIGIBLE_MAP)
 
 
