@@ -116,9 +116,9 @@ def _make(folder, data, source, count, model_file=None):
     texts = sum(entry.kind == "text" for entry in found.entries)
     model = read_model(model_file) if model_file else _fitted(data, real, count, texts)
     batches = [real] if count == REAL else perturbed(real, count)
-    rows = chain.from_iterable(_rows(model, "image", vectors) for vectors in batches)
+    rows = chain.from_iterable(rows_of(model, "image", vectors) for vectors in batches)
     captions, vectors = zip(*texts_of(data, "flickr8k-train"), strict=True)
-    of_text = dict(zip(captions, _rows(model, "text", np.array(vectors)), strict=True))
+    of_text = dict(zip(captions, rows_of(model, "text", np.array(vectors)), strict=True))
     shutil.rmtree(partial := folder.with_suffix(".partial"), ignore_errors=True)
     with Reader(partial).store.write() as writer:
         writer.add_space(MAIN, stored_form(model))
@@ -144,7 +144,7 @@ def _fitted(data, real, count, texts):
     return Model.untrained().refitted(count, texts, lambda kind, _: samples[kind])
 
 
-def _rows(model, kind, vectors):
+def rows_of(model, kind, vectors):
     if model.is_untrained:
         coded = model.code(kind, Features(vectors))
     else:  # HX_MAN would need regions. These codes mean nothing, and cost the same to search.

@@ -1,16 +1,28 @@
 """Small forms that people type, in the command and in a URL alike."""
 
+import os
 import re
+import shlex
+import subprocess
 from collections.abc import Iterable
 
 from hxman.errors import HxmanError
 
 _WEIGHTED = re.compile(r"(\d*\.?\d+):(\D.*)", re.DOTALL)  # Not "10:30", or "16:9".
+_SUGGESTED = re.compile(r"\bhxman (index|check|info|remove|relocate|drop)\b(?! --collection)")
 
 
 def weighted(part: str) -> tuple[float, str]:
     """`2:snow`, or just `snow`."""
     return (float(found[1]), found[2]) if (found := _WEIGHTED.fullmatch(part)) else (1, part)
+
+
+def with_collection(message: str, location: str | None) -> str:
+    """Completes each command that a message suggests."""
+    if not location:
+        return message
+    quoted = subprocess.list2cmdline([location]) if os.name == "nt" else shlex.quote(location)
+    return _SUGGESTED.sub(lambda command: f"{command[0]} --collection {quoted}", message)
 
 
 def key_values(given: Iterable[str] | None, cure: str = "give one") -> dict[str, str]:

@@ -28,9 +28,11 @@ Result = TypeVar("Result")
 
 
 def default_collection() -> str:
-    return os.environ.get("HXMAN_COLLECTION") or str(
-        platformdirs.user_data_path("hxman") / "collection"
-    )
+    return os.environ.get("HXMAN_COLLECTION") or own_collection()
+
+
+def own_collection() -> str:
+    return str(platformdirs.user_data_path("hxman") / "collection")
 
 
 def cache_folder() -> Path:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from numbers import Integral
 from typing import TypeVar
 
@@ -17,6 +18,14 @@ class HxmanError(Exception):
 
 class StoreError(HxmanError):
     """The collection itself cannot be used, whatever is asked of it."""
+
+
+class AbsentError(StoreError):
+    """Nothing was ever stored there."""
+
+
+class BusyError(StoreError):
+    """Another run is writing."""
 
 
 class ChangedError(StoreError):
@@ -45,6 +54,14 @@ def needing_full_install() -> Iterator[None]:
             f"This needs hxman's full install{_LIMITS.get(name, '')}; "
             "uninstall hxman-slim if you have it, and in a clone run pip install ."
         ) from error
+
+
+def require_extra(extra: str, use: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise HxmanError(
+            f"{use} needs hxman's extra; in your clone, run pip install '.[{extra}]' "
+            f"or, for the slim install, './slim[{extra}]'."
+        )
 
 
 def one_of(name: str, value: object, choices: Collection[Choice]) -> Choice:

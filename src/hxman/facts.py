@@ -1,4 +1,4 @@
-"""What a photo's metadata says of it."""
+"""What a file's metadata says of it."""
 
 from dataclasses import dataclass
 
@@ -18,3 +18,7 @@ class Facts:
     position: tuple[float, float] | None = None
     """Latitude and longitude, in degrees."""
     camera: str = ""
+    seconds: float = 0
+    """How long it plays."""
+    subtitles: tuple[tuple[float, str], ...] = ()
+    """Each with the second at which it appears."""

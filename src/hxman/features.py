@@ -47,6 +47,11 @@ class Coded(NamedTuple):
     least_shortlist: int
     """How many stored codes those weights must pick, to miss few of the best."""
 
+    @staticmethod
+    def joined(each: Sequence["Coded"]) -> "Coded":
+        codes, vectors, weights = (np.vstack([one[part] for one in each]) for part in range(3))
+        return Coded(codes, vectors, weights, each[0].least_shortlist)
+
     def take(self, rows: Ints | slice) -> "Coded":
         return Coded(self.codes[rows], self.vectors[rows], self.weights[rows], self.least_shortlist)
 

@@ -3,14 +3,37 @@
 import errno
 import os
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import BinaryIO
 
 from hxman.errors import HxmanError
 from hxman.text import normal
 
 _LONGEST_PATH = 4096
+_OTHER_FORMATS = frozenset(
+    f".{suffix}"
+    for suffix in [
+        "arrow",
+        "csv",
+        "feather",
+        "h5",
+        "json",
+        "jsonl",
+        "mat",
+        "ndjson",
+        "npy",
+        "parquet",
+        "pkl",
+        "pt",
+        "tsv",
+        "txt",
+        "xls",
+        "xlsx",
+    ]
+)
 
 
 def checked_path(path: str | os.PathLike[str]) -> Path:
@@ -75,12 +98,18 @@ def spelling_on_disk(root: Path) -> Callable[[str], str]:
 
 
 def replace_file(path: Path, *content: bytes | memoryview) -> None:
+    with replacing(path) as file:
+        file.writelines(content)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write so that a crash leaves the old content or the new, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         with partial.open("wb") as file:
-            file.writelines(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -99,3 +128,9 @@ def output_path(out: str | os.PathLike[str], *inputs: str | os.PathLike[str] | N
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise HxmanError(f"Cannot write in {existing}; choose another place.")
     return path
+
+
+def check_npz_name(path: Path, others: str = "") -> None:
+    """A name that promises another format would mislead whatever opens the file."""
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise HxmanError(f"hxman writes no {path.suffix} file here; end the name in .npz{others}.")

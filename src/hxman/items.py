@@ -6,25 +6,28 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from hxman.facts import Facts
-from hxman.features import MODALITIES, Modality
+from hxman.features import Modality
 from hxman.text import normal
 
-Kind: TypeAlias = Modality
-"""What an item is. Its parts have a modality, and so far all of them have the item's own."""
-KINDS = MODALITIES
+Kind: TypeAlias = Literal["image", "video", "recording", "text"]
+TIMED: tuple[Kind, ...] = "video", "recording"
+MEDIA: tuple[Kind, ...] = "image", *TIMED
+KINDS: tuple[Kind, ...] = *MEDIA, "text"
+EXTRA_FOR: dict[Kind, str] = {"video": "videos", "recording": "speech"}
+"""What `--with` must name for a kind to be indexed."""
 Fields: TypeAlias = dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """An image or a text, as one source lists it."""
+    """A file or a text, as one source lists it."""
 
     kind: Kind
     path: str = ""
-    """The image, or the image that a caption describes, relative to the source's folder."""
+    """The file, or the file that a caption describes, relative to the source's folder."""
     text: str = ""
     repeat: int = 0
     """How many identical rows came before it."""
@@ -34,11 +37,15 @@ class Entry:
     captions: tuple[str, ...] = ()
     linked_to: str = ""
     """Where its folder really lies, if the way there leads through a link."""
+    key: str = ""
+    """The user's own name for it. Such an entry is an item by itself, whoever lists its file."""
+    edited_from: str = ""
+    """If it was written by key: the digest of the entry that its table gave."""
 
     @property
-    def key(self) -> tuple[str, str, int]:
+    def identity(self) -> tuple[str, str, int]:
         """What makes it the same entry when the source is listed again."""
-        return self.path, normal(self.text), self.repeat
+        return ("", self.key, -1) if self.key else (self.path, normal(self.text), self.repeat)
 
     @property
     def folder(self) -> str:
@@ -57,7 +64,7 @@ class Rules:
     exclude: tuple[str, ...] = ()
     """Patterns as in a .gitignore file."""
     columns: dict[str, str] = field(default_factory=dict)
-    """What a pairs file calls its `image`, `text` or `labels`."""
+    """What a pairs file calls its `image`, `text`, `labels` or `key`."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,10 @@ class Source:
     def shown(self, path: str) -> str:
         """A table may name a web address in place of a file."""
         return path if "://" in path else str(self.file(path))
+
+
+WRITTEN = Source(Path(), Path(), key="written")
+"""Of the items that `upsert` has made. Their paths are absolute."""
 
 
 def link_follower(source: Source) -> Callable[[Entry], Entry]:
@@ -103,6 +114,8 @@ class Part(NamedTuple):
     modality: Modality
     start: float | None = None
     end: float | None = None
+    text: str = ""
+    """What is said in it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,12 +130,51 @@ class Item:
     stamp: str = ""
     """The size and time of its file and sidecars: while they hold, nothing is read again."""
     facts: Facts = field(default_factory=Facts)
-    """A caption has its image's date."""
+    """A caption has its file's date."""
     parts: tuple[Part, ...] = ()
-    """Left out where the whole item is its one part."""
+    """Of a video or a recording. Any other item is its own one part."""
     id: int = 0
     order: int = 0
     """When it got its content, which settles ties. Like the id it is 0 until it is saved."""
+    writing: tuple[str, ...] = ()
+    """The lines that were recognised in the picture."""
+    examined: tuple[str, ...] = ()
+    """The later passes that have seen its content, such as that for writing."""
+    tags: tuple[str, ...] = ()
+    """Labels that the model chose."""
+
+    @property
+    def key(self) -> str:
+        return self.listings[0].entry.key if self.listings else ""
+
+    @property
+    def modality(self) -> Modality:
+        """Of its first part."""
+        return modality_of(self.kind)
+
+    @property
+    def modalities(self) -> set[Modality]:
+        return {part.modality for part in self.parts} if self.kind in TIMED else {self.modality}
+
+    def parts_in(self, modality: Modality) -> list[Part]:
+        """In the order of its rows."""
+        return [part for part in self.parts if part.modality == modality]
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether it is a picture with no file, of which the collection has a copy."""
+        return self.kind == "image" and bool(self.listings) and not self.listings[0].entry.path
+
+    @property
+    def name(self) -> str:
+        """For messages."""
+        return str(self.file or self.key or self.text)
+
+    def holding(self, digest: str, like: "Item | None" = None) -> "Item":
+        """With other content. What was found in that comes from an item `like` it, if any."""
+        like = like or Item(self.kind, digest)
+        found = {name: getattr(like, name) for name in ("parts", "writing", "examined", "tags")}
+        return replace(self, digest=digest, order=self.order * self.is_waiting, **found)
 
     @property
     def is_waiting(self) -> bool:
@@ -130,7 +182,7 @@ class Item:
 
     @property
     def file(self) -> Path | None:
-        """The image, or the image that a caption describes."""
+        """Its own, or the one that a caption describes."""
         source, entry = self.listings[0]
         return source.file(entry.path) if entry.path else None
 
@@ -140,7 +192,7 @@ class Item:
 
     @property
     def labels(self) -> set[str]:
-        return {label for _, entry in self.listings for label in entry.labels}
+        return {label for _, entry in self.listings for label in entry.labels} | {*self.tags}
 
     @property
     def captions(self) -> list[str]:
@@ -163,18 +215,21 @@ class Item:
         )
         return list({repr(sorted(one.items())): one for one in variants}.values()) or [{}]
 
-    def hit(self, score: float, distance: int, part: int, matched: dict[str, list[str]]) -> "Hit":
+    def hit(
+        self, score: float, distance: int, start: float | None, matched: dict[str, list[str]]
+    ) -> "Hit":
         file = str(self.file) if self.file else None
         return Hit(
             id=self.id,
-            path=file if self.kind == "image" else None,
+            path=None if self.kind == "text" else file,
             text=self.text or None,
             score=score,
             distance=distance,
             fields=self.fields,
             kind=self.kind,
-            image=None if self.kind == "image" else file,
-            start=self.parts[part].start if self.parts else None,
+            key=self.key or None,
+            image=file if self.kind == "text" else None,
+            start=start,
             matched=matched,
             waiting=self.is_waiting,
         )
@@ -187,10 +242,15 @@ class Item:
     def unlisted(self, gone: Listing) -> "Item":
         place = gone.source.key, gone.entry.path
         kept = [one for one in self.listings if (one.source.key, one.entry.path) != place]
+        kept = [] if self.key else kept  # It has one listing, though its path may change.
         return replace(self, listings=tuple(kept))
 
     def retired(self) -> "Item":
         return replace(self, listings=(), stamp="", facts=Facts())
+
+
+def modality_of(kind: Kind) -> Modality:
+    return "text" if kind in ("text", "recording") else "image"
 
 
 def _merged(listings: Iterable[Listing]) -> Fields:
@@ -211,7 +271,7 @@ class Share(NamedTuple):
 
 
 class Skip(NamedTuple):
-    """An image that a source lists, and that could not be indexed."""
+    """A file that a source lists, and that could not be indexed."""
 
     path: str
     reason: str
@@ -221,7 +281,7 @@ class Skip(NamedTuple):
 
 @dataclass(frozen=True)
 class Hit:
-    """One result of a search. An image has a `path`, and a text has a `text`."""
+    """One result of a search. A file has a `path`, and a text has a `text`."""
 
     id: int
     """Opaque. It stays the same while the item is indexed, through edits and model changes."""
@@ -237,12 +297,16 @@ class Hit:
     image: str | None = None
     """The image that a caption describes."""
     start: float | None = None
-    """Seconds to its best part, where it has parts in time."""
+    """Seconds to the best moment of a video or a recording."""
     matched: dict[str, list[str]] = field(default_factory=dict)
     """Its texts that hold words of the query, by where they come from."""
     waiting: bool = False
     """It is not encoded yet, so its words alone have found it, and its distance is a guess."""
+    key: str | None = None
+    offline: bool = field(default=False, compare=False)
+    """Its drive is away."""
 
     def as_json(self) -> dict[str, Any]:
         known = {name: value for name, value in vars(self).items() if value is not None}
-        return {name: v for name, v in known.items() if v or name not in ("matched", "waiting")}
+        optional = "matched", "waiting", "offline"
+        return {name: value for name, value in known.items() if value or name not in optional}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -16,6 +16,32 @@ log = logging.getLogger("hxman")
 _SECONDS_BETWEEN_LINES = 30
 _console: "Console | None" = None
 _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+
+
+class Step(NamedTuple):
+    what: str
+    done: int
+    total: int
+    seconds_left: float | None
+
+
+_observer: ContextVar[Callable[[Step | None], None] | None] = ContextVar("observer", default=None)
+
+
+@contextmanager
+def observed(observer: Callable[[Step | None], None]) -> Iterator[None]:
+    """Meanwhile it hears of this thread's progress. It may raise, to stop the work."""
+    token = _observer.set(observer)
+    try:
+        yield
+    finally:
+        _observer.reset(token)
+
+
+def pause_point() -> None:
+    """Within one long item: the observer hears of no step, and may stop the work."""
+    if observer := _observer.get():
+        observer(None)
 
 
 @contextmanager
@@ -58,7 +84,9 @@ def track(what: str, total: int, earlier: int = 0) -> Iterator[Callable[[int], N
     this run, are shown on top of the `total`, and do not count towards the rate.
     """
     started = last_line = time.monotonic()
-    done = 0
+    done, observer = 0, _observer.get()
+    if observer and total:
+        observer(Step(what, earlier, earlier + total, None))
     with _bar(what, earlier, earlier + total) as draw:
 
         def advance(count: int) -> None:
@@ -66,7 +94,9 @@ def track(what: str, total: int, earlier: int = 0) -> Iterator[Callable[[int], N
             done += count
             now = time.monotonic()
             rate = max(done, 1) / max(now - started, 1e-9)
-            left = duration((total - done) / rate)
+            left = duration(seconds := (total - done) / rate)
+            if observer:
+                observer(Step(what, earlier + done, earlier + total, seconds))
             status = f"{earlier + done:,}/{earlier + total:,}, {rate:,.1f}/s, {left} left"
             if draw:
                 draw(earlier + done, status)
@@ -79,7 +109,7 @@ def track(what: str, total: int, earlier: int = 0) -> Iterator[Callable[[int], N
 
 @contextmanager
 def _bar(what: str, done: int, total: int) -> Iterator[Callable[[int, str], None] | None]:
-    if _console is None or not _console.is_terminal or done == total:
+    if _console is None or not _console.is_terminal or total - done < 2:
         yield None
         return
     from rich.progress import BarColumn, Progress, TextColumn

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 from hxman.errors import DamageError
 from hxman.facts import Facts
-from hxman.items import Entry, Item, Listing, Part, Rules, Skip, Source
+from hxman.items import WRITTEN, Entry, Item, Listing, Part, Rules, Skip, Source
 from hxman.text import digest
 
 SOURCES, SKIPS = "source/", "skip/"
 """How the names of their notes begin."""
-UPGRADING = "Bringing %s to format %d, once. The next hxman index adds its captions and keywords."
+UPGRADING = "Bringing %s to format %d, once. The next hxman index adds its keywords and thumbnails."
 _MOST_BRACKETS = 100
+_LATER_MEMBERS = "writing", "examined", "tags"
 
 
 class Record(NamedTuple):
@@ -38,14 +39,25 @@ def unsealed(body: str) -> Any:
 def record_of(item: Item) -> Record:
     listings = [[source.key, _stated(entry)] for source, entry in item.listings]
     body = item.kind, item.digest, listings, item.stamp, _stated(item.facts), item.parts
-    return Record(item.id, item.order, sealed(body))
+    later = {name: own for name in _LATER_MEMBERS if (own := getattr(item, name))}
+    return Record(item.id, item.order, sealed((*body, later) if later else body))
 
 
 def item_of(record: Record, sources: Mapping[str, Source]) -> Item:
-    kind, content, listed, stamp, facts, parts = unsealed(record.body)
+    kind, content, listed, stamp, facts, parts, *later = unsealed(record.body)
     listings = tuple(Listing(sources[key], Entry(**_tupled(entry))) for key, entry in listed)
-    parts = tuple(Part(*part) for part in parts)
-    return Item(kind, content, listings, stamp, Facts(**_tupled(facts)), parts, *record[:2])
+    facts, parts = Facts(**_tupled(facts)), tuple(Part(*part) for part in parts)
+    members = _tupled(later[0]) if later else {}
+    return Item(kind, content, listings, stamp, facts, parts, *record[:2], **members)
+
+
+def sources_in(notes: Mapping[str, str]) -> dict[str, Source]:
+    """By their keys."""
+    return {source.key: source for source in (WRITTEN, *map(source_of, notes.values()))}
+
+
+def spelled(entry: Entry) -> str:
+    return json.dumps(_stated(entry))
 
 
 def enrolled(source: Source, others: Collection[Source]) -> Source:
@@ -70,14 +82,14 @@ def skip_notes(source: Source, skips: Iterable[Skip]) -> dict[str, str]:
     return {f"{SKIPS}{source.key}/{digest(skip.path)}": sealed(skip) for skip in skips}
 
 
-def with_old_fields(entry: Entry, spelled: str) -> Entry:
+def with_old_fields(entry: Entry, text: str) -> Entry:
     """Earlier formats kept one row's fields, and let in some that no search could return."""
     try:
-        row = json.loads(spelled, parse_constant=lambda _: None)
-        if spelled.count("[") + spelled.count("{") > _MOST_BRACKETS:
+        row = json.loads(text, parse_constant=lambda _: None)
+        if text.count("[") + text.count("{") > _MOST_BRACKETS:
             row = {n: json.dumps(v) if _is_too_deep(v) else v for n, v in row.items()}
     except RecursionError:
-        row = {"fields": spelled}
+        row = {"fields": text}
     return replace(entry, rows=(row,) if row else ())
 
 
@@ -92,4 +104,8 @@ def _stated(value: Entry | Facts) -> dict[str, Any]:
 
 
 def _tupled(stated: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(v) if isinstance(v, list) else v for name, v in stated.items()}
+    return {name: _as_tuple(value) for name, value in stated.items()}
+
+
+def _as_tuple(value: object) -> Any:
+    return tuple(map(_as_tuple, value)) if isinstance(value, list) else value

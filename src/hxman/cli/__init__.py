@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from hxman import HxmanError, environment
 from hxman.cli.app import app
-from hxman.cli.output import plain, report_on_stderr
+from hxman.cli.output import completed, report_on_stderr
 from hxman.errors import needing_full_install
 
 _INTERRUPTED = 130
@@ -37,4 +37,4 @@ def main() -> None:
 
 
 def _fail(sentence: str) -> NoReturn:
-    sys.exit(f"Error: {plain(sentence)}")
+    sys.exit(f"Error: {completed(sentence)}")

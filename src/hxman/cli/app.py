@@ -6,9 +6,9 @@ from typer import Exit, Option, Typer
 
 from hxman import __version__
 from hxman.cli.bench import bench
-from hxman.cli.collection import check, copy, index, relocate, remove
+from hxman.cli.collection import check, copy, drop, index, relocate, remove
 from hxman.cli.models import encode, evaluate, train
-from hxman.cli.search import duplicates, export, info, search
+from hxman.cli.search import duplicates, export, info, search, tag
 from hxman.cli.serve import serve
 
 app = Typer(
@@ -19,8 +19,8 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_FOR_COLLECTIONS = index, search, serve, info, duplicates, export, remove, relocate, copy, check
-for command in *_FOR_COLLECTIONS, train, encode, evaluate, bench:
+_FOR_USE = index, search, serve, info, duplicates, tag, export
+for command in *_FOR_USE, remove, relocate, copy, check, drop, train, encode, evaluate, bench:
     app.command()(command)
 
 

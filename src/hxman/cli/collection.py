@@ -1,10 +1,13 @@
 """The commands that change a collection. Their docstrings are their help."""
 
 import os
+import signal
+import sys
 from glob import glob
-from typing import Annotated
+from itertools import count
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Option, confirm
 
 import hxman
 from hxman.arguments import key_values
@@ -14,7 +17,7 @@ from hxman.cli.options import (
     CollectionOption,
     ColumnOption,
 )
-from hxman.cli.output import counted, plain
+from hxman.cli.output import completed, counted, plain
 
 
 def index(
@@ -46,14 +49,33 @@ def index(
         str | None,
         Option(metavar="I/N", help="Do one share, 1/N to N/N. All must see the same paths."),
     ] = None,
+    with_: Annotated[
+        list[str] | None,
+        Option("--with", metavar="videos,writing,speech", help="Also index these, from now on."),
+    ] = None,
+    without: Annotated[
+        list[str] | None, Option(metavar="NAMES", help="Turn those off again, or thumbnails.")
+    ] = None,
+    speech_model: Annotated[
+        str | None, Option(metavar="NAME", help="A Whisper checkpoint; at first whisper-base.")
+    ] = None,
+    watch: Annotated[bool, Option("--watch", help="Go on following the sources.")] = False,
     collection: CollectionOption = None,
 ) -> None:
-    """Index folders of images, pairs files and text files.
+    """Index folders of photos, pairs files and text files.
 
     With no source, refresh them all. Only what changed is encoded, and a stopped run goes on
     where it was.
     """
-    photos = hxman.Collection(collection)
+    photos, reports = hxman.Collection(collection), count()
+    if watch:
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+
+    def tell(report: Any) -> None:
+        _print_report(photos, report, is_first := not next(reports))
+        if watch and is_first:
+            print("Watching for changes (Ctrl-C stops it).", flush=True)
+
     report = photos.add(
         *(path for source in sources or [] for path in _expanded(source)),
         model=model,
@@ -66,20 +88,37 @@ def index(
         embeddings=embeddings,
         prune=prune,
         part=part,
+        with_=with_ or [],
+        without=without or [],
+        speech_model=speech_model,
+        watch=watch,
+        on_change=tell,
     )
-    facts = photos.info()
-    print(
-        f"Added {report.added:,}, updated {report.updated:,}, removed {report.removed:,}, "
-        f"skipped {len(report.skipped):,}. "
-        f"The collection has {facts['images']:,} images and {facts['texts']:,} texts."
-    )
-    if report.passed_over:
-        print(f"Passed over, as they are no images to index: {counted(report.passed_over)}.")
+    tell(report)
     for table in report.failed:
         raise hxman.HxmanError(
             f"No image of {table} could be read; hxman info says why. "
             "Each must be a file, with a path that is absolute or relative to the table."
         )
+
+
+def _print_report(photos: "hxman.Collection", report: Any, is_first: bool) -> None:
+    from hxman.items import EXTRA_FOR  # It loads NumPy, which --help does without.
+
+    facts = photos.info()
+    held = [
+        f"{facts[k]:,} {k}" for k in ("images", "videos", "recordings") if facts[k] or k == "images"
+    ]
+    print(
+        f"Added {report.added:,}, updated {report.updated:,}, removed {report.removed:,}, "
+        f"skipped {len(report.skipped):,}. "
+        f"The collection has {', '.join(held)} and {facts['texts']:,} texts.",
+        flush=True,
+    )
+    if report.passed_over and is_first:
+        print(f"Passed over, as they are no images to index: {counted(report.passed_over)}.")
+        if extras := ",".join(e for kind, e in EXTRA_FOR.items() if report.passed_over[f"{kind}s"]):
+            print(completed(f"To index those too, run hxman index --with {extras}"))
 
 
 def _expanded(source: str) -> list[str]:
@@ -108,9 +147,25 @@ def relocate(
 def copy(
     original: Annotated[str, Argument(metavar="FROM", help="A collection's folder or URL.")],
     to: Annotated[str, Argument(metavar="TO", help="A new folder or URL.")],
+    merge: Annotated[
+        bool, Option("--merge", help="Add to a collection of the same model.")
+    ] = False,
 ) -> None:
     """Copy a collection to or from a cluster, without encoding anything again."""
-    print(f"The copy has all {hxman.Collection(original).copy(to):,} items.")
+    copied = hxman.Collection(original).copy(to, merge=merge)
+    print(f"Merged {copied:,} items." if merge else f"The copy has all {copied:,} items.")
+
+
+def drop(
+    collection: Annotated[str, Option(metavar="DIR|URL", help="The collection to delete.")],
+    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
+) -> None:
+    """Delete a whole collection, for good. Your files stay."""
+    doomed = hxman.Collection(collection)
+    if not yes:
+        confirm(f"Delete {plain(collection)}, with all that was written to it?", abort=True)
+    doomed.drop()
+    print("Deleted.")
 
 
 def check(collection: CollectionOption = None) -> None:

@@ -4,16 +4,22 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from hxman.cli.output import name_in_suggestions
+
 CollectionOption = Annotated[
     str | None,
-    Option(metavar="DIR|URL", help="The collection; by default $HXMAN_COLLECTION, or your own."),
+    Option(
+        metavar="DIR|URL",
+        help="The collection; by default $HXMAN_COLLECTION, or your own.",
+        callback=name_in_suggestions,
+    ),
 ]
 PairsArgument = Annotated[
     str, Argument(metavar="PAIRS", help="A table of image, text, labels; or a data set.")
 ]
 ColumnOption = Annotated[
     list[str] | None,
-    Option("--column", metavar="ROLE=NAME", help="Your name for the image, text or labels column."),
+    Option("--column", metavar="ROLE=NAME", help="Your name for image, text, labels or key."),
 ]
 ModelOption = Annotated[str | None, Option(metavar="FILE", help="A model that train wrote.")]
 BitsOption = Annotated[

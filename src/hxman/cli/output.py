@@ -11,13 +11,26 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from hxman import progress
+from hxman.arguments import with_collection
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_collection: str | None = None
 
 
 def plain(text: str) -> str:
     """Users' text on one line, unable to steer the terminal."""
     return _CONTROL_CHARACTERS.sub(" ", text)
+
+
+def name_in_suggestions(collection: str | None) -> str | None:
+    """From now on, a command that a message suggests is for this collection."""
+    global _collection
+    _collection = None if "@" in (collection or "") else collection  # It may hold a password.
+    return collection
+
+
+def completed(message: str) -> str:
+    return plain(with_collection(message, _collection))
 
 
 def counted(kinds: Mapping[str, int]) -> str:
@@ -49,12 +62,16 @@ class _ConsoleHandler(logging.Handler):
         self._console = console
 
     def emit(self, record: logging.LogRecord) -> None:
+        if record.name != progress.log.name:  # A request's line. There may be thousands a second.
+            print(record.getMessage(), file=sys.stderr)
+            return
         style = "yellow" if record.levelno >= logging.WARNING else None
-        self._console.out(plain(record.getMessage()), style=style, highlight=False)
+        self._console.out(completed(record.getMessage()), style=style, highlight=False)
 
 
 @contextmanager
 def report_on_stderr() -> Iterator[None]:
+    name_in_suggestions(None)
     console = Console(stderr=True)
     handler, level = _ConsoleHandler(console), progress.log.level
     progress.log.addHandler(handler)

@@ -12,7 +12,7 @@ from typer import Argument, Option
 import hxman
 from hxman.arguments import field_values, weighted
 from hxman.cli.options import CollectionOption, JsonOption, ModeOption
-from hxman.cli.output import counted, plain, print_json, print_table
+from hxman.cli.output import completed, counted, plain, print_json, print_table
 from hxman.progress import duration, log
 
 _FILE_NAME = re.compile(
@@ -31,7 +31,7 @@ def search(
     ] = None,
     subtract: Annotated[PartsOption, Option(metavar="[W:]TEXT|FILE", help="Less of this.")] = None,
     find: Annotated[
-        str | None, Option(metavar="images|texts", help="By default, the other kind.")
+        str | None, Option(metavar="KIND", help="images, videos, recordings or texts.")
     ] = None,
     k: Annotated[int, Option("-k", metavar="N", help="How many results.")] = 10,
     mode: ModeOption = "best",
@@ -45,6 +45,10 @@ def search(
     ] = None,
     until: Annotated[str | None, Option(metavar="DATE", help="Taken in or before it.")] = None,
     label: Annotated[list[str] | None, Option(metavar="NAME", help="Only with this label.")] = None,
+    place: Annotated[list[str] | None, Option(metavar="NAME", help="Only taken here.")] = None,
+    keyword: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only with this keyword.")
+    ] = None,
     field: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="Only with this value in a column.")
     ] = None,
@@ -91,11 +95,13 @@ def search(
         group_by=group_by,
         words=use_words,
         like=like,
+        places=place or [],
+        keywords=keyword or [],
     )
     if as_json:
         print_json([hit.as_json() for hit in hits])
     elif paths or null:
-        _print_for_pipes([hit.path or hit.text or "" for hit in hits], null)
+        _print_for_pipes([hit.path or hit.text or hit.key or "" for hit in hits], null)
     elif hits:
         _print_hits(hits)
     elif min_score is not None:
@@ -113,22 +119,28 @@ def _print_hits(hits: "list[hxman.Hit]") -> None:
         [
             f"{hit.score:.3f}",
             hit.distance,
-            hit.path or hit.text,
+            hit.path or hit.text or hit.key,
             ", ".join(f"{name}={value}" for name, value in hit.fields.items() if value != ""),
             _notes(hit),
         ]
         for hit in hits
     ]
-    print_table([["score", "distance", "image" if hits[0].path else "text", "", ""], *rows])
+    kind = hits[0].kind if len({hit.kind for hit in hits}) == 1 else "file"
+    print_table([["score", "distance", kind, "", ""], *rows])
 
 
 def _notes(hit: "hxman.Hit") -> str:
     matched = [
         f"{at}: {text[:60]}" for at, texts in hit.matched.items() for text in texts if at != "text"
     ]
-    return " ".join(
-        [f"of {hit.image}"] * bool(hit.image) + [f"({'; '.join(matched)})"] * bool(matched)
+    notes = (
+        hit.start is not None and f"at {duration(int(hit.start))}",
+        (hit.path or hit.text) and hit.key and f"key {hit.key}",
+        hit.image and f"of {hit.image}",
+        hit.offline and "offline",
+        matched and f"({'; '.join(matched)})",
     )
+    return " ".join(str(note) for note in notes if note)
 
 
 def _print_for_pipes(names: Iterable[str], null: bool) -> None:
@@ -148,16 +160,25 @@ def info(as_json: JsonOption = False, collection: CollectionOption = None) -> No
         print_json(facts)
         return
     sources, excluded, skipped = map(facts.pop, ("sources", "excluded", "skipped"))
-    passed_over = facts.pop("passed_over")
+    passed_over, offline = facts.pop("passed_over"), facts.pop("offline")
+    facts["with"], facts["missing parts"] = (
+        ", ".join(facts.pop(n)) for n in ("with", "missing_parts")
+    )
+    facts["unfinished copy of"] = facts.pop("unfinished_copy_of")
     facts["model"] += " (trained)" if facts.pop("trained") else " (untrained)"
     facts["backbone"] += " (fast)" if facts.pop("fast") else ""
     waiting, seconds = facts.pop("waiting"), facts.pop("seconds_left")
-    rows = list(facts.items())
+    rows = [(name, value) for name, value in facts.items() if value or name in ("images", "texts")]
     if waiting:
-        outlook = "hxman index encodes them" if seconds is None else f"{duration(seconds)} left"
-        rows.append(("waiting", f"{waiting:,} more images; {outlook}"))
+        outlook = (
+            completed("hxman index encodes them")
+            if seconds is None
+            else f"{duration(seconds)} left"
+        )
+        rows.append(("waiting", f"{waiting:,} more files; {outlook}"))
     for path in sources:
-        rows += [("source", path), *(("  without", pattern) for pattern in excluded.get(path, []))]
+        rows.append(("source", f"{path} (offline)" if path in offline else path))
+        rows += [("  without", pattern) for pattern in excluded.get(path, [])]
     rows += [("passed over", counted(passed_over))] * bool(passed_over)
     rows += [("skipped", f"{path}: {reason}") for path, reason in skipped.items()][:_SKIPS_SHOWN]
     if len(skipped) > _SKIPS_SHOWN:
@@ -182,9 +203,26 @@ def duplicates(
     log.info("Groups: %d, with %d photos in all.", len(groups), sum(map(len, groups)))
 
 
-def export(
-    out: Annotated[str, Option(metavar="CODES.npz", help="The file to write.")],
+def tag(
+    labels: Annotated[list[str], Argument(metavar="LABEL", help="What to choose among.")],
+    k: Annotated[int, Option("-k", metavar="N", help="How many for each image.")] = 1,
+    min_score: Annotated[float | None, Option(metavar="X", help="No lower scores.")] = None,
+    save: Annotated[bool, Option("--save", help="Keep them, for --label and the page.")] = False,
+    as_json: JsonOption = False,
     collection: CollectionOption = None,
 ) -> None:
-    """Write every item's id and code, as faiss takes them."""
+    """Give each image its best labels, from the stored vectors."""
+    tagged = hxman.Collection(collection).tag(labels, k=k, min_score=min_score, save=save)
+    if as_json:
+        print_json([one._asdict() for one in tagged])
+    elif tagged:
+        each = ((", ".join(f"{n} {s:.3f}" for n, s in one.labels.items()), one) for one in tagged)
+        print_table([(best, one.key or one.path) for best, one in each])
+
+
+def export(
+    out: Annotated[str, Option(metavar="FILE", help="An .npz or a .parquet file.")],
+    collection: CollectionOption = None,
+) -> None:
+    """Write ids and codes as faiss takes them; or as Parquet, with fields and vectors too."""
     print(f"Wrote the codes of {hxman.Collection(collection).export(out):,} items to {out}.")

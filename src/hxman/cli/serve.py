@@ -1,5 +1,6 @@
 """The command that serves the web page and the API."""
 
+import logging
 from typing import Annotated
 
 from typer import Option
@@ -22,13 +23,29 @@ def serve(
     token: Annotated[
         str | None, Option(metavar="SECRET", envvar="HXMAN_TOKEN", help="What clients must show.")
     ] = None,
+    writable: Annotated[bool, Option("--writable", help="Take writes by key.")] = False,
+    write_token: Annotated[
+        str | None,
+        Option(metavar="SECRET", envvar="HXMAN_WRITE_TOKEN", help="What writers must show."),
+    ] = None,
+    originals: Annotated[
+        bool | None,
+        Option("--originals/--no-originals", help="Serve the files too; by default only to you."),
+    ] = None,
+    watch: Annotated[bool, Option("--watch", help="Follow the sources as they change.")] = False,
+    quiet: Annotated[bool, Option("--quiet", help="Log no requests.")] = False,
 ) -> None:
     """Search in a web page, or through an HTTP API."""
+    logging.getLogger("hxman.requests").disabled = quiet
     hxman.serve(
         *collection or [],
         host=host,
         port=port,
         allow_hosts=allow_host or [],
         token=token,
+        writable=writable,
+        write_token=write_token,
+        originals=originals,
+        watch=watch,
         announce=lambda address: print(f"Serving at {address} (Ctrl-C stops it)", flush=True),
     )

@@ -1,33 +1,41 @@
 """`Collection`: what most programs need of hxman."""
 
+import math
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from hxman.collection import spaces
+from hxman.arrays import Floats
 from hxman.collection.catalogue import Editor
 from hxman.collection.copying import copy_collection
 from hxman.collection.duplicates import find_duplicates
-from hxman.collection.export import export_codes
-from hxman.collection.indexer import Indexer, IndexReport
+from hxman.collection.export import export
+from hxman.collection.extras import Switches
+from hxman.collection.indexer import IndexReport, Manner
+from hxman.collection.keys import Keys, Outcome
 from hxman.collection.reader import Reader
 from hxman.collection.repair import CheckReport, check_and_repair
-from hxman.collection.request import Request, Weighted, query_terms
-from hxman.collection.shares import share_of, warn_of_new_rules
-from hxman.collection.sources import Amendment, Lister, relocate_sources, remove_sources
+from hxman.collection.request import Request, Weighted, checked_number, query_terms
+from hxman.collection.runs import Choice, Run, editing
+from hxman.collection.shares import share_of
+from hxman.collection.sources import Amendment, relocate_sources, remove_sources
+from hxman.collection.tagging import Tagged, checked_labels, save_tags, tags
 from hxman.collection.teaching import pairs_in
+from hxman.collection.watching import Watcher
 from hxman.data.embeddings import read_embeddings
 from hxman.data.sources import check_exists
-from hxman.errors import HxmanError, needing_full_install, whole_number
+from hxman.errors import HxmanError, needing_full_install, several, whole_number
 from hxman.files import located, output_path
-from hxman.items import Hit, Share
-from hxman.model.queries import Picture, Term
+from hxman.items import Hit
+from hxman.model.coding import Coders
+from hxman.model.queries import Picture, Term, features_of
+from hxman.progress import log
 from hxman.store.location import open_store
-from hxman.store.protocol import MAIN
 from hxman.terms.filters import Filter
 
 if TYPE_CHECKING:
@@ -35,7 +43,7 @@ if TYPE_CHECKING:
 
 
 class Collection:
-    """Indexed images and texts, kept in a folder or at an `opensearch://` URL.
+    """Indexed items, kept in a folder or at an `opensearch://` URL.
 
     Without either it is the one that `HXMAN_COLLECTION` names, or else the user's own.
     Safe to share between threads and processes.
@@ -43,7 +51,7 @@ class Collection:
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self._reader = Reader(path)
-        self._store = self._reader.store
+        self._store, self._keys = self._reader.store, Keys(self._reader)
 
     def add(
         self,
@@ -58,44 +66,65 @@ class Collection:
         embeddings: str | os.PathLike[str] | None = None,
         prune: bool = False,
         part: str | tuple[int, int] | None = None,
+        with_: Iterable[str] = (),
+        without: Iterable[str] = (),
+        speech_model: str | None = None,
+        watch: bool | threading.Event = False,
+        on_change: Callable[[IndexReport], object] | None = None,
     ) -> IndexReport:
-        """Index folders of images, pairs files and text files; with none, refresh them all.
+        """Index folders, pairs files and text files; with none, refresh them all.
 
         Only what changed is encoded. `model` (a file, or "untrained"), `bits`, `backbone` and
         `fast` move the whole collection, and are remembered. So are `exclude` and `columns`,
         for the sources that this call covers. `part` (2, 4) or "2/4" is the second of four parts.
+        `with_` and `without` turn "videos", "writing", "speech" and "thumbnails" on and off.
+        With `watch` it goes on following all sources, until interrupted or until that event is
+        set. `on_change` then gets the first report, and each later one that changed something.
         """
-        share = None if part is None else share_of(part)
-        given = [self._checked_source(path) for path in dict.fromkeys(map(located, sources))]
-        amendment = Amendment.of(exclude, clear_excludes, columns or {})
-        imported = read_embeddings(embeddings) if embeddings else {}
-        if not given:
+        if watch and part is not None:
+            raise HxmanError("A part cannot watch; run --watch without --part.")
+        run = Run(
+            [self._checked_source(path) for path in dict.fromkeys(map(located, sources))],
+            Choice(model, bits, backbone, fast),
+            Amendment.of(exclude, clear_excludes, columns or {}),
+            Switches.of(with_, without, speech_model),
+            read_embeddings(embeddings) if embeddings else {},
+            Manner(prune, None if part is None else share_of(part)),
+        )
+        if not (run.given or model or backbone):
             self._check_exists()
-        with self._editing(share) as editor:
-            # Listed under the lock: a listing from before a long wait could undo newer work.
-            lister = Lister(editor, given, in_full=prune or share is not None)
-            found = lister.given(amendment)
-            if MAIN not in editor.store.spaces:
-                first = spaces.wanted_model(None, model, bits, backbone, fast)
-                editor.store.add_space(MAIN, spaces.stored_form(first))
-            current = spaces.model_in(editor.store)
-            wanted = spaces.wanted_model(current, model, bits, backbone, fast)
-            if share and wanted is not current:
-                raise HxmanError(
-                    "This part's --model, --bits, --backbone or --fast is not the collection's; "
-                    "give all parts the same flags, or change the model in a run without --part."
-                )
-            if not found or wanted is not current:
-                found += lister.others(None if given else amendment)
-            lister.warn_of_idle(amendment)
-            if share:
-                warn_of_new_rules(editor.sources, [inventory.source for inventory in found])
-            indexer = Indexer(editor, current, prune=prune, share=share)
-            for inventory in lister.behind_links():
-                indexer.update(inventory)
-            indexer.use(wanted, found, imported)
-            indexer.sync(found)
-            return indexer.finish(given)
+        if not watch:
+            return run.on(self._store, Coders())
+        stop = watch if isinstance(watch, threading.Event) else threading.Event()
+        watcher = Watcher(self._reader, stop, told := on_change or (lambda _: None))
+        told(report := watcher.first(run))
+        watcher.follow()
+        return report
+
+    def upsert(self, items: Iterable[Mapping[str, Any]]) -> list[Outcome]:
+        """Add or change items by their `key`. Each may have `image`, `text`, `fields` and `labels`.
+
+        What is left out stays as it is, also among the fields; a field set to None goes.
+        Returns each one's `key`, `status` and `reason`: a bad item fails alone.
+        """
+        if isinstance(items, Mapping):
+            raise HxmanError("Give a list of items, not one; put [ ] around it.")
+        outcomes = self._keys.upsert(several(items))
+        if failed := [outcome for outcome in outcomes if outcome.reason]:
+            message = "%d of %d items were not written, such as %r: %s"
+            log.warning(message, len(failed), len(outcomes), failed[0].key, failed[0].reason)
+        self._keys.tidy_up()
+        return outcomes
+
+    def get(self, key: str | int) -> dict[str, Any] | None:
+        """The item with this key, as `upsert` takes it, with its `id` and `kind`."""
+        return self._keys.get(key)
+
+    def delete(self, keys: Iterable[str | int]) -> int:
+        """Delete items by their keys, and return how many there were."""
+        gone = self._keys.delete(several(keys))
+        self._keys.tidy_up()
+        return len(gone)
 
     def train(self, out: str | os.PathLike[str] | None = None, **options: Any) -> "TrainingReport":
         """Learn from its images' own captions, titles and keywords, and move to the new model.
@@ -147,18 +176,20 @@ class Collection:
         group_by: str | None = None,
         words: bool = True,
         like: int | None = None,
+        places: Iterable[str] = (),
+        keywords: Iterable[str] = (),
     ) -> list[Hit]:
         """The `k` best matches for a text, or for an image (a path, bytes or a Pillow image).
 
-        A text finds images, and an image finds texts (or images, where there are no texts),
-        unless `find` is "images" or "texts". `mode` "hamming" ranks by the codes alone.
+        A text finds files, and an image finds texts (or files, where there are no texts), unless
+        `find` is "images", "videos", "recordings" or "texts". `mode` "hamming" ranks by codes.
         In `add` and `subtract` a string is a text, and `(weight, part)` weighs a part.
         The filters from `folder` to `fields`, and `where` (such as "price<30"), apply before the
         best `k` are chosen. `group_by` gives the best hit for each value of a field.
         Without `words`, names, captions and keywords count for nothing. `like` is a hit's id.
         `exact` makes a cluster score every code, as a folder always does.
         """
-        only = Filter.of(folder, since, until, labels, fields, where)
+        only = Filter.of(folder, since, until, labels, fields, where, places, keywords)
         terms = query_terms(text, image, add, subtract)
         if like is not None:
             terms.append(Term(self._reader.item(whole_number("like", like, 0, 2**63 - 1))))
@@ -175,6 +206,31 @@ class Collection:
         )
         return self._reader.search(request)
 
+    def embed(self, text: str | None = None, *, image: Picture | None = None) -> Floats:
+        """The backbone's unit vector for a text or an image, comparable with those of `export`."""
+        if not (terms := query_terms(text, image, (), ())):
+            raise HxmanError("There is nothing to embed; give a text, or an image.")
+        model = self._reader.ask(lambda view: view.model)
+        coded = model.code(terms[0].modality, features_of(model, terms[0]))
+        return model.embeddings(coded.vectors).ravel().astype("f4")
+
+    def tag(
+        self,
+        labels: Iterable[str],
+        *,
+        k: int = 1,
+        min_score: float | None = None,
+        save: bool = False,
+    ) -> list[Tagged]:
+        """Each image's `k` best of these labels. With `save` they count as its labels."""
+        least = -math.inf if min_score is None else checked_number("The least score", min_score, 1)
+        asked = checked_labels(labels), whole_number("k", k, 1), least
+        tagged = self._reader.ask(lambda view: list(tags(view, *asked)))
+        if save:
+            with self._editing() as editor:
+                save_tags(editor, tagged)
+        return tagged
+
     def info(self) -> dict[str, Any]:
         """The counts of `images` and `texts`, `bits`, `model`, and where they all come from."""
         return self._reader.info()
@@ -184,27 +240,32 @@ class Collection:
         return self._reader.ask(lambda view: find_duplicates(view, distance))
 
     def export(self, out: str | os.PathLike[str]) -> int:
-        """Write every item's id and code to an .npz file, and return how many there are."""
+        """Write ids and codes to an .npz file, or all to a .parquet. Returns how many items."""
         destination = output_path(out)
-        return self._reader.ask(lambda view: export_codes(view, destination))
+        return self._reader.ask(lambda view: export(view, destination))
 
-    def copy(self, to: str | os.PathLike[str]) -> int:
-        """Copy it to a new folder or URL, encoding nothing. Returns how many items it has."""
+    def copy(self, to: str | os.PathLike[str], *, merge: bool = False) -> int:
+        """Copy it to a folder or URL, encoding nothing. Returns how many items it has.
+
+        The place must be new; or with `merge`, a collection of the same model.
+        """
         target = open_store(to, in_own_folder=True)
         if target.location == self._store.location:
             raise HxmanError(f"{target.location} is the original; copy it to a new name.")
         with self._reader.view() as view:
-            return copy_collection(view, target)
+            return copy_collection(view, self._store.location, target, merge=merge)
 
     def check(self) -> CheckReport:
         """Look for damage, and rebuild what the rest of the collection or your files can give."""
         with self._store.write(to_check=True) as writer:
             return check_and_repair(Editor(writer))
 
-    @contextmanager
-    def _editing(self, share: Share | None = None) -> Iterator[Editor]:
-        with self._store.write(share=share) as writer, (editor := Editor(writer)).purging():
-            yield editor
+    def drop(self) -> None:
+        """Delete the whole collection, for good. No file of yours is touched."""
+        self._store.drop()
+
+    def _editing(self) -> AbstractContextManager[Editor]:
+        return editing(self._store)
 
     def _check_exists(self) -> None:
         with self._store.read():

@@ -6,7 +6,6 @@ The backbone alone cannot decide. A recompressed copy may lie farther off than a
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +13,9 @@ import numpy as np
 from hxman import environment
 from hxman.arrays import Codes, Ints, Pixels, batches, quantise, spans
 from hxman.collection.view import View
+from hxman.collection.waiting import warn_of_waiting
 from hxman.data import likeness
-from hxman.data.images import ImageFile, UnreadableImageError
+from hxman.data.images import UnreadableImageError
 from hxman.errors import whole_number
 from hxman.index.neighbours import neighbours
 from hxman.progress import log, track
@@ -27,12 +27,13 @@ _ROWS_AT_ONCE, _PAIRS_AT_ONCE, _SKETCHES_KEPT = 2000, 5000, 200_000
 
 
 def find_duplicates(view: View, distance: int | None) -> list[list[str]]:
+    warn_of_waiting(view)
     bits, (ids, codes) = view.model.bits, view.codes("image")
     most = int(bits * _USUAL_SHARE_OF_BITS) if distance is None else distance
     near = _with_near_codes(codes, whole_number("The distance", most, 0, bits))
     proposed = _with_near_vectors(view, np.array(ids, np.int64), near)
     groups = _groups(_confirmed(view, ids, proposed))
-    return [[str(image.file) for image in view.get(ids[p] for p in group)] for group in groups]
+    return [[image.name for image in view.get(ids[p] for p in group)] for group in groups]
 
 
 def _with_near_codes(codes: Codes, most: int) -> Ints:
@@ -65,8 +66,10 @@ def _with_near_vectors(view: View, ids: Ints, pairs: Ints) -> Ints:
 def _confirmed(view: View, ids: list[int], pairs: Ints) -> Iterator[tuple[int, int]]:
     """Only files whose bytes differ are looked at."""
     places = np.flatnonzero(np.bincount(pairs.ravel())).tolist()
-    place_of, sketcher = {ids[place]: place for place in places}, _Sketcher()
-    photos = {place_of[one.id]: _Photo(one.digest, str(one.file)) for one in view.get(place_of)}
+    place_of, sketcher = {ids[place]: place for place in places}, _Sketcher(view)
+    photos = {
+        place_of[one.id]: _Photo(one.digest, str(one.file or "")) for one in view.get(place_of)
+    }
     with track("Comparing pictures", len(pairs)) as advance:
         for span in spans(len(pairs), _PAIRS_AT_ONCE):
             both = {(a, b): (photos.get(a), photos.get(b)) for a, b in pairs[span].tolist()}
@@ -90,7 +93,8 @@ class _Photo(NamedTuple):
 class _Sketcher:
     """Reading photos is most of the work, so it keeps the latest sketches."""
 
-    def __init__(self) -> None:
+    def __init__(self, view: View) -> None:
+        self._view = view
         self.unreadable: set[_Photo] = set()
         self._kept: dict[_Photo, Pixels] = {}
 
@@ -105,7 +109,7 @@ class _Sketcher:
     def _read(self, photos: list[_Photo]) -> None:
         for photo in photos:
             try:
-                self._kept[photo] = likeness.sketch(ImageFile.read(Path(photo.file)))
+                self._kept[photo] = likeness.sketch(self._view.picture_at(photo.file, photo.digest))
             except UnreadableImageError:
                 self.unreadable.add(photo)
 

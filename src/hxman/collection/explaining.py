@@ -35,7 +35,7 @@ class Explanation:
 
 def explain(view: View, terms: list[Term], item: Item) -> Explanation:
     model = view.model
-    query, own = (Proximity(view, each, item.kind).query for each in (terms, [Term(item)]))
+    query, own = (Proximity(view, each, item.modality).query for each in (terms, [Term(item)]))
     asked, found = (Side(_spelled(coded.codes, model.bits)) for coded in (query, own))
     if model.method.needs_tokens:
         for side, term in [(found, Term(item)), (asked, terms[0])][: 1 + (len(terms) == 1)]:

@@ -1,29 +1,91 @@
-"""A collection's ids and codes, as arrays that faiss takes as they are."""
+"""A collection's codes as arrays that faiss takes as they are, or all of it as Parquet."""
 
-import io
+import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from hxman.arrays import batches, restore
 from hxman.collection.view import View
-from hxman.errors import HxmanError
-from hxman.files import replace_file
-from hxman.items import KINDS
+from hxman.collection.waiting import warn_of_waiting
+from hxman.data.parquet import SUFFIXES
+from hxman.errors import HxmanError, require_extra
+from hxman.features import MODALITIES, Modality
+from hxman.files import check_npz_name, replacing
+from hxman.items import Item, Part
+from hxman.progress import track
+from hxman.store.protocol import Rows
+from hxman.terms.conditions import has
+from hxman.terms.describing import of_rows
+from hxman.text import normal
 
-FORMAT_VERSION = 1
+NPZ_VERSION = PARQUET_VERSION = 1
 
 
-def export_codes(view: View, out: Path) -> int:
+def export(view: View, out: Path) -> int:
+    if out.suffix.lower() in SUFFIXES:
+        return _as_parquet(view, out)
     if out.exists() and out.stat().st_size and out.suffix.lower() != ".npz":
         raise HxmanError(f"{out} exists and is no .npz file; name another file to write.")
-    arrays: dict[str, Any] = {"bits": view.model.bits, "format": FORMAT_VERSION}
-    for kind in KINDS:
+    check_npz_name(out, " or .parquet")
+    warn_of_waiting(view)
+    arrays: dict[str, Any] = {"bits": view.model.bits, "format": NPZ_VERSION}
+    for kind in MODALITIES:
         ids, codes = view.codes(kind)
         arrays |= {f"{kind}_ids": np.array(ids, np.int64), f"{kind}_codes": codes}
-    paths = {image.id: str(image.file) for image in view.get(arrays["image_ids"].tolist())}
+    paths = {image.id: str(image.file or "") for image in view.get(arrays["image_ids"].tolist())}
     arrays["image_paths"] = np.array([paths.get(item, "") for item in arrays["image_ids"]], str)
-    archive = io.BytesIO()
-    np.savez_compressed(archive, **arrays)
-    replace_file(out, archive.getvalue())
+    with replacing(out) as file:
+        np.savez_compressed(file, **arrays)
     return len(arrays["image_ids"]) + len(arrays["text_ids"])
+
+
+def _as_parquet(view: View, out: Path) -> int:
+    """A row for each part."""
+    require_extra("parquet", "Parquet", "pyarrow")
+    import pyarrow as arrow
+    from pyarrow.parquet import ParquetWriter
+
+    warn_of_waiting(view)
+    space, text, model = view.shelf("image")[0], arrow.string(), view.model
+    width = model.embeddings(np.ones((1, space.vector_width), np.float32)).shape[1]
+    about = {"format": PARQUET_VERSION, "bits": model.bits, "backbone": model.backbone.name}
+    schema = arrow.schema(
+        {"id": arrow.int64(), "key": text, "kind": text, "path": text, "text": text}
+        | {"start": arrow.float64(), "labels": arrow.list_(text), "fields": text}
+        | {"code": arrow.binary(space.code_bytes), "vector": arrow.list_(arrow.float32(), width)},
+        {"hxman": json.dumps(about)},
+    )
+    ids = view.store.ids(has(*of_rows("image"), *of_rows("text")))
+    with (
+        replacing(out) as file,
+        ParquetWriter(file, schema) as writer,
+        track("Writing", len(ids)) as advance,
+    ):
+        for batch in batches(ids):
+            items = list(view.get(batch))
+            for modality in MODALITIES:
+                rows = view.store.rows(view.shelf(modality), batch)
+                if own := [item for item in items if item.id in rows]:
+                    joined = Rows.joined([rows[item.id] for item in own])
+                    vectors = model.embeddings(restore(joined.vectors)).astype(np.float32)
+                    cells = [_cells(item, part) for item in own for part in _parts(item, modality)]
+                    columns = [
+                        *zip(*cells, strict=True),
+                        [code.tobytes() for code in joined.codes],
+                        arrow.FixedSizeListArray.from_arrays(vectors.ravel(), width),
+                    ]
+                    writer.write_table(arrow.table(columns, schema=schema))
+            advance(len(batch))
+    return len(ids)
+
+
+def _parts(item: Item, modality: Modality) -> list[Part]:
+    return item.parts_in(modality) or [Part(modality)]
+
+
+def _cells(item: Item, part: Part) -> tuple[object, ...]:
+    text = part.text or item.text or next(iter(item.captions), None)
+    path, fields = item.file and normal(str(item.file)), json.dumps(item.fields, ensure_ascii=False)
+    return item.id, item.key or None, item.kind, path, text, part.start, sorted(item.labels), fields

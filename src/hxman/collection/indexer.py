@@ -5,10 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from hxman.arrays import Floats
 from hxman.collection import spaces
-from hxman.collection.catalogue import Editor
+from hxman.collection.catalogue import Editor, as_written
+from hxman.collection.examining import examine
+from hxman.collection.extras import Extras
 from hxman.collection.intake import Intake
 from hxman.collection.losses import Stored
 from hxman.collection.plan import Plan, Planner
@@ -16,24 +19,26 @@ from hxman.collection.shares import owned_by, warn_of_unseen
 from hxman.collection.sources import follow_move
 from hxman.collection.waiting import FEW_TO_WAIT_FOR, announce
 from hxman.data.inventory import Inventory, Seen
-from hxman.items import KINDS, Item, Kind, Listing, Share, Skip, folder_of
-from hxman.model.coding import BulkCoder
+from hxman.items import KINDS, MEDIA, Item, Kind, Listing, Share, Skip, folder_of
+from hxman.model.coding import Coders
 from hxman.model.model import Model
 from hxman.progress import log
 from hxman.store.protocol import MAIN
 from hxman.terms.conditions import all_of, has
 from hxman.terms.describing import of_kind, of_source
 
+_PHOTOS_A_VIDEO = 20
+
 
 @dataclass
 class IndexReport:
-    """How many images and texts a run dealt with."""
+    """How many items a run dealt with."""
 
     added: int = 0
     updated: int = 0
     removed: int = 0
     skipped: set[str] = field(default_factory=set)
-    """The images that could not be read."""
+    """The files that could not be read."""
     passed_over: Counter[str] = field(default_factory=Counter)
     """How many files of each other kind its folders hold."""
     failed: list[str] = field(default_factory=list)
@@ -50,18 +55,27 @@ class _Work:
     """Of the files that were read."""
 
 
+class Manner(NamedTuple):
+    prune: bool = False
+    share: Share | None = None
+    is_patient: bool = False
+    """Files that are being written are left for another run."""
+
+
 class Indexer:
     def __init__(
-        self, editor: Editor, model: Model, *, prune: bool = False, share: Share | None = None
+        self, editor: Editor, model: Model, extras: Extras, coders: Coders, manner: Manner
     ) -> None:
-        self._editor, self._prune, self._share = editor, prune, share
-        self._intake, self._report = Intake(editor, BulkCoder(model), not share), IndexReport()
+        self._editor, self._extras, self._coders = editor, extras, coders
+        self._prune, self._share, self._is_patient = manner
+        self._intake = Intake(editor, coders(model), not self._share, "thumbnails" in extras)
+        self._report = IndexReport()
 
     def use(
         self, model: Model, found: Sequence[Inventory], embeddings: Mapping[Path, Floats]
     ) -> None:
         """For another model, `found` should cover every source, so no deleted file is sought."""
-        earlier, coder = self._intake.coder.model, BulkCoder(model)
+        earlier, coder = self._intake.coder.model, self._coders(model)
         if embeddings:
             coder.adopt(embeddings)
         if model is not earlier and model.can_recode(earlier):
@@ -84,13 +98,18 @@ class Indexer:
         """All sources' photos can be found by their words before the long work begins."""
         works = []
         for work in map(self._planned, found):
-            images = [task for task in work.plan.to_read if task.entry.kind == "image"]
-            if sum(task.is_new for task in images) > FEW_TO_WAIT_FOR:
+            files = [task for task in work.plan.to_read if task.entry.kind != "text"]
+            effort = sum(
+                _PHOTOS_A_VIDEO if t.entry.kind == "video" else 1 for t in files if t.is_new
+            )
+            if effort > FEW_TO_WAIT_FOR:
                 texts = [task for task in work.plan.to_read if task.entry.kind == "text"]
-                work.plan.to_read = announce(self._editor, work.found, images) + texts
+                work.plan.to_read = announce(self._editor, work.found, files) + texts
             else:
-                self._read(work, "image")  # The next source's plan must know of them.
+                self._read(work, *MEDIA)  # The next source's plan must know of them.
             works.append(work)
+        for work in works:
+            self._read(work, "image")
         for work in works:
             self._read(work, *KINDS)
             self._sum_up(work)
@@ -108,10 +127,12 @@ class Indexer:
             report.removed += sum(follow_move(editor, s) for s in editor.sources if s.path in given)
             lacking = spaces.lacking(editor, MAIN)  # Changed during a move that was given up.
             unread = spaces.fill(editor, MAIN, self._intake.coder, lacking)
-            report.skipped.update(str(item.file) for item in unread)
+            report.skipped.update(item.name for item in unread)
             self._intake.may_refit = True
             self._intake.refit_if_due()
             spaces.keep_backbone_space(editor, self._intake.coder.model)
+            examine(editor, self._extras, self._coders)
+            self._intake.refit_if_due()
         intake = self._intake
         return replace(
             report,
@@ -127,13 +148,17 @@ class Indexer:
         source = found.source = editor.enrol(found.source)
         is_own = owned_by(self._share, source)
         old_skips = [skip for skip in editor.skips(source) if is_own(skip.path, "")]
-        plan = Planner(editor, found, is_own).plan(old_skips, prune=self._prune)
+        old_skips = [skip for skip in old_skips if found.focus is None or skip.path in found.focus]
+        planner = Planner(editor, found, is_own, is_patient=self._is_patient)
+        plan = planner.plan(old_skips, prune=self._prune)
         # Until the end, so that a stopped run leaves no folder looking as if it were done.
         self._note_survey(found, {*found.survey, *editor.survey(source)} - found.unchanged)
         editor.change_skips(source, plan.skips, old_skips)
+        if plan.outdated_notes:
+            with editor.store.turn():
+                editor.store.note(dict.fromkeys(plan.outdated_notes))
         editor.edit(
-            (item.id, partial(Item.listed, listing=Listing(source, entry)))
-            for entry, item in plan.relisted
+            (item.id, partial(_relisted, Listing(source, entry))) for entry, item in plan.relisted
         )
         report.removed += editor.retire(plan.deleted) + editor.unlist(plan.unlisted)
         report.updated += sum(source in dict(item.listings) for _, item in plan.relisted)
@@ -149,6 +174,9 @@ class Indexer:
         work.plan.to_read = [task for task in work.plan.to_read if task.entry.kind not in kinds]
 
     def _note_survey(self, found: Inventory, unsettled: set[str]) -> None:
+        if found.focus is not None:
+            self._editor.unsettle(found.source, {entry.folder for entry in found.entries})
+            return
         survey = found.survey | {folder: Seen("") for folder in unsettled}
         if self._share or survey != self._editor.survey(found.source):
             self._editor.put_survey(
@@ -161,7 +189,7 @@ class Indexer:
         self._note_survey(found, work.plan.unsettled | may_pass)
         self._report.skipped.update(found.source.shown(skip.path) for skip in skips)
         self._report.passed_over += found.passed_over
-        if skips and not (found.is_folder or self._share or self._count(found, "image")):
+        if skips and not (found.is_folder or self._share or self._count(found, *MEDIA)):
             self._report.failed.append(str(found.source.path))
 
     def _settle_emptied(self, folder: Path, held: list[Stored]) -> None:
@@ -177,6 +205,10 @@ class Indexer:
                 kept,
             )
 
-    def _count(self, found: Inventory, kind: Kind) -> int:
-        listed = all_of(has(of_source(found.source)), has(of_kind(kind)))
+    def _count(self, found: Inventory, *kinds: Kind) -> int:
+        listed = all_of(has(of_source(found.source)), has(*map(of_kind, kinds)))
         return self._editor.store.count([listed])[0]
+
+
+def _relisted(listing: Listing, item: Item) -> Item:
+    return item.listed(listing._replace(entry=as_written(listing.entry, item)))

@@ -1,35 +1,37 @@
 """Reading new and changed entries into items. Content that is known is not encoded again."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 
 from hxman.collection import spaces
-from hxman.collection.catalogue import Editor
+from hxman.collection.catalogue import THUMBNAIL, Editor, as_written
 from hxman.collection.plan import Task
-from hxman.collection.waiting import WAITING, Pace
+from hxman.collection.waiting import Pace
 from hxman.data.inventory import Inventory
 from hxman.facts import Facts
-from hxman.items import KINDS, Item, Kind, Listing, Skip, Source
+from hxman.features import Modality
+from hxman.items import Item, Kind, Listing, Skip, Source, modality_of
 from hxman.model.coding import BulkCoder, Result
-from hxman.progress import log
+from hxman.progress import log, track
 from hxman.store.protocol import MAIN, Rows, Shelf
-from hxman.terms.conditions import has
-from hxman.terms.describing import of_kind
+
+Content = tuple[Item, Mapping[Modality, Rows]]
+"""An item that says what was found in it, and its rows."""
 
 
 class Intake:
-    def __init__(self, editor: Editor, coder: BulkCoder, may_refit: bool) -> None:
-        self._editor, self.coder = editor, coder
+    def __init__(self, editor: Editor, coder: BulkCoder, may_refit: bool, thumbnails: bool) -> None:
+        self._editor, self.coder, self._thumbnails = editor, coder, thumbnails
         self.may_refit = may_refit
         """Not while other parts write: they would go on with the old codes."""
         self.added = self.updated = self.removed = 0
         self.returned: set[str] = set()
         """The digests of new items whose content was known."""
-        self._lent: dict[str, tuple[int, Rows]] = {}
+        self._lent: dict[str, Content] = {}
         self._lock = threading.Lock()  # The threads that read ahead ask the store too.
 
     def read(self, found: Inventory, tasks: list[Task], done: int) -> list[Skip]:
@@ -39,20 +41,15 @@ class Intake:
             log.info(
                 "%s: %d %ss are done already, and %d are left.", source.path, done, kind, len(tasks)
             )
-        if kind == "image":
-            files = [source.file(task.entry.path) for task in tasks]
-            beside = {source.file(path): own for path, own in found.sidecars.items()}
-            batches = self.coder.images(files, partial(self._knows, kind), beside, done)
-        else:
-            texts = [task.entry.text for task in tasks]
-            batches = self.coder.texts(texts, partial(self._knows, kind), done)
         left, pace = iter(tasks), Pace(self._editor)
         with closing(pace):
-            for results in batches:
+            for results in self._results(found, tasks, done):
                 batch = list(zip(islice(left, len(results)), results, strict=True))
                 with self._lock:
-                    skips += self._skip(source, [one for one in batch if one[1].failure])
-                    self._commit(source, [one for one in batch if not one[1].failure])
+                    with self._editor.turn_if(any(task.entry.key for task, _ in batch)):
+                        batch = self._still_wanted(batch)
+                        skips += self._skip(source, [one for one in batch if one[1].failure])
+                        self._commit(source, [one for one in batch if not one[1].failure])
                     self.refit_if_due()
                     pace.advance(len(batch))
         self._lent.clear()
@@ -60,16 +57,45 @@ class Intake:
 
     def refit_if_due(self) -> None:
         if self.may_refit:
-            store, model = self._editor.store, self.coder.model
-            images, texts, waiting = store.count([*(has(of_kind(kind)) for kind in KINDS), WAITING])
-            if model.is_outgrown(images, texts, for_now=bool(waiting)):
-                self.coder.model = spaces.recode(store, model, for_now=bool(waiting))
+            self.coder.model = spaces.refitted_if_due(self._editor.store, self.coder.model)
+
+    def _results(self, found: Inventory, tasks: list[Task], done: int) -> Iterator[list[Result]]:
+        kind, knows = tasks[0].entry.kind, partial(self._knows, tasks[0].entry.kind)
+        if kind == "text":
+            yield from self.coder.texts([task.entry.text for task in tasks], knows, done)
+            return
+        files = [found.source.file(task.entry.path) for task in tasks]
+        beside = {found.source.file(path): own for path, own in found.sidecars.items()}
+        if kind == "image":
+            yield from self.coder.images(files, knows, beside, done, thumbnails=self._thumbnails)
+            return
+        with track(f"{kind.title()}s", len(files), done) as advance:
+            for file in files:
+                yield [self.coder.timed(kind, file, knows, beside.get(file, ()))]
+                advance(1)
 
     def _knows(self, kind: Kind, digest: str) -> bool:
         with self._lock:
-            if found := self._editor.with_content(kind, digest, self._shelf(kind)):
-                self._lent[digest] = found
-        return found is not None
+            if found := self._editor.with_content(kind, digest, self._shelf(modality_of(kind))):
+                for item in self._editor.get([found[0]]):
+                    self._lent[digest] = item, self._rows_of(item, found[1])
+        return bool(found) and digest in self._lent
+
+    def _rows_of(self, item: Item, first: Rows) -> dict[Modality, Rows]:
+        others = item.modalities - {item.modality}
+        found = {m: self._editor.store.rows(self._shelf(m), [item.id]) for m in others}
+        return {item.modality: first} | {m: own[item.id] for m, own in found.items() if own}
+
+    def _still_wanted(self, batch: list[tuple[Task, Result]]) -> list[tuple[Task, Result]]:
+        """Since the plan was made, an item may have been written or deleted by its key."""
+        ids = [task.id for task, _ in batch if task.id and task.entry.key]
+        stored, wanted = {item.id: item for item in self._editor.get(ids)}, []
+        for task, result in batch:
+            entry = as_written(task.entry, stored.get(task.id))
+            is_same = (entry.path, entry.text) == (task.entry.path, task.entry.text)
+            if is_same and (task.id in stored or task.id not in ids):
+                wanted.append((task._replace(entry=entry), result))
+        return wanted
 
     def _skip(self, source: Source, failed: list[tuple[Task, Result]]) -> list[Skip]:
         """A file that cannot be read just now keeps its item, and one that is no image loses it.
@@ -94,39 +120,44 @@ class Intake:
         for task, result in batch:
             kind, digest = task.entry.kind, result.digest or ""
             old, rows = saved.get(task.id) or (stored.get(task.id, Item(kind, "")), {})
-            new = replace(old, digest=digest, stamp=task.stamp, facts=result.facts)
+            new = replace(old, kind=kind, stamp=task.stamp, facts=result.facts)
             new = new.listed(Listing(source, task.entry))
             if old.digest != digest:
-                rows = {self._shelf(kind): self._rows(kind, result)}
-                if not old.is_waiting:
-                    new = replace(new, order=0)
-                    replaced.append(old)
-                if not result.coded:
-                    lenders.append(self._lent[digest][0])
+                like, made = self._content(kind, result)
+                new, rows = new.holding(digest, like), {self._shelf(m): r for m, r in made.items()}
+                replaced += [old] * (not old.is_waiting)
+                if like.id:
+                    lenders.append(like.id)
                     self.returned.add(digest)
             saved[task.id or object()] = new, rows
             self.added += old.is_waiting
             self.updated += not old.is_waiting and _differs(old, new)
+        thumbnails = {f"{THUMBNAIL}{r.digest}": r.thumbnail for _, r in batch if r.thumbnail}
+        if thumbnails and self._thumbnails:
+            editor.store.put_pictures(thumbnails)
         self._keep_rows_of(replaced)
+        editor.erase(editor.with_keys(t.entry.key for t, _ in batch if t.entry.key and not t.id))
         editor.save(self._dated(list(saved.values()), stored))
         if spent := [item.id for item in editor.get(set(lenders)) if not item.listings]:
             editor.store.delete(spent)
 
-    def _rows(self, kind: Kind, result: Result) -> Rows:
-        if result.coded:
-            return Rows.of(result.coded)
+    def _content(self, kind: Kind, result: Result) -> Content:
+        if result.coded or (result.digest or "") not in self._lent:
+            rows = {modality_of(kind): Rows.of(result.coded)} if result.coded else {}
+            return Item(kind, "", parts=result.parts), rows
         # Untrained codes may have been refitted since the rows were looked up.
-        return spaces.recoded(self.coder.model, kind, self._lent[result.digest or ""][1])
+        item, lent = self._lent[result.digest or ""]
+        return item, {m: spaces.recoded(self.coder.model, m, own) for m, own in lent.items()}
 
     def _keep_rows_of(self, replaced: list[Item]) -> None:
         """What a file held before may turn up under another name."""
-        if replaced:
-            shelf = self._shelf(replaced[0].kind)
-            rows = self._editor.store.rows(shelf, [item.id for item in replaced])
-            sound = [item for item in replaced if item.id in rows and not rows[item.id].damage]
-            self._editor.save(
-                (replace(i.retired(), id=0, order=0), {shelf: rows[i.id]}) for i in sound
-            )
+        kept = []
+        for item in replaced:
+            shelves = [self._shelf(modality) for modality in item.modalities]
+            rows = {s: r for s in shelves for r in self._editor.store.rows(s, [item.id]).values()}
+            if len(rows) == len(shelves) and not any(own.damage for own in rows.values()):
+                kept.append((replace(item.retired(), id=0, order=0), rows))
+        self._editor.save(kept)
 
     def _dated(
         self, saved: list[tuple[Item, Mapping[Shelf, Rows]]], stored: Mapping[int, Item]
@@ -150,8 +181,8 @@ class Intake:
         )
         return saved
 
-    def _shelf(self, kind: Kind) -> Shelf:
-        return self._editor.store.spaces[MAIN], kind
+    def _shelf(self, modality: Modality) -> Shelf:
+        return self._editor.store.spaces[MAIN], modality
 
 
 def _differs(old: Item, new: Item) -> bool:

@@ -1,14 +1,12 @@
 """Whether what a source no longer shows is gone, or only out of reach."""
 
-import os
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TypeAlias
 
-from hxman.data.file_kinds import is_litter
+from hxman.data.arrivals import empty_folder_above
 from hxman.data.inventory import MISSING, Inventory, stamp_of
-from hxman.files import nearest_existing
 from hxman.items import Entry, Item, Kind, Listing
 from hxman.progress import log
 
@@ -32,7 +30,7 @@ def judged(
     gone = [one for one in lost if not _is_hidden(one[1].entry, found, unreadable)]
     if prune:
         return Losses(gone, {})
-    if not (found.is_folder and "image" in present):
+    if not (found.is_folder and present - {"text"}):
         gone = _unless_unmounted(gone, found, present)
     if not found.is_folder and len(gone) - gained > max(len(found.entries), _LOST_UNQUESTIONED):
         log.warning(
@@ -64,26 +62,15 @@ def _unless_unmounted(gone: list[Stored], found: Inventory, present: set[Kind]) 
 
 
 def _by_empty_folder(gone: list[Stored]) -> Losses:
-    mount_point, under = cache(_empty_folder_above), dict[Path | None, list[Stored]]()
+    mount_point, under = cache(empty_folder_above), dict[Path | None, list[Stored]]()
     for item, listing in gone:
         folder = listing.entry.folder
         empty = mount_point(listing.source.file(folder)) if folder else None
         under.setdefault(empty, []).append((item, listing))
     losses = Losses([], {})
     for empty, held in under.items():
-        if empty and sum(item.kind == "image" for item, _ in held) > _LOST_UNQUESTIONED:
+        if empty and sum(item.kind != "text" for item, _ in held) > _LOST_UNQUESTIONED:
             losses.emptied[empty] = held
         else:
             losses.gone += held
     return losses
-
-
-def _empty_folder_above(folder: Path) -> Path | None:
-    """The nearest that exists, if it is empty or a broken link."""
-    nearest = nearest_existing(folder)
-    try:
-        return nearest if all(map(is_litter, os.listdir(nearest))) else None
-    except NotADirectoryError:
-        return None
-    except OSError:
-        return nearest

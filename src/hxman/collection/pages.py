@@ -1,68 +1,68 @@
 """Results as a page shows them: with their partners, and with how good they are."""
 
 from collections.abc import Sequence
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
+from hxman.arrays import Bools
 from hxman.collection.ranking import Answer
 from hxman.collection.view import View
 from hxman.data.images import ImageFile
-from hxman.items import Item, Kind
+from hxman.items import TIMED, Item
 from hxman.model.queries import Term
-from hxman.terms.conditions import all_of, has
-from hxman.terms.describing import of_any_state, of_content
-from hxman.terms.filters import Filter
+from hxman.terms.conditions import has
+from hxman.terms.describing import of_content, of_kind, of_whole_text
+from hxman.terms.words import is_code, spaced
 from hxman.text import digest
 
-_FAR_BEHIND_THE_BEST = 0.05
+_FAR_BEHIND_THE_BEST, _A_TELLING_BONUS = 0.05, 0.04
+_MOST_TWINS = 100
 
 
 class Shown(NamedTuple):
     item: Item
     partners: list[Item]
-    """An image's captions, or a caption's image."""
+    """A file's captions, or a caption's file."""
+    is_offline: bool
 
 
 def shown(view: View, items: Sequence[Item]) -> list[Shown]:
-    return list(map(Shown, items, view.partners(items)))
-
-
-def newest(view: View, kind: Kind, only: Filter, count: int) -> list[Item]:
-    sieve, most = only.sieve(view.store.count), count
-    while True:
-        ids = view.store.ids(
-            all_of(of_any_state(kind), *sieve.conditions.values()), most, newest=True
-        )
-        items = list(islice((i for i in view.get(ids) if sieve.rows(i)), count))
-        if len(items) == count or len(ids) < most:
-            return items
-        most *= 4
+    return list(map(Shown, items, view.partners(items), map(view.is_offline, items)))
 
 
 def strong_count(view: View, terms: list[Term], answer: Answer) -> int | None:
     """How many hits come before they turn weak. None where the scores' scale is not known."""
-    model = view.model
-    least = model.least_match(terms[0].modality, answer.kind)
+    model, among, asked = view.model, answer.proximity.among, terms[0]
+    is_speech = among == "text" and any(hit.kind in TIMED for hit in answer.hits)
+    least = model.least_match(asked.modality, "image" if is_speech else among)
     if least is None or len(terms) > 1:
         return None
-    is_encoded, cosines = [not hit.waiting for hit in answer.hits], np.zeros(len(answer.hits))
-    stored = view.embeddings(answer.kind, [hit.id for hit in answer.hits if not hit.waiting])
-    cosines[is_encoded] = stored @ model.embeddings(answer.query.vectors)[0]
-    if terms[0].modality != answer.kind:  # Long texts score higher with everything.
-        least = max(least, cosines.max(initial=0) - _FAR_BEHIND_THE_BEST)
-    scores = cosines + [found.bonus for found in answer.found]
-    # The ranking need not follow these scores, so take the cut that misplaces the fewest.
-    return int(np.cumsum([0, *np.where(scores >= least, 1, -1)]).argmax())
+    bonuses = np.array([found.bonus for found in answer.found])
+    if isinstance(asked.content, str) and all(map(is_code, asked.content.split())):
+        return _cut(bonuses >= _A_TELLING_BONUS)  # No scene looks like IMG_0785.
+    query = model.embeddings(answer.proximity.query.vectors)[0]
+    scores = np.array([hit.score for hit in answer.hits])
+    is_plain = np.array([hit.kind == among and not hit.waiting for hit in answer.hits], bool)
+    plain = [hit.id for hit, own in zip(answer.hits, is_plain, strict=True) if own]
+    scores[is_plain] = view.embeddings(among, plain) @ query + bonuses[is_plain]
+    if asked.modality != among:  # Long texts score higher with everything.
+        # Of the whole collection, or a filter would make weak matches strong.
+        best = view.embeddings(
+            among, answer.proximity.propose(has(of_kind(among)), 1, "best", False)
+        )
+        least = max(least, (best @ query).max(initial=0) - _FAR_BEHIND_THE_BEST)
+    return _cut(scores >= least)
+
+
+def _cut(is_strong: Bools) -> int:
+    """The ranking need not follow these scores, so take the cut that misplaces the fewest."""
+    return int(np.cumsum([0, *np.where(is_strong, 1, -1)]).argmax())
 
 
 def verdicts(view: View, terms: list[Term], items: Sequence[Item]) -> list[bool | None]:
     """Where the query is an item: its own partner is right, and so is whatever shares a label."""
-    content, kind, known = terms[0].content, terms[0].modality, list[Item]()
-    if len(terms) == 1 and isinstance(content, str | ImageFile | Item):
-        own = digest(content) if isinstance(content, str) else content.digest
-        known = [item for item in view.find(has(of_content(kind, own))) if own and item.listings]
+    known = _the_query_as_items(view, terms[0]) if len(terms) == 1 else []
     paired = {other.digest for others in view.partners(known) for other in others} - {""}
     labels = {label for item in known for label in item.labels}
 
@@ -71,6 +71,16 @@ def verdicts(view: View, terms: list[Term], items: Sequence[Item]) -> list[bool 
             return True
         if labels:
             return bool(labels & item.labels) if item.labels else None
-        return False if paired and item.kind != kind else None
+        return False if paired and item.modality != terms[0].modality else None
 
     return list(map(is_right, items))
+
+
+def _the_query_as_items(view: View, term: Term) -> list[Item]:
+    if isinstance(text := term.content, str):
+        typed = has(of_whole_text("text", spaced(text)), of_content("text", digest(text)))
+        found = view.get(view.store.ids(typed, _MOST_TWINS))
+        return [item for item in found if item.listings and spaced(item.text) == spaced(text)]
+    if isinstance(term.content, ImageFile | Item) and (own := term.content.digest):
+        return [item for item in view.find(has(of_content(term.modality, own))) if item.listings]
+    return []

@@ -2,14 +2,15 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from hxman.arrays import batches
-from hxman.collection.catalogue import Catalogue
+from hxman.collection.catalogue import Catalogue, as_written, origin_of
 from hxman.collection.losses import Losses, Stored, judged
+from hxman.data.arrivals import is_being_written
 from hxman.data.images import READER_VERSION
 from hxman.data.inventory import MISSING, Exclusion, Inventory, stamp_of
 from hxman.data.pairs import is_web_address
@@ -36,7 +37,7 @@ class Task(NamedTuple):
 @dataclass
 class Plan:
     deleted: list[Item] = field(default_factory=list)
-    """Images whose file is gone."""
+    """Items whose file is gone."""
     unlisted: list[Stored] = field(default_factory=list)
     """Items that this source no longer names, though another may."""
     relisted: list[tuple[Entry, Item]] = field(default_factory=list)
@@ -47,6 +48,7 @@ class Plan:
     emptied: dict[Path, list[Stored]] = field(default_factory=dict)
     unsettled: set[str] = field(default_factory=set)
     """Folders whose items are kept on trust."""
+    outdated_notes: list[str] = field(default_factory=list)
 
 
 class Planner:
@@ -55,31 +57,41 @@ class Planner:
     """
 
     def __init__(
-        self, catalogue: Catalogue, found: Inventory, is_own: Callable[[str, str], bool]
+        self,
+        catalogue: Catalogue,
+        found: Inventory,
+        is_own: Callable[[str, str], bool],
+        *,
+        is_patient: bool = False,
     ) -> None:
+        """One that `is_patient` leaves files that are being written for another time."""
+        self._is_patient = is_patient
         self._catalogue, self._found, self._source = catalogue, found, found.source
         self._is_own: Callable[[Entry], bool] = lambda entry: is_own(entry.path, entry.text)
         self._unreadable = set(found.unreadable)
 
     def plan(self, skips: list[Skip], *, prune: bool) -> Plan:
         stored, found = self._stored(), self._found
-        plan, unseen = Plan(), {one[1].entry.key: one for one in stored}
+        plan, unseen = Plan(), {one[1].entry.identity: one for one in stored}
         # A run that stalled may have added an item once more, after its successor did.
-        twice = [one for one in stored if unseen[one[1].entry.key] is not one]
+        twice = [one for one in stored if unseen[one[1].entry.identity] is not one]
         present = self._kinds_elsewhere(stored)
         failed, missing, gained = {skip.path: skip for skip in skips}, [], 0
         plan.skips = [skip for skip in skips if folder_of(skip.path) in found.unchanged]
-        for entry in found.entries:
+        for entry in self._entries(plan, unseen):
             if (stamp := self.stamp(entry)) != MISSING:
                 present.add(entry.kind)
-                gained += (own := unseen.pop(entry.key, None)) is None
+                gained += (own := unseen.pop(entry.identity, None)) is None
                 if self._is_own(entry):
                     self._note(plan, entry, stamp, own, failed.get(entry.path) if stamp else None)
             elif self._is_own(entry):
                 missing.append(Skip(entry.path, self._why_missing(entry)))
         plan.skips += missing if found.entries or found.unchanged or prune or not stored else skips
         newly_missing = [skip for skip in missing if failed.get(skip.path) != skip]
-        self._report_missing(newly_missing, all_of_them="image" not in present)
+        self._report_missing(newly_missing, all_of_them=present <= {"text"})
+        if found.focus is not None:
+            self._join_other_sources(plan)
+            return plan
 
         is_excluded = Exclusion(self._source.rules.exclude)
         excluded = [one for one in unseen.values() if is_excluded(one[1].entry.path)]
@@ -92,12 +104,26 @@ class Planner:
         return plan
 
     def stamp(self, entry: Entry) -> str:
-        if entry.kind == "text":
+        if entry.kind == "text" or not entry.path:
             return ""
         if (own := stamp_of(os.path.join(self._source.root, entry.path))) == MISSING:
             return own
         beside = [(file.name, stamp_of(file)) for file in self._found.sidecars.get(entry.path, [])]
-        return f"{own} {READER_VERSION}" + (f" {digest(repr(beside))[:12]}" if beside else "")
+        own += f" {READER_VERSION}" + f" {entry.kind}" * (entry.kind != "image")
+        return own + (f" {digest(repr(beside))[:12]}" if beside else "")
+
+    def _entries(self, plan: Plan, stored: Mapping[tuple[str, str, int], Stored]) -> list[Entry]:
+        """As writing and deleting by key have left them."""
+        if not any(entry.key for entry in self._found.entries):
+            return self._found.entries
+        deleted, entries = self._catalogue.deleted_rows(self._source), []
+        for entry in self._found.entries:
+            if own := stored.get(entry.identity):
+                entries.append(as_written(entry, own[0]))
+            elif not (deleted and deleted.pop(origin_of(entry), "")):
+                entries.append(entry)
+        plan.outdated_notes = list(deleted.values())
+        return entries
 
     def _own(self, stored: list[Stored]) -> list[Stored]:
         return [one for one in stored if self._is_own(one[1].entry)]
@@ -105,10 +131,10 @@ class Planner:
     def _note_losses(self, plan: Plan, lost: list[Stored], losses: Losses) -> None:
         plan.emptied = {folder: self._own(held) for folder, held in losses.emptied.items()}
         if len(losses.gone) < len(lost):
-            plan.unsettled = {listing.entry.folder for _, listing in lost}
+            plan.unsettled |= {listing.entry.folder for _, listing in lost}
         for item, listing in self._own(losses.gone):
             files = (source.file(entry.path) for source, entry in item.listings)
-            if item.kind == "image" and all(stamp_of(file) == MISSING for file in files):
+            if item.kind != "text" and all(stamp_of(file) == MISSING for file in files):
                 plan.deleted.append(item)
             else:
                 plan.unlisted.append((item, listing))
@@ -116,6 +142,9 @@ class Planner:
     def _stored(self) -> list[Stored]:
         """All but those of unchanged folders."""
         source, found = self._source, self._found
+        if found.focus is not None:
+            own = [Listing(source, entry) for entry in found.entries]
+            return self._catalogue.listed_by(source, has(*(of_file(o.entry.kind, o) for o in own)))
         folders = {*found.survey, *self._catalogue.survey(source)} - found.unchanged
         few = found.unchanged and len(folders) <= _MOST_FOLDERS_NAMED
         only = has(*(of_source(source, folder) for folder in folders)) if few else None
@@ -133,11 +162,19 @@ class Planner:
     def _note(
         self, plan: Plan, entry: Entry, stamp: str, own: Stored | None, skip: Skip | None
     ) -> None:
+        is_changed = own is None or own[0].stamp != stamp or own[1].entry.path != entry.path
         if skip and skip.stamp == stamp:
             plan.skips.append(skip)
+        elif (
+            is_changed
+            and self._is_patient
+            and entry.path
+            and is_being_written(self._source.file(entry.path))
+        ):
+            plan.unsettled.add(entry.folder)
         elif own is None:
             plan.to_read.append(Task(entry, stamp, 0))
-        elif own[0].stamp != stamp or own[1].entry.text != entry.text:  # Stored decomposed.
+        elif is_changed or own[1].entry.text != entry.text:  # Stored decomposed.
             is_partial = entry.path in self._unreadable
             entry = own[1].entry if is_partial else entry
             plan.to_read.append(Task(entry, stamp, own[0].id, own[0].is_waiting))
@@ -145,12 +182,12 @@ class Planner:
             plan.relisted.append((entry, own[0]))
 
     def _join_other_sources(self, plan: Plan) -> None:
-        """A new image may be an item already, through another source."""
+        """A new file may be an item already, through another source."""
         if not self._catalogue.sources[1:]:
             return
         tasks, plan.to_read = plan.to_read, []
         for batch in batches(tasks):
-            new = [task.entry for task in batch if task.entry.kind == "image" and not task.id]
+            new = [t.entry for t in batch if t.entry.kind != "text" and not (t.id or t.entry.key)]
             files = {e.path: of_file("image", Listing(self._source, e)) for e in new}
             known = {
                 of_file("image", listing): item
@@ -158,7 +195,11 @@ class Planner:
                 for listing in item.listings
             }
             for task in batch:
-                item = known.get(files.get(task.entry.path, "")) if task.stamp else None
+                item = (
+                    known.get(files.get(task.entry.path, ""))
+                    if task.stamp and not task.entry.key
+                    else None
+                )
                 if item and (item.stamp == task.stamp or item.is_waiting):
                     plan.relisted.append((task.entry, item))
                 if not item:

@@ -15,12 +15,11 @@ from hxman.collection.request import Request
 from hxman.collection.spaces import model_in
 from hxman.collection.view import View
 from hxman.errors import ChangedError, HxmanError
-from hxman.items import Hit, Item, Kind
+from hxman.items import Hit, Item
 from hxman.model.model import Model
 from hxman.model.queries import Term
 from hxman.store.location import open_store
 from hxman.store.protocol import NEXT, Space
-from hxman.terms.filters import Filter
 
 Result = TypeVar("Result")
 
@@ -65,9 +64,6 @@ class Reader:
 
         return self.ask(page)
 
-    def newest(self, kind: Kind, only: Filter, k: int, offset: int) -> list[Shown]:
-        return self.ask(lambda v: pages.shown(v, pages.newest(v, kind, only, offset + k)[offset:]))
-
     def item(self, item_id: int) -> Item:
         for item in self.ask(lambda view: list(view.get([item_id]))):
             if item.listings:
@@ -95,9 +91,14 @@ class Reader:
             return question(view)
 
     @contextmanager
-    def view(self) -> Iterator[View]:
+    def view(self, *, every_space: bool = False) -> Iterator[View]:
+        """A search needs no space that is still being filled."""
         with self.store.read() as store:
-            spaces, known = {r: s for r, s in store.spaces.items() if r != NEXT}, self._models
+            spaces, known = (
+                {r: s for r, s in store.spaces.items() if r != NEXT or every_space},
+                self._models,
+            )
             models = {role: known.get(s) or model_in(store, role) for role, s in spaces.items()}
-            self._models = {spaces[role]: model for role, model in models.items()}
+            kept = {space: known[space] for space in store.spaces.values() if space in known}
+            self._models = kept | {spaces[role]: model for role, model in models.items()}
             yield View(store, models)

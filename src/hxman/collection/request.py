@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from hxman.errors import HxmanError, one_of, several, whole_number
 from hxman.features import MODES, Mode
-from hxman.items import KINDS, Kind
+from hxman.items import KINDS, TIMED, Kind
 from hxman.model.queries import Picture, Term
 from hxman.terms.filters import Filter
 from hxman.text import caseless
@@ -16,7 +16,7 @@ from hxman.text import caseless
 Weighted: TypeAlias = Picture | tuple[float, Picture]
 """A text, or any other kind of picture than a string; perhaps with a weight before it."""
 
-_FINDABLE = {f"{kind}s": kind for kind in KINDS}
+_FINDABLE = {f"{kind}s": kind for kind in (*TIMED, *KINDS)}
 _MOST_WEIGHT = 1000
 
 
@@ -49,15 +49,19 @@ class Request:
             raise HxmanError("The query is empty; give some words, or an image.")
         return Request(
             terms,
-            None if find is None else _FINDABLE[one_of("kind to find", find, _FINDABLE)],
+            None if find is None else kind_to_find(find),
             whole_number("k", k, 1),
             one_of("mode", mode, MODES),
             only,
-            -math.inf if min_score is None else _number("The least score", min_score, 1),
+            -math.inf if min_score is None else checked_number("The least score", min_score, 1),
             exact,
             words and mode == "best",
             caseless(str(group_by)) if group_by else None,
         )
+
+
+def kind_to_find(plural: str) -> Kind:
+    return _FINDABLE[one_of("kind to find", plural, _FINDABLE)]
 
 
 def query_terms(
@@ -73,7 +77,7 @@ def query_terms(
             if isinstance(part, Real):
                 raise HxmanError('A weight goes with its part, as in add=[(2, "snow")].')
             given, content = part if isinstance(part, tuple) else (1, part)
-            weight = sign * _number("A weight", given, _MOST_WEIGHT)
+            weight = sign * checked_number("A weight", given, _MOST_WEIGHT)
             is_text = isinstance(content, str)
             terms.append(
                 Term.text(str(content), weight) if is_text else Term.picture(content, weight)
@@ -81,7 +85,7 @@ def query_terms(
     return terms
 
 
-def _number(name: str, value: object, most: float) -> float:
+def checked_number(name: str, value: object, most: float) -> float:
     if not isinstance(value, Real) or not abs(float(value)) <= most:
         raise HxmanError(f"{name} must be a number from -{most} to {most}, not {value!r}.")
     return float(value)

@@ -20,6 +20,8 @@ _SPARE_CANDIDATES = 100
 """A space ranks by a cosine, which is not quite the joined score. So it proposes more."""
 _ROOM_ACROSS = 0.4
 """Twice as far as the backbone's cosines between a text and any images lie apart."""
+_UNRELATED_SPEECH, _SPEECH_SLOPE = 0.6, 0.4
+"""So a passage scores as a weak match with a picture does, at 0.08, where its cosine is 0.8."""
 
 
 class Nearness(NamedTuple):
@@ -28,11 +30,16 @@ class Nearness(NamedTuple):
     score: float
     distance: int
     part: int
+    modality: Modality
 
 
 class Proximity:
-    def __init__(self, view: View, terms: Sequence[Term], among: Modality) -> None:
-        self._view, self._shelf = view, view.shelf(among)
+    def __init__(
+        self, view: View, terms: Sequence[Term], among: Modality, *, as_speech: bool = False
+    ) -> None:
+        """`as_speech` puts the cosines between texts on the scale of those with pictures."""
+        self._view, self._shelf, self._as_speech = view, view.shelf(among), as_speech
+        self.among = among
         each = [self._coded(term, among) for term in terms]
         self.query, self.shares = mixed(view.model, terms, each, among)
         """The score is the sum of each term's own, times its share."""
@@ -40,7 +47,7 @@ class Proximity:
     @property
     def unknown(self) -> Nearness:
         """What is taken for an item that has no rows yet: that it is unrelated."""
-        return Nearness(0, self._view.model.bits // 2, 0)
+        return Nearness(0, self._view.model.bits // 2, 0, self._shelf[1])
 
     def propose(self, only: Condition, k: int, mode: Mode, exact: bool) -> list[int]:
         nearest = partial(self._view.store.nearest, mode=mode, only=only, exact=exact)
@@ -56,20 +63,26 @@ class Proximity:
         if not (rows := self._view.store.rows(self._shelf, ids)):
             return {}
         vectors = np.vstack([own.vectors for own in rows.values()])
-        scores = iter(self._scores(vectors).tolist())
+        own = self._scores(vectors)
+        scores = iter(
+            (_SPEECH_SLOPE * (own - _UNRELATED_SPEECH) if self._as_speech else own).tolist()
+        )
         codes = np.vstack([own.codes for own in rows.values()])
         distances = iter(np.bitwise_count(codes ^ self.query.codes).sum(axis=1).tolist())
         return {
             item: min(
-                (Nearness(next(scores), next(distances), part) for part in range(len(own.codes))),
+                (
+                    Nearness(next(scores), next(distances), n, self._shelf[1])
+                    for n in range(len(one.codes))
+                ),
                 key=lambda near: -near.score if mode == "best" else near.distance,
             )
-            for item, own in rows.items()
+            for item, one in rows.items()
         }
 
     def room_above(self, score: float) -> float:
         """What would lift an item with this score for a text above all others."""
-        if self._shelf[1] == "text":
+        if self._shelf[1] == "text" and not self._as_speech:
             return 1 - score
         return _ROOM_ACROSS + 2 * self._view.model.blend
 

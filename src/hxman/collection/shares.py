@@ -3,13 +3,16 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 
 from hxman.errors import HxmanError, whole_number
 from hxman.items import Share, Source
 from hxman.progress import log
+from hxman.records import sealed, unsealed
+from hxman.store.protocol import Snapshot, Writer
 
+PARTS = "part/"
 _MOST_PARTS = 256  # All renew their leases in one document.
 
 
@@ -36,6 +39,32 @@ def owned_by(share: Share | None, source: Source) -> Callable[[str, str], bool]:
         return int.from_bytes(hashed) % share.among == share.number - 1
 
     return is_own
+
+
+def note_part(store: Writer, share: Share | None, sources: Iterable[Source], is_done: bool) -> None:
+    """Another split takes the place of an earlier one, and a whole run of its sources ends it."""
+    notes, keys = store.notes(PARTS), sorted(source.key for source in sources)
+    if share:
+        own = f"{PARTS}{share.among}/"
+        outdated = dict.fromkeys(name for name in notes if not name.startswith(own))
+        name = f"{own}{share.number}"
+        earlier = unsealed(notes[name])[1] if name in notes else []
+        done = sorted({*earlier, *keys} if is_done else {*earlier} - {*keys})
+        store.note(outdated | {name: sealed([sorted({*earlier, *keys}), done])})
+    elif notes and is_done and all({*unsealed(note)[0]} <= {*keys} for note in notes.values()):
+        store.note(dict.fromkeys(notes))
+
+
+def missing_parts(store: Snapshot, sources: Iterable[Source]) -> list[str]:
+    """Those that have not finished every source which any part has begun."""
+    notes = {name.removeprefix(PARTS): unsealed(note) for name, note in store.notes(PARTS).items()}
+    begun = {key for own, _ in notes.values() for key in own} & {source.key for source in sources}
+    return [
+        f"{number}/{among}"
+        for among in {int(name.partition("/")[0]) for name in notes}
+        for number in range(1, among + 1)
+        if not begun <= {*notes.get(f"{among}/{number}", ([], []))[1]}
+    ]
 
 
 def warn_of_unseen(sources: list[Source]) -> None:

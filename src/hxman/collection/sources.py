@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -10,12 +10,13 @@ from itertools import repeat, starmap
 from pathlib import Path
 
 from hxman.collection.catalogue import Editor
+from hxman.data.arrivals import is_being_written
 from hxman.data.columns import Columns
-from hxman.data.inventory import Exclusion, Inventory
+from hxman.data.inventory import Exclusion, Inventory, Scope
 from hxman.data.sources import list_source, root_of
 from hxman.errors import HxmanError
 from hxman.files import real_place
-from hxman.items import Entry, Item, Listing, Rules, Source, link_follower
+from hxman.items import Entry, Item, Kind, Listing, Rules, Source, link_follower
 from hxman.progress import log
 from hxman.records import source_note
 from hxman.terms.conditions import has
@@ -56,11 +57,14 @@ def _relative(pattern: str, root: Path) -> str:
 
 
 class Lister:
-    def __init__(self, editor: Editor, given: Sequence[Path], *, in_full: bool) -> None:
+    def __init__(
+        self, editor: Editor, given: Sequence[Path], timed: tuple[Kind, ...], *, in_full: bool
+    ) -> None:
         """`in_full` goes through unchanged folders too."""
         self._editor, self._given, self._in_full = editor, given, in_full
         self._known = {source.path: source for source in editor.sources}
         self._used: set[str] = set()
+        self._scope = Scope(timed, other_sources={*self._known, *given})
 
     def given(self, amendment: Amendment) -> list[Inventory]:
         found = [self._list(path, self._remembered(path), amendment) for path in self._given]
@@ -71,10 +75,12 @@ class Lister:
                 log.warning("%s holds nothing to index.", inventory.source.path)
         return found
 
-    def others(self, amendment: Amendment | None) -> list[Inventory]:
+    def others(self, amendment: Amendment | None, *, is_patient: bool = False) -> list[Inventory]:
         """List what can be listed. One absent drive or broken file must not stop a refresh."""
         found = []
         for source in [source for path, source in self._known.items() if path not in self._given]:
+            if is_patient and is_being_written(source.path):
+                continue
             try:
                 found.append(self._list(source.path, source.rules, amendment))
             except (HxmanError, OSError) as error:
@@ -83,6 +89,20 @@ class Lister:
                         "%s Its items are kept; hxman relocate or remove deals with it.", error
                     )
         return found
+
+    def around(self, files: Collection[Path]) -> list[Inventory] | None:
+        """Just these files. None, if that would leave something out."""
+        found = []
+        for source in self._known.values():
+            if own := {
+                f.relative_to(source.root).as_posix() for f in files if source.root in f.parents
+            }:
+                if not source.path.is_dir() or "key" in source.rules.columns:
+                    return None
+                found.append(
+                    list_source(source.path, source.rules, replace(self._scope, focus=own))
+                )
+        return found if all(one.focus and one.entries for one in found) else None
 
     def behind_links(self) -> list[Inventory]:
         """Sources that moved and left a link. A new source may well name their files again."""
@@ -104,7 +124,15 @@ class Lister:
         rules = amendment.applied(path, rules) if amendment else rules
         source, exclusion = self._known.get(path), Exclusion(rules.exclude)
         known = self._editor.survey(source) if source and not (self._in_full or typed) else {}
-        found = list_source(path, rules, known, {*self._known, *self._given}, exclusion)
+        found = list_source(path, rules, replace(self._scope, known=known), exclusion)
+        if (
+            "key" in rules.columns
+            and found.unchanged
+            and found.unchanged != {*found.survey, *known}
+        ):
+            found = list_source(
+                path, rules, self._scope, exclusion
+            )  # Its items leave their folders.
         self._used.update(
             one for one in typed if _relative(one, root_of(path)) not in exclusion.idle
         )
@@ -148,7 +176,7 @@ def relocate_sources(editor: Editor, old: Path, new: Path) -> int:
     for source, target in moves.items():
         if target in editor.sources and target not in moves:
             raise HxmanError(f"{target.path} is a source already; hxman remove {source.path}.")
-        images = [one.entry for item, one in editor.listed_by(source) if item.kind == "image"]
+        images = [one.entry for item, one in editor.listed_by(source) if item.kind != "text"]
         is_there = not images or any(os.path.exists(target.file(e.path)) for e in images)
         if not (os.path.exists(target.path) and is_there):
             raise HxmanError(f"What {source.path} held is not at {target.path}; check the path.")
@@ -171,9 +199,9 @@ def follow_move(editor: Editor, new: Source) -> int:
     for source in vanished:
         if not (listed := editor.listed_by(source)):
             continue
-        held = {(listing.entry.key, item.digest) for item, listing in editor.listed_by(new)}
+        held = {(listing.entry.identity, item.digest) for item, listing in editor.listed_by(new)}
         held |= {(key, "") for key, _ in held}  # A photo that waits is known by its name alone.
-        found = sum((listing.entry.key, item.digest) in held for item, listing in listed)
+        found = sum((listing.entry.identity, item.digest) in held for item, listing in listed)
         if found == len(listed):
             log.info("%s has moved to %s; nothing was encoded again.", source.path, new.path)
             editor.drop_surveys([source])

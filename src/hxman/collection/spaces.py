@@ -1,38 +1,44 @@
 """Which model a collection should have, and filling its spaces."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
 from hxman.arrays import batches, restore
-from hxman.collection.catalogue import Editor
+from hxman.collection.catalogue import Catalogue, Editor
+from hxman.collection.waiting import WAITING
+from hxman.data.images import ImageFile, UnreadableImageError
 from hxman.errors import HxmanError
-from hxman.features import MODALITIES, Features
-from hxman.items import KINDS, Item, Kind
-from hxman.model.coding import BulkCoder
+from hxman.features import MODALITIES, Coded, Features, Modality
+from hxman.items import TIMED, WRITTEN, Item
+from hxman.model.coding import BulkCoder, Coders, Result
 from hxman.model.file import from_bytes, read_model, to_bytes
 from hxman.model.model import Model
-from hxman.progress import duration, log
+from hxman.progress import duration, log, track
 from hxman.store.protocol import (
     BACKBONE,
     MAIN,
     NEXT,
     Rows,
+    Shelf,
     Snapshot,
+    Space,
     StoredModel,
     Writer,
     on_shelf,
     sample,
 )
 from hxman.terms.conditions import InSpace, Not, all_of, has
-from hxman.terms.describing import of_kind
+from hxman.terms.describing import of_rows
 
 UNTRAINED = "untrained"
 """Given in place of a model file, it returns a collection to untrained codes."""
+_ENCODED = has(*of_rows("image"), *of_rows("text"))
 
 
 def wanted_model(
@@ -84,6 +90,20 @@ def stored_form(model: Model) -> StoredModel:
     return StoredModel(to_bytes(model), -(-model.bits // 8), model.vector_width)
 
 
+def refitted_if_due(store: Writer, model: Model, role: str = MAIN) -> Model:
+    is_due, for_now = is_refit_due(store, model)
+    return recode(store, model, role, for_now=for_now) if is_due else model
+
+
+def is_refit_due(store: Snapshot, model: Model) -> tuple[bool, bool]:
+    """And whether it would be for now, as more files wait."""
+    if not model.is_untrained:
+        return False, False
+    terms = *of_rows("image"), *of_rows("text"), *WAITING.terms
+    images, videos, texts, spoken, *waiting = store.count([*map(has, terms)])
+    return model.is_outgrown(images + videos, texts + spoken, for_now=any(waiting)), any(waiting)
+
+
 def recode(store: Writer, model: Model, role: str = MAIN, *, for_now: bool = False) -> Model:
     """Switch to a model that needs only the stored vectors, fitting it first if it is due."""
     space = store.spaces[role]
@@ -96,11 +116,11 @@ def recode(store: Writer, model: Model, role: str = MAIN, *, for_now: bool = Fal
     return model
 
 
-def recoded(model: Model, kind: Kind, rows: Rows) -> Rows:
+def recoded(model: Model, modality: Modality, rows: Rows) -> Rows:
     """With codes made anew from the vectors, where the model needs no more than those."""
     if not model.can_recode(model):
         return rows
-    return Rows(model.code(kind, Features(restore(rows.vectors))).codes, rows.vectors)
+    return Rows(model.code(modality, Features(restore(rows.vectors))).codes, rows.vectors)
 
 
 def move(editor: Editor, coder: BulkCoder) -> None:
@@ -127,29 +147,82 @@ def keep_backbone_space(editor: Editor, model: Model) -> None:
     if BACKBONE not in editor.store.spaces:
         editor.store.add_space(BACKBONE, stored_form(Model.untrained(model.backbone)))
     _derive(editor, BACKBONE, untrained := model_in(editor.store, BACKBONE), model)
-    if untrained.is_outgrown(*map(editor.count, KINDS)):
-        recode(editor.store, untrained, BACKBONE)
+    refitted_if_due(editor.store, untrained, BACKBONE)
 
 
 def _derive(editor: Editor, role: str, model: Model, main: Model) -> None:
     """Fill a space from the embeddings in the main one, without reading a file."""
     store = editor.store
-    for kind in KINDS:
-        is_coded = InSpace(store.spaces[role].name)
-        source, shelf = (store.spaces[MAIN], kind), (store.spaces[role], kind)
-        for batch in batches(store.ids(all_of(on_shelf(source), Not(is_coded)))):
-            sound = {i: rows for i, rows in store.rows(source, batch).items() if not rows.damage}
-            if not (items := list(editor.get(sound))):
-                continue
-            vectors = [sound[item.id].vectors for item in items]
-            made = Rows.of(model.code(kind, Features(main.embeddings(restore(np.vstack(vectors))))))
-            ends = np.cumsum([len(own) for own in vectors])[:-1]
-            each = map(Rows, np.split(made.codes, ends), np.split(made.vectors, ends))
-            editor.save((item, {shelf: rows}) for item, rows in zip(items, each, strict=True))
+    source, space = store.spaces[MAIN], store.spaces[role]
+    for batch in batches(
+        store.ids(all_of(_ENCODED, InSpace(source.name), Not(InSpace(space.name)))), 1000
+    ):
+        items, made = list(editor.get(batch)), dict[int, dict[Shelf, Rows]]()
+        for modality in {modality for item in items for modality in item.modalities}:
+            sound = {i: r for i, r in store.rows((source, modality), batch).items() if not r.damage}
+            for item_id, rows in zip(
+                sound, derived(model, main, modality, [*sound.values()]), strict=True
+            ):
+                made.setdefault(item_id, {})[space, modality] = rows
+        whole = [item for item in items if len(made.get(item.id, ())) == len(item.modalities)]
+        editor.amend(whole, partial(with_rows, made))
+
+
+def derived(model: Model, main: Model, modality: Modality, each: Sequence[Rows]) -> list[Rows]:
+    """A model's rows, from the embeddings in those of the main one."""
+    if not each:
+        return []
+    embeddings = main.embeddings(restore(np.vstack([own.vectors for own in each])))
+    made = Rows.of(model.code(modality, Features(embeddings)))
+    ends = np.cumsum([len(own.vectors) for own in each])[:-1]
+    return list(map(Rows, np.split(made.codes, ends), np.split(made.vectors, ends)))
+
+
+def in_every_space(
+    catalogue: Catalogue,
+    models: Mapping[str, Model],
+    coders: Coders,
+    inputs: Mapping[str, ImageFile] | Mapping[str, str],
+) -> dict[str, dict[Shelf, Rows]]:
+    """The rows of pictures or of texts, by their digests. What is known is not encoded again."""
+    made: dict[str, dict[Shelf, Rows]] = {own: {} for own in inputs}
+    modality: Modality = "text" if any(isinstance(one, str) for one in inputs.values()) else "image"
+    spaces = catalogue.store.spaces
+    for role in sorted(models, key=lambda role: role != MAIN):
+        shelf, coder = (spaces[role], modality), partial(coders, models[role])
+        rows = {
+            own: found[1]
+            for own in inputs
+            if (found := catalogue.with_content(modality, own, shelf))
+        }
+        new = [own for own in inputs if own not in rows]
+        if new and role == BACKBONE:
+            of_main = [made[own][spaces[MAIN], modality] for own in new]
+            rows |= zip(new, derived(models[role], models[MAIN], modality, of_main), strict=True)
+        elif new:
+            rows |= zip(new, _encoded(coder(), [inputs[own] for own in new]), strict=True)
+        for own, one in rows.items():
+            made[own][shelf] = one
+    return made
+
+
+def _encoded(coder: BulkCoder, inputs: Sequence[ImageFile | str]) -> Iterator[Rows]:
+    texts = coder.texts([one for one in inputs if isinstance(one, str)])
+    images = coder.images([one for one in inputs if isinstance(one, ImageFile)])
+    for one, result in zip(inputs, chain.from_iterable(chain(texts, images)), strict=True):
+        if not result.coded:
+            raise HxmanError(f"Cannot encode {getattr(one, 'path', one)} ({result.failure}).")
+        yield Rows.of(result.coded)
+
+
+def with_rows(
+    made: Mapping[int, Mapping[Shelf, Rows]], item: Item
+) -> tuple[Item, Mapping[Shelf, Rows]]:
+    return item, made[item.id]
 
 
 def _read_again(editor: Editor, coder: BulkCoder, items: Sequence[Item]) -> None:
-    images = sum(item.kind == "image" for item in items)
+    images = sum(item.modality == "image" for item in items)
     log.info(
         "The new %d-bit model must read %d images and %d texts again: about %s at most. "
         "Searches use the old model until then.",
@@ -159,35 +232,65 @@ def _read_again(editor: Editor, coder: BulkCoder, items: Sequence[Item]) -> None
         duration(coder.seconds_for(images, len(items) - images)),
     )
     for item in fill(editor, NEXT, coder, items):
+        source = item.listings[0].source
+        cure = (
+            f"delete the key {item.key!r}" if source is WRITTEN else f"hxman remove {source.path}"
+        )
         raise HxmanError(
-            f"The collection keeps its old model, because {item.file} is unreadable; restore it, "
-            f"or hxman remove {item.listings[0].source.path}, and run this again."
+            f"The collection keeps its old model, because {item.name} is unreadable; restore it, "
+            f"or {cure}, and run this again."
         )
 
 
 def lacking(editor: Editor, role: str) -> list[Item]:
-    is_coded = InSpace(editor.store.spaces[role].name)
-    return list(editor.find(all_of(has(*map(of_kind, KINDS)), Not(is_coded))))
+    return list(editor.find(all_of(_ENCODED, Not(InSpace(editor.store.spaces[role].name)))))
 
 
 def fill(editor: Editor, role: str, coder: BulkCoder, items: Sequence[Item]) -> Iterator[Item]:
     """Encode items into a space, as their files are now. Yields those that cannot be read."""
     space = editor.store.spaces[role]
-    images, texts = ([item for item in items if item.kind == kind] for kind in KINDS)
+    images, texts = ([item for item in items if item.kind == kind] for kind in MODALITIES)
     for left, coded in (
-        (iter(images), coder.images([item.file or Path() for item in images])),
+        (iter(images), coder.images([partial(editor.picture, item) for item in images])),
         (iter(texts), coder.texts([item.text for item in texts])),
     ):
         for results in coded:
             batch = list(zip(islice(left, len(results)), results, strict=True))
-            editor.save(
-                (_holding(item, result.digest), {(space, item.kind): Rows.of(result.coded)})
-                for item, result in batch
-                if result.coded and result.digest
+            made = {item.id: result for item, result in batch if result.coded}
+            editor.amend(
+                [item for item, _ in batch if item.id in made], partial(_holding, space, made)
             )
-            yield from (item for item, result in batch if not result.coded)
+            yield from (item for item, _ in batch if item.id not in made)
+    yield from _fill_timed(editor, space, coder, [item for item in items if item.kind in TIMED])
 
 
-def _holding(item: Item, digest: str) -> Item:
+def _fill_timed(
+    editor: Editor, space: Space, coder: BulkCoder, items: list[Item]
+) -> Iterator[Item]:
+    with track("Videos and recordings", len(items)) as advance:
+        for item in items:
+            try:
+                rows = {(space, m): Rows.of(_coded_parts(coder, item, m)) for m in item.modalities}
+                editor.amend([item], partial(with_rows, {item.id: rows}))
+            except UnreadableImageError:
+                yield item
+            advance(1)
+
+
+def _coded_parts(coder: BulkCoder, item: Item, modality: Modality) -> Coded:
+    parts = item.parts_in(modality)
+    if modality == "image":
+        return coder.frames(item.file or Path(), [part.start or 0 for part in parts])
+    results = chain.from_iterable(coder.texts([part.text for part in parts]))
+    return Coded.joined([result.coded for result in results if result.coded])
+
+
+def _holding(
+    space: Space, results: Mapping[int, Result], item: Item
+) -> tuple[Item, dict[Shelf, Rows]]:
     """A changed file's rows in other spaces go, and its next listing reads its facts."""
-    return item if digest == item.digest else replace(item, digest=digest, stamp="", order=0)
+    digest, coded = results[item.id].digest or "", results[item.id].coded
+    assert coded
+    if digest != item.digest and not item.is_kept:
+        item = replace(item.holding(digest), stamp="")
+    return item, {(space, item.modality): Rows.of(coded)}

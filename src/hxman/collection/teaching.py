@@ -13,11 +13,13 @@ _FEWEST_IMAGES_A_KEYWORD = 3
 
 def pairs_in(view: View, location: str) -> Pairs:
     """A keyword that recurs is a label. An image without a caption has its keywords for one."""
-    images, rows = list(view.find(of_any_state("image"))), []
+    images, rows = [image for image in view.find(of_any_state("image")) if image.file], []
     keywords = [{word.casefold() for word in image.facts.keywords} for image in images]
     counts = Counter(word for own in keywords for word in own)
     for image, own in zip(images, keywords, strict=True):
-        labels = image.labels | {word for word in own if counts[word] >= _FEWEST_IMAGES_A_KEYWORD}
+        labels = image.labels - {*image.tags} | {
+            word for word in own if counts[word] >= _FEWEST_IMAGES_A_KEYWORD
+        }
         captions = dict.fromkeys([*image.captions, *image.facts.captions])
         texts = captions or filter(None, [", ".join(sorted(own | labels))])
         rows += [Pair(str(image.file), text, tuple(sorted(labels)), {}) for text in texts]

@@ -2,19 +2,27 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from hxman.arrays import Codes, Floats, batches, restore
 from hxman.collection.catalogue import Catalogue
-from hxman.collection.waiting import progress, warn_of_waiting
+from hxman.collection.extras import Extras
+from hxman.collection.shares import missing_parts
+from hxman.collection.waiting import progress
+from hxman.data.arrivals import is_away
 from hxman.errors import ChangedError
 from hxman.features import Modality
-from hxman.items import Kind
+from hxman.items import Item, Source
 from hxman.model.model import Model
-from hxman.records import SKIPS
-from hxman.store.protocol import MAIN, Shelf, Snapshot, on_shelf
+from hxman.records import SKIPS, unsealed
+from hxman.store.protocol import MAIN, Shelf, Snapshot
+from hxman.terms.conditions import has
+from hxman.terms.describing import of_kind, of_source
+
+UNFINISHED = "unfinished copy"
 
 
 class View(Catalogue):
@@ -23,22 +31,21 @@ class View(Catalogue):
         self.models = models
         """By role."""
         self.model = models[MAIN]
+        self._is_away = cache(is_away)
 
     def shelf(self, modality: Modality, role: str = MAIN) -> Shelf:
         return self.store.spaces[role], modality
 
-    def codes(self, kind: Kind) -> tuple[list[int], Codes]:
-        """All ids of a kind, in the order added, and the code of each one's first part."""
-        if kind == "image":
-            warn_of_waiting(self)
+    def codes(self, kind: Modality) -> tuple[list[int], Codes]:
+        """All ids of the images or of the texts, in the order added, and their codes."""
         shelf, ids, codes = self.shelf(kind), list[int](), bytearray()
-        for batch in batches(self.store.ids(on_shelf(shelf))):
+        for batch in batches(self.store.ids(has(of_kind(kind)))):
             rows = self.store.rows(shelf, batch)
             ids += rows
             codes += b"".join(own.codes[0].tobytes() for own in rows.values())
         return ids, np.frombuffer(codes, np.uint8).reshape(-1, shelf[0].code_bytes)
 
-    def embeddings(self, kind: Kind, ids: list[int]) -> Floats:
+    def embeddings(self, kind: Modality, ids: list[int]) -> Floats:
         """The backbone's, of each one's first part."""
         rows = self.store.rows(shelf := self.shelf(kind), list(set(ids)))
         if not rows.keys() >= set(ids):
@@ -50,11 +57,22 @@ class View(Catalogue):
         return {
             "images": self.count("image"),
             "texts": self.count("text"),
+            "videos": self.count("video"),
+            "recordings": self.count("recording"),
             "bits": self.model.bits,
             "model": self.model.method.name,
             "trained": not self.model.is_untrained,
             **progress(self),
         }
+
+    def is_offline(self, item: Item) -> bool:
+        """Whether its file lies on a drive that is away."""
+        if item.kind == "text" or not item.file:
+            return False
+        return self._is_away(item.listings[0].source.root.absolute(), item.file.parent)
+
+    def unfinished_copy_of(self) -> str | None:
+        return next(map(unsealed, self.store.notes(UNFINISHED).values()), None)
 
     def skipped_count(self) -> int:
         return len(self.store.notes(SKIPS))
@@ -67,9 +85,16 @@ class View(Catalogue):
             "backbone": self.model.backbone.name,
             "fast": self.model.backbone.fast,
             "sources": [str(source.path) for source in sources],
+            "offline": [str(source.path) for source in sources if self._is_source_away(source)],
+            "with": list(Extras.of(self.store).on),
+            "missing_parts": missing_parts(self.store, sources),
+            "unfinished_copy_of": self.unfinished_copy_of(),
             "excluded": {str(s.path): list(s.rules.exclude) for s in sources if s.rules.exclude},
             "skipped": {
                 s.shown(skip.path): skip.reason for s in skipping for skip in self.skips(s)
             },
             "passed_over": dict(sum(map(Counter, self.passed_over()), Counter()).most_common()),
         }
+
+    def _is_source_away(self, source: Source) -> bool:
+        return is_away(source.root, source.root) and any(self.store.count([has(of_source(source))]))

@@ -1,4 +1,4 @@
-"""Photos that wait to be encoded. Meanwhile their names, keywords, places and dates find them."""
+"""Files that wait to be encoded. Meanwhile their names, keywords, places and dates find them."""
 
 import time
 from collections.abc import Sequence
@@ -13,14 +13,15 @@ from hxman.collection.plan import Task
 from hxman.data.images import ImageFile, UnreadableImageError
 from hxman.data.inventory import Inventory
 from hxman.data.metadata import read_facts
+from hxman.data.subtitles import timed_facts
 from hxman.facts import Facts
-from hxman.items import Item, Listing
+from hxman.items import MEDIA, TIMED, Entry, Item, Kind, Listing
 from hxman.progress import log, track
 from hxman.records import sealed, unsealed
 from hxman.terms.conditions import all_of, has
 from hxman.terms.describing import of_source, of_waiting
 
-WAITING = has(of_waiting("image"))
+WAITING = has(*map(of_waiting, MEDIA))
 FEW_TO_WAIT_FOR = 100
 """No more photos than these are encoded straight away."""
 
@@ -29,27 +30,30 @@ _SECONDS_BETWEEN_NOTES, _SECONDS_UNTIL_STALE = 10, 180
 
 
 def announce(editor: Editor, found: Inventory, tasks: Sequence[Task]) -> list[Task]:
-    """Make an item of each new photo. Returns the tasks with their ids, the newest photo first."""
+    """Make an item of each new file. Returns the tasks with their ids, the newest first."""
     source, new = found.source, [task.entry for task in tasks if not task.id]
 
-    def facts(path: str) -> Facts:
-        return _facts(source.file(path), found.sidecars.get(path, ()))
+    def waiting_item(entry: Entry) -> Item:
+        facts = _facts(entry.kind, source.file(entry.path), found.sidecars.get(entry.path, ()))
+        return Item(entry.kind, "", (Listing(source, entry),), facts=facts)
 
     with (
         track("Names and metadata", len(new)) as advance,
         ThreadPoolExecutor(min(environment.cores(), 8)) as threads,
     ):
         for batch in batches(new, 1000):
-            each = zip(batch, threads.map(facts, [entry.path for entry in batch]), strict=True)
-            editor.save((Item("image", "", (Listing(source, e),), facts=f), {}) for e, f in each)
+            items, keys = [*threads.map(waiting_item, batch)], [e.key for e in batch if e.key]
+            with editor.turn_if(bool(keys)):
+                editor.erase(editor.with_keys(keys))
+                editor.save((item, {}) for item in items)
             advance(len(batch))
     waiting = {
-        listing.entry.path: (item.id, item.facts.taken)
+        listing.entry.identity: (item.id, item.facts.taken)
         for item, listing in editor.listed_by(source, all_of(has(of_source(source)), WAITING))
     }
     dated = []
     for task in tasks:
-        item_id, taken = waiting.get(task.entry.path, (task.id, ""))
+        item_id, taken = waiting.get(task.entry.identity, (task.id, ""))
         dated.append((taken or _changed_on(task.stamp), task._replace(id=item_id)))
     return [task for _, task in sorted(dated, key=lambda one: one[0], reverse=True)]
 
@@ -86,8 +90,10 @@ def warn_of_waiting(catalogue: Catalogue) -> None:
         log.warning("%s images are still waiting to be indexed, and are left out.", f"{waiting:,}")
 
 
-def _facts(file: Path, sidecars: Sequence[Path]) -> Facts:
+def _facts(kind: Kind, file: Path, sidecars: Sequence[Path]) -> Facts:
     try:
+        if kind in TIMED:
+            return timed_facts(file, sidecars, with_cues=False)
         return read_facts(ImageFile.read_metadata(file), sidecars)
     except UnreadableImageError:  # It is named when its turn comes.
         return Facts()

@@ -7,19 +7,24 @@ rare word wins outright. docs/design.md says how the numbers were chosen.
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
+from typing import NamedTuple
 
-from hxman.items import Kind
+from hxman.items import MEDIA, Kind
 from hxman.terms.conditions import Condition, Covers, has
 from hxman.terms.describing import (
+    HAS_WRITING,
+    INCIDENTAL,
     PROPER,
     Text,
     of_kind,
+    of_number,
     of_proper_word,
     of_waiting,
     of_whole_text,
     of_word,
 )
+from hxman.terms.numbers import misreadings, numbers_asked, numbers_written
 from hxman.terms.words import has_digit, is_code, spaced, spellings, words_in
 from hxman.text import STOP_WORDS
 
@@ -28,12 +33,21 @@ _NAME, _RARE_WORD, _WHOLE, _EXACT = 0.125, 0.4, 0.8, 1.0
 _PARTIAL_FROM, _PARTIAL_SLOPE = 0.15, 0.11
 _NAMES_COUNT_FROM, _NAMES_COUNT_FULLY, _ALL = 0.3, 0.5, 0.999
 """Shares of the query's weight."""
+_SAID, _SECONDS_APART = 0.5, 15
 _RARE, _UNCOMMON_SHARE = 10, 0.05
 _FEW_WORDS, _MOST_WORDS = 3, 64
 _OF_A_STOP_WORD, _TELLING_LETTERS = 0.02, 7
 _SUFFIX = re.compile(r"(?<=\w)\.(jpe?g|png|webp|avif|hei[cf]|tiff?|gif|bmp|jxl|psd|dng)\b", re.I)
 # A straight quote that is no inch mark, or a pair of curly ones.
 _QUOTED = re.compile(r'(?<![0-9A-Za-z])"([^"\s][^"]*)"(?![0-9A-Za-z])|[“„«]([^“„«”»]+)[”“»]')
+
+
+class Match(NamedTuple):
+    strength: float
+    found: dict[Text, set[str]]
+    """The query's words in each text that has any."""
+    start: float | None
+    """When they are said, if that is what matches."""
 
 
 class Wording:
@@ -47,10 +61,13 @@ class Wording:
             list(islice(spellings(t), _MOST_WORDS)) for t in (query, " ".join(quoted))
         )
         words = list({word for ways in asked + required for way in ways for word in way})
-        terms = of_kind(kind), of_waiting(kind), *(of_word(kind, word) for word in words)
-        encoded, waiting, *counts = count([*map(has, terms)])
-        self._total = encoded + waiting
-        self._counts = dict(zip(words, counts, strict=True))
+        kinds = ("text",) if kind == "text" else MEDIA
+        states = [*map(of_kind, kinds), *map(of_waiting, kinds)]
+        terms = HAS_WRITING, *states, *(of_word(kind, word) for word in words)
+        any_writing, *counts = count([*map(has, terms)])
+        self._total = sum(counts[: len(states)])
+        self._counts = dict(zip(words, counts[len(states) :], strict=True))
+        self._numbers = _Numbers(query if any_writing and kind != "text" else "", count)
         self._required = self._chosen(required)
         weights = {word: self._weight(word) for word in self._chosen(asked)}
         total = sum(weights.values())
@@ -69,21 +86,61 @@ class Wording:
     def tiers(self) -> list[Condition]:
         """Kinds of match. The nearest items of each are worth a look."""
         if not (weights := self._weights):
-            return []
+            return self._numbers.tiers
         kind, most = self._kind, sum(weights.values())
         steps = {max(step, _ALL * min(weights.values())) for step in (0.4, _ALL) if step <= most}
         covered = tuple((of_word(kind, word), own) for word, own in weights.items())
         few = [of_word(kind, word) for word in self._rare if self._is_short or is_code(word)]
         few += [of_whole_text(kind, self._whole)] * (most >= _ALL)
         proper = [of_proper_word(kind, word) for word in weights]
-        return [*(Covers(covered, s) for s in steps), *(has(*own) for own in (few, proper) if own)]
+        named = [has(*own) for own in (few, proper) if own]
+        return [*(Covers(covered, step) for step in steps), *named, *self._numbers.tiers]
 
-    def found_in(self, texts: Sequence[Text]) -> dict[Text, set[str]]:
-        """The query's words in each text that has any."""
-        each = ((text, words_in(text.text) & self._weights.keys()) for text in texts)
-        return {text: words for text, words in each if words} if self._weights else {}
+    def match(self, texts: Sequence[Text]) -> Match:
+        each = (
+            (text, words_in(text.text) & self._weights.keys()) for text in texts if self._weights
+        )
+        found = {text: words for text, words in each if words}
+        timeless = {text: words for text, words in found.items() if text.start is None}
+        said = self._best_moment([text for text in texts if text.start is not None], found)
+        strength, without = (
+            self._strength(found := timeless | said),
+            self._strength(timeless) if said else 0,
+        )
+        described = {word for t, own in found.items() if t.origin not in INCIDENTAL for word in own}
+        words = {word for own in found.values() for word in own}
+        if strength > _NAME and self._is_short and words - described and not words & self._rare:
+            # Many a receipt or a film has the word "cake" in it, and shows none.
+            strength = max(
+                _NAME, self._strength({t: w for t, w in found.items() if w <= described})
+            )
+        is_said = said and (strength > without or self._share({*chain(*said.values())}) >= _SAID)
+        start = next(iter(said)).start if is_said and strength else None
+        of_numbers, lines = self._numbers.match([t for t in texts if t.origin == "writing"])
+        return Match(max(strength, of_numbers), found | lines, start)
 
-    def strength(self, found: dict[Text, set[str]]) -> float:
+    def _best_moment(
+        self, said: Sequence[Text], found: dict[Text, set[str]]
+    ) -> dict[Text, set[str]]:
+        """Words count together only in one passage, or in two that follow each other."""
+        asked = self._whole.split()
+
+        def worth(moment: tuple[Text, ...]) -> float:
+            spoken = spaced(" ".join(text.text for text in moment))
+            in_order = sum(f" {a} {b} " in spoken for a, b in pairwise(asked)) / max(len(asked), 1)
+            return (
+                self._share({w for text in moment for w in found[text]})
+                + in_order
+                - len(moment) / 20
+            )
+
+        moments: list[tuple[Text, ...]] = [(text,) for text in said if text in found]
+        moments += [
+            (a, b) for a, b in pairwise(said) if a in found and b in found and _follows(b, a)
+        ]
+        return {text: found[text] for text in max(moments, key=worth, default=())}
+
+    def _strength(self, found: dict[Text, set[str]]) -> float:
         words = {word for own in found.values() for word in own}
         if (share := self._share(words)) >= _ALL:
             return _EXACT if any(spaced(text.text) == self._whole for text in found) else _WHOLE
@@ -132,6 +189,31 @@ class Wording:
         # A short word that no item has is most likely as slight, in another language.
         is_slight = not count and word.isascii() and word.isalpha()
         return rarity * (min(max(len(word) - 2, 0.5) / 4, 1) if is_slight else 1)
+
+
+class _Numbers:
+    """A query's numbers, in what a recogniser may have made of them."""
+
+    def __init__(self, query: str, count: Callable[[Sequence[Condition]], list[int]]) -> None:
+        self._exact = set(asked := numbers_asked(query))
+        self._near = {other for number in asked for other in misreadings(number)}
+        self.tiers: list[Condition] = [
+            has(*map(of_number, own)) for own in (self._exact, self._near) if own
+        ]
+        is_all = bool(asked) and asked[0] == spaced(query).replace(" ", "")
+        self._of_exact = _WHOLE if is_all else _RARE_WORD + _PARTIAL_SLOPE
+        self._of_near = _NAME if asked and count(self.tiers[:1])[0] else _RARE_WORD
+
+    def match(self, lines: Sequence[Text]) -> tuple[float, dict[Text, set[str]]]:
+        written = {line: numbers_written([line.text]) for line in lines if self._exact}
+        for strength, wanted in (self._of_exact, self._exact), (self._of_near, self._near):
+            if found := {line: own & wanted for line, own in written.items() if own & wanted}:
+                return strength, found
+        return 0, {}
+
+
+def _follows(later: Text, earlier: Text) -> bool:
+    return 0 <= (later.start or 0) - (earlier.start or 0) <= _SECONDS_APART
 
 
 def _telling(text: Text, words: set[str]) -> set[str]:

@@ -1,4 +1,4 @@
-"""Which of a table's columns hold the image, the text and the labels."""
+"""Which of a table's columns hold the image, the text, the labels and the key."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -16,12 +16,14 @@ _USUAL_NAMES = {
         "files filenames imagefiles imagepaths photos pictures",
         "imagesrc imageurl imageurls imagelink imgsrc imgurl photourl",
         "url",
+        "video videopath audio audiopath",
     ],
     "text": [
         "texts caption captions description title sentence prompt alt 文本 描述 标题 说明",
         "tags",
     ],
     "labels": [],
+    "key": [],
 }
 
 
@@ -65,12 +67,13 @@ class Columns:
 
     def _fitting(self, role: str, names: list[str]) -> list[str]:
         chosen = {role: normal(name).lower() for role, name in self.chosen.items()}
+        if role == "key" and role not in chosen:  # A column of that name may mean anything.
+            return []
         exact = [name for name in names if name.lower() == chosen.get(role, role)]
         if exact or role in chosen:
             return exact[:1]
-        free = {
-            n: re.sub(r"[\s_-]", "", n.lower()) for n in names if n.lower() not in chosen.values()
-        }
+        taken = {name for role, name in chosen.items() if role != "key"}
+        free = {n: re.sub(r"[\s_-]", "", n.lower()) for n in names if n.lower() not in taken}
         for usual in (set(rank.split()) for rank in _USUAL_NAMES[role]):
             if fitting := [name for name, plain in free.items() if plain in usual]:
                 return fitting

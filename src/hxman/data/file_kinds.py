@@ -6,11 +6,12 @@ from pathlib import Path
 
 from hxman.data.camera_raw import RAW_SUFFIXES
 from hxman.data.images import IMAGE_SUFFIXES, may_be_an_image
+from hxman.items import Kind
 
 _FROM_CAMERAS = frozenset({".jpg", ".jpeg", ".heic", ".heif", ".hif"})
 _SUFFIXES_BY_KIND = {
-    "videos": "3gp avi flv m2ts m4v mkv mov mp4 mpeg mpg mts webm wmv",
-    "recordings": "aac aiff amr flac m4a mp3 ogg opus wav wma",
+    "videos": "3g2 3gp avi flv m2ts m4v mkv mov mp4 mpeg mpg mts webm wmv",
+    "recordings": "aac aif aiff amr flac m4a mp3 ogg opus wav wma",
     "PDFs": "pdf",
     "text files and tables": "txt csv tsv jsonl",
     # Nobody misses these. Closing a catalogue, after a look at it, would also drop its locks.
@@ -23,17 +24,29 @@ _SYSTEM_FOLDERS = frozenset(
 )
 # Of Apple Photos, iPhoto, Aperture and Capture One.
 _LIBRARIES = ".photoslibrary", ".photolibrary", ".migratedphotolibrary", ".aplibrary", ".cocatalog"
-IMAGE = "images"
+IMAGE, VIDEO = "images", "videos"
 
 
 def is_image(path: Path) -> bool:
     return _kind(path.parent, path.name, path.suffix.lower()) == IMAGE
 
 
+def kind_of(name: str, timed: Collection[Kind]) -> Kind:
+    """Of a file that is to be indexed. It is an image, unless it is of one of these kinds."""
+    plural = timed and _KINDS.get(os.path.splitext(name)[1].lower())
+    return next((kind for kind in timed if plural == f"{kind}s"), "image")
+
+
+def stills_in(names: Collection[str]) -> set[str]:
+    """The stems of the photos that a camera may have made."""
+    parts = (os.path.splitext(name.lower()) for name in names)
+    return {stem for stem, suffix in parts if suffix in _FROM_CAMERAS}
+
+
 def kinds_of(folder: Path, names: list[str]) -> dict[str, str]:
     """What to call each file, in the plural. Empty for one that is not worth a mention."""
     parts = [os.path.splitext(name.lower()) for name in names]
-    developed = {stem for stem, suffix in parts if suffix in _FROM_CAMERAS}
+    developed = stills_in(names)
     return {
         name: "RAW twins of other photos"
         if suffix in RAW_SUFFIXES and stem in developed

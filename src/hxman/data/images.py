@@ -19,8 +19,8 @@ from hxman.text import digest
 
 _SUFFIXES = "avif bmp gif heic heif hif jpeg jpg jxl png psd tif tiff webp"
 IMAGE_SUFFIXES = camera_raw.RAW_SUFFIXES | {f".{suffix}" for suffix in _SUFFIXES.split()}
-READER_VERSION = 2
-"""Raised whenever files that were refused can be read, so that they are tried once more."""
+READER_VERSION = 3
+"""Raised whenever reading a file gives more than it did, so that each is read once more."""
 MAX_FILE_BYTES = 500_000_000
 MAX_PIXELS, MAX_JPEG_PIXELS, MAX_SIDE = 178_000_000, 260_000_000, 250_000
 _DECODER_BYTES, _DECODER_BYTES_A_PIXEL = 300_000_000, 8
@@ -37,7 +37,7 @@ class UnreadableImageError(HxmanError):
     def __init__(self, path: Path, reason: str, *, is_passing: bool = False) -> None:
         fix = "mend that and try again," if is_passing else "repair it"
         super().__init__(f"Cannot read {path} ({reason}); {fix} or choose another image.")
-        self.reason = reason
+        self.path, self.reason = path, reason
         self.is_passing = is_passing
         """The fault is not in the file's content, so a later try may succeed."""
 

@@ -4,14 +4,15 @@ import errno
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from hxman.data.file_kinds import kind_of
 from hxman.data.pairs import Pair
 from hxman.errors import HxmanError
-from hxman.items import Entry, Fields, Source
+from hxman.items import Entry, Fields, Kind, Source
 from hxman.text import digest, normal
 
 MISSING, _UNREADABLE = "missing", "unreadable"
@@ -40,6 +41,8 @@ class Inventory:
     sidecars: dict[str, list[Path]] = field(default_factory=dict)
     unreadable: list[str] = field(default_factory=list)
     """Path prefixes under which something could not be read. What is stored of them stays."""
+    focus: Collection[str] | None = None
+    """If given, only these files were looked at, and nothing is known of others."""
 
     @property
     def passed_over(self) -> Counter[str]:
@@ -57,6 +60,18 @@ class Inventory:
             self.survey[folder] = known[folder]
             self.unchanged.add(folder)
         return is_same
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a listing looks at, beside the source's own rules."""
+
+    timed: tuple[Kind, ...] = ()
+    """The kinds of file that are wanted beside images."""
+    known: Survey = field(default_factory=dict)
+    """What an earlier listing saw."""
+    other_sources: Collection[Path] = ()
+    focus: Collection[str] | None = None
 
 
 class Scan(NamedTuple):
@@ -132,23 +147,36 @@ def _matcher(patterns: list[str]) -> Callable[[str], bool]:
     return lambda path: spec.match_file(normal(path).lower())
 
 
-def entries_of(rows: Iterable[Pair]) -> list[Entry]:
-    """Each image once, with what all its rows say of it; then each text."""
+def entries_of(rows: Iterable[Pair], timed: Collection[Kind] = ()) -> list[Entry]:
+    """Each file once, with what all its rows say of it; then each text. A key is one entry."""
     by_image: dict[str, list[Pair]] = {}
+    by_key: dict[str, list[Pair]] = {}
     texts, repeats = [], dict[tuple[str, str], int]()
     for row in rows:
+        if row.key:
+            by_key.setdefault(row.key, []).append(row)
+            continue
         if row.image:
             by_image.setdefault(row.image, []).append(row)
         if row.text:
             repeat = repeats[row.image, row.text] = repeats.get((row.image, row.text), -1) + 1
             texts.append(Entry("text", row.image, row.text, repeat, row.labels, _distinct([row])))
-    return [*(_image_entry(*named) for named in by_image.items()), *texts]
+    return [*(_entry(own, timed) for own in (*by_image.values(), *by_key.values())), *texts]
 
 
-def _image_entry(image: str, rows: list[Pair]) -> Entry:
+def _entry(rows: list[Pair], timed: Collection[Kind]) -> Entry:
     labels = tuple(sorted({label for row in rows for label in row.labels}))
     captions = tuple(dict.fromkeys(row.text for row in rows if row.text))
-    return Entry("image", image, labels=labels, rows=_distinct(rows), captions=captions)
+    paths = list(dict.fromkeys(row.image for row in rows if row.image))
+    if (named := paths or list(captions))[1:]:
+        raise HxmanError(
+            f"The key {rows[0].key!r} names both {named[0][:80]!r} and {named[1][:80]!r}; "
+            "choose a column that differs for each, and keep this one as a field."
+        )
+    own = Entry("text", labels=labels, rows=_distinct(rows), key=rows[0].key)
+    if not paths:
+        return replace(own, text=captions[0])
+    return replace(own, kind=kind_of(paths[0], timed), path=paths[0], captions=captions)
 
 
 def _distinct(rows: list[Pair]) -> tuple[Fields, ...]:

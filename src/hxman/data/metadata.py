@@ -11,7 +11,7 @@ from hxman.data.images import IMAGE_SUFFIXES, ImageFile
 from hxman.data.sidecars import is_xmp, read_sidecar, sidecar_finder
 from hxman.facts import Facts
 
-__all__ = ["read_facts", "sidecar_finder"]
+__all__ = ["joined_facts", "read_facts", "sidecar_finder"]
 
 _MOST_CAPTIONS, _CAPTION_LENGTH = 8, 2000
 _MOST_NAMES, _NAME_LENGTH = 200, 100
@@ -33,9 +33,12 @@ _BOILERPLATE = re.compile(
 
 def read_facts(file: ImageFile, sidecars: Sequence[Path]) -> Facts:
     """Decodes no pixels. It raises nothing for bad content, only for a failure that may pass."""
-    own = embedded.read(file)
-    edits = [read_sidecar(path) for path in sidecars if is_xmp(path)]
-    takeout = [read_sidecar(path) for path in sidecars if not is_xmp(path)]
+    return joined_facts(embedded.read(file), file.path, sidecars)
+
+
+def joined_facts(own: embedded.Embedded, path: Path, sidecars: Sequence[Path]) -> Facts:
+    edits = [read_sidecar(one) for one in sidecars if is_xmp(one)]
+    takeout = [read_sidecar(one) for one in sidecars if not is_xmp(one)]
     by_date = own.exif, *edits, *own.others, *takeout
     moments = *(facts.taken for facts in by_date), own.changed
     # Whoever moves a photo on a map has the new position written beside it.
@@ -43,10 +46,10 @@ def read_facts(file: ImageFile, sidecars: Sequence[Path]) -> Facts:
     position = next((facts.position for facts in stated if facts.position), None)
     camera = "".join(_tidy((facts.camera for facts in by_date), 1, _NAME_LENGTH))
     captions = _tidy((c for f in stated for c in f.captions), _MOST_NAMES, _CAPTION_LENGTH)
-    captions = tuple(c for c in captions if not _is_boilerplate(c, file.path, camera))
+    captions = tuple(c for c in captions if not _is_boilerplate(c, path, camera))
     around = places.named(*position) if position else ()
     return Facts(
-        taken=next(filter(None, moments), "") or dates.in_name(file.path.name),
+        taken=next(filter(None, moments), "") or dates.in_name(path.name),
         captions=captions[:_MOST_CAPTIONS],
         keywords=_tidy(word for facts in stated for word in facts.keywords),
         people=_tidy(name for facts in stated for name in facts.people),

@@ -8,13 +8,14 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hxman.arrays import Bools
-from hxman.data import tables
+from hxman.data import parquet, tables
 from hxman.data.columns import Columns
 from hxman.errors import HxmanError
 from hxman.files import located, spelling_on_disk
@@ -23,6 +24,8 @@ from hxman.text import normal
 
 MAX_TEXT_LENGTH = 100_000
 MAX_PAIRS_IN_ROW = 10_000
+MAX_KEY_LENGTH = 512
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _WEB_ADDRESS = re.compile(r"(?!file:)[a-z][a-z\d]{1,9}://", re.IGNORECASE)
 # After a suffix or before an address, since "Smith, John.jpg" is one name.
 _BETWEEN_IMAGES = re.compile(r"(\.[a-z]\w{1,3}) ?[,;|\r\n]+|[,;|\s](?=https?://)", re.IGNORECASE)
@@ -42,6 +45,7 @@ class Pair:
     text: str
     labels: tuple[str, ...]
     fields: dict[str, Any]
+    key: str = ""
 
 
 @dataclass(frozen=True)
@@ -67,14 +71,19 @@ class Pairs:
 
     @staticmethod
     def read(path: str | os.PathLike[str], columns: Mapping[str, str] | None = None) -> "Pairs":
-        path = located(path)
+        if (path := located(path)).suffix.lower() in parquet.SUFFIXES:
+            return Pairs._of_records(path, parquet.records(path, Columns(columns or {})))
         return Pairs.parse(path, tables.read_text(path), Columns(columns or {}))
 
     @staticmethod
     def parse(path: Path, text: str, columns: Columns) -> "Pairs":
+        return Pairs._of_records(path, tables.records(path, text, columns))
+
+    @staticmethod
+    def _of_records(path: Path, records: Iterable[tables.Record]) -> "Pairs":
         """A row that lists several images or texts gives a pair for each combination."""
         on_disk, rows, has_texts, bare = spelling_on_disk(path.parent), [], False, []
-        for record in tables.records(path, text, columns):
+        for record in records:
             rows += (own := _pairs(path, record, on_disk))
             bare += [record.line] * (not (own[0].image or own[0].text))
             has_texts |= "text" in record.roles
@@ -89,6 +98,17 @@ class Pairs:
         """Where each image that the rows name lies, in order of first appearance."""
         root = self.root
         return {row.image: root / row.image for row in self.rows if row.image}
+
+
+def checked_key(key: object, where: str = "") -> str:
+    """A whole number stands for its digits."""
+    text = normal(str(key).strip()) if isinstance(key, str | Integral) else ""
+    if isinstance(key, bool) or not 0 < len(text) <= MAX_KEY_LENGTH or _CONTROL.search(text):
+        raise HxmanError(
+            f"The key{where} must be a line of 1 to {MAX_KEY_LENGTH} characters or a whole number, "
+            f"not {repr(key)[:60]}."
+        )
+    return text
 
 
 def is_web_address(image: str) -> bool:
@@ -153,11 +173,13 @@ def _pairs(path: Path, record: tables.Record, on_disk: Callable[[str], str]) -> 
     if not isinstance(record.cells.get(record.roles.get("labels", "")), list):
         labels = [label.strip() for cell in labels for label in cell.split("|")]
     distinct = tuple(sorted({normal(label.casefold()) for label in labels} - {""}))
-    fields = {
-        name: cell for name, cell in record.cells.items() if name not in record.roles.values()
-    }
+    used = {name for role, name in record.roles.items() if role != "key"}
+    fields = {name: cell for name, cell in record.cells.items() if name not in used}
+    key = ""
+    if "key" in record.roles and (images or texts):
+        key = checked_key(record.cells[record.roles["key"]], f" on line {record.line} of {path}")
     return [
-        Pair(image, normal(text), distinct, fields)
+        Pair(image, normal(text), distinct, fields, key)
         for image in dict.fromkeys(images or [""])
         for text in texts or [""]
     ]

@@ -5,20 +5,21 @@ import os
 import posixpath
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from hxman.data import file_kinds, tables
+from hxman.data import file_kinds, parquet, tables
 from hxman.data.columns import Columns
 from hxman.data.folders import Walk
 from hxman.data.images import READER_VERSION
-from hxman.data.inventory import Exclusion, Inventory, Survey, entries_of, scan
+from hxman.data.inventory import Exclusion, Inventory, Scope, entries_of, scan, stamp_of
 from hxman.data.layouts import holds_pairs, read_pairs
-from hxman.data.metadata import sidecar_finder
 from hxman.data.pairs import MAX_TEXT_LENGTH, Pairs
+from hxman.data.subtitles import with_subtitles
 from hxman.errors import HxmanError
 from hxman.files import nearest_existing
-from hxman.items import Entry, Rules, Source, link_follower
+from hxman.items import EXTRA_FOR, TIMED, Entry, Kind, Rules, Source, link_follower
 from hxman.progress import log
 
 _PAIRS_SUFFIXES = (".csv", ".tsv", *tables.JSON_SUFFIXES)
@@ -35,49 +36,48 @@ def root_of(path: Path) -> Path:
 
 
 def list_source(
-    path: Path,
-    rules: Rules,
-    known: Survey | None = None,
-    others: Collection[Path] = (),
-    is_excluded: Exclusion | None = None,
+    path: Path, rules: Rules, scope: Scope | None = None, is_excluded: Exclusion | None = None
 ) -> Inventory:
-    """List a source without reading any image. `known` is what an earlier listing saw."""
+    """List a source without reading any image."""
     check_exists(path)
     source = Source(path, root_of(path), rules)
-    found = _inventory(source, known or {}, others, is_excluded or Exclusion(rules.exclude))
-    found.entries = list(map(link_follower(source), found.entries))
+    found = _inventory(source, scope or Scope(), is_excluded or Exclusion(rules.exclude))
+    wanted = (entry for entry in found.entries if found.focus is None or entry.path in found.focus)
+    found.entries = list(map(link_follower(source), wanted))
     return found
 
 
-def _inventory(
-    source: Source, known: Survey, others: Collection[Path], is_excluded: Exclusion
-) -> Inventory:
-    path, rules = source.path, source.rules
-    salt = repr((rules, READER_VERSION))
+def _inventory(source: Source, scope: Scope, is_excluded: Exclusion) -> Inventory:
+    path, rules, in_full = source.path, source.rules, replace(scope, known={})
+    salt = repr((rules, READER_VERSION, scope.timed))
     if holds_pairs(path):
         pairs = read_pairs(path)
         log.info("Reading %s as a data set of %d pairs.", path, len(pairs.rows))
-        return _of_list(source, iter(entries_of(pairs.rows)), is_excluded, {}, "")
+        return _of_list(source, iter(entries_of(pairs.rows)), is_excluded, in_full, "")
     if path.is_dir():
-        return Walk(source, is_excluded, known, salt, others).inventory()
-    if file_kinds.is_image(path):
-        return _of_list(source, iter([Entry("image", path.name)]), is_excluded, {}, "")
-    if path.suffix.lower() not in (*_PAIRS_SUFFIXES, *_TEXT_SUFFIXES):
+        return Walk(source, is_excluded, scope, salt).inventory()
+    if (kind := file_kinds.kind_of(path.name, scope.timed)) != "image" or file_kinds.is_image(path):
+        return _of_list(source, iter([Entry(kind, path.name)]), is_excluded, in_full, "")
+    if path.suffix.lower() not in (*_PAIRS_SUFFIXES, *_TEXT_SUFFIXES, *parquet.SUFFIXES):
+        if (kind := file_kinds.kind_of(path.name, TIMED)) != "image":
+            raise HxmanError(f"{path} is a {kind}; add --with {EXTRA_FOR[kind]}.")
         raise HxmanError(
-            f"Cannot index {path}; give a folder, an image, a pairs file (.csv, .tsv, .jsonl) "
-            "or a text file (.txt)."
+            f"Cannot index {path}; give a folder, an image, a pairs file (.csv, .tsv, .jsonl, "
+            ".parquet) or a text file (.txt)."
         )
-    if path.is_file() and path.stat().st_size <= tables.MAX_FILE_BYTES:
+    if path.suffix.lower() in parquet.SUFFIXES:  # It may hold gigabytes of pictures.
+        salt += stamp_of(path)
+    elif path.is_file() and path.stat().st_size <= tables.MAX_FILE_BYTES:
         with path.open("rb") as file:
             salt += hashlib.file_digest(file, "sha256").hexdigest()
-    return _of_list(source, _entries(path, Columns(rules.columns)), is_excluded, known, salt)
+    return _of_list(source, _entries(path, rules, scope.timed), is_excluded, scope, salt)
 
 
 def _of_list(
-    source: Source, entries: Iterator[Entry], is_excluded: Exclusion, known: Survey, salt: str
+    source: Source, entries: Iterator[Entry], is_excluded: Exclusion, scope: Scope, salt: str
 ) -> Inventory:
     """The entries are not even read if the list and its images' folders are as they were."""
-    found = Inventory(source, is_folder=False)
+    found, known = Inventory(source, is_folder=False), scope.known
 
     @cache
     def is_as_it_was(folder: str) -> bool:
@@ -87,15 +87,17 @@ def _of_list(
     @cache
     def sidecars_in(folder: str) -> Callable[[str], list[str]]:
         try:
-            return sidecar_finder(os.listdir(source.root / folder))
+            return with_subtitles(os.listdir(source.root / folder), scope.timed)
         except OSError:
-            return sidecar_finder([])
+            return with_subtitles([], ())
 
     if known and all(map(is_as_it_was, known)):
         return found
-    wanted = (entry for entry in entries if not is_excluded(entry.path))
+    is_as_it_was.cache_clear()  # Reading a table may unpack pictures into its folders.
+    found.unchanged.clear()
+    wanted = [entry for entry in entries if not is_excluded(entry.path)]
     found.entries = [entry for entry in wanted if not is_as_it_was(entry.folder)]
-    for entry in (entry for entry in found.entries if entry.kind == "image"):
+    for entry in (entry for entry in found.entries if entry.kind != "text"):
         if names := sidecars_in(entry.folder)(posixpath.basename(entry.path)):
             found.sidecars[entry.path] = [source.root / entry.folder / name for name in names]
     return found
@@ -110,12 +112,15 @@ def _state(folder: Path) -> str:
         return ""
 
 
-def _entries(path: Path, columns: Columns) -> Iterator[Entry]:
-    text = tables.read_text(path)
+def _entries(path: Path, rules: Rules, timed: Collection[Kind]) -> Iterator[Entry]:
+    if path.suffix.lower() in parquet.SUFFIXES:
+        yield from entries_of(Pairs.read(path, rules.columns).rows, timed)
+        return
+    text, columns = tables.read_text(path), Columns(rules.columns)
     # Spreadsheets also save tables as .txt. Only the first line can make it one.
     is_table = path.suffix.lower() in _PAIRS_SUFFIXES
     if is_table or tables.has_header(next(tables.lines(text), ""), columns):
-        yield from entries_of(Pairs.parse(path, text, columns).rows)
+        yield from entries_of(Pairs.parse(path, text, columns).rows, timed)
         return
     repeats: Counter[str] = Counter()
     for number, line in enumerate(map(str.strip, tables.lines(text)), 1):

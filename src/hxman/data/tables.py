@@ -101,7 +101,7 @@ def _csv_records(path: Path, text: str, columns: Columns, header: _Header) -> It
     line = header.lines_above + 1
     try:
         typed = [name.strip() for name in next(reader)]
-        names, roles = _named(path, typed, columns)
+        names, roles = named(path, typed, columns)
         columns.check(path, columns.missing(names))
         line += 1
         for row in reader:
@@ -116,7 +116,7 @@ def _csv_records(path: Path, text: str, columns: Columns, header: _Header) -> It
             if any(cells):
                 cells = cells[: len(names)] + [""] * (len(names) - len(cells))
                 if cells != typed:  # Joined exports repeat the header.
-                    yield _record(line, names, cells, roles)
+                    yield record(line, names, cells, roles)
             line = header.lines_above + reader.line_num + 1
     except csv.Error as error:
         raise HxmanError(
@@ -125,40 +125,38 @@ def _csv_records(path: Path, text: str, columns: Columns, header: _Header) -> It
 
 
 def _json_records(path: Path, text: str, columns: Columns) -> Iterator[Record]:
-    decoder = json.JSONDecoder(
-        parse_float=_number, parse_int=_number, parse_constant=lambda _: None
-    )
+    decoder = json.JSONDecoder(parse_float=number, parse_int=number, parse_constant=lambda _: None)
     keys = None
-    for number, line in enumerate(_lines_as_typed(text), 1):
+    for place, line in enumerate(_lines_as_typed(text), 1):
         if not line.strip():
             continue
         try:
             if not isinstance(cells := decoder.decode(line), dict):
                 raise ValueError
             if keys != (keys := list(cells)):
-                names, roles = _named(path, keys, columns)
-                columns.check(f"Line {number} of {path}", columns.missing(names))
-            yield _record(number, names, cells.values(), roles)
+                names, roles = named(path, keys, columns)
+                columns.check(f"Line {place} of {path}", columns.missing(names))
+            yield record(place, names, cells.values(), roles)
         except ValueError:
             raise HxmanError(
-                f"Line {number} of {path} is not a JSON object; write one a line, "
+                f"Line {place} of {path} is not a JSON object; write one a line, "
                 'such as {"image": "dog.jpg", "text": "a dog"}.'
             ) from None
         except RecursionError:
             raise HxmanError(
-                f"Line {number} of {path} has a value nested over {MAX_DEPTH} deep; flatten it."
+                f"Line {place} of {path} has a value nested over {MAX_DEPTH} deep; flatten it."
             ) from None
 
 
-def _number(typed: str) -> int | float | str:
+def number(typed: str) -> int | float | str:
     """What no float can hold, such as 1e999, stays as typed: readers of JSON could not take it."""
-    number = float(typed)
-    if math.isinf(number) or (number == 0 and float(typed.lower().partition("e")[0])):
+    value = float(typed)
+    if math.isinf(value) or (value == 0 and float(typed.lower().partition("e")[0])):
         return typed
-    return int(typed) if typed.lstrip("-").isdecimal() else number
+    return int(typed) if typed.lstrip("-").isdecimal() else value
 
 
-def _named(path: Path, typed: list[str], columns: Columns) -> tuple[list[str], dict[str, str]]:
+def named(path: Path, typed: list[str], columns: Columns) -> tuple[list[str], dict[str, str]]:
     """The columns' names, and those that have a role."""
     names = [normal(name.strip()) for name in typed]
     for name, count in Counter(name.lower() for name in names if name).items():
@@ -167,20 +165,20 @@ def _named(path: Path, typed: list[str], columns: Columns) -> tuple[list[str], d
     return names, columns.by_role(path, names)
 
 
-def _record(line: int, names: list[str], cells: Iterable[Any], roles: dict[str, str]) -> Record:
-    named = {
-        name: cell if name == roles["image"] else _normal_value(cell)
+def record(line: int, names: list[str], cells: Iterable[Any], roles: dict[str, str]) -> Record:
+    own = {
+        name: cell if name == roles["image"] else normal_value(cell)
         for name, cell in zip(names, cells, strict=True)
         if name
     }
-    return Record(line, named, roles)
+    return Record(line, own, roles)
 
 
-def _normal_value(value: Any, depth: int = 0) -> Any:
+def normal_value(value: Any, depth: int = 0) -> Any:
     if not isinstance(value, list | dict):
         return normal(value) if isinstance(value, str) else value
     if depth == MAX_DEPTH:
         raise RecursionError
     if isinstance(value, list):
-        return [_normal_value(inner, depth + 1) for inner in value]
-    return {normal(key): _normal_value(inner, depth + 1) for key, inner in value.items()}
+        return [normal_value(inner, depth + 1) for inner in value]
+    return {normal(key): normal_value(inner, depth + 1) for key, inner in value.items()}

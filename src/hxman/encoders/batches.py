@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain, count
@@ -14,6 +15,7 @@ from PIL import Image
 
 from hxman import environment
 from hxman.arrays import Floats, Pixels, spans
+from hxman.data import copies
 from hxman.data.images import ImageFile, UnreadableImageError
 from hxman.data.metadata import read_facts
 from hxman.encoders.backbone import Backbone
@@ -30,7 +32,8 @@ from hxman.text import digest
 _SKIPS_NAMED = 20
 _NO_TOKENS = np.zeros((0, 0), np.float16)
 
-PathOrText = TypeVar("PathOrText", Path, str)
+Input = TypeVar("Input")
+Readable = Path | ImageFile | Callable[[], ImageFile]
 Known = Callable[[str], bool]
 """Says of a content digest that the caller has it already. It is called from reading threads."""
 Sidecars = Mapping[Path, Sequence[Path]]
@@ -48,6 +51,7 @@ class Outcome:
     is_passing: bool = False
     """The failure may pass by itself."""
     facts: Facts = field(default_factory=Facts)
+    thumbnail: bytes = b""
     encoded: Encoded | None = None
     """None if it failed, or was known."""
     key: str = ""
@@ -67,10 +71,10 @@ class BatchEncoder:
     """
 
     def __init__(
-        self, backbone: Backbone, vocabulary: Vocabulary | None = None, *, keep: bool
+        self, backbone: Backbone | Encoder, vocabulary: Vocabulary | None = None, *, keep: bool
     ) -> None:
         self._vocabulary = vocabulary
-        self._encoder = Encoder(backbone, bulk=True)
+        self._encoder = backbone if isinstance(backbone, Encoder) else Encoder(backbone, bulk=True)
         self._cache = FeatureCache(is_needed=keep)
         self._keep = keep
         self.given: Mapping[Path, Floats] = {}
@@ -78,11 +82,12 @@ class BatchEncoder:
 
     def images(
         self,
-        paths: Sequence[Path],
+        paths: Sequence[Readable],
         known: Known = nothing_known,
         sidecars: Sidecars | None = None,
         *,
         done: int = 0,
+        thumbnails: bool = False,
     ) -> Iterator[list[Outcome]]:
         """Yield batches of outcomes, one for each path, in order.
 
@@ -91,31 +96,32 @@ class BatchEncoder:
 
         failures = count(1)
 
-        def prepare(path: Path) -> Outcome:
+        def prepare(path: Readable) -> Outcome:
             outcome = Outcome()
             try:
-                file = ImageFile.read(path)
+                given = path() if callable(path) else path
+                file = ImageFile.read(given) if isinstance(given, Path) else given
                 outcome.digest = file.digest
                 if sidecars is not None:
-                    outcome.facts = read_facts(file, sidecars.get(path, ()))
-                if known(file.digest):
-                    return outcome
-                if self.given and (pooled := self.given.get(real_place(path))) is not None:
-                    file.size()  # It must at least begin as an image.
-                    outcome.encoded = Encoded(pooled, _NO_TOKENS)
-                elif not self._recall("image", file.digest, outcome):
-                    inputs = self._encoder.inputs
-                    outcome.pending = inputs.resize(file.decode(inputs.side))
+                    outcome.facts = read_facts(file, sidecars.get(file.path, ()))
+                self._look_at(file, outcome, is_known=known(file.digest), thumbnail=thumbnails)
             except UnreadableImageError as error:
                 outcome.failure = error.reason
                 outcome.is_passing = error.is_passing
                 if (number := next(failures)) <= _SKIPS_NAMED:
-                    log.warning("Skipped %s: %s.", path, error.reason)
+                    log.warning("Skipped %s: %s.", error.path, error.reason)
                 elif number == _SKIPS_NAMED + 1:
                     log.warning("More images are skipped, and are not named here.")
             return outcome
 
         return self._run("Images", paths, prepare, self._encoder.encode_images, done)
+
+    def frames(self, pictures: Sequence[Image.Image]) -> list[Encoded]:
+        return self._encoder.encode_images([*map(self._encoder.inputs.resize, pictures)])
+
+    @property
+    def side(self) -> int:
+        return self._encoder.inputs.side
 
     def texts(
         self, texts: Sequence[str], known: Known = nothing_known, *, done: int = 0
@@ -149,6 +155,21 @@ class BatchEncoder:
             self._vocabulary.warn_if_foreign(texts)
             return self._vocabulary.features(texts)
         return self._kept(self.texts(texts))[0]
+
+    def _look_at(
+        self, file: ImageFile, outcome: Outcome, *, is_known: bool, thumbnail: bool
+    ) -> None:
+        picture = None
+        if is_known:
+            pass
+        elif self.given and (pooled := self.given.get(real_place(file.path))) is not None:
+            file.size()  # It must at least begin as an image.
+            outcome.encoded = Encoded(pooled, _NO_TOKENS)
+        elif not self._recall("image", file.digest, outcome):
+            outcome.pending = self._encoder.inputs.resize(picture := file.decode(self.side))
+        if thumbnail:
+            with suppress(UnreadableImageError):
+                outcome.thumbnail = copies.thumbnail(picture or file.decode(self.side))
 
     def _kept(self, batches: Iterable[list[Outcome]]) -> tuple[Features, list[str | None]]:
         """Tokens stay in the cache until they are asked for."""
@@ -200,8 +221,8 @@ class BatchEncoder:
     def _run(
         self,
         what: str,
-        sources: Sequence[PathOrText],
-        prepare: Callable[[PathOrText], Outcome],
+        sources: Sequence[Input],
+        prepare: Callable[[Input], Outcome],
         encode: Callable[[list[Any]], list[Encoded]],
         done: int,
     ) -> Iterator[list[Outcome]]:
@@ -221,7 +242,7 @@ class BatchEncoder:
 
 
 def _read_ahead(
-    sources: Sequence[PathOrText], prepare: Callable[[PathOrText], Outcome]
+    sources: Sequence[Input], prepare: Callable[[Input], Outcome]
 ) -> Iterator[list[Outcome]]:
     """Prepare the next batch in threads while the caller encodes this one."""
     cores = environment.cores()

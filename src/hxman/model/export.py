@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from hxman.data.layouts import read_pairs
-from hxman.files import output_path, replace_file
+from hxman.files import check_npz_name, output_path, replace_file
 from hxman.model.coding import BulkCoder
 from hxman.model.examples import complete_rows, no_readable_image
 from hxman.model.file import read_model
@@ -31,6 +31,7 @@ def encode(
     Without a model the codes are fitted to nothing, so those of any two files are comparable.
     """
     destination, listed = output_path(out, pairs, model), read_pairs(pairs, columns)
+    check_npz_name(destination)
     paths = complete_rows(listed).image_paths()
     coder = BulkCoder(read_model(model, bits) if model else Model.untrained(bits=bits))
 

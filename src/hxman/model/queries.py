@@ -11,8 +11,9 @@ from PIL.Image import Image
 
 from hxman.arrays import pack_signs, unit
 from hxman.data.appearance import as_seen
-from hxman.data.images import ImageFile
+from hxman.data.images import ImageFile, UnreadableImageError
 from hxman.data.pairs import MAX_TEXT_LENGTH
+from hxman.data.scenes import frame_at
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.bridge import bridged
 from hxman.encoders.encoder import Encoder
@@ -58,14 +59,20 @@ class Term(NamedTuple):
     @property
     def modality(self) -> Modality:
         if isinstance(self.content, Item):
-            return self.content.kind
+            return self.content.modality
         return "text" if isinstance(self.content, str) else "image"
 
     def read(self) -> "Term":
         """With an item's text or file in the item's place."""
         if not isinstance(item := self.content, Item):
             return self
-        return Term.text(item.text) if item.kind == "text" else Term.picture(item.file or Path())
+        if item.kind == "text":
+            return Term.text(item.text)
+        if item.kind == "recording" or not item.file:
+            raise UnreadableImageError(Path(item.name), "it has no picture to search with here")
+        if item.kind == "video":
+            return Term(frame_at(item.file, 480, item.parts[0].start or 0 if item.parts else 0))
+        return Term.picture(item.file)
 
 
 def mixed(
@@ -76,7 +83,7 @@ def mixed(
         return each[0], [1.0]
     own_kind = _WEIGHT_OF_OWN_KIND if model.blend < 1 else 1
     shares = np.array([[t.weight * (own_kind if t.modality == among else 1) for t in terms]], "f4")
-    codes, vectors, weights = (np.vstack([one[part] for one in each]) for part in range(3))
+    codes, vectors, weights, _ = Coded.joined(each)
     signs = 2.0 * np.unpackbits(codes, axis=1, count=model.bits, bitorder="little") - 1
     query = each[0]._replace(
         codes=pack_signs(shares @ (signs * np.abs(weights))),

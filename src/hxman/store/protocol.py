@@ -1,4 +1,4 @@
-"""What a collection asks of a store: to keep records, terms, rows and notes, and no more.
+"""What a collection asks of a store: to keep records, terms, rows, notes and pictures.
 
 A *space* is a model with the code and finer vector, or *row*, of each part that it has encoded.
 It may be partly filled. A collection keeps a few, each in a role of its own.
@@ -15,7 +15,7 @@ from hxman.features import Coded, Modality, Mode
 from hxman.items import Share
 from hxman.records import Record
 from hxman.terms.conditions import Condition, InSpace, all_of, has
-from hxman.terms.describing import of_kind
+from hxman.terms.describing import of_rows
 from hxman.text import digest
 
 MAIN, NEXT, BACKBONE = "main", "next", "backbone"
@@ -62,6 +62,10 @@ class Rows(NamedTuple):
         return Rows(coded.codes, quantise(coded.vectors))
 
     @staticmethod
+    def joined(each: Sequence["Rows"]) -> "Rows":
+        return Rows(np.vstack([r.codes for r in each]), np.vstack([r.vectors for r in each]))
+
+    @staticmethod
     def checked(codes: Codes, vectors: Vectors, codes_agree: bool, vectors_agree: bool) -> "Rows":
         return Rows(
             codes, vectors, "vectors" if not vectors_agree else None if codes_agree else "codes"
@@ -93,6 +97,12 @@ class Snapshot(Protocol):
 
     def count(self, conditions: Sequence[Condition]) -> list[int]: ...
 
+    def tally(self, prefix: str, only: Condition) -> dict[str, int]:
+        """How many items have each term that begins so. The prefix begins with `FACET`."""
+
+    def pictures(self, names: Sequence[str]) -> dict[str, bytes]:
+        """Those that it has."""
+
     def ids(self, only: Condition, most: int | None = None, *, newest: bool = False) -> list[int]:
         """By their order: from the oldest on, or from the newest back."""
 
@@ -120,6 +130,12 @@ class Writer(Snapshot, Protocol):
     mended: int
     """How many faults of its own the store has mended, if it was opened `to_check`."""
 
+    def turn(self) -> AbstractContextManager[None]:
+        """A short while in which nothing is written by key. Items with keys change only in one.
+
+        Turns may be nested. What is written in one may not be durable before its end.
+        """
+
     def put(self, changes: Sequence[Change]) -> None:
         """Each item changes in one step. None may come twice."""
 
@@ -127,6 +143,11 @@ class Writer(Snapshot, Protocol):
 
     def note(self, notes: Mapping[str, str | None]) -> None:
         """None deletes."""
+
+    def put_pictures(self, pictures: Mapping[str, bytes | None]) -> None:
+        """None deletes."""
+
+    def picture_names(self) -> list[str]: ...
 
     def add_space(self, role: str, model: StoredModel, like: Snapshot | None = None) -> None:
         """An empty one, in the place of the role's own. `like` holds the rows that will come."""
@@ -149,17 +170,27 @@ class Store(Protocol):
     def read(self) -> AbstractContextManager[Snapshot]: ...
 
     def write(
-        self, *, to_check: bool = False, share: Share | None = None
+        self, *, to_check: bool = False, share: Share | None = None, wait: bool = True
     ) -> AbstractContextManager[Writer]:
-        """Wait for any other writer, and create the store if need be. It tidies up at the end.
+        """A run: wait for any other, and create the store if need be. It tidies up at the end.
 
-        Writers of different shares of one split need not wait for each other.
+        Runs of different shares of one split need not wait for each other.
         `to_check` has it look for damage of its own, and opens it even if rows are missing.
+        One that is not to `wait` raises `BusyError`.
         """
+
+    def turn(self) -> AbstractContextManager[Writer]:
+        """A `Writer.turn` alone, which waits for no run. It must not change the spaces."""
+
+    def is_untidy(self) -> bool:
+        """Whether turns have left work for the end of a run."""
+
+    def drop(self) -> None:
+        """Delete it all, once no run writes."""
 
 
 def on_shelf(shelf: Shelf) -> Condition:
-    return all_of(has(of_kind(shelf[1])), InSpace(shelf[0].name))
+    return all_of(has(*of_rows(shelf[1])), InSpace(shelf[0].name))
 
 
 def sample(snapshot: Snapshot, shelf: Shelf, which: slice) -> Floats:

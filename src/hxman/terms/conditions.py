@@ -10,6 +10,8 @@ from hxman.text import digest
 _LONGEST_PART = 4096  # Any path fits, and an engine takes 32 kB.
 _UNSPEAKABLE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 AFTER_ALL = "\U0010ffff"
+FACET = "facet\t"
+"""How the terms begin that a store can tally."""
 
 
 def term(*parts: str) -> str:
@@ -84,6 +86,10 @@ EVERYTHING = AllOf(())
 
 def has(*terms: str) -> Has:
     return Has(frozenset(terms))
+
+
+def beginning(prefix: str) -> Between:
+    return Between(prefix, prefix + AFTER_ALL)
 
 
 def all_of(*conditions: Condition) -> Condition:

@@ -7,17 +7,21 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from hxman.items import Fields, Item, Kind, Listing, Source
-from hxman.terms.conditions import Has, has, term
+from hxman.features import Modality
+from hxman.items import TIMED, Fields, Item, Kind, Listing, Source
+from hxman.terms.conditions import FACET, Has, has, term
 from hxman.terms.fields import field_terms
+from hxman.terms.numbers import numbers_written
 from hxman.terms.scales import DATES
 from hxman.terms.words import is_code, spaced, words_in
 from hxman.text import caseless, digest, normal
 
-RETIRED, SEVERAL_ROWS = "retired", "several rows"
+RETIRED, SEVERAL_ROWS, HAS_WRITING = "retired", "several rows", "has writing"
 TAKEN = "taken"
 PROPER = "person", "place"
 """The origins of proper names."""
+INCIDENTAL = "writing", "speech", "subtitles"
+"""The origins of words that merely occur in an item, where others were chosen to describe it."""
 
 _MOST_TEXTS = 2000
 _NO_WORD = re.compile(r"-?\d*[.,]\d{1,2}|true|false|https?://\S+", re.IGNORECASE)
@@ -30,6 +34,8 @@ class Text(NamedTuple):
     text: str
     is_name: bool = True
     """Whether it names the item, where a caption describes it."""
+    start: float | None = None
+    """The second at which it is said."""
 
 
 def of_kind(kind: Kind) -> str:
@@ -41,8 +47,31 @@ def of_waiting(kind: Kind) -> str:
     return term("waiting", kind)
 
 
-def of_any_state(kind: Kind) -> Has:
-    return has(of_kind(kind), of_waiting(kind))
+def of_any_state(*kinds: Kind) -> Has:
+    return has(*map(of_kind, kinds), *map(of_waiting, kinds))
+
+
+def of_rows(modality: Modality) -> tuple[str, str]:
+    """An item that is its own one part has the first, and one with parts in time the second."""
+    return of_kind(modality), term("parts", modality)
+
+
+def of_key(key: str) -> str:
+    return term("key", digest(key))
+
+
+def of_examined(examination: str) -> str:
+    return term("examined", examination)
+
+
+def of_number(number: str) -> str:
+    """As it is written in a picture."""
+    return f"written\t{number}"
+
+
+def of_facet(name: str, *value: str) -> str:
+    """What items are counted by. A name comes in lower case, and then as it is shown."""
+    return FACET + term(name, *value)
 
 
 def of_content(kind: Kind, content_digest: str) -> str:
@@ -54,9 +83,9 @@ def of_source(source: Source, *folder: str) -> str:
 
 
 def of_file(kind: Kind, listing: Listing) -> str:
-    """One for each image, through whichever source; and one for all its captions."""
+    """One for each file, through whichever source; and one for all its captions."""
     real = f"{_real_folder(listing)}/{posixpath.basename(listing.entry.path)}"
-    return term("file", kind, digest(real)[:20])
+    return term("file", _side(kind), digest(real)[:20])
 
 
 def of_label(label: str) -> str:
@@ -73,26 +102,28 @@ def of_folder_names(folder: str) -> str:
 
 
 def of_word(kind: Kind, word: str) -> str:
-    return f"word\t{kind}\t{word}"
+    return f"word\t{_side(kind)}\t{word}"
 
 
 def of_proper_word(kind: Kind, word: str) -> str:
-    return term("proper", kind, word)
+    return term("proper", _side(kind), word)
 
 
 def of_whole_text(kind: Kind, spaced_text: str) -> str:
-    return term("whole", kind, digest(spaced_text)[:12])
+    return term("whole", _side(kind), digest(spaced_text)[:12])
 
 
 def texts_of(item: Item) -> list[Text]:
     facts, texts = item.facts, list[Text]()
     for source, entry in item.listings:
-        texts += [Text("text", entry.text, False)]
+        texts += [Text("text", entry.text, False), Text("key", entry.key)]
         if entry.path:
             folder, name = posixpath.split(entry.path)
             folders = [source.path.name] * (source.path == source.root) + folder.split("/")
             texts += [Text("name", posixpath.splitext(name)[0])]
-            texts += [Text("folder", one) for one in folders]
+            texts += [
+                Text("folder", one) for one in folders if not (entry.key and folder[:1] == "/")
+            ]
         texts += [Text("caption", caption, False) for caption in entry.captions]
         texts += [Text("label", label) for label in entry.labels]
         texts += [text for row in entry.rows for text in texts_in(row)]
@@ -101,7 +132,11 @@ def texts_of(item: Item) -> list[Text]:
     texts += [Text("person", person) for person in facts.people]
     texts += [Text("place", place) for place in facts.places]
     texts += [Text("year", facts.taken[:4], False)]
-    return list(islice(dict.fromkeys(text for text in texts if text.text), _MOST_TEXTS))
+    texts += [Text("label", tag) for tag in item.tags]
+    texts += [Text("writing", line, False) for line in item.writing]
+    said = [Text("speech", part.text, False, part.start) for part in item.parts if part.text]
+    said += [Text("subtitles", text, False, start) for start, text in facts.subtitles]
+    return [*islice(dict.fromkeys(text for text in texts if text.text), _MOST_TEXTS), *said]
 
 
 def texts_in(fields: Fields) -> Iterator[Text]:
@@ -119,19 +154,58 @@ def terms_of(item: Item) -> set[str]:
     if item.facts.taken:
         terms.update(DATES.terms(item.facts.taken, TAKEN))
     for listing in item.listings:
-        source, entry = listing
-        terms.update([of_source(source), of_source(source, entry.folder)])
-        terms.update(_folder_terms(_real_folder(listing)), map(of_label, entry.labels))
-        if entry.path:
-            terms.add(of_file(item.kind, listing))
+        terms.update(_listing_terms(item.kind, listing))
+    terms.update(map(of_label, item.labels), map(of_examined, item.examined), _facets(item))
+    if item.kind in TIMED:
+        terms.update(of_rows(modality)[1] for modality in item.modalities)
+    if item.writing:
+        terms.update([HAS_WRITING], map(of_number, numbers_written(item.writing)))
     terms.update(*map(field_terms, variants := item.variants))
     if variants[1:]:
         terms.add(SEVERAL_ROWS)
-    for origin, text, _ in texts_of(item):
-        terms.update(_text_terms(item.kind, text))
-        if origin in PROPER:
-            terms.update(of_proper_word(item.kind, word) for word in words_in(text))
+    for text in texts_of(item):
+        terms.update(_text_terms(item.kind, text.text, text.origin not in INCIDENTAL))
+        if text.origin in PROPER:
+            terms.update(of_proper_word(item.kind, word) for word in words_in(text.text))
     return terms
+
+
+def _side(kind: Kind) -> str:
+    """Videos and recordings are searched together with images, so they share their terms."""
+    return "text" if kind == "text" else "image"
+
+
+def _listing_terms(kind: Kind, listing: Listing) -> list[str]:
+    source, entry = listing
+    terms = [of_source(source), of_source(source, entry.folder)]
+    if entry.path or source.root.is_absolute():
+        terms += _folder_terms(_real_folder(listing))
+    if entry.key:
+        terms.append(of_key(entry.key))
+    elif entry.path:
+        terms.append(of_file(kind, listing))
+    if entry.path and kind != "text":
+        terms += _folder_facets(source, entry.folder, entry.linked_to)
+    return terms
+
+
+def _facets(item: Item) -> list[str]:
+    facts = item.facts
+    named = [("place", place) for place in facts.places]
+    named += [("keyword", word) for word in (*facts.keywords, *facts.people, *item.labels)]
+    dated = [of_facet("month", facts.taken[:7]), of_facet("day", facts.taken[:10])]
+    spellings = {(name, caseless(value)): value for name, value in named}
+    return [of_facet(*key, value) for key, value in spellings.items()] + dated * bool(facts.taken)
+
+
+@lru_cache(maxsize=1024)
+def _folder_facets(source: Source, folder: str, linked_to: str) -> list[str]:
+    """It, and those above it within its source."""
+    own = source.file(folder)
+    folders = [own, *(one for one in own.parents if one.is_relative_to(source.root))]
+    return [of_facet("folder", one) for one in [linked_to] if one] or [
+        of_facet("folder", one.as_posix()) for one in folders
+    ]
 
 
 def _real_folder(listing: Listing) -> str:
@@ -149,8 +223,9 @@ def _folder_terms(folder: str) -> list[str]:
 
 
 @lru_cache(maxsize=16_384)
-def _text_terms(kind: Kind, text: str) -> list[str]:
+def _text_terms(kind: Kind, text: str, as_a_whole: bool) -> list[str]:
     terms = [of_word(kind, word) for word in words_in(text)]
-    if text.isascii() and " " not in text and is_code(text):  # So few share it that all are seen.
+    # So few share a code that all of them are seen.
+    if not as_a_whole or (text.isascii() and " " not in text and is_code(text)):
         return terms
     return [*terms, of_whole_text(kind, spaced(text))]

@@ -17,11 +17,13 @@ from hxman.terms.conditions import (
     Not,
     all_of,
     any_of,
+    beginning,
     has,
     holds,
 )
 from hxman.terms.fields import Comparison, Count, field_terms
 from hxman.terms.scales import DATES, period
+from hxman.text import caseless
 
 DATED = DATES.between("", AFTER_ALL, describing.TAKEN)
 _MOST_VALUES = 1000
@@ -38,6 +40,8 @@ class Filter:
     """In ISO 8601; perhaps only a year, or a year and a month."""
     labels: tuple[str, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
+    named: tuple[tuple[str, str], ...] = ()
+    """Places and keywords, each after which of the two it is."""
 
     @staticmethod
     def of(
@@ -47,6 +51,8 @@ class Filter:
         labels: Iterable[str] = (),
         fields: Mapping[str, object] | None = None,
         where: Iterable[str] = (),
+        places: Iterable[str] = (),
+        keywords: Iterable[str] = (),
     ) -> "Filter":
         only = Filter(
             os.fspath(folder or ""),
@@ -56,6 +62,10 @@ class Filter:
             (
                 *(Comparison.equality(*field) for field in (fields or {}).items()),
                 *map(Comparison.parse, several(where)),
+            ),
+            (
+                *(("place", str(place)) for place in several(places)),
+                *(("keyword", str(keyword)) for keyword in several(keywords)),
             ),
         )
         if "\0" in only.folder:
@@ -80,6 +90,8 @@ class Filter:
             yield f"the folder {self.folder}", _in_folder(self.folder)
         for label in self.labels:
             yield f"the label {label!r}", has(describing.of_label(label))
+        for facet, name in self.named:
+            yield f"the {facet} {name!r}", beginning(describing.of_facet(facet, caseless(name), ""))
         if self.first_day or self.last_day:
             days = self.first_day, self.last_day + AFTER_ALL
             yield Sieve.DATE, DATES.between(*days, describing.TAKEN)

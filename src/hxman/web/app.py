@@ -2,19 +2,24 @@
 
 import mimetypes
 from collections.abc import Iterable
-from pathlib import Path
+from functools import cache
 
-from fastapi import FastAPI, HTTPException, Request
+from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
 
 from hxman import __version__
-from hxman.collection.reader import NoSuchItemError
-from hxman.errors import HxmanError, StoreError
-from hxman.web.guards import Guard
+from hxman.errors import HxmanError
+from hxman.web import reference
+from hxman.web.access import Access, is_loopback
+from hxman.web.answers import Json, status_of
+from hxman.web.guards import STATIC, Guard
 from hxman.web.library import Library
-from hxman.web.routes import Json, item_routes, search_routes
+from hxman.web.operations import Metrics, Observer
+from hxman.web.routes import browsing, running, searching, writing
+from hxman.web.schemas import first_fault
 
 
 def create_app(
@@ -22,8 +27,12 @@ def create_app(
     hosts: Iterable[str] = (),
     token: str | None = None,
     own_host: str = "localhost",
+    write_token: str | None = None,
+    originals: bool | None = None,
 ) -> FastAPI:
     """`own_host` is where it listens; `hosts` are its other names, such as a proxy's."""
+    hosts, metrics = list(hosts), Metrics(library)
+    access = Access(token, write_token, is_loopback(own_host) and not hosts, originals)
     # FastAPI's own pages of docs load their scripts from another host.
     app = FastAPI(
         title="hxman",
@@ -33,18 +42,32 @@ def create_app(
         redoc_url=None,
         telemetry={"auto_configure": False},
     )
-    app.add_middleware(Guard, hosts=hosts, token=token, own_host=own_host)
-    for routes in search_routes, item_routes:
-        app.include_router(routes(library), prefix="/api")
+    app.add_middleware(Guard, hosts=hosts, access=access, own_host=own_host)
+    app.add_middleware(Observer, metrics=metrics)
+    for routes in (
+        searching.routes(library),
+        writing.routes(library, access, metrics),
+        browsing.routes(library),
+        browsing.file_routes(library, access),
+        running.routes(library, access),
+        running.probes(library, metrics),
+    ):
+        app.include_router(routes)
+    describe = app.openapi
+    app.openapi = cache(lambda: reference.completed(describe()))  # type: ignore[method-assign]
 
     @app.get("/docs", include_in_schema=False)
     def docs() -> RedirectResponse:
         return RedirectResponse("api.html")
 
     @app.exception_handler(HxmanError)
-    async def refuse(_request: Request, error: HxmanError) -> Json:
-        status = 404 if isinstance(error, NoSuchItemError) else 400
-        return Json({"detail": str(error)}, 503 if isinstance(error, StoreError) else status)
+    async def refuse(request: Request, error: HxmanError) -> Json:
+        reason = library.completed(str(error), request.query_params.get("collection"))
+        return Json({"detail": reason}, status_of(error))
+
+    @app.exception_handler(OSError)
+    async def refuse_for_now(_request: Request, error: OSError) -> Json:
+        return Json({"detail": f"{error.strerror or error}; put that right on the server."}, 503)
 
     @app.exception_handler(HTTPException)
     async def refuse_as_told(_request: Request, error: HTTPException) -> Json:
@@ -52,10 +75,8 @@ def create_app(
 
     @app.exception_handler(RequestValidationError)
     async def refuse_form(_request: Request, error: RequestValidationError) -> Json:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"][1:])).lstrip("0123456789") or first["loc"][0]
-        return Json({"detail": f"{where}: {first['msg']}."}, 422)
+        return Json({"detail": first_fault(error.errors(), skipped=1)}, 422)
 
     mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain.
-    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    app.mount("/", StaticFiles(directory=STATIC, html=True))
     return app

@@ -1,20 +1,23 @@
 """Who may ask, and how much they may send. Every request passes through here."""
 
 import asyncio
-import ipaddress
-import secrets
 import time
 from collections.abc import Iterable
-from urllib.parse import quote, unquote
+from pathlib import Path
 
 from fastapi import HTTPException, Request
-from fastapi.responses import JSONResponse, RedirectResponse, Response
+from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hxman.web import limits
+from hxman.web.access import Access, address_of, is_loopback
 
-_COOKIE = "hxman-token"
+STATIC = Path(__file__).with_name("static")
+_PROBES = "/api/health", "/api/ready"
+_FOR_SIGNING_IN = "base.css", "dom.js", "icon.svg", "sign-in.js", "strings.js", "theme.js"
+_OPEN_TO_ALL = {*_PROBES, "/api/session", *(f"/{name}" for name in _FOR_SIGNING_IN)}
+_CHALLENGE = {"WWW-Authenticate": "Bearer"}
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; "
@@ -34,22 +37,9 @@ def host_name(authority: str) -> str:
     return name if name.count(":") > 1 else name.partition(":")[0]
 
 
-def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    try:
-        return ipaddress.ip_address("127.0.0.1" if name == "localhost" else name)
-    except ValueError:
-        return None
-
-
-def is_loopback(name: str) -> bool:
-    return bool((address := _address(name)) and address.is_loopback)
-
-
 class Guard:
-    def __init__(
-        self, app: ASGIApp, hosts: Iterable[str], token: str | None, own_host: str
-    ) -> None:
-        self._app, self._token, self._allowed = app, token, {*map(host_name, hosts)}
+    def __init__(self, app: ASGIApp, hosts: Iterable[str], access: Access, own_host: str) -> None:
+        self._app, self._access, self._allowed = app, access, {*map(host_name, hosts)}
         self._hosts = self._allowed | {host_name(own_host)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -67,7 +57,7 @@ class Guard:
         try:
             self._check_origin(request)
             answer = self._check_token(request) or self._app
-            receive = _limited(request, receive)
+            receive = _limited(request, receive, self._access.rights(request).writes)
         except HTTPException as refusal:
             answer = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
         return await answer(scope, receive, send_with_headers)
@@ -75,7 +65,9 @@ class Guard:
     def _check_origin(self, request: Request) -> None:
         """A page elsewhere could point a name of its own at this machine, or just send requests."""
         name = host_name(request.headers.get("host", ""))
-        if not (name in self._hosts or is_loopback(name) or (self._token and _address(name))):
+        if not (
+            name in self._hosts or is_loopback(name) or (self._access.token and address_of(name))
+        ):
             raise HTTPException(400, "This host name is not allowed; add it with --allow-host.")
         is_link = request.method == "GET" and request.headers.get("sec-fetch-mode") == "navigate"
         if self._is_foreign(request) and not is_link:
@@ -93,24 +85,24 @@ class Guard:
 
     def _check_token(self, request: Request) -> Response | None:
         """A token in the page's address moves into a cookie."""
-        if not self._token or request.scope["path"] == "/api/health":
-            return None
-        if request.scope["path"] == "/" and self._is_token(request.query_params.get("token", "")):
+        access, path = self._access, request.scope["path"]
+        # As typed, a + in it is itself; as a form writes it, a space.
+        typed = request.query_params.get("token", "").replace(" ", "+")
+        if path == "/" and access.knows(typed):
             moved = RedirectResponse(f"./?{request.url.remove_query_params('token').query}", 303)
-            moved.set_cookie(_COOKIE, quote(self._token), httponly=True, samesite="lax")
+            access.sign_in(request, moved, typed)
             return moved
-        bearer = request.headers.get("authorization", "").partition(" ")[2]
-        if self._is_token(bearer) or self._is_token(unquote(request.cookies.get(_COOKIE, ""))):
+        if path in _OPEN_TO_ALL or access.rights(request).reads:
             return None
-        reason = "This server needs its token; open /?token=..., or send it as a Bearer token."
-        raise HTTPException(401, reason, {"WWW-Authenticate": "Bearer"})
+        if path in ("/", "/docs") or path.endswith(".html"):
+            return HTMLResponse((STATIC / "sign-in.html").read_bytes(), 401, _CHALLENGE)
+        raise HTTPException(
+            401, "This server needs its token; send it as a Bearer token.", _CHALLENGE
+        )
 
-    def _is_token(self, shown: str) -> bool:
-        return secrets.compare_digest(shown.encode(), (self._token or "").encode())
 
-
-def _limited(request: Request, receive: Receive) -> Receive:
-    is_upload = request.headers.get("content-type", "").startswith("multipart/")
+def _limited(request: Request, receive: Receive, may_write: bool) -> Receive:
+    is_upload = may_write or request.headers.get("content-type", "").startswith("multipart/")
     most, received = limits.UPLOAD_BYTES if is_upload else limits.JSON_BYTES, 0
     too_large = HTTPException(413, f"The request is over {most // 10**6} MB; send less.")
     if int(request.headers.get("content-length", 0)) > most:

@@ -1,42 +1,88 @@
 """The served collections, answering in the API's terms. Every call here may take a while."""
 
 import os
-from collections.abc import Sequence
-from typing import Any
-from urllib.parse import urlencode
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from fastapi import HTTPException
 
-from hxman.arguments import field_values, weighted
+from hxman import environment
+from hxman.arguments import field_values, weighted, with_collection
+from hxman.collection import pages
+from hxman.collection.browsing import Browser
 from hxman.collection.explaining import Explanation
-from hxman.collection.pages import Shown
+from hxman.collection.keys import Keys
 from hxman.collection.reader import Reader
-from hxman.collection.request import Request
-from hxman.items import Hit
+from hxman.collection.request import Request, kind_to_find
+from hxman.collection.view import View
+from hxman.errors import AbsentError
+from hxman.items import MEDIA, Hit, Item
 from hxman.model.queries import Term
 from hxman.progress import collected_warnings
 from hxman.terms.filters import Filter
 from hxman.web import schemas
-from hxman.web.pictures import Size, Thumbnails, Uploads, checked_upload
+from hxman.web.describing import described, result
+from hxman.web.downloads import Original
+from hxman.web.keeper import Keeper
+from hxman.web.pictures import Size, Uploads, checked_upload, picture_of
+
+Result = TypeVar("Result")
+
+
+class Served(NamedTuple):
+    reader: Reader
+    keys: Keys
+    keeper: Keeper
+
+    @property
+    def flag(self) -> str | None:
+        """What `--collection` must say of it, if anything."""
+        location = self.reader.store.location
+        return (
+            None
+            if location == environment.own_collection() == environment.default_collection()
+            else location
+        )
 
 
 class Library:
     def __init__(self, collections: Sequence[str | os.PathLike[str] | None]) -> None:
-        self.uploads, self.thumbnails = Uploads(), Thumbnails()
-        self._readers: dict[str, Reader] = {}
+        self.uploads, self._served = Uploads(), dict[str, Served]()
+        self.is_warm = True
         for reader in map(Reader, collections):
             name = os.fsencode(reader.name).decode(errors="replace")
-            self._readers[f"{name}-{len(self.names) + 1}" if name in self.names else name] = reader
+            name = f"{name}-{len(self.names) + 1}" if name in self.names else name
+            self._served[name] = Served(reader, keys := Keys(reader), Keeper(reader, keys))
+
+    def __getitem__(self, collection: str | None) -> Served:
+        if (served := self._served.get(collection or self.names[0])) is None:
+            raise HTTPException(404, f"The collections here are: {', '.join(self.names)}.")
+        return served
 
     @property
     def names(self) -> list[str]:
-        return list(self._readers)
+        return list(self._served)
+
+    def completed(self, message: str, collection: str | None = None) -> str:
+        """Any command that it suggests is for the collection that it names, or that was asked."""
+        each = self._served.values()
+        named = (one for one in each if one.reader.store.location in message)
+        served = next(named, self._served.get(collection or self.names[0]))
+        return with_collection(message, served.flag if served else None)
 
     def info(self, collection: str | None) -> dict[str, Any]:
-        return {"name": collection or self.names[0], **self._reader(collection).info()}
+        return {"name": collection or self.names[0], **self[collection].reader.info()}
 
     def summary(self, collection: str) -> schemas.Summary:
-        return schemas.Summary(name=collection, **self._reader(collection).summary())
+        served = self[collection]
+        command = with_collection("hxman index", served.flag)
+        try:
+            facts = served.reader.summary()
+        except AbsentError:
+            facts = {"exists": False}
+        return schemas.Summary(
+            name=collection, command=command, activity=served.keeper.activity(), **facts
+        )
 
     def hits(self, asked: schemas.Parameters, image: bytes | None = None) -> list[Hit]:
         parts = [schemas.Part(text=asked.q)] if asked.q else []
@@ -46,63 +92,84 @@ class Library:
         for sign, texts in (1, asked.add), (-1, asked.subtract):
             terms += [Term.text(text, sign * weight) for weight, text in map(weighted, texts)]
         with collected_warnings():  # Not for the terminal.
-            return self._reader(asked.collection).search(_request(terms, asked))[asked.offset :]
+            return self[asked.collection].reader.search(_request(terms, asked))[asked.offset :]
 
     def page(self, query: schemas.Query) -> schemas.Page:
         request = _request(self._terms(query.parts, query.collection), query)
         with collected_warnings() as notes:
-            page = self._reader(query.collection).page(request, query.offset)
+            page = self[query.collection].reader.page(request, query.offset)
         return schemas.Page(
-            results=[_result(*result, query.collection) for result in page.results],
+            results=[result(*one, query.collection) for one in page.results],
             searched=page.searched,
             milliseconds=page.milliseconds,
             strong=page.strong,
-            notes=notes,
+            notes=[self.completed(note, query.collection) for note in notes],
         )
 
     def newest(self, asked: schemas.Selection) -> list[schemas.Item]:
-        reader, only = self._reader(asked.collection), _filter(asked)
-        found = reader.newest(
-            "text" if asked.find == "texts" else "image", only, asked.k, asked.offset
-        )
-        return [_described(shown, asked.collection) for shown in found]
+        return self._items(asked, lambda own: own.newest(asked.offset + asked.k)[asked.offset :])
+
+    def in_month(self, month: str, asked: schemas.Stretch) -> list[schemas.Item]:
+        return self._items(asked, lambda own: own.in_month(month, asked.offset, asked.k))
+
+    def months(self, asked: schemas.Filters) -> list[schemas.Count]:
+        return self._browse(asked, lambda _, browser: _counts(browser.months()))
+
+    def facets(self, asked: schemas.FacetQuery) -> schemas.Facets:
+        def facets(_: View, browser: Browser) -> schemas.Facets:
+            names = "folder", "place", "keyword"
+            counted = {f"{n}s": _counts(browser.facet(n, asked.q, asked.k)) for n in names}
+            return schemas.Facets(kinds=browser.kinds(), unmet=browser.unmet(), **counted)
+
+        return self._browse(asked, facets)
 
     def item(self, collection: str | None, item_id: int) -> schemas.Item:
-        reader = self._reader(collection)
-        return _described(reader.shown(reader.item(item_id)), collection)
+        reader = self[collection].reader
+        return described(reader.shown(reader.item(item_id)), collection)
 
-    def thumbnail(self, collection: str | None, item_id: int, size: Size) -> bytes:
-        item = self._reader(collection).item(item_id)
-        if item.kind != "image" or not item.file:
-            raise HTTPException(404, f"Item {item_id} is a text, and has no thumbnail.")
-        return self.thumbnails.of(item.file, item.digest, size)
+    def thumbnail(
+        self, collection: str | None, item_id: int, size: Size, at: float | None
+    ) -> bytes:
+        item = (reader := self[collection].reader).item(item_id)
+        return reader.ask(lambda view: picture_of(view, item, size, at))
+
+    def originals(self, collection: str | None, ids: Sequence[int]) -> list[Original]:
+        reader = self[collection].reader
+        items = [reader.item(one) for one in dict.fromkeys(ids)]
+        return reader.ask(lambda view: [Original.of(view, item) for item in items])
 
     def explain(self, question: schemas.Question) -> Explanation:
-        reader = self._reader(question.collection)
+        reader = self[question.collection].reader
         terms = self._terms(question.parts, question.collection)
         return reader.explain(terms, reader.item(question.item))
+
+    def _items(
+        self, asked: schemas.Filters, pick: Callable[[Browser], list[Item]]
+    ) -> list[schemas.Item]:
+        found = self._browse(asked, lambda view, browser: pages.shown(view, pick(browser)))
+        return [described(shown, asked.collection) for shown in found]
+
+    def _browse(
+        self, asked: schemas.Filters, question: Callable[[View, Browser], Result]
+    ) -> Result:
+        kinds, only = [kind_to_find(asked.find)] if asked.find else MEDIA, _filter(asked)
+        with collected_warnings():
+            return self[asked.collection].reader.ask(lambda v: question(v, Browser(v, kinds, only)))
 
     def _terms(self, parts: list[schemas.Part], collection: str | None) -> list[Term]:
         def term(part: schemas.Part) -> Term:
             if part.item is not None:
-                return Term(
-                    self._reader(part.collection or collection).item(part.item), part.weight
-                )
+                return Term(self[part.collection or collection].reader.item(part.item), part.weight)
             if part.upload is not None:
                 return Term(self.uploads[part.upload], part.weight)
             return Term.text(part.text or "", part.weight)
 
         return [term(part) for part in parts]
 
-    def _reader(self, collection: str | None) -> Reader:
-        if (reader := self._readers.get(collection or self.names[0])) is None:
-            raise HTTPException(404, f"The collections here are: {', '.join(self.names)}.")
-        return reader
 
-
-def _filter(asked: schemas.Selection) -> Filter:
-    fields = field_values(asked.field)
-    return Filter.of(asked.folder, asked.since, asked.until, asked.label, fields, asked.where)
+def _filter(asked: schemas.Filters) -> Filter:
+    named = asked.label, field_values(asked.field), asked.where, asked.place, asked.keyword
+    return Filter.of(asked.folder, asked.since, asked.until, *named)
 
 
 def _request(terms: list[Term], asked: schemas.Options) -> Request:
@@ -110,29 +177,5 @@ def _request(terms: list[Term], asked: schemas.Options) -> Request:
     return Request.of(terms, _filter(asked), k=asked.offset + asked.k, **options)
 
 
-def _result(hit: Hit, shown: Shown, right: bool | None, collection: str | None) -> schemas.Result:
-    known: dict[str, Any] = dict(_described(shown, collection)) | {"fields": hit.fields}
-    return schemas.Result.model_construct(
-        **known, score=hit.score, distance=hit.distance, matched=hit.matched, right=right
-    )
-
-
-def _described(shown: Shown, collection: str | None) -> schemas.Item:
-    item, others = shown
-    is_image, thumbnail = item.kind == "image", None
-    if image := item if is_image else next(iter(others), None):
-        # The digest makes it another URL when the file changes, so a browser may keep it.
-        given = {"v": image.digest[:12], "collection": collection}
-        where = {name: value for name, value in given.items() if value}
-        thumbnail = f"api/items/{image.id}/thumbnail?{urlencode(where)}"
-    return schemas.Item.model_construct(
-        id=item.id,
-        path=str(item.file) if is_image else None,
-        text=None if is_image else item.text,
-        fields=item.fields,
-        labels=sorted(item.labels),
-        captions=list(dict.fromkeys(other.text for other in others)) if is_image else [],
-        taken=item.facts.taken or None,
-        thumbnail=thumbnail,
-        waiting=item.is_waiting,
-    )
+def _counts(counted: Sequence[tuple[str, int]]) -> list[schemas.Count]:
+    return [schemas.Count(value=value, count=count) for value, count in counted]

@@ -1,6 +1,5 @@
-"""Thumbnails on disk, and uploaded pictures in memory."""
+"""Pictures for the browser, and uploaded ones in memory."""
 
-import io
 import threading
 from collections import OrderedDict
 from contextlib import suppress
@@ -9,52 +8,41 @@ from typing import Literal
 
 from fastapi import HTTPException
 
-from hxman import environment
-from hxman.data.images import ImageFile
-from hxman.files import replace_file
+from hxman.collection.catalogue import THUMBNAIL
+from hxman.collection.view import View
+from hxman.data.copies import THUMBNAIL_SIDE, as_jpeg
+from hxman.data.images import ImageFile, UnreadableImageError
+from hxman.data.scenes import frame_at
+from hxman.items import Item
 from hxman.web import limits
 
 Size = Literal["small", "large"]
 
-_SIDES = {"small": 480, "large": 2000}
-_THUMBNAIL_BYTES, _UPLOADED_BYTES = 1_000_000_000, 100_000_000
+_SIDES = {"small": THUMBNAIL_SIDE, "large": 2000}
+_UPLOADED_BYTES = 100_000_000
 
 
-def as_jpeg(file: ImageFile, size: Size) -> bytes:
-    """Always made anew, so that a browser gets a picture and nothing else that a file may hold."""
-    side, out = _SIDES[size], io.BytesIO()
-    picture = file.decode(side // 3)
-    picture.thumbnail((side, side))
-    picture.info.clear()
-    picture.save(out, "JPEG", quality=85)
-    return out.getvalue()
+def picture_of(view: View, item: Item, size: Size, second: float | None) -> bytes:
+    """A small one is the collection's own, unless it is to show a video at some second."""
+    if item.modality == "text":
+        raise HTTPException(404, f"Item {item.id} is a {item.kind}, and has no thumbnail.")
+    kept = view.store.pictures([THUMBNAIL + item.digest]) if size == "small" else {}
+    for thumbnail in kept.values():
+        with suppress(UnreadableImageError):
+            return _made(view, item, size, second) if second else thumbnail
+        return thumbnail
+    return _made(view, item, size, second)
 
 
-class Thumbnails:
-    """Kept by content. Large ones are not kept: each is looked at once."""
+def _made(view: View, item: Item, size: Size, second: float | None) -> bytes:
+    if item.kind == "image":
+        return reduced(view.picture(item), size)
+    first = item.parts[0].start if item.parts else 0
+    return as_jpeg(frame_at(item.file or Path(), _SIDES[size], second or first or 0), _SIDES[size])
 
-    def __init__(self) -> None:
-        self._folder = environment.cache_folder() / "thumbnails-v1"
 
-    def of(self, path: Path, digest: str, size: Size) -> bytes:
-        kept = self._folder / digest[:2] / f"{digest}.jpg"
-        if size == "small" and digest:
-            with suppress(OSError):
-                return kept.read_bytes()
-        file = ImageFile.read(path)
-        made = as_jpeg(file, size)
-        if size == "small" and file.digest == digest:
-            with suppress(OSError):  # A full disk only makes the page slower.
-                replace_file(kept, made)
-        return made
-
-    def drop_oldest(self) -> None:
-        with suppress(OSError):
-            files = [(file.stat(), file) for file in self._folder.glob("*/*.jpg")]
-            room = _THUMBNAIL_BYTES
-            for status, file in sorted(files, key=lambda found: -found[0].st_mtime):
-                if (room := room - status.st_size) < 0:
-                    file.unlink()
+def reduced(file: ImageFile, size: Size) -> bytes:
+    return as_jpeg(file.decode(_SIDES[size] // 3), _SIDES[size])
 
 
 def checked_upload(content: bytes) -> ImageFile:

@@ -1,30 +1,36 @@
 """What the API takes and gives. The docstrings are its reference."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from hxman.web import limits
 
 Text = Annotated[str, Field(max_length=limits.QUERY_LENGTH)]
 Texts = Annotated[list[Text], Field(max_length=limits.PARTS)]
 Id = Annotated[int, Field(ge=0, lt=2**63)]
-Kind = Literal["images", "texts"]
+Kind = Literal["images", "videos", "recordings", "texts"]
 
 
 class Schema(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
 
 
-class Selection(Schema):
+class Filters(Schema):
     collection: Text | None = None
     """Its name; by default the first."""
-    k: int = Field(default=10, ge=1, le=limits.K)
-    """How many results."""
-    offset: int = Field(default=0, ge=0, le=limits.OFFSET)
-    """How many to pass over first."""
     find: Kind | None = None
-    """By default texts for one image, and else images."""
+    """By default texts for one image, and else all that is no text."""
     folder: Text | None = None
     """An absolute path, or the name of a folder at any depth. It may hold * and ?."""
     since: Text | None = None
@@ -37,6 +43,29 @@ class Selection(Schema):
     """NAME=VALUE, for a column of a pairs file."""
     where: Texts = Field(default_factory=list)
     """A test of a column, such as price<30, colour=grey|white or size!=XL."""
+    place: Texts = Field(default_factory=list)
+    """A town, a region or a country."""
+    keyword: Texts = Field(default_factory=list)
+    """A keyword, a person or a label."""
+
+
+class Selection(Filters):
+    k: int = Field(default=10, ge=1, le=limits.K)
+    """How many results."""
+    offset: int = Field(default=0, ge=0, le=limits.OFFSET)
+    """How many to pass over first."""
+
+
+class Stretch(Filters):
+    k: int = Field(default=100, ge=1, le=limits.K)
+    offset: int = Field(default=0, ge=0, lt=2**31)
+
+
+class FacetQuery(Filters):
+    q: Text = ""
+    """Only names that hold this."""
+    k: int = Field(default=10, ge=1, le=limits.K)
+    """How many of each."""
 
 
 class Options(Selection):
@@ -89,12 +118,40 @@ class Query(Options):
     parts: Parts
 
 
+class Refusal(Schema):
+    detail: str
+    """The reason, in one sentence."""
+
+
+def first_fault(errors: Sequence[Any], skipped: int = 0) -> str:
+    """In one sentence. So many names of where it lies are left out."""
+    place = errors[0]["loc"]
+    where = ".".join(map(str, place[skipped:])).lstrip("0123456789") or "".join(map(str, place[:1]))
+    return f"{where}: {errors[0]['msg']}.".removeprefix(": ")
+
+
+def _or_its_fault(given: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+    try:
+        return validate(given)
+    except ValidationError as error:
+        if not info.data.get("partial"):
+            raise
+        return Refusal(detail=first_fault(error.errors()))
+
+
 class Batch(Schema):
-    queries: list[Query] = Field(min_length=1, max_length=limits.BATCH)
+    partial: bool = False
+    """A query that fails gives a refusal in the place of its page, and the others go on."""
+    queries: list[Annotated[Query, WrapValidator(_or_its_fault)]] = Field(
+        min_length=1, max_length=limits.BATCH
+    )
 
     @model_validator(mode="after")
     def _is_bounded(self) -> Self:
-        if sum(query.offset + query.k for query in self.queries) > limits.BATCH_HITS:
+        if (
+            sum(query.offset + query.k for query in self.queries if isinstance(query, Query))
+            > limits.BATCH_HITS
+        ):
             raise ValueError(f"k and offset may add up to {limits.BATCH_HITS:,} at most")
         return self
 
@@ -108,7 +165,7 @@ class Question(Schema):
 
 
 class Hit(Schema):
-    """An image has a `path`, and a text has a `text`."""
+    """A file has a `path`, and a text has a `text`."""
 
     id: int
     path: str | None = None
@@ -119,6 +176,11 @@ class Hit(Schema):
     """The Hamming distance; lower is better."""
     fields: dict[str, Any]
     kind: str
+    key: str | None = None
+    start: float | None = None
+    """Seconds to the best moment of a video or a recording."""
+    offline: bool = False
+    """Its drive is away."""
     image: str | None = None
     """The image that a caption describes."""
     matched: dict[str, list[str]] = Field(default_factory=dict)
@@ -129,6 +191,8 @@ class Hit(Schema):
 
 class Item(Schema):
     id: int
+    kind: str
+    key: str | None
     path: str | None
     text: str | None
     fields: dict[str, Any]
@@ -136,6 +200,13 @@ class Item(Schema):
     captions: list[str]
     taken: str | None
     """When the camera took it, in ISO 8601."""
+    places: list[str]
+    keywords: list[str]
+    camera: str | None
+    seconds: float | None
+    """How long it plays."""
+    offline: bool
+    """Its drive is away."""
     thumbnail: str | None
     """A URL, relative to the page: of the image, or of the image that a caption describes."""
     waiting: bool
@@ -143,6 +214,7 @@ class Item(Schema):
 
 
 class Result(Item):
+    start: float | None
     score: float
     distance: int
     matched: dict[str, list[str]]
@@ -166,21 +238,113 @@ class Upload(Schema):
     id: str
 
 
+class Count(Schema):
+    value: str
+    count: int
+
+
+class Facets(Schema):
+    kinds: dict[str, int]
+    """How many of each kind pass the filters."""
+    folders: list[Count]
+    places: list[Count]
+    keywords: list[Count]
+    unmet: list[str]
+    """The filters that no item passes."""
+
+
+class Record(Schema):
+    """What is left out stays as it is."""
+
+    key: str | None = None
+    """Your own name for the item. In a batch it is required."""
+    image: str | None = None
+    """The picture in base64; or in a multipart batch, the name of the part that holds it."""
+    text: str | None = None
+    """Its words; or with no image, the text that it is."""
+    fields: dict[str, Any] | None = None
+    """These join those that it has. Null takes one away."""
+    labels: list[str] | None = None
+
+
+class Stored(Record):
+    id: int
+    kind: str
+
+
+class Records(Schema):
+    items: list[Any] = Field(min_length=1, max_length=limits.WRITES)
+    """Each is a Record."""
+
+
+class KeyList(Schema):
+    keys: list[Any] = Field(min_length=1, max_length=limits.WRITES)
+
+
+class Outcome(Schema):
+    key: str | None
+    status: Literal["added", "updated", "unchanged", "deleted", "absent", "failed"]
+    reason: str | None = None
+
+
+class NewFolder(Schema):
+    path: Text
+    """On the server's machine."""
+    extras: Texts = Field(default_factory=list)
+    """As for --with."""
+    collection: Text | None = None
+
+
+class SignIn(Schema):
+    token: Text
+
+
+class Session(Schema):
+    writes: bool
+    adds_folders: bool
+    downloads: bool
+    """Whether originals are served."""
+    extras: list[str]
+    """What --with could name here."""
+
+
+class Step(Schema):
+    what: str
+    done: int
+    total: int
+    seconds_left: float | None
+
+
+class Activity(Schema):
+    """What this server is doing to a collection."""
+
+    adding: list[str]
+    step: Step | None
+    failure: str | None
+    """Why the last folder could not be added."""
+
+
 class Outline(Schema):
     name: str
-    images: int
-    texts: int
-    bits: int
-    model: str
-    trained: bool
-    waiting: int
-    """How many more images are known by their words, and are yet to be encoded."""
-    seconds_left: int | None
+    images: int = 0
+    texts: int = 0
+    videos: int = 0
+    recordings: int = 0
+    bits: int = 0
+    model: str = ""
+    trained: bool = False
+    waiting: int = 0
+    """How many more files are known by their words, and are yet to be encoded."""
+    seconds_left: int | None = None
     """For those, while a run is at work on them."""
 
 
 class Summary(Outline):
-    skipped_count: int
+    exists: bool = True
+    skipped_count: int = 0
+    command: str
+    """What indexes into it."""
+    activity: Activity
 
 
 class Info(Outline):
@@ -189,6 +353,11 @@ class Info(Outline):
     backbone: str
     fast: bool
     sources: list[str]
+    offline: list[str]
+    """The sources whose drive is away."""
+    with_: list[str] = Field(alias="with")
+    missing_parts: list[str]
+    unfinished_copy_of: str | None
     excluded: dict[str, list[str]]
     skipped: dict[str, str]
     """Why each file could not be indexed."""

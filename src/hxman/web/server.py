@@ -1,18 +1,21 @@
 """Listening on an address."""
 
 import os
+import shutil
+import signal
 import socket
 import threading
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 import uvicorn
 from threadpoolctl import threadpool_limits
 
+from hxman import environment
 from hxman.errors import HxmanError, whole_number
 from hxman.web import limits, schemas
+from hxman.web.access import is_loopback
 from hxman.web.app import create_app
-from hxman.web.guards import is_loopback
 from hxman.web.library import Library
 
 
@@ -23,6 +26,10 @@ def serve(
     allow_hosts: Iterable[str] = (),
     token: str | None = None,
     announce: Callable[[str], object] | None = None,
+    writable: bool = False,
+    write_token: str | None = None,
+    originals: bool | None = None,
+    watch: bool = False,
 ) -> None:
     """Serve the page and the API until interrupted. `announce` gets the page's address."""
     if not (token or is_loopback(host)):
@@ -30,26 +37,55 @@ def serve(
             f"Others can reach {host or 'every address'}, so it needs a token; "
             "set HXMAN_TOKEN to a long secret."
         )
-    if token and not (token.isascii() and token.isprintable() and " " not in token):
-        raise HxmanError("The token must fit in an HTTP header; use ASCII, without spaces.")
+    if writable and not write_token:
+        raise HxmanError(
+            "Writes need a token of their own; set HXMAN_WRITE_TOKEN to a long secret."
+        )
     library = Library(collections or [None])
+    app = create_app(
+        library, allow_hosts, token, host, write_token if writable else None, originals
+    )
     for name in library.names:
         library.summary(name)
-    app = create_app(library, allow_hosts, token, host)
-    with _listen(host, whole_number("The port", port, 0, 65_535)) as listener:
-        threading.Thread(target=_warm_up, args=[library], daemon=True).start()
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        server_header=False,
+        lifespan="off",
+        timeout_graceful_shutdown=limits.STOPPING_SECONDS,
+    )
+    server = uvicorn.Server(config)
+    with (
+        _listen(host, whole_number("The port", port, 0, 65_535)) as listener,
+        _in_the_background(library, server, watch),
+        suppress(KeyboardInterrupt),
+        # Requests share the cores already, and idle BLAS threads would spin on them.
+        threadpool_limits(1, "blas"),
+    ):
         if announce:
             announce(_address(host, listener.getsockname()[1]) + ("?token=TOKEN" if token else ""))
-        config = uvicorn.Config(
-            app,
-            log_level="warning",
-            server_header=False,
-            lifespan="off",
-            timeout_graceful_shutdown=limits.STOPPING_SECONDS,
-        )
-        # Requests share the cores already, and idle BLAS threads would spin on them.
-        with suppress(KeyboardInterrupt), threadpool_limits(1, "blas"):
-            uvicorn.Server(config).run([listener])
+        server.run([listener])
+
+
+@contextmanager
+def _in_the_background(library: Library, server: uvicorn.Server, watch: bool) -> Iterator[None]:
+    """Work beside the server. SIGTERM ends both in order, and then `serve` returns."""
+    is_main, library.is_warm = threading.current_thread() is threading.main_thread(), False
+    earlier = is_main and signal.signal(
+        signal.SIGTERM, lambda *_: setattr(server, "should_exit", True)
+    )
+    (warming := threading.Thread(target=_warm_up, args=[library, server], daemon=True)).start()
+    for name in library.names if watch else ():
+        library[name].keeper.watch()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        for name in library.names:
+            library[name].keeper.stop(limits.STOPPING_SECONDS)
+        warming.join(limits.STOPPING_SECONDS)
+        if is_main:
+            signal.signal(signal.SIGTERM, earlier or signal.SIG_DFL)
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -71,9 +107,12 @@ def _address(host: str, port: int) -> str:
     return f"http://{name}:{port}/"
 
 
-def _warm_up(library: Library) -> None:
+def _warm_up(library: Library, server: uvicorn.Server) -> None:
     """Load the text encoder and the kernels while the browser opens."""
     for name in library.names * 10:  # A process's first searches do without the kernels.
         with suppress(HxmanError):
-            library.page(schemas.Query(collection=name, parts=[schemas.Part(text="photo")]))
-    library.thumbnails.drop_oldest()
+            if not server.should_exit:
+                library.page(schemas.Query(collection=name, parts=[schemas.Part(text="photo")]))
+    library.is_warm = True
+    # Earlier releases kept thumbnails there, also those of removed items.
+    shutil.rmtree(environment.cache_folder() / "thumbnails-v1", ignore_errors=True)

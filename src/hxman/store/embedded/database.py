@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from hxman.errors import StoreError
 from hxman.journals import choose_journal
 
 FILE_NAME = "catalogue.sqlite"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 CHUNK_BITS = 14
 """Long lists of slots are cut into chunks, so that a change rewrites little."""
 
@@ -39,7 +40,19 @@ CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE counters (revision INT, next_number INT);
 INSERT INTO counters VALUES (0, 1)
 """
+SINCE_FORMAT_4 = """
+CREATE TABLE pictures (name TEXT PRIMARY KEY, content BLOB);
+-- What the latest transactions changed, so that a reader need drop no more than that.
+CREATE TABLE journal (number INTEGER PRIMARY KEY, earlier INT, changed TEXT)
+"""
+EVERYTHING_CHANGED = "\t"
+_PATIENCE = 60
+_JOURNAL_LENGTH, _MOST_CHANGES_NAMED = 1000, 1000
 _OWN_TABLES = {"generations", "entries", "retired"}, {"records", "postings", "placements"}
+
+
+def is_busy(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
 
 
 def checksum(blob: bytes, *key: object) -> int:
@@ -57,13 +70,15 @@ class Database:
         self.folder = folder
         self._connection = sqlite3.connect(
             uri or folder / FILE_NAME,
-            timeout=60,
+            timeout=_PATIENCE,
             isolation_level=None,
             check_same_thread=False,
             uri=bool(uri),
         )
         self.run_many = self._connection.executemany
         self.close = self._connection.close
+        self.changed: set[str] | None = None
+        """Within a transaction: the terms whose lists it has changed, and the placements."""
 
     def run(self, statement: str, *parameters: object) -> sqlite3.Cursor:
         return self._connection.execute(statement, parameters)
@@ -84,17 +99,74 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        """One within another is a part of it."""
+        if self.changed is not None:
+            yield
+            return
         self.run("PRAGMA cache_size = -100000")  # In kB. A batch touches pages all over the index.
-        self.run("BEGIN IMMEDIATE")
+        self._begin_writing()
+        self.changed, before = set(), self._connection.total_changes
+        try:
+            with self._connection:
+                yield
+                if self.changed or self._connection.total_changes > before:
+                    self._draw_revision(self.changed)
+        finally:
+            self.changed = None
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """One state, for several statements."""
+        if self._connection.in_transaction:
+            yield
+            return
+        self.run("BEGIN")
         with self._connection:
             yield
-            self.run("UPDATE counters SET revision = random()")
+
+    def note_changed(self, names: Iterable[str]) -> None:
+        if self.changed is not None:
+            self.changed.update(names)
+
+    def changed_since(self, revision: int) -> set[str] | None:
+        """None, if that is not known."""
+        first = "SELECT number FROM journal WHERE earlier = ?"
+        query = f"SELECT changed FROM journal WHERE number >= ({first})"
+        each = [json.loads(changed) for (changed,) in self.run(query, revision)]
+        changed = set[str]().union(*each)
+        return None if not each or EVERYTHING_CHANGED in changed else changed
+
+    def _begin_writing(self) -> None:
+        """SQLite's own pauses grow to a tenth of a second, and miss a run's short gaps."""
+        deadline = time.monotonic() + _PATIENCE
+        self.run("PRAGMA busy_timeout = 0")
+        try:
+            while True:
+                try:
+                    self.run("BEGIN IMMEDIATE")
+                    return
+                except sqlite3.OperationalError as error:
+                    if not is_busy(error) or time.monotonic() > deadline:
+                        raise
+                time.sleep(0.002)
+        finally:
+            self.run(f"PRAGMA busy_timeout = {1000 * _PATIENCE}")
+
+    def _draw_revision(self, changed: set[str]) -> None:
+        named = json.dumps(
+            [*changed] if len(changed) <= _MOST_CHANGES_NAMED else [EVERYTHING_CHANGED]
+        )
+        last = self.run(
+            "INSERT INTO journal SELECT NULL, revision, ? FROM counters", named
+        ).lastrowid
+        self.run("DELETE FROM journal WHERE number <= ? - ?", last, _JOURNAL_LENGTH)
+        self.run("UPDATE counters SET revision = random()")
 
     def choose_journal(self) -> None:
         choose_journal(self._connection, self.folder)
 
     def create_tables(self) -> None:
-        self.run_script(f"{_TABLES}; PRAGMA user_version = {FORMAT_VERSION}")
+        self.run_script(_TABLES)
 
     def version(self) -> int:
         """0 where nothing was stored yet."""

@@ -8,7 +8,7 @@ import json
 import re
 import struct
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,8 @@ from hxman.store.embedded.database import CHUNK_BITS, Database, checked, checksu
 from hxman.terms.conditions import AFTER_ALL, Between, Has, Like
 
 OF_EVERY_RECORD = ""
+_MOST_IN_A_RANGE, _WORTH_HOLDING = 5000, 16
+_MOST_HELD, _MOST_BYTES_HELD = 50_000, 200_000_000
 
 
 class Reindexing(NamedTuple):
@@ -27,18 +29,57 @@ class Reindexing(NamedTuple):
     terms: Collection[str]
 
 
-def slots_with(db: Database, condition: Has | Between | Like) -> Ints:
-    """In no order, and perhaps some twice."""
-    in_range = "SELECT slots FROM postings WHERE term >= ? AND term < ?"
-    match condition:
-        case Has(terms):
-            found = db.each(terms, "slots", "postings", "term")
-        case Between(low, high):
-            found = db.run(in_range, low, high)
-        case Like(pattern):
-            start, glob = re.split(r"[*?]", pattern)[0], pattern.replace("[", "[[]")
-            found = db.run(f"{in_range} AND term GLOB ?", start, start + AFTER_ALL, glob)
-    return np.frombuffer(b"".join([row[0] for row in found]), "<u4").astype(np.intp)
+class Lists:
+    """The lists of one revision that have been read, whole. Safe to share between threads."""
+
+    def __init__(self, held: dict[str, bytes] | None = None) -> None:
+        self._held = held or {}
+
+    def without(self, terms: Collection[str]) -> "Lists":
+        held = self._held.copy()
+        for term in terms:
+            held.pop(term, None)
+        is_full = len(held) > _MOST_HELD or sum(map(len, held.values())) > _MOST_BYTES_HELD
+        return Lists({} if is_full else held)
+
+    def slots(self, db: Database, condition: Has | Between | Like) -> Ints:
+        """In no order, and perhaps some twice."""
+        if isinstance(condition, Has):
+            return _unpacked(self.of(db, condition.terms).values())
+        if len(terms := terms_in(db, condition, _MOST_IN_A_RANGE + 1)) <= _MOST_IN_A_RANGE:
+            return _unpacked(self.of(db, terms).values())
+        where, bounds = _where(condition)
+        return _unpacked(row[0] for row in db.run(f"SELECT slots FROM postings {where}", *bounds))
+
+    def of(self, db: Database, terms: Collection[str]) -> dict[str, bytes]:
+        found = {term: self._held.get(term) for term in terms}
+        chunks: dict[str, list[bytes]] = {term: [] for term, own in found.items() if own is None}
+        for term, slots in db.each(chunks, "term, slots", "postings", "term") if chunks else ():
+            chunks[term].append(slots)
+        read = {term: b"".join(own) for term, own in chunks.items()}
+        if len(self._held) > _MOST_HELD:
+            self._held = {}
+        self._held.update((term, own) for term, own in read.items() if len(own) >= _WORTH_HOLDING)
+        return {term: own or read[term] for term, own in found.items()}
+
+
+def terms_in(db: Database, condition: Between | Like, most: int = -1) -> list[str]:
+    where, bounds = _where(condition)
+    return [
+        t for (t,) in db.run(f"SELECT DISTINCT term FROM postings {where} LIMIT ?", *bounds, most)
+    ]
+
+
+def _where(condition: Between | Like) -> tuple[str, tuple[str, ...]]:
+    in_range = "WHERE term >= ? AND term < ?"
+    if isinstance(condition, Between):
+        return in_range, (condition.low, condition.high)
+    start, glob = re.split(r"[*?]", condition.pattern)[0], condition.pattern.replace("[", "[[]")
+    return f"{in_range} AND term GLOB ?", (start, start + AFTER_ALL, glob)
+
+
+def _unpacked(lists: Iterable[bytes]) -> Ints:
+    return np.frombuffer(b"".join(lists), "<u4").astype(np.intp)
 
 
 def count_with(db: Database, term: str) -> int:
@@ -50,7 +91,7 @@ def reindex(db: Database, changes: Sequence[Reindexing]) -> list[bytes]:
     ids, new = _list_ids(db, changes)
     gained, lost, kept = defaultdict(list), defaultdict(list), []
     for slot, postings, terms in changes:
-        before = set(np.frombuffer(postings, "<u4").tolist())
+        before = set(struct.unpack(f"<{len(postings) // 4}I", postings))
         after = set(map(ids[slot >> CHUNK_BITS].__getitem__, terms))
         for list_id in after - before:
             gained[list_id].append(slot)
@@ -59,17 +100,20 @@ def reindex(db: Database, changes: Sequence[Reindexing]) -> list[bytes]:
         kept.append(_packed(after))
     rows = [(key, *where, *checked(_packed(gained.pop(key)), *where)) for key, where in new.items()]
     db.run_many("INSERT INTO postings VALUES (?, ?, ?, ?, ?)", rows)
-    changed = db.each({*gained, *lost}, "found.id, term, chunk, slots, crc", "postings", "id")
-    for key, *where, slots, crc in changed.fetchall():
-        fault = crc ^ checksum(slots, *where)  # Carried on, for `check` to find.
-        if key in lost:
-            held = np.frombuffer(slots, "<u4")
-            slots = held[~np.isin(held, lost[key])].tobytes()
-        if slots := slots + _packed(gained[key]):
-            crc = checksum(slots, *where) ^ fault
-            db.run("UPDATE postings SET slots = ?, crc = ? WHERE id = ?", slots, crc, key)
+    changed = db.each(
+        sorted({*gained, *lost}), "found.id, term, chunk, slots, crc", "postings", "id"
+    )
+    updated, emptied, terms = [], [], [term for term, _ in new.values()]
+    for key, term, chunk, slots, crc in changed.fetchall():
+        fault = crc ^ checksum(slots, term, chunk)  # Carried on, for `check` to find.
+        terms.append(term)
+        if slots := _without(slots, lost[key]) + _packed(gained[key]):
+            updated.append((slots, checksum(slots, term, chunk) ^ fault, key))
         else:
-            db.run("DELETE FROM postings WHERE id = ?", key)
+            emptied.append((key,))
+    db.run_many("UPDATE postings SET slots = ?, crc = ? WHERE id = ?", updated)
+    db.run_many("DELETE FROM postings WHERE id = ?", emptied)
+    db.note_changed(terms)
     return kept
 
 
@@ -91,6 +135,15 @@ def _list_ids(
             own[term] = first_free + len(new)
             new[own[term]] = term, chunk
     return ids, new
+
+
+def _without(slots: bytes, lost: list[int]) -> bytes:
+    if not lost:
+        return slots
+    if not lost[1:] and (at := slots.find(_packed(lost))) % 4 == 0:
+        return slots[:at] + slots[at + 4 :]
+    held = np.frombuffer(slots, "<u4")
+    return bytes(held[~np.isin(held, lost)].tobytes())
 
 
 def _packed(numbers: Collection[int]) -> bytes:

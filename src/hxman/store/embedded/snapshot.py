@@ -1,6 +1,7 @@
 """Reading: one state of the catalogue, with the files that belong to it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
 from functools import reduce
 from itertools import islice
 
@@ -12,7 +13,7 @@ from hxman.index.search import Searchable
 from hxman.records import Record
 from hxman.store.embedded.database import Database
 from hxman.store.embedded.loaded import Loaded
-from hxman.store.embedded.postings import OF_EVERY_RECORD, count_with, slots_with
+from hxman.store.embedded.postings import OF_EVERY_RECORD, count_with, terms_in
 from hxman.store.protocol import Rows, Shelf, Space
 from hxman.terms.conditions import (
     AFTER_ALL,
@@ -23,6 +24,7 @@ from hxman.terms.conditions import (
     Has,
     InSpace,
     Not,
+    beginning,
     has,
 )
 
@@ -39,7 +41,8 @@ class EmbeddedSnapshot:
 
     @property
     def spaces(self) -> Mapping[str, Space]:
-        return {role: files.space for role, files in self._loaded.by_role.items()}
+        with self._steady():
+            return {role: files.space for role, files in self._loaded.by_role.items()}
 
     def model(self, space: Space) -> bytes:
         return bytes(self._db.value("SELECT content FROM model_files WHERE space = ?", space.name))
@@ -49,29 +52,42 @@ class EmbeddedSnapshot:
         return dict(self._db.run(query, prefix, prefix + AFTER_ALL))
 
     def count(self, conditions: Sequence[Condition]) -> list[int]:
-        return [
-            count_with(self._db, *one.terms)
-            if isinstance(one, Has) and len(one.terms) == 1
-            else int(np.count_nonzero(self._mask(one)))
-            for one in conditions
-        ]
+        with self._steady():
+            return [
+                count_with(self._db, *one.terms)
+                if isinstance(one, Has) and len(one.terms) == 1
+                else int(np.count_nonzero(self._mask(one)))
+                for one in conditions
+            ]
+
+    def tally(self, prefix: str, only: Condition) -> dict[str, int]:
+        with self._steady():
+            mask = self._mask(only)
+            lists = self._loaded.lists.of(self._db, terms_in(self._db, beginning(prefix)))
+        counts = {t: np.count_nonzero(mask[np.frombuffer(own, "<u4")]) for t, own in lists.items()}
+        return {term: int(count) for term, count in counts.items() if count}
+
+    def pictures(self, names: Sequence[str]) -> dict[str, bytes]:
+        return dict(self._db.each(names, "name, content", "pictures", "name"))
 
     def ids(self, only: Condition, most: int | None = None, *, newest: bool = False) -> list[int]:
-        mask = self._mask(only)
-        if len(slots := np.flatnonzero(mask)) <= _FEW_TO_SORT:
-            found = self._db.each(slots.tolist(), "sequence, found.id", "records", "slot")
-            return [item for _, item in sorted(found, reverse=newest)[:most]]
-        in_order = f"SELECT slot, id FROM records ORDER BY sequence {'DESC' * newest}"
-        return list(islice((item for slot, item in self._db.run(in_order) if mask[slot]), most))
+        with self._steady():
+            if len(slots := np.flatnonzero(mask := self._mask(only))) <= _FEW_TO_SORT:
+                found = self._db.each(slots.tolist(), "sequence, found.id", "records", "slot")
+                return [item for _, item in sorted(found, reverse=newest)[:most]]
+            query = f"SELECT slot, id FROM records ORDER BY sequence {'DESC' * newest}"
+            with closing(self._db.run(query)) as in_order:
+                return list(islice((item for slot, item in in_order if mask[slot]), most))
 
     def records(self, ids: Sequence[int]) -> list[Record]:
         found = self._db.each(ids, "found.id, sequence, CAST(body AS BLOB)", "records", "id")
         return [Record(item, order, body.decode("latin-1")) for item, order, body in found]
 
     def rows(self, shelf: Shelf, ids: Sequence[int]) -> dict[int, Rows]:
-        slot_of = dict(self._db.each(ids, "found.id, slot", "records", "id"))
-        slots, rows = self._loaded.placements(self._db, shelf)
-        asked = np.array(list(slot_of.values()), np.intp)
+        with self._steady():
+            slot_of = dict(self._db.each(ids, "found.id, slot", "records", "id"))
+            slots, rows, *_ = self._loaded.places(self._db, shelf)
+        asked = np.array(list(slot_of.values()), slots.dtype)
         starts, sizes = np.searchsorted(slots, asked), np.searchsorted(slots, asked, "right")
         sizes -= starts
         ends = np.cumsum(sizes)
@@ -88,8 +104,9 @@ class EmbeddedSnapshot:
     def nearest(
         self, shelf: Shelf, query: Coded, k: int, mode: Mode, only: Condition, *, exact: bool
     ) -> list[int]:
-        loaded, owners = self._loaded, self._loaded.owners(self._db, shelf)
-        allowed = np.append(self._mask(only), False).take(owners)
+        loaded, mask = self._loaded, self._mask(only)
+        *_, owners, are_the_slots = loaded.places(self._db, shelf)
+        allowed = mask[: len(owners)] if are_the_slots else np.append(mask, False).take(owners)
         if not allowed.any():
             return []
         codes, vectors = (mapped.rows for mapped in loaded.maps[shelf])
@@ -99,6 +116,10 @@ class EmbeddedSnapshot:
             if len(slots := list(dict.fromkeys(owners[best].tolist()))) >= k or len(best) < parts:
                 return [row[0] for row in self._db.each(slots[:k], "found.id", "records", "slot")]
             parts *= 4
+
+    def _steady(self) -> AbstractContextManager[None]:
+        """While it holds, `_loaded` agrees with the catalogue. For a reader it always does."""
+        return nullcontext()
 
     @property
     def _loaded(self) -> Loaded:
@@ -129,15 +150,15 @@ class EmbeddedSnapshot:
                 return self._covered(weights) >= least
             case InSpace(name):
                 for shelf in [shelf for shelf in self._loaded.maps if shelf[0].name == name]:
-                    mask[self._loaded.placements(self._db, shelf)[0]] = True
+                    mask[self._loaded.places(self._db, shelf).slots] = True
             case _:
-                mask[slots_with(self._db, condition)] = True
+                mask[self._loaded.lists.slots(self._db, condition)] = True
         return mask
 
     def _covered(self, weights: tuple[tuple[str, float], ...]) -> Floats:
         if self._coverage[0] != weights:
             sums = np.zeros(self._loaded.slots, np.float32)
             for term, weight in weights:
-                np.add.at(sums, slots_with(self._db, has(term)), np.float32(weight))
+                np.add.at(sums, self._loaded.lists.slots(self._db, has(term)), np.float32(weight))
             self._coverage = weights, sums
         return self._coverage[1]

@@ -75,6 +75,12 @@ class SpaceFiles:
                 key = self.vectors_name, modality, chunk
                 columns = *key, *checked(new.tobytes(), *key)
                 db.run("REPLACE INTO placements VALUES (?, ?, ?, ?, ?)", *columns)
+                db.note_changed([placements_name(modality)])
+
+
+def placements_name(modality: Modality) -> str:
+    """In the journal. No term begins with a tab."""
+    return f"\t{modality}"
 
 
 def spaces_in(db: Database) -> dict[str, SpaceFiles]:

@@ -1,25 +1,30 @@
 """Opening the folder, for any number of readers and one writer."""
 
+import os
 import shutil
 import sqlite3
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from hxman.errors import StoreError
+from hxman.errors import AbsentError, BusyError, StoreError
 from hxman.items import Share
 from hxman.progress import log
 from hxman.store.embedded import upkeep
-from hxman.store.embedded.database import FILE_NAME, FORMAT_VERSION, Database
+from hxman.store.embedded.database import FILE_NAME, FORMAT_VERSION, Database, is_busy
 from hxman.store.embedded.loaded import Loaded
 from hxman.store.embedded.snapshot import EmbeddedSnapshot
-from hxman.store.embedded.spaces import SpaceFiles, spaces_in
+from hxman.store.embedded.spaces import SpaceFiles, keep_only, spaces_in
 from hxman.store.embedded.upgrade import bring_up_to_date
 from hxman.store.embedded.writer import EmbeddedWriter
 from hxman.store.protocol import MAIN, Snapshot, Writer
+
+_LOCK = "writer.lock"
+_ROWS_WORTH_A_RUN = 1000
 
 
 class EmbeddedStore:
@@ -27,6 +32,8 @@ class EmbeddedStore:
         self._folder, self.location, self.name = folder, str(folder), folder.name
         self._loaded: Loaded | None = None
         self._copy: tuple[object, tempfile.TemporaryDirectory[str]] | None = None
+        self._turns = threading.Lock()
+        self._open: tuple[object, Database] | None = None
 
     @contextmanager
     def read(self) -> Iterator[Snapshot]:
@@ -39,7 +46,7 @@ class EmbeddedStore:
                         bring_up_to_date(db)
                         upkeep.reclaim(db)
             except (sqlite3.OperationalError, OSError) as error:
-                if _is_busy(error):
+                if is_busy(error):
                     raise
                 opened.close()
                 db = opened.enter_context(closing(self._without_writing()))
@@ -48,7 +55,9 @@ class EmbeddedStore:
             yield EmbeddedSnapshot(db, self._begin_reading(db))
 
     @contextmanager
-    def write(self, *, to_check: bool = False, share: Share | None = None) -> Iterator[Writer]:
+    def write(
+        self, *, to_check: bool = False, share: Share | None = None, wait: bool = True
+    ) -> Iterator[Writer]:
         if to_check:
             self._check_exists()
         if self._folder.is_file():
@@ -58,18 +67,53 @@ class EmbeddedStore:
             # On a network drive it may not open before it has its journal.
             with closing(Database(self._folder)) as db, suppress(sqlite3.OperationalError):
                 db.version()  # Another program's folder gets no lock file.
-            with self._lock(), closing(Database(self._folder)) as db:
+            with self._lock(wait), closing(Database(self._folder)) as db:
                 db.choose_journal()
                 bring_up_to_date(db)
                 writer = EmbeddedWriter(db)
                 if to_check:
                     writer.mended = upkeep.check(db)
-                try:
-                    _check_lengths(spaces_in(db))  # Never append to damaged files.
-                except FileNotFoundError as error:
-                    raise _lacks_a_file(error) from error
+                _check_files(db)
                 yield writer
                 upkeep.reclaim(db)
+
+    @contextmanager
+    def turn(self) -> Iterator[Writer]:
+        self._check_exists()
+        with self._turns, self._explained():
+            db = self._for_turns()
+            with db.transaction():
+                if MAIN not in spaces_in(db):
+                    raise self._absent()
+                _check_files(db)
+                yield EmbeddedWriter(db)
+
+    def is_untidy(self) -> bool:
+        with self._turns, self._explained():
+            return bool(upkeep.wasteful(self._for_turns(), _ROWS_WORTH_A_RUN))
+
+    def drop(self) -> None:
+        self._check_exists()
+        with closing(Database(self._folder)) as db, suppress(sqlite3.DatabaseError):
+            db.version()  # Another program's catalogue is refused.
+        with self._lock(), self._turns:
+            self._open = self._loaded = None
+            keep_only(self._folder, [])
+            for file in sorted(self._folder.glob(f"{FILE_NAME}*"), reverse=True):
+                file.unlink(missing_ok=True)
+        with suppress(OSError):  # Other files stay, and the folder with them.
+            (self._folder / _LOCK).unlink(missing_ok=True)
+            self._folder.rmdir()
+
+    def _for_turns(self) -> Database:
+        """It stays open: closing the last connection would fold in the log after every write."""
+        status = (self._folder / FILE_NAME).stat()
+        if not self._open or self._open[0] != (os.getpid(), status.st_ino):
+            self._open = None
+            with self.read():  # It upgrades.
+                db = Database(self._folder)
+            self._open = (os.getpid(), status.st_ino), db
+        return self._open[1]
 
     def _begin_reading(self, db: Database) -> Loaded:
         vanished = None
@@ -122,7 +166,7 @@ class EmbeddedStore:
             yield
         except sqlite3.OperationalError as error:
             cure = "check its permissions and the free space on its disk"
-            if _is_busy(error):
+            if is_busy(error):
                 cure = "another command is using it, so run this again when that has ended"
             raise StoreError(
                 f"Cannot use the collection {self._folder} ({error}); {cure}."
@@ -134,11 +178,13 @@ class EmbeddedStore:
             ) from error
 
     @contextmanager
-    def _lock(self) -> Iterator[None]:
-        lock = FileLock(self._folder / "writer.lock")
+    def _lock(self, wait: bool = True) -> Iterator[None]:
+        lock = FileLock(self._folder / _LOCK)
         try:
             lock.acquire(blocking=False)
         except Timeout:
+            if not wait:
+                raise BusyError(f"Another run is writing to {self._folder}.") from None
             log.warning("Waiting for another run that is writing to %s.", self._folder)
             lock.acquire()
         try:
@@ -147,7 +193,7 @@ class EmbeddedStore:
             lock.release()
 
     def _absent(self) -> StoreError:
-        return StoreError(f"Nothing is indexed in {self._folder}; run hxman index FOLDER first.")
+        return AbsentError(f"Nothing is indexed in {self._folder}; run hxman index FOLDER first.")
 
 
 def _check_lengths(spaces: dict[str, SpaceFiles]) -> None:
@@ -156,9 +202,13 @@ def _check_lengths(spaces: dict[str, SpaceFiles]) -> None:
             file.check_length()
 
 
+def _check_files(db: Database) -> None:
+    """Never append to damaged ones."""
+    try:
+        _check_lengths(spaces_in(db))
+    except FileNotFoundError as error:
+        raise _lacks_a_file(error) from error
+
+
 def _lacks_a_file(error: FileNotFoundError) -> StoreError:
     return StoreError(f"{error.filename} is missing; run hxman check to rebuild it.")
-
-
-def _is_busy(error: Exception) -> bool:
-    return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")

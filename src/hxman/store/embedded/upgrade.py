@@ -1,4 +1,4 @@
-"""Formats 1 and 2 to the present one. The rows stay in their files, and nothing is encoded."""
+"""Earlier formats to the present one. The rows stay in their files, and nothing is encoded."""
 
 import json
 import os
@@ -15,8 +15,9 @@ from hxman.facts import Facts
 from hxman.features import MODALITIES, Modality
 from hxman.items import Entry, Item, Listing, Rules, Skip, Source, link_follower
 from hxman.progress import log, track
-from hxman.store.embedded.database import FORMAT_VERSION, Database
+from hxman.store.embedded.database import FORMAT_VERSION, SINCE_FORMAT_4, Database
 from hxman.store.embedded.spaces import ROWS_AT_ONCE, SpaceFiles, keep_only, new_name
+from hxman.store.embedded.upkeep import describe_again
 from hxman.store.embedded.writer import put_notes, put_records
 from hxman.store.protocol import MAIN, NEXT, Change, StoredModel
 from hxman.terms.describing import terms_of
@@ -44,9 +45,14 @@ def bring_up_to_date(db: Database) -> None:
     if (version := db.version()) == FORMAT_VERSION:
         return
     with db.transaction():
-        db.create_tables()
         if version:
             log.info(records.UPGRADING, db.folder, FORMAT_VERSION)
+        if version < 3:
+            db.create_tables()
+        db.run_script(f"{SINCE_FORMAT_4}; PRAGMA user_version = {FORMAT_VERSION}")
+        if version == 3:
+            describe_again(db)
+        elif version:
             _take_over(db, version)
 
 

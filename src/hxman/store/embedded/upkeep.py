@@ -10,10 +10,10 @@ from hxman import records
 from hxman.arrays import batches, spans
 from hxman.errors import DamageError, StoreError
 from hxman.features import MODALITIES
-from hxman.progress import log
-from hxman.store.embedded.database import Database, checksum
+from hxman.progress import log, track
+from hxman.store.embedded.database import EVERYTHING_CHANGED, Database, checksum
 from hxman.store.embedded.snapshot import EmbeddedSnapshot
-from hxman.store.embedded.spaces import ROWS_AT_ONCE, SpaceFiles, new_name, spaces_in, tidily
+from hxman.store.embedded.spaces import ROWS_AT_ONCE, new_name, spaces_in, tidily
 from hxman.store.embedded.writer import put_records
 from hxman.store.protocol import Change
 from hxman.terms.describing import terms_of
@@ -39,7 +39,8 @@ def check(db: Database) -> int:
         raise _damaged(db, "a wrong checksum in its placements")
     with db.transaction():
         if faults := _faults(db, "records") + _faults(db, "postings") or _lacks_rows(db):
-            _index_again(db)
+            describe_again(db)
+        db.note_changed([EVERYTHING_CHANGED])
         files = [file for space in spaces_in(db).values() for file in space.all()]
         if unknown := sum(file.complete() for file in files):
             log.warning("%d codes or vectors had lost their checksum, and are trusted.", unknown)
@@ -49,12 +50,22 @@ def check(db: Database) -> int:
 def reclaim(db: Database) -> None:
     """It needs room of its own for a moment, so on a full disk it waits for another run."""
     with suppress(OSError, sqlite3.OperationalError), tidily(db):
-        for role, files in spaces_in(db).items():
-            query = "SELECT total(length(pairs)) / 8 FROM placements WHERE vectors_name = ?"
-            if db.value(query, files.vectors_name) < (1 - _MOST_WASTE) * sum(files.counts.values()):
-                _compact(db, role, files)
+        last_long = "SELECT max(number) FROM journal WHERE length(changed) > 1000"
+        db.run(f"DELETE FROM journal WHERE number <= ({last_long})")
+        for role in wasteful(db):
+            _compact(db, role)
         if db.value("PRAGMA freelist_count") > _MOST_WASTE * db.value("PRAGMA page_count"):
             db.run("VACUUM")
+
+
+def wasteful(db: Database, least_rows: int = 0) -> list[str]:
+    """The roles whose files hold many rows that no longer count."""
+    query, roles = "SELECT total(length(pairs)) / 8 FROM placements WHERE vectors_name = ?", []
+    for role, files in spaces_in(db).items():
+        rows = sum(files.counts.values())
+        if rows - db.value(query, files.vectors_name) > max(_MOST_WASTE * rows, least_rows):
+            roles.append(role)
+    return roles
 
 
 def _faults(db: Database, table: str) -> int:
@@ -72,10 +83,10 @@ def _lacks_rows(db: Database) -> int:
     return int(of_records != db.value("SELECT total(length(slots)) FROM postings"))
 
 
-def _index_again(db: Database) -> None:
+def describe_again(db: Database) -> None:
     """From the records. One that is damaged itself gets no terms, and is dealt with later."""
     stored = EmbeddedSnapshot(db)
-    sources = {s.key: s for s in map(records.source_of, stored.notes(records.SOURCES).values())}
+    sources = records.sources_in(stored.notes(records.SOURCES))
 
     def terms(record: records.Record) -> set[str]:
         try:
@@ -84,15 +95,19 @@ def _index_again(db: Database) -> None:
             return set()
 
     db.run_script("DELETE FROM postings; UPDATE records SET postings = x''")
-    for ids in batches([item for (item,) in db.run("SELECT id FROM records ORDER BY slot")]):
-        put_records(db, [Change(record, terms(record), {}) for record in stored.records(ids)])
+    ids = [item for (item,) in db.run("SELECT id FROM records ORDER BY slot")]
+    with track("Indexing the words", len(ids)) as advance:
+        for batch in batches(ids):
+            put_records(db, [Change(record, terms(record), {}) for record in stored.records(batch)])
+            advance(len(batch))
 
 
-def _compact(db: Database, role: str, old: SpaceFiles) -> None:
-    placed = {modality: old.placements(db, modality) for modality in MODALITIES}
-    counts = {modality: len(pairs) for modality, pairs in placed.items()}
-    new = replace(old, codes_name=(name := new_name()), vectors_name=name, counts=counts)
+def _compact(db: Database, role: str) -> None:
     with db.transaction():
+        old = spaces_in(db)[role]
+        placed = {modality: old.placements(db, modality) for modality in MODALITIES}
+        counts = {modality: len(pairs) for modality, pairs in placed.items()}
+        new = replace(old, codes_name=(name := new_name()), vectors_name=name, counts=counts)
         for modality, pairs in placed.items():
             live = np.sort(pairs[:, 1])
             for source, target in zip(old.of(modality), new.of(modality), strict=True):

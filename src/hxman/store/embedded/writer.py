@@ -1,7 +1,7 @@
 """Writing: rows reach the disk first, and then one transaction makes them count."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from itertools import chain, count
 
@@ -10,12 +10,13 @@ import numpy as np
 from hxman.arrays import restore, spans
 from hxman.features import MODALITIES
 from hxman.store.embedded.database import Database, checked
+from hxman.store.embedded.loaded import Loaded
 from hxman.store.embedded.postings import (
     OF_EVERY_RECORD,
+    Lists,
     Reindexing,
     count_with,
     reindex,
-    slots_with,
 )
 from hxman.store.embedded.snapshot import EmbeddedSnapshot
 from hxman.store.embedded.spaces import ROWS_AT_ONCE, SpaceFiles, new_name, spaces_in, tidily
@@ -28,11 +29,14 @@ class EmbeddedWriter(EmbeddedSnapshot):
 
     mended = 0
 
+    def turn(self) -> AbstractContextManager[None]:
+        return self._db.transaction()
+
     def put(self, changes: Sequence[Change]) -> None:
         with self._transaction():
             slots = put_records(self._db, changes)
             renewed = [s for s, c in zip(slots, changes, strict=True) if not c.record.order]
-            self._place(dict(zip(slots, (c.rows for c in changes), strict=True)), renewed)
+            self._place({s: c.rows for s, c in zip(slots, changes, strict=True) if c.rows}, renewed)
 
     def delete(self, ids: Sequence[int]) -> None:
         with self._transaction():
@@ -42,8 +46,17 @@ class EmbeddedWriter(EmbeddedSnapshot):
             self._place({}, list(held))
 
     def note(self, notes: Mapping[str, str | None]) -> None:
-        with self._transaction():
+        with self._db.transaction():
             put_notes(self._db, notes)
+
+    def put_pictures(self, pictures: Mapping[str, bytes | None]) -> None:
+        with self._db.transaction():
+            self._db.run_many("DELETE FROM pictures WHERE name = ?", [(name,) for name in pictures])
+            kept = [picture for picture in pictures.items() if picture[1]]
+            self._db.run_many("INSERT INTO pictures VALUES (?, ?)", kept)
+
+    def picture_names(self) -> list[str]:
+        return [name for (name,) in self._db.run("SELECT name FROM pictures")]
 
     def add_space(self, role: str, model: StoredModel, like: Snapshot | None = None) -> None:
         name, counts = new_name(), dict.fromkeys(MODALITIES, 0)
@@ -51,19 +64,26 @@ class EmbeddedWriter(EmbeddedSnapshot):
             SpaceFiles(self._db.folder, model.space, name, name, counts).save(self._db, role, model)
 
     def recode(self, role: str, model: StoredModel, code: Recoder) -> None:
-        new = replace(spaces_in(self._db)[role], space=model.space, codes_name=new_name())
-        with tidily(self._db):
-            for modality in MODALITIES:
+        name, done = new_name(), dict.fromkeys(MODALITIES, 0)
+
+        def catch_up() -> SpaceFiles:
+            new = replace(spaces_in(self._db)[role], space=model.space, codes_name=name)
+            for modality, first in done.items():
                 codes, vectors = new.of(modality)
-                rows = vectors.map().rows
+                rows = vectors.map().rows[first:]
                 for span in spans(len(rows), ROWS_AT_ONCE):
-                    codes.write(code(modality, restore(rows[span])), span.start)
-            with self._transaction():
-                new.save(self._db, role, model)
+                    codes.write(code(modality, restore(rows[span])), first + span.start)
+            done.update(new.counts)
+            return new
+
+        with tidily(self._db):
+            catch_up()
+            with self._transaction():  # Only what was written by key meanwhile holds up others.
+                catch_up().save(self._db, role, model)
 
     def assign(self, roles: Mapping[str, str]) -> None:
-        before = spaces_in(self._db)
         with tidily(self._db), self._transaction():
+            before = spaces_in(self._db)
             self._db.run("DELETE FROM spaces")
             for role, earlier in roles.items():
                 before[earlier].save(self._db, role)
@@ -73,13 +93,23 @@ class EmbeddedWriter(EmbeddedSnapshot):
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
-        self._kept, self._coverage = None, (None, np.zeros(0))
         with self._db.transaction():
+            self._kept = None
+            yield
+
+    @contextmanager
+    def _steady(self) -> Iterator[None]:
+        """Others write by key between a run's transactions."""
+        with self._db.reading():
+            if not self._kept or self._kept.revision != self._db.value(
+                "SELECT revision FROM counters"
+            ):
+                self._kept, self._coverage = Loaded(self._db), (None, np.zeros(0))
             yield
 
     def _place(self, rows: Mapping[int, Mapping[Shelf, Rows]], emptied: list[int]) -> None:
         """Append the rows of these slots. The `emptied` ones lose all others."""
-        for role, files in spaces_in(self._db).items():
+        for role, files in spaces_in(self._db).items() if rows or emptied else ():
             for modality in MODALITIES:
                 shelf, first = (files.space, modality), files.counts[modality]
                 own = {slot: given[shelf] for slot, given in rows.items() if shelf in given}
@@ -110,7 +140,10 @@ def put_records(db: Database, changes: Sequence[Change]) -> list[int]:
         order = order or next(numbers)
         key = slot, item or order, order
         rows.append((*key, body, *checked(own, *key)))
-    db.run_many("REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?)", rows)
+    update = "SET sequence = ?3, body = ?4, postings = ?5, crc = ?6"
+    db.run_many(
+        f"INSERT INTO records VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE {update}", rows
+    )
     db.run("UPDATE counters SET next_number = ?", next(numbers))
     return [slot for slot, _ in places]
 
@@ -124,5 +157,5 @@ def _free_slots(db: Database) -> Iterator[int]:
     end = db.value("SELECT coalesce(max(slot), -1) + 1 FROM records")
     is_free = np.full(end, count_with(db, OF_EVERY_RECORD) < end)
     if is_free.any():
-        is_free[slots_with(db, has(OF_EVERY_RECORD))] = False
-    return chain(np.flatnonzero(is_free).tolist(), count(end))
+        is_free[Lists().slots(db, has(OF_EVERY_RECORD))] = False
+    yield from chain(np.flatnonzero(is_free).tolist(), count(end))

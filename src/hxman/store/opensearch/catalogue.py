@@ -1,22 +1,24 @@
-"""The index that bears the collection's name: its head, models, cells and notes."""
+"""The index that bears the collection's name: its head, models, cells, notes and pictures."""
 
+import json
 import random
+import secrets
 import time
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
-from typing import Any, NamedTuple, TypedDict, cast
+from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 
 from hxman.arrays import spans
 from hxman.errors import ChangedError, StoreError
 from hxman.store.opensearch.client import CONFLICT, Client, Json
 from hxman.store.opensearch.queries import all_of
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 DURABLE = {"translog.durability": "request", "replication.type": "DOCUMENT"}
 """Whatever the cluster's defaults: a write is on every copy's disk when it returns."""
 
-_HEAD = "hxman"
+_HEAD, _PICTURE = "hxman", "picture/"
 _PIECE_BYTES = 3_000_000
 _INDEX = {
     "settings": {"number_of_shards": 1, **DURABLE},
@@ -37,6 +39,11 @@ class Head(TypedDict):
     epoch: int
     """Counts the times that a lease was taken."""
     writers: dict[str, Json]
+    """The runs that hold a lease."""
+    turn: NotRequired[dict[str, Json]]
+    """Whoever holds the lease to write by key."""
+    rewriting: NotRequired[bool]
+    """A successor is being filled, so whoever writes by key notes which items."""
 
 
 class Record(NamedTuple):
@@ -65,7 +72,10 @@ class Catalogue:
     def change_head(self, change: Callable[[Head], object]) -> Head:
         """`change` edits it in place. It may be called again, even after it has taken effect."""
         while found := self.client.get(self._index, _HEAD):
-            change(head := self._checked(found["_source"]))
+            before = json.dumps(head := self._checked(found["_source"]))
+            change(head)
+            if json.dumps(head) == before:  # Those who wait must not hinder those who work.
+                return head
             as_read = {"if_seq_no": found["_seq_no"], "if_primary_term": found["_primary_term"]}
             if self._put_head(head, **as_read):
                 return head
@@ -98,6 +108,29 @@ class Catalogue:
             {key: Record("note", "", note) if note else None for key, note in notes.items()}
         )
 
+    def pictures(self, names: Sequence[str]) -> dict[str, bytes]:
+        found = self.client.get_all(self._index, [_PICTURE + name for name in names])
+        return {key.removeprefix(_PICTURE): b64decode(one["value"]) for key, one in found.items()}
+
+    def put_pictures(self, pictures: Mapping[str, bytes | None]) -> None:
+        records = {
+            _PICTURE + name: Record("picture", "", b64encode(own).decode()) if own else None
+            for name, own in pictures.items()
+        }
+        self._write(records, refresh=False)
+
+    def picture_names(self) -> list[str]:
+        self.client.refresh(self._index)
+        keys = self._find("owner", {"term": {"kind": "picture"}})
+        return [key.removeprefix(_PICTURE) for key in keys]
+
+    def note_touched(self, ids: Sequence[int]) -> None:
+        self._write({f"touched/{secrets.token_hex(8)}": Record("touched", "", json.dumps(ids))})
+
+    def touched(self) -> dict[str, list[int]]:
+        """By the keys of their notes."""
+        return {key: json.loads(ids) for key, ids in self.values("touched", "").items()}
+
     def drop(self, keys: Iterable[str]) -> None:
         self._write(dict.fromkeys(keys))
 
@@ -106,9 +139,9 @@ class Catalogue:
         hits = chain.from_iterable(self.client.pages(self._index, body))
         return {hit["_id"]: hit["_source"][field] for hit in hits}
 
-    def _write(self, records: dict[str, Record | None]) -> None:
+    def _write(self, records: dict[str, Record | None], *, refresh: bool = True) -> None:
         documents = {key: r and r._asdict() | {"key": key} for key, r in records.items()}
-        self.client.write(self._index, documents, refresh=True)
+        self.client.write(self._index, documents, refresh=refresh)
 
     def _put_head(self, head: Head, **condition: object) -> bool:
         path, lost = f"/{self._index}/_doc/{_HEAD}", [CONFLICT]

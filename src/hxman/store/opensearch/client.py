@@ -18,8 +18,9 @@ Result = TypeVar("Result")
 
 PAGE = 2000
 """Well inside the result window of 10,000."""
-_BULK_BYTES = 5_000_000
+_BULK_BYTES, _MOST_BUCKETS = 5_000_000, 40_000
 CONFLICT = "version_conflict_engine_exception"
+_ABOVE_FORMAT_2 = 2**56  # Its epochs lay 2**32 apart.
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 4
 _ZONES = re.compile(r"multiple of total awareness attributes \[(\d+)\]")
 
@@ -36,7 +37,7 @@ class Client:
 
     def begin_epoch(self, epoch: int) -> None:
         """Writes are numbered, so that one which was given up on cannot land over a later one."""
-        self._version = epoch << 32
+        self._version = _ABOVE_FORMAT_2 + (epoch << 24)
 
     def call(
         self,
@@ -59,6 +60,28 @@ class Client:
         if found is not None and "_source" not in found:
             raise self._is_no_cluster()
         return found
+
+    def get_all(self, index: str, keys: Collection[str]) -> dict[str, Json]:
+        """The sources of those that exist, as last written."""
+
+        def attempt() -> dict[str, Json]:
+            found = self._send("POST", f"/{index}/_mget", {"ids": list(keys)}, {})["docs"]
+            for failed in (one for one in found if "error" in one):
+                raise self._error(503, failed["error"])
+            return {one["_id"]: one["_source"] for one in found if one["found"]}
+
+        return self._patiently(attempt) if keys else {}
+
+    def tally(self, index: str, query: Json, field: str, prefix: str) -> dict[str, int]:
+        """How many of the matches have each value that begins so; of the commonest values."""
+        values = {"field": field, "include": re.escape(prefix) + ".*", "size": _MOST_BUCKETS}
+        body = {"query": query, "size": 0, "aggs": {"own": {"terms": values}}}
+
+        def attempt() -> dict[str, int]:
+            self._hits(reply := self._send("POST", f"/{index}/_search", body, {}))
+            return {b["key"]: b["doc_count"] for b in reply["aggregations"]["own"]["buckets"]}
+
+        return self._patiently(attempt)
 
     def search(self, index: str, body: Json) -> Json:
         """Its `hits`, from every shard."""

@@ -9,6 +9,7 @@ import numpy as np
 from hxman.records import Record
 from hxman.store.opensearch.client import Json
 from hxman.store.protocol import Change, Rows, Shelf
+from hxman.terms.conditions import FACET
 
 SOURCE = ["record", "order", "checksums"]
 """All of its source but the terms, which only a rewrite needs."""
@@ -31,6 +32,7 @@ def mapping(shelves: Iterable[Shelf]) -> Json:
         "properties": {
             "order": {"type": "long"},
             "cell": {"type": "keyword"},
+            "facets": {"type": "keyword", "index": False},
             **{name: {"type": "keyword", "doc_values": False} for name in ("terms", "spaces")},
             **{name: {"type": "object", "enabled": False} for name in ("record", "checksums")},
             **{name: binary for shelf in shelves for name in row_fields(shelf)},
@@ -41,7 +43,7 @@ def mapping(shelves: Iterable[Shelf]) -> Json:
 def to_json(change: Change, cells: list[str]) -> Json:
     record, terms, rows = change
     document = {"record": record.body, "order": record.order, "terms": list(terms), "cell": cells}
-    checksums = {}
+    document["facets"], checksums = [term for term in terms if term.startswith(FACET)], {}
     for shelf, own in rows.items():
         for name, what, content in zip(row_fields(shelf), Rows._fields, own[:2], strict=False):
             document[name] = b64encode(packed := content.tobytes()).decode()

@@ -62,6 +62,12 @@ class Generation:
         new.client.create_index(new.index, body, like.layout.get("replicas"), 1)
         return new
 
+    def through(self, catalogue: Catalogue) -> "Generation":
+        """For another client, without reading the cells again."""
+        same = Generation(catalogue, self.outline)
+        same._cells = self._cells
+        return same
+
     def model(self, space: Space) -> bytes:
         size = next(own[3] for own in self.outline.spaces.values() if own[0] == space.name)
         return self._catalogue.read_file(space.name, "model", size)

@@ -1,9 +1,10 @@
-"""The right to write: one run at a time, or else the different parts of one split.
+"""The right to write. One lease is for runs, and another for the short turns of writing by key.
 
 A holder counts up in the head. One whose count stands still, as seen by a rival's own clock, is
 struck out. So no two clocks are compared, and a holder that is still listed has had no rival.
 """
 
+import random
 import secrets
 import socket
 import threading
@@ -11,7 +12,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from hxman.errors import StoreError
+from hxman.errors import BusyError, StoreError
 from hxman.items import Share
 from hxman.progress import log
 from hxman.store.opensearch.catalogue import Catalogue, Head
@@ -21,24 +22,28 @@ SECONDS_TO_LAPSE = 15.0
 _BEATS_TO_LAPSE = 5
 
 
-class Lease:
-    def __init__(self, catalogue: Catalogue, share: Share | None) -> None:
-        self._catalogue, self._share, self._token = catalogue, share, secrets.token_hex(8)
-        self._ended = threading.Event()
-        self._first_seen: dict[tuple[str, int], float] = {}
+class LapsedError(StoreError):
+    pass
 
-    def acquire(self) -> Head:
+
+class Lease:
+    """For one run at a time, or else for the different parts of one split."""
+
+    _OF_THE_LAPSE, _LOOKS_TO_LAPSE = 1.0, 30
+
+    def __init__(self, catalogue: Catalogue, share: Share | None = None) -> None:
+        self._catalogue, self._share, self._token = catalogue, share, secrets.token_hex(8)
+        self._ended, self._lapse = threading.Event(), self._OF_THE_LAPSE * SECONDS_TO_LAPSE
+        self._first_seen: dict[tuple[str, int], float] = {}
+        self.has_struck_out = False
+
+    def acquire(self, *, wait: bool = True) -> Head:
         told = False
-        while self._token not in (head := self._catalogue.change_head(self._join))["writers"]:
-            if not told:
-                told = True
-                log.warning(
-                    "Waiting for %s, which writes to %s; %.0f seconds, if it has died.",
-                    next(_described(w) for w in head["writers"].values() if self._is_rival(w)),
-                    self._catalogue.client.address,
-                    SECONDS_TO_LAPSE,
-                )
-            time.sleep(SECONDS_TO_LAPSE / 30)
+        while self._token not in self._holders(head := self._catalogue.change_head(self._join)):
+            if not wait:
+                raise BusyError(f"Another run is writing to {self._catalogue.client.address}.")
+            told = told or self._tell_of_waiting(head)
+            time.sleep(self._lapse / self._LOOKS_TO_LAPSE * random.uniform(0.5, 1))
         self._catalogue.client.begin_epoch(head["epoch"])
         threading.Thread(target=self._keep_alive, daemon=True).start()
         return head
@@ -73,16 +78,29 @@ class Lease:
         self._ended.set()
         if through:
             with suppress(StoreError):
-                through.change_head(lambda head: head["writers"].pop(self._token, None))
+                through.change_head(lambda head: self._holders(head).pop(self._token, None))
+
+    def _holders(self, head: Head) -> dict[str, Json]:
+        return head["writers"]
+
+    def _tell_of_waiting(self, head: Head) -> bool:
+        log.warning(
+            "Waiting for %s, which writes to %s; %.0f seconds, if it has died.",
+            next(_described(w) for w in head["writers"].values() if self._is_rival(w)),
+            self._catalogue.client.address,
+            SECONDS_TO_LAPSE,
+        )
+        return True
 
     def _join(self, head: Head) -> None:
-        writers, now = head["writers"], time.monotonic()
-        rivals = {t: w for t, w in writers.items() if t != self._token and self._is_rival(w)}
+        holders, now = self._holders(head), time.monotonic()
+        rivals = {t: w for t, w in holders.items() if t != self._token and self._is_rival(w)}
         since = [self._first_seen.setdefault((t, w["beats"]), now) for t, w in rivals.items()]
-        if all(now - seen >= SECONDS_TO_LAPSE for seen in since):
-            own = {"share": self._share, "host": socket.gethostname(), "beats": 0}
-            head["writers"] = {t: w for t, w in writers.items() if t not in rivals}
-            head["writers"][self._token] = own
+        if all(now - seen >= self._lapse for seen in since):
+            for token in rivals:
+                del holders[token]
+                self.has_struck_out = True
+            holders[self._token] = {"share": self._share, "host": socket.gethostname(), "beats": 0}
             head["epoch"] += 1
 
     def _is_rival(self, writer: Json) -> bool:
@@ -91,19 +109,29 @@ class Lease:
 
     def _keep_alive(self) -> None:
         def beat(head: Head) -> None:
-            head["writers"][self._token]["beats"] += 1
+            self._holders(head)[self._token]["beats"] += 1
 
-        while not self._ended.wait(SECONDS_TO_LAPSE / _BEATS_TO_LAPSE):
+        while not self._ended.wait(self._lapse / _BEATS_TO_LAPSE):
             with suppress(StoreError):  # The run itself will meet the same fault, and say so.
                 self.change_head(beat)
 
     def _check(self, head: Head | None) -> Head:
-        if head is None or self._token not in head["writers"]:
-            raise StoreError(
+        if head is None or self._token not in self._holders(head):
+            raise LapsedError(
                 f"This run stalled, and another has taken over {self._catalogue.client.address}; "
                 "run it again."
             )
         return head
+
+
+class Turn(Lease):
+    _OF_THE_LAPSE, _LOOKS_TO_LAPSE = 1 / 5, 100
+
+    def _holders(self, head: Head) -> dict[str, Json]:
+        return head.setdefault("turn", {})
+
+    def _tell_of_waiting(self, head: Head) -> bool:
+        return True
 
 
 def _described(writer: Json) -> str:

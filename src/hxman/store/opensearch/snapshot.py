@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from hxman.features import Coded, Mode
 from hxman.records import Record
 from hxman.store.opensearch.catalogue import Catalogue
+from hxman.store.opensearch.cells import is_outgrown
+from hxman.store.opensearch.documents import name_of
 from hxman.store.opensearch.generation import Generation
 from hxman.store.opensearch.queries import query_of
 from hxman.store.opensearch.ranking import Ranking
@@ -31,6 +33,13 @@ class ClusterSnapshot:
 
     def count(self, conditions: Sequence[Condition]) -> list[int]:
         return self._catalogue.client.counts(self._generation.index, [*map(query_of, conditions)])
+
+    def tally(self, prefix: str, only: Condition) -> dict[str, int]:
+        index = self._generation.index
+        return self._catalogue.client.tally(index, query_of(only), "facets", prefix)
+
+    def pictures(self, names: Sequence[str]) -> dict[str, bytes]:
+        return self._catalogue.pictures(names)
 
     def ids(self, only: Condition, most: int | None = None, *, newest: bool = False) -> list[int]:
         if not self.spaces:  # A new collection has no index yet.
@@ -61,6 +70,11 @@ class ClusterSnapshot:
             found = ranking.best(None if exact else self._generation.cells(shelf))
         self._found.update((document.record.id, document) for document in found)
         return [document.record.id for document in found]
+
+    def has_outgrown_its_cells(self) -> bool:
+        fitted, shelves = self._generation.outline.cells, self._generation.shelves
+        fitted_on = [fitted.get(name_of(shelf), (0, 0))[0] for shelf in shelves]
+        return any(map(is_outgrown, fitted_on, self.count([*map(on_shelf, shelves)])))
 
     def _documents(self, ids: Sequence[int], *, rows: bool) -> list[Change]:
         fetched = self._generation.by_id((i for i in ids if i not in self._found), rows=rows)

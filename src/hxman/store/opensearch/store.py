@@ -1,23 +1,26 @@
 """Opening a collection on a cluster, for any number of readers and for its writers."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from hxman.errors import StoreError
+from hxman.errors import AbsentError, ChangedError, StoreError
 from hxman.items import Share
 from hxman.store.opensearch.address import Address
 from hxman.store.opensearch.catalogue import FORMAT_VERSION, Catalogue, Head
 from hxman.store.opensearch.client import Client
 from hxman.store.opensearch.generation import Generation, Outline
-from hxman.store.opensearch.lease import Lease
+from hxman.store.opensearch.lease import LapsedError, Lease
 from hxman.store.opensearch.nodes import Nodes, UnreachableError
 from hxman.store.opensearch.snapshot import ClusterSnapshot
+from hxman.store.opensearch.succession import Succession
+from hxman.store.opensearch.turns import Turns
 from hxman.store.opensearch.upgrade import bring_up_to_date
 from hxman.store.opensearch.writer import ClusterWriter
 from hxman.store.protocol import Snapshot, Writer
 
 # Someone waits for a search, while a long run should sit out an election or a burst of load.
-READING_PATIENCE, WRITING_PATIENCE = 8.0, 120.0
+READING_PATIENCE, TURN_PATIENCE, WRITING_PATIENCE = 8.0, 30.0, 120.0
 
 
 class ClusterStore:
@@ -26,29 +29,66 @@ class ClusterStore:
         self._nodes = Nodes(address)
         self._catalogue = Catalogue(Client(self._nodes, READING_PATIENCE))
         self._loaded: Generation | None = None
+        self._one_thread = threading.Lock()
 
     @contextmanager
     def read(self) -> Iterator[Snapshot]:
-        outline, loaded = self._current(), self._loaded  # Read once: another thread may replace it.
-        if loaded is None or loaded.outline != outline:
-            loaded = self._loaded = Generation(self._catalogue, outline)
-        yield ClusterSnapshot(self._catalogue, loaded)
+        yield self._snapshot()
 
     @contextmanager
-    def write(self, *, to_check: bool = False, share: Share | None = None) -> Iterator[Writer]:
+    def write(
+        self, *, to_check: bool = False, share: Share | None = None, wait: bool = True
+    ) -> Iterator[Writer]:
         if to_check:
-            self._current()
+            self._outline(self._head())
         elif self._head() is None:
             Catalogue(Client(self._nodes, WRITING_PATIENCE)).create()
-        with self._writing(share) as writer:
+        with self._writing(share, wait) as writer:
             yield writer
 
     @contextmanager
-    def _writing(self, share: Share | None) -> Iterator[Writer]:
+    def turn(self) -> Iterator[Writer]:
+        turns = Turns(catalogue := Catalogue(Client(self._nodes, TURN_PATIENCE)))
+        self._outline(self._head())
+        try:
+            with self._one_thread, turns.take() as (lease, head):
+                generation = self._generation(self._outline(head)).through(catalogue)
+                yield ClusterWriter(catalogue, lease, turns, generation)
+        except LapsedError:
+            raise ChangedError(self.location) from None
+
+    def is_untidy(self) -> bool:
+        return self._snapshot().has_outgrown_its_cells()
+
+    def drop(self) -> None:
+        if self._catalogue.head() is None:
+            raise self._absent()
+        lease = Lease(catalogue := Catalogue(client := Client(self._nodes, WRITING_PATIENCE)))
+        try:
+            lease.acquire()
+            lease.change_head(lambda head: head.update({"current": None}))
+            Succession(catalogue, lease).sweep()
+            client.call("DELETE", f"/{self.name}", expected=["index_not_found_exception"])
+        finally:
+            lease.release(self._catalogue)
+
+    def _snapshot(self) -> ClusterSnapshot:
+        return ClusterSnapshot(self._catalogue, self._generation(self._outline(self._head())))
+
+    def _generation(self, outline: Outline) -> Generation:
+        loaded = self._loaded  # Read once: another thread may replace it.
+        if loaded is None or loaded.outline != outline:
+            loaded = self._loaded = Generation(self._catalogue, outline)
+        return loaded
+
+    @contextmanager
+    def _writing(self, share: Share | None, wait: bool = True) -> Iterator[Writer]:
         catalogue = Catalogue(client := Client(self._nodes, WRITING_PATIENCE))
         lease, is_reachable = Lease(catalogue, share), True
         try:
-            head = lease.acquire()
+            head = lease.acquire(wait=wait)
+            if head.get("rewriting"):  # That run was stopped.
+                lease.change_head(lambda head: head.update({"rewriting": False}))
             # A run that was cut off may have left writes that searches do not see yet.
             client.refresh(self.name)
             if head["format"] < FORMAT_VERSION:
@@ -56,7 +96,10 @@ class ClusterStore:
             if current := lease.check()["current"]:
                 client.refresh(f"{self.name}.{current['name']}")
             outline = Outline(**current) if current else Outline("", _first_layout(client), {}, {})
-            yield (writer := ClusterWriter(catalogue, lease, outline))
+            writer = ClusterWriter(
+                catalogue, lease, Turns(catalogue), Generation(catalogue, outline)
+            )
+            yield writer
             if writer.finish_share():
                 writer.settle()
         except UnreachableError:
@@ -72,12 +115,15 @@ class ClusterStore:
             return self._catalogue.head()
         return head
 
-    def _current(self) -> Outline:
-        if not ((head := self._head()) and head["current"]):
-            raise StoreError(
-                f"Nothing is indexed in {self.location}; check its name, or run hxman index first."
-            )
+    def _outline(self, head: Head | None) -> Outline:
+        if not (head and head["current"]):
+            raise self._absent()
         return Outline(**head["current"])
+
+    def _absent(self) -> StoreError:
+        return AbsentError(
+            f"Nothing is indexed in {self.location}; check its name, or run hxman index first."
+        )
 
 
 def _first_layout(client: Client) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""Format 1 to the present one: a new index beside the old, which one write of the head replaces."""
+"""Earlier formats to the present one: a new index, to which one write of the head switches."""
 
 import json
 import zlib
@@ -11,7 +11,7 @@ import numpy as np
 
 from hxman import records
 from hxman.arrays import batches
-from hxman.errors import ChangedError
+from hxman.errors import ChangedError, DamageError
 from hxman.facts import Facts
 from hxman.items import Entry, Item, Listing, Rules, Skip, Source, link_follower
 from hxman.progress import log, track
@@ -32,6 +32,9 @@ def bring_up_to_date(catalogue: Catalogue, lease: Lease, head: Head) -> None:
         lease.change_head(lambda head: head.update({"format": FORMAT_VERSION}))
         return
     log.info(records.UPGRADING, client.address, FORMAT_VERSION)
+    if head["format"] == 2:
+        _describe_again(catalogue, lease, Generation(catalogue, Outline(**current)))
+        return
     outline, indices = Outline("", current["layout"], {}, {}), {}
     for role, facts in old.items():
         if isinstance(facts, dict):
@@ -49,7 +52,7 @@ def bring_up_to_date(catalogue: Catalogue, lease: Lease, head: Head) -> None:
             changes = []
             for item, rows in batch:
                 each = {MAIN: rows, NEXT: later.get((item.id, item.digest))}
-                own = {(new.spaces[role], item.kind): r for role, r in each.items() if r}
+                own = {(new.spaces[role], item.modality): r for role, r in each.items() if r}
                 changes.append(Change(records.record_of(item), terms_of(item), own))
             new.put(changes, refresh=False)
             lease.check()
@@ -58,6 +61,20 @@ def bring_up_to_date(catalogue: Catalogue, lease: Lease, head: Head) -> None:
     if new.count_of(all_of()) != count:
         raise ChangedError(client.address)
     Succession(catalogue, lease).publish(new)
+
+
+def _describe_again(catalogue: Catalogue, lease: Lease, old: Generation) -> None:
+    sources = records.sources_in(catalogue.values("note", records.SOURCES))
+
+    def described(change: Change) -> Change:
+        try:
+            return change._replace(terms=terms_of(records.item_of(change.record, sources)))
+        except DamageError:
+            return change
+
+    old.refresh()
+    roles = {role: role for role in old.spaces}
+    Succession(catalogue, lease).rewrite(old, old.outline, roles, lambda p: [*map(described, p)])
 
 
 def _sources(catalogue: Catalogue) -> dict[str, Source]:

@@ -1,6 +1,7 @@
 """Writing. The engine has no transactions, so steps come in an order that a rerun can finish."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -8,14 +9,15 @@ import numpy as np
 from hxman.arrays import restore, spans
 from hxman.progress import log
 from hxman.records import Record
-from hxman.store.opensearch import cells, documents
+from hxman.store.opensearch import documents
 from hxman.store.opensearch.catalogue import Catalogue, Head
 from hxman.store.opensearch.client import PAGE
 from hxman.store.opensearch.generation import Generation, Outline
-from hxman.store.opensearch.lease import Lease
+from hxman.store.opensearch.lease import Lease, Turn
 from hxman.store.opensearch.snapshot import ClusterSnapshot
 from hxman.store.opensearch.succession import Succession
-from hxman.store.protocol import Change, Recoder, Snapshot, StoredModel, on_shelf
+from hxman.store.opensearch.turns import Turns
+from hxman.store.protocol import Change, Recoder, Snapshot, StoredModel
 
 _NUMBERS_AT_ONCE = 4096
 
@@ -25,29 +27,48 @@ class ClusterWriter(ClusterSnapshot):
 
     mended = 0  # The engine checks its own index.
 
-    def __init__(self, catalogue: Catalogue, lease: Lease, current: Outline) -> None:
-        super().__init__(catalogue, Generation(catalogue, current))
-        self._lease, self._succession = lease, Succession(catalogue, lease)
+    def __init__(
+        self, catalogue: Catalogue, lease: Lease, turns: Turns, current: Generation
+    ) -> None:
+        """With no run, the `lease` is that of the turn."""
+        super().__init__(catalogue, current)
+        self._lease, self._turns, self._succession = (
+            lease,
+            turns,
+            Succession(catalogue, lease, turns),
+        )
         self._reserved = range(0)
         self._is_last: bool | None = None
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        with self._turns.take():
+            yield
 
     def put(self, changes: Sequence[Change]) -> None:
         for batch in (changes[span] for span in spans(len(changes), PAGE)):
             before = self._generation.by_id(c.record.id for c in batch if c.record.order)
             highest = max(number for change in batch for number in change.record[:2])
-            numbers, after = iter(self._numbers(len(batch), above=highest)), []
+            new = sum(not change.record.order for change in batch)
+            is_copy = any(c.record.order and c.record.id not in before for c in batch)
+            numbers, after = iter(self._numbers(new, highest) if new or is_copy else ()), []
             for (item, order, body), terms, rows in batch:
                 kept, order = before[item].rows if item in before else {}, order or next(numbers)
                 record = Record(item or order, order, body)
                 after.append(Change(record, terms, {**kept, **rows}))
-            self._lease.check()
-            self._generation.put(after)
-            self._lease.check()  # Only now is it sure that no other run has replaced the index.
+            with self._writing([change.record.id for change in after]):
+                self._generation.put(after)
 
     def delete(self, ids: Sequence[int]) -> None:
-        self._lease.check()
-        gone = dict.fromkeys(map(str, ids))
-        self._catalogue.client.write(self._generation.index, gone, refresh=True)
+        with self._writing(ids):
+            gone = dict.fromkeys(map(str, ids))
+            self._catalogue.client.write(self._generation.index, gone, refresh=True)
+
+    def put_pictures(self, pictures: Mapping[str, bytes | None]) -> None:
+        self._catalogue.put_pictures(pictures)
+
+    def picture_names(self) -> list[str]:
+        return self._catalogue.picture_names()
 
     def note(self, notes: Mapping[str, str | None]) -> None:
         self._catalogue.put_notes(notes)
@@ -94,15 +115,23 @@ class ClusterWriter(ClusterSnapshot):
 
     def settle(self) -> None:
         """Fit the cells again if they are outgrown, and follow a layout that the URL asks for."""
-        outline, shelves = self._generation.outline, self._generation.shelves
+        outline = self._generation.outline
         layout = outline.layout | self._catalogue.client.address.layout
-        fitted_on = [outline.cells.get(documents.name_of(shelf), (0, 0))[0] for shelf in shelves]
-        counts = self.count([*map(on_shelf, shelves)])
-        if shelves and (layout != outline.layout or any(map(cells.is_outgrown, fitted_on, counts))):
+        if self.spaces and (layout != outline.layout or self.has_outgrown_its_cells()):
             log.info("Rewriting the collection for new cells, shards or replicas.")
             self.assign({role: role for role in self.spaces})
         else:
             self._succession.sweep()
+
+    @contextmanager
+    def _writing(self, ids: Sequence[int]) -> Iterator[None]:
+        self._turns.announce(ids)
+        self._lease.check()
+        yield
+        # Only now is it sure that no other has replaced the index, or written over this.
+        self._lease.check()
+        if not isinstance(self._lease, Turn):
+            self._turns.check()
 
     def _numbers(self, count: int, above: int) -> range:
         """For ids and orders. Reserved many at a time, so that parts seldom meet in the head."""

@@ -1,0 +1,138 @@
+"""The slow passes that come last: the writing in pictures, and what is said."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from hxman import environment
+from hxman.arrays import batches, restore
+from hxman.collection import spaces
+from hxman.collection.catalogue import THUMBNAIL, Editor
+from hxman.collection.extras import Extras, require
+from hxman.data.images import UnreadableImageError
+from hxman.errors import HxmanError
+from hxman.items import TIMED, Item, Kind, Part
+from hxman.model import recognition
+from hxman.model.coding import Coders
+from hxman.progress import log, track
+from hxman.store.protocol import MAIN, Rows, Shelf
+from hxman.terms.conditions import Not, all_of, beginning, has
+from hxman.terms.describing import of_any_state, of_examined, of_kind
+from hxman.text import digest
+
+_WRITING, _SPEECH = "writing", "speech "
+
+
+def examine(editor: Editor, extras: Extras, coders: Coders) -> None:
+    if "writing" in extras and (ids := _unexamined(editor, _WRITING, "image")):
+        _read_writing(editor, ids)
+    mark = _SPEECH + extras.speech_model
+    if "speech" in extras and (ids := _unexamined(editor, mark, *TIMED)):
+        _transcribe(editor, ids, extras.speech_model, coders)
+
+
+def take_back(editor: Editor, extras: Extras) -> int:
+    """Drop what the others had added. Returns how many items went."""
+    store, gone = editor.store, 0
+    for kind in set(TIMED) - set(extras.timed):
+        gone += editor.retire(list(editor.find(of_any_state(kind))))
+    if "writing" not in extras:
+        ids = store.ids(has(of_examined(_WRITING)))
+        editor.edit((item, lambda i: replace(_unmarked(i, _WRITING), writing=())) for item in ids)
+    for item in () if "speech" in extras else editor.find(beginning(of_examined(_SPEECH))):
+        editor.amend([item], partial(_saying, editor, (), {}, ""))
+    if "thumbnails" not in extras:
+        for names in batches(n for n in store.picture_names() if n.startswith(THUMBNAIL)):
+            store.put_pictures(dict.fromkeys(names))
+    return gone
+
+
+def _unexamined(editor: Editor, mark: str, *kinds: Kind) -> list[int]:
+    """None, where this machine lacks the extra."""
+    only = all_of(has(*map(of_kind, kinds)), Not(has(of_examined(mark))))
+    ids = editor.store.ids(only, newest=True)
+    try:
+        if ids:
+            require(mark.split()[0])
+    except HxmanError as error:
+        log.warning("%d files wait for another run: %s", len(ids), error)
+        return []
+    return ids
+
+
+def _read_writing(editor: Editor, ids: list[int]) -> None:
+    def with_lines(lines: dict[int, tuple[str, ...]], item: Item) -> tuple[Item, dict[Shelf, Rows]]:
+        examined = *item.examined, _WRITING
+        return replace(item, writing=lines.get(item.id, ()), examined=examined), {}
+
+    def read(item: Item) -> tuple[str, ...] | None:
+        try:
+            return reader.lines(editor.picture(item).decode(recognition.SIDE // 3))
+        except UnreadableImageError as error:
+            return None if error.is_passing else ()
+
+    model, likely = spaces.model_in(editor.store), list[int]()
+    gate = recognition.WritingGate(model)
+    for batch in batches(ids, 1000):
+        if rows := editor.store.rows((editor.store.spaces[MAIN], "image"), batch):
+            vectors = restore(np.vstack([own.vectors for own in rows.values()]))
+            passes = dict(zip(rows, gate.passes(model.embeddings(vectors)), strict=True))
+            likely += [item for item in passes if passes[item]]
+            editor.amend([*editor.get(i for i in passes if not passes[i])], partial(with_lines, {}))
+    if not likely:
+        return
+    log.info("Reading the writing in %d of %d pictures.", len(likely), len(ids))
+    reader, cores = recognition.WritingReader(), environment.cores()
+    with track("Writing", len(likely)) as advance, ThreadPoolExecutor(cores) as threads:
+        for batch in batches(likely, 2 * cores):
+            each = zip(items := list(editor.get(batch)), threads.map(read, items), strict=True)
+            lines = {item.id: own for item, own in each if own is not None}
+            editor.amend([item for item in items if item.id in lines], partial(with_lines, lines))
+            advance(len(batch))
+
+
+def _transcribe(editor: Editor, ids: list[int], name: str, coders: Coders) -> None:
+    transcriber = recognition.Transcriber(name)
+    models = {role: spaces.model_in(editor.store, role) for role in editor.store.spaces}
+    with track("Speech", len(ids)) as advance:
+        for item in (item for one in ids for item in editor.get([one])):
+            advance(0)
+            try:
+                passages = tuple(transcriber.passages(item.file or Path()))
+            except UnreadableImageError as error:
+                if error.is_passing:
+                    continue
+                log.warning("Cannot listen to %s: %s.", item.file, error.reason)
+                passages = ()
+            made = spaces.in_every_space(
+                editor, models, coders, {digest(p.text): p.text for p in passages}
+            )
+            each = [made[digest(passage.text)] for passage in passages]
+            rows = {
+                shelf: Rows.joined([own[shelf] for own in each])
+                for shelf in (each[0] if each else ())
+            }
+            editor.amend([item], partial(_saying, editor, passages, rows, _SPEECH + name))
+            advance(1)
+
+
+def _saying(
+    editor: Editor, passages: tuple[Part, ...], rows: dict[Shelf, Rows], mark: str, item: Item
+) -> tuple[Item, dict[Shelf, Rows]]:
+    """With these passages in the place of its own. A store drops rows only all together."""
+    scenes: list[Shelf] = [
+        (s, "image") for s in editor.store.spaces.values() if item.kind == "video"
+    ]
+    kept = {s: own for s in scenes for own in editor.store.rows(s, [item.id]).values()}
+    if scenes:  # A space that lacks the scenes is filled as a whole.
+        rows = {shelf: own for shelf, own in rows.items() if (shelf[0], "image") in kept}
+    item = _unmarked(item, _SPEECH)
+    examined, parts = item.examined + (mark,) * bool(mark), (*item.parts_in("image"), *passages)
+    return replace(item, parts=parts, examined=examined, order=0), kept | rows
+
+
+def _unmarked(item: Item, mark: str) -> Item:
+    return replace(item, examined=tuple(one for one in item.examined if not one.startswith(mark)))

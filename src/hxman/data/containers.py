@@ -1,0 +1,128 @@
+"""Opening a video or a recording, and what it says of itself. It is never read whole."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hxman.data import dates
+from hxman.data.embedded import Embedded
+from hxman.data.images import UnreadableImageError
+from hxman.data.metadata import joined_facts
+from hxman.data.places import on_earth
+from hxman.facts import Facts
+from hxman.text import digest
+
+# FFmpeg also knows playlists, which name other files and addresses.
+_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,wav,w64,flac,mp3,aac,aiff,amr"
+_SAMPLES, _SAMPLE_BYTES = 32, 65_536
+_LONGEST_MOMENT = 4.5
+_MOST_BAD_PACKETS = 1000
+_POSITION = re.compile(r"([-+]\d+(?:\.\d+)?)([-+]\d+(?:\.\d+)?)")
+_APPLE = "com.apple.quicktime."
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    """A PyAV container."""
+    try:
+        import av
+    except ImportError:
+        raise UnreadableImageError(path, "it needs pip install av", is_passing=True) from None
+    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+    with _explained(path), path.open("rb") as file:
+        try:
+            container = av.open(file, "r", container_options=options, metadata_errors="replace")
+        except av.FFmpegError:
+            reason = (
+                "not a video or a recording, or cut off" if file.seek(0, 2) else "an empty file"
+            )
+            raise UnreadableImageError(path, reason) from None
+        with container:
+            yield container
+
+
+def packets(container: Any, *streams: Any) -> Iterator[Any]:
+    """As far as they can be read."""
+    import av
+
+    with suppress(av.InvalidDataError, av.EOFError, IndexError):
+        yield from container.demux(*streams)
+
+
+def frames(container: Any, stream: Any) -> Iterator[Any]:
+    """Those that can be decoded."""
+    import av
+
+    faults = 0
+    for packet in packets(container, stream):
+        try:
+            yield from packet.decode()
+            faults = 0
+        except av.FFmpegError:
+            if (faults := faults + 1) > _MOST_BAD_PACKETS:
+                return
+
+
+def beginning(container: Any) -> float:
+    """A player counts from here. A camcorder's clock does not begin at zero."""
+    return float((container.start_time or 0) / 1e6)
+
+
+def sampled_digest(path: Path) -> str:
+    """Of its size, and of stretches all through it."""
+    with _explained(path), path.open("rb") as file:
+        size, samples = os.fstat(file.fileno()).st_size, []
+        for number in range(_SAMPLES):
+            file.seek(max(size - _SAMPLE_BYTES, 0) * number // (_SAMPLES - 1))
+            samples.append(file.read(_SAMPLE_BYTES))
+    return digest(b"".join([b"%d" % size, *samples]))
+
+
+def is_a_moment(path: Path) -> bool:
+    """Whether it is as short as the moving half of a Live Photo."""
+    with suppress(UnreadableImageError), opened(path) as container:
+        is_marked = f"{_APPLE}content.identifier" in container.metadata
+        return is_marked or 0 < _seconds(container) <= _LONGEST_MOMENT
+    return False
+
+
+def facts_of(container: Any, path: Path, sidecars: Sequence[Path]) -> Facts:
+    streams = [*container.streams.audio[:1], container]  # Ogg keeps its tags with the stream.
+    tags = {name.lower(): value for one in streams for name, value in one.metadata.items()}
+
+    def stated(*names: str) -> tuple[str, ...]:
+        return tuple(tags[key] for name in names for key in (_APPLE + name, name) if key in tags)
+
+    place = _POSITION.match("".join(stated("location.iso6709", "location")[:1]))
+    moments = stated("creationdate", "date", "creation_time")  # The last is in UTC.
+    own = Facts(
+        taken=next(filter(None, map(dates.stated, moments)), ""),
+        captions=stated("title", "description"),
+        keywords=(*",".join(stated("keywords")).split(","), *stated("artist", "album")),
+        position=on_earth(float(place[1]), float(place[2])) if place else None,
+        camera=" ".join(stated("make", "model")),
+    )
+    return replace(joined_facts(Embedded(own, (), ""), path, sidecars), seconds=_seconds(container))
+
+
+def _seconds(container: Any) -> float:
+    return round(float(max(container.duration or 0, 0) / 1e6), 2)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        if not path.is_file():
+            raise UnreadableImageError(path, "no such file", is_passing=True)
+        yield
+    except (OSError, MemoryError) as error:
+        reason = str(getattr(error, "strerror", "") or "not enough free memory").lower()
+        raise UnreadableImageError(path, reason, is_passing=True) from error
+    except Exception as error:
+        if not type(error).__module__.startswith("av."):
+            raise
+        raise UnreadableImageError(path, f"damaged: {getattr(error, 'strerror', error)}") from error

@@ -1,0 +1,118 @@
+"""A served collection's work in the background: new folders, watching, and tidying up."""
+
+import queue
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from hxman.collection.extras import Switches
+from hxman.collection.indexer import IndexReport
+from hxman.collection.keys import Keys
+from hxman.collection.reader import Reader
+from hxman.collection.runs import Run
+from hxman.collection.watching import Watcher
+from hxman.errors import HxmanError
+from hxman.files import located
+from hxman.model.coding import Coders
+from hxman.progress import Step, log, observed
+from hxman.web import schemas
+
+_SECONDS_BETWEEN_TIDYINGS = 2
+
+
+class _StoppedError(BaseException):
+    """Like Ctrl-C, nothing may catch it by the way."""
+
+
+class Keeper:
+    def __init__(self, reader: Reader, keys: Keys) -> None:
+        self._reader, self._keys, self._stop = reader, keys, threading.Event()
+        self._jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._threads: dict[str, threading.Thread] = {}
+        self._watcher = Watcher(reader, self._stop, self._tell)
+        self._folders: list[Path] = []
+        self._step: Step | None = None
+        self._failure: str | None = None
+        self._is_tidy, self._lock = True, threading.Lock()
+
+    def activity(self) -> schemas.Activity:
+        step = self._step if self._step and self._step.done < self._step.total else None
+        return schemas.Activity(
+            adding=[*map(str, self._folders)],
+            step=schemas.Step(**step._asdict()) if step else None,
+            failure=self._failure,
+        )
+
+    def add(self, typed: str, extras: Iterable[str]) -> None:
+        """A path that is copied from a file manager may stand in quotes."""
+        name, switches = typed.strip().strip("\"'"), Switches.of(extras, (), None)
+        if not name or not (folder := located(name)).is_dir():
+            raise HxmanError(f"There is no folder {name}; check the path.")
+        if str(folder) == self._reader.store.location:
+            raise HxmanError(f"{folder} is the collection itself; name a folder of photos.")
+        self._folders.append(folder)
+        self._failure = None
+        self._do(partial(self._index, folder, switches))
+
+    def watch(self) -> None:
+        self._start("watch", self._watcher.follow)
+
+    def tidy_up_soon(self) -> None:
+        if self._is_tidy:
+            self._is_tidy = False
+            self._do(self._tidy_up)
+
+    def stop(self, seconds: float) -> None:
+        self._stop.set()
+        self._jobs.put(lambda: None)
+        for thread in self._threads.values():
+            thread.join(seconds)
+
+    def _index(self, folder: Path, switches: Switches) -> None:
+        try:
+            report = Run([folder], switches=switches).on(self._reader.store, Coders())
+            self._tell(report)
+            if not (report.added or any(self._reader.summary()[n] for n in ("images", "videos"))):
+                raise HxmanError(f"{folder} holds no photos that can be read; name another folder.")
+        except (HxmanError, OSError) as error:
+            log.warning("%s", error)
+            self._failure = str(error)
+        finally:
+            self._folders.remove(folder)
+            self._watcher.rescan_soon()
+
+    def _tidy_up(self) -> None:
+        if not self._stop.wait(_SECONDS_BETWEEN_TIDYINGS):
+            self._is_tidy = True
+            with suppress(HxmanError):  # The next write will meet the same fault, and say so.
+                self._keys.tidy_up()
+
+    def _do(self, job: Callable[[], None]) -> None:
+        self._jobs.put(job)
+        self._start("jobs", self._work)
+
+    def _work(self) -> None:
+        while not self._stop.is_set():
+            self._jobs.get()()
+            self._step = None
+
+    def _start(self, name: str, work: Callable[[], None]) -> None:
+        def observe(step: Step | None) -> None:
+            self._step = step or self._step
+            if self._stop.is_set():
+                raise _StoppedError
+
+        def run() -> None:
+            with suppress(_StoppedError), observed(observe):
+                work()
+
+        with self._lock:
+            if not (name in self._threads and self._threads[name].is_alive()):
+                self._threads[name] = threading.Thread(target=run, daemon=True)
+                self._threads[name].start()
+
+    def _tell(self, report: IndexReport) -> None:
+        counts = report.added, report.updated, report.removed
+        log.info("%s: added %d, updated %d, removed %d.", self._reader.name, *counts)

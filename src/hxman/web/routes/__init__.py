@@ -1,0 +1,1 @@
+"""The API's routes. Their docstrings are their reference."""
