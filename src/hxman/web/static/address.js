@@ -1,30 +1,40 @@
-// The address is the page's whole state, so every search has a URL and Back works.
+// The address is the page's whole state, so every view has a URL and Back works.
+// The history's entry adds only how far the view was scrolled.
 
-export const FILTERS = ["folder", "since", "until", "label", "field", "where"];
+export const FILTERS = ["folder", "place", "keyword", "since", "until", "label", "field", "where"];
 export const ADVANCED = ["add", "subtract", ...FILTERS, "group_by", "min_score", "mode"];
 export const NO_PICTURE = { like: "", from: "", upload: "" };
+export const CLOSED = { open: "", in: "", at: "" };
+const LISTS = ["place", "keyword", "label", "field", "where"];
 
 export const current = () => Object.fromEntries(new URLSearchParams(location.search));
 
 export function addressOf(state) {
-  const query = new URLSearchParams(Object.entries(state).filter(([, value]) => value));
+  const query = new URLSearchParams(Object.entries(state).filter(([, value]) => value).sort());
   return query.size ? `?${query}` : "./";
 }
 
+/** The same while only the full view opens, moves or closes. */
+export const viewOf = (state) => addressOf({ ...state, ...CLOSED });
+
 export function go(state, { replace = false } = {}) {
+  dispatchEvent(new Event("leaving"));
   const isSame = addressOf(state) === addressOf(current());
-  if (replace || isSame) history.replaceState(history.state, "", addressOf(state));
-  else history.pushState({ cameFromHere: true }, "", addressOf(state));
+  const place = !isSame && viewOf(state) === viewOf(current()) ? history.state?.place : null;
+  if (replace || isSame) history.replaceState({ ...history.state, place }, "", addressOf(state));
+  else history.pushState({ cameFromHere: true, place }, "", addressOf(state));
   dispatchEvent(new CustomEvent("moved", { detail: { again: isSame && !replace } }));
 }
 
+export const rememberPlace = (place) => history.replaceState({ ...history.state, place }, "");
+
 /** Properties for a link that the page follows itself, unless a new tab is asked for. */
-export const linkTo = (state) => ({
+export const linkTo = (state, follow = go) => ({
   href: addressOf(state),
   onclick(event) {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    go(state);
+    follow(state);
   },
 });
 
@@ -42,4 +52,13 @@ export function partsOf({ q, like, from, upload, add, subtract }) {
     add && weighted(add, 1),
     subtract && weighted(subtract, -1),
   ].filter(Boolean);
+}
+
+/** As the API takes them. */
+export const filtersOf = (state) => Object.fromEntries(
+  FILTERS.filter((name) => state[name]).map((name) => [name, LISTS.includes(name) ? [state[name]] : state[name]]));
+
+export function queryPicture({ upload, like, from = "" }) {
+  if (upload) return `api/uploads/${encodeURIComponent(upload)}`;
+  return like && `api/items/${Number(like)}/thumbnail?${new URLSearchParams({ collection: from })}`;
 }

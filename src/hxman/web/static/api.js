@@ -1,3 +1,4 @@
+import { refusalText } from "./messages.js";
 import { t } from "./strings.js";
 
 async function call(route, options = {}) {
@@ -8,12 +9,17 @@ async function call(route, options = {}) {
     throw new Error(t("unreachable"));
   }
   if (response.ok) return response.json();
-  const refusal = await response.json().catch(() => ({}));
-  const error = new Error(refusal.detail ?? `${response.status} ${response.statusText}`);
-  throw Object.assign(error, { isFinal: response.status < 500 });
+  if (response.status === 401) location.reload(); // To the form for signing in.
+  const { detail } = await response.json().catch(() => ({}));
+  throw Object.assign(new Error(refusalText(detail, response.status)), { isFinal: response.status < 500 });
 }
 
-export const get = (route, parameters = {}) => call(`${route}?${new URLSearchParams(parameters)}`);
+const encoded = (parameters) => new URLSearchParams(
+  Object.entries(parameters).flatMap(([name, value]) => [value ?? []].flat().map((one) => [name, one])));
+
+export const urlOf = (route, parameters) => `api/${route}?${encoded(parameters)}`;
+
+export const get = (route, parameters = {}) => call(`${route}?${encoded(parameters)}`);
 
 export const post = (route, body) =>
   call(route, {
@@ -31,3 +37,6 @@ export async function upload(file) {
   body.append("image", file);
   return (await call("uploads", { method: "POST", body })).id;
 }
+
+/** What this user may do. It is filled in before the first view is drawn. */
+export const session = {};

@@ -1,184 +1,155 @@
-import { ADVANCED, NO_PICTURE, addressOf, current, go, linkTo, partsOf } from "./address.js";
-import { get, upload } from "./api.js";
+// From the address to the screen. A view is asked for anew whenever it is entered.
+import { NO_PICTURE, current, linkTo, partsOf, queryPicture, rememberPlace, viewOf } from "./address.js";
+import { get, session, upload } from "./api.js";
+import { columnFor } from "./columns.js";
 import { $, fill, h } from "./dom.js";
+import { showFacets } from "./facets.js";
+import { fillForm, searchBox, showForm, submit } from "./form.js";
+import { isAtWork, showLibrary, sizeOf, welcome } from "./library.js";
 import { onPicture } from "./pictures.js";
-import { Column, problem } from "./results.js";
-import { reasonText, switchLanguage, t, translatePage } from "./strings.js";
+import { isChoosing, showSelection } from "./selection.js";
+import { switchLanguage, t, translatePage } from "./strings.js";
+import { problem } from "./tiles.js";
 import { closeViewer, openViewer } from "./viewer.js";
 
-const SEARCHES_KEPT = 8;
-const NARROW = 760;
-const SKIPS_SHOWN = 500;
+const POLL_MS = 1000;
+const SCROLL_REST_MS = 150;
 
-const form = $("#search");
-const searches = new Map(); // By address, so that Back returns to the same results and place.
-let collections = [];
 let onScreen = null;
 let inForm = null; // The form runs ahead of the results while the server is being asked.
 let turn = 0;
+let moves = 0;
+let pollTimer, scrollTimer;
 
 async function render({ afresh = false } = {}) {
-  const ownTurn = ++turn;
-  const { open, in: openIn, ...state } = current();
-  const key = addressOf(state);
-  if (afresh || inForm !== key) showForm(state);
+  const [ownTurn, state] = [++turn, current()];
+  const key = viewOf(state);
+  if (inForm !== key) fillForm(state);
   inForm = key;
+  showForm(state);
   if (afresh || onScreen?.key !== key) {
-    if (afresh || !searches.has(key)) {
-      try {
-        collections = await get("collections");
-      } catch (error) {
-        if (ownTurn === turn) showInstead(problem(error, render));
-        return;
-      }
+    try {
+      const [collections, rights] = await Promise.all([get("collections"), session.extras ? {} : get("session")]);
+      Object.assign(session, rights);
       if (ownTurn !== turn) return;
-      remember(startSearch(key, state));
+      await show(viewFor(key, state, collections), collections);
+    } catch (error) {
+      if (ownTurn === turn) showInstead(problem(error, render));
     }
-    showSearch(searches.get(key), state);
   }
-  const column = onScreen.columns.find(({ collection }) => collection.name === openIn);
-  if (open && column) openViewer(column, Number(open), queryPicture(state));
+  if (ownTurn !== turn) return;
+  const column = onScreen?.columns.find(({ collection }) => collection.name === state.in);
+  if (state.open && column) openViewer(column, Number(state.open), Number(state.at ?? 0));
   else closeViewer();
 }
 
-function startSearch(key, state) {
-  const named = collections.filter(({ name }) => name === state.collection);
-  const chosen = named.length ? named : collections;
-  const find = state.find ?? usuallySought(state, chosen);
-  const titled = chosen.length > 1;
-  const columns = chosen.map((collection) => new Column(collection, state, find, { titled }));
-  return { key, find, columns, scroll: 0 };
+function viewFor(key, state, collections) {
+  const chosen = collections.filter(({ name }) => !state.collection || name === state.collection);
+  const filled = chosen.filter(sizeOf);
+  const find = state.find === "all" ? undefined : state.find ?? usuallySought(state, filled);
+  return { key, state, find, chosen, filled, isCompared: filled.length > 1, areSeveral: collections.length > 1, columns: [] };
 }
 
 function usuallySought(state, chosen) {
-  const has = (kind) => chosen.some((collection) => collection[kind] || (kind === "images" && collection.waiting));
   const isOnePicture = queryPicture(state) && partsOf(state).length === 1;
-  return has("texts") && (isOnePicture || !has("images")) ? "texts" : "images";
+  const areAllTexts = chosen.every((one) => one.texts === sizeOf(one));
+  return chosen.some((one) => one.texts) && (isOnePicture || areAllTexts) ? "texts" : undefined;
 }
 
-function remember(search) {
-  searches.delete(search.key);
-  searches.set(search.key, search);
-  if (searches.size > SEARCHES_KEPT) searches.delete(searches.keys().next().value);
+async function show(view, collections) {
+  const place = history.state?.place;
+  view.columns = view.filled.map((collection) => columnFor(collection, view));
+  showInstead(view.columns.length ? view.columns.map(({ element }) => element) : nothingToShow(view));
+  onScreen = view;
+  $("main").className = view.columns.length ? "" : "empty";
+  $("#results").className = view.isCompared ? `compared ${view.find ?? ""}` : "";
+  showLibrary(view.chosen, refresh);
+  if (view.chosen.some(isAtWork)) pollTimer = setTimeout(poll, POLL_MS, view);
+  const started = Promise.all(view.columns.map((column) => column.start(place?.depth)));
+  if (view.columns.length) showFacets(view, collections, () => onScreen === view);
+  await started;
+  if (onScreen === view && place) scrollTo(0, place.top);
+  view.isSettled = true;
 }
 
-function showSearch(search, state) {
-  showInstead(search.columns.map((column) => column.element));
-  onScreen = search;
-  $("#results").className = search.columns.length > 1 ? `compared ${search.find}` : "";
-  showTabs(search, state);
-  scrollTo(0, search.scroll);
-}
+const nothingToShow = ({ chosen, state }) => (chosen.length
+  ? welcome(chosen[0], refresh)
+  : h("div.notice.error", { role: "alert" }, t("noSuchCollection", state.collection), h("a.button", linkTo({}), t("backToStart"))));
 
 function showInstead(content) {
-  if (onScreen) onScreen.scroll = scrollY;
+  clearTimeout(pollTimer);
+  for (const column of onScreen?.columns ?? []) column.blocks.close();
   onScreen = null;
   closeViewer();
   $("#results").className = "";
   fill($("#results"), content);
+  scrollTo(0, 0);
 }
 
-function queryPicture({ upload, like, from = "" }) {
-  if (upload) return `api/uploads/${encodeURIComponent(upload)}`;
-  return like && `api/items/${Number(like)}/thumbnail?${new URLSearchParams({ collection: from })}`;
+function refresh() {
+  notePlace();
+  render({ afresh: true });
 }
 
-function showForm(state) {
-  for (const name of ["q", ...ADVANCED]) form.elements[name].value = state[name] ?? "";
-  const picture = queryPicture(state);
-  $("#chip").hidden = !picture;
-  if (picture) $("#chip img").src = picture;
-  form.elements.q.placeholder = t(picture ? "refine" : innerWidth < NARROW ? "shortHint" : "hint");
-  $("#toggle-filters").classList.toggle("active", ADVANCED.some((name) => state[name]));
-  document.title = state.q ? `${state.q} · hxman` : "hxman";
+/** While indexing goes on, its progress is shown. New items appear if that disturbs nothing. */
+async function poll(view) {
+  const names = view.chosen.map(({ name }) => name);
+  const chosen = (await get("collections").catch(() => view.chosen)).filter(({ name }) => names.includes(name));
+  if (onScreen !== view) return;
+  const hasChanged = !chosen.some(isAtWork) || chosen.some((one, n) => sizeOf(one) !== sizeOf(view.chosen[n]));
+  const isInUse = scrollY || partsOf(view.state).length || $("dialog[open]") || isChoosing() || $("#results :focus");
+  if (hasChanged && !(view.columns.length && isInUse) && viewOf(current()) === view.key) return refresh();
+  showLibrary(chosen, refresh);
+  if (chosen.some(isAtWork)) pollTimer = setTimeout(poll, POLL_MS, view);
 }
 
-function showTabs({ find, columns }, state) {
-  const tab = (isCurrent, changes, ...content) =>
-    h("a", { ...linkTo({ ...state, ...changes }), ariaCurrent: String(isCurrent) }, content);
-  const most = (kind) => Math.max(...columns.map(({ collection }) => collection[kind]));
-  fill($("#kinds"), ["images", "texts"].map((kind) =>
-    tab(kind === find, { find: kind }, t(kind), h("small", {}, most(kind).toLocaleString()))));
-  fill($("#collections"), collections.length > 1 && [
-    tab(columns.length > 1, { collection: "" }, t("compare")),
-    collections.map(({ name }) => tab(name === state.collection, { collection: name }, name)),
-  ]);
-  const skipped = Math.max(...columns.map(({ collection }) => collection.skipped_count));
-  $("#show-skipped").hidden = !skipped;
-  $("#show-skipped").textContent = t("skipped", skipped);
-  $("#show-skipped").onclick = () => showSkipped(columns.map(({ collection }) => collection.name));
+function notePlace() {
+  clearTimeout(scrollTimer);
+  if (!onScreen?.isSettled || onScreen.key !== viewOf(current())) return;
+  rememberPlace({ top: scrollY, depth: Math.max(0, ...onScreen.columns.map(({ depth }) => depth)) });
 }
 
-async function showSkipped(names) {
-  try {
-    const infos = await Promise.all(names.map((collection) => get("info", { collection })));
-    const files = Object.entries(Object.assign({}, ...infos.map((info) => info.skipped)));
-    fill($("#skipped ul"),
-      files.slice(0, SKIPS_SHOWN).map(([path, reason]) => h("li", {}, path, h("small", {}, reasonText(reason)))),
-      files.length > SKIPS_SHOWN && h("li", {}, t("andMore", files.length - SKIPS_SHOWN)));
-  } catch (error) {
-    fill($("#skipped ul"), h("li", {}, problem(error)));
-  }
-  $("#skipped").showModal();
+function moved(options) {
+  moves++;
+  clearTimeout(scrollTimer);
+  fill($("#notices"));
+  render(options);
 }
 
-function showFilters(shown) {
-  $("#filters").hidden = !shown;
-  $("#toggle-filters").ariaExpanded = String(shown);
-}
-
-function submit(changes = {}) {
-  const typed = Object.fromEntries([...new FormData(form)].map(([name, v]) => [name, v.trim()]));
-  const before = current();
-  const find = (before.q ?? "") === typed.q ? before.find : "";
-  const state = { ...before, ...typed, find, open: "", in: "", ...changes };
-  searches.delete(addressOf(state));
-  go(state);
-}
-
-form.onsubmit = (event) => {
-  event.preventDefault();
-  if (innerWidth < NARROW) showFilters(false);
-  submit();
-};
-form.elements.q.onkeydown = (event) => {
-  if (event.key === "/" && !event.target.value) event.preventDefault();
-  if (event.key !== "ArrowDown" || event.isComposing) return;
-  event.preventDefault();
-  $("#results ol a")?.focus();
-};
-$("#chip img").onerror = ({ target }) => target.src.endsWith("icon.svg") || (target.src = "icon.svg");
 onPicture(async (file) => {
-  showInstead(h("p.status", { role: "status" }, t("uploading")));
+  const own = ++moves;
+  fill($("#notices"), h("p.progress", { role: "status" }, t("uploading")));
   try {
-    submit({ ...NO_PICTURE, upload: await upload(file), q: "", find: "" });
+    const id = await upload(file);
+    if (own === moves) submit({ ...NO_PICTURE, upload: id, find: "" });
   } catch (error) {
-    showInstead(problem(error));
+    if (own === moves) fill($("#notices"), problem(error));
   }
 });
-$("#chip button").onclick = () => submit({ ...NO_PICTURE, find: "" });
-$("#clear-filters").onclick = () => submit(Object.fromEntries(ADVANCED.map((name) => [name, ""])));
-$("#toggle-filters").onclick = () => showFilters($("#filters").hidden);
 $("#language").onclick = () => {
   switchLanguage();
   translatePage();
-  searches.clear();
-  render({ afresh: true });
+  fill($("#notices"));
+  showSelection();
+  refresh();
 };
 $("#theme").onclick = () => {
   const root = document.documentElement.dataset;
   const isDark = root.theme ? root.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   localStorage.setItem("theme", (root.theme = isDark ? "light" : "dark"));
 };
-addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.matches("input, select")) return;
-  event.preventDefault();
-  form.elements.q.select();
+addEventListener("scroll", () => {
+  clearTimeout(scrollTimer);
+  scrollTimer = setTimeout(notePlace, SCROLL_REST_MS);
 });
-addEventListener("popstate", () => render());
-addEventListener("moved", ({ detail }) => render({ afresh: detail.again }));
+for (const event of ["leaving", "beforeunload"]) addEventListener(event, notePlace);
+addEventListener("popstate", () => moved());
+addEventListener("moved", ({ detail }) => {
+  if (detail.again) inForm = null;
+  moved({ afresh: detail.again });
+});
 
 history.scrollRestoration = "manual";
 translatePage();
-if (!location.search && matchMedia("(pointer: fine)").matches) form.elements.q.focus();
+if (!location.search && matchMedia("(pointer: fine)").matches) searchBox.focus({ preventScroll: true });
 render();

@@ -1,7 +1,10 @@
 // The three ways to hand the page a picture: choose, paste and drop.
 import { $ } from "./dom.js";
 
+const SILENT_MS = 400;
+
 export function onPicture(take) {
+  let timer;
   const hasFiles = (event) => event.dataTransfer.types.includes("Files");
   $("#choose").onclick = () => $("#file").click();
   $("#file").onchange = ({ target }) => {
@@ -18,8 +21,10 @@ export function onPicture(take) {
     if (!hasFiles(event)) return;
     event.preventDefault();
     $("#drop").hidden = false;
+    // A drag may end with no event for the page, so the overlay lasts only while they keep coming.
+    clearTimeout(timer);
+    timer = setTimeout(() => ($("#drop").hidden = true), SILENT_MS);
   });
-  $("#drop").ondragleave = () => ($("#drop").hidden = true);
   addEventListener("drop", (event) => {
     if (!hasFiles(event)) return;
     event.preventDefault();

@@ -26,11 +26,12 @@ const content = (name, body) =>
     ({ name, schema: { ...schema, description: type } }));
 
 for (const [path, methods] of Object.entries(paths)) {
-  for (const [method, { description, parameters = [], requestBody, responses }] of Object.entries(methods)) {
+  for (const [method, { description, parameters = [], requestBody, responses, "x-example": example }] of Object.entries(methods)) {
     $("main").append(
       h("h2", {}, `${method.toUpperCase()} ${path}`),
       h("p", {}, prose(description)),
-      table([...parameters, ...content("(body)", requestBody), ...content("(answer)", responses[200])]));
+      h("pre", { tabIndex: 0 }, example),
+      table([...parameters, ...content("(body)", requestBody), ...content("(answer)", responses[200] ?? responses[202])]));
   }
 }
 for (const [title, { description, properties = {}, required = [] }] of Object.entries(components.schemas)) {

@@ -1,5 +1,6 @@
 const plural = (n, word) => `${n.toLocaleString("en")} ${word}${n === 1 ? "" : "s"}`;
-const zh = (n, kind) => `${n.toLocaleString("zh")} ${kind === "text" ? "条文本" : "张图片"}`;
+const COUNTED = { image: "张图片", video: "个视频", recording: "段录音", text: "条文本", item: "项内容" };
+const zh = (n, kind) => `${n.toLocaleString("zh")} ${COUNTED[kind]}`;
 
 // English, then Chinese.
 const STRINGS = {
@@ -20,13 +21,15 @@ const STRINGS = {
   add: ["More of", "更像"],
   subtract: ["Less of", "更不像"],
   folder: ["Folder", "文件夹"],
+  place: ["Place", "地点"],
+  keyword: ["Keyword", "关键词"],
   since: ["Taken since", "拍摄日期起"],
   until: ["Taken until", "拍摄日期止"],
   label: ["Label", "标签"],
   field: ["Field", "字段"],
   where: ["Test of a field", "字段条件"],
-  groupBy: ["One for each", "按字段分组"],
-  leastScore: ["Minimum score", "最低得分"],
+  group_by: ["One for each", "按字段分组"],
+  min_score: ["Minimum score", "最低得分"],
   mode: ["Ranking", "排序方式"],
   best: ["Best", "最佳"],
   scene: ["Without names and words", "不匹配名称和文字"],
@@ -34,10 +37,65 @@ const STRINGS = {
   clear: ["Clear", "清除"],
   apply: ["Apply", "应用"],
 
+  remove: ["Remove", "移除"],
+
+  all: ["All", "全部"],
   images: ["Images", "图片"],
+  videos: ["Videos", "视频"],
+  recordings: ["Recordings", "录音"],
   texts: ["Texts", "文本"],
   compare: ["Side by side", "并排对比"],
   newest: ["Recently added", "最近添加"],
+  counted: [plural, zh],
+  browse: ["Browse", "浏览"],
+  folders: ["Folders", "文件夹"],
+  places: ["Places", "地点"],
+  keywords: ["Keywords", "关键词"],
+  showAll: ["More…", "更多…"],
+  years: ["Jump to a year", "跳到某一年"],
+  undated: ["No date", "没有日期"],
+  suggestions: ["Suggestions", "建议"],
+  noneHas: [(what) => `No item has ${what}.`, (what) => `没有内容符合：${what}。`],
+  noSuchCollection: [(name) => `No collection here is called ${name}.`, (name) => `这里没有名为 ${name} 的图库。`],
+  backToStart: ["Show what is here", "查看现有内容"],
+  marksKey: [
+    "The query is an indexed item. A result is marked right if it is its partner, or shares a label with it.",
+    "查询是已索引的内容。与它配对或有相同标签的结果标为正确。",
+  ],
+  bitsApart: [(n) => `${plural(n, "bit")}`, (n) => `${n} 位`],
+  offline: ["Offline", "离线"],
+
+  choose: [(name) => `Choose ${name}`, (name) => `选择 ${name}`],
+  chosen: [(n) => `${n} chosen`, (n) => `已选 ${n} 项`],
+  tooMany: [(n) => `Choose ${n} at most`, (n) => `最多选择 ${n} 项`],
+  deselect: ["Deselect", "取消选择"],
+  download: ["Download", "下载"],
+
+  welcome: ["Start with a folder of photos", "从一个照片文件夹开始"],
+  welcomeHint: [
+    "Your files stay where they are, and are never changed. You can search while they are indexed.",
+    "文件留在原处，不会被修改。索引期间就可以搜索。",
+  ],
+  addFolder: ["Add a folder", "添加文件夹"],
+  folderPath: ["The folder’s path, on the machine that serves this page", "文件夹路径（运行此服务的电脑上）"],
+  withvideos: ["Videos too", "包括视频"],
+  withwriting: ["Read the writing in pictures", "识别图片中的文字"],
+  withspeech: ["Transcribe speech", "识别语音"],
+  index: ["Index it", "开始索引"],
+  runThis: [(command) => `Nothing is here yet. On the server, run: ${command} FOLDER`, (command) => `还没有内容。请在服务器上运行：${command} 文件夹`],
+  preparing: [
+    (folder) => `Looking through ${folder}. The very first run also downloads the model (1.5 GB).`,
+    (folder) => `正在查看 ${folder}。首次运行还需下载模型（1.5 GB）。`,
+  ],
+  step: [(what, done, total) => `${what}: ${done} of ${total}`, (what, done, total) => `${what}：${done} / ${total}`],
+  timeLeft: [(time) => `${time} left`, (time) => `剩余 ${time}`],
+  waiting: [(n) => `${plural(n, "file")} waiting to be indexed`, (n) => `${n} 个文件等待索引`],
+
+  signIn: ["Sign in", "登录"],
+  token: ["This server’s token", "此服务器的令牌"],
+  wrongToken: ["That is not the token.", "令牌不正确。"],
+  refused: [(status) => `The server refused the request (${status})`, (status) => `服务器拒绝了请求 ${status}`],
+  serverFault: [(status) => `The server cannot do this now (${status})`, (status) => `服务器暂时无法完成 ${status}`],
   loading: ["Searching…", "正在搜索…"],
   uploading: ["Reading the picture…", "正在读取图片…"],
   searched: [
@@ -53,8 +111,10 @@ const STRINGS = {
   noMatch: ["Only weak matches. These are the nearest.", "只有较弱的匹配，以下是最接近的结果。"],
   unjudged: ["ranked, but weak matches are not marked", "仅排序，不标出弱匹配"],
   nothingPasses: ["Nothing passes these filters.", "没有符合筛选条件的内容。"],
-  noimages: ["No images yet. Add some with hxman index.", "还没有图片，请用 hxman index 添加。"],
-  notexts: ["No texts yet. Add some with hxman index.", "还没有文本，请用 hxman index 添加。"],
+  noneYet: [
+    (kind, command) => `No ${kind}s yet. Add some with: ${command} SOURCE`,
+    (kind, command) => `还没有${COUNTED[kind].slice(1)}。可这样添加：${command} 来源`,
+  ],
   more: ["Show more", "显示更多"],
   retry: ["Try again", "重试"],
   failed: ["That did not work.", "操作未成功。"],
@@ -63,7 +123,7 @@ const STRINGS = {
   unavailable: ["The file cannot be read now", "暂时无法读取此文件"],
   skipped: [(n) => `${plural(n, "file")} not indexed`, (n) => `${n} 个文件未能索引`],
   skippedTitle: ["Files that could not be indexed", "未能索引的文件"],
-  andMore: [(n) => `And ${n} more: see hxman info --json.`, (n) => `另有 ${n} 个，见 hxman info --json。`],
+  andMore: [(n, command) => `And ${n} more: see ${command}`, (n, command) => `另有 ${n} 个，见 ${command}`],
 
   details: ["Details", "详情"],
   close: ["Close", "关闭"],
@@ -73,6 +133,18 @@ const STRINGS = {
   findTexts: ["Find texts", "查找文本"],
   findImages: ["Find images", "查找图片"],
   path: ["Path", "路径"],
+  copyPath: ["Copy the path", "复制路径"],
+  copied: ["Copied", "已复制"],
+  key: ["Key", "键"],
+  camera: ["Camera", "相机"],
+  length: ["Length", "时长"],
+  moment: ["Moment", "时间点"],
+  collection: ["Collection", "图库"],
+  distance: ["Distance", "距离"],
+  driveAway: ["Its drive is away. This is a small copy.", "所在的磁盘已离线，这里显示的是缩略图。"],
+  fileGone: ["The file has gone, or cannot be read. This is a small copy.", "文件已不存在或无法读取，这里显示的是缩略图。"],
+  cannotPlay: ["This browser cannot play the file. Download it to play it.", "此浏览器无法播放该文件，请下载后播放。"],
+  noOriginals: ["This server gives no originals, so it cannot be played here.", "此服务器不提供原文件，因此无法在此播放。"],
   taken: ["Taken", "拍摄时间"],
   score: ["Score", "得分"],
   matched: ["Matched", "匹配"],
@@ -93,15 +165,6 @@ const STRINGS = {
   ],
 };
 
-const REASONS = {
-  "an empty file": "空文件",
-  "no such file": "文件不存在",
-  "a broken link": "链接已失效",
-  "permission denied": "没有权限",
-  "not an image in a known format": "不是可识别的图片格式",
-  "camera RAW needs pip install rawpy": "相机 RAW 文件需要 pip install rawpy",
-};
-
 const preferred = navigator.language.startsWith("zh") ? "zh" : "en";
 let language = localStorage.getItem("language") ?? preferred;
 
@@ -110,9 +173,18 @@ export function t(key, ...values) {
   return typeof string === "function" ? string(...values) : string;
 }
 
-/** Why a file was skipped, which the server says in English. */
-export const reasonText = (reason) =>
-  language === "zh" ? REASONS[reason] ?? reason.replace("damaged: ", "已损坏：") : reason;
+export const isChinese = () => language === "zh";
+
+export const number = (n) => n.toLocaleString(language);
+
+export const monthName = (month) =>
+  new Date(`${month}-15`).toLocaleDateString(language, { year: "numeric", month: "long" });
+
+export function clock(seconds) {
+  const [hours, minutes, rest] = [seconds / 3600, (seconds / 60) % 60, seconds % 60].map(Math.floor);
+  const padded = (n) => String(n).padStart(2, "0");
+  return `${hours ? `${hours}:${padded(minutes)}` : minutes}:${padded(rest)}`;
+}
 
 export function switchLanguage() {
   language = language === "zh" ? "en" : "zh";

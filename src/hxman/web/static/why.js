@@ -1,7 +1,7 @@
 import { post } from "./api.js";
 import { fill, h } from "./dom.js";
-import { problem } from "./results.js";
 import { t } from "./strings.js";
+import { problem } from "./tiles.js";
 
 const SETTLE_MS = 150;
 
@@ -37,15 +37,16 @@ function bitStrips(query, item) {
 }
 
 function attention(title, { regions, words }, pictureUrl) {
-  const weights = regions?.flat() ?? words?.map(([, weight]) => weight);
-  if (!weights) return null;
+  const weights = regions?.flat() ?? words?.filter(([word]) => word).map(([, weight]) => weight);
+  if (!weights?.length) return null;
   const [least, most] = [Math.min(...weights), Math.max(...weights)];
-  // A heat map is stretched to its own range, so say how wide that is.
-  const range = t("attentionRange", ...[least, most].map((w) => (w * weights.length).toFixed(2)));
+  // It is stretched to its own range, so say how wide that is.
+  const range = t("attentionRange", ...[least, most].map((w) => (w * (words ?? weights).length).toFixed(2)));
+  const stretched = (weight) => (weight - least) / (most - least || 1);
   const shown = regions
-    ? heatMap(regions.map((row) => row.map((w) => (w - least) / (most - least || 1))), pictureUrl)
+    ? heatMap(regions.map((row) => row.map(stretched)), pictureUrl)
     : h("p.words", { dir: "auto" }, words.map(([word, weight]) =>
-        word && h("mark", { "--weight": weight / most, title: weight.toFixed(3) }, word)));
+        word && h("mark", { "--weight": stretched(weight), title: weight.toFixed(3) }, word)));
   return [h("h4", {}, title), shown, h("p.key", {}, range)];
 }
 

@@ -1,0 +1,35 @@
+// The items that are chosen, to be downloaded together. They are of one collection.
+import { session, urlOf } from "./api.js";
+import { $, fill, h } from "./dom.js";
+import { t } from "./strings.js";
+
+const MOST = 500;
+
+const ids = new Set();
+let collection = null;
+
+export const isChoosing = () => ids.size > 0;
+
+export function chooser(id, itsCollection, name) {
+  const isChosen = () => collection === itsCollection && ids.has(id);
+  const onchange = ({ target }) => {
+    if (collection !== itsCollection) ids.clear();
+    collection = itsCollection;
+    ids[target.checked ? "add" : "delete"](id);
+    showSelection();
+  };
+  return session.downloads &&
+    h("input.chooser", { type: "checkbox", ariaLabel: t("choose", name), checked: isChosen(), isChosen, onchange });
+}
+
+export function showSelection() {
+  for (const box of document.querySelectorAll(".chooser")) box.checked = box.isChosen();
+  const [only] = ids;
+  const href = ids.size > 1 ? urlOf("originals", { collection, id: [...ids] }) : urlOf(`items/${only}/original`, { collection });
+  $("#selection").hidden = !ids.size;
+  fill($("#selection"), ids.size && [
+    h("span", { role: "status" }, t("chosen", ids.size)),
+    ids.size > MOST ? t("tooMany", MOST) : h("a.button.primary", { href, download: "" }, t("download")),
+    h("button", { onclick: () => (ids.clear(), showSelection()) }, t("deselect")),
+  ]);
+}
