@@ -132,7 +132,7 @@ def make_theirs(shop, folder):
             table = lancedb.connect(folder).create_table("shop", own)
         else:
             table.add(own)
-    table.create_index(metric="cosine", index_type="IVF_RQ")
+    table.create_index("vector", config=lancedb.index.IvfRq(distance_type="cosine"))
     for column, kind in ("key", "BTREE"), ("price", "BTREE"), ("colour", "BITMAP"):
         table.create_scalar_index(column, index_type=kind)
     return time.perf_counter() - started, size_of(folder)

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def served(*collections, python=sys.executable):
+def served(*collections, python=sys.executable, flags=()):
     named = [f"--collection={collection}" for collection in collections]
-    command = [python, "-m", "hxman", "serve", "--port=0", *named]
+    command = [python, "-m", "hxman", "serve", "--port=0", "--quiet", *flags, *named]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server.stdout.readline().split()[2].partition("?")[0]

@@ -1,5 +1,6 @@
 """Opening a video or a recording, and what it says of itself. It is never read whole."""
 
+import errno
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -34,13 +35,14 @@ def opened(path: Path) -> Iterator[Any]:
         raise UnreadableImageError(path, "it needs pip install av", is_passing=True) from None
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
     with _explained(path), path.open("rb") as file:
+        if not os.fstat(file.fileno()).st_size:
+            raise UnreadableImageError(path, "an empty file")
         try:
             container = av.open(file, "r", container_options=options, metadata_errors="replace")
-        except av.FFmpegError:
-            reason = (
-                "not a video or a recording, or cut off" if file.seek(0, 2) else "an empty file"
-            )
-            raise UnreadableImageError(path, reason) from None
+        except (av.FFmpegError, OSError) as error:
+            if isinstance(error, OSError) and error.errno != errno.EINVAL:  # A seek before its start.
+                raise
+            raise UnreadableImageError(path, "not a video or a recording, or cut off") from None
         with container:
             yield container
 

@@ -45,7 +45,9 @@ class _Gazetteer:
                 numbers.extend(map(float, figures))
                 names.append((town, sys.intern(region), sys.intern(country)))
         table = np.reshape(numbers, (-1, 3))
-        order = np.lexsort((table[:, 2], table[:, 0]))  # Of two at one position, the smaller counts.
+        order = np.lexsort(
+            (table[:, 2], table[:, 0])
+        )  # Of two at one position, the smaller counts.
         self._latitudes, self._longitudes, self._people = table[order].T.astype(float, order="C")
         self._names: list[tuple[str, str, str]] = [names[row] for row in order]
 

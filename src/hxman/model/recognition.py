@@ -34,7 +34,7 @@ _WITHOUT = [
     "a photo of an object",
 ]
 _LEAD = 0.005
-"""For the default backbone, chosen on Flickr8k's training photos."""
+"""For the default backbone. docs/media.md says what passes."""
 
 
 class WritingGate:
