@@ -8,6 +8,7 @@ import shutil
 import sys
 import time
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
@@ -193,6 +194,14 @@ def together(data, work):
         ("in the recording", "among everything"), zip(*outcomes, strict=True), strict=True
     ):
         print_row(f"five words find their sentence, {name}", share(own))
+    meanings = Path(__file__).with_name("meanings.txt").read_text().splitlines()
+    for name, find in ("in the recording", "recordings"), ("among everything", None):
+        hits = (collection.search(text, find=find, words=False)[0] for text in meanings)
+        within = [
+            h.path == str(talk) and a - 1 <= h.start < b - 1
+            for h, a, b in zip(hits, starts, starts[1:], strict=False)
+        ]
+        print_row(f"a model-written paraphrase finds it, {name}", share(within))
     collection.add(data / "clips/test", with_=["videos"])
     print_row("Flickr8k's Recall@1, with all three", photo_recall(data, collection))
 

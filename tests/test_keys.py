@@ -13,7 +13,7 @@ from tiny import write_picture, write_rows
 
 from hxman import Collection, HxmanError
 from hxman.collection import spaces
-from hxman.collection.catalogue import KEPT
+from hxman.collection.catalogue import KEPT, Editor
 
 pytestmark = [pytest.mark.each_store, pytest.mark.usefixtures("empty_cache")]
 
@@ -202,6 +202,40 @@ def test_writes_go_on_during_a_change_of_model(shop, location, picture, model, m
 def test_codes_are_refitted_as_writes_grow_the_collection(shop):
     shop.upsert({"key": n, "text": f"red {n}"} for n in range(40))
     assert shop._reader.ask(lambda view: view.model.fitted_on) == (0, 32)
+
+
+def test_a_write_during_compaction_is_kept(tmp_path, backbone, picture, monkeypatch):
+    (shop := Collection(tmp_path / "c")).add(backbone=backbone)
+    shop.upsert({"key": n, "image": picture(n)} for n in range(8))
+    shop.delete(range(4))
+
+    def new_name():
+        shop.upsert([{"key": 5, "image": picture(20)}])
+        shop.delete([4])
+        return "0" * 16
+
+    monkeypatch.setattr("hxman.store.embedded.upkeep.new_name", new_name)
+    shop.add()
+    assert (tmp_path / f"c/{'0' * 16}-image.codes").exists()
+    assert (
+        [shop.search(image=picture(n))[0].key for n in (20, 6, 7)] == keys(shop) == ["5", "6", "7"]
+    )
+
+
+def test_a_key_that_is_deleted_while_its_table_is_indexed_stays_deleted(
+    shop, tmp_path, photos, monkeypatch
+):
+    monkeypatch.setattr("hxman.collection.indexer.FEW_TO_WAIT_FOR", 1)
+    real = Editor.listed_by
+
+    def listed_by(*given):
+        shop.delete(["S1"])
+        return real(*given)
+
+    monkeypatch.setattr(Editor, "listed_by", listed_by)
+    shop.add(table(tmp_path, dict.fromkeys(range(3), 5)), columns={"key": "sku"})
+    shop.add(prune=True)
+    assert keys(shop) == ["S0", "S2"]
 
 
 def table(tmp_path, prices):

@@ -105,6 +105,8 @@ def test_thumbnails_go_with_their_items(collection, photos):
     assert kept() == 5
     collection.add(without=["thumbnails"])
     assert kept() == 0
+    collection.add(with_=["thumbnails"])
+    assert kept() == 5
 
 
 def test_info_names_the_parts_that_are_missing(collection):
@@ -125,6 +127,8 @@ def test_an_unfinished_copy_says_so(collection, tmp_path, place, monkeypatch, ca
     assert Collection(there).info()["unfinished_copy_of"] == collection.info()["collection"]
     Collection(there).search("red")
     assert "unfinished copy" in caplog.text
+    with pytest.raises(HxmanError, match="finish the copy"):
+        Collection(there).upsert([{"key": "a", "text": "red"}])
     collection.copy(there)
     assert Collection(there).info()["unfinished_copy_of"] is None
 

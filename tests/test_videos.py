@@ -4,11 +4,14 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
-from films import scene, write_video
+from films import scene, tune, write_sound, write_video
 from PIL import Image
 
 from hxman import Collection, HxmanError
+from hxman.data.inventory import Scope
 from hxman.data.scenes import frame_at, scenes
+from hxman.data.sources import list_source
+from hxman.items import TIMED, Rules
 
 pytestmark = pytest.mark.each_store
 THREE = [(30, 2), (31, 2), (32, 2)]
@@ -124,6 +127,30 @@ def test_damage_gives_what_can_be_decoded_or_a_reason(collection, photos, tmp_pa
         ["headless.mp4", "list.avi", "concat.mp4"], "not a video or a recording, or cut off"
     )
     assert round(collection.search(image=scene(32))[0].start) == 2
+
+
+def test_a_voice_memo_under_a_videos_suffix_is_a_recording(tmp_path):
+    write_sound(tmp_path / "memo.mkv", tune(1))
+    write_video(tmp_path / "film.mkv", THREE)
+    entries = list_source(tmp_path, Rules(), Scope(TIMED)).entries
+    assert {entry.path: entry.kind for entry in entries} == {
+        "film.mkv": "video",
+        "memo.mkv": "recording",
+    }
+
+
+def test_a_sentence_is_found_among_films_that_all_have_its_words(
+    tmp_path, collection, photos, monkeypatch
+):
+    monkeypatch.setattr("hxman.collection.scoring._ROOM_ACROSS", 12)
+    monkeypatch.setattr("hxman.collection.ranking._LEAST_BY_WORDS", 1)
+    for number in range(5):
+        write_video(photos / f"{number}.mp4", [(30 + number, 1)])
+        cues = CUES.replace("The old harbour", "dawn").replace(" at dawn", " at noon")
+        (photos / f"{number}.srt").write_text(CUES if number == 3 else cues, encoding="utf-8")
+    collection.add(with_=["videos"])
+    for query in "cafe at dawn", '"harbour cafe"':
+        assert collection.search(query, k=1)[0].path == str(photos / "3.mp4")
 
 
 def test_a_live_photo_and_a_motion_photo_are_one_item_each(tmp_path, data, backbone):

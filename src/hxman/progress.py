@@ -105,6 +105,8 @@ def track(what: str, total: int, earlier: int = 0) -> Iterator[Callable[[int], N
                 log.info("%s: %s", what, status)
 
         yield advance
+    if observer and total:
+        observer(Step(what, earlier + total, earlier + total, 0))
 
 
 @contextmanager

@@ -36,7 +36,7 @@ def serve(
     quiet: Annotated[bool, Option("--quiet", help="Log no requests.")] = False,
 ) -> None:
     """Search in a web page, or through an HTTP API."""
-    logging.getLogger("hxman.requests").disabled = quiet
+    logging.getLogger("hxman.requests").setLevel(logging.WARNING if quiet else logging.NOTSET)
     hxman.serve(
         *collection or [],
         host=host,

@@ -10,6 +10,7 @@ from hxman import records
 from hxman.arrays import batches
 from hxman.data.images import ImageFile, UnreadableImageError
 from hxman.data.inventory import Seen, Survey
+from hxman.data.parquet import UNPACKED
 from hxman.errors import ChangedError
 from hxman.items import KINDS, WRITTEN, Entry, Item, Kind, Listing, Skip, Source
 from hxman.records import sealed, unsealed
@@ -29,12 +30,14 @@ from hxman.text import digest
 SURVEYS, _PASSED_OVER = "survey/", "passed over/"
 THUMBNAIL, KEPT, _DELETED = "thumbnail/", "kept/", "deleted/"
 _PICTURES_DROPPED = f"{SURVEYS}retired"
+UNFINISHED = "unfinished copy"
 _RETIRED_KEPT, _RETIRED_SHARE = 1000, 1 / 10
 
 
 def origin_of(entry: Entry) -> str:
     """The same for a table's entry and for whatever writing by key has made of it."""
-    return entry.edited_from or digest(records.spelled(entry))
+    on_any_machine = replace(entry, path=entry.path.rpartition(UNPACKED)[2], linked_to="")
+    return entry.edited_from or digest(records.spelled(on_any_machine))
 
 
 def as_written(entry: Entry, item: Item | None) -> Entry:
@@ -125,6 +128,11 @@ class Catalogue:
         notes = self.store.notes(SURVEYS + source.key).values()
         return {folder: Seen(*seen) for note in notes for folder, seen in unsealed(note).items()}
 
+    def unfinished_copy(self) -> tuple[str | None, bool]:
+        """Of what, if of anything; and whether that is being merged into this."""
+        notes = self.store.notes(UNFINISHED).values()
+        return next((tuple(unsealed(note)) for note in notes), (None, False))
+
     def passed_over(self) -> list[dict[str, int]]:
         """For each source."""
         return [unsealed(note) for note in self.store.notes(_PASSED_OVER).values()]
@@ -196,10 +204,14 @@ class Editor(Catalogue):
         return self.edit((item.id, partial(Item.unlisted, gone=one)) for item, one in listed)
 
     def retire(self, items: Sequence[Item]) -> int:
-        """Take items out of every source that lists them."""
+        """Take items out of every source that lists them, unless they were written by key since."""
+
+        def retired(seen: Item, now: Item) -> Item:
+            return now if now.key and now != seen else now.retired()
+
         shared = [item for item in items if item.listings[1:]]
         self.drop_surveys({source for item in shared for source, _ in item.listings})
-        return self.edit((item.id, Item.retired) for item in items)
+        return self.edit((item.id, partial(retired, item)) for item in items)
 
     @contextmanager
     def purging(self) -> Iterator[None]:

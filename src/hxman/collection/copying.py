@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from hxman.arrays import batches
 from hxman.collection import spaces
-from hxman.collection.catalogue import KEPT, SURVEYS, THUMBNAIL, Catalogue, Editor
+from hxman.collection.catalogue import KEPT, SURVEYS, THUMBNAIL, UNFINISHED, Catalogue, Editor
 from hxman.collection.extras import Extras, Switches
-from hxman.collection.view import UNFINISHED, View
+from hxman.collection.view import View
 from hxman.errors import HxmanError
 from hxman.items import KINDS, WRITTEN, Item, Listing, Source
 from hxman.model.model import Model
@@ -37,7 +37,7 @@ def copy_collection(original: View, location: str, target: Store, *, merge: bool
                 f"{target.location} is neither new nor an earlier copy; "
                 "copy to a new name, or add --merge."
             )
-        writer.note({UNFINISHED: sealed(location)})
+        writer.note({UNFINISHED: sealed([location, bool(merger)])})
         if merger:
             merger.begin()
         else:

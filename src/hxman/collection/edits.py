@@ -38,6 +38,7 @@ class NewPicture:
     """Empty, if the collection is to keep a copy."""
     facts: Facts
     thumbnail: bytes
+    copy: bytes
 
     @staticmethod
     def of(image: object, key: str) -> "NewPicture":
@@ -54,7 +55,7 @@ class NewPicture:
             raise HxmanError("Give the image as a path, as bytes or as a Pillow image.")
         thumbnail = copies.thumbnail(file.decode(copies.THUMBNAIL_SIDE // 2))
         facts = read_facts(file if path else replace(file, path=Path("-")), ())
-        return NewPicture(file, path, facts, thumbnail)
+        return NewPicture(file, path, facts, thumbnail, b"" if path else copies.kept_copy(file))
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,18 @@
 """The slow passes that come last: the writing in pictures, and what is said."""
 
+import os
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-
-import numpy as np
+from typing import TypeVar
 
 from hxman import environment
 from hxman.arrays import batches, restore
 from hxman.collection import spaces
 from hxman.collection.catalogue import THUMBNAIL, Editor
 from hxman.collection.extras import Extras, require
-from hxman.data.images import UnreadableImageError
 from hxman.errors import HxmanError
 from hxman.items import TIMED, Item, Kind, Part
 from hxman.model import recognition
@@ -23,18 +23,31 @@ from hxman.terms.conditions import Not, all_of, beginning, has
 from hxman.terms.describing import of_any_state, of_examined, of_kind
 from hxman.text import digest
 
+Found = TypeVar("Found")
+
 _WRITING, _SPEECH = "writing", "speech "
 
 
 def examine(editor: Editor, extras: Extras, coders: Coders) -> None:
     if "writing" in extras and (ids := _unexamined(editor, _WRITING, "image")):
-        _read_writing(editor, ids)
+        _read_writing(editor, _within_reach(editor, _likely_to_hold_writing(editor, ids)))
     mark = _SPEECH + extras.speech_model
-    if "speech" in extras and (ids := _unexamined(editor, mark, *TIMED)):
+    if "speech" in extras and (ids := _within_reach(editor, _unexamined(editor, mark, *TIMED))):
         _transcribe(editor, ids, extras.speech_model, coders)
 
 
-def take_back(editor: Editor, extras: Extras) -> int:
+def switch(editor: Editor, earlier: Extras, extras: Extras, *, any_is_off: bool) -> int:
+    """Returns how many items went. A stopped run is finished by one that turns the same off."""
+    if "thumbnails" in extras and "thumbnails" not in earlier:
+        editor.drop_surveys(editor.sources)  # Each file is read again, and none is encoded.
+        ids = editor.store.ids(of_any_state("image", "video"))
+        editor.edit((item, partial(replace, stamp="")) for item in ids)
+    if extras != earlier:
+        editor.store.note(extras.note)
+    return _take_back(editor, extras) if any_is_off else 0
+
+
+def _take_back(editor: Editor, extras: Extras) -> int:
     """Drop what the others had added. Returns how many items went."""
     store, gone = editor.store, 0
     for kind in set(TIMED) - set(extras.timed):
@@ -63,34 +76,54 @@ def _unexamined(editor: Editor, mark: str, *kinds: Kind) -> list[int]:
     return ids
 
 
-def _read_writing(editor: Editor, ids: list[int]) -> None:
-    def with_lines(lines: dict[int, tuple[str, ...]], item: Item) -> tuple[Item, dict[Shelf, Rows]]:
-        examined = *item.examined, _WRITING
-        return replace(item, writing=lines.get(item.id, ()), examined=examined), {}
+def _within_reach(editor: Editor, ids: list[int]) -> list[int]:
+    """No model is loaded for a drive that is away."""
+    return [item.id for item in editor.get(ids) if not item.file or os.path.exists(item.file)]
 
-    def read(item: Item) -> tuple[str, ...] | None:
-        try:
-            return reader.lines(editor.picture(item).decode(recognition.SIDE // 3))
-        except UnreadableImageError as error:
-            return None if error.is_passing else ()
 
+def _attempted(item: Item, recognise: Callable[[], Iterable[Found]]) -> tuple[Found, ...] | None:
+    """None, if another run may do better. One file's failure must not hold up the others."""
+    try:
+        return tuple(recognise())
+    except Exception as error:  # The recognisers' own share no base.
+        log.warning("Found no words in %s: %s.", item.name, getattr(error, "reason", error))
+        is_of_the_machine = isinstance(error, OSError | MemoryError | ImportError | HxmanError)
+        return None if getattr(error, "is_passing", is_of_the_machine) else ()
+
+
+def _with_lines(lines: dict[int, tuple[str, ...]], item: Item) -> tuple[Item, dict[Shelf, Rows]]:
+    return replace(item, writing=lines.get(item.id, ()), examined=(*item.examined, _WRITING)), {}
+
+
+def _likely_to_hold_writing(editor: Editor, ids: list[int]) -> list[int]:
+    """The others are marked as examined."""
     model, likely = spaces.model_in(editor.store), list[int]()
     gate = recognition.WritingGate(model)
     for batch in batches(ids, 1000):
         if rows := editor.store.rows((editor.store.spaces[MAIN], "image"), batch):
-            vectors = restore(np.vstack([own.vectors for own in rows.values()]))
+            vectors = restore(Rows.joined([*rows.values()]).vectors)
             passes = dict(zip(rows, gate.passes(model.embeddings(vectors)), strict=True))
             likely += [item for item in passes if passes[item]]
-            editor.amend([*editor.get(i for i in passes if not passes[i])], partial(with_lines, {}))
-    if not likely:
+            others = editor.get(item for item in passes if not passes[item])
+            editor.amend(list(others), partial(_with_lines, {}))
+    return likely
+
+
+def _read_writing(editor: Editor, ids: list[int]) -> None:
+    def read(item: Item) -> tuple[str, ...] | None:
+        return _attempted(
+            item, lambda: reader.lines(editor.picture(item).decode(recognition.SIDE // 3))
+        )
+
+    if not ids:
         return
-    log.info("Reading the writing in %d of %d pictures.", len(likely), len(ids))
+    log.info("Reading the writing in %d pictures, at some seconds each.", len(ids))
     reader, cores = recognition.WritingReader(), environment.cores()
-    with track("Writing", len(likely)) as advance, ThreadPoolExecutor(cores) as threads:
-        for batch in batches(likely, 2 * cores):
+    with track("Writing", len(ids)) as advance, ThreadPoolExecutor(cores) as threads:
+        for batch in batches(ids, 2 * cores):
             each = zip(items := list(editor.get(batch)), threads.map(read, items), strict=True)
             lines = {item.id: own for item, own in each if own is not None}
-            editor.amend([item for item in items if item.id in lines], partial(with_lines, lines))
+            editor.amend([item for item in items if item.id in lines], partial(_with_lines, lines))
             advance(len(batch))
 
 
@@ -99,23 +132,13 @@ def _transcribe(editor: Editor, ids: list[int], name: str, coders: Coders) -> No
     models = {role: spaces.model_in(editor.store, role) for role in editor.store.spaces}
     with track("Speech", len(ids)) as advance:
         for item in (item for one in ids for item in editor.get([one])):
-            advance(0)
-            try:
-                passages = tuple(transcriber.passages(item.file or Path()))
-            except UnreadableImageError as error:
-                if error.is_passing:
-                    continue
-                log.warning("Cannot listen to %s: %s.", item.file, error.reason)
-                passages = ()
-            made = spaces.in_every_space(
-                editor, models, coders, {digest(p.text): p.text for p in passages}
-            )
-            each = [made[digest(passage.text)] for passage in passages]
-            rows = {
-                shelf: Rows.joined([own[shelf] for own in each])
-                for shelf in (each[0] if each else ())
-            }
-            editor.amend([item], partial(_saying, editor, passages, rows, _SPEECH + name))
+            passages = _attempted(item, partial(transcriber.passages, item.file or Path()))
+            if passages is not None:
+                texts = {digest(passage.text): passage.text for passage in passages}
+                made = spaces.in_every_space(editor, models, coders, texts)
+                each = [made[digest(passage.text)] for passage in passages]
+                rows = {s: Rows.joined([own[s] for own in each]) for s in (each[0] if each else ())}
+                editor.amend([item], partial(_saying, editor, passages, rows, _SPEECH + name))
             advance(1)
 
 

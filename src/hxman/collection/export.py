@@ -1,6 +1,7 @@
 """A collection's codes as arrays that faiss takes as they are, or all of it as Parquet."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,6 @@ from hxman.progress import track
 from hxman.store.protocol import Rows
 from hxman.terms.conditions import has
 from hxman.terms.describing import of_rows
-from hxman.text import normal
 
 NPZ_VERSION = PARQUET_VERSION = 1
 
@@ -87,5 +87,8 @@ def _parts(item: Item, modality: Modality) -> list[Part]:
 
 def _cells(item: Item, part: Part) -> tuple[object, ...]:
     text = part.text or item.text or next(iter(item.captions), None)
-    path, fields = item.file and normal(str(item.file)), json.dumps(item.fields, ensure_ascii=False)
+    path, fields = (
+        item.file and os.fsencode(item.file).decode(errors="replace"),
+        json.dumps(item.fields, ensure_ascii=False),
+    )
     return item.id, item.key or None, item.kind, path, text, part.start, sorted(item.labels), fields

@@ -136,8 +136,11 @@ class Intake:
         if thumbnails and self._thumbnails:
             editor.store.put_pictures(thumbnails)
         self._keep_rows_of(replaced)
-        editor.erase(editor.with_keys(t.entry.key for t, _ in batch if t.entry.key and not t.id))
+        editor.erase(
+            others := editor.with_keys(t.entry.key for t, _ in batch if t.entry.key and not t.id)
+        )
         editor.save(self._dated(list(saved.values()), stored))
+        editor.drop_pictures(item.digest for item in others)
         if spent := [item.id for item in editor.get(set(lenders)) if not item.listings]:
             editor.store.delete(spent)
 

@@ -13,11 +13,11 @@ from hxman.collection.extras import Extras
 from hxman.collection.reader import Reader
 from hxman.collection.runs import Run, tidy_up
 from hxman.collection.view import View
-from hxman.data.copies import kept_copy
 from hxman.data.pairs import MAX_KEY_LENGTH, checked_key
-from hxman.errors import AbsentError, ChangedError, HxmanError
+from hxman.errors import AbsentError, ChangedError, HxmanError, StoreError
 from hxman.items import Item
 from hxman.model.coding import Coders
+from hxman.progress import log
 from hxman.store.protocol import Rows, Shelf
 from hxman.text import digest
 
@@ -83,9 +83,11 @@ class Keys:
         def is_due(view: View) -> bool:
             return any(spaces.is_refit_due(view.store, m)[0] for m in view.models.values())
 
-        with suppress(AbsentError):
+        try:
             if self._reader.ask(is_due) or self._store.is_untidy():
                 tidy_up(self._store)
+        except (HxmanError, OSError) as error:  # The writes stand all the same.
+            log.debug("Tidying up is left for later: %s", error)
 
     def _upsert(self, edits: Sequence[Edit]) -> list[Outcome]:
         try:
@@ -101,6 +103,8 @@ class Keys:
             stored = editor.with_keys({edit.key for edit in edits})
             before = {item.key: item for item in stored}
             outcomes, after = _applied(edits, before)
+            if after.keys() - before.keys():
+                _check_takes_new_items(editor)
             shelves = {*writer.spaces.values()} if rows else set()
             saved = []
             for key, item in after.items():
@@ -144,8 +148,15 @@ class Keys:
             rows |= spaces.in_every_space(view, view.models, self._coders, texts)
             wants_thumbnails = bool(new) and "thumbnails" in Extras.of(view.store)
         pictures = {THUMBNAIL + own: one.thumbnail for own, one in new.items() if wants_thumbnails}
-        given = (edit.picture.file for edit in edits if edit.picture and not edit.picture.path)
-        return rows, pictures | {KEPT + file.digest: kept_copy(file) for file in given}
+        given = (edit.picture for edit in edits if edit.picture and edit.picture.copy)
+        return rows, pictures | {KEPT + one.file.digest: one.copy for one in given}
+
+
+def _check_takes_new_items(editor: Editor) -> None:
+    """A copy keeps its original's ids, so none may be given out before it is whole."""
+    original, is_merge = editor.unfinished_copy()
+    if original and not is_merge:
+        raise StoreError(f"This is an unfinished copy of {original}; finish the copy first.")
 
 
 def _checked_batches(items: Iterable[object]) -> Iterator[list[Edit | Outcome]]:

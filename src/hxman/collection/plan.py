@@ -118,9 +118,10 @@ class Planner:
             return self._found.entries
         deleted, entries = self._catalogue.deleted_rows(self._source), []
         for entry in self._found.entries:
+            is_deleted = bool(deleted and deleted.pop(origin_of(entry), ""))
             if own := stored.get(entry.identity):
                 entries.append(as_written(entry, own[0]))
-            elif not (deleted and deleted.pop(origin_of(entry), "")):
+            elif not is_deleted:
                 entries.append(entry)
         plan.outdated_notes = list(deleted.values())
         return entries

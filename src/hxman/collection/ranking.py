@@ -76,7 +76,7 @@ class Search:
             asked["the words in quotes"] = all_of(*required)
         among = all_of(self._of_its_kind(), *asked.values())
         found = self._best(among) if (searched := self._view.store.count([among])[0]) else []
-        if original := self._view.unfinished_copy_of():
+        if original := self._view.unfinished_copy()[0]:
             log.warning("This is an unfinished copy of %s, so items may be missing.", original)
         self._tell_what_is_left_out(asked, bool(found))
         kept = [

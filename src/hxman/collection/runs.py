@@ -10,7 +10,7 @@ from typing import NamedTuple
 from hxman.arrays import Floats
 from hxman.collection import spaces
 from hxman.collection.catalogue import Editor
-from hxman.collection.examining import take_back
+from hxman.collection.examining import switch
 from hxman.collection.extras import Extras, Switches
 from hxman.collection.indexer import Indexer, IndexReport, Manner
 from hxman.collection.shares import note_part, warn_of_new_rules
@@ -53,7 +53,10 @@ class Run:
                 recognition.converted(extras.speech_model)  # A wrong name is told before the work.
             # Listed under the lock: a listing from before a long wait could undo newer work.
             lister = Lister(
-                editor, self.given, extras.timed, in_full=bool(self.manner.prune or share)
+                editor,
+                self.given,
+                extras.timed,
+                in_full=bool(self.manner.prune or share or extras != earlier),
             )
             found = (self.files and lister.around(self.files)) or lister.given(self.amendment)
             if MAIN not in editor.store.spaces:
@@ -66,15 +69,13 @@ class Run:
                     "This part's --model, --bits, --backbone or --fast is not the collection's; "
                     "give all parts the same flags, or change the model in a run without --part."
                 )
-            if not found or wanted is not current or (extras.timed != earlier.timed and not share):
+            if not found or wanted is not current or (extras != earlier and not share):
                 amendment = None if self.given else self.amendment
                 found += lister.others(amendment, is_patient=self.manner.is_patient)
             lister.warn_of_idle(self.amendment)
             if share:
                 warn_of_new_rules(editor.sources, [inventory.source for inventory in found])
-            if extras != earlier:
-                editor.store.note(extras.note)
-            gone = take_back(editor, extras) if self.switches.off else 0
+            gone = switch(editor, earlier, extras, any_is_off=bool(self.switches.off))
             covered = [editor.enrol(one.source) for one in found if share]
             note_part(editor.store, share, covered, is_done=False)
             indexer = Indexer(editor, current, extras, coders, self.manner)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hxman.arrays import Floats, Vectors, restore
+from hxman.arrays import Floats, Vectors, restore, unit
 from hxman.collection.view import View
 from hxman.features import Coded, Features, Modality, Mode
 from hxman.index.search import cosines
 from hxman.items import Item
-from hxman.model.queries import Term, features_of, mixed
+from hxman.model.queries import Term, features_of, mixed, query_encoder
 from hxman.store.protocol import BACKBONE, Rows, Shelf
 from hxman.terms.conditions import Condition
 
@@ -20,8 +20,8 @@ _SPARE_CANDIDATES = 100
 """A space ranks by a cosine, which is not quite the joined score. So it proposes more."""
 _ROOM_ACROSS = 0.4
 """Twice as far as the backbone's cosines between a text and any images lie apart."""
-_UNRELATED_SPEECH, _SPEECH_SLOPE = 0.6, 0.4
-"""So a passage scores as a weak match with a picture does, at 0.08, where its cosine is 0.8."""
+_UNRELATED_SPEECH, _SPEECH_SLOPE = 0.45, 0.4
+"""For the default backbone: a paraphrase then scores about as a weak match with a picture does."""
 
 
 class Nearness(NamedTuple):
@@ -63,10 +63,7 @@ class Proximity:
         if not (rows := self._view.store.rows(self._shelf, ids)):
             return {}
         vectors = np.vstack([own.vectors for own in rows.values()])
-        own = self._scores(vectors)
-        scores = iter(
-            (_SPEECH_SLOPE * (own - _UNRELATED_SPEECH) if self._as_speech else own).tolist()
-        )
+        scores = iter((self._of_speech if self._as_speech else self._scores)(vectors).tolist())
         codes = np.vstack([own.codes for own in rows.values()])
         distances = iter(np.bitwise_count(codes ^ self.query.codes).sum(axis=1).tolist())
         return {
@@ -93,6 +90,16 @@ class Proximity:
         asked, found = self.query.vectors.astype(float), restore(vectors).astype(float)
         return model.scores(asked, found).ravel()
 
+    def _of_speech(self, vectors: Vectors) -> Floats:
+        """Any word is near any sentence, until the mean of all texts is taken from both."""
+        if not (model := self._view.model).keeps_embeddings:
+            return self._scores(vectors)
+        mean = query_encoder(model.backbone).guessed_means()[1]
+        asked, said = (
+            unit(model.embeddings(x) - mean) for x in (self.query.vectors, restore(vectors))
+        )
+        return np.asarray(_SPEECH_SLOPE * (said.astype(float) @ asked[0] - _UNRELATED_SPEECH))
+
     @cached_property
     def _probes(self) -> list[tuple[Shelf, Coded]]:
         view, among = self._view, self._shelf[1]
@@ -105,8 +112,12 @@ class Proximity:
     def _coded(self, term: Term, among: Modality) -> Coded:
         model, item, shelf = self._view.model, term.content, self._view.shelf(term.modality)
         found = isinstance(item, Item) and self._view.with_content(item.kind, item.digest, shelf)
-        if found:
-            return self._as_query(term.modality, found[1], among)
+        if found and isinstance(item, Item):
+            begun = sum((part.start or 0) <= term.second for part in item.parts_in(term.modality))
+            own = slice(max(begun - 1, 0), None)
+            return self._as_query(
+                term.modality, Rows(found[1].codes[own], found[1].vectors[own]), among
+            )
         return model.code(term.modality, features_of(model, term), among)
 
     def _as_query(self, modality: Modality, rows: Rows, among: Modality) -> Coded:

@@ -260,7 +260,9 @@ def fill(editor: Editor, role: str, coder: BulkCoder, items: Sequence[Item]) -> 
             editor.amend(
                 [item for item, _ in batch if item.id in made], partial(_holding, space, made)
             )
-            yield from (item for item, _ in batch if item.id not in made)
+            unread = {item.id: item.digest for item, _ in batch if item.id not in made}
+            # One that was deleted or replaced by key meanwhile needs no rows.
+            yield from [item for item in editor.get(unread) if item.digest == unread[item.id]]
     yield from _fill_timed(editor, space, coder, [item for item in items if item.kind in TIMED])
 
 

@@ -17,12 +17,10 @@ from hxman.errors import ChangedError
 from hxman.features import Modality
 from hxman.items import Item, Source
 from hxman.model.model import Model
-from hxman.records import SKIPS, unsealed
+from hxman.records import SKIPS
 from hxman.store.protocol import MAIN, Shelf, Snapshot
 from hxman.terms.conditions import has
 from hxman.terms.describing import of_kind, of_source
-
-UNFINISHED = "unfinished copy"
 
 
 class View(Catalogue):
@@ -69,10 +67,8 @@ class View(Catalogue):
         """Whether its file lies on a drive that is away."""
         if item.kind == "text" or not item.file:
             return False
-        return self._is_away(item.listings[0].source.root.absolute(), item.file.parent)
-
-    def unfinished_copy_of(self) -> str | None:
-        return next(map(unsealed, self.store.notes(UNFINISHED).values()), None)
+        root, folder = item.listings[0].source.root, item.file.parent
+        return self._is_away(root if root.is_absolute() else folder, folder)
 
     def skipped_count(self) -> int:
         return len(self.store.notes(SKIPS))
@@ -88,7 +84,7 @@ class View(Catalogue):
             "offline": [str(source.path) for source in sources if self._is_source_away(source)],
             "with": list(Extras.of(self.store).on),
             "missing_parts": missing_parts(self.store, sources),
-            "unfinished_copy_of": self.unfinished_copy_of(),
+            "unfinished_copy_of": self.unfinished_copy()[0],
             "excluded": {str(s.path): list(s.rules.exclude) for s in sources if s.rules.exclude},
             "skipped": {
                 s.shown(skip.path): skip.reason for s in skipping for skip in self.skips(s)

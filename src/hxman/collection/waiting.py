@@ -33,6 +33,8 @@ def announce(editor: Editor, found: Inventory, tasks: Sequence[Task]) -> list[Ta
     """Make an item of each new file. Returns the tasks with their ids, the newest first."""
     source, new = found.source, [task.entry for task in tasks if not task.id]
 
+    taken: set[str] = set()  # Keys whose items stay until the new ones have been read.
+
     def waiting_item(entry: Entry) -> Item:
         facts = _facts(entry.kind, source.file(entry.path), found.sidecars.get(entry.path, ()))
         return Item(entry.kind, "", (Listing(source, entry),), facts=facts)
@@ -44,8 +46,8 @@ def announce(editor: Editor, found: Inventory, tasks: Sequence[Task]) -> list[Ta
         for batch in batches(new, 1000):
             items, keys = [*threads.map(waiting_item, batch)], [e.key for e in batch if e.key]
             with editor.turn_if(bool(keys)):
-                editor.erase(editor.with_keys(keys))
-                editor.save((item, {}) for item in items)
+                taken.update(item.key for item in editor.with_keys(keys))
+                editor.save((item, {}) for item in items if item.key not in taken)
             advance(len(batch))
     waiting = {
         listing.entry.identity: (item.id, item.facts.taken)
@@ -53,8 +55,9 @@ def announce(editor: Editor, found: Inventory, tasks: Sequence[Task]) -> list[Ta
     }
     dated = []
     for task in tasks:
-        item_id, taken = waiting.get(task.entry.identity, (task.id, ""))
-        dated.append((taken or _changed_on(task.stamp), task._replace(id=item_id)))
+        item_id, day = waiting.get(task.entry.identity, (task.id, ""))
+        if item_id or not task.entry.key or task.entry.key in taken:  # Or it was written meanwhile.
+            dated.append((day or _changed_on(task.stamp), task._replace(id=item_id)))
     return [task for _, task in sorted(dated, key=lambda one: one[0], reverse=True)]
 
 

@@ -75,7 +75,7 @@ class Watcher:
                 report = run.on(self._reader.store, self._coders)
             except AbsentError:
                 pass
-            except (HxmanError, OSError) as error:
+            except Exception as error:
                 warnings.append(str(error))
         for warning in (one for one in warnings if one not in self._told):
             log.warning("%s", warning)

@@ -23,17 +23,18 @@ from hxman.terms.describing import (
     of_waiting,
     of_whole_text,
     of_word,
+    pairs_said,
 )
 from hxman.terms.numbers import misreadings, numbers_asked, numbers_written
 from hxman.terms.words import has_digit, is_code, spaced, spellings, words_in
 from hxman.text import STOP_WORDS
 
-_NAME, _RARE_WORD, _WHOLE, _EXACT = 0.125, 0.4, 0.8, 1.0
+_NAME, _OCCURS, _RARE_WORD, _WHOLE, _EXACT = 0.125, 0.25, 0.4, 0.8, 1.0
 """What each kind of match gives."""
 _PARTIAL_FROM, _PARTIAL_SLOPE = 0.15, 0.11
 _NAMES_COUNT_FROM, _NAMES_COUNT_FULLY, _ALL = 0.3, 0.5, 0.999
 """Shares of the query's weight."""
-_SAID, _SECONDS_APART = 0.5, 15
+_SAID, _SECONDS_APART, _A_PHRASE = 0.5, 15, 4
 _RARE, _UNCOMMON_SHARE = 10, 0.05
 _FEW_WORDS, _MOST_WORDS = 3, 64
 _OF_A_STOP_WORD, _TELLING_LETTERS = 0.02, 7
@@ -67,6 +68,8 @@ class Wording:
         any_writing, *counts = count([*map(has, terms)])
         self._total = sum(counts[: len(states)])
         self._counts = dict(zip(words, counts[len(states) :], strict=True))
+        # A film has nearly any words somewhere, so it is proposed by their order.
+        self._pairs = pairs_said(query)[:_MOST_WORDS] if any(counts[1 : len(kinds)]) else []
         self._numbers = _Numbers(query if any_writing and kind != "text" else "", count)
         self._required = self._chosen(required)
         weights = {word: self._weight(word) for word in self._chosen(asked)}
@@ -80,7 +83,10 @@ class Wording:
         return [has(of_word(self._kind, word)) for word in self._required]
 
     def has_phrases(self, texts: Sequence[Text]) -> bool:
-        own = [spaced(text.text) for text in texts] if self._phrases else []
+        if not self._phrases:
+            return True
+        own = [spaced(text.text) for text in texts if text.start is None]
+        own.append(spaced(" ".join(text.text for text in texts if text.start is not None)))
         return all(any(phrase in text for text in own) for phrase in self._phrases)
 
     def tiers(self) -> list[Condition]:
@@ -93,31 +99,42 @@ class Wording:
         few = [of_word(kind, word) for word in self._rare if self._is_short or is_code(word)]
         few += [of_whole_text(kind, self._whole)] * (most >= _ALL)
         proper = [of_proper_word(kind, word) for word in weights]
-        named = [has(*own) for own in (few, proper) if own]
+        named: list[Condition] = [has(*own) for own in (few, proper) if own]
+        in_order = tuple((pair, 1 / len(self._pairs)) for pair in self._pairs)
+        named += [Covers(in_order, step) for step in (0.49, _ALL) if in_order]
         return [*(Covers(covered, step) for step in steps), *named, *self._numbers.tiers]
 
     def match(self, texts: Sequence[Text]) -> Match:
-        each = (
-            (text, words_in(text.text) & self._weights.keys()) for text in texts if self._weights
-        )
+        each = ((t, words_in(t.text) & self._weights.keys()) for t in texts if self._weights)
         found = {text: words for text, words in each if words}
-        timeless = {text: words for text, words in found.items() if text.start is None}
+        described = {text: words for text, words in found.items() if text.origin not in INCIDENTAL}
+        written = {text: words for text, words in found.items() if text.origin == "writing"}
         said = self._best_moment([text for text in texts if text.start is not None], found)
-        strength, without = (
-            self._strength(found := timeless | said),
-            self._strength(timeless) if said else 0,
-        )
-        described = {word for t, own in found.items() if t.origin not in INCIDENTAL for word in own}
-        words = {word for own in found.values() for word in own}
-        if strength > _NAME and self._is_short and words - described and not words & self._rare:
-            # Many a receipt or a film has the word "cake" in it, and shows none.
-            strength = max(
-                _NAME, self._strength({t: w for t, w in found.items() if w <= described})
-            )
-        is_said = said and (strength > without or self._share({*chain(*said.values())}) >= _SAID)
+        strength = self._strength(described)
+        if written or said:
+            strength = max(strength, self._strength_with(described, written | said))
+        is_said = said and not {*chain(*said.values())} <= {
+            *chain(*described.values()),
+            *STOP_WORDS,
+        }
+        is_said = is_said or self._share({*chain(*said.values())}) >= _SAID
         start = next(iter(said)).start if is_said and strength else None
         of_numbers, lines = self._numbers.match([t for t in texts if t.origin == "writing"])
-        return Match(max(strength, of_numbers), found | lines, start)
+        return Match(max(strength, of_numbers), described | written | said | lines, start)
+
+    def _strength_with(
+        self, described: dict[Text, set[str]], others: dict[Text, set[str]]
+    ) -> float:
+        """Many a receipt or a film has the word "cake" in it, and shows none. So words that merely
+        occur win outright only as a number or as a phrase, and otherwise lift it into view.
+        """
+        strength, words = self._strength(described | others), {*chain(*others.values())}
+        run = _longest_run(self._whole.split(), spaced(" ".join(text.text for text in others)))
+        if len(run) >= _A_PHRASE:
+            return max(strength, _OCCURS * (self._share(words) >= _SAID))
+        if any(map(is_code, words)) or sum(len(w) > 1 and w not in STOP_WORDS for w in run) > 1:
+            return strength
+        return min(strength, _OCCURS if words & self._rare - STOP_WORDS else _NAME)
 
     def _best_moment(
         self, said: Sequence[Text], found: dict[Text, set[str]]
@@ -210,6 +227,16 @@ class _Numbers:
             if found := {line: own & wanted for line, own in written.items() if own & wanted}:
                 return strength, found
         return 0, {}
+
+
+def _longest_run(asked: list[str], spaced_text: str) -> list[str]:
+    """Of the query's words, as they follow each other in the text too."""
+    best, first = list[str](), 0
+    for last in range(1, min(len(asked), _MOST_WORDS) + 1):
+        while first < last and f" {' '.join(asked[first:last])} " not in spaced_text:
+            first += 1
+        best = max(best, asked[first:last], key=len)
+    return best
 
 
 def _follows(later: Text, earlier: Text) -> bool:

@@ -12,9 +12,10 @@ from hxman.files import nearest_existing
 
 QUIET_SECONDS, _SECONDS_FOR_AN_END = 1.0, 20
 _ENDS = {b"\xff\xd8": b"\xff\xd9", b"\x89P": b"IEND"}
-_SECONDS_FOR_A_DRIVE = 0.5
+_SECONDS_FOR_A_DRIVE = 1
 
-_probes: dict[Path, Future[bool]] = {}
+_probes: dict[Path, tuple[Future[bool], float]] = {}
+"""Those that have not ended, each with its deadline."""
 
 
 def is_being_written(path: Path) -> bool:
@@ -46,12 +47,15 @@ def empty_folder_above(folder: Path) -> Path | None:
 
 def is_away(root: Path, folder: Path) -> bool:
     """Of a source's root and a folder in it. A network drive that hangs is away too."""
-    if (probe := _probes.get(root)) and not wait([probe], _SECONDS_FOR_A_DRIVE / 10).done:
+    earlier, deadline = _probes.get(root, (None, 0))
+    if earlier and not wait([earlier], max(deadline - time.monotonic(), 0)).done:
         return True
-    _probes[root] = outcome = Future[bool]()
+    outcome = Future[bool]()
+    _probes[root] = outcome, time.monotonic() + _SECONDS_FOR_A_DRIVE
 
     def look() -> None:
         outcome.set_result(not os.path.exists(root) or empty_folder_above(folder) is not None)
+        _probes.pop(root, None)
 
     threading.Thread(target=look, daemon=True).start()
     return not wait([outcome], _SECONDS_FOR_A_DRIVE).done or outcome.result()

@@ -21,7 +21,7 @@ from hxman.text import digest
 _FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,wav,w64,flac,mp3,aac,aiff,amr"
 _SAMPLES, _SAMPLE_BYTES = 32, 65_536
 _LONGEST_MOMENT = 4.5
-_MOST_BAD_PACKETS = 1000
+_MOST_BAD_PACKETS, _COVER = 1000, 0x400
 _POSITION = re.compile(r"([-+]\d+(?:\.\d+)?)([-+]\d+(?:\.\d+)?)")
 _APPLE = "com.apple.quicktime."
 
@@ -40,7 +40,9 @@ def opened(path: Path) -> Iterator[Any]:
         try:
             container = av.open(file, "r", container_options=options, metadata_errors="replace")
         except (av.FFmpegError, OSError) as error:
-            if isinstance(error, OSError) and error.errno != errno.EINVAL:  # A seek before its start.
+            if (
+                isinstance(error, OSError) and error.errno != errno.EINVAL
+            ):  # A seek before its start.
                 raise
             raise UnreadableImageError(path, "not a video or a recording, or cut off") from None
         with container:
@@ -92,6 +94,17 @@ def is_a_moment(path: Path) -> bool:
     return False
 
 
+def moving_pictures(container: Any) -> list[Any]:
+    return [one for one in container.streams.video if not int(one.disposition) & _COVER]
+
+
+def is_sound_alone(path: Path) -> bool:
+    """Phones and browsers save voice memos under a video's suffix."""
+    with suppress(UnreadableImageError), opened(path) as container:
+        return bool(container.streams.audio) and not moving_pictures(container)
+    return False
+
+
 def facts_of(container: Any, path: Path, sidecars: Sequence[Path]) -> Facts:
     streams = [*container.streams.audio[:1], container]  # Ogg keeps its tags with the stream.
     tags = {name.lower(): value for one in streams for name, value in one.metadata.items()}
@@ -100,9 +113,10 @@ def facts_of(container: Any, path: Path, sidecars: Sequence[Path]) -> Facts:
         return tuple(tags[key] for name in names for key in (_APPLE + name, name) if key in tags)
 
     place = _POSITION.match("".join(stated("location.iso6709", "location")[:1]))
-    moments = stated("creationdate", "date", "creation_time")  # The last is in UTC.
+    local, in_utc = stated("creationdate", "date"), stated("creation_time")
+    moments = *map(dates.stated, local), dates.in_name(path.name), *map(dates.stated, in_utc)
     own = Facts(
-        taken=next(filter(None, map(dates.stated, moments)), ""),
+        taken=next(filter(None, moments), ""),
         captions=stated("title", "description"),
         keywords=(*",".join(stated("keywords")).split(","), *stated("artist", "album")),
         position=on_earth(float(place[1]), float(place[2])) if place else None,

@@ -19,6 +19,7 @@ from hxman.progress import log
 from hxman.text import digest
 
 SUFFIXES = (".parquet", ".pq")
+UNPACKED = "unpacked-v1"
 _ROWS_AT_ONCE = 256
 
 
@@ -83,9 +84,7 @@ def _image(cell: Any) -> Any:
     if not isinstance(cell, bytes):
         return cell
     name = digest(cell)
-    if not (
-        file := environment.cache_folder().absolute() / "unpacked-v1" / name[:2] / name
-    ).exists():
+    if not (file := environment.cache_folder().absolute() / UNPACKED / name[:2] / name).exists():
         replace_file(file, cell)
     return file.as_posix()
 

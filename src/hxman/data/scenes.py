@@ -1,6 +1,6 @@
 """A video's scenes: a frame for each, chosen by how the picture changes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +20,6 @@ _CUT, _DRIFT, _FLAT = 25, 10, 3
 _SECONDS_OF_DRIFT = 1.0
 _MOST_A_SECOND, _MOST_AT_ONCE = 1.5, 12
 """A strobe or a shaking hand would otherwise have every frame encoded."""
-_COVER = 0x400
 
 
 class Scene(NamedTuple):
@@ -28,21 +27,21 @@ class Scene(NamedTuple):
     picture: Image.Image
 
 
-def scenes(path: Path, side: int) -> Iterator[Scene]:
+def scenes(path: Path, side: int) -> Generator[Scene, None, None]:
     """At least one. Each picture's shorter side is `side`, unless the video is smaller."""
     looked_at = chosen = blank = None
     chosen_at, allowance, before = 0.0, float(_MOST_AT_ONCE), 0.0
-    for moment, frame in _looks(path):
+    for moment, frame, aspect in _looks(path):
         allowance = min(allowance + _MOST_A_SECOND * (moment - before), _MOST_AT_ONCE)
         sketch, before = frame.to_ndarray(**_SKETCH).astype(np.float32), moment
         is_cut, looked_at = _change(sketch, looked_at) > _CUT, sketch
         if sketch.std(axis=(0, 1)).max() < _FLAT:  # Between scenes, or before the first.
-            blank = blank or Scene(moment, _as_seen(frame, side))
+            blank = blank or Scene(moment, _as_seen(frame, side, aspect))
             continue
         is_due = is_cut or chosen is None or moment - chosen_at >= _SECONDS_OF_DRIFT
         if is_due and allowance >= 1 and _change(sketch, chosen) > _DRIFT:
             chosen, chosen_at, allowance = sketch, moment, allowance - 1
-            yield Scene(moment, _as_seen(frame, side))
+            yield Scene(moment, _as_seen(frame, side, aspect))
     if chosen is None:
         if not blank:
             raise UnreadableImageError(path, "damaged: no frame can be decoded")
@@ -51,33 +50,33 @@ def scenes(path: Path, side: int) -> Iterator[Scene]:
 
 def scenes_at(path: Path, side: int, starts: Sequence[float]) -> Iterator[Scene]:
     """Those that were chosen before."""
-    left, frame = list(reversed(starts)), None
-    for moment, frame in _looks(path):
+    left, frame, aspect = list(reversed(starts)), None, 1.0
+    for moment, frame, aspect in _looks(path):
         while left and moment >= left[-1]:
-            yield Scene(left.pop(), _as_seen(frame, side))
+            yield Scene(left.pop(), _as_seen(frame, side, aspect))
     if frame is None:
         raise UnreadableImageError(path, "damaged: no frame can be decoded")
-    yield from (Scene(start, _as_seen(frame, side)) for start in reversed(left))
+    yield from (Scene(start, _as_seen(frame, side, aspect)) for start in reversed(left))
 
 
 def frame_at(path: Path, side: int, second: float) -> Image.Image:
     with containers.opened(path) as container:
         stream, frame = _moving(container, path), None
-        wanted = containers.beginning(container) + second
+        wanted, aspect = containers.beginning(container) + second, _aspect(stream)
         for lead in 0, 5, 60:  # Some containers have no index, and land behind the place.
             container.seek(max(int(1e6 * (wanted - lead)), 0))
             for number, frame in enumerate(containers.frames(container, stream)):
                 if frame.time is None or frame.time >= wanted - 0.01:
                     if number or lead == 60 or frame.time is None or frame.time < wanted + 0.1:
-                        return _as_seen(frame, side)
+                        return _as_seen(frame, side, aspect)
                     break
         if frame is None:
             raise UnreadableImageError(path, "damaged: no frame can be decoded")
-        return _as_seen(frame, side)
+        return _as_seen(frame, side, aspect)
 
 
-def _looks(path: Path) -> Iterator[tuple[float, Any]]:
-    """A few frames a second, each after its time."""
+def _looks(path: Path) -> Iterator[tuple[float, Any, float]]:
+    """A few frames a second, each between its time and the width of its pixels."""
     with containers.opened(path) as container:
         stream, beginning = _moving(container, path), containers.beginning(container)
         stream.codec_context.skip_frame = "NONREF"
@@ -87,11 +86,11 @@ def _looks(path: Path) -> Iterator[tuple[float, Any]]:
             if moment < last - 1:  # Recordings were joined, and the clock began again.
                 beginning, moment = beginning - (last - moment), last
             if moment >= last + _SECONDS_BETWEEN_LOOKS:
-                yield (last := round(moment, 2)), frame
+                yield (last := round(moment, 2)), frame, _aspect(stream)
 
 
 def _moving(container: Any, path: Path) -> Any:
-    streams = [one for one in container.streams.video if not int(one.disposition) & _COVER]
+    streams = containers.moving_pictures(container)
     if not streams or not streams[0].codec_context:
         reason = "its pictures are in an unknown form" if streams else "it has sound and no picture"
         raise UnreadableImageError(path, reason)
@@ -99,13 +98,17 @@ def _moving(container: Any, path: Path) -> Any:
     return streams[0]
 
 
+def _aspect(stream: Any) -> float:
+    return min(max(float(stream.sample_aspect_ratio or 1), 1 / 4), 4)
+
+
 def _change(sketch: Floats, earlier: Floats | None) -> float:
     return 255 if earlier is None else float(np.abs(sketch - earlier).mean())
 
 
-def _as_seen(frame: Any, side: int) -> Image.Image:
+def _as_seen(frame: Any, side: int, aspect: float) -> Image.Image:
     scale = min(side / min(frame.width, frame.height), 1)
-    size = {"width": round(scale * frame.width), "height": round(scale * frame.height)}
+    size = {"width": round(scale * aspect * frame.width), "height": round(scale * frame.height)}
     how = size | {"interpolation": "AREA", "threads": 1}
     if frame.color_trc in HDR_CURVES:
         pixels = tone_mapped(frame.to_ndarray(format="rgb48le", **how) / 65_535, frame.color_trc)

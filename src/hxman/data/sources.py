@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from hxman.data import file_kinds, parquet, tables
+from hxman.data import containers, file_kinds, parquet, tables
 from hxman.data.columns import Columns
 from hxman.data.folders import Walk
 from hxman.data.images import READER_VERSION
@@ -43,8 +43,15 @@ def list_source(
     source = Source(path, root_of(path), rules)
     found = _inventory(source, scope or Scope(), is_excluded or Exclusion(rules.exclude))
     wanted = (entry for entry in found.entries if found.focus is None or entry.path in found.focus)
+    if scope and "recording" in scope.timed:
+        wanted = (_by_its_streams(source, entry) for entry in wanted)
     found.entries = list(map(link_follower(source), wanted))
     return found
+
+
+def _by_its_streams(source: Source, entry: Entry) -> Entry:
+    is_a_memo = entry.kind == "video" and containers.is_sound_alone(source.file(entry.path))
+    return replace(entry, kind="recording") if is_a_memo else entry
 
 
 def _inventory(source: Source, scope: Scope, is_excluded: Exclusion) -> Inventory:

@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -22,7 +22,7 @@ from hxman.text import normal
 _FORMATS = {".srt": "srt", ".vtt": "webvtt", ".ass": "ass", ".ssa": "ass"}
 _OF_TEXT = "subrip", "srt", "mov_text", "ass", "ssa", "webvtt", "text"
 _LANGUAGE = re.compile(r"(\.([a-z]{2,3}([-_]\w+)?|forced|default))+$")
-_MOST_BYTES, _MOST_CUES, _LONGEST_CUE = 10_000_000, 20_000, 500
+_MOST_BYTES, _MOST_TRACKS, _MOST_CUES, _LONGEST_CUE = 10_000_000, 12, 20_000, 500
 
 
 def with_subtitles(names: Collection[str], timed: Collection[Kind]) -> Callable[[str], list[str]]:
@@ -49,9 +49,9 @@ def timed_facts(path: Path, sidecars: Sequence[Path], *, with_cues: bool = True)
         facts = containers.facts_of(container, path, [s for s in sidecars if s not in beside])
         if not with_cues:
             return facts
-        cues = set(islice(_cues(container, containers.beginning(container)), _MOST_CUES))
-    cues.update(cue for file in beside for cue in _cues_in(file))
-    return replace(facts, subtitles=tuple(sorted(cues)[:_MOST_CUES]))
+        within = _cues(container, containers.beginning(container))
+    cues = dict.fromkeys([*(cue for file in beside for cue in _cues_in(file)), *within])
+    return replace(facts, subtitles=tuple(cues)[:_MOST_CUES])
 
 
 def _is_subtitles(name: str) -> bool:
@@ -64,7 +64,7 @@ def _cues_in(file: Path) -> list[tuple[float, str]]:
     try:
         content = io.BytesIO(tables.read_text(file, _MOST_BYTES).encode())
         with av.open(content, "r", _FORMATS[file.suffix.lower()]) as container:
-            if cues := list(islice(_cues(container, 0), _MOST_CUES)):
+            if cues := _cues(container, 0):
                 return cues
         raise HxmanError(f"{file} holds no text with a time.")
     except (HxmanError, OSError, av.FFmpegError) as error:
@@ -72,15 +72,18 @@ def _cues_in(file: Path) -> list[tuple[float, str]]:
         return []
 
 
-def _cues(container: Any, beginning: float) -> Iterator[tuple[float, str]]:
+def _cues(container: Any, beginning: float) -> list[tuple[float, str]]:
+    """Track by track."""
     import av
 
     streams = [
         s for s in container.streams.subtitles if getattr(s.codec_context, "name", "") in _OF_TEXT
     ]
-    for packet in containers.packets(container, *streams) if streams else ():
+    cues, packets = [], containers.packets(container, *streams[:_MOST_TRACKS]) if streams else ()
+    for packet in islice(packets, _MOST_TRACKS * _MOST_CUES):
         with suppress(av.FFmpegError):
             said = b" ".join(one.dialogue for one in packet.decode()) if packet.size else b""
             if packet.pts is not None and (text := " ".join(said.decode(errors="replace").split())):
                 start = max(float(packet.pts * packet.time_base) - beginning, 0)
-                yield round(start, 2), normal(text[:_LONGEST_CUE])
+                cues.append((packet.stream_index, round(start, 2), normal(text[:_LONGEST_CUE])))
+    return [(start, text) for _, start, text in sorted(cues)]

@@ -1,5 +1,6 @@
 """One query against codes and their finer vectors: scan for a shortlist, then re-score it."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -40,9 +41,11 @@ class Searchable:
         """Rank for a single query. Ties go to the earlier row."""
         count = self.blocks.count if self.allowed is None else int(np.count_nonzero(self.allowed))
         k, allowed = min(k, count), None if count == self.blocks.count else self.allowed
+        # A filter leaves few close matches, and the rest are harder to tell apart.
+        size = shortlist_size(math.isqrt(count * self.blocks.count), k, query.least_shortlist)
         if mode == "hamming":
             rows = self.blocks.nearest(query.codes, k, allowed)[1][0]
-        elif (size := shortlist_size(count, k, query.least_shortlist)) < count:
+        elif size < count:
             rows = np.sort(self.blocks.best_aligned(query.weights, size, allowed)[0])
         else:
             rows = np.arange(count) if allowed is None else np.flatnonzero(allowed)

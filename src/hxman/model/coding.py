@@ -1,6 +1,7 @@
 """Many files and texts, all the way to codes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -95,7 +96,10 @@ class BulkCoder:
         """A video or a recording. What is said in it is left for later."""
         try:
             found = Result(sampled_digest(path), "", False, timed_facts(path, sidecars), None)
-            if known(found.digest or "") or kind == "recording":
+            if known(found.digest or "") and kind == "video":
+                with closing(each := scenes(path, self._frame_side)):
+                    return found._replace(thumbnail=copies.thumbnail(next(each).picture))
+            if kind == "recording":
                 return found
             coded, starts, thumbnail = self._scenes(scenes(path, self._frame_side))
         except UnreadableImageError as error:

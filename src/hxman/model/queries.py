@@ -37,6 +37,8 @@ class Term(NamedTuple):
 
     content: str | ImageFile | Image | Item
     weight: float = 1
+    second: float = 0
+    """Which moment of a video or a recording."""
 
     @staticmethod
     def text(text: str, weight: float = 1) -> "Term":

@@ -198,5 +198,5 @@ def sample(snapshot: Snapshot, shelf: Shelf, which: slice) -> Floats:
     ids, found = snapshot.ids(on_shelf(shelf), which.stop)[which], []
     for span in spans(len(ids), 2000):
         rows = snapshot.rows(shelf, ids[span])
-        found += [rows[item].vectors[:1] for item in ids[span]]
+        found += [rows[item].vectors[:1] for item in ids[span] if item in rows]
     return restore(np.vstack([np.zeros((0, shelf[0].vector_width), np.int8), *found]))

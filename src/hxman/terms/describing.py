@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from hxman.features import Modality
@@ -113,6 +113,10 @@ def of_whole_text(kind: Kind, spaced_text: str) -> str:
     return term("whole", _side(kind), digest(spaced_text)[:12])
 
 
+def pairs_said(text: str) -> list[str]:
+    return list(dict.fromkeys(term("said", *pair) for pair in pairwise(spaced(text).split())))
+
+
 def texts_of(item: Item) -> list[Text]:
     facts, texts = item.facts, list[Text]()
     for source, entry in item.listings:
@@ -165,6 +169,8 @@ def terms_of(item: Item) -> set[str]:
         terms.add(SEVERAL_ROWS)
     for text in texts_of(item):
         terms.update(_text_terms(item.kind, text.text, text.origin not in INCIDENTAL))
+        if text.start is not None:
+            terms.update(pairs_said(text.text))
         if text.origin in PROPER:
             terms.update(of_proper_word(item.kind, word) for word in words_in(text.text))
     return terms

@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
@@ -19,7 +20,7 @@ from hxman.model.coding import Coders
 from hxman.progress import Step, log, observed
 from hxman.web import schemas
 
-_SECONDS_BETWEEN_TIDYINGS = 2
+_SECONDS_BETWEEN_TIDYINGS, _SECONDS_TO_TELL_OF_A_FAILURE = 2, 60
 
 
 class _StoppedError(BaseException):
@@ -34,7 +35,7 @@ class Keeper:
         self._watcher = Watcher(reader, self._stop, self._tell)
         self._folders: list[Path] = []
         self._step: Step | None = None
-        self._failure: str | None = None
+        self._failure = "", 0.0
         self._is_tidy, self._lock = True, threading.Lock()
 
     def activity(self) -> schemas.Activity:
@@ -42,7 +43,7 @@ class Keeper:
         return schemas.Activity(
             adding=[*map(str, self._folders)],
             step=schemas.Step(**step._asdict()) if step else None,
-            failure=self._failure,
+            failure=self._failure[0] if time.monotonic() < self._failure[1] else None,
         )
 
     def add(self, typed: str, extras: Iterable[str]) -> None:
@@ -53,7 +54,7 @@ class Keeper:
         if str(folder) == self._reader.store.location:
             raise HxmanError(f"{folder} is the collection itself; name a folder of photos.")
         self._folders.append(folder)
-        self._failure = None
+        self._failure = "", 0.0
         self._do(partial(self._index, folder, switches))
 
     def watch(self) -> None:
@@ -76,9 +77,9 @@ class Keeper:
             self._tell(report)
             if not (report.added or any(self._reader.summary()[n] for n in ("images", "videos"))):
                 raise HxmanError(f"{folder} holds no photos that can be read; name another folder.")
-        except (HxmanError, OSError) as error:
+        except Exception as error:  # Nobody else would hear of it.
             log.warning("%s", error)
-            self._failure = str(error)
+            self._failure = str(error), time.monotonic() + _SECONDS_TO_TELL_OF_A_FAILURE
         finally:
             self._folders.remove(folder)
             self._watcher.rescan_soon()
@@ -86,8 +87,7 @@ class Keeper:
     def _tidy_up(self) -> None:
         if not self._stop.wait(_SECONDS_BETWEEN_TIDYINGS):
             self._is_tidy = True
-            with suppress(HxmanError):  # The next write will meet the same fault, and say so.
-                self._keys.tidy_up()
+            self._keys.tidy_up()
 
     def _do(self, job: Callable[[], None]) -> None:
         self._jobs.put(job)
@@ -114,5 +114,6 @@ class Keeper:
                 self._threads[name].start()
 
     def _tell(self, report: IndexReport) -> None:
+        self._failure = "", 0.0
         counts = report.added, report.updated, report.removed
         log.info("%s: added %d, updated %d, removed %d.", self._reader.name, *counts)

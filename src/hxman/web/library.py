@@ -12,9 +12,10 @@ from hxman.collection import pages
 from hxman.collection.browsing import Browser
 from hxman.collection.explaining import Explanation
 from hxman.collection.keys import Keys
-from hxman.collection.reader import Reader
+from hxman.collection.reader import NoSuchItemError, Reader
 from hxman.collection.request import Request, kind_to_find
 from hxman.collection.view import View
+from hxman.data.images import UnreadableImageError
 from hxman.errors import AbsentError
 from hxman.items import MEDIA, Hit, Item
 from hxman.model.queries import Term
@@ -133,10 +134,20 @@ class Library:
         item = (reader := self[collection].reader).item(item_id)
         return reader.ask(lambda view: picture_of(view, item, size, at))
 
-    def originals(self, collection: str | None, ids: Sequence[int]) -> list[Original]:
-        reader = self[collection].reader
-        items = [reader.item(one) for one in dict.fromkeys(ids)]
-        return reader.ask(lambda view: [Original.of(view, item) for item in items])
+    def original(self, collection: str | None, item_id: int) -> Original:
+        item = (reader := self[collection].reader).item(item_id)
+        return reader.ask(lambda view: Original.of(view, item))
+
+    def originals_at_hand(self, collection: str | None, ids: Sequence[int]) -> list[Original]:
+        """Those that cannot be had are named in a file of their own."""
+        found, reasons = list[Original](), []
+        for one in dict.fromkeys(ids):
+            try:
+                found.append(self.original(collection, one))
+            except (NoSuchItemError, UnreadableImageError, HTTPException) as error:
+                reasons.append(getattr(error, "detail", str(error)))
+        missing = Original("missing.txt", "\n".join(reasons).encode(errors="replace"))
+        return found + [missing] * bool(reasons)
 
     def explain(self, question: schemas.Question) -> Explanation:
         reader = self[question.collection].reader
@@ -159,7 +170,8 @@ class Library:
     def _terms(self, parts: list[schemas.Part], collection: str | None) -> list[Term]:
         def term(part: schemas.Part) -> Term:
             if part.item is not None:
-                return Term(self[part.collection or collection].reader.item(part.item), part.weight)
+                item = self[part.collection or collection].reader.item(part.item)
+                return Term(item, part.weight, part.second)
             if part.upload is not None:
                 return Term(self.uploads[part.upload], part.weight)
             return Term.text(part.text or "", part.weight)

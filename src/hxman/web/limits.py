@@ -15,7 +15,7 @@ QUERY_LENGTH = 2000
 K, OFFSET = 1000, 9000
 PARTS, BATCH, BATCH_HITS = 8, 32, 10_000
 WRITES, DOWNLOADS = 10_000, 500
-WAITING = 64
+WAITING, PICTURES_WAITING = 64, 2000
 SILENT_SECONDS, SENDING_SECONDS = 30, 600
 STOPPING_SECONDS = 3
 
@@ -25,13 +25,14 @@ Result = TypeVar("Result")
 class Queue:
     """Runs slow work a core's worth at a time, and turns away what would wait too long."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_waiting: int | None = None) -> None:
+        self._most_waiting = most_waiting or WAITING
         self._cores = anyio.CapacityLimiter(environment.cores())
         self._admitted = 0
 
     async def run(self, work: Callable[[], Result]) -> Result:
-        if self._admitted >= self._cores.total_tokens + WAITING:
-            reason = f"The server is busy, with {WAITING} requests waiting; try again shortly."
+        if self._admitted >= self._cores.total_tokens + self._most_waiting:
+            reason = f"The server is busy, with {self._most_waiting} waiting; try again shortly."
             raise HTTPException(503, reason, {"Retry-After": "2"})
         self._admitted += 1
         try:

@@ -99,6 +99,8 @@ class Part(Schema):
     item: Id | None = None
     collection: Text | None = None
     """The one that holds the item; by default the one that is searched."""
+    second: float = Field(default=0, ge=0)
+    """Which moment of that item, if it is a video or a recording."""
     upload: Text | None = None
     """An id from /api/uploads."""
     weight: float = Field(default=1, ge=-1000, le=1000)

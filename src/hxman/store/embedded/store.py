@@ -75,7 +75,7 @@ class EmbeddedStore:
                     writer.mended = upkeep.check(db)
                 _check_files(db)
                 yield writer
-                upkeep.reclaim(db)
+                upkeep.reclaim(db, may_hold_up=wait)
 
     @contextmanager
     def turn(self) -> Iterator[Writer]:
@@ -112,6 +112,8 @@ class EmbeddedStore:
             self._open = None
             with self.read():  # It upgrades.
                 db = Database(self._folder)
+            if db.value("PRAGMA journal_mode") == "wal":  # So it is on no network drive.
+                db.run(f"PRAGMA mmap_size = {2**31}")
             self._open = (os.getpid(), status.st_ino), db
         return self._open[1]
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from hxman import records
-from hxman.arrays import batches, spans
+from hxman.arrays import Ints, batches, spans
 from hxman.errors import DamageError, StoreError
-from hxman.features import MODALITIES
+from hxman.features import MODALITIES, Modality
 from hxman.progress import log, track
 from hxman.store.embedded.database import EVERYTHING_CHANGED, Database, checksum
 from hxman.store.embedded.snapshot import EmbeddedSnapshot
-from hxman.store.embedded.spaces import ROWS_AT_ONCE, new_name, spaces_in, tidily
+from hxman.store.embedded.spaces import ROWS_AT_ONCE, SpaceFiles, new_name, spaces_in, tidily
 from hxman.store.embedded.writer import put_records
 from hxman.store.protocol import Change
 from hxman.terms.describing import terms_of
@@ -47,14 +47,15 @@ def check(db: Database) -> int:
     return faults or mended
 
 
-def reclaim(db: Database) -> None:
+def reclaim(db: Database, *, may_hold_up: bool = True) -> None:
     """It needs room of its own for a moment, so on a full disk it waits for another run."""
     with suppress(OSError, sqlite3.OperationalError), tidily(db):
         last_long = "SELECT max(number) FROM journal WHERE length(changed) > 1000"
         db.run(f"DELETE FROM journal WHERE number <= ({last_long})")
         for role in wasteful(db):
             _compact(db, role)
-        if db.value("PRAGMA freelist_count") > _MOST_WASTE * db.value("PRAGMA page_count"):
+        free, pages = (db.value(f"PRAGMA {name}_count") for name in ("freelist", "page"))
+        if may_hold_up and free > _MOST_WASTE * pages:
             db.run("VACUUM")
 
 
@@ -103,18 +104,32 @@ def describe_again(db: Database) -> None:
 
 
 def _compact(db: Database, role: str) -> None:
-    with db.transaction():
+    """Only what is written by key meanwhile is copied while others have to wait."""
+
+    def copy(files: SpaceFiles, modality: Modality, which: Ints, at: int) -> None:
+        for source, target in zip(files.of(modality), new.of(modality), strict=True):
+            rows, checksums = source.map()
+            for span in spans(len(which), ROWS_AT_ONCE):
+                target.write(rows[which[span]], at + span.start, checksums[which[span]])
+
+    with db.reading():
         old = spaces_in(db)[role]
-        placed = {modality: old.placements(db, modality) for modality in MODALITIES}
-        counts = {modality: len(pairs) for modality, pairs in placed.items()}
-        new = replace(old, codes_name=(name := new_name()), vectors_name=name, counts=counts)
-        for modality, pairs in placed.items():
-            live = np.sort(pairs[:, 1])
-            for source, target in zip(old.of(modality), new.of(modality), strict=True):
-                rows, checksums = source.map()
-                for span in spans(len(live), ROWS_AT_ONCE):
-                    target.write(rows[live[span]], span.start, checksums[live[span]])
-            new.place(db, modality, np.c_[pairs[:, 0], np.searchsorted(live, pairs[:, 1])])
+        live = {modality: np.sort(old.placements(db, modality)[:, 1]) for modality in MODALITIES}
+    new = replace(old, codes_name=(name := new_name()), vectors_name=name, counts=dict(old.counts))
+    for modality, rows in live.items():
+        copy(old, modality, rows, 0)
+    with db.transaction():
+        now = spaces_in(db)[role]
+        for modality, rows in live.items():
+            copy(
+                now,
+                modality,
+                late := np.arange(old.counts[modality], now.counts[modality]),
+                len(rows),
+            )
+            pairs, kept = now.placements(db, modality), np.r_[rows, late]
+            new.place(db, modality, np.c_[pairs[:, 0], np.searchsorted(kept, pairs[:, 1])])
+            new.counts[modality] = len(kept)
         new.save(db, role)
 
 

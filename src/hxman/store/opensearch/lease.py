@@ -21,6 +21,9 @@ from hxman.store.opensearch.client import Json
 SECONDS_TO_LAPSE = 15.0
 _BEATS_TO_LAPSE = 5
 
+Sightings = dict[tuple[str, int], float]
+"""When each holder was first seen at each count."""
+
 
 class LapsedError(StoreError):
     pass
@@ -34,11 +37,13 @@ class Lease:
     def __init__(self, catalogue: Catalogue, share: Share | None = None) -> None:
         self._catalogue, self._share, self._token = catalogue, share, secrets.token_hex(8)
         self._ended, self._lapse = threading.Event(), self._OF_THE_LAPSE * SECONDS_TO_LAPSE
-        self._first_seen: dict[tuple[str, int], float] = {}
+        self._first_seen: Sightings = {}
         self.has_struck_out = False
 
-    def acquire(self, *, wait: bool = True) -> Head:
-        told = False
+    def acquire(self, seen_before: Sightings | None = None) -> Head:
+        """It waits; or with what earlier tries have `seen_before`, it tries once."""
+        told, wait = False, seen_before is None
+        self._first_seen = self._first_seen if seen_before is None else seen_before
         while self._token not in self._holders(head := self._catalogue.change_head(self._join)):
             if not wait:
                 raise BusyError(f"Another run is writing to {self._catalogue.client.address}.")

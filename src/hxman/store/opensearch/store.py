@@ -10,7 +10,7 @@ from hxman.store.opensearch.address import Address
 from hxman.store.opensearch.catalogue import FORMAT_VERSION, Catalogue, Head
 from hxman.store.opensearch.client import Client
 from hxman.store.opensearch.generation import Generation, Outline
-from hxman.store.opensearch.lease import LapsedError, Lease
+from hxman.store.opensearch.lease import LapsedError, Lease, Sightings
 from hxman.store.opensearch.nodes import Nodes, UnreachableError
 from hxman.store.opensearch.snapshot import ClusterSnapshot
 from hxman.store.opensearch.succession import Succession
@@ -29,7 +29,7 @@ class ClusterStore:
         self._nodes = Nodes(address)
         self._catalogue = Catalogue(Client(self._nodes, READING_PATIENCE))
         self._loaded: Generation | None = None
-        self._one_thread = threading.Lock()
+        self._one_thread, self._sightings = threading.Lock(), Sightings()
 
     @contextmanager
     def read(self) -> Iterator[Snapshot]:
@@ -86,7 +86,7 @@ class ClusterStore:
         catalogue = Catalogue(client := Client(self._nodes, WRITING_PATIENCE))
         lease, is_reachable = Lease(catalogue, share), True
         try:
-            head = lease.acquire(wait=wait)
+            head = lease.acquire(None if wait else self._sightings)
             if head.get("rewriting"):  # That run was stopped.
                 lease.change_head(lambda head: head.update({"rewriting": False}))
             # A run that was cut off may have left writes that searches do not see yet.

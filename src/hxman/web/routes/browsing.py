@@ -48,7 +48,7 @@ def routes(library: Library) -> APIRouter:
 
 
 def file_routes(library: Library, access: Access) -> APIRouter:
-    api, queue = APIRouter(prefix="/api"), limits.Queue()  # Nothing else waits behind pictures.
+    api, queue = APIRouter(prefix="/api"), limits.Queue(limits.PICTURES_WAITING)  # Its own.
 
     def check_downloads(request: Request) -> None:
         if not access.rights(request).downloads:
@@ -76,7 +76,7 @@ def file_routes(library: Library, access: Access) -> APIRouter:
     async def original(id: ItemId, request: Request, collection: str | None = None) -> Response:
         """Its own file, under its own name; also in ranges. Only where originals are served."""
         check_downloads(request)
-        return (await queue.run(lambda: library.originals(collection, [id])))[0].response()
+        return (await queue.run(lambda: library.original(collection, id))).response()
 
     @api.get("/originals", response_class=Response)
     async def originals(
@@ -84,9 +84,9 @@ def file_routes(library: Library, access: Access) -> APIRouter:
         request: Request,
         collection: str | None = None,
     ) -> Response:
-        """Several, as a zip file."""
+        """Several, as a zip file. Any that cannot be had are named in its missing.txt."""
         check_downloads(request)
-        return archive(await queue.run(lambda: library.originals(collection, id)))
+        return archive(await queue.run(lambda: library.originals_at_hand(collection, id)))
 
     @api.get("/uploads/{id}", response_class=Jpeg)
     async def uploaded(id: str) -> Jpeg:

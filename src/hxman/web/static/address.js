@@ -3,7 +3,7 @@
 
 export const FILTERS = ["folder", "place", "keyword", "since", "until", "label", "field", "where"];
 export const ADVANCED = ["add", "subtract", ...FILTERS, "group_by", "min_score", "mode"];
-export const NO_PICTURE = { like: "", from: "", upload: "" };
+export const NO_PICTURE = { like: "", from: "", second: "", upload: "" };
 export const CLOSED = { open: "", in: "", at: "" };
 const LISTS = ["place", "keyword", "label", "field", "where"];
 
@@ -44,9 +44,9 @@ function weighted(typed, sign) {
   return { text, weight: sign * weight };
 }
 
-export function partsOf({ q, like, from, upload, add, subtract }) {
+export function partsOf({ q, like, from, second, upload, add, subtract }) {
   return [
-    like && { item: Number(like), collection: from },
+    like && { item: Number(like), collection: from, second },
     upload && { upload },
     q && { text: q },
     add && weighted(add, 1),
@@ -58,7 +58,7 @@ export function partsOf({ q, like, from, upload, add, subtract }) {
 export const filtersOf = (state) => Object.fromEntries(
   FILTERS.filter((name) => state[name]).map((name) => [name, LISTS.includes(name) ? [state[name]] : state[name]]));
 
-export function queryPicture({ upload, like, from = "" }) {
+export function queryPicture({ upload, like, from = "", second = 0 }) {
   if (upload) return `api/uploads/${encodeURIComponent(upload)}`;
-  return like && `api/items/${Number(like)}/thumbnail?${new URLSearchParams({ collection: from })}`;
+  return like && `api/items/${Number(like)}/thumbnail?${new URLSearchParams({ collection: from, at: second })}`;
 }

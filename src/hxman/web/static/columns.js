@@ -63,7 +63,7 @@ class Column {
 
   async tellWhyEmpty(notes = []) {
     if (![...FILTERS, "min_score"].some((name) => this.state[name])) {
-      const isAny = this.collection[`${this.kind}s`] || this.collection.waiting;
+      const isAny = this.kind === "item" || this.collection[`${this.kind}s`] || this.collection.waiting;
       return this.tell(isAny && notes.length ? notes : [t("noneYet", this.kind, this.collection.command)]);
     }
     const unmet = notes.length ? [] : (await get("facets", { ...this.asked, k: 1 })).unmet;

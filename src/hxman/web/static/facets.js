@@ -12,8 +12,8 @@ const MEDIA = ["images", "videos", "recordings"];
 export async function showFacets(view, collections, isCurrent) {
   const asked = (collection) => ({ collection: collection.name, find: view.find, ...filtersOf(view.state), k: MANY });
   showTabs(view, collections, []);
-  $("#facets").hidden = view.isCompared;
-  const each = await Promise.all(view.chosen.map((one) => get("facets", asked(one)))).catch(() => []);
+  $("#facets").hidden = view.filled.length !== 1;
+  const each = await Promise.all(view.filled.map((one) => get("facets", asked(one)))).catch(() => []);
   if (!isCurrent()) return;
   showTabs(view, collections, each);
   const groups = ["folder", "place", "keyword"].map((name) => group(name, each[0]?.[`${name}s`] ?? [], view.state));

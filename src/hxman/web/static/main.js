@@ -66,8 +66,8 @@ async function show(view, collections) {
   showLibrary(view.chosen, refresh);
   if (view.chosen.some(isAtWork)) pollTimer = setTimeout(poll, POLL_MS, view);
   const started = Promise.all(view.columns.map((column) => column.start(place?.depth)));
-  if (view.columns.length) showFacets(view, collections, () => onScreen === view);
-  await started;
+  const beside = showFacets(view, collections, () => onScreen === view);
+  await Promise.all([started, place && beside]); // The list's width, and so its height, depends on it.
   if (onScreen === view && place) scrollTo(0, place.top);
   view.isSettled = true;
 }
@@ -99,6 +99,7 @@ async function poll(view) {
   const hasChanged = !chosen.some(isAtWork) || chosen.some((one, n) => sizeOf(one) !== sizeOf(view.chosen[n]));
   const isInUse = scrollY || partsOf(view.state).length || $("dialog[open]") || isChoosing() || $("#results :focus");
   if (hasChanged && !(view.columns.length && isInUse) && viewOf(current()) === view.key) return refresh();
+  if (hasChanged) fill($("#notices"), h("button.primary.fresh", { onclick: () => moved({ afresh: true }) }, t("showNew")));
   showLibrary(chosen, refresh);
   if (chosen.some(isAtWork)) pollTimer = setTimeout(poll, POLL_MS, view);
 }

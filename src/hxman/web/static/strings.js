@@ -91,6 +91,8 @@ const STRINGS = {
   timeLeft: [(time) => `${time} left`, (time) => `剩余 ${time}`],
   waiting: [(n) => `${plural(n, "file")} waiting to be indexed`, (n) => `${n} 个文件等待索引`],
 
+  showNew: ["Show what is new", "显示新内容"],
+
   signIn: ["Sign in", "登录"],
   token: ["This server’s token", "此服务器的令牌"],
   wrongToken: ["That is not the token.", "令牌不正确。"],

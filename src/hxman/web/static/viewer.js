@@ -49,7 +49,7 @@ function details(column, item) {
   const isText = item.kind === "text";
   const searchWith = (find) => linkTo(isText
     ? { ...fresh, q: item.text.slice(0, 2000), find }
-    : { ...fresh, like: item.id, from: collection.name, find });
+    : { ...fresh, like: item.id, from: collection.name, second: item.start, find });
   const [own, other] = isText ? ["texts", "images"] : [`${item.kind}s`, "texts"];
   const canDownload = session.downloads && !isText && !item.offline;
   return [

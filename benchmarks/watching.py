@@ -1,0 +1,48 @@
+"""How long a new photo takes to be found under `index --watch`, in a source of 100,000."""
+
+import random
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+
+import stand_ins
+from timing import folders, print_header, print_row
+
+import hxman
+
+ITEMS = 100_000
+
+
+def waits(collection, folder, photos):
+    command = [sys.executable, "-m", "hxman", "index", "--watch", "--collection", collection]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
+        next(line for line in run.stdout if "Watching" in line)
+        time.sleep(15)  # Past the rescan with which a watch begins.
+        searched = hxman.Collection(collection)
+        searched.search("a dog")
+        for number, photo in enumerate(photos):
+            started, new = time.perf_counter(), shutil.copyfile(photo, folder / f"new{number}.jpg")
+            while searched.search(new.stem, k=1)[0].path != str(new):
+                time.sleep(0.25)
+            yield time.perf_counter() - started
+        run.terminate()
+    for new in folder.glob("new*.jpg"):
+        new.unlink()
+    searched.add()
+
+
+def main():
+    data, work = folders(__doc__)
+    photos = random.sample(
+        sorted((data / "mirflickr/images").glob("**/*.jpg")), 8
+    )  # Not in any cache.
+    collection, source = stand_ins.collection(data, work, ITEMS), work / f"photos-{ITEMS}"
+    print_header("files in its folder", "seconds: the first", "median", "slowest")
+    seconds = list(waits(collection, source / "007", photos))
+    print_row("1,000", seconds[0], statistics.median(seconds), max(seconds))
+
+
+if __name__ == "__main__":
+    main()
