@@ -47,7 +47,7 @@ def write_video(path, scenes, codec="libx264", tags=(), subtitles="", rotation=0
 def write_sound(path, samples):
     """At 16 kHz."""
     frame = av.AudioFrame.from_ndarray(np.asarray(samples, "f4")[None], "flt", "mono")
-    frame.rate = 16_000
+    frame.rate, frame.pts = 16_000, 0
     with av.open(path, "w") as container:
         stream = container.add_stream("flac", 16_000, layout="mono")
         container.mux([*stream.encode(frame), *stream.encode()])

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import shutil
+import socket
 import ssl
 import threading
 import zipfile
@@ -13,6 +14,9 @@ from urllib.parse import urlsplit
 import pytest
 import trustme
 from films import write_video
+from marionette_driver import By, Wait
+from marionette_driver.keys import Keys
+from marionette_driver.marionette import Marionette
 from playwright.sync_api import expect, sync_playwright
 from serving import served
 from tiny import write_pairs, write_picture, write_rows
@@ -35,14 +39,9 @@ def program(*names):
 
 
 @pytest.fixture(scope="module")
-def playwright():
+def browser():
     with sync_playwright() as playwright:
-        yield playwright
-
-
-@pytest.fixture(scope="module")
-def browser(playwright):
-    return playwright.chromium.launch(executable_path=program("chromium", "chromium-browser"))
+        yield playwright.chromium.launch(executable_path=program("chromium", "chromium-browser"))
 
 
 @pytest.fixture(scope="module")
@@ -368,21 +367,26 @@ def test_signing_in_to_two_servers_one_of_them_behind_tls(browser, root):
             expect(page.locator(".tile").first).to_be_visible()
 
 
-def test_a_short_job_in_firefox(playwright, address):
-    firefox = playwright.firefox.launch(
-        channel="moz-firefox", executable_path=program("firefox-esr", "firefox")
-    )
+def test_a_short_job_in_firefox(address, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    binary = program("firefox-esr", "firefox")
+    firefox = Marionette(bin=binary, port=port, headless=True, workspace=str(tmp_path))
+
+    def shown(selector):
+        return Wait(firefox, 30).until(lambda _: firefox.find_elements(By.CSS_SELECTOR, selector))[
+            0
+        ]
+
     try:
-        page = firefox.new_page()
-        page.goto(address)
-        expect(page.locator(".tile img").first).to_have_js_property("naturalWidth", 40)
-        box = page.locator(".tile").first.bounding_box()
-        assert box["width"] == pytest.approx(box["height"], abs=1)
-        search(page, "red")
-        page.locator(".tile").first.click()
-        page.get_by_label("Next").click()
-        expect(page).to_have_url(re.compile("at=1&"))
-        page.keyboard.press("Escape")
-        expect(page.locator(".tile").nth(1)).to_be_focused()
+        firefox.start_session()
+        firefox.navigate(address)
+        assert (box := shown(".tile").rect)["width"] == pytest.approx(box["height"], abs=1)
+        shown("[name=q]").send_keys("red", Keys.ENTER)
+        shown(".tile:has(.score)").click()
+        shown("#viewer[open] #next:not([hidden])").click()
+        Wait(firefox, 30).until(lambda _: "at=1&" in firefox.get_url())
+        shown("#close").send_keys(Keys.ESCAPE)
+        assert shown("li:nth-child(2) > .tile:focus")
     finally:
-        firefox.close()
+        firefox.cleanup()

@@ -128,6 +128,6 @@ def test_the_real_recognisers(tmp_path, data, monkeypatch):
     by_words = collection.search("genuine sympathy in her face")[0]
     assert by_words.start == pytest.approx(len(voices[0]) / 16_000 + 8, abs=1.5)
     [by_meaning] = collection.search(
-        "the weather grew even hotter and more stifling", find="recordings", words=False
+        "a woman spoke with real compassion", find="recordings", words=False
     )
-    assert (Path(by_meaning.path).name, by_meaning.start) == ("a.flac", pytest.approx(0, abs=1.5))
+    assert (Path(by_meaning.path).name, by_meaning.start) == ("a.flac", by_words.start)

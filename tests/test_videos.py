@@ -48,7 +48,9 @@ def test_a_still_minute_is_one_scene_and_a_quick_cut_is_another(tmp_path):
 def test_containers_and_codecs(tmp_path, suffix, codec):
     video = write_video(tmp_path / f"a.{suffix}", THREE, codec)
     assert starts(video) == pytest.approx([0, 2, 4], abs=0.3)
-    assert np.abs(np.asarray(frame_at(video, 144, 3), int) - scene(31)).mean() < 10
+    assert (
+        np.abs(np.asarray(frame_at(video, 144, 3).resize((176, 144)), int) - scene(31)).mean() < 10
+    )
 
 
 def test_frames_are_upright(tmp_path):

@@ -2,7 +2,8 @@
 
 import os
 import signal
-import sys
+from contextlib import suppress
+from functools import partial
 from glob import glob
 from itertools import count
 from typing import Annotated, Any
@@ -68,15 +69,14 @@ def index(
     where it was.
     """
     photos, reports = hxman.Collection(collection), count()
-    if watch:
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
 
     def tell(report: Any) -> None:
         _print_report(photos, report, is_first := not next(reports))
         if watch and is_first:
             print("Watching for changes (Ctrl-C stops it).", flush=True)
 
-    report = photos.add(
+    add = partial(
+        photos.add,
         *(path for source in sources or [] for path in _expanded(source)),
         model=model,
         bits=bits,
@@ -91,10 +91,13 @@ def index(
         with_=with_ or [],
         without=without or [],
         speech_model=speech_model,
-        watch=watch,
-        on_change=tell,
     )
-    tell(report)
+    if watch:  # To be stopped is how it ends.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with suppress(KeyboardInterrupt):
+            add(watch=True, on_change=tell)
+        return
+    tell(report := add())
     for table in report.failed:
         raise hxman.HxmanError(
             f"No image of {table} could be read; hxman info says why. "

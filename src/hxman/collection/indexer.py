@@ -43,6 +43,8 @@ class IndexReport:
     """How many files of each other kind its folders hold."""
     failed: list[str] = field(default_factory=list)
     """The tables given, none of whose images could be read."""
+    postponed: set[Path] = field(default_factory=set, repr=False)
+    """What a watch has left for later, as it is still being written."""
 
 
 @dataclass
@@ -161,6 +163,7 @@ class Indexer:
             (item.id, partial(_relisted, Listing(source, entry))) for entry, item in plan.relisted
         )
         report.removed += editor.retire(plan.deleted) + editor.unlist(plan.unlisted)
+        report.postponed.update(plan.postponed)
         report.updated += sum(source in dict(item.listings) for _, item in plan.relisted)
         return _Work(found, plan)
 

@@ -1,5 +1,6 @@
 """Results as a page shows them: with their partners, and with how good they are."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,14 +10,14 @@ from hxman.arrays import Bools
 from hxman.collection.ranking import Answer
 from hxman.collection.view import View
 from hxman.data.images import ImageFile
-from hxman.items import TIMED, Item
+from hxman.items import TIMED, Hit, Item
 from hxman.model.queries import Term
 from hxman.terms.conditions import has
 from hxman.terms.describing import of_content, of_kind, of_whole_text
 from hxman.terms.words import is_code, spaced
 from hxman.text import digest
 
-_FAR_BEHIND_THE_BEST, _A_TELLING_BONUS = 0.05, 0.04
+_FAR_BEHIND_THE_BEST = 0.05
 _MOST_TWINS = 100
 
 
@@ -40,7 +41,8 @@ def strong_count(view: View, terms: list[Term], answer: Answer) -> int | None:
         return None
     bonuses = np.array([found.bonus for found in answer.found])
     if isinstance(asked.content, str) and all(map(is_code, asked.content.split())):
-        return _cut(bonuses >= _A_TELLING_BONUS)  # No scene looks like IMG_0785.
+        # No scene looks like IMG_0785.
+        return _cut(np.array([_has_number_of(asked.content, hit) for hit in answer.hits], bool))
     query = model.embeddings(answer.proximity.query.vectors)[0]
     scores = np.array([hit.score for hit in answer.hits])
     is_plain = np.array([hit.kind == among and not hit.waiting for hit in answer.hits], bool)
@@ -53,6 +55,11 @@ def strong_count(view: View, terms: list[Term], answer: Answer) -> int | None:
         )
         least = max(least, (best @ query).max(initial=0) - _FAR_BEHIND_THE_BEST)
     return _cut(scores >= least)
+
+
+def _has_number_of(query: str, hit: Hit) -> bool:
+    own, asked = (re.sub(r"\D", "", text) for text in (str([*hit.matched.values()]), query))
+    return asked in own or "writing" in hit.matched
 
 
 def _cut(is_strong: Bools) -> int:

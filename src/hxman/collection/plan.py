@@ -48,6 +48,7 @@ class Plan:
     emptied: dict[Path, list[Stored]] = field(default_factory=dict)
     unsettled: set[str] = field(default_factory=set)
     """Folders whose items are kept on trust."""
+    postponed: list[Path] = field(default_factory=list)
     outdated_notes: list[str] = field(default_factory=list)
 
 
@@ -173,6 +174,7 @@ class Planner:
             and is_being_written(self._source.file(entry.path))
         ):
             plan.unsettled.add(entry.folder)
+            plan.postponed.append(self._source.file(entry.path))
         elif own is None:
             plan.to_read.append(Task(entry, stamp, 0))
         elif is_changed or own[1].entry.text != entry.text:  # Stored decomposed.

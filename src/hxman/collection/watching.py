@@ -30,7 +30,7 @@ class Watcher:
     ) -> None:
         self._reader, self._stop, self._on_change = reader, stop, on_change
         self._coders, self._told = Coders(), set[str]()
-        self._rescan_at = 0.0
+        self._rescan_at, self._pending = 0.0, set[Path]()
         self._ignored = Path(reader.store.location), environment.cache_folder().absolute()
 
     def first(self, run: Run) -> IndexReport:
@@ -43,13 +43,12 @@ class Watcher:
 
     def follow(self) -> None:
         """Until it is stopped."""
-        pending: set[Path] = set()
         while not self._stop.is_set():
             sources, self._rescan_at = self._sources(), 0
             for changed in self._changes({source.root for source in sources}):
-                pending |= {path for path in changed if self._matters(path, sources)}
-                ready = {path for path in pending if not is_being_written(path)}
-                pending -= ready
+                self._pending |= {path for path in changed if self._matters(path, sources)}
+                ready = {path for path in self._pending if not is_being_written(path)}
+                self._pending -= ready
                 if time.monotonic() >= self._rescan_at:
                     self._rescan()
                     if self._sources() != sources:
@@ -70,9 +69,11 @@ class Watcher:
         report = None
         with collected_warnings() as warnings:
             try:
-                self._reader.ask(lambda view: None)
+                sources = self._reader.ask(lambda view: view.sources)
+                self._pending |= {one.path for one in sources if is_being_written(one.path)}
                 run = Run(files=files, manner=Manner(is_patient=True))
                 report = run.on(self._reader.store, self._coders)
+                self._pending |= report.postponed
             except AbsentError:
                 pass
             except Exception as error:
