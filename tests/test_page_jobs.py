@@ -14,9 +14,6 @@ from urllib.parse import urlsplit
 import pytest
 import trustme
 from films import write_video
-from marionette_driver import By, Wait
-from marionette_driver.keys import Keys
-from marionette_driver.marionette import Marionette
 from playwright.sync_api import expect, sync_playwright
 from serving import served
 from tiny import write_pairs, write_picture, write_rows
@@ -367,7 +364,12 @@ def test_signing_in_to_two_servers_one_of_them_behind_tls(browser, root):
             expect(page.locator(".tile").first).to_be_visible()
 
 
+@pytest.mark.filterwarnings("ignore:.*telnetlib")
 def test_a_short_job_in_firefox(address, tmp_path):
+    from marionette_driver import By, Wait
+    from marionette_driver.keys import Keys
+    from marionette_driver.marionette import Marionette
+
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     binary = program("firefox-esr", "firefox")

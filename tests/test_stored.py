@@ -12,6 +12,7 @@ import cluster
 import numpy as np
 import pytest
 from asking import generations_kept, name_of
+from pyarrow import parquet
 
 from hxman import Collection, HammingIndex
 from hxman.arrays import restore, unit
@@ -19,7 +20,7 @@ from hxman.features import Features
 from hxman.model.file import read_model
 from hxman.store.opensearch.succession import Succession
 
-V1, V2, V3 = (Path(__file__).with_name("stored") / name for name in ("v1", "v2", "v3"))
+V1, V2, V3, V4 = (Path(__file__).with_name("stored") / f"v{number}" for number in range(1, 5))
 FIRST_ITEM = Features(
     unit(np.sin(np.arange(16, dtype="f4")))[None],
     lambda _: [np.cos(np.arange(32.0)).reshape(2, 16)],
@@ -28,7 +29,11 @@ FIRST_ITEM = Features(
 
 def search(location, text="zzz", **options):
     """The fixtures have no backbone, so every query has the same features."""
-    with mock.patch("hxman.collection.scoring.features_of", return_value=FIRST_ITEM):
+    encoder = mock.Mock(guessed_means=lambda: np.zeros((2, 16), "f4"))
+    with (
+        mock.patch("hxman.collection.scoring.features_of", return_value=FIRST_ITEM),
+        mock.patch("hxman.collection.scoring.query_encoder", return_value=encoder),
+    ):
         return Collection(location).search(text, **options)
 
 
@@ -114,6 +119,25 @@ def test_a_collection_on_a_cluster_opens_whole(new_url, stored):
     assert generations_kept(url) == 1
 
 
+@pytest.mark.each_store
+def test_keys_pictures_and_timed_items_open_whole(tmp_path, place):
+    location = place(tmp_path / "c")
+    if isinstance(location, Path):
+        shutil.copytree(V4 / "collection", location)
+    else:
+        restored(location, V4)
+    check_the_shop(location)
+    assert Collection(location).get("A7")["fields"] == {"price": 10.9}
+    [mug] = search(location, "4821377", keywords=["cup"])
+    assert (mug.key, mug.matched) == ("A7", {"writing": ["No. 482 1377"]})
+    assert Collection(location)._reader.ask(lambda v: v.picture(*v.get([mug.id]))).size() == (8, 8)
+    starts = [search(location, said, places=["Lisbon"])[0].start for said in ("harbour", "morning")]
+    assert starts == [4.5, 6]
+    Collection(location).export(tmp_path / "now.parquet")
+    then, now = (parquet.read_table(f) for f in (V4 / "exported.parquet", tmp_path / "now.parquet"))
+    assert (now.schema, now.drop("vector")) == (then.schema, then.drop("vector"))
+
+
 def test_a_stopped_upgrade_of_a_cluster_loses_nothing(new_url):
     url, stop = (
         restored(new_url(), V1),
@@ -133,6 +157,7 @@ def check_the_shop(location):
         {"/shop/bad.jpg": "an empty file"},
     )
     images = search(location, since="2020", labels=["pet"])
+    assert search(location, since="2020", keywords=["pet"]) == images
     [caption] = search(location, "一只猫", find="texts", since="2020")
     assert (caption.image, caption.matched) == ("/shop/a.jpg", {"text": ["一只猫"]})
     assert [(hit.id, hit.path, hit.fields, round(hit.score, 1)) for hit in images] == [
