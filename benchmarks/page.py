@@ -2,17 +2,14 @@
 
 import shutil
 import statistics
-import subprocess
-import sys
 import time
 from datetime import datetime, timedelta
 from itertools import chain
 
-import httpx
 import numpy as np
 import stand_ins
 from playwright.sync_api import sync_playwright
-from timing import folders, print_header, print_row
+from timing import folders, print_header, print_row, served
 
 from hxman.collection.catalogue import THUMBNAIL, Editor
 from hxman.collection.reader import Reader
@@ -87,26 +84,8 @@ def main():
     data, work = folders(__doc__)
     if not (folder := work / "dated").exists():
         make(data, folder)
-    command = [
-        sys.executable,
-        "-m",
-        "hxman",
-        "serve",
-        "--port=0",
-        "--quiet",
-        f"--collection={folder}",
-    ]
-    with (
-        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server,
-        sync_playwright() as playwright,
-    ):
-        try:
-            address = server.stdout.readline().split()[2]
-            while not httpx.get(f"{address}api/ready", timeout=60, trust_env=False).is_success:
-                time.sleep(0.5)
-            measure(playwright.chromium.launch(executable_path=shutil.which("chromium")), address)
-        finally:
-            server.terminate()
+    with served(folder) as address, sync_playwright() as playwright:
+        measure(playwright.chromium.launch(executable_path=shutil.which("chromium")), address)
 
 
 if __name__ == "__main__":

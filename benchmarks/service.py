@@ -3,8 +3,6 @@
 import os
 import shutil
 import statistics
-import subprocess
-import sys
 import threading
 import time
 from itertools import chain, cycle, islice
@@ -13,7 +11,7 @@ import httpx
 import numpy as np
 import stand_ins
 from common import remembered
-from timing import folders, print_header, print_row
+from timing import folders, print_header, print_row, served
 
 import hxman
 from hxman.arrays import batches
@@ -169,23 +167,11 @@ def time_writes(name, write, find, title, vector):
 
 def under_load(folder, shop):
     """Over HTTP, with the text encoder's time. One client searches, and another writes."""
-    command = [
-        sys.executable,
-        "-m",
-        "hxman",
-        "serve",
-        "--port=0",
-        "--quiet",
-        f"--collection={folder}",
-    ]
-    command += ["--writable", "--write-token=w"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        address, cases = server.stdout.readline().split()[2], cycle(enumerate(shop.cases()))
+    with served(folder, "--writable", "--write-token=w") as address:
+        cases = cycle(enumerate(shop.cases()))
         client = httpx.Client(
             base_url=address, headers={"Authorization": "Bearer w"}, timeout=60, trust_env=False
         )
-        while client.get("api/ready").status_code != 200:
-            time.sleep(0.5)
 
         def search():
             _, (title, _, tests, *_) = next(cases)
@@ -207,7 +193,6 @@ def under_load(folder, shop):
                 writer.start()
             while writer.is_alive() or time.perf_counter() < started + SECONDS:
                 times[writes].append(timed(search)[1])
-        server.terminate()
     print_header("writes a second", "search, ms: median", "95th percentile")
     for rate, own in zip((0, statistics.mean(rates)), times.values(), strict=True):
         print_row(rate, statistics.median(own), float(np.percentile(own, 95)))

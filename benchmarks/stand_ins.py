@@ -91,7 +91,7 @@ def collection(data, work, count, model_file=None):
     """
     name = f"{model_file.stem if model_file else 'untrained'}-{count}"
     if not (work / name).exists():
-        _make(work / name, data, _empty_photos(work, count), count, model_file)
+        make(work / name, data, _empty_photos(work, count), count, model_file)
     return work / name
 
 
@@ -107,11 +107,11 @@ def catalogue(data, work, count):
                 (f"{photos.name}/{_name(n)}", text, f"HX-{n:07}", f"{price:.2f}", colour)
                 for n, (text, _), price, colour in each
             )
-        _make(folder, data, table, count)
+        make(folder, data, table, count)
     return folder
 
 
-def _make(folder, data, source, count, model_file=None):
+def make(folder, data, source, count, model_file=None):
     real, found = real_photos(data), list_source(source, Rules())
     texts = sum(entry.kind == "text" for entry in found.entries)
     model = read_model(model_file) if model_file else _fitted(data, real, count, texts)

@@ -5,8 +5,11 @@ import statistics
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+
+import httpx
 
 TURNS, SECONDS_A_TURN = 3, 0.25
 
@@ -45,6 +48,20 @@ def run_python(script, *arguments):
 
 def run_hxman(*arguments):
     return run_python("from hxman.cli import main; main()", *arguments)
+
+
+@contextmanager
+def served(collection, *flags):
+    """The address of a server that is ready."""
+    command = [sys.executable, "-m", "hxman", "serve", "--port=0", "--quiet", *flags]
+    with subprocess.Popen([*command, "--collection", collection], stdout=subprocess.PIPE) as server:
+        try:
+            address = server.stdout.readline().split()[2].decode()
+            while not httpx.get(f"{address}api/ready", timeout=60, trust_env=False).is_success:
+                time.sleep(0.5)
+            yield address
+        finally:
+            server.terminate()
 
 
 def folders(description):

@@ -33,15 +33,26 @@ def waits(collection, folder, photos):
     searched.add()
 
 
+def in_one_folder(data, work):
+    if not (collection := work / "flat-collection").exists():
+        (work / "flat").mkdir(exist_ok=True)
+        for number in range(ITEMS):
+            (work / f"flat/{number}.jpg").touch()
+        stand_ins.make(collection, data, work / "flat", ITEMS)
+    return collection, work / "flat"
+
+
 def main():
     data, work = folders(__doc__)
-    photos = random.sample(
-        sorted((data / "mirflickr/images").glob("**/*.jpg")), 8
-    )  # Not in any cache.
-    collection, source = stand_ins.collection(data, work, ITEMS), work / f"photos-{ITEMS}"
+    uncached = sorted((data / "mirflickr/images").glob("**/*.jpg"))
+    cases = {
+        "1,000": (stand_ins.collection(data, work, ITEMS), work / f"photos-{ITEMS}/007"),
+        "100,000": in_one_folder(data, work),
+    }
     print_header("files in its folder", "seconds: the first", "median", "slowest")
-    seconds = list(waits(collection, source / "007", photos))
-    print_row("1,000", seconds[0], statistics.median(seconds), max(seconds))
+    for name, case in cases.items():
+        seconds = list(waits(*case, random.sample(uncached, 8)))
+        print_row(name, seconds[0], statistics.median(seconds), max(seconds))
 
 
 if __name__ == "__main__":
