@@ -48,6 +48,13 @@ def test_a_table_of_bytes_as_hugging_face_writes_it(tmp_path, photos, backbone, 
     assert collection.search(image=photos / "1.png", find="images")[0].fields == {"label": "green"}
 
 
+def test_an_export_does_not_replace_a_source(tmp_path, collection):
+    parquet.write_table(arrow.table({"text": ["red"]}), source := tmp_path / "t.parquet")
+    collection.add(source)
+    with pytest.raises(hxman.HxmanError, match="is a source"):
+        collection.export(source)
+
+
 def test_what_is_no_parquet_is_named(tmp_path, collection):
     (tmp_path / "p.parquet").write_text("image,text")
     with pytest.raises(hxman.HxmanError, match="as Parquet"):

@@ -263,6 +263,32 @@ def test_a_write_to_a_tables_key_stands_until_its_row_changes(shop, tmp_path, ph
     assert (keys(shop, where=["price=1"]), counts(shop)) == (["S1", "S3", "S5"], (5, 0))
 
 
+def test_a_field_that_the_table_lacks_outlives_its_rows_changes_and_slips(shop, tmp_path, photos):
+    shop.upsert([{"key": "S0", "image": photos / "0.png", "fields": {"stock": 1, "price": 1}}])
+    shop.add(path := table(tmp_path, {0: "5", 1: "5", 2: "5"}), columns={"key": "sku"})
+    shop.upsert([{"key": "S1", "fields": {"stock": 2, "price": 9}}])
+    table(tmp_path, {0: "6", 1: "7", 2: "6"})
+    shop.add()
+    before = [shop.get(key) for key in ("S0", "S1")]
+    assert [(one["fields"]["price"], one["fields"]["stock"]) for one in before] == [
+        ("6", 1),
+        ("7", 2),
+    ]
+    sound, _ = path.read_text(), (photos / "bad.png").write_text("no picture")
+    for text in sound.replace("/0.png", "/o.png").replace("/1.png", "/bad.png"), sound:
+        path.write_text(text)
+        assert shop.add().removed == 0
+        assert [shop.get(key) for key in ("S0", "S1")] == before
+
+
+def test_a_table_that_gains_keys_loses_its_texts_and_tells_of_a_fault(shop, tmp_path, photos):
+    shop.add(path := table(tmp_path, dict.fromkeys(range(4), "5")))
+    shop.add(path, columns={"key": "sku"})
+    assert (counts(shop), shop.add().stale) == ((4, 0), [])
+    path.write_text(path.read_text().replace("S1", ""))
+    assert (shop.add().stale, counts(shop)) == ([str(path)], (4, 0))
+
+
 @pytest.mark.parametrize(("sku", "message"), [("S0", "names both"), ("", "key on line 3")])
 def test_a_tables_keys_must_be_there_and_differ(tmp_path, photos, backbone, sku, message):
     rows = [("image", "sku"), ("photos/0.png", "S0"), ("photos/1.png", sku)]

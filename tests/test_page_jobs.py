@@ -151,8 +151,10 @@ def test_taking_things_away(page, root):
         file.read_bytes(),
     )
     page.keyboard.press("Escape")
-    for number in range(3):
-        page.get_by_role("checkbox").nth(number).check()
+    page.get_by_role("checkbox").first.check()
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".tile").nth(1)).to_be_focused()
+    page.get_by_role("checkbox").nth(2).click(modifiers=["Shift"])
     with page.expect_download() as saved:
         page.get_by_role("link", name="Download").click()
     with zipfile.ZipFile(saved.value.path()) as archive:
@@ -219,6 +221,7 @@ def test_enter_during_a_composition_does_not_search(page):
     ("asked", "english"),
     [
         ("q=a&min_score=50", "from -1 to 1"),
+        ("q=a&min_score=abc", "from -1 to 1"),
         ("q=a&since=五月", "is no date"),
         ("q=a&folder=无", "No item has the folder"),
         ("q=a&upload=0", "choose it again"),
@@ -294,7 +297,12 @@ def test_a_library_that_changes(browser, collection, photos, tmp_path):
         expect(page.locator(".notice")).to_contain_text(f"hxman index --collection {location}")
         collection.add(write_rows(tmp_path / "p.csv", [("image", "text"), ("photos/0.png", "red")]))
         page.get_by_role("link", name="Texts").click()
-        page.locator(".row").click()
+        expect(page.locator(".row")).to_have_count(1)
+        (texts := tmp_path / "t.txt").write_text("blue")
+        collection.add(texts)
+        page.evaluate("dispatchEvent(new Event('focus'))")
+        expect(page.locator(".row")).to_have_count(2)
+        page.locator(".row", has_text="red").click()
         page.get_by_role("link", name="Find images").click()
         expect(page.locator(".tile")).to_have_count(6)
         expect(page.locator(".verdict")).to_have_count(0)
@@ -302,6 +310,7 @@ def test_a_library_that_changes(browser, collection, photos, tmp_path):
         (photos / "1.png").unlink()
         page.locator(".tile", has_text="1.png").click()
         expect(page.get_by_role("dialog")).to_contain_text("The file has gone")
+        expect(page.get_by_role("link", name="Download")).to_be_hidden()
         shutil.rmtree(photos)
         page.goto(address)
         expect(page.locator(".tile", has_text="Offline")).to_have_count(6)

@@ -10,10 +10,13 @@ from films import tune, write_sound, write_video
 from PIL import Image, ImageDraw, ImageFont
 
 from hxman import Collection
+from hxman.collection.wording import Wording
 from hxman.data.sound import stretches
 from hxman.encoders.speech import Transcriber
 from hxman.encoders.writing import WritingReader
 from hxman.items import Part
+from hxman.terms.describing import Text
+from hxman.terms.numbers import numbers_written
 
 WHISPER = "openai/whisper-tiny"
 
@@ -38,6 +41,8 @@ def test_a_number_is_found_split_or_misread_but_exact_comes_first(collection, ph
         "INV-009152": "2",
         "5550 1234": "moved",
         "发票": "moved",
+        "5550123": "moved",
+        "5501234": "moved",
     }
     assert {query: first(collection, query)[:-4] for query in expected} == expected
     assert [hit.matched for hit in collection.search("4821377", k=2)] == [
@@ -71,6 +76,7 @@ def test_passages_are_found_at_their_time_and_kept_through_changes(
     expected = {
         "kettle sang until dawn": ("talk.flac", 90),
         "red kettle": ("talk.flac", 0),
+        "kettle sang untill dawn": ("talk.flac", 90),
         "harbour": ("film.mp4", 1),
         "music": ("music.flac", None),
     }
@@ -87,6 +93,35 @@ def test_passages_are_found_at_their_time_and_kept_through_changes(
         collection.search("harbour", find="videos")[0].matched,
         collection.check().repaired,
     ) == ({}, 0)
+
+
+def test_prices_in_neighbouring_columns_make_no_number():
+    assert numbers_written(["1 8.70 0 8.70", "17.04.2018"]) == {
+        "1704",
+        "2018",
+        "042018",
+        "17042018",
+    }
+
+
+def test_a_phrase_with_one_misheard_word_still_wins():
+    def strength(query):
+        wording = Wording(query, "image", lambda asked: [50] * len(asked))
+        return wording.match(
+            [Text("speech", "his beaty black eyes saw bargains", False, 1)]
+        ).strength
+
+    assert strength("beady black eyes") >= 0.4 > strength("shiny black eyes")
+
+
+def test_what_has_yet_to_be_transcribed_is_told(collection, photos, monkeypatch, caplog):
+    monkeypatch.setattr("hxman.model.recognition.converted", lambda name: None)
+    monkeypatch.setattr("hxman.collection.examining._transcribe", lambda *_: None)
+    write_sound(photos / "talk.flac", tune(1))
+    collection.add(with_="speech")
+    assert collection.search("red", find="recordings") == []
+    assert caplog.messages[-1:] == ["Files that have yet to be gone through for speech: 1."]
+    assert ("has no" in caplog.text, collection.info()["unexamined"]) == (False, {"speech": 1})
 
 
 def test_a_long_sound_is_cut_where_it_is_quiet(tmp_path):

@@ -1,5 +1,6 @@
 """The server as a catalogue's engineer uses it."""
 
+import asyncio
 import base64
 import io
 import json
@@ -16,11 +17,12 @@ from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 from serving import served
 from test_upkeep import until
-from tiny import write_picture
+from tiny import write_picture, write_rows
 
 import hxman
 from hxman.web.app import create_app
 from hxman.web.library import Library
+from hxman.web.operations import Metrics, Observer
 
 pytestmark = pytest.mark.each_store
 WRITER, READER = ({"Authorization": f"Bearer {token}"} for token in ("write", "read"))
@@ -40,12 +42,14 @@ def test_one_item_as_json_or_as_a_form(client, photos):
     picture = (photos / "1.png").read_bytes()
     sent = {"image": base64.b64encode(picture).decode(), "fields": {"price": 5}}
     assert client.put("/api/keys/a/1", json=sent).json() == {"key": "a/1", "status": "added"}
-    form = {"data": {"text": "mug", "fields": '{"size": 2}'}, "files": {"image": picture}}
+    typed = {"text": "mug", "fields": '{"size": 2}', "labels": ["a", "b"]}
+    form = {"data": typed, "files": {"image": picture}}
     assert [client.put("/api/keys/a/1", **form).json()["status"] for _ in "12"] == [
         "updated",
         "unchanged",
     ]
     found = client.get("/api/keys/a/1", headers=READER).json()
+    assert found["labels"] == ["a", "b"]
     assert (found["text"], found["fields"]) == ("mug", {"price": 5, "size": 2})
     assert client.get(f"/api/items/{found['id']}/thumbnail?size=large").status_code == 200
     assert client.get("/api/search?q=mug&where=price=5").json()[0]["key"] == "a/1"
@@ -63,8 +67,11 @@ def test_in_a_batch_each_fails_alone_and_no_path_or_url_is_read(client, photos):
     outcomes = client.post("/api/upsert", **form).json()
     assert [one["status"] for one in outcomes] == ["added", *["failed"] * 4]
     assert all("no path or URL is fetched" in one["reason"] for one in outcomes[1:4])
-    outcomes = client.post("/api/delete", json={"keys": [0, 1, None]}).json()
+    outcomes = client.post("/api/delete", json={"keys": [0.0, 0, None]}).json()
     assert [one["status"] for one in outcomes] == ["deleted", "absent", "failed"]
+    assert client.post("/api/upsert", json={"items": []}).json() == []
+    assert '{"items": [...]}' in client.post("/api/upsert", json=[]).json()["detail"]
+    assert "not UTF-8" in client.put("/api/keys/%BA%EC", json={"text": "a"}).json()["detail"]
 
     good = {"parts": [{"text": "red"}]}
     queries = [good | {"since": "May"}, good, good | {"k": 0}, good | {"collection": "other"}]
@@ -131,6 +138,34 @@ def test_originals_are_for_the_local_user_unless_they_are_turned_on(collection, 
             assert (
                 client_of(collection, READER, **options).get(f"/api/{route}").status_code == status
             )
+
+
+def test_a_folder_with_nothing_to_index_is_refused_and_forgotten(collection, tmp_path):
+    client, before = client_of(collection), collection.info()["sources"]
+    (empty := tmp_path / "empty").mkdir()
+    (empty / "a.mp4").touch()
+    assert client.post("/api/sources", json={"path": str(empty)}).is_success
+
+    def failure():
+        return client.get("/api/collections").json()[0]["activity"]["failure"]
+
+    until(failure)
+    assert ("tick their box" in failure(), collection.info()["sources"]) == (True, before)
+
+
+def test_a_folder_above_a_source_counts_all_that_its_filter_gives(collection, tmp_path):
+    collection.add(write_rows(tmp_path / "p.csv", [("image", "text"), ("photos/0.png", "red")]))
+    folders = client_of(collection).get("/api/facets").json()["folders"]
+    assert {one["value"]: one["count"] for one in folders}[str(tmp_path)] == 6
+
+
+def test_a_request_that_a_stop_cuts_off_is_told_so(collection):
+    async def cut_off(*_):
+        raise asyncio.CancelledError
+
+    app = Observer(cut_off, Metrics(Library([collection._store.location])))
+    answer = TestClient(app).post("/api/upsert")
+    assert (answer.status_code, "send it again" in answer.json()["detail"]) == (503, True)
 
 
 def test_metrics_and_readiness(client, collection):

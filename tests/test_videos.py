@@ -53,6 +53,13 @@ def test_containers_and_codecs(tmp_path, suffix, codec):
     )
 
 
+@pytest.mark.parametrize("offset", ["0", "100"])
+def test_the_clock_goes_on_where_recordings_were_joined(tmp_path, offset):
+    first = write_video(tmp_path / "a.ts", [(30, 3)], output_ts_offset=offset).read_bytes()
+    (tmp_path / "b.mts").write_bytes(first + write_video(tmp_path / "c.ts", [(31, 3)]).read_bytes())
+    assert [round(one.start) for one in scenes(tmp_path / "b.mts", 32)] == [0, 3]
+
+
 def test_frames_are_upright(tmp_path):
     [(_, picture)] = scenes(write_video(tmp_path / "a.mov", [(0, 1)], rotation=-90), 144)
     assert np.abs(np.asarray(picture, int) - scene(0).rotate(-90, expand=True)).mean() < 10
@@ -125,9 +132,10 @@ def test_damage_gives_what_can_be_decoded_or_a_reason(collection, photos, tmp_pa
     (photos / "concat.mp4").write_text("ffconcat version 1.0\nfile cut.mts\n")
     collection.add(with_=["videos"])
     skipped = {Path(path).name: reason for path, reason in collection.info()["skipped"].items()}
-    assert skipped == {"empty.mov": "an empty file"} | dict.fromkeys(
-        ["headless.mp4", "list.avi", "concat.mp4"], "not a video or a recording, or cut off"
-    )
+    assert skipped == {
+        "empty.mov": "an empty file",
+        "headless.mp4": "not a video or a recording, or cut off",
+    } | dict.fromkeys(["list.avi", "concat.mp4"], "a playlist, and those are not followed")
     assert round(collection.search(image=scene(32))[0].start) == 2
 
 

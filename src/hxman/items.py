@@ -41,6 +41,8 @@ class Entry:
     """The user's own name for it. Such an entry is an item by itself, whoever lists its file."""
     edited_from: str = ""
     """If it was written by key: the digest of the entry that its table gave."""
+    own_fields: tuple[str, ...] = ()
+    """Those that were written by key, and that its table's row does not have."""
 
     @property
     def identity(self) -> tuple[str, str, int]:

@@ -103,6 +103,8 @@ def index(
             f"No image of {table} could be read; hxman info says why. "
             "Each must be a file, with a path that is absolute or relative to the table."
         )
+    for table in report.stale:
+        raise hxman.HxmanError(f"No change of {table} was taken; mend it, and run this again.")
 
 
 def _print_report(photos: "hxman.Collection", report: Any, is_first: bool) -> None:

@@ -131,7 +131,10 @@ def _print_hits(hits: "list[hxman.Hit]") -> None:
 
 def _notes(hit: "hxman.Hit") -> str:
     matched = [
-        f"{at}: {text[:60]}" for at, texts in hit.matched.items() for text in texts if at != "text"
+        f"{at}: {text if hit.start is not None or at == 'writing' else text[:60]}"
+        for at, texts in hit.matched.items()
+        for text in texts
+        if at != "text"
     ]
     notes = (
         hit.start is not None and f"at {duration(int(hit.start))}",
@@ -167,7 +170,7 @@ def info(as_json: JsonOption = False, collection: CollectionOption = None) -> No
     facts["unfinished copy of"] = facts.pop("unfinished_copy_of")
     facts["model"] += " (trained)" if facts.pop("trained") else " (untrained)"
     facts["backbone"] += " (fast)" if facts.pop("fast") else ""
-    waiting, seconds = facts.pop("waiting"), facts.pop("seconds_left")
+    waiting, seconds, unexamined = map(facts.pop, ("waiting", "seconds_left", "unexamined"))
     rows = [(name, value) for name, value in facts.items() if value or name in ("images", "texts")]
     if waiting:
         outlook = (
@@ -176,6 +179,7 @@ def info(as_json: JsonOption = False, collection: CollectionOption = None) -> No
             else f"{duration(seconds)} left"
         )
         rows.append(("waiting", f"{waiting:,} more files; {outlook}"))
+    rows += [("waiting", f"for {name}: {count:,}") for name, count in unexamined.items()]
     for path in sources:
         rows.append(("source", f"{path} (offline)" if path in offline else path))
         rows += [("  without", pattern) for pattern in excluded.get(path, [])]

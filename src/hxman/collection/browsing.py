@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from hxman.collection.view import View
 from hxman.items import KINDS, Item, Kind
-from hxman.terms.conditions import Condition, Not, all_of, has
-from hxman.terms.describing import of_any_state, of_facet
+from hxman.terms.conditions import AFTER_ALL, Between, Condition, Not, all_of, has
+from hxman.terms.describing import of_any_state, of_facet, of_folder
 from hxman.terms.filters import DATED, Filter
 from hxman.terms.words import folded
 
@@ -80,6 +80,12 @@ class Browser:
             same, _, spelled = value.partition("\t")
             if folded(typed) in folded(same.rpartition("/")[2] if name == "folder" else same):
                 counts[shown.setdefault(same, spelled or same)] += count
+        if name == "folder":  # A source's items are tallied only up to its own root.
+            roots = (source.root for source in self._view.sources)
+            above = [*{one.as_posix() for root in roots for one in root.parents} & counts.keys()]
+            within = [Between(of_folder(one), of_folder(one) + AFTER_ALL) for one in above]
+            totals = self._view.store.count([all_of(self._among, one) for one in within])
+            counts |= Counter(dict(zip(above, totals, strict=True)))
         return [Count(*one) for one in counts.most_common(most)]
 
     def _tally(self, name: str, start: str = "") -> dict[str, int]:

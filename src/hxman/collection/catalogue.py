@@ -41,9 +41,19 @@ def origin_of(entry: Entry) -> str:
 
 
 def as_written(entry: Entry, item: Item | None) -> Entry:
-    """What was written by key stands, until its row in the table changes."""
-    own = item.listings[0].entry if item and item.key else entry
-    return own if own.edited_from and own.edited_from == origin_of(entry) else entry
+    """What was written by key stands until its row changes. A field that the row lacks stays."""
+    if not (item and item.key):
+        return entry
+    source, own = item.listings[0]
+    if own.edited_from and own.edited_from == origin_of(entry):
+        return own
+    rows = [{n: v for n, v in row.items() if n not in entry.own_fields} for row in entry.rows]
+    names = item.fields if source is WRITTEN else own.own_fields
+    kept = {name: item.fields[name] for name in names if not any(name in row for row in rows)}
+    if not (kept or entry.own_fields):
+        return entry
+    joined = tuple(filter(None, (row | kept for row in rows or [{}])))
+    return replace(entry, rows=joined, own_fields=tuple(kept), edited_from=origin_of(entry))
 
 
 class Catalogue:
@@ -57,6 +67,10 @@ class Catalogue:
 
     def count(self, kind: Kind) -> int:
         return self.store.count([has(of_kind(kind))])[0]
+
+    def holds_items_of(self, path: Path) -> bool:
+        own = [has(of_source(source)) for source in self.sources if source.path == path]
+        return bool(own and self.store.count(own)[0])
 
     def get(self, ids: Iterable[int]) -> Iterator[Item]:
         """Those that exist, in turn."""

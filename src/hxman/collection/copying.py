@@ -34,8 +34,8 @@ def copy_collection(original: View, location: str, target: Store, *, merge: bool
             done = set()
         elif not (writer.spaces.items() <= own.items() and _agree(store, writer, sorted(done))):
             raise HxmanError(
-                f"{target.location} is neither new nor an earlier copy; "
-                "copy to a new name, or add --merge."
+                f"{target.location} is neither new nor an earlier copy that only lacks items; "
+                "copy to a new name, or add --merge, which removes nothing."
             )
         writer.note({UNFINISHED: sealed([location, bool(merger)])})
         if merger:

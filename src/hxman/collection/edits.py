@@ -46,6 +46,8 @@ class NewPicture:
         if isinstance(image, str | os.PathLike):
             if is_web_address(os.fspath(image)):
                 raise HxmanError("hxman downloads no images; fetch it, and give its bytes.")
+            if os.path.isdir(image):
+                raise HxmanError(f"{image} is a folder; give one picture's path.")
             path = (file := ImageFile.read(located(image))).path.as_posix()
         elif isinstance(image, Image.Image):
             file = ImageFile(name, _lossless(image))
@@ -108,7 +110,9 @@ class Edit:
                 )
             item = item.holding(digest(entry.text))
         if entry != old and source is not WRITTEN:
-            entry = replace(entry, edited_from=origin_of(old))
+            of_table = item.fields.keys() - old.own_fields
+            own = tuple(name for row in entry.rows[:1] for name in row if name not in of_table)
+            entry = replace(entry, edited_from=origin_of(old), own_fields=own)
         return replace(item, kind=entry.kind, listings=(Listing(source, entry),))
 
     def _described(self, entry: Entry) -> Entry:

@@ -12,27 +12,24 @@ from hxman import environment
 from hxman.arrays import batches, restore
 from hxman.collection import spaces
 from hxman.collection.catalogue import THUMBNAIL, Editor
-from hxman.collection.extras import Extras, require
+from hxman.collection.extras import SPEECH, WRITING, Extras, require
 from hxman.errors import HxmanError
-from hxman.items import TIMED, Item, Kind, Part
+from hxman.items import TIMED, Item, Part
 from hxman.model import recognition
 from hxman.model.coding import Coders
 from hxman.progress import log, track
 from hxman.store.protocol import MAIN, Rows, Shelf
-from hxman.terms.conditions import Not, all_of, beginning, has
-from hxman.terms.describing import of_any_state, of_examined, of_kind
+from hxman.terms.conditions import beginning, has
+from hxman.terms.describing import of_any_state, of_examined
 from hxman.text import digest
 
 Found = TypeVar("Found")
 
-_WRITING, _SPEECH = "writing", "speech "
-
 
 def examine(editor: Editor, extras: Extras, coders: Coders) -> None:
-    if "writing" in extras and (ids := _unexamined(editor, _WRITING, "image")):
+    if ids := _unexamined(editor, extras, "writing"):
         _read_writing(editor, _within_reach(editor, _likely_to_hold_writing(editor, ids)))
-    mark = _SPEECH + extras.speech_model
-    if "speech" in extras and (ids := _within_reach(editor, _unexamined(editor, mark, *TIMED))):
+    if ids := _within_reach(editor, _unexamined(editor, extras, "speech")):
         _transcribe(editor, ids, extras.speech_model, coders)
 
 
@@ -53,9 +50,9 @@ def _take_back(editor: Editor, extras: Extras) -> int:
     for kind in set(TIMED) - set(extras.timed):
         gone += editor.retire(list(editor.find(of_any_state(kind))))
     if "writing" not in extras:
-        ids = store.ids(has(of_examined(_WRITING)))
-        editor.edit((item, lambda i: replace(_unmarked(i, _WRITING), writing=())) for item in ids)
-    for item in () if "speech" in extras else editor.find(beginning(of_examined(_SPEECH))):
+        ids = store.ids(has(of_examined(WRITING)))
+        editor.edit((item, lambda i: replace(_unmarked(i, WRITING), writing=())) for item in ids)
+    for item in () if "speech" in extras else editor.find(beginning(of_examined(SPEECH))):
         editor.amend([item], partial(_saying, editor, (), {}, ""))
     if "thumbnails" not in extras:
         for names in batches(n for n in store.picture_names() if n.startswith(THUMBNAIL)):
@@ -63,13 +60,12 @@ def _take_back(editor: Editor, extras: Extras) -> int:
     return gone
 
 
-def _unexamined(editor: Editor, mark: str, *kinds: Kind) -> list[int]:
+def _unexamined(editor: Editor, extras: Extras, name: str) -> list[int]:
     """None, where this machine lacks the extra."""
-    only = all_of(has(*map(of_kind, kinds)), Not(has(of_examined(mark))))
-    ids = editor.store.ids(only, newest=True)
+    ids = editor.store.ids(extras.unexamined[name], newest=True) if name in extras else []
     try:
         if ids:
-            require(mark.split()[0])
+            require(name)
     except HxmanError as error:
         log.warning("%d files wait for another run: %s", len(ids), error)
         return []
@@ -92,7 +88,7 @@ def _attempted(item: Item, recognise: Callable[[], Iterable[Found]]) -> tuple[Fo
 
 
 def _with_lines(lines: dict[int, tuple[str, ...]], item: Item) -> tuple[Item, dict[Shelf, Rows]]:
-    return replace(item, writing=lines.get(item.id, ()), examined=(*item.examined, _WRITING)), {}
+    return replace(item, writing=lines.get(item.id, ()), examined=(*item.examined, WRITING)), {}
 
 
 def _likely_to_hold_writing(editor: Editor, ids: list[int]) -> list[int]:
@@ -117,7 +113,7 @@ def _read_writing(editor: Editor, ids: list[int]) -> None:
 
     if not ids:
         return
-    log.info("Reading the writing in %d pictures, at some seconds each.", len(ids))
+    log.info("Pictures that may hold writing, at some seconds each: %d.", len(ids))
     reader, cores = recognition.WritingReader(), environment.cores()
     with track("Writing", len(ids)) as advance, ThreadPoolExecutor(cores) as threads:
         for batch in batches(ids, 2 * cores):
@@ -138,7 +134,7 @@ def _transcribe(editor: Editor, ids: list[int], name: str, coders: Coders) -> No
                 made = spaces.in_every_space(editor, models, coders, texts)
                 each = [made[digest(passage.text)] for passage in passages]
                 rows = {s: Rows.joined([own[s] for own in each]) for s in (each[0] if each else ())}
-                editor.amend([item], partial(_saying, editor, passages, rows, _SPEECH + name))
+                editor.amend([item], partial(_saying, editor, passages, rows, SPEECH + name))
             advance(1)
 
 
@@ -152,7 +148,7 @@ def _saying(
     kept = {s: own for s in scenes for own in editor.store.rows(s, [item.id]).values()}
     if scenes:  # A space that lacks the scenes is filled as a whole.
         rows = {shelf: own for shelf, own in rows.items() if (shelf[0], "image") in kept}
-    item = _unmarked(item, _SPEECH)
+    item = _unmarked(item, SPEECH)
     examined, parts = item.examined + (mark,) * bool(mark), (*item.parts_in("image"), *passages)
     return replace(item, parts=parts, examined=examined, order=0), kept | rows
 

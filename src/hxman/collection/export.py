@@ -13,9 +13,9 @@ from hxman.collection.waiting import warn_of_waiting
 from hxman.data.parquet import SUFFIXES
 from hxman.errors import HxmanError, require_extra
 from hxman.features import MODALITIES, Modality
-from hxman.files import check_npz_name, replacing
-from hxman.items import Item, Part
-from hxman.progress import track
+from hxman.files import check_npz_name, real_place, replacing
+from hxman.items import TIMED, Item, Part
+from hxman.progress import log, track
 from hxman.store.protocol import Rows
 from hxman.terms.conditions import has
 from hxman.terms.describing import of_rows
@@ -24,12 +24,16 @@ NPZ_VERSION = PARQUET_VERSION = 1
 
 
 def export(view: View, out: Path) -> int:
+    if any(real_place(source.path) == real_place(out) for source in view.sources):
+        raise HxmanError(f"{out} is a source of this collection; name another file to write.")
     if out.suffix.lower() in SUFFIXES:
         return _as_parquet(view, out)
     if out.exists() and out.stat().st_size and out.suffix.lower() != ".npz":
         raise HxmanError(f"{out} exists and is no .npz file; name another file to write.")
     check_npz_name(out, " or .parquet")
     warn_of_waiting(view)
+    if any(map(view.count, TIMED)):
+        log.warning("Videos and recordings are left out; a .parquet file holds them.")
     arrays: dict[str, Any] = {"bits": view.model.bits, "format": NPZ_VERSION}
     for kind in MODALITIES:
         ids, codes = view.codes(kind)

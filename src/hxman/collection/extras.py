@@ -5,11 +5,15 @@ from dataclasses import asdict, dataclass, replace
 from importlib.util import find_spec
 
 from hxman.errors import HxmanError, one_of, require_extra
-from hxman.items import EXTRA_FOR, Kind
+from hxman.items import EXTRA_FOR, TIMED, Kind
 from hxman.records import sealed, unsealed
 from hxman.store.protocol import Snapshot
+from hxman.terms.conditions import Condition, Not, all_of, has
+from hxman.terms.describing import of_examined, of_kind
 
 NOTE = "extras"
+WRITING, SPEECH = "writing", "speech "
+"""How the marks of those passes on an item begin."""
 _MODULES = {
     "videos": ["av"],
     "writing": ["rapidocr"],
@@ -35,6 +39,19 @@ class Extras:
     @property
     def timed(self) -> tuple[Kind, ...]:
         return tuple(kind for kind, extra in EXTRA_FOR.items() if extra in self)
+
+    @property
+    def unexamined(self) -> dict[str, Condition]:
+        """What each slow pass that is on has yet to see."""
+        passes: dict[str, tuple[str, Iterable[Kind]]] = {
+            "writing": (WRITING, ["image"]),
+            "speech": (SPEECH + self.speech_model, TIMED),
+        }
+        return {
+            name: all_of(has(*map(of_kind, kinds)), Not(has(of_examined(mark))))
+            for name, (mark, kinds) in passes.items()
+            if name in self
+        }
 
     @property
     def note(self) -> dict[str, str]:

@@ -43,6 +43,8 @@ class IndexReport:
     """How many files of each other kind its folders hold."""
     failed: list[str] = field(default_factory=list)
     """The tables given, none of whose images could be read."""
+    stale: list[str] = field(default_factory=list)
+    """The tables with keys that have a fault, so that none of their changes was taken."""
     postponed: set[Path] = field(default_factory=set, repr=False)
     """What a watch has left for later, as it is still being written."""
 

@@ -90,8 +90,10 @@ class Intake:
         """Since the plan was made, an item may have been written or deleted by its key."""
         ids = [task.id for task, _ in batch if task.id and task.entry.key]
         stored, wanted = {item.id: item for item in self._editor.get(ids)}, []
+        new_keys = [task.entry.key for task, _ in batch if task.entry.key and not task.id]
+        namesakes = {item.key: item for item in self._editor.with_keys(new_keys)}
         for task, result in batch:
-            entry = as_written(task.entry, stored.get(task.id))
+            entry = as_written(task.entry, stored.get(task.id) or namesakes.get(task.entry.key))
             is_same = (entry.path, entry.text) == (task.entry.path, task.entry.text)
             if is_same and (task.id in stored or task.id not in ids):
                 wanted.append((task._replace(entry=entry), result))
@@ -100,14 +102,16 @@ class Intake:
     def _skip(self, source: Source, failed: list[tuple[Task, Result]]) -> list[Skip]:
         """A file that cannot be read just now keeps its item, and one that is no image loses it.
 
-        Neither goes on waiting: it counts as skipped.
+        A key keeps its item either way. None goes on waiting: it counts as skipped.
         """
         is_passing = {task.id: result.is_passing for task, result in failed if task.id}
         items = list(self._editor.get(is_passing))
         # First, or after a crash the skip would hide the stale item.
         if waiting := [item.id for item in items if item.is_waiting]:
             self._editor.store.delete(waiting)
-        ruined = [item for item in items if not (item.is_waiting or is_passing[item.id])]
+        ruined = [
+            item for item in items if not (item.is_waiting or item.key or is_passing[item.id])
+        ]
         self.removed += self._editor.retire(ruined)
         skips = [Skip(t.entry.path, r.failure, "" if r.is_passing else t.stamp) for t, r in failed]
         self._editor.change_skips(source, skips)

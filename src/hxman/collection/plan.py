@@ -81,11 +81,14 @@ class Planner:
         plan.skips = [skip for skip in skips if folder_of(skip.path) in found.unchanged]
         for entry in self._entries(plan, unseen):
             if (stamp := self.stamp(entry)) != MISSING:
-                present.add(entry.kind)
+                present.update([entry.kind, "text"] if entry.key else [entry.kind])
                 gained += (own := unseen.pop(entry.identity, None)) is None
                 if self._is_own(entry):
                     self._note(plan, entry, stamp, own, failed.get(entry.path) if stamp else None)
-            elif self._is_own(entry):
+                continue
+            if entry.key and not prune:  # Its row is still there, with a slip in its path.
+                unseen.pop(entry.identity, None)
+            if self._is_own(entry):
                 missing.append(Skip(entry.path, self._why_missing(entry)))
         plan.skips += missing if found.entries or found.unchanged or prune or not stored else skips
         newly_missing = [skip for skip in missing if failed.get(skip.path) != skip]

@@ -78,6 +78,8 @@ class Search:
         found = self._best(among) if (searched := self._view.store.count([among])[0]) else []
         if original := self._view.unfinished_copy()[0]:
             log.warning("This is an unfinished copy of %s, so items may be missing.", original)
+        for name, left in self._view.unexamined().items() if self._wanted else ():
+            log.warning("Files that have yet to be gone through for %s: %s.", name, f"{left:,}")
         self._tell_what_is_left_out(asked, bool(found))
         kept = [
             one._replace(hit=replace(one.hit, offline=True))
@@ -218,9 +220,9 @@ class Search:
         if self._waiting:
             message = "%s %ss are still waiting to be indexed, and are found by their words alone."
             log.warning(message, f"{self._waiting:,}", kind)
-        elif not (found_any or (asked and count())):
+        elif not (found_any or count()):
             log.warning("The collection has no %ss; index some, or change --find.", kind)
-        elif not found_any:
+        elif asked and not found_any:
             alone = [name for name, one in asked.items() if len(asked) == 1 or not count(one)]
             log.warning("No %s has %s.", kind, alone[0] if alone else "all that the filters ask")
         if self._sieve.DATE in asked:

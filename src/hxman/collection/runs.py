@@ -87,7 +87,7 @@ class Run:
                 editor.store, share, [f.source for f in found if f.focus is None], is_done=True
             )
             report = indexer.finish(self.given)
-            return replace(report, removed=report.removed + gone)
+            return replace(report, removed=report.removed + gone, stale=lister.stale)
 
 
 @contextmanager

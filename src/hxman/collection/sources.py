@@ -64,13 +64,15 @@ class Lister:
         self._editor, self._given, self._in_full = editor, given, in_full
         self._known = {source.path: source for source in editor.sources}
         self._used: set[str] = set()
+        self.stale: list[str] = []
         self._scope = Scope(timed, other_sources={*self._known, *given})
 
     def given(self, amendment: Amendment) -> list[Inventory]:
         found = [self._list(path, self._remembered(path), amendment) for path in self._given]
         for inventory in found:
             if not (
-                inventory.entries or (inventory.unchanged and self._holds_items(inventory.source))
+                inventory.entries
+                or (inventory.unchanged and self._editor.holds_items_of(inventory.source.path))
             ):
                 log.warning("%s holds nothing to index.", inventory.source.path)
         return found
@@ -84,10 +86,12 @@ class Lister:
             try:
                 found.append(self._list(source.path, source.rules, amendment))
             except (HxmanError, OSError) as error:
-                if self._holds_items(source):
-                    log.warning(
-                        "%s Its items are kept; hxman relocate or remove deals with it.", error
-                    )
+                is_there = os.path.exists(source.path)
+                if self._editor.holds_items_of(source.path):
+                    cure = "" if is_there else "; hxman relocate or remove deals with it"
+                    log.warning("%s Its items are kept%s.", error, cure)
+                if is_there and "key" in source.rules.columns:
+                    self.stale.append(str(source.path))
         return found
 
     def around(self, files: Collection[Path]) -> list[Inventory] | None:
@@ -137,10 +141,6 @@ class Lister:
             one for one in typed if _relative(one, root_of(path)) not in exclusion.idle
         )
         return found
-
-    def _holds_items(self, source: Source) -> bool:
-        known = self._known.get(source.path)
-        return bool(known and self._editor.store.count([has(of_source(known))])[0])
 
     def _remembered(self, path: Path) -> Rules:
         """A source that has moved here brings its rules, or what was left out would be indexed."""

@@ -70,6 +70,12 @@ class View(Catalogue):
         root, folder = item.listings[0].source.root, item.file.parent
         return self._is_away(root if root.is_absolute() else folder, folder)
 
+    def unexamined(self) -> dict[str, int]:
+        """How many items wait for the passes for writing and for speech."""
+        passes = Extras.of(self.store).unexamined
+        counts = self.store.count([*passes.values()]) if passes else []
+        return {name: count for name, count in zip(passes, counts, strict=True) if count}
+
     def skipped_count(self) -> int:
         return len(self.store.notes(SKIPS))
 
@@ -83,6 +89,7 @@ class View(Catalogue):
             "sources": [str(source.path) for source in sources],
             "offline": [str(source.path) for source in sources if self._is_source_away(source)],
             "with": list(Extras.of(self.store).on),
+            "unexamined": self.unexamined(),
             "missing_parts": missing_parts(self.store, sources),
             "unfinished_copy_of": self.unfinished_copy()[0],
             "excluded": {str(s.path): list(s.rules.exclude) for s in sources if s.rules.exclude},

@@ -7,6 +7,7 @@ rare word wins outright. docs/design.md says how the numbers were chosen.
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from difflib import get_close_matches
 from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
@@ -34,7 +35,7 @@ _NAME, _OCCURS, _RARE_WORD, _WHOLE, _EXACT = 0.125, 0.25, 0.4, 0.8, 1.0
 _PARTIAL_FROM, _PARTIAL_SLOPE = 0.15, 0.11
 _NAMES_COUNT_FROM, _NAMES_COUNT_FULLY, _ALL = 0.3, 0.5, 0.999
 """Shares of the query's weight."""
-_SAID, _SECONDS_APART, _A_PHRASE = 0.5, 15, 4
+_SAID, _SECONDS_APART, _A_PHRASE, _ALIKE = 0.5, 15, 4, 0.75
 _RARE, _UNCOMMON_SHARE = 10, 0.05
 _FEW_WORDS, _MOST_WORDS = 3, 64
 _OF_A_STOP_WORD, _TELLING_LETTERS = 0.02, 7
@@ -129,7 +130,10 @@ class Wording:
         occur win outright only as a number or as a phrase, and otherwise lift it into view.
         """
         strength, words = self._strength(described | others), {*chain(*others.values())}
-        run = _longest_run(self._whole.split(), spaced(" ".join(text.text for text in others)))
+        asked, heard = self._whole.split(), spaced(" ".join(text.text for text in others))
+        if _has_but_for_a_slip(asked, heard):
+            return max(strength, _RARE_WORD)
+        run = _longest_run(asked, heard)
         if len(run) >= _A_PHRASE:
             return max(strength, _OCCURS * (self._share(words) >= _SAID))
         if any(map(is_code, words)) or sum(len(w) > 1 and w not in STOP_WORDS for w in run) > 1:
@@ -237,6 +241,18 @@ def _longest_run(asked: list[str], spaced_text: str) -> list[str]:
             first += 1
         best = max(best, asked[first:last], key=len)
     return best
+
+
+def _has_but_for_a_slip(asked: list[str], spaced_text: str) -> bool:
+    """Whether it has the phrase, with one word that a recogniser spelled a little otherwise."""
+    own = spaced_text.split()
+    missing = [word for word in asked if word not in own]
+    if len(missing) != 1 or len({*asked} - STOP_WORDS) < _FEW_WORDS or has_digit(missing[0]):
+        return False
+    return any(
+        f" {' '.join(near if word in missing else word for word in asked)} " in spaced_text
+        for near in get_close_matches(missing[0], {*own}, cutoff=_ALIKE)
+    )
 
 
 def _follows(later: Text, earlier: Text) -> bool:

@@ -20,7 +20,7 @@ from hxman.text import digest
 # FFmpeg also knows playlists, which name other files and addresses.
 _FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,wav,w64,flac,mp3,aac,aiff,amr"
 _SAMPLES, _SAMPLE_BYTES = 32, 65_536
-_LONGEST_MOMENT = 4.5
+_LONGEST_MOMENT, _LONGEST_GAP = 4.5, 3600
 _MOST_BAD_PACKETS, _COVER = 1000, 0x400
 _POSITION = re.compile(r"([-+]\d+(?:\.\d+)?)([-+]\d+(?:\.\d+)?)")
 _APPLE = "com.apple.quicktime."
@@ -37,12 +37,13 @@ def opened(path: Path) -> Iterator[Any]:
     with _explained(path), path.open("rb") as file:
         if not os.fstat(file.fileno()).st_size:
             raise UnreadableImageError(path, "an empty file")
+        if file.peek(8).startswith((b"#EXTM3U", b"ffconcat")):
+            raise UnreadableImageError(path, "a playlist, and those are not followed")
         try:
             container = av.open(file, "r", container_options=options, metadata_errors="replace")
         except (av.FFmpegError, OSError) as error:
-            if (
-                isinstance(error, OSError) and error.errno != errno.EINVAL
-            ):  # A seek before its start.
+            # EINVAL comes of a seek before its start.
+            if isinstance(error, OSError) and error.errno != errno.EINVAL:
                 raise
             raise UnreadableImageError(path, "not a video or a recording, or cut off") from None
         with container:
@@ -69,6 +70,17 @@ def frames(container: Any, stream: Any) -> Iterator[Any]:
         except av.FFmpegError:
             if (faults := faults + 1) > _MOST_BAD_PACKETS:
                 return
+
+
+def timed_frames(container: Any, stream: Any) -> Iterator[tuple[float | None, Any]]:
+    """Each after its second, if that is known. Where recordings were joined, the clock goes on."""
+    zero, last = beginning(container), 0.0
+    for frame in frames(container, stream):
+        if frame.time is not None:
+            if not -1 <= max(frame.time - zero, 0) - last <= _LONGEST_GAP:
+                zero = frame.time - last
+            last = max(frame.time - zero, 0)
+        yield None if frame.time is None else last, frame
 
 
 def beginning(container: Any) -> float:

@@ -102,7 +102,11 @@ class Pairs:
 
 def checked_key(key: object, where: str = "") -> str:
     """A whole number stands for its digits."""
+    if isinstance(key, float) and key.is_integer() and abs(key) < 2**53:
+        key = int(key)  # As pandas writes a column that has had a gap.
     text = normal(str(key).strip()) if isinstance(key, str | Integral) else ""
+    if "\ufffd" in text:  # Different keys would become one.
+        raise HxmanError(f"The key{where} has bytes that are not UTF-8: {text[:60]!r}.")
     if isinstance(key, bool) or not 0 < len(text) <= MAX_KEY_LENGTH or _CONTROL.search(text):
         raise HxmanError(
             f"The key{where} must be a line of 1 to {MAX_KEY_LENGTH} characters or a whole number, "

@@ -78,13 +78,11 @@ def frame_at(path: Path, side: int, second: float) -> Image.Image:
 def _looks(path: Path) -> Iterator[tuple[float, Any, float]]:
     """A few frames a second, each between its time and the width of its pixels."""
     with containers.opened(path) as container:
-        stream, beginning = _moving(container, path), containers.beginning(container)
+        stream = _moving(container, path)
         stream.codec_context.skip_frame = "NONREF"
         last, step = -1.0, 1 / float(stream.guessed_rate or 25)
-        for number, frame in enumerate(containers.frames(container, stream)):
-            moment = number * step if frame.time is None else max(frame.time - beginning, 0)
-            if moment < last - 1:  # Recordings were joined, and the clock began again.
-                beginning, moment = beginning - (last - moment), last
+        for number, (second, frame) in enumerate(containers.timed_frames(container, stream)):
+            moment = number * step if second is None else second
             if moment >= last + _SECONDS_BETWEEN_LOOKS:
                 yield (last := round(moment, 2)), frame, _aspect(stream)
 

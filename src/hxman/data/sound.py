@@ -37,10 +37,10 @@ def _samples(path: Path) -> Iterator[tuple[int | None, Floats]]:
     with containers.opened(path) as container:
         import av
 
-        beginning, resamplers = containers.beginning(container), {}
+        resamplers = {}
         for stream in [one for one in container.streams.audio if one.codec_context][:1]:
-            for frame in containers.frames(container, stream):
-                at = None if frame.time is None else round((frame.time - beginning) * RATE)
+            for second, frame in containers.timed_frames(container, stream):
+                at = None if second is None else round(second * RATE)
                 if (form := (frame.format.name, frame.layout.name, frame.rate)) not in resamplers:
                     resamplers[form] = av.AudioResampler("flt", "mono", RATE)
                 for piece in resamplers[form].resample(frame):

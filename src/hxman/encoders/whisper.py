@@ -40,6 +40,8 @@ def converted(name: str) -> Path:
 
 
 def _from_the_hub(name: str) -> Path:
+    if Path(name).is_absolute() or name.startswith((".", "~")):
+        raise HxmanError(f"There is no folder {name}; check the path.")
     try:
         return hub.fetched(name, "main", _FILES)
     except hub.NoSuchModelError:

@@ -41,6 +41,8 @@ class WritingReader:
         found = self._engine(np.ascontiguousarray(np.asarray(picture)[..., ::-1]))
         rows: list[tuple[float, list[tuple[float, str]]]] = []
         texts = getattr(found, "txts", None) or ()
+        if texts and np.median(np.diff(np.ptp(found.boxes, axis=1))) > 0:  # It lies on its side.
+            return list(texts)
         for box, text in zip(found.boxes if texts else (), texts, strict=True):
             (left, top), (_, bottom) = box.min(axis=0), box.max(axis=0)
             middle = (top + bottom) / 2

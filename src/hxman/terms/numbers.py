@@ -8,7 +8,7 @@ from itertools import groupby
 from hxman.terms.words import folded, has_digit
 
 _ATOM = re.compile(r"[a-z]+|[0-9]+")
-_AMOUNT = re.compile(r"\d+[.,]\d\d")
+_AMOUNT = re.compile(r"(?<![\w.,/-])\d+[.,]\d\d(?![\w.,/-])")
 _CHARACTERS = string.digits + string.ascii_lowercase
 _SHORTEST, _LONGEST, _FEWEST_DIGITS = 4, 32, 3
 _SHORTEST_WITH_A_FAULT = 5
@@ -18,8 +18,8 @@ _MOST_ATOMS, _MOST_ASKED = 8, 4
 def numbers_written(lines: Iterable[str]) -> set[str]:
     """Whatever neighbouring pieces of a line make a number, with nothing between them."""
     numbers = set()
-    for line in lines:
-        atoms = _ATOM.findall(folded(line))
+    for between_amounts in (piece for line in lines for piece in _AMOUNT.split(folded(line))):
+        atoms = _ATOM.findall(between_amounts)
         for start in range(len(atoms)):
             stops = range(start + 1, min(start + _MOST_ATOMS, len(atoms)) + 1)
             numbers |= {"".join(atoms[start:stop]) for stop in stops}
@@ -41,9 +41,9 @@ def misreadings(number: str) -> set[str]:
     """With one character changed, lost or added."""
     if len(number) < _SHORTEST_WITH_A_FAULT:
         return set()
-    cuts = [(number[:at], number[at:]) for at in range(len(number))]
+    cuts = [(number[:at], number[at:]) for at in range(len(number) + 1)]
     changed = {head + other + rest[1:] for head, rest in cuts for other in _CHARACTERS}
-    added = {head + other + rest for head, rest in cuts[1:] for other in _CHARACTERS}
+    added = {head + other + rest for head, rest in cuts for other in _CHARACTERS}
     lost = {head + rest[1:] for head, rest in cuts if len(number) > _SHORTEST_WITH_A_FAULT}
     return (changed | added | lost) - {number}
 

@@ -12,7 +12,8 @@ from hxman.collection.extras import Switches
 from hxman.collection.indexer import IndexReport
 from hxman.collection.keys import Keys
 from hxman.collection.reader import Reader
-from hxman.collection.runs import Run
+from hxman.collection.runs import Run, editing
+from hxman.collection.sources import remove_sources
 from hxman.collection.watching import Watcher
 from hxman.errors import HxmanError
 from hxman.files import located
@@ -73,9 +74,12 @@ class Keeper:
 
     def _index(self, folder: Path, switches: Switches) -> None:
         try:
-            report = Run([folder], switches=switches).on(self._reader.store, Coders())
-            self._tell(report)
-            if not (report.added or any(self._reader.summary()[n] for n in ("images", "videos"))):
+            self._tell(report := Run([folder], switches=switches).on(self._reader.store, Coders()))
+            if not (report.added or self._reader.ask(lambda view: view.holds_items_of(folder))):
+                with editing(self._reader.store) as editor:  # Or what came later would be indexed.
+                    remove_sources(editor, [folder])
+                if report.passed_over["videos"] or report.passed_over["recordings"]:
+                    raise HxmanError(f"{folder} holds videos or recordings alone; tick their box.")
                 raise HxmanError(f"{folder} holds no photos that can be read; name another folder.")
         except Exception as error:  # Nobody else would hear of it.
             log.warning("%s", error)

@@ -1,5 +1,6 @@
 """What whoever runs the server sees of it: a line for each request, and metrics."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Iterator
@@ -13,11 +14,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hxman.errors import HxmanError
 from hxman.items import KINDS
+from hxman.web.answers import Json
 from hxman.web.library import Library
 
 request_log = logging.getLogger("hxman.requests")
 
 _METHODS = "GET", "HEAD", "POST", "PUT", "DELETE"
+_STOPPING = "The server is stopping, and may have done only a part of this; send it again."
 
 
 class Metrics(Collector):
@@ -64,7 +67,7 @@ class Observer:
             return await self._app(scope, receive, send)
         started, status, path = (
             time.perf_counter(),
-            500,
+            0,
             quote(scope["path"][:200], errors="replace"),
         )
 
@@ -75,7 +78,11 @@ class Observer:
 
         try:
             await self._app(scope, receive, noting)
+        except asyncio.CancelledError:  # The server stops, and has waited long enough.
+            if not status:
+                await Json({"detail": _STOPPING}, 503)(scope, receive, noting)
         finally:
+            status = status or 500
             seconds, client = time.perf_counter() - started, (scope.get("client") or ["-"])[0]
             method = scope["method"] if scope["method"] in _METHODS else "other"
             route = getattr(scope.get("route"), "path", None) or "other"

@@ -275,12 +275,12 @@ class Stored(Record):
 
 
 class Records(Schema):
-    items: list[Any] = Field(min_length=1, max_length=limits.WRITES)
+    items: list[Any] = Field(max_length=limits.WRITES)
     """Each is a Record."""
 
 
 class KeyList(Schema):
-    keys: list[Any] = Field(min_length=1, max_length=limits.WRITES)
+    keys: list[Any] = Field(max_length=limits.WRITES)
 
 
 class Outcome(Schema):
@@ -358,6 +358,7 @@ class Info(Outline):
     offline: list[str]
     """The sources whose drive is away."""
     with_: list[str] = Field(alias="with")
+    unexamined: dict[str, int]
     missing_parts: list[str]
     unfinished_copy_of: str | None
     excluded: dict[str, list[str]]

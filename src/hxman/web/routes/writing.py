@@ -93,14 +93,22 @@ async def _body(request: Request, json_field: str) -> tuple[Any, dict[str, bytes
         async with request.form(max_files=limits.WRITES, max_part_size=limits.UPLOAD_BYTES) as form:
             files = {n: await one.read() for n, one in form.items() if isinstance(one, UploadFile)}
             given: dict[str, Any] = {n: one for n, one in form.items() if isinstance(one, str)}
+            if (labels := form.getlist("labels"))[1:]:
+                given["labels"] = labels
         if text := files.pop(json_field, None) or given.pop(json_field, None):
             given[json_field] = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise HTTPException(422, f"The body is not valid JSON ({error}); mend it.") from None
+        raise HTTPException(
+            422, f"Send JSON, or a form whose {json_field} is JSON; this is neither ({error})."
+        ) from None
     return given, files
 
 
 def _checked(schema: type[Schema], given: object) -> Schema:
+    if not isinstance(given, dict):
+        raise HTTPException(
+            422, f'The body must be {{"{next(iter(schema.model_fields))}": [...]}}.'
+        )
     try:
         return schema.model_validate(given)
     except ValidationError as error:
@@ -137,10 +145,11 @@ def _delete(keys: Keys, listed: Iterable[object]) -> Outcomes:
         except HxmanError as error:
             outcomes.append(_told(*Outcome.refusing({"key": key}, str(error))))
     gone = set(keys.delete(one["key"] for one in outcomes if one["status"] == "absent"))
-    return [
-        one | {"status": "deleted"} if one["key"] in gone and not one.get("reason") else one
-        for one in outcomes
-    ]
+    for one in outcomes:
+        if one["status"] == "absent" and one["key"] in gone:
+            one["status"] = "deleted"
+            gone.remove(one["key"])
+    return outcomes
 
 
 def _told(key: str | None, status: str, reason: str | None = None) -> dict[str, Any]:

@@ -95,7 +95,7 @@ class Timeline extends Column {
 function years(months, headings) {
   const firsts = new Map(months.map(({ value }, n) => [value.slice(0, 4), headings[n]]).reverse());
   const buttons = [...firsts].reverse().map(([year, heading]) =>
-    h("button", { onclick: () => heading.scrollIntoView() }, year === "unda" ? "—" : year));
+    h("button", { title: heading.textContent, onclick: () => heading.scrollIntoView() }, year === "unda" ? "—" : year));
   return h("nav.years", { ariaLabel: t("years"), hidden: firsts.size < 2 }, buttons);
 }
 
@@ -130,7 +130,9 @@ class Ranking extends Column {
   async #fetch(k) {
     const asked = { ...this.asked, k, offset: this.depth };
     if (!this.parts.length) return { results: await get("items", asked) };
-    const { min_score, group_by } = this.state;
+    const { group_by } = this.state;
+    const min_score = this.state.min_score && Number(this.state.min_score.replace(",", "."));
+    if (!(Math.abs(min_score ?? 0) <= 1)) throw Object.assign(new Error(t("badScore")), { isFinal: true });
     // Side by side, a caption's words would find its image whatever the model.
     const options = { mode: this.byCodes ? "hamming" : "best", words: this.ranking === "best", min_score, group_by };
     return (await post("searches", { queries: [{ ...asked, ...options, parts: this.parts }] }))[0];
@@ -189,9 +191,9 @@ class Ranking extends Column {
 
 function moveFocus(event) {
   const links = [...event.currentTarget.querySelectorAll("a")];
-  const at = links.indexOf(event.target);
+  const at = links.indexOf(event.target.closest("li")?.querySelector("a"));
   const left = (link) => link.getBoundingClientRect().left;
-  const isInLine = (link) => Math.abs(left(link) - left(event.target)) < 2;
+  const isInLine = (link) => Math.abs(left(link) - left(links[at])) < 2;
   const target = at >= 0 && {
     ArrowRight: () => links[at + 1],
     ArrowLeft: () => links[at - 1],

@@ -72,7 +72,7 @@ searchBox.addEventListener("keydown", (event) => {
   if (event.key === "/" && !searchBox.value) event.preventDefault();
   if (event.key !== "ArrowDown" || event.isComposing || event.defaultPrevented) return;
   event.preventDefault();
-  $("#results ol a")?.focus();
+  if (searchBox.value.trim() === (current().q ?? "")) $("#results ol a")?.focus(); // Or they are not its results.
 });
 addEventListener("keydown", (event) => {
   if (event.defaultPrevented || event.isComposing || $("dialog[open]")) return;

@@ -13,7 +13,7 @@ export const isAtWork = ({ activity, seconds_left }) =>
   Boolean(activity.adding.length || activity.step || seconds_left !== null);
 
 export function welcome(collection, onAdded) {
-  if (isAtWork(collection)) return h("div.spinner");
+  if (isAtWork(collection)) return [h("div.spinner"), h("p.notice", {}, t("soon"))];
   if (!session.adds_folders) return h("p.notice", {}, t("runThis", collection.command));
   return h("section.card", {}, h("h1", {}, t("welcome")), h("p", {}, t("welcomeHint")), folderForm(collection, onAdded));
 }

@@ -53,7 +53,8 @@ function viewFor(key, state, collections) {
 function usuallySought(state, chosen) {
   const isOnePicture = queryPicture(state) && partsOf(state).length === 1;
   const areAllTexts = chosen.every((one) => one.texts === sizeOf(one));
-  return chosen.some((one) => one.texts) && (isOnePicture || areAllTexts) ? "texts" : undefined;
+  const isCaptioned = chosen.some((one) => 2 * one.texts >= sizeOf(one) - one.texts);
+  return isCaptioned && (isOnePicture || areAllTexts) ? "texts" : undefined;
 }
 
 async function show(view, collections) {
@@ -64,7 +65,7 @@ async function show(view, collections) {
   $("main").className = view.columns.length ? "" : "empty";
   $("#results").className = view.isCompared ? `compared ${view.find ?? ""}` : "";
   showLibrary(view.chosen, refresh);
-  if (view.chosen.some(isAtWork)) pollTimer = setTimeout(poll, POLL_MS, view);
+  if (view.chosen.some(isAtWork)) pollTimer = setTimeout(poll, POLL_MS, view, true);
   const started = Promise.all(view.columns.map((column) => column.start(place?.depth)));
   const beside = showFacets(view, collections, () => onScreen === view);
   await Promise.all([started, place && beside]); // The list's width, and so its height, depends on it.
@@ -92,16 +93,18 @@ function refresh() {
 }
 
 /** While indexing goes on, its progress is shown. New items appear if that disturbs nothing. */
-async function poll(view) {
+async function poll(view, wasAtWork) {
   const names = view.chosen.map(({ name }) => name);
   const chosen = (await get("collections").catch(() => view.chosen)).filter(({ name }) => names.includes(name));
   if (onScreen !== view) return;
-  const hasChanged = !chosen.some(isAtWork) || chosen.some((one, n) => sizeOf(one) !== sizeOf(view.chosen[n]));
+  const hasEnded = wasAtWork && !chosen.some(isAtWork);
+  const hasChanged = hasEnded || chosen.some((one, n) => sizeOf(one) !== sizeOf(view.chosen[n]));
   const isInUse = scrollY || partsOf(view.state).length || $("dialog[open]") || isChoosing() || $("#results :focus");
   if (hasChanged && !(view.columns.length && isInUse) && viewOf(current()) === view.key) return refresh();
   if (hasChanged) fill($("#notices"), h("button.primary.fresh", { onclick: () => moved({ afresh: true }) }, t("showNew")));
   showLibrary(chosen, refresh);
-  if (chosen.some(isAtWork)) pollTimer = setTimeout(poll, POLL_MS, view);
+  clearTimeout(pollTimer);
+  if (chosen.some(isAtWork)) pollTimer = setTimeout(poll, POLL_MS, view, true);
 }
 
 function notePlace() {
@@ -144,6 +147,7 @@ addEventListener("scroll", () => {
   scrollTimer = setTimeout(notePlace, SCROLL_REST_MS);
 });
 for (const event of ["leaving", "beforeunload"]) addEventListener(event, notePlace);
+addEventListener("focus", () => onScreen && poll(onScreen)); // A command may have run meanwhile.
 addEventListener("popstate", () => moved());
 addEventListener("moved", ({ detail }) => {
   if (detail.again) inForm = null;

@@ -2,7 +2,7 @@
 import { isChinese, t } from "./strings.js";
 
 const WORDS = {
-  image: "图片", video: "视频", recording: "录音", text: "文本", item: "内容",
+  image: "图片", video: "视频", recording: "录音", text: "文本", item: "内容", writing: "文字", speech: "语音",
   "an empty file": "空文件",
   "no such file": "文件不存在",
   "a broken link": "链接已失效",
@@ -10,6 +10,7 @@ const WORDS = {
   "not enough free memory": "内存不足",
   "not an image in a known format": "不是可识别的图片格式",
   "not a video or a recording, or cut off": "不是视频或录音，或文件不完整",
+  "a playlist, and those are not followed": "这是播放列表，不会跟随其中的文件",
   "it has sound and no picture": "只有声音，没有画面",
   "it has no picture to search with here": "没有可用于搜索的画面",
   "a web address, and hxman downloads no images": "这是网址，hxman 不下载图片",
@@ -38,6 +39,7 @@ const PATTERNS = [
   [/^There is no field called (.*) at all/s, "没有名为 $1 的字段。"],
   [/^The collection has no (\w+)s;/, "图库中没有{1}。"],
   [/^([\d,]+) \w+ are still waiting/, "还有 $1 项等待索引，目前只能按文字找到。"],
+  [/^Files that have yet .* for (\w+): ([\d,]+)/, "还有 $2 个文件等待识别{1}。"],
   [/^Left out for having no date: (\d+)/, "有 $1 项因没有日期而被排除。"],
   [/^Only the first (\d+) tokens/, "查询过长，只读取了前 $1 个词元。"],
   [/^Only the (\d+) nearest/, "只查看了最接近的 $1 项。"],
@@ -50,7 +52,6 @@ const PATTERNS = [
   [/^(.*) needs one value after/s, "$1 的比较符号后需要一个值。"],
   [/^(.*) has no = in it/s, "$1 缺少等号，请写成 名称=值。"],
   [/^The column (.*) has (numbers|dates) such as/s, "$1 列的数字或日期写法有歧义，请统一格式。"],
-  [/^The least score must|min_score: /, "最低得分必须是 -1 到 1 之间的数。"],
   [/^The query is empty/, "请输入文字或选择图片。"],
   [/^Cannot read (.*) \((.*)\);/s, "无法读取{1}（{2}）。"],
   [/^The image is over (\d+) megapixels/, "图片超过 $1 百万像素，请使用较小的副本。"],
@@ -58,6 +59,7 @@ const PATTERNS = [
   [/^There is no item (\d+)/, "没有编号为 $1 的内容，可能已被移除。"],
   [/^There is no (?:file or )?folder (.*); check/s, "没有文件夹 $1，请检查路径。"],
   [/^(.*) holds no photos/s, "$1 中没有可读取的照片，请换一个文件夹。"],
+  [/^(.*) holds videos or/s, "$1 中只有视频或录音，请勾选相应的选项。"],
   [/^(.*) is the collection itself/s, "$1 是图库本身，请指定照片文件夹。"],
   [/^The collections here are: (.*)\./s, "这里的图库有：$1。"],
   [/^Only a local user/, "只有本机用户或有写入权限的用户才能添加文件夹。"],

@@ -7,19 +7,27 @@ const MOST = 500;
 
 const ids = new Set();
 let collection = null;
+let lastClicked = null;
 
 export const isChoosing = () => ids.size > 0;
 
 export function chooser(id, itsCollection, name) {
   const isChosen = () => collection === itsCollection && ids.has(id);
-  const onchange = ({ target }) => {
+  const onclick = ({ target, shiftKey }) => {
     if (collection !== itsCollection) ids.clear();
     collection = itsCollection;
-    ids[target.checked ? "add" : "delete"](id);
+    for (const box of shiftKey ? between(lastClicked, target) : [target]) ids[target.checked ? "add" : "delete"](box.itemId);
+    lastClicked = target;
     showSelection();
   };
   return session.downloads &&
-    h("input.chooser", { type: "checkbox", ariaLabel: t("choose", name), checked: isChosen(), isChosen, onchange });
+    h("input.chooser", { type: "checkbox", ariaLabel: t("choose", name), checked: isChosen(), isChosen, itemId: id, onclick });
+}
+
+function between(first, last) {
+  const boxes = [...last.closest(".list").querySelectorAll(".chooser")];
+  const ends = [boxes.indexOf(first), boxes.indexOf(last)];
+  return ends[0] < 0 ? [last] : boxes.slice(Math.min(...ends), Math.max(...ends) + 1);
 }
 
 export function showSelection() {

@@ -8,7 +8,7 @@ export const originalOf = (item, collection) => urlOf(`items/${item.id}/original
 
 export function stage(item, collection) {
   const [frame, notice] = [h("div.frame"), h("p.notice", { role: "status", hidden: true })];
-  const tell = (key) => notice.hidden && Object.assign(notice, { hidden: false, textContent: t(key) });
+  const tell = (key) => notice.hidden && Object.assign(notice, { hidden: false, className: `notice ${key}`, textContent: t(key) });
   const showStill = () => fill(frame, item.thumbnail ? still(item, tell) : h("blockquote", { dir: "auto" }, nameOf(item)));
   const isTimed = item.kind === "video" || item.kind === "recording";
   if (item.offline) tell("driveAway");
