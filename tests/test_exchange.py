@@ -49,7 +49,9 @@ def test_a_table_of_bytes_as_hugging_face_writes_it(tmp_path, photos, backbone, 
 
 
 def test_an_export_does_not_replace_a_source(tmp_path, collection):
-    parquet.write_table(arrow.table({"text": ["red"]}), source := tmp_path / "t.parquet")
+    parquet.write_table(
+        arrow.table({"image": ["photos/0.png"], "text": ["red"]}), source := tmp_path / "t.parquet"
+    )
     collection.add(source)
     with pytest.raises(hxman.HxmanError, match="is a source"):
         collection.export(source)

@@ -37,7 +37,7 @@ class Intake:
     def read(self, found: Inventory, tasks: list[Task], done: int) -> list[Skip]:
         """Tasks of one kind. `done` is how many of the source's need no reading."""
         source, kind, skips = found.source, tasks[0].entry.kind, []
-        if done:
+        if done and found.focus is None:
             log.info(
                 "%s: %d %ss are done already, and %d are left.", source.path, done, kind, len(tasks)
             )

@@ -42,6 +42,7 @@ export class Blocks {
 
   close() {
     this.#observer.disconnect();
+    for (const block of this.#all) block.release();
   }
 
   #holding(position) {
@@ -89,9 +90,19 @@ class Block {
     }
   }
 
+  /** Chromium holds on to a lazy image that it has not loaded, and with it to its tile. */
+  release() {
+    for (const image of this.element.querySelectorAll("img")) {
+      image.onerror = null;
+      image.removeAttribute("src");
+      image.loading = "eager";
+    }
+  }
+
   #empty() {
     // Rows of text have no height that can be worked out, as tiles have.
     if (this.#isShown && this.element.matches(".texts")) this.element.style.height = `${this.element.offsetHeight}px`;
+    this.release();
     fill(this.element);
     [this.#items, this.#isShown] = [null, false];
   }
