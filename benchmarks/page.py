@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from itertools import chain
 
 import numpy as np
-import psutil
 import stand_ins
 from playwright.sync_api import sync_playwright
 from timing import folders, print_header, print_row, served
@@ -54,11 +53,6 @@ def make(data, folder):
         editor.save((item(n), {(writer.spaces[MAIN], "image"): own}) for n, own in enumerate(rows))
 
 
-def tab_megabytes():
-    own = psutil.Process().children(recursive=True)
-    return max(p.memory_info().rss for p in own if "--type=renderer" in " ".join(p.cmdline())) / 1e6
-
-
 def measure(browser, address):
     times = []
     for _ in range(5):
@@ -73,17 +67,17 @@ def measure(browser, address):
     page = browser.new_page(viewport={"width": 1440, "height": 900})
     page.goto(address)
     (tools := page.context.new_cdp_session(page)).send("Performance.enable")
-    print_header("screens scrolled", "heap, MB", "nodes", "the tab's process, MB")
-    for screen in range(1501):
-        page.evaluate("(n) => scrollTo(0, n * document.body.scrollHeight / 1510)", screen)
+    print_header("screens scrolled", "heap, MB", "nodes")
+    for screen in range(601):
+        page.evaluate("(n) => scrollTo(0, n * document.body.scrollHeight / 610)", screen)
         page.wait_for_function(IS_FILLED)
-        if screen % 250 == 0:
+        if screen % 100 == 0:
             page.wait_for_load_state("networkidle")
             tools.send("HeapProfiler.collectGarbage")
             own = {
                 one["name"]: one["value"] for one in tools.send("Performance.getMetrics")["metrics"]
             }
-            print_row(screen, own["JSHeapUsedSize"] / 1e6, own["Nodes"], tab_megabytes())
+            print_row(screen, own["JSHeapUsedSize"] / 1e6, own["Nodes"])
 
 
 def main():
