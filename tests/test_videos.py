@@ -30,6 +30,9 @@ def test_a_still_minute_is_one_scene_and_a_quick_cut_is_another(tmp_path):
     video = write_video(tmp_path / "a.mp4", [(black, 1), (0, 20), (1, 0.32), (0, 3)])
     assert starts(video) == pytest.approx([1, 21, 21.32], abs=0.2)
     assert len(starts(write_video(tmp_path / "strobe.mp4", [(n, 0.2) for n in range(100)]))) < 45
+    stripes = np.tile(np.repeat([40, 140], 88).astype("u1")[:, None], (144, 1, 3))
+    pan = [(Image.fromarray(np.roll(stripes, 8 * n, 1)), 0.04) for n in range(500)]
+    assert 8 < len(starts(write_video(tmp_path / "pan.mp4", pan))) < 15
     assert starts(write_video(tmp_path / "black.mp4", [(black, 1)])) == [0]
 
 

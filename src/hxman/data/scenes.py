@@ -1,7 +1,9 @@
 """A video's scenes: a frame for each, chosen by how the picture changes."""
 
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +15,12 @@ from hxman.data import containers
 from hxman.data.hdr import HDR_CURVES, tone_mapped
 from hxman.data.images import UnreadableImageError
 
-_SECONDS_BETWEEN_LOOKS = 0.15
+_SECONDS_BETWEEN_LOOKS, _HIGH_DEFINITION = 0.15, 720
 _SKETCH = {"width": 32, "height": 24, "format": "rgb24", "interpolation": "AREA", "threads": 1}
 _CUT, _DRIFT, _FLAT = 25, 10, 3
 """In steps of 255: the mean change since the last look, that since the last scene, no detail."""
-_SECONDS_OF_DRIFT = 1.0
+_SECONDS_OF_DRIFT, _TIMES_THE_MOTION, _LOOKS_OF_MOTION = 2.0, 2, 5
+"""A pan changes the picture as much as a cut does, so a cut must stand out from the last looks."""
 _MOST_A_SECOND, _MOST_AT_ONCE = 1.5, 12
 """A strobe or a shaking hand would otherwise have every frame encoded."""
 
@@ -31,10 +34,13 @@ def scenes(path: Path, side: int) -> Generator[Scene, None, None]:
     """At least one. Each picture's shorter side is `side`, unless the video is smaller."""
     looked_at = chosen = blank = None
     chosen_at, allowance, before = 0.0, float(_MOST_AT_ONCE), 0.0
+    motion = deque([0.0] * _LOOKS_OF_MOTION, _LOOKS_OF_MOTION)
     for moment, frame, aspect in _looks(path):
         allowance = min(allowance + _MOST_A_SECOND * (moment - before), _MOST_AT_ONCE)
         sketch, before = frame.to_ndarray(**_SKETCH).astype(np.float32), moment
-        is_cut, looked_at = _change(sketch, looked_at) > _CUT, sketch
+        change, looked_at = _change(sketch, looked_at), sketch
+        is_cut = change > max(_CUT, _TIMES_THE_MOTION * median(motion))
+        motion.append(change)
         if sketch.std(axis=(0, 1)).max() < _FLAT:  # Between scenes, or before the first.
             blank = blank or Scene(moment, _as_seen(frame, side, aspect))
             continue
@@ -80,6 +86,8 @@ def _looks(path: Path) -> Iterator[tuple[float, Any, float]]:
     with containers.opened(path) as container:
         stream = _moving(container, path)
         stream.codec_context.skip_frame = "NONREF"
+        if min(stream.width, stream.height) >= _HIGH_DEFINITION:  # Shrinking hides the blocks.
+            stream.codec_context.options = {"skip_loop_filter": "all"}
         last, step = -1.0, 1 / float(stream.guessed_rate or 25)
         for number, (second, frame) in enumerate(containers.timed_frames(container, stream)):
             moment = number * step if second is None else second
