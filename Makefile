@@ -2,7 +2,7 @@ PYTHON ?= python3
 NODES ?= 3
 BIN := .venv/bin
 AVX2 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma,+bmi,+popcnt FAISS_SIMD_LEVEL=AVX2
-BENCHMARKS := whole_search catalogue indexing first_minute install start_up duplicates serving
+BENCHMARKS := whole_search catalogue indexing first_minute install start_up duplicates serving watching page
 
 .PHONY: setup demo test bench cluster cluster-stop bench-cluster
 
