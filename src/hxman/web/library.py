@@ -129,7 +129,7 @@ class Library:
         return described(reader.shown(reader.item(item_id)), collection)
 
     def thumbnail(
-        self, collection: str | None, item_id: int, size: Size, at: float | None
+        self, collection: str | None, item_id: int, size: Size, at: float | None = None
     ) -> bytes:
         item = (reader := self[collection].reader).item(item_id)
         return reader.ask(lambda view: picture_of(view, item, size, at))

@@ -55,7 +55,8 @@ def reclaim(db: Database, *, may_hold_up: bool = True) -> None:
         for role in wasteful(db):
             _compact(db, role)
         free, pages = (db.value(f"PRAGMA {name}_count") for name in ("freelist", "page"))
-        if may_hold_up and free > _MOST_WASTE * pages:
+        # As much again lies in pages that are only half empty.
+        if may_hold_up and 2 * free > _MOST_WASTE * pages:
             db.run("VACUUM")
 
 
