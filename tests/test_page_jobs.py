@@ -382,7 +382,8 @@ def test_a_short_job_in_firefox(address, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     binary = program("firefox-esr", "firefox")
-    firefox = Marionette(bin=binary, port=port, headless=True, workspace=str(tmp_path))
+    kept = {"workspace": str(tmp_path), "gecko_log": str(tmp_path / "gecko.log")}
+    firefox = Marionette(bin=binary, port=port, headless=True, **kept)
 
     def shown(selector):
         return Wait(firefox, 30).until(lambda _: firefox.find_elements(By.CSS_SELECTOR, selector))[
