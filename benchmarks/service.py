@@ -115,6 +115,7 @@ def make_ours(shop, folder):
 def make_theirs(shop, folder):
     import lancedb
     import pyarrow as arrow
+    from lancedb.index import Bitmap, BTree, IvfRq
 
     shutil.rmtree(folder, ignore_errors=True)
     started, records, table = time.perf_counter(), shop.records(), None
@@ -130,9 +131,9 @@ def make_theirs(shop, folder):
             table = lancedb.connect(folder).create_table("shop", own)
         else:
             table.add(own)
-    table.create_index("vector", config=lancedb.index.IvfRq(distance_type="cosine"))
-    for column, kind in ("key", "BTREE"), ("price", "BTREE"), ("colour", "BITMAP"):
-        table.create_scalar_index(column, index_type=kind)
+    table.create_index("vector", config=IvfRq(distance_type="cosine"))
+    for column, kind in ("key", BTree), ("price", BTree), ("colour", Bitmap):
+        table.create_index(column, config=kind())
     return time.perf_counter() - started, size_of(folder)
 
 
