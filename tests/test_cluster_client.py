@@ -5,6 +5,7 @@ import ssl
 from datetime import UTC, datetime
 
 import cluster
+import opensearchpy
 import pytest
 import trustme
 from proxy import proxy
@@ -12,11 +13,30 @@ from proxy import proxy
 from hxman import HxmanError
 from hxman.store.opensearch.address import Address
 from hxman.store.opensearch.client import Client
-from hxman.store.opensearch.nodes import Nodes
+from hxman.store.opensearch.nodes import Nodes, UnreachableError
 
 
 def client_of(url):
     return Client(Nodes(Address.parse(url)), patience=5)
+
+
+def test_those_who_queue_for_a_frozen_cluster_do_not_each_wait_it_out(monkeypatch):
+    clock = [0]
+
+    def timing_out(*_, **__):
+        clock[0] += 3
+        raise opensearchpy.ConnectionTimeout("TIMEOUT", "", TimeoutError())
+
+    monkeypatch.setattr("hxman.store.opensearch.nodes.monotonic", lambda: clock[0])
+    monkeypatch.setattr(opensearchpy.Transport, "perform_request", timing_out)
+    client = client_of("opensearch://127.0.0.1/c")
+    for _ in range(5):
+        with pytest.raises(UnreachableError, match="No OpenSearch node answers"):
+            client.call("GET", "/")
+    assert clock == [6]  # One request, and one ping.
+    clock[0] += 2
+    monkeypatch.setattr(opensearchpy.Transport, "perform_request", lambda *_, **__: {"is": "back"})
+    assert client.call("GET", "/") == {"is": "back"}
 
 
 def test_pages_pass_over_nothing_after_deletions(new_url):

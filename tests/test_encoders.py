@@ -1,6 +1,7 @@
 import errno
 import json
 import shutil
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -205,3 +206,18 @@ def test_a_wrong_record_of_towers_is_explained(towers, old, new, message):
     (file := towers / "towers.json").write_text(file.read_text().replace(old, new))
     with pytest.raises(HxmanError, match=message):
         Encoder(Backbone.named(str(towers))).prepare()
+
+
+def test_a_fault_ends_the_reading_ahead(backbone, tmp_path, monkeypatch):
+    monkeypatch.setattr(environment, "cores", lambda: 1)
+    asked = []
+
+    def known(digest):
+        asked.append(digest)
+        time.sleep(0.2)
+        raise HxmanError("The store has gone.")
+
+    files = [write_picture(tmp_path / "a.png", 0)] * 64
+    with pytest.raises(HxmanError, match="has gone"):
+        list(BatchEncoder(Backbone.named(backbone), keep=False).images(files, known))
+    assert len(asked) < 32  # Not the whole next batch.

@@ -246,8 +246,8 @@ def _read_ahead(
 ) -> Iterator[list[Outcome]]:
     """Prepare the next batch in threads while the caller encodes this one."""
     cores = environment.cores()
-    with ThreadPoolExecutor(min(cores, 8)) as threads:
-        ready = None
+    threads, ready = ThreadPoolExecutor(min(cores, 8)), None
+    try:
         for span in spans(len(sources), max(32, 8 * cores)):
             started = threads.map(prepare, sources[span])
             if ready:
@@ -255,3 +255,5 @@ def _read_ahead(
             ready = started
         if ready:
             yield list(ready)
+    finally:
+        threads.shutdown(cancel_futures=True)  # After a fault, the next batch is not wanted.

@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future, as_completed, wait
 from contextlib import suppress
 from functools import partial
+from time import monotonic
 from typing import Any, TypeVar
 
 import opensearchpy
@@ -23,6 +24,8 @@ from hxman.store.opensearch.address import Address
 Result = TypeVar("Result")
 
 _SECONDS_BETWEEN_PINGS, _PING_SECONDS, _REQUEST_SECONDS = 1, 3, 600
+_SHARE_TO_PAUSE = 1 / 3
+"""Of the time that it took to find all nodes gone, which is next to none if they refuse."""
 _REFUSED_CERTIFICATE = re.compile(r"certificate verify failed(?:: (.+?)\.? \(_ssl)?")
 
 
@@ -47,9 +50,13 @@ class Nodes:
             for host, port in address.nodes
         ]
         self._chosen = random.choice(self._all)  # So that many clients spread out.
+        self._given_up = 0.0, ""
+        """Until when no node is asked, and why. Requests in a queue would each wait anew."""
 
     def send(self, method: str, path: str, parameters: Mapping[str, object], body: Any) -> Any:
-        node = self._chosen
+        node, (until, why) = self._chosen, self._given_up
+        if monotonic() < until:
+            raise UnreachableError(why)
         send = partial(node.perform_request, method, path, dict(parameters), body)
         reply = _in_background(partial(send, timeout=_REQUEST_SECONDS))
         try:
@@ -65,20 +72,25 @@ class Nodes:
         self._chosen = random.choice([n for n in self._all if n is not self._chosen] or self._all)
 
     def _first_to_answer(self) -> opensearchpy.Transport:
+        started = monotonic()
         pings = {_in_background(partial(_ping, node)): node for node in self._all}
         with suppress(TimeoutError):  # Looking up a name has no time-out of its own.
             for ping in as_completed(pings, _PING_SECONDS):
                 if ping.exception() is None:
                     return pings[ping]
-        faults = [ping.exception() for ping in pings if ping.done()]
+        why = self._explained([ping.exception() for ping in pings if ping.done()])
+        self._given_up = monotonic() + _SHARE_TO_PAUSE * (monotonic() - started), why
+        raise UnreachableError(why)
+
+    def _explained(self, faults: list[BaseException | None]) -> str:
         if refused := _REFUSED_CERTIFICATE.search(" ".join(map(str, faults))):
-            raise UnreachableError(
+            return (
                 f"The certificate of {self.address.hosts} is not trusted "
                 f"({refused[1] or 'it could not be verified'}); it must be in date, made out to "
                 "that host, and from an authority whose PEM file HXMAN_OPENSEARCH_CA names."
             )
         tls = "uses TLS" if self.address.uses_tls else "does not need opensearch+https://"
-        raise UnreachableError(
+        return (
             f"No OpenSearch node answers at {self.address.hosts}; "
             f"check that it runs and {tls}, then run this again."
         )
