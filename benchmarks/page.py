@@ -49,7 +49,7 @@ def make(data, folder):
     with Reader(folder).store.write() as writer:
         writer.add_space(MAIN, stored_form(model))
         source = (editor := Editor(writer)).enrol(Source(data, data))
-        writer.put_pictures({THUMBNAIL + f.digest: copies.thumbnail(f.decode(224)) for f in files})
+        writer.put_blobs({THUMBNAIL + f.digest: copies.thumbnail(f.decode(224)) for f in files})
         editor.save((item(n), {(writer.spaces[MAIN], "image"): own}) for n, own in enumerate(rows))
 
 

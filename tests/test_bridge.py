@@ -1,19 +1,23 @@
 """The second text model, for Chinese."""
 
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
 import transformers
+from tiny import write_rows
 
-from hxman import HxmanError
+import hxman
+from hxman import Collection, HxmanError
 from hxman.arrays import unit
 from hxman.encoders import bridge, hub, sentences
-from hxman.encoders.backbone import DEFAULT_BACKBONE, Backbone
+from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
-from hxman.features import Encoded
 from hxman.model.file import from_bytes, read_model, to_bytes
 from hxman.model.model import Model
 from hxman.model.queries import Term, features_of
@@ -50,16 +54,67 @@ def test_a_new_model_without_a_scorer_remembers_that_it_was_trained_with_it():
     assert from_bytes(to_bytes(model), "m").backbone.bridged
 
 
-def test_without_a_network_the_backbone_reads_alone(monkeypatch, caplog):
-    def unreachable(*_):
-        raise HxmanError("Cannot download it.")
+@pytest.fixture
+def network(monkeypatch, backbone):
+    """Gives the tiny backbone a second model, which can be had only while the network `is_up`."""
+    network = SimpleNamespace(is_up=False)
+    model = SimpleNamespace(embed=lambda texts: np.ones((len(texts), 2), np.float32))
 
-    monkeypatch.setattr(hub, "fetched", unreachable)
-    monkeypatch.setattr(bridge, "_loaded", bridge._loaded.__wrapped__)
-    own, backbone = [Encoded(np.ones(3), np.ones((1, 3)))], Backbone(DEFAULT_BACKBONE, "0")
-    assert (bridge.bridged(backbone, ["a dog"], own), caplog.text) == (own, "")
-    assert bridge.bridged(backbone, ["狗"], own) == own
+    def loaded():
+        if not network.is_up:
+            raise bridge.BridgeError("The model for Chinese is missing.")
+        return model, np.random.default_rng(0).normal(size=(3, 32)).astype(np.float32)
+
+    monkeypatch.setattr(bridge, "DEFAULT_BACKBONE", Backbone.named(backbone).name)
+    monkeypatch.setattr(bridge, "_loaded", loaded)
+    return network
+
+
+def test_a_failed_download_is_tried_again(monkeypatch):
+    outcomes = mock.Mock(side_effect=[HxmanError("Cannot download it."), "the model"])
+    monkeypatch.setattr(bridge, "sentence_model", outcomes)
+    loaded = cache(bridge._loaded.__wrapped__)
+    with pytest.raises(bridge.BridgeError, match="Cannot download it"):
+        loaded()
+    assert loaded()[0] == "the model"
+
+
+@pytest.mark.each_store
+def test_chinese_texts_wait_until_they_can_be_done_right(
+    tmp_path, place, backbone, network, caplog
+):
+    def filled(location):
+        collection = Collection(location)
+        collection.add(tmp_path / "t.txt", backbone=backbone)
+        outcomes = collection.upsert([{"key": "A7", "text": "红色的杯子"}])
+        assert outcomes[0].status == "added"
+        return collection
+
+    def scores(collection):
+        return {hit.text: round(hit.score, 2) for hit in collection.search("red", find="texts")}
+
+    (tmp_path / "t.txt").write_text("一只黑色的狗\na red square\n", encoding="utf-8")
+    offline = filled(place(tmp_path / "offline"))
+    assert (offline.info()["texts"], offline.info()["waiting"]) == (1, 2)
+    [hit] = offline.search('"杯子"')
+    assert (hit.key, hit.waiting) == ("A7", True)
     assert "by the backbone alone" in caplog.text
+    assert (offline.add().removed, offline.info()["waiting"]) == (0, 2)
+
+    network.is_up = True
+    offline.add()
+    assert (offline.info()["texts"], offline.info()["waiting"]) == (3, 0)
+    assert scores(offline) == scores(filled(tmp_path / "online"))
+
+
+@pytest.mark.usefixtures("network", "empty_cache")
+def test_no_model_is_trained_and_no_code_is_written_without_it(tmp_path, photos, quick, model):
+    rows = [(f"photos/{n % 6}.png", f"一只狗 {n}") for n in range(30)]
+    table = write_rows(tmp_path / "p.csv", [("image", "text"), *rows])
+    with pytest.raises(HxmanError, match="model for Chinese"):
+        hxman.train(table, tmp_path / "m.model", **quick)
+    with pytest.raises(HxmanError, match="model for Chinese"):
+        hxman.encode(table, tmp_path / "codes.npz", model=model)
 
 
 @pytest.mark.real

@@ -44,7 +44,7 @@ def keys(shop, **options):
 
 def pictures(shop):
     with shop._store.turn() as writer:
-        return writer.picture_names()
+        return [*writer.blob_names("thumbnail/"), *writer.blob_names(KEPT)]
 
 
 def test_an_image_is_a_path_bytes_or_a_pillow_image(shop, photos, picture):

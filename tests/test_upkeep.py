@@ -96,7 +96,7 @@ def test_a_drive_that_is_away_is_offline_and_kept(collection, photos, leaves_its
 def test_thumbnails_go_with_their_items(collection, photos):
     def kept():
         with collection._store.turn() as writer:
-            return len(writer.picture_names())
+            return len(writer.blob_names(""))
 
     (photos / "0.png").unlink()
     (photos / "1.png").rename(photos / "moved.png")

@@ -14,7 +14,7 @@ from typing import TypeVar
 import platformdirs
 
 from hxman.errors import HxmanError, whole_number
-from hxman.files import checked_path
+from hxman.files import PRIVATE_FOLDER, checked_path, make_private
 from hxman.progress import log
 
 _GPU_DEVICES = "nv[hig]*", "kfd", "dxg"  # NVIDIA's, AMD's, and any under WSL.
@@ -39,6 +39,14 @@ def cache_folder() -> Path:
     """Where converted backbones, features and training checkpoints go; safe to delete."""
     chosen = os.environ.get("HXMAN_CACHE")
     return checked_path(chosen or platformdirs.user_cache_path("hxman"))
+
+
+def private_cache(name: str) -> Path:
+    """A folder in the cache for what comes from the user's files. Models may be shared."""
+    folder = cache_folder().absolute() / name
+    folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+    make_private(folder)
+    return folder
 
 
 def feature_cache_bytes() -> int:

@@ -4,13 +4,16 @@ import errno
 import os
 import secrets
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
 from hxman.errors import HxmanError
 from hxman.text import normal
+
+PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
+"""What hxman writes tells of the user's files, so no other account may read it."""
 
 _LONGEST_PATH = 4096
 _OTHER_FORMATS = frozenset(
@@ -108,6 +111,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
+        partial.touch(PRIVATE_FILE, exist_ok=False)
         with partial.open("wb") as file:
             yield file
             file.flush()
@@ -115,6 +119,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def make_private(path: Path) -> None:
+    """Some file systems have no modes, and another account's file keeps its own."""
+    with suppress(OSError):
+        path.chmod(PRIVATE_FOLDER if path.is_dir() else PRIVATE_FILE)
 
 
 def output_path(out: str | os.PathLike[str], *inputs: str | os.PathLike[str] | None) -> Path:

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from hxman.facts import Facts
 from hxman.features import Modality
-from hxman.text import normal
+from hxman.text import digest, normal
 
 Kind: TypeAlias = Literal["image", "video", "recording", "text"]
 TIMED: tuple[Kind, ...] = "video", "recording"
@@ -39,10 +39,9 @@ class Entry:
     """Where its folder really lies, if the way there leads through a link."""
     key: str = ""
     """The user's own name for it. Such an entry is an item by itself, whoever lists its file."""
-    edited_from: str = ""
-    """If it was written by key: the digest of the entry that its table gave."""
-    own_fields: tuple[str, ...] = ()
-    """Those that were written by key, and that its table's row does not have."""
+    row_captions: tuple[tuple[str, ...], ...] = ()
+    row_labels: tuple[tuple[str, ...], ...] = ()
+    """Where it has several rows: which of the captions and labels each of them gave."""
 
     @property
     def identity(self) -> tuple[str, str, int]:
@@ -110,6 +109,14 @@ class Listing(NamedTuple):
     entry: Entry
 
 
+class TableRow(NamedTuple):
+    """One of several rows that name the same file."""
+
+    fields: Fields
+    captions: tuple[str, ...]
+    labels: tuple[str, ...]
+
+
 class Part(NamedTuple):
     """What is encoded as one row: a whole picture or text, or a stretch of time in seconds."""
 
@@ -118,6 +125,40 @@ class Part(NamedTuple):
     end: float | None = None
     text: str = ""
     """What is said in it."""
+
+
+@dataclass(frozen=True, slots=True)
+class OwnPicture:
+    """A picture that was written by key."""
+
+    path: str
+    """Empty where the collection keeps a copy."""
+    digest: str
+    facts: Facts
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    """What writes by key have said of an item. None stands for nothing said."""
+
+    picture: OwnPicture | None = None
+    text: str | None = None
+    fields: Fields = field(default_factory=dict)
+    """A value of None takes its field away."""
+    labels: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Layers:
+    """What the user wrote to an item that a table lists. It cannot be read again, as a row can."""
+
+    own: Written
+    """All of it. It lies under the row, and shows wherever the row says nothing."""
+    recent: Written
+    """What was written since the row last changed. It lies over the row."""
+    row_digest: str
+    stands_alone: bool
+    """The item was there before its row, so it stays when the row goes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,10 +185,23 @@ class Item:
     """The later passes that have seen its content, such as that for writing."""
     tags: tuple[str, ...] = ()
     """Labels that the model chose."""
+    layers: Layers | None = None
+    """Its entry shows them already. An item that no table lists needs none."""
+    absent_key: str = ""
+    """Of a retired item: the digest of its key. If the key comes back, so does the item."""
 
     @property
     def key(self) -> str:
         return self.listings[0].entry.key if self.listings else ""
+
+    @property
+    def key_digest(self) -> str:
+        return digest(self.key) if self.key else self.absent_key
+
+    @property
+    def own_picture(self) -> OwnPicture | None:
+        """It is kept even while a row shows another picture, or is absent."""
+        return self.layers.own.picture if self.layers else None
 
     @property
     def modality(self) -> Modality:
@@ -210,12 +264,21 @@ class Item:
         """Each row's fields, with those that only other sources give. There is at least one."""
         if not self.listings[1:]:
             return [row for _, entry in self.listings for row in entry.rows] or [{}]
-        variants = (
-            _merged(other for other in self.listings if other is not own) | row
-            for own in reversed(self.listings)
-            for row in own.entry.rows
-        )
-        return list({repr(sorted(one.items())): one for one in variants}.values()) or [{}]
+        return [row.fields for row in self.table_rows] or [{}]
+
+    @property
+    def table_rows(self) -> list[TableRow]:
+        """The `variants`, each with the captions and labels that not all of them have."""
+        rows: dict[str, TableRow] = {}
+        for own in reversed(self.listings):
+            of_others = _merged(other for other in self.listings if other is not own)
+            entry = own.entry
+            for place, given in enumerate(entry.rows):
+                fields = of_others | given
+                captions = entry.row_captions[place] if entry.row_captions else ()
+                labels = entry.row_labels[place] if entry.row_labels else ()
+                rows.setdefault(repr(sorted(fields.items())), TableRow(fields, captions, labels))
+        return list(rows.values())
 
     def hit(
         self, score: float, distance: int, start: float | None, matched: dict[str, list[str]]
@@ -239,7 +302,7 @@ class Item:
     def listed(self, listing: Listing) -> "Item":
         listings = [*self.unlisted(listing).listings, listing]
         listings.sort(key=lambda one: (one.source.number, one.entry.path))
-        return replace(self, listings=tuple(listings))
+        return replace(self, listings=tuple(listings), absent_key="")
 
     def unlisted(self, gone: Listing) -> "Item":
         place = gone.source.key, gone.entry.path
@@ -248,7 +311,11 @@ class Item:
         return replace(self, listings=tuple(kept))
 
     def retired(self) -> "Item":
-        return replace(self, listings=(), stamp="", facts=Facts())
+        return replace(self, listings=(), stamp="", facts=Facts(), absent_key=self.key_digest)
+
+    def emptied(self) -> "Item":
+        """Of a retired item: without its content. Saving it drops its rows."""
+        return Item(self.kind, "", id=self.id, layers=self.layers, absent_key=self.absent_key)
 
 
 def modality_of(kind: Kind) -> Modality:

@@ -1,9 +1,18 @@
 """How SQLite keeps a file whole, on whatever drive it lies."""
 
 import sqlite3
+from contextlib import suppress
 from pathlib import Path
 
 from hxman.environment import is_on_network
+from hxman.files import PRIVATE_FILE
+
+
+def create_private_database(file: Path) -> None:
+    """Unless it exists. SQLite gives its journals the same mode."""
+    # To open and close an existing one would cancel the locks that SQLite holds on it.
+    with suppress(FileExistsError):
+        file.touch(PRIVATE_FILE, exist_ok=False)
 
 
 def choose_journal(connection: sqlite3.Connection, file: Path) -> None:

@@ -9,14 +9,28 @@ from typing import Any, NamedTuple
 
 from hxman.errors import DamageError
 from hxman.facts import Facts
-from hxman.items import WRITTEN, Entry, Item, Listing, Part, Rules, Skip, Source
+from hxman.items import (
+    WRITTEN,
+    Entry,
+    Item,
+    Layers,
+    Listing,
+    OwnPicture,
+    Part,
+    Rules,
+    Skip,
+    Source,
+    Written,
+)
 from hxman.text import digest
 
 SOURCES, SKIPS = "source/", "skip/"
 """How the names of their notes begin."""
-UPGRADING = "Bringing %s to format %d, once. The next hxman index adds its keywords and thumbnails."
+SPARE = "record/"
+"""How the names of the blobs begin that hold a second copy of a record."""
+_SEAL = b"hxman"
 _MOST_BRACKETS = 100
-_LATER_MEMBERS = "writing", "examined", "tags"
+_LATER_MEMBERS = "writing", "examined", "tags", "absent_key"
 
 
 class Record(NamedTuple):
@@ -36,19 +50,69 @@ def unsealed(body: str) -> Any:
     return json.loads(body[8:])
 
 
+def sealed_picture(content: bytes) -> bytes:
+    return _SEAL + zlib.crc32(content).to_bytes(4) + content
+
+
+def unsealed_picture(blob: bytes) -> bytes | None:
+    """None if it is damaged. Formats before 5 kept a picture as it is, with no checksum."""
+    if not blob.startswith(_SEAL):
+        return blob
+    content = blob[len(_SEAL) + 4 :]
+    return content if sealed_picture(content) == blob else None
+
+
 def record_of(item: Item) -> Record:
     listings = [[source.key, _stated(entry)] for source, entry in item.listings]
     body = item.kind, item.digest, listings, item.stamp, _stated(item.facts), item.parts
     later = {name: own for name in _LATER_MEMBERS if (own := getattr(item, name))}
+    if item.layers:
+        later["layers"] = asdict(item.layers)
     return Record(item.id, item.order, sealed((*body, later) if later else body))
+
+
+def spare_of(item: Item) -> dict[str, bytes]:
+    """A second copy of the record of an item with a key, which no source could bring back whole."""
+    if not item.key_digest:
+        return {}
+    return {SPARE + item.key_digest: record_of(item).body.encode()}
 
 
 def item_of(record: Record, sources: Mapping[str, Source]) -> Item:
     kind, content, listed, stamp, facts, parts, *later = unsealed(record.body)
-    listings = tuple(Listing(sources[key], Entry(**_tupled(entry))) for key, entry in listed)
-    facts, parts = Facts(**_tupled(facts)), tuple(Part(*part) for part in parts)
     members = _tupled(later[0]) if later else {}
-    return Item(kind, content, listings, stamp, facts, parts, *record[:2], **members)
+    if "layers" in members:
+        members["layers"] = _layers(**members["layers"])
+    listings = []
+    for source_key, stated in listed:
+        row_digest = stated.pop("edited_from", "")
+        own_fields = stated.pop("own_fields", ())
+        listings.append(Listing(sources[source_key], Entry(**_tupled(stated))))
+    facts, parts = Facts(**_tupled(facts)), tuple(Part(*part) for part in parts)
+    item = Item(kind, content, tuple(listings), stamp, facts, parts, *record[:2], **members)
+    if listed and row_digest:
+        return replace(item, layers=_layers_of_format_4(item, row_digest, own_fields))
+    return item
+
+
+def _layers(own: dict[str, Any], recent: dict[str, Any], **others: Any) -> Layers:
+    return Layers(_written(**_tupled(own)), _written(**_tupled(recent)), **others)
+
+
+def _written(picture: dict[str, Any] | None, **others: Any) -> Written:
+    if picture is None:
+        return Written(None, **others)
+    facts = Facts(**_tupled(picture["facts"]))
+    return Written(OwnPicture(picture["path"], picture["digest"], facts), **others)
+
+
+def _layers_of_format_4(item: Item, row_digest: str, own_fields: Iterable[str]) -> Layers:
+    """It kept the entry as edited, and named only the fields that the table lacks."""
+    entry, fields = item.listings[0].entry, item.fields
+    picture = OwnPicture(entry.path, item.digest, item.facts) if item.kind == "image" else None
+    text = entry.text or next(iter(entry.captions), "")
+    own = Written(picture if item.is_kept else None, fields={n: fields[n] for n in own_fields})
+    return Layers(own, Written(picture, text, fields, entry.labels), row_digest, False)
 
 
 def sources_in(notes: Mapping[str, str]) -> dict[str, Source]:

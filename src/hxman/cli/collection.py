@@ -180,8 +180,10 @@ def check(collection: CollectionOption = None) -> None:
         print(f"Items repaired: {report.repaired:,}." if report.repaired else "No damage found.")
     for path in report.damaged:
         print(f"Still damaged: {plain(path)}")
-    if report.damaged:
-        raise hxman.HxmanError(
-            "That cannot be rebuilt from what is here; bring back any missing files and check "
-            "again, or run hxman index."
-        )
+    cures = []
+    if report.keys_to_write:
+        cures.append("upsert those keys again, or restore a backup")
+    if len(report.damaged) > len(report.keys_to_write):
+        cures.append("bring back any missing files and check again, or run hxman index")
+    if cures:
+        raise hxman.HxmanError(f"That cannot be rebuilt from what is here; {'; '.join(cures)}.")

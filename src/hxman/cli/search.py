@@ -168,6 +168,7 @@ def info(as_json: JsonOption = False, collection: CollectionOption = None) -> No
         ", ".join(facts.pop(n)) for n in ("with", "missing_parts")
     )
     facts["unfinished copy of"] = facts.pop("unfinished_copy_of")
+    earlier_copies = facts.pop("earlier_copies")
     facts["model"] += " (trained)" if facts.pop("trained") else " (untrained)"
     facts["backbone"] += " (fast)" if facts.pop("fast") else ""
     waiting, seconds, unexamined = map(facts.pop, ("waiting", "seconds_left", "unexamined"))
@@ -178,11 +179,12 @@ def info(as_json: JsonOption = False, collection: CollectionOption = None) -> No
             if seconds is None
             else f"{duration(seconds)} left"
         )
-        rows.append(("waiting", f"{waiting:,} more files; {outlook}"))
+        rows.append(("waiting", f"{waiting:,} more items; {outlook}"))
     rows += [("waiting", f"for {name}: {count:,}") for name, count in unexamined.items()]
     for path in sources:
         rows.append(("source", f"{path} (offline)" if path in offline else path))
         rows += [("  without", pattern) for pattern in excluded.get(path, [])]
+    rows += [("before its upgrade", copy) for copy in earlier_copies]
     rows += [("passed over", counted(passed_over))] * bool(passed_over)
     rows += [("skipped", f"{path}: {reason}") for path, reason in skipped.items()][:_SKIPS_SHOWN]
     if len(skipped) > _SKIPS_SHOWN:

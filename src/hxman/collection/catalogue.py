@@ -8,52 +8,37 @@ from pathlib import Path
 
 from hxman import records
 from hxman.arrays import batches
+from hxman.collection import layers
 from hxman.data.images import ImageFile, UnreadableImageError
 from hxman.data.inventory import Seen, Survey
-from hxman.data.parquet import UNPACKED
 from hxman.errors import ChangedError
-from hxman.items import KINDS, WRITTEN, Entry, Item, Kind, Listing, Skip, Source
-from hxman.records import sealed, unsealed
+from hxman.items import KINDS, WRITTEN, Item, Kind, Listing, Skip, Source
+from hxman.records import Record, sealed, unsealed
 from hxman.store.protocol import Change, Rows, Shelf, Snapshot, Writer
-from hxman.terms.conditions import Condition, InSpace, all_of, has
+from hxman.terms.conditions import Condition, InSpace, Not, all_of, has
 from hxman.terms.describing import (
+    HAS_LAYERS,
     RETIRED,
+    of_absent_key,
     of_content,
     of_file,
     of_key,
     of_kind,
+    of_own_picture,
     of_source,
     terms_of,
 )
 from hxman.text import digest
 
-SURVEYS, _PASSED_OVER = "survey/", "passed over/"
+SURVEYS, ENDINGS, _PASSED_OVER = "survey/", "ending/", "passed over/"
 THUMBNAIL, KEPT, _DELETED = "thumbnail/", "kept/", "deleted/"
-_PICTURES_DROPPED = f"{SURVEYS}retired"
+_LAST_PURGE = f"{SURVEYS}purged"
 UNFINISHED = "unfinished copy"
 _RETIRED_KEPT, _RETIRED_SHARE = 1000, 1 / 10
 
 
-def origin_of(entry: Entry) -> str:
-    """The same for a table's entry and for whatever writing by key has made of it."""
-    on_any_machine = replace(entry, path=entry.path.rpartition(UNPACKED)[2], linked_to="")
-    return entry.edited_from or digest(records.spelled(on_any_machine))
-
-
-def as_written(entry: Entry, item: Item | None) -> Entry:
-    """What was written by key stands until its row changes. A field that the row lacks stays."""
-    if not (item and item.key):
-        return entry
-    source, own = item.listings[0]
-    if own.edited_from and own.edited_from == origin_of(entry):
-        return own
-    rows = [{n: v for n, v in row.items() if n not in entry.own_fields} for row in entry.rows]
-    names = item.fields if source is WRITTEN else own.own_fields
-    kept = {name: item.fields[name] for name in names if not any(name in row for row in rows)}
-    if not (kept or entry.own_fields):
-        return entry
-    joined = tuple(filter(None, (row | kept for row in rows or [{}])))
-    return replace(entry, rows=joined, own_fields=tuple(kept), edited_from=origin_of(entry))
+def deletion_note(source: Source, key: str) -> str:
+    return f"{_DELETED}{source.key}/{digest(key)}"
 
 
 class Catalogue:
@@ -76,10 +61,13 @@ class Catalogue:
         """Those that exist, in turn."""
         for record in (record for batch in batches(ids) for record in self.store.records(batch)):
             try:
-                yield records.item_of(record, self._sources)
+                yield self.item_of(record)
             except KeyError:  # On a cluster, its source has come or gone since the list was read.
                 del self._sources
                 raise ChangedError("A source") from None
+
+    def item_of(self, record: Record) -> Item:
+        return records.item_of(record, self._sources)
 
     def find(self, only: Condition) -> Iterator[Item]:
         return self.get(self.store.ids(only))
@@ -88,6 +76,22 @@ class Catalogue:
         """A key may come twice, after a writer has stalled. Then the last counts."""
         return [item for some in batches(keys, 1000) for item in self.find(has(*map(of_key, some)))]
 
+    def by_key(self, keys: Iterable[str]) -> dict[str, Item]:
+        """Also those whose row is absent."""
+        keys_by_digest = {digest(key): key for key in keys}
+        found = {keys_by_digest[item.absent_key]: item for item in self.absent(keys_by_digest)}
+        return found | {item.key: item for item in self.with_keys(keys_by_digest.values())}
+
+    def absent(self, key_digests: Iterable[str]) -> list[Item]:
+        """Retired items that wait for a row with their key to come back."""
+        terms = batches(map(of_absent_key, key_digests), 1000)
+        return [item for some in terms for item in self.find(has(*some))]
+
+    def stored_pictures(self, names: Sequence[str]) -> dict[str, bytes]:
+        """Thumbnails and kept copies. One that disagrees with its checksum is left out."""
+        found = {n: records.unsealed_picture(blob) for n, blob in self.store.blobs(names).items()}
+        return {name: content for name, content in found.items() if content}
+
     def picture(self, item: Item) -> ImageFile:
         return self.picture_at(item.file, item.digest)
 
@@ -95,14 +99,14 @@ class Catalogue:
         """An image's file; or with none, the copy that the collection keeps."""
         if file:
             return ImageFile.read(Path(file))
-        for content in self.store.pictures([KEPT + content_digest]).values():
+        for content in self.stored_pictures([KEPT + content_digest]).values():
             return ImageFile(Path("a kept picture"), content)
-        raise UnreadableImageError(Path("a kept picture"), "its copy is lost")
+        raise UnreadableImageError(Path("a kept picture"), "its copy is lost or damaged")
 
     def deleted_rows(self, source: Source) -> dict[str, str]:
-        """The names of the notes of those that were deleted by key, by their entries' digests."""
+        """The digests of the rows that were deleted by key, by the names of their notes."""
         notes = self.store.notes(f"{_DELETED}{source.key}/")
-        return {unsealed(note): name for name, note in notes.items()}
+        return {name: unsealed(note) for name, note in notes.items()}
 
     def deletions_as(self, source: Source, other: Source) -> dict[str, str]:
         """Its notes of rows that were deleted by key, as those of another source."""
@@ -161,19 +165,43 @@ class Editor(Catalogue):
 
     def save(self, items: Iterable[tuple[Item, Mapping[Shelf, Rows]]]) -> None:
         for batch in batches(items):
-            self.store.put([Change(records.record_of(i), terms_of(i), rows) for i, rows in batch])
+            spares: dict[str, bytes] = {}
+            for item, _ in batch:
+                spares |= records.spare_of(item)
+            with self.turn_if(bool(spares)):
+                if spares:
+                    self.store.put_blobs(spares)
+                self.store.put([Change(records.record_of(i), terms_of(i), r) for i, r in batch])
+
+    def delete(self, items: Sequence[Item]) -> None:
+        """For good, with their spare records."""
+        if spares := [records.SPARE + item.key_digest for item in items if item.key_digest]:
+            self.store.put_blobs(dict.fromkeys(spares))
+        if items:
+            self.store.delete([item.id for item in items])
+
+    def put_pictures(self, pictures: Mapping[str, bytes]) -> None:
+        if pictures:
+            self.store.put_blobs({n: records.sealed_picture(own) for n, own in pictures.items()})
 
     def edit(self, edits: Iterable[tuple[int, Callable[[Item], Item]]]) -> int:
-        """Change items as they are now, keeping their rows. Returns how many lost all listings."""
+        """Change items as they are now. Returns how many were retired, for want of a listing.
+
+        One whose content changes thereby has no rows until `pending.encode` gives it some.
+        """
         retired = 0
         for batch in batches(edits, 1000):
             with self.store.turn():
-                items = {i.id: i for i in self.get(dict(batch)) if i.listings}
+                before = {i.id: i for i in self.get(dict(batch)) if i.listings or i.absent_key}
+                after = dict(before)
                 for item_id, change in batch:
-                    if item_id in items:
-                        items[item_id] = change(items[item_id])
-                self.save((i if i.listings else i.retired(), {}) for i in items.values())
-            retired += sum(not item.listings for item in items.values())
+                    if item_id in after:
+                        after[item_id] = _changed(after[item_id], change)
+                self.save((item, {}) for item in after.values())
+                self.drop_pictures(
+                    i.digest for i in before.values() if i.digest != after[i.id].digest
+                )
+            retired += sum(bool(i.listings) and not after[i.id].listings for i in before.values())
         return retired
 
     def amend(
@@ -189,29 +217,41 @@ class Editor(Catalogue):
         """Parts of a split run would wait for each other's turns."""
         return self.store.turn() if any_has_a_key else nullcontext()
 
-    def erase(self, items: Sequence[Item]) -> None:
-        """Delete items with keys, in a turn. A table brings none back until its row changes."""
-        if notes := {
-            f"{_DELETED}{source.key}/{digest(entry.key)}": sealed(origin_of(entry))
+    def erase(self, keys: Sequence[str]) -> list[Item]:
+        """Delete all that is kept under these keys, in a turn. Returns the items that showed."""
+        items = self.with_keys(keys)
+        self.hold_back_rows(items)
+        everything = [*items, *self.absent(map(digest, keys))]
+        self.delete(everything)
+        self.drop_pictures(own for item in everything for own in pictures_of(item))
+        return items
+
+    def hold_back_rows(self, items: Iterable[Item]) -> None:
+        """Their tables bring none of these keys back until its row changes."""
+        notes = {
+            deletion_note(source, item.key): sealed(layers.digest_of_its_row(item))
             for item in items
-            for source, entry in item.listings
+            for source, _ in item.listings
             if source is not WRITTEN
-        }:
+        }
+        if notes:
             self.store.note(notes)
-        if items:
-            self.store.delete([item.id for item in items])
 
     def drop_pictures(self, digests: Iterable[str]) -> None:
-        """Those that no item shows."""
+        """Those that no item shows, and that no user's layer holds."""
         for batch in batches({*digests} - {""}, 1000):
             with self.store.turn():
                 contents = (of_content(kind, one) for one in batch for kind in ("image", "video"))
-                items = [item for item in self.find(has(*contents)) if item.listings]
-                used = {THUMBNAIL + i.digest for i in items} | {
-                    KEPT + i.digest for i in items if i.is_kept
-                }
+                used = set()
+                for item in self.find(has(*contents, *map(of_own_picture, batch))):
+                    if item.listings:
+                        used.add(THUMBNAIL + item.digest)
+                    if item.is_kept:
+                        used.add(KEPT + item.digest)
+                    if own := item.own_picture:
+                        used.update([THUMBNAIL + own.digest, KEPT + own.digest])
                 names = {size + one for one in batch for size in (THUMBNAIL, KEPT)}
-                self.store.put_pictures(dict.fromkeys(names - used))
+                self.store.put_blobs(dict.fromkeys(names - used))
 
     def unlist(self, listed: Iterable[tuple[Item, Listing]]) -> int:
         """Returns how many items went, with no source left."""
@@ -221,7 +261,7 @@ class Editor(Catalogue):
         """Take items out of every source that lists them, unless they were written by key since."""
 
         def retired(seen: Item, now: Item) -> Item:
-            return now if now.key and now != seen else now.retired()
+            return now if now.key and now != seen else replace(now, listings=())
 
         shared = [item for item in items if item.listings[1:]]
         self.drop_surveys({source for item in shared for source, _ in item.listings})
@@ -230,18 +270,31 @@ class Editor(Catalogue):
     @contextmanager
     def purging(self) -> Iterator[None]:
         """Retired items spare a moved file its encoding. All but a few do so for one more run."""
-        earlier = self.store.ids(has(RETIRED), newest=True)
+        needless = all_of(has(RETIRED), Not(has(HAS_LAYERS)))
+        earlier = self.store.ids(needless, newest=True)
         yield
         if not self.store.spaces or not self.store.finish_share():
             return
-        notes = self.store.notes(_PICTURES_DROPPED)
         retired = self.store.ids(has(RETIRED), newest=True)
-        if retired and notes != (now := {_PICTURES_DROPPED: sealed(digest(str(retired)))}):
-            self.drop_pictures(item.digest for item in self.get(retired) if item.kind != "text")
-            self.store.note(now)
+        purge = {_LAST_PURGE: sealed(digest(str(retired)))}
+        if (retired or self.store.notes(_LAST_PURGE)) and self.store.notes(_LAST_PURGE) != purge:
+            for batch in batches(retired, 1000):
+                self._strip(batch)
+            self.store.note(purge)
         kept = max(_RETIRED_KEPT, int(_RETIRED_SHARE * sum(map(self.count, KINDS))))
-        for batch in batches(earlier[kept:]):
-            self.store.delete(batch)
+        for batch in batches(earlier[kept:], 1000):
+            with self.store.turn():
+                self.delete(
+                    [item for item in self.get(batch) if not (item.listings or item.layers)]
+                )
+
+    def _strip(self, ids: Sequence[int]) -> None:
+        """Retired items keep their vectors, but no picture and none of the words found in them."""
+        with self.store.turn():
+            items = [item for item in self.get(ids) if not item.listings]
+            stripped = [(item, _without_words(item)) for item in items]
+            self.save((after, {}) for before, after in stripped if after != before)
+            self.drop_pictures(item.digest for item in items if item.kind != "text")
 
     def enrol(self, source: Source) -> Source:
         """Note a source with its rules. Returns it with its key."""
@@ -260,7 +313,7 @@ class Editor(Catalogue):
         gone = self.unlist(self.listed_by(source))
         self.change_skips(source, [], self.skips(source))
         with self.store.turn():
-            notes = _PASSED_OVER + source.key, *self.deleted_rows(source).values()
+            notes = _PASSED_OVER + source.key, ENDINGS + source.key, *self.deleted_rows(source)
             self.store.note(dict.fromkeys([*notes, *records.source_note(source)]))
         del self._sources[source.key]
         return gone
@@ -285,3 +338,23 @@ class Editor(Catalogue):
         """Their next listing goes through every folder."""
         if names := [SURVEYS + source.key for source in sources]:
             self.store.note(dict.fromkeys(names))
+
+
+def pictures_of(item: Item) -> list[str]:
+    """The digests under which the collection may keep pictures for it."""
+    digests = [] if item.kind == "text" else [item.digest]
+    return [*digests, item.own_picture.digest] if item.own_picture else digests
+
+
+def _changed(item: Item, change: Callable[[Item], Item]) -> Item:
+    changed = change(item)
+    if changed.listings:
+        return changed
+    return layers.without_row(replace(changed, listings=item.listings))
+
+
+def _without_words(item: Item) -> Item:
+    if any(part.text for part in item.parts):  # Its rows go by its parts.
+        return item.emptied()
+    # Saved tags are the user's choice, and come back with the key.
+    return replace(item, writing=(), examined=(), tags=item.tags if item.absent_key else ())

@@ -4,14 +4,15 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from hxman.arrays import Floats
-from hxman.collection.catalogue import Editor
+from hxman.collection import pending, unpacked
+from hxman.collection.catalogue import Catalogue, Editor
 from hxman.collection.copying import copy_collection
 from hxman.collection.duplicates import find_duplicates
 from hxman.collection.export import export
@@ -29,7 +30,7 @@ from hxman.collection.teaching import pairs_in
 from hxman.collection.watching import Watcher
 from hxman.data.embeddings import read_embeddings
 from hxman.data.sources import check_exists
-from hxman.errors import HxmanError, needing_full_install, several, whole_number
+from hxman.errors import HxmanError, StoreError, needing_full_install, several, whole_number
 from hxman.files import located, output_path
 from hxman.items import Hit
 from hxman.model.coding import Coders
@@ -147,7 +148,11 @@ class Collection:
         """Forget sources, and return how many items went with them. No file of yours is touched."""
         self._check_exists()
         with self._editing() as editor:
-            return remove_sources(editor, [located(source) for source in sources])
+            earlier = unpacked.pictures_in(editor)
+            gone = remove_sources(editor, [located(source) for source in sources])
+            pending.encode_in_every_space(editor)
+            unpacked.hold(editor, self._store.location, earlier)
+        return gone
 
     def relocate(self, old: str | os.PathLike[str], new: str | os.PathLike[str]) -> int:
         """Say that what lay at or under `old` now lies at `new`. Returns how many sources moved."""
@@ -262,7 +267,11 @@ class Collection:
 
     def drop(self) -> None:
         """Delete the whole collection, for good. No file of yours is touched."""
+        pictures: set[str] = set()
+        with suppress(StoreError), self._store.read() as store:  # A damaged one is dropped too.
+            pictures = unpacked.pictures_in(Catalogue(store))
         self._store.drop()
+        unpacked.release(self._store.location, pictures)
 
     def _editing(self) -> AbstractContextManager[Editor]:
         return editing(self._store)

@@ -4,8 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from hxman.arrays import batches
-from hxman.collection import spaces
-from hxman.collection.catalogue import KEPT, SURVEYS, THUMBNAIL, UNFINISHED, Catalogue, Editor
+from hxman.collection import spaces, unpacked
+from hxman.collection.catalogue import (
+    KEPT,
+    SURVEYS,
+    THUMBNAIL,
+    UNFINISHED,
+    Catalogue,
+    Editor,
+    pictures_of,
+)
 from hxman.collection.extras import Extras, Switches
 from hxman.collection.view import View
 from hxman.errors import HxmanError
@@ -14,15 +22,16 @@ from hxman.model.model import Model
 from hxman.progress import track
 from hxman.records import sealed
 from hxman.store.protocol import MAIN, NEXT, Rows, Shelf, Snapshot, Store, StoredModel
-from hxman.terms.conditions import EVERYTHING, has
-from hxman.terms.describing import of_any_state, of_content, of_file
+from hxman.terms.conditions import EVERYTHING, any_of, beginning, has
+from hxman.terms.describing import of_absent_key, of_any_state, of_content, of_file, of_key_digest
 
 _AT_ONCE = 1000
 
 
 def copy_collection(original: View, location: str, target: Store, *, merge: bool) -> int:
     """Without `merge`, the target is new, or a part of the original, as a stopped copy is."""
-    store, ids = original.store, original.store.ids(of_any_state(*KINDS))
+    store, shown = original.store, of_any_state(*KINDS)
+    ids = store.ids(any_of([shown, beginning(of_absent_key(""))]))
     own = {role: space for role, space in store.spaces.items() if role != NEXT}
     with target.write() as writer:
         editor, done = Editor(writer), set(writer.ids(EVERYTHING))
@@ -48,17 +57,17 @@ def copy_collection(original: View, location: str, target: Store, *, merge: bool
             writer.note({n: note for n, note in notes if not n.startswith((SURVEYS, UNFINISHED))})
         with track("Copying", len(ids) - len(done)) as advance:
             for batch in batches((item for item in ids if item not in done), _AT_ONCE):
-                items = [item for item in original.get(batch) if item.listings]
-                names = [
-                    size + i.digest for i in items if i.kind != "text" for size in (THUMBNAIL, KEPT)
-                ]
-                writer.put_pictures(store.pictures(names))
+                items = [item for item in original.get(batch) if item.listings or item.absent_key]
+                digests = [own for item in items for own in pictures_of(item)]
+                names = [size + own for own in digests for size in (THUMBNAIL, KEPT)]
+                writer.put_blobs(store.blobs(names))
                 (merger.save if merger else editor.save)(_with_rows(original, items))
                 advance(len(batch))
         if merger:
             merger.finish()
         writer.note({UNFINISHED: store.notes(UNFINISHED).get(UNFINISHED)})
-    return len(ids)
+        unpacked.hold(editor, target.location)
+    return store.count([shown])[0]
 
 
 def _with_rows(original: View, items: Sequence[Item]) -> list[tuple[Item, Mapping[Shelf, Rows]]]:
@@ -106,7 +115,9 @@ class _Merger:
             saved: list[tuple[Item, Mapping[Shelf, Rows]]] = []
             for item, (_, rows) in zip(items, given, strict=True):
                 old = next(filter(None, map(held.get, _places(item))), None)
-                if old and item.is_waiting:
+                if old and not item.listings:  # An absent row takes nothing's place.
+                    continue
+                if old and item.is_waiting and item.kind != "text":
                     item = replace(old, listings=item.listings)
                 for listing in () if not old or old.key else old.listings:
                     item = item if listing.source in dict(item.listings) else item.listed(listing)
@@ -134,15 +145,17 @@ def _differ_in_their_fit_alone(first: Model, second: Model) -> bool:
 
 
 def _counterparts(catalogue: Catalogue, items: Sequence[Item]) -> list[Item]:
-    plain = [item for item in items if not item.key]
+    plain = [item for item in items if not item.key_digest]
     terms = [of_content("text", item.digest) for item in plain if item.kind == "text"]
     terms += [of_file(i.kind, one) for i in plain if i.kind != "text" for one in i.listings]
-    return [*catalogue.find(has(*terms)), *catalogue.with_keys(i.key for i in items if i.key)]
+    key_digests = [item.key_digest for item in items if item.key_digest]
+    terms += map(of_key_digest, key_digests)
+    return [*catalogue.absent(key_digests), *catalogue.find(has(*terms))]
 
 
 def _places(item: Item) -> list[str | tuple[Source, object]]:
-    if item.key:
-        return [f"key {item.key}"]
+    if item.key_digest:
+        return [f"key {item.key_digest}"]
     if item.kind == "text":
         return [(source, entry.identity) for source, entry in item.listings]
     return [of_file(item.kind, listing) for listing in item.listings]

@@ -13,22 +13,21 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from hxman.collection.catalogue import origin_of
+from hxman.collection import layers
 from hxman.data import copies, tables
 from hxman.data.appearance import as_seen
 from hxman.data.images import ImageFile
 from hxman.data.metadata import read_facts
-from hxman.data.pairs import MAX_TEXT_LENGTH, checked_key, is_web_address
+from hxman.data.pairs import MAX_FIELD_BYTES, MAX_TEXT_LENGTH, checked_key, is_web_address
 from hxman.errors import HxmanError, one_of
 from hxman.facts import Facts
 from hxman.files import located
-from hxman.items import WRITTEN, Entry, Fields, Item, Listing
-from hxman.text import digest, normal
+from hxman.items import Fields, Item, OwnPicture, Written
+from hxman.text import normal
 
 _MEMBERS = "key", "image", "text", "fields", "labels"
 _ONLY_READ = "id", "kind"
 """What `get` adds, so that its answer can be written back."""
-_MOST_FIELD_BYTES = 100_000
 
 
 @dataclass(frozen=True)
@@ -91,46 +90,16 @@ class Edit:
         )
 
     def applied(self, item: Item | None) -> Item:
-        """Where its digest changes, it needs new rows."""
-        item = item or Item("text", "", (Listing(WRITTEN, Entry("text", key=self.key)),))
-        source, old = item.listings[0]
-        entry = self._described(old)
-        if picture := self.picture:
-            if picture.path != (item.file.as_posix() if item.file else ""):
-                entry, item = (
-                    replace(entry, path=picture.path, linked_to=""),
-                    replace(item, stamp=""),
-                )
-            if picture.file.digest != item.digest:
-                item = replace(item.holding(picture.file.digest), facts=picture.facts, stamp="")
-        elif entry.kind == "text" and digest(entry.text) != item.digest:
-            if not entry.text:
-                raise HxmanError(
-                    f"The item {self.key!r} would have no image and no text; give one."
-                )
-            item = item.holding(digest(entry.text))
-        if entry != old and source is not WRITTEN:
-            of_table = item.fields.keys() - old.own_fields
-            own = tuple(name for row in entry.rows[:1] for name in row if name not in of_table)
-            entry = replace(entry, edited_from=origin_of(old), own_fields=own)
-        return replace(item, kind=entry.kind, listings=(Listing(source, entry),))
-
-    def _described(self, entry: Entry) -> Entry:
-        texts = entry.captions or tuple(filter(None, [entry.text]))
-        if self.text is not None and self.text not in texts[:1]:
-            texts = tuple(filter(None, [self.text]))
-        merged = (row | self.fields for row in entry.rows or [{}])
-        rows = (
-            {n: v for n, v in row.items() if v is not None or n not in self.fields}
-            for row in merged
-        )
-        labels = entry.labels if self.labels is None else self.labels
-        entry = replace(entry, rows=tuple(filter(None, rows)), labels=labels)
-        if self.picture or entry.kind != "text":
-            return replace(
-                entry, kind="image" if self.picture else entry.kind, text="", captions=texts
-            )
-        return replace(entry, text="".join(texts))
+        """To the item with its key, if there is one. Where the digest changes, it needs rows."""
+        if item is None or not item.listings:
+            item = layers.alone(item or Item("text", ""), self.key)
+        picture = None
+        if self.picture:
+            picture = OwnPicture(self.picture.path, self.picture.file.digest, self.picture.facts)
+        item = layers.written_to(item, Written(picture, self.text, self.fields, self.labels))
+        if item.kind == "text" and not item.text:
+            raise HxmanError(f"The item {self.key!r} would have no image and no text; give one.")
+        return item
 
 
 def as_dictionary(item: Item) -> dict[str, Any]:
@@ -174,11 +143,8 @@ def _checked_fields(fields: object) -> Fields:
     if not isinstance(fields, Mapping) or not all(isinstance(n, str) and n.strip() for n in fields):
         raise HxmanError('The fields must be a dictionary with names, such as {"price": 10.9}.')
     try:
-        if (
-            len(text := json.dumps(dict(fields), allow_nan=False, default=_plain))
-            > _MOST_FIELD_BYTES
-        ):
-            raise ValueError(f"they are over {_MOST_FIELD_BYTES // 1000} kB")
+        if len(text := json.dumps(dict(fields), allow_nan=False, default=_plain)) > MAX_FIELD_BYTES:
+            raise ValueError(f"they are over {MAX_FIELD_BYTES // 1000} kB")
         own: Fields = tables.normal_value(json.loads(text, parse_int=tables.number))
     except (TypeError, ValueError, RecursionError) as error:
         cause = str(error) or f"they are nested over {tables.MAX_DEPTH} deep"

@@ -55,8 +55,8 @@ def _take_back(editor: Editor, extras: Extras) -> int:
     for item in () if "speech" in extras else editor.find(beginning(of_examined(SPEECH))):
         editor.amend([item], partial(_saying, editor, (), {}, ""))
     if "thumbnails" not in extras:
-        for names in batches(n for n in store.picture_names() if n.startswith(THUMBNAIL)):
-            store.put_pictures(dict.fromkeys(names))
+        for names in batches(store.blob_names(THUMBNAIL)):
+            store.put_blobs(dict.fromkeys(names))
     return gone
 
 
@@ -132,6 +132,9 @@ def _transcribe(editor: Editor, ids: list[int], name: str, coders: Coders) -> No
             if passages is not None:
                 texts = {digest(passage.text): passage.text for passage in passages}
                 made = spaces.in_every_space(editor, models, coders, texts)
+                if made.keys() != texts.keys():
+                    log.warning("The speech in %s waits. %s", item.name, spaces.TEXTS_MUST_WAIT)
+                    continue
                 each = [made[digest(passage.text)] for passage in passages]
                 rows = {s: Rows.joined([own[s] for own in each]) for s in (each[0] if each else ())}
                 editor.amend([item], partial(_saying, editor, passages, rows, SPEECH + name))

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hxman.arrays import Floats
-from hxman.collection import spaces
-from hxman.collection.catalogue import Editor, as_written
+from hxman.collection import layers, pending, spaces
+from hxman.collection.catalogue import Editor
+from hxman.collection.cuts import note_endings
 from hxman.collection.examining import examine
 from hxman.collection.extras import Extras
 from hxman.collection.intake import Intake
@@ -19,11 +20,10 @@ from hxman.collection.shares import owned_by, warn_of_unseen
 from hxman.collection.sources import follow_move
 from hxman.collection.waiting import FEW_TO_WAIT_FOR, announce
 from hxman.data.inventory import Inventory, Seen
-from hxman.items import KINDS, MEDIA, Item, Kind, Listing, Share, Skip, folder_of
+from hxman.items import KINDS, MEDIA, Kind, Listing, Share, Skip, folder_of
 from hxman.model.coding import Coders
 from hxman.model.model import Model
 from hxman.progress import log
-from hxman.store.protocol import MAIN
 from hxman.terms.conditions import all_of, has
 from hxman.terms.describing import of_kind, of_source
 
@@ -44,7 +44,7 @@ class IndexReport:
     failed: list[str] = field(default_factory=list)
     """The tables given, none of whose images could be read."""
     stale: list[str] = field(default_factory=list)
-    """The tables with keys that have a fault, so that none of their changes was taken."""
+    """The tables that have a fault or look cut off, so that none of their changes was taken."""
     postponed: set[Path] = field(default_factory=set, repr=False)
     """What a watch has left for later, as it is still being written."""
 
@@ -129,8 +129,7 @@ class Indexer:
             )
         if editor.store.finish_share():
             report.removed += sum(follow_move(editor, s) for s in editor.sources if s.path in given)
-            lacking = spaces.lacking(editor, MAIN)  # Changed during a move that was given up.
-            unread = spaces.fill(editor, MAIN, self._intake.coder, lacking)
+            unread = pending.encode(editor, self._intake.coder)
             report.skipped.update(item.name for item in unread)
             self._intake.may_refit = True
             self._intake.refit_if_due()
@@ -140,7 +139,7 @@ class Indexer:
         intake = self._intake
         return replace(
             report,
-            added=intake.added,
+            added=report.added + intake.added,
             updated=report.updated + intake.updated,
             removed=report.removed + intake.removed,
             failed=[path for path in report.failed if Path(path) in given],
@@ -162,11 +161,17 @@ class Indexer:
             with editor.store.turn():
                 editor.store.note(dict.fromkeys(plan.outdated_notes))
         editor.edit(
-            (item.id, partial(_relisted, Listing(source, entry))) for entry, item in plan.relisted
+            (item.id, partial(layers.listed, listing=Listing(source, row)))
+            for row, item in plan.relisted
         )
         report.removed += editor.retire(plan.deleted) + editor.unlist(plan.unlisted)
         report.postponed.update(plan.postponed)
         report.updated += sum(source in dict(item.listings) for _, item in plan.relisted)
+        report.added += sum(not item.listings for _, item in plan.relisted)
+        if plan.is_refused and str(source.path) not in report.stale:
+            report.stale.append(str(source.path))
+        if not plan.is_refused:
+            note_endings(editor, found)
         return _Work(found, plan)
 
     def _read(self, work: _Work, *kinds: Kind) -> None:
@@ -213,7 +218,3 @@ class Indexer:
     def _count(self, found: Inventory, *kinds: Kind) -> int:
         listed = all_of(has(of_source(found.source)), has(*map(of_kind, kinds)))
         return self._editor.store.count([listed])[0]
-
-
-def _relisted(listing: Listing, item: Item) -> Item:
-    return item.listed(listing._replace(entry=as_written(listing.entry, item)))

@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from hxman.collection import spaces
-from hxman.collection.catalogue import THUMBNAIL, Editor, as_written
+from hxman.collection import layers, spaces
+from hxman.collection.catalogue import THUMBNAIL, Editor
 from hxman.collection.plan import Task
 from hxman.collection.waiting import Pace
 from hxman.data.inventory import Inventory
@@ -48,10 +48,12 @@ class Intake:
                 with self._lock:
                     with self._editor.turn_if(any(task.entry.key for task, _ in batch)):
                         batch = self._still_wanted(batch)
-                        skips += self._skip(source, [one for one in batch if one[1].failure])
-                        self._commit(source, [one for one in batch if not one[1].failure])
+                        if kind != "text":  # A text that fails is saved as one that waits.
+                            skips += self._skip(source, [one for one in batch if one[1].failure])
+                            batch = [one for one in batch if not one[1].failure]
+                        self._commit(source, batch)
                     self.refit_if_due()
-                    pace.advance(len(batch))
+                    pace.advance(len(results))
         self._lent.clear()
         return skips
 
@@ -88,15 +90,15 @@ class Intake:
 
     def _still_wanted(self, batch: list[tuple[Task, Result]]) -> list[tuple[Task, Result]]:
         """Since the plan was made, an item may have been written or deleted by its key."""
-        ids = [task.id for task, _ in batch if task.id and task.entry.key]
-        stored, wanted = {item.id: item for item in self._editor.get(ids)}, []
-        new_keys = [task.entry.key for task, _ in batch if task.entry.key and not task.id]
-        namesakes = {item.key: item for item in self._editor.with_keys(new_keys)}
+        current = self._editor.by_key(task.entry.key for task, _ in batch if task.entry.key)
+        wanted = []
         for task, result in batch:
-            entry = as_written(task.entry, stored.get(task.id) or namesakes.get(task.entry.key))
-            is_same = (entry.path, entry.text) == (task.entry.path, task.entry.text)
-            if is_same and (task.id in stored or task.id not in ids):
-                wanted.append((task._replace(entry=entry), result))
+            item = current.get(task.entry.key)
+            if task.entry.key and task.id and not item:
+                continue
+            entry, _ = layers.with_row(item, task.row)
+            if (entry.path, entry.text) == (task.entry.path, task.entry.text):
+                wanted.append((task._replace(id=item.id) if item else task, result))
         return wanted
 
     def _skip(self, source: Source, failed: list[tuple[Task, Result]]) -> list[Skip]:
@@ -105,10 +107,11 @@ class Intake:
         A key keeps its item either way. None goes on waiting: it counts as skipped.
         """
         is_passing = {task.id: result.is_passing for task, result in failed if task.id}
-        items = list(self._editor.get(is_passing))
+        items = [item for item in self._editor.get(is_passing) if item.listings]
         # First, or after a crash the skip would hide the stale item.
-        if waiting := [item.id for item in items if item.is_waiting]:
-            self._editor.store.delete(waiting)
+        waiting = [item for item in items if item.is_waiting and item.kind != "text"]
+        self._editor.delete([item for item in waiting if not item.layers])
+        self._editor.retire([item for item in waiting if item.layers])
         ruined = [
             item for item in items if not (item.is_waiting or item.key or is_passing[item.id])
         ]
@@ -124,8 +127,8 @@ class Intake:
         for task, result in batch:
             kind, digest = task.entry.kind, result.digest or ""
             old, rows = saved.get(task.id) or (stored.get(task.id, Item(kind, "")), {})
-            new = replace(old, kind=kind, stamp=task.stamp, facts=result.facts)
-            new = new.listed(Listing(source, task.entry))
+            new = layers.listed(old, Listing(source, task.row))
+            new = replace(new, kind=kind, stamp=task.stamp, facts=result.facts)
             if old.digest != digest:
                 like, made = self._content(kind, result)
                 new, rows = new.holding(digest, like), {self._shelf(m): r for m, r in made.items()}
@@ -134,19 +137,22 @@ class Intake:
                     lenders.append(like.id)
                     self.returned.add(digest)
             saved[task.id or object()] = new, rows
-            self.added += old.is_waiting
-            self.updated += not old.is_waiting and _differs(old, new)
+            is_new = old.is_waiting or not old.listings
+            self.added += is_new
+            self.updated += not is_new and _differs(old, new)
         thumbnails = {f"{THUMBNAIL}{r.digest}": r.thumbnail for _, r in batch if r.thumbnail}
-        if thumbnails and self._thumbnails:
-            editor.store.put_pictures(thumbnails)
+        if self._thumbnails:
+            editor.put_pictures(thumbnails)
         self._keep_rows_of(replaced)
-        editor.erase(
-            others := editor.with_keys(t.entry.key for t, _ in batch if t.entry.key and not t.id)
+        # Two tables with one key would otherwise take it from each other in every run.
+        editor.hold_back_rows(
+            i for i in stored.values() if i.key and i.listings[0].source != source
         )
         editor.save(self._dated(list(saved.values()), stored))
-        editor.drop_pictures(item.digest for item in others)
-        if spent := [item.id for item in editor.get(set(lenders)) if not item.listings]:
-            editor.store.delete(spent)
+        spent = [
+            item for item in editor.get(set(lenders)) if not (item.listings or item.absent_key)
+        ]
+        editor.delete(spent)
 
     def _content(self, kind: Kind, result: Result) -> Content:
         if result.coded or (result.digest or "") not in self._lent:
@@ -163,7 +169,7 @@ class Intake:
             shelves = [self._shelf(modality) for modality in item.modalities]
             rows = {s: r for s in shelves for r in self._editor.store.rows(s, [item.id]).values()}
             if len(rows) == len(shelves) and not any(own.damage for own in rows.values()):
-                kept.append((replace(item.retired(), id=0, order=0), rows))
+                kept.append((Item(item.kind, "").holding(item.digest, item), rows))
         self._editor.save(kept)
 
     def _dated(

@@ -1,30 +1,35 @@
 """Writing by key. The slow part, encoding, comes first; then one short turn makes it count."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from hxman.arrays import batches
 from hxman.collection import spaces
-from hxman.collection.catalogue import KEPT, THUMBNAIL, Editor
+from hxman.collection.catalogue import KEPT, THUMBNAIL, Editor, pictures_of
 from hxman.collection.edits import Edit, as_dictionary
 from hxman.collection.extras import Extras
 from hxman.collection.reader import Reader
 from hxman.collection.runs import Run, tidy_up
 from hxman.collection.view import View
+from hxman.collection.waiting import WAITING_TEXTS
 from hxman.data.pairs import MAX_KEY_LENGTH, checked_key
 from hxman.errors import AbsentError, ChangedError, HxmanError, StoreError
 from hxman.items import Item
 from hxman.model.coding import Coders
 from hxman.progress import log
-from hxman.store.protocol import Rows, Shelf
+from hxman.store.protocol import Rows, Shelf, Space
 from hxman.text import digest
 
 Result = TypeVar("Result")
 
 _ITEMS_A_TURN, _PICTURES_A_TURN = 2000, 32
 _ATTEMPTS = 5
+_SECONDS_BETWEEN_TRIES = 60
+"""Of texts that wait for a download, which would otherwise hold up every write."""
 
 
 class Outcome(NamedTuple):
@@ -40,11 +45,23 @@ class Outcome(NamedTuple):
         return Outcome(None if key is None else str(key)[:MAX_KEY_LENGTH], "failed", reason)
 
 
+class _Prepared(NamedTuple):
+    """What a batch of writes needs, made before its turn."""
+
+    rows: dict[str, dict[Shelf, Rows]]
+    """By the digest of the picture or text."""
+    waiting: set[str]
+    """The digests of texts that cannot be encoded just now."""
+    pictures: dict[str, bytes]
+
+
 class Keys:
     """Safe to share between threads."""
 
     def __init__(self, reader: Reader) -> None:
         self._reader, self._store, self._coders = reader, reader.store, Coders()
+        self._has_left_work = False
+        self._next_try_at_waiting = 0.0
 
     def get(self, key: object) -> dict[str, Any] | None:
         wanted = checked_key(key)
@@ -67,8 +84,7 @@ class Keys:
 
         def erase(keys: Sequence[str]) -> list[str]:
             with self._store.turn() as writer:
-                (editor := Editor(writer)).erase(items := editor.with_keys(keys))
-                editor.drop_pictures(item.digest for item in items if item.kind != "text")
+                items = Editor(writer).erase(keys)
             return list(dict.fromkeys(item.key for item in items))
 
         wanted, gone = list(dict.fromkeys(map(checked_key, keys))), list[str]()
@@ -81,10 +97,17 @@ class Keys:
         """If writes have made that due. It may take as long as a pass over all items."""
 
         def is_due(view: View) -> bool:
+            if (
+                time.monotonic() >= self._next_try_at_waiting
+                and view.store.count([WAITING_TEXTS])[0]
+            ):
+                self._next_try_at_waiting = time.monotonic() + _SECONDS_BETWEEN_TRIES
+                return True
             return any(spaces.is_refit_due(view.store, m)[0] for m in view.models.values())
 
+        has_left_work, self._has_left_work = self._has_left_work, False
         try:
-            if self._reader.ask(is_due) or self._store.is_untidy():
+            if has_left_work or self._reader.ask(is_due) or self._store.is_untidy():
                 tidy_up(self._store)
         except (HxmanError, OSError) as error:  # The writes stand all the same.
             log.debug("Tidying up is left for later: %s", error)
@@ -97,46 +120,55 @@ class Keys:
         return _until_it_holds(partial(self._try, edits))
 
     def _try(self, edits: Sequence[Edit]) -> list[Outcome]:
-        rows, pictures = self._prepared(edits)
+        prepared = self._prepared(edits)
         with self._store.turn() as writer:
             editor = Editor(writer)
-            stored = editor.with_keys({edit.key for edit in edits})
+            keys = {edit.key for edit in edits}
+            stored = editor.with_keys(keys)
             before = {item.key: item for item in stored}
-            outcomes, after = _applied(edits, before)
+            returning = editor.by_key(keys - before.keys()) if keys - before.keys() else {}
+            outcomes, after = _applied(edits, before | returning)
             if after.keys() - before.keys():
                 _check_takes_new_items(editor)
-            shelves = {*writer.spaces.values()} if rows else set()
-            saved = []
+            saved: list[tuple[Item, dict[Shelf, Rows]]] = []
             for key, item in after.items():
-                is_renewed = (
-                    key not in before or item.digest != before[key].digest or not item.order
-                )
-                own = rows.get(item.digest, {}) if is_renewed else {}
-                if is_renewed and not (own and {space for space, _ in own} == shelves):
+                if key in before and item.digest == before[key].digest and item.order:
+                    saved.append((item, {}))
+                elif item.digest in prepared.rows or item.digest in prepared.waiting:
+                    saved.append(self._with_new_rows(item, prepared, {*writer.spaces.values()}))
+                elif key in returning:  # With a picture or a text that was written long ago.
+                    saved.append((item, {}))
+                    self._has_left_work = True
+                else:
                     raise ChangedError(self._store.location)
-                saved.append((item, own))
-            kept = {KEPT + item.digest for item in after.values() if item.is_kept}
-            shown = {THUMBNAIL + item.digest for item in after.values()}
-            if pictures := {name: own for name, own in pictures.items() if name in kept | shown}:
-                writer.put_pictures(pictures)
+            # Also for an item that is unchanged, whose copy may have been damaged.
+            editor.put_pictures(_missing_pictures(editor, prepared, (before | after).values()))
             editor.save(saved)
             if twice := [item.id for item in stored if item is not before[item.key]]:
                 writer.delete(twice)
             editor.drop_pictures(
-                old.digest
+                picture
                 for key, new in after.items()
-                if (old := before.get(key)) and old.kind != "text"
-                if (old.digest, old.is_kept) != (new.digest, new.is_kept)
+                if (old := before.get(key) or returning.get(key))
+                if (pictures_of(old), old.is_kept) != (pictures_of(new), new.is_kept)
+                for picture in pictures_of(old)
             )
         return outcomes
 
-    def _prepared(
-        self, edits: Sequence[Edit]
-    ) -> tuple[dict[str, dict[Shelf, Rows]], dict[str, bytes]]:
-        """The rows that they will need, by digest; and the pictures to keep."""
+    def _with_new_rows(
+        self, item: Item, prepared: _Prepared, current: set[Space]
+    ) -> tuple[Item, dict[Shelf, Rows]]:
+        if item.digest in prepared.waiting:
+            return replace(item.holding(""), order=0), {}
+        rows = prepared.rows[item.digest]
+        if {space for space, _ in rows} != current:
+            raise ChangedError(self._store.location)
+        return item, rows
+
+    def _prepared(self, edits: Sequence[Edit]) -> _Prepared:
         new = {edit.picture.file.digest: edit.picture for edit in edits if edit.picture}
         if not (new or any(edit.text for edit in edits)):
-            return {}, {}
+            return _Prepared({}, set(), {})
         with self._reader.view(every_space=True) as view:
             worded = [edit for edit in edits if edit.text and not edit.picture]
             files = {
@@ -149,7 +181,21 @@ class Keys:
             wants_thumbnails = bool(new) and "thumbnails" in Extras.of(view.store)
         pictures = {THUMBNAIL + own: one.thumbnail for own, one in new.items() if wants_thumbnails}
         given = (edit.picture for edit in edits if edit.picture and edit.picture.copy)
-        return rows, pictures | {KEPT + one.file.digest: one.copy for one in given}
+        pictures |= {KEPT + one.file.digest: one.copy for one in given}
+        return _Prepared(rows, texts.keys() - rows.keys(), pictures)
+
+
+def _missing_pictures(
+    editor: Editor, prepared: _Prepared, items: Iterable[Item]
+) -> dict[str, bytes]:
+    names = set()
+    for item in items:
+        names.add(THUMBNAIL + item.digest)
+        if item.is_kept:
+            names.add(KEPT + item.digest)
+    wanted = {name: own for name, own in prepared.pictures.items() if name in names}
+    held = editor.stored_pictures(list(wanted))
+    return {name: own for name, own in wanted.items() if held.get(name) != own}
 
 
 def _check_takes_new_items(editor: Editor) -> None:
@@ -193,7 +239,7 @@ def _applied(
         if old and new == old and repr(new.variants) == repr(old.variants):
             outcomes.append(Outcome(edit.key, "unchanged"))
         else:
-            outcomes.append(Outcome(edit.key, "updated" if old else "added"))
+            outcomes.append(Outcome(edit.key, "updated" if old and old.listings else "added"))
             after[edit.key] = new
     return outcomes, after
 

@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hxman.arrays import batches
-from hxman.collection.catalogue import Catalogue, as_written, origin_of
+from hxman.collection import layers
+from hxman.collection.catalogue import Catalogue, deletion_note
+from hxman.collection.cuts import why_incomplete
 from hxman.collection.losses import Losses, Stored, judged
 from hxman.data.arrivals import is_being_written
 from hxman.data.images import READER_VERSION
 from hxman.data.inventory import MISSING, Exclusion, Inventory, stamp_of
 from hxman.data.pairs import is_web_address
-from hxman.items import KINDS, Entry, Item, Kind, Listing, Skip, folder_of
+from hxman.items import KINDS, Entry, Item, Kind, Layers, Listing, Skip, folder_of
 from hxman.progress import log
 from hxman.terms.conditions import all_of, has
 from hxman.terms.describing import of_any_state, of_file, of_source
@@ -27,6 +29,9 @@ class Task(NamedTuple):
     """An entry whose content has to be read."""
 
     entry: Entry
+    """With what was written by key."""
+    row: Entry
+    """As its source gives it."""
     stamp: str
     id: int
     """Of the item that it is already, or 0."""
@@ -50,6 +55,19 @@ class Plan:
     """Folders whose items are kept on trust."""
     postponed: list[Path] = field(default_factory=list)
     outdated_notes: list[str] = field(default_factory=list)
+    is_refused: bool = False
+    """A table looks cut off or is still growing, so its items stay as they are."""
+
+
+class _Listed(NamedTuple):
+    """One of the source's entries, beside what the collection has of it."""
+
+    row: Entry
+    entry: Entry
+    """With what was written by key."""
+    layers: Layers | None
+    namesake: Item | None
+    """An item with its key that the source does not list yet."""
 
 
 class Planner:
@@ -73,18 +91,22 @@ class Planner:
 
     def plan(self, skips: list[Skip], *, prune: bool) -> Plan:
         stored, found = self._stored(), self._found
+        if cause := why_incomplete(self._catalogue, found, stored, prune=prune):
+            log.warning("%s", cause)
+            return Plan(skips=skips, unsettled={*found.survey}, is_refused=True)
         plan, unseen = Plan(), {one[1].entry.identity: one for one in stored}
         # A run that stalled may have added an item once more, after its successor did.
         twice = [one for one in stored if unseen[one[1].entry.identity] is not one]
         present = self._kinds_elsewhere(stored)
         failed, missing, gained = {skip.path: skip for skip in skips}, [], 0
         plan.skips = [skip for skip in skips if folder_of(skip.path) in found.unchanged]
-        for entry in self._entries(plan, unseen):
+        for listed in self._listed(plan, unseen):
+            entry = listed.entry
             if (stamp := self.stamp(entry)) != MISSING:
                 present.update([entry.kind, "text"] if entry.key else [entry.kind])
                 gained += (own := unseen.pop(entry.identity, None)) is None
                 if self._is_own(entry):
-                    self._note(plan, entry, stamp, own, failed.get(entry.path) if stamp else None)
+                    self._note(plan, listed, stamp, own, failed.get(entry.path) if stamp else None)
                 continue
             if entry.key and not prune:  # Its row is still there, with a slip in its path.
                 unseen.pop(entry.identity, None)
@@ -116,19 +138,27 @@ class Planner:
         own += f" {READER_VERSION}" + f" {entry.kind}" * (entry.kind != "image")
         return own + (f" {digest(repr(beside))[:12]}" if beside else "")
 
-    def _entries(self, plan: Plan, stored: Mapping[tuple[str, str, int], Stored]) -> list[Entry]:
+    def _listed(self, plan: Plan, stored: Mapping[tuple[str, str, int], Stored]) -> list[_Listed]:
         """As writing and deleting by key have left them."""
-        if not any(entry.key for entry in self._found.entries):
-            return self._found.entries
-        deleted, entries = self._catalogue.deleted_rows(self._source), []
-        for entry in self._found.entries:
-            is_deleted = bool(deleted and deleted.pop(origin_of(entry), ""))
-            if own := stored.get(entry.identity):
-                entries.append(as_written(entry, own[0]))
-            elif not is_deleted:
-                entries.append(entry)
-        plan.outdated_notes = list(deleted.values())
-        return entries
+        rows = self._found.entries
+        if not any(row.key for row in rows):
+            return [_Listed(row, row, None, None) for row in rows]
+        deleted = self._catalogue.deleted_rows(self._source)
+        namesakes = self._catalogue.by_key(
+            r.key for r in rows if r.key and r.identity not in stored
+        )
+        listed = []
+        for row in rows:
+            own = stored.get(row.identity)
+            if deleted and (note := deletion_note(self._source, row.key)) in deleted:
+                if not own and deleted[note] == layers.row_digest(row):
+                    continue
+                plan.outdated_notes.append(note)
+            namesake = namesakes.get(row.key)
+            listed.append(
+                _Listed(row, *layers.with_row(own[0] if own else namesake, row), namesake)
+            )
+        return listed
 
     def _own(self, stored: list[Stored]) -> list[Stored]:
         return [one for one in stored if self._is_own(one[1].entry)]
@@ -165,8 +195,11 @@ class Planner:
         return {kind for kind, count in zip(KINDS, counts, strict=True) if count > here[kind]}
 
     def _note(
-        self, plan: Plan, entry: Entry, stamp: str, own: Stored | None, skip: Skip | None
+        self, plan: Plan, listed: _Listed, stamp: str, own: Stored | None, skip: Skip | None
     ) -> None:
+        row, entry = listed.row, listed.entry
+        known = own[0] if own else listed.namesake
+        is_relisted = not own or (own[1].entry, own[0].layers) != (entry, listed.layers)
         is_changed = own is None or own[0].stamp != stamp or own[1].entry.path != entry.path
         if skip and skip.stamp == stamp:
             plan.skips.append(skip)
@@ -178,14 +211,17 @@ class Planner:
         ):
             plan.unsettled.add(entry.folder)
             plan.postponed.append(self._source.file(entry.path))
+        elif known and entry.kind == "image" and not entry.path:  # The collection keeps its copy.
+            if is_relisted:
+                plan.relisted.append((row, known))
         elif own is None:
-            plan.to_read.append(Task(entry, stamp, 0))
+            plan.to_read.append(Task(entry, row, stamp, known.id if known else 0))
         elif is_changed or own[1].entry.text != entry.text:  # Stored decomposed.
-            is_partial = entry.path in self._unreadable
-            entry = own[1].entry if is_partial else entry
-            plan.to_read.append(Task(entry, stamp, own[0].id, own[0].is_waiting))
-        elif own[1].entry != entry and entry.path not in self._unreadable:
-            plan.relisted.append((entry, own[0]))
+            if entry.path in self._unreadable:
+                row = entry = own[1].entry
+            plan.to_read.append(Task(entry, row, stamp, own[0].id, own[0].is_waiting))
+        elif is_relisted and entry.path not in self._unreadable:
+            plan.relisted.append((row, own[0]))
 
     def _join_other_sources(self, plan: Plan) -> None:
         """A new file may be an item already, through another source."""

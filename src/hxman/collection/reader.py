@@ -80,7 +80,8 @@ class Reader:
         return self.ask(lambda view: view.summary() | {"skipped_count": view.skipped_count()})
 
     def info(self) -> dict[str, Any]:
-        return {"collection": self.store.location} | self.ask(View.info)
+        facts = {"collection": self.store.location} | self.ask(View.info)
+        return facts | {"earlier_copies": self.store.earlier_copies()}
 
     def ask(self, question: Callable[[View], Result]) -> Result:
         """If a writer replaces a space meanwhile, the new one is asked."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hxman.arrays import Floats
-from hxman.collection import spaces
+from hxman.collection import pending, spaces, unpacked
 from hxman.collection.catalogue import Editor
 from hxman.collection.examining import switch
 from hxman.collection.extras import Extras, Switches
@@ -87,7 +87,9 @@ class Run:
                 editor.store, share, [f.source for f in found if f.focus is None], is_done=True
             )
             report = indexer.finish(self.given)
-            return replace(report, removed=report.removed + gone, stale=lister.stale)
+            if any(map(unpacked.may_have_changed, found)):
+                unpacked.hold(editor, store.location)
+            return replace(report, removed=report.removed + gone, stale=report.stale + lister.stale)
 
 
 @contextmanager
@@ -99,5 +101,6 @@ def editing(store: Store, share: Share | None = None) -> Iterator[Editor]:
 def tidy_up(store: Store) -> None:
     """Do what writes by key have made due. A run that is at work will do it anyway."""
     with suppress(BusyError), store.write(wait=False) as writer:
+        pending.encode_in_every_space(Editor(writer))
         for role in {MAIN, BACKBONE} & writer.spaces.keys():
             spaces.refitted_if_due(writer, spaces.model_in(writer, role), role)

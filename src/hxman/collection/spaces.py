@@ -38,6 +38,9 @@ from hxman.terms.describing import of_rows
 
 UNTRAINED = "untrained"
 """Given in place of a model file, it returns a collection to untrained codes."""
+TEXTS_MUST_WAIT = (
+    "The model for Chinese cannot be downloaded; run hxman index again when the network allows."
+)
 _ENCODED = has(*of_rows("image"), *of_rows("text"))
 
 
@@ -184,7 +187,10 @@ def in_every_space(
     coders: Coders,
     inputs: Mapping[str, ImageFile] | Mapping[str, str],
 ) -> dict[str, dict[Shelf, Rows]]:
-    """The rows of pictures or of texts, by their digests. What is known is not encoded again."""
+    """The rows of pictures or of texts, by their digests. What is known is not encoded again.
+
+    A text that must wait for its model is left out.
+    """
     made: dict[str, dict[Shelf, Rows]] = {own: {} for own in inputs}
     modality: Modality = "text" if any(isinstance(one, str) for one in inputs.values()) else "image"
     spaces = catalogue.store.spaces
@@ -195,24 +201,27 @@ def in_every_space(
             for own in inputs
             if (found := catalogue.with_content(modality, own, shelf))
         }
-        new = [own for own in inputs if own not in rows]
+        new = [own for own in made if own not in rows]
         if new and role == BACKBONE:
             of_main = [made[own][spaces[MAIN], modality] for own in new]
             rows |= zip(new, derived(models[role], models[MAIN], modality, of_main), strict=True)
         elif new:
-            rows |= zip(new, _encoded(coder(), [inputs[own] for own in new]), strict=True)
-        for own, one in rows.items():
-            made[own][shelf] = one
+            rows |= _encoded(coder(), {own: inputs[own] for own in new})
+        made = {own: made[own] | {shelf: rows[own]} for own in made if own in rows}
     return made
 
 
-def _encoded(coder: BulkCoder, inputs: Sequence[ImageFile | str]) -> Iterator[Rows]:
-    texts = coder.texts([one for one in inputs if isinstance(one, str)])
-    images = coder.images([one for one in inputs if isinstance(one, ImageFile)])
-    for one, result in zip(inputs, chain.from_iterable(chain(texts, images)), strict=True):
-        if not result.coded:
-            raise HxmanError(f"Cannot encode {getattr(one, 'path', one)} ({result.failure}).")
-        yield Rows.of(result.coded)
+def _encoded(coder: BulkCoder, inputs: Mapping[str, ImageFile | str]) -> dict[str, Rows]:
+    texts = coder.texts([one for one in inputs.values() if isinstance(one, str)])
+    images = coder.images([one for one in inputs.values() if isinstance(one, ImageFile)])
+    results = chain.from_iterable(chain(texts, images))
+    rows = {}
+    for (content_digest, one), result in zip(inputs.items(), results, strict=True):
+        if result.coded:
+            rows[content_digest] = Rows.of(result.coded)
+        elif isinstance(one, ImageFile):
+            raise HxmanError(f"Cannot encode {one.path} ({result.failure}).")
+    return rows
 
 
 def with_rows(
@@ -232,6 +241,8 @@ def _read_again(editor: Editor, coder: BulkCoder, items: Sequence[Item]) -> None
         duration(coder.seconds_for(images, len(items) - images)),
     )
     for item in fill(editor, NEXT, coder, items):
+        if item.kind == "text":
+            raise HxmanError(f"The collection keeps its old model for now. {TEXTS_MUST_WAIT}")
         source = item.listings[0].source
         cure = (
             f"delete the key {item.key!r}" if source is WRITTEN else f"hxman remove {source.path}"
@@ -283,7 +294,9 @@ def _coded_parts(coder: BulkCoder, item: Item, modality: Modality) -> Coded:
     parts = item.parts_in(modality)
     if modality == "image":
         return coder.frames(item.file or Path(), [part.start or 0 for part in parts])
-    results = chain.from_iterable(coder.texts([part.text for part in parts]))
+    results = list(chain.from_iterable(coder.texts([part.text for part in parts])))
+    if any(result.failure for result in results):
+        raise HxmanError(TEXTS_MUST_WAIT)
     return Coded.joined([result.coded for result in results if result.coded])
 
 

@@ -22,6 +22,7 @@ from hxman.terms.conditions import all_of, has
 from hxman.terms.describing import of_source, of_waiting
 
 WAITING = has(*map(of_waiting, MEDIA))
+WAITING_TEXTS = has(of_waiting("text"))
 FEW_TO_WAIT_FOR = 100
 """No more photos than these are encoded straight away."""
 
@@ -81,7 +82,7 @@ class Pace:
 
 def progress(catalogue: Catalogue) -> dict[str, int | None]:
     """The seconds are known only while a run is at work."""
-    [waiting], seconds = catalogue.store.count([WAITING]), None
+    waiting, seconds = sum(catalogue.store.count([WAITING, WAITING_TEXTS])), None
     for note in catalogue.store.notes(_PACE).values() if waiting else ():
         rate, noted = unsealed(note)
         seconds = round(waiting / rate) if time.time() - noted < _SECONDS_UNTIL_STALE else None
@@ -89,8 +90,8 @@ def progress(catalogue: Catalogue) -> dict[str, int | None]:
 
 
 def warn_of_waiting(catalogue: Catalogue) -> None:
-    if waiting := catalogue.store.count([WAITING])[0]:
-        log.warning("%s images are still waiting to be indexed, and are left out.", f"{waiting:,}")
+    if waiting := sum(catalogue.store.count([WAITING, WAITING_TEXTS])):
+        log.warning("%s items are still waiting to be indexed, and are left out.", f"{waiting:,}")
 
 
 def _facts(kind: Kind, file: Path, sidecars: Sequence[Path]) -> Facts:

@@ -16,6 +16,7 @@ from hxman.terms.conditions import Condition, Covers, has
 from hxman.terms.describing import (
     HAS_WRITING,
     INCIDENTAL,
+    KEYED_TEXT,
     PROPER,
     Text,
     of_kind,
@@ -27,11 +28,25 @@ from hxman.terms.describing import (
     pairs_said,
 )
 from hxman.terms.numbers import misreadings, numbers_asked, numbers_written
-from hxman.terms.words import has_digit, is_code, spaced, spellings, words_in
+from hxman.terms.words import (
+    codes_as_typed,
+    folded,
+    has_digit,
+    is_code,
+    spaced,
+    spellings,
+    words_in,
+)
 from hxman.text import STOP_WORDS
 
 _NAME, _OCCURS, _RARE_WORD, _WHOLE, _EXACT = 0.125, 0.25, 0.4, 0.8, 1.0
 """What each kind of match gives."""
+_SPELLED_OTHERWISE = 0.4
+"""What is left of a match with AB-001, where AB001 was typed and some item has just that."""
+_A_GOOD_PART = 0.4
+"""The share of the query's weight from which on an item is proposed for its words."""
+MOST_OUTSIDE_TIERS = 0.032
+"""What a smaller share gives at most."""
 _PARTIAL_FROM, _PARTIAL_SLOPE = 0.15, 0.11
 _NAMES_COUNT_FROM, _NAMES_COUNT_FULLY, _ALL = 0.3, 0.5, 0.999
 """Shares of the query's weight."""
@@ -52,6 +67,14 @@ class Match(NamedTuple):
     """When they are said, if that is what matches."""
 
 
+class Tier(NamedTuple):
+    """A kind of match. The nearest items that have it are worth a look."""
+
+    condition: Condition
+    most: float
+    """The strength that its items reach, unless they are in a higher tier too."""
+
+
 class Wording:
     def __init__(
         self, query: str, kind: Kind, count: Callable[[Sequence[Condition]], list[int]]
@@ -65,6 +88,7 @@ class Wording:
         words = list({word for ways in asked + required for way in ways for word in way})
         kinds = ("text",) if kind == "text" else MEDIA
         states = [*map(of_kind, kinds), *map(of_waiting, kinds)]
+        states += [] if kind == "text" else [KEYED_TEXT]
         terms = HAS_WRITING, *states, *(of_word(kind, word) for word in words)
         any_writing, *counts = count([*map(has, terms)])
         self._total = sum(counts[: len(states)])
@@ -78,6 +102,18 @@ class Wording:
         self._weights = {word: own / total for word, own in weights.items() if self._counts[word]}
         self._rare = {word for word in self._weights if self._counts[word] <= _RARE}
         self._is_short = len(weights) <= _FEW_WORDS
+        self._codes = {w: typed for w, typed in codes_as_typed(query).items() if w in self._weights}
+        self._literal_codes: set[str] = set()
+
+    def with_its_codes(self) -> Condition | None:
+        """The items that have one of the query's codes, in whatever spelling."""
+        return has(*(of_word(self._kind, word) for word in self._codes)) if self._codes else None
+
+    def look_for_literal_codes(self, texts: Iterable[Text]) -> None:
+        """In the texts of such items. A code that is there as typed leads its other spellings."""
+        for text in texts:
+            own = folded(text.text)
+            self._literal_codes.update(word for word, typed in self._codes.items() if typed in own)
 
     def required(self) -> list[Condition]:
         """What a store can tell of the phrases in quotes."""
@@ -90,20 +126,27 @@ class Wording:
         own.append(spaced(" ".join(text.text for text in texts if text.start is not None)))
         return all(any(phrase in text for text in own) for phrase in self._phrases)
 
-    def tiers(self) -> list[Condition]:
-        """Kinds of match. The nearest items of each are worth a look."""
+    def tiers(self) -> list[Tier]:
+        numbers = [Tier(condition, _WHOLE) for condition in self._numbers.tiers]
         if not (weights := self._weights):
-            return self._numbers.tiers
-        kind, most = self._kind, sum(weights.values())
-        steps = {max(step, _ALL * min(weights.values())) for step in (0.4, _ALL) if step <= most}
+            return numbers
+        kind, known = self._kind, sum(weights.values())
         covered = tuple((of_word(kind, word), own) for word, own in weights.items())
+        least_part = max(_A_GOOD_PART, _ALL * min(weights.values()))
+        tiers = []
+        if least_part <= known and least_part < _ALL:
+            tiers.append(Tier(Covers(covered, least_part), _OCCURS))
         few = [of_word(kind, word) for word in self._rare if self._is_short or is_code(word)]
-        few += [of_whole_text(kind, self._whole)] * (most >= _ALL)
+        if known >= _ALL:
+            tiers.append(Tier(Covers(covered, _ALL), _EXACT if self._codes else _WHOLE))
+            few.append(of_whole_text(kind, self._whole))
+        if few:
+            tiers.append(Tier(has(*few), _EXACT))
         proper = [of_proper_word(kind, word) for word in weights]
-        named: list[Condition] = [has(*own) for own in (few, proper) if own]
-        in_order = tuple((pair, 1 / len(self._pairs)) for pair in self._pairs)
-        named += [Covers(in_order, step) for step in (0.49, _ALL) if in_order]
-        return [*(Covers(covered, step) for step in steps), *named, *self._numbers.tiers]
+        tiers.append(Tier(has(*proper), 2 * _NAME + _PARTIAL_SLOPE))
+        if in_order := tuple((pair, 1 / len(self._pairs)) for pair in self._pairs):
+            tiers += [Tier(Covers(in_order, step), _WHOLE) for step in (0.49, _ALL)]
+        return [*tiers, *numbers]
 
     def match(self, texts: Sequence[Text]) -> Match:
         each = ((t, words_in(t.text) & self._weights.keys()) for t in texts if self._weights)
@@ -114,6 +157,8 @@ class Wording:
         strength = self._strength(described)
         if written or said:
             strength = max(strength, self._strength_with(described, written | said))
+        if self._has_only_other_spellings(found):
+            strength *= _SPELLED_OTHERWISE
         is_said = said and not {*chain(*said.values())} <= {
             *chain(*described.values()),
             *STOP_WORDS,
@@ -122,6 +167,13 @@ class Wording:
         start = next(iter(said)).start if is_said and strength else None
         of_numbers, lines = self._numbers.match([t for t in texts if t.origin == "writing"])
         return Match(max(strength, of_numbers), described | written | said | lines, start)
+
+    def _has_only_other_spellings(self, found: dict[Text, set[str]]) -> bool:
+        for word in self._literal_codes:
+            texts = [folded(text.text) for text, words in found.items() if word in words]
+            if texts and not any(self._codes[word] in text for text in texts):
+                return True
+        return False
 
     def _strength_with(
         self, described: dict[Text, set[str]], others: dict[Text, set[str]]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hxman.data import containers, file_kinds, subtitles, tables
 from hxman.data.inventory import Inventory, Scan, Scope, Seen, entries_of, scan
-from hxman.data.pairs import Pair, Pairs
+from hxman.data.pairs import Ending, Pair, Pairs
 from hxman.errors import HxmanError
 from hxman.items import Source
 from hxman.progress import log
@@ -27,16 +27,21 @@ class _Table:
     file: Path
     inside: str
     columns: dict[str, str]
+    endings: dict[str, Ending]
+    """It adds its own, once it has been read."""
 
     @cached_property
     def rows(self) -> dict[str, list[Pair]] | None:
         try:
-            listed = Pairs.read(self.file, self.columns).rows
+            pairs = Pairs.read(self.file, self.columns)
         except (HxmanError, OSError) as error:
             log.warning("Skipped a table: %s", error)
             return None
+        last = pairs.ending.last
+        last = last and replace(last, image=self.inside + last.image)
+        self.endings[self.inside + self.file.name] = replace(pairs.ending, last=last)
         found, lost = dict[str, list[Pair]](), []
-        for row in listed:
+        for row in pairs.rows:
             found.setdefault(path := self.inside + row.image, []).append(replace(row, image=path))
             if row.image.startswith(("/", "../")) or not os.path.isfile(
                 self.file.parent / row.image
@@ -84,7 +89,8 @@ class Walk:
             return []
         if own:
             salt = f"{salt}{own}{seen.stamps}"
-            above = [*above, *(_Table(file, inside, self.source.rules.columns) for file in own)]
+            columns = self.source.rules.columns
+            above = [*above, *(_Table(file, inside, columns, found.endings) for file in own)]
         below = [n for n in seen.folders if n[0] != "." and not self.is_excluded(f"{inside}{n}/")]
         kept = [name for name in below if not file_kinds.is_system_folder(folder.name, name)]
         others = {_THUMBNAILS: len(below) - len(kept), "links to folders": len(seen.links)}

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hxman.data.file_kinds import kind_of
-from hxman.data.pairs import Pair
+from hxman.data.pairs import Ending, Pair
 from hxman.errors import HxmanError
 from hxman.items import Entry, Fields, Kind, Source
 from hxman.text import digest, normal
@@ -43,6 +43,8 @@ class Inventory:
     """Path prefixes under which something could not be read. What is stored of them stays."""
     focus: Collection[str] | None = None
     """If given, only these files were looked at, and nothing is known of others."""
+    endings: dict[str, Ending] = field(default_factory=dict)
+    """Of the tables and lists that were read, by their paths within the source."""
 
     @property
     def passed_over(self) -> Counter[str]:
@@ -174,9 +176,28 @@ def _entry(rows: list[Pair], timed: Collection[Kind]) -> Entry:
             "choose a column that differs for each, and keep this one as a field."
         )
     own = Entry("text", labels=labels, rows=_distinct(rows), key=rows[0].key)
+    if len(own.rows) > 1:
+        own = _with_words_by_row(own, rows)
     if not paths:
         return replace(own, text=captions[0])
     return replace(own, kind=kind_of(paths[0], timed), path=paths[0], captions=captions)
+
+
+def _with_words_by_row(entry: Entry, rows: list[Pair]) -> Entry:
+    captions: dict[str, dict[str, None]] = {repr(fields): {} for fields in entry.rows}
+    labels: dict[str, set[str]] = {repr(fields): set() for fields in entry.rows}
+    for row in (row for row in rows if row.fields):
+        labels[repr(row.fields)].update(row.labels)
+        if row.text:
+            captions[repr(row.fields)][row.text] = None
+    row_captions = tuple(tuple(own) for own in captions.values())
+    row_labels = tuple(tuple(sorted(own)) for own in labels.values())
+    # What all rows have in common is the item's, and needs no second mention.
+    return replace(
+        entry,
+        row_captions=row_captions if len(set(row_captions)) > 1 else (),
+        row_labels=row_labels if len(set(row_labels)) > 1 else (),
+    )
 
 
 def _distinct(rows: list[Pair]) -> tuple[Fields, ...]:

@@ -7,7 +7,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from hxman.progress import log
 from hxman.text import normal
 
 MAX_TEXT_LENGTH = 100_000
+MAX_FIELD_BYTES = 100_000
 MAX_PAIRS_IN_ROW = 10_000
 MAX_KEY_LENGTH = 512
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
@@ -49,9 +50,40 @@ class Pair:
 
 
 @dataclass(frozen=True)
+class Ending:
+    """How a file of rows ends, which may show that it is not whole."""
+
+    size: int
+    changed_at: float
+    """Both from just before it was read."""
+    has_line_end: bool = True
+    last: Pair | None = None
+    lacks_cells: bool = False
+    """Of the last row."""
+    full_rows: int = 0
+    """How many rows came before it, if none of them lacks a cell."""
+
+    @staticmethod
+    def before_reading(path: Path) -> "Ending":
+        try:
+            status = path.stat()
+        except OSError:  # Reading it will say what is wrong.
+            return Ending(0, 0)
+        return Ending(status.st_size, status.st_mtime)
+
+    def of_text(self, text: str, last: Pair | None) -> "Ending":
+        return replace(self, has_line_end=text.rstrip(" ")[-1:] in "\r\n", last=last)
+
+    def is_still_that_of(self, path: Path) -> bool:
+        now = Ending.before_reading(path)
+        return (now.size, now.changed_at) == (self.size, self.changed_at)
+
+
+@dataclass(frozen=True)
 class Pairs:
     path: Path
     rows: list[Pair]
+    ending: Ending = Ending(0, 0)
 
     @property
     def root(self) -> Path:
@@ -71,19 +103,28 @@ class Pairs:
 
     @staticmethod
     def read(path: str | os.PathLike[str], columns: Mapping[str, str] | None = None) -> "Pairs":
-        if (path := located(path)).suffix.lower() in parquet.SUFFIXES:
-            return Pairs._of_records(path, parquet.records(path, Columns(columns or {})))
-        return Pairs.parse(path, tables.read_text(path), Columns(columns or {}))
+        path = located(path)
+        ending = Ending.before_reading(path)
+        if path.suffix.lower() in parquet.SUFFIXES:
+            return Pairs._of_records(path, parquet.records(path, Columns(columns or {})), ending)
+        return Pairs.parse(path, tables.read_text(path), Columns(columns or {}), ending)
 
     @staticmethod
-    def parse(path: Path, text: str, columns: Columns) -> "Pairs":
-        return Pairs._of_records(path, tables.records(path, text, columns))
+    def parse(path: Path, text: str, columns: Columns, ending: Ending) -> "Pairs":
+        pairs = Pairs._of_records(path, tables.records(path, text, columns), ending)
+        if path.suffix.lower() in tables.JSON_SUFFIXES:  # A line of it that is cut is no JSON.
+            return pairs
+        return replace(
+            pairs, ending=pairs.ending.of_text(text, pairs.rows[-1] if pairs.rows else None)
+        )
 
     @staticmethod
-    def _of_records(path: Path, records: Iterable[tables.Record]) -> "Pairs":
+    def _of_records(path: Path, records: Iterable[tables.Record], ending: Ending) -> "Pairs":
         """A row that lists several images or texts gives a pair for each combination."""
         on_disk, rows, has_texts, bare = spelling_on_disk(path.parent), [], False, []
+        lack_cells = []
         for record in records:
+            lack_cells.append(record.lacks_cells)
             rows += (own := _pairs(path, record, on_disk))
             bare += [record.line] * (not (own[0].image or own[0].text))
             has_texts |= "text" in record.roles
@@ -92,7 +133,10 @@ class Pairs:
             log.warning(message, path, len(bare), bare[0])
         if rows and not has_texts:
             log.info("%s has no text column; --column text=NAME would name one.", path)
-        return Pairs(path, rows)
+        if lack_cells[-1:] == [True]:
+            full_rows = 0 if any(lack_cells[:-1]) else len(lack_cells) - 1
+            ending = replace(ending, lacks_cells=True, full_rows=full_rows)
+        return Pairs(path, rows, ending)
 
     def image_paths(self) -> dict[str, Path]:
         """Where each image that the rows name lies, in order of first appearance."""
@@ -179,6 +223,11 @@ def _pairs(path: Path, record: tables.Record, on_disk: Callable[[str], str]) -> 
     distinct = tuple(sorted({normal(label.casefold()) for label in labels} - {""}))
     used = {name for role, name in record.roles.items() if role != "key"}
     fields = {name: cell for name, cell in record.cells.items() if name not in used}
+    if sum(len(name) + len(str(cell)) for name, cell in fields.items()) > MAX_FIELD_BYTES:
+        raise HxmanError(
+            f"The fields on line {record.line} of {path} are over {MAX_FIELD_BYTES // 1000} kB; "
+            f"shorten {max(fields, key=lambda name: len(str(fields[name])))!r} or leave it out."
+        )
     key = ""
     if "key" in record.roles and (images or texts):
         key = checked_key(record.cells[record.roles["key"]], f" on line {record.line} of {path}")

@@ -14,7 +14,7 @@ from hxman import environment
 from hxman.data import tables
 from hxman.data.columns import Columns
 from hxman.errors import HxmanError, require_extra
-from hxman.files import replace_file
+from hxman.files import make_private, replace_file
 from hxman.progress import log
 from hxman.text import digest
 
@@ -40,8 +40,18 @@ def records(path: Path, columns: Columns) -> Iterator[tables.Record]:
         ) from None
 
 
+def unpacked_folder() -> Path:
+    return environment.cache_folder().absolute() / UNPACKED
+
+
+def unpacked_file(content_digest: str) -> Path:
+    return unpacked_folder() / content_digest[:2] / content_digest
+
+
 def _records(path: Path, file: Any, columns: Columns) -> Iterator[tables.Record]:
     schema = file.schema_arrow
+    if unpacked_folder().exists():
+        make_private(unpacked_folder())  # An earlier release may have filled it.
     names, roles = tables.named(path, schema.names, columns)
     columns.check(path, columns.missing(names))
     wanted = {
@@ -83,8 +93,9 @@ def _image(cell: Any) -> Any:
         return _image(cell.get("bytes") or cell.get("path"))
     if not isinstance(cell, bytes):
         return cell
-    name = digest(cell)
-    if not (file := environment.cache_folder().absolute() / UNPACKED / name[:2] / name).exists():
+    file = unpacked_file(digest(cell))
+    if not file.exists():
+        environment.private_cache(UNPACKED)
         replace_file(file, cell)
     return file.as_posix()
 

@@ -15,7 +15,7 @@ from hxman.data.folders import Walk
 from hxman.data.images import READER_VERSION
 from hxman.data.inventory import Exclusion, Inventory, Scope, entries_of, scan, stamp_of
 from hxman.data.layouts import holds_pairs, read_pairs
-from hxman.data.pairs import MAX_TEXT_LENGTH, Pairs
+from hxman.data.pairs import MAX_TEXT_LENGTH, Ending, Pair, Pairs
 from hxman.data.subtitles import with_subtitles
 from hxman.errors import HxmanError
 from hxman.files import nearest_existing
@@ -24,6 +24,8 @@ from hxman.progress import log
 
 _PAIRS_SUFFIXES = (".csv", ".tsv", *tables.JSON_SUFFIXES)
 _TEXT_SUFFIXES = (".txt", "")
+_LISTING_VERSION = 2
+"""Raise it when the same files come to give other entries, so that they are listed again."""
 
 
 def check_exists(path: Path) -> None:
@@ -56,7 +58,7 @@ def _by_its_streams(source: Source, entry: Entry) -> Entry:
 
 def _inventory(source: Source, scope: Scope, is_excluded: Exclusion) -> Inventory:
     path, rules, in_full = source.path, source.rules, replace(scope, known={})
-    salt = repr((rules, READER_VERSION, scope.timed))
+    salt = repr((rules, READER_VERSION, _LISTING_VERSION, scope.timed))
     if holds_pairs(path):
         pairs = read_pairs(path)
         log.info("Reading %s as a data set of %d pairs.", path, len(pairs.rows))
@@ -77,7 +79,10 @@ def _inventory(source: Source, scope: Scope, is_excluded: Exclusion) -> Inventor
     elif path.is_file() and path.stat().st_size <= tables.MAX_FILE_BYTES:
         with path.open("rb") as file:
             salt += hashlib.file_digest(file, "sha256").hexdigest()
-    return _of_list(source, _entries(path, rules, scope.timed), is_excluded, scope, salt)
+    endings: dict[str, Ending] = {}
+    found = _of_list(source, _entries(path, rules, scope.timed, endings), is_excluded, scope, salt)
+    found.endings = endings
+    return found
 
 
 def _of_list(
@@ -119,16 +124,28 @@ def _state(folder: Path) -> str:
         return ""
 
 
-def _entries(path: Path, rules: Rules, timed: Collection[Kind]) -> Iterator[Entry]:
-    if path.suffix.lower() in parquet.SUFFIXES:
-        yield from entries_of(Pairs.read(path, rules.columns).rows, timed)
-        return
-    text, columns = tables.read_text(path), Columns(rules.columns)
-    # Spreadsheets also save tables as .txt. Only the first line can make it one.
-    is_table = path.suffix.lower() in _PAIRS_SUFFIXES
-    if is_table or tables.has_header(next(tables.lines(text), ""), columns):
-        yield from entries_of(Pairs.parse(path, text, columns).rows, timed)
-        return
+def _entries(
+    path: Path, rules: Rules, timed: Collection[Kind], endings: dict[str, Ending]
+) -> Iterator[Entry]:
+    """The file is read, and its end put in `endings`, only once an entry is asked for."""
+    if path.suffix.lower() in (*parquet.SUFFIXES, *_PAIRS_SUFFIXES):
+        pairs = Pairs.read(path, rules.columns)
+    else:
+        ending, columns = Ending.before_reading(path), Columns(rules.columns)
+        text = tables.read_text(path)
+        # Spreadsheets also save tables as .txt. Only the first line can make it one.
+        if not tables.has_header(next(tables.lines(text), ""), columns):
+            entries = list(_lines(path, text))
+            last = Pair("", entries[-1].text, (), {}) if entries else None
+            endings[path.name] = ending.of_text(text, last)
+            yield from entries
+            return
+        pairs = Pairs.parse(path, text, columns, ending)
+    endings[path.name] = pairs.ending
+    yield from entries_of(pairs.rows, timed)
+
+
+def _lines(path: Path, text: str) -> Iterator[Entry]:
     repeats: Counter[str] = Counter()
     for number, line in enumerate(map(str.strip, tables.lines(text)), 1):
         if len(line) > MAX_TEXT_LENGTH:

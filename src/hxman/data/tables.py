@@ -16,13 +16,14 @@ from hxman.progress import log
 from hxman.text import decoded, normal
 
 MAX_FILE_BYTES = 1_000_000_000
+MAX_LINE_BYTES = 5_000_000
 MAX_DEPTH = 20
 METADATA_FILES = ("metadata.jsonl", "metadata.csv")
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _SEPARATORS = ",\t;|"
 _HEADER_WITHIN = 20
 
-csv.field_size_limit(max(csv.field_size_limit(), MAX_FILE_BYTES))
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
 
 
 class Record(NamedTuple):
@@ -31,6 +32,8 @@ class Record(NamedTuple):
     """In normal spelling; but the image's is as typed, like its file's name."""
     roles: dict[str, str]
     """Which cells hold the image, the text and any labels."""
+    lacks_cells: bool = False
+    """Its line ends before the header's last column."""
 
 
 def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES, *, quiet: bool = False) -> str:
@@ -39,13 +42,28 @@ def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES, *, quiet: bool = Fal
         raise HxmanError(f"There is no file {path}; check the path.")
     if path.stat().st_size > most_bytes:
         raise HxmanError(f"{path} is larger than {most_bytes / 10**6:,g} MB; split it.")
+    content = path.read_bytes()
+    _check_lines(path, content)
     try:
-        text, encoding = decoded(path.read_bytes())
+        text, encoding = decoded(content)
     except UnicodeError:
         raise HxmanError(f"{path} is not readable text; save it as UTF-8 or CSV UTF-8.") from None
     if not (quiet or text.isascii() or encoding.lower().startswith("utf")):
         log.warning("Reading %s as %s; if that is wrong, save it as UTF-8.", path, encoding)
     return text
+
+
+def _check_lines(path: Path, content: bytes) -> None:
+    """Before decoding, which takes many times the memory of the bytes."""
+    start = 0
+    while (end := start + MAX_LINE_BYTES) < len(content):
+        line_end = max(content.rfind(b"\n", start, end), content.rfind(b"\r", start, end))
+        if line_end < 0:
+            number = 1 + content.count(b"\n", 0, start)
+            raise HxmanError(
+                f"Line {number} of {path} is over {MAX_LINE_BYTES // 10**6} MB; shorten it."
+            )
+        start = line_end + 1
 
 
 def lines(text: str) -> Iterator[str]:
@@ -114,11 +132,17 @@ def _csv_records(path: Path, text: str, columns: Columns, header: _Header) -> It
                     f"put double quotes around a text that contains {header.separator!r}."
                 )
             if any(cells):
+                lacks_cells = len(cells) < len(names)
                 cells = cells[: len(names)] + [""] * (len(names) - len(cells))
                 if cells != typed:  # Joined exports repeat the header.
-                    yield record(line, names, cells, roles)
+                    yield record(line, names, cells, roles)._replace(lacks_cells=lacks_cells)
             line = header.lines_above + reader.line_num + 1
     except csv.Error as error:
+        if "field limit" in str(error):
+            raise HxmanError(
+                f"A cell on line {line} of {path} is over {MAX_LINE_BYTES // 10**6} MB; "
+                "shorten it, or check its double quotes."
+            ) from error
         raise HxmanError(
             f"Line {line} of {path} is not valid CSV ({error}); check its double quotes."
         ) from error

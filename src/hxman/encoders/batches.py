@@ -19,10 +19,11 @@ from hxman.data import copies
 from hxman.data.images import ImageFile, UnreadableImageError
 from hxman.data.metadata import read_facts
 from hxman.encoders.backbone import Backbone
-from hxman.encoders.bridge import bridged
+from hxman.encoders.bridge import BridgeError, bridged, is_chinese
 from hxman.encoders.cache import FeatureCache
 from hxman.encoders.encoder import Encoder
 from hxman.encoders.words import Vocabulary
+from hxman.errors import HxmanError
 from hxman.facts import Facts
 from hxman.features import Encoded, Features, Modality
 from hxman.files import real_place
@@ -47,7 +48,7 @@ class Outcome:
     digest: str | None = None
     """None if the file could not even be read."""
     failure: str = ""
-    """Why it is no usable image."""
+    """Why it cannot be encoded."""
     is_passing: bool = False
     """The failure may pass by itself."""
     facts: Facts = field(default_factory=Facts)
@@ -154,7 +155,7 @@ class BatchEncoder:
         if self._vocabulary:
             self._vocabulary.warn_if_foreign(texts)
             return self._vocabulary.features(texts)
-        return self._kept(self.texts(texts))[0]
+        return self._kept(map(_all_encoded, self.texts(texts)))[0]
 
     def _look_at(
         self, file: ImageFile, outcome: Outcome, *, is_known: bool, thumbnail: bool
@@ -199,16 +200,32 @@ class BatchEncoder:
         for_texts = 0 if self._vocabulary else estimate(self._encoder.encode_texts, "a", texts)
         return for_images + for_texts
 
+    def _bridge(self, own: list[tuple[Outcome, str, Encoded]]) -> str:
+        """Returns why it could not be done, if so."""
+        try:
+            better = bridged(self._encoder.backbone, [t for _, t, _ in own], [e for *_, e in own])
+        except BridgeError as error:
+            return str(error)
+        for (outcome, _, _), encoded in zip(own, better, strict=True):
+            outcome.encoded = encoded
+        return ""
+
     def _bridged(
         self, texts: Iterable[str], batches: Iterable[list[Outcome]]
     ) -> Iterator[list[Outcome]]:
         """After the cache, which holds the backbone's own features."""
-        texts = iter(texts)
+        texts, failure = iter(texts), ""
         for batch in batches:
-            own = [(o, text, o.encoded) for o, text in zip(batch, texts, strict=False) if o.encoded]
-            better = bridged(self._encoder.backbone, [t for _, t, _ in own], [e for *_, e in own])
-            for (outcome, _, _), encoded in zip(own, better, strict=True):
-                outcome.encoded = encoded
+            own = [
+                (outcome, text, outcome.encoded)
+                for outcome, text in zip(batch, texts, strict=False)
+                if outcome.encoded and is_chinese(text)
+            ]
+            if not failure:  # One try at the download is enough for a run.
+                failure = self._bridge(own)
+            for outcome, _, _ in own if failure else ():
+                outcome.digest, outcome.encoded = None, None
+                outcome.failure, outcome.is_passing = failure, True
             yield batch
 
     def _recall(self, modality: Modality, content_digest: str, outcome: Outcome) -> bool:
@@ -257,3 +274,10 @@ def _read_ahead(
             yield list(ready)
     finally:
         threads.shutdown(cancel_futures=True)  # After a fault, the next batch is not wanted.
+
+
+def _all_encoded(batch: list[Outcome]) -> list[Outcome]:
+    for outcome in batch:
+        if outcome.failure:
+            raise HxmanError(outcome.failure)
+    return batch

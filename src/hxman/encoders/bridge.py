@@ -18,7 +18,6 @@ from hxman.encoders import hub, sentences
 from hxman.encoders.backbone import DEFAULT_BACKBONE, Backbone
 from hxman.errors import HxmanError
 from hxman.features import Encoded
-from hxman.progress import log
 
 MAP = Path(__file__).with_suffix(".npy")
 
@@ -26,6 +25,10 @@ _HAN, _LETTER = regex.compile(r"\p{Han}"), regex.compile(r"\p{L}")
 _JAPANESE_OR_KOREAN = regex.compile(r"[\p{Hiragana}\p{Katakana}\p{Hangul}]")
 _LEAST_HAN = 1 / 3  # A character says as much as several letters.
 _loading = threading.Lock()
+
+
+class BridgeError(HxmanError):
+    """The second model cannot be had just now."""
 
 
 def is_chinese(text: str) -> bool:
@@ -39,12 +42,10 @@ def bridged(backbone: Backbone, texts: Sequence[str], encoded: Sequence[Encoded]
     result, rows = list(encoded), [row for row, text in enumerate(texts) if is_chinese(text)]
     if rows and backbone.bridged and backbone.name == DEFAULT_BACKBONE and environment.bridges():
         with _loading:
-            loaded = _loaded()
-        if loaded:
-            model, matrix = loaded
-            added = model.embed([texts[row] for row in rows]) @ matrix[:-1] + matrix[-1]
-            for row, more in zip(rows, added, strict=True):
-                result[row] = result[row]._replace(pooled=unit(result[row].pooled + more))
+            model, matrix = _loaded()
+        added = model.embed([texts[row] for row in rows]) @ matrix[:-1] + matrix[-1]
+        for row, more in zip(rows, added, strict=True):
+            result[row] = result[row]._replace(pooled=unit(result[row].pooled + more))
     return result
 
 
@@ -53,9 +54,8 @@ def sentence_model() -> sentences.SentenceModel:
 
 
 @cache
-def _loaded() -> tuple[sentences.SentenceModel, Floats] | None:
+def _loaded() -> tuple[sentences.SentenceModel, Floats]:
     try:
         return sentence_model(), np.load(MAP).astype(np.float32)
     except HxmanError as error:
-        log.warning("Chinese is read by the backbone alone, which is less accurate. %s", error)
-        return None
+        raise BridgeError(f"The model for Chinese is missing. {error}") from error

@@ -12,7 +12,8 @@ from hxman import environment
 from hxman.arrays import Floats
 from hxman.errors import HxmanError
 from hxman.features import Encoded
-from hxman.journals import choose_journal
+from hxman.files import make_private
+from hxman.journals import choose_journal, create_private_database
 
 FORMAT_VERSION = 1
 
@@ -82,6 +83,8 @@ class FeatureCache:
 
     def _open(self) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
+        create_private_database(self._path)
+        make_private(self._path)
         with self._guarded():
             self._db = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
             self._db.execute("PRAGMA auto_vacuum = FULL")

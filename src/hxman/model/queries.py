@@ -15,7 +15,7 @@ from hxman.data.images import ImageFile, UnreadableImageError
 from hxman.data.pairs import MAX_TEXT_LENGTH
 from hxman.data.scenes import frame_at
 from hxman.encoders.backbone import Backbone
-from hxman.encoders.bridge import bridged
+from hxman.encoders.bridge import BridgeError, bridged
 from hxman.encoders.encoder import Encoder
 from hxman.errors import HxmanError
 from hxman.features import Coded, Encoded, Features, Modality
@@ -126,9 +126,18 @@ def query_encoder(backbone: Backbone) -> Encoder:
     return Encoder(backbone)
 
 
+def _encode_text(encoder: Encoder, text: str) -> Encoded:
+    """A query is not stored, so it may do without the model for Chinese."""
+    try:
+        return _encode_text_in_full(encoder, text)
+    except BridgeError as error:
+        log.warning("This query is read by the backbone alone, which is less accurate. %s", error)
+        return encoder.encode_texts([text])[0]
+
+
 # The next page of results, and the next collection to compare, ask for the same query again.
 @lru_cache(maxsize=_QUERIES_KEPT)
-def _encode_text(encoder: Encoder, text: str) -> Encoded:
+def _encode_text_in_full(encoder: Encoder, text: str) -> Encoded:
     return bridged(encoder.backbone, [text], encoder.encode_texts([text]))[0]
 
 

@@ -1,4 +1,4 @@
-"""What a collection asks of a store: to keep records, terms, rows, notes and pictures.
+"""What a collection asks of a store: to keep records, terms, rows, notes and blobs.
 
 A *space* is a model with the code and finer vector, or *row*, of each part that it has encoded.
 It may be partly filled. A collection keeps a few, each in a role of its own.
@@ -21,6 +21,11 @@ from hxman.text import digest
 MAIN, NEXT, BACKBONE = "main", "next", "backbone"
 """The roles of the space that gives the codes, of one that is being filled to follow it, and of
 the untrained one that stands beside a trained model's."""
+
+UPGRADED = (
+    "Upgraded %s from format %d to %d, which earlier releases cannot open. They can open %s, "
+    "a copy of it as it was; hxman drop that when you need no way back."
+)
 
 Recoder: TypeAlias = Callable[[Modality, Floats], Codes]
 """Makes codes from finer vectors."""
@@ -100,8 +105,8 @@ class Snapshot(Protocol):
     def tally(self, prefix: str, only: Condition) -> dict[str, int]:
         """How many items have each term that begins so. The prefix begins with `FACET`."""
 
-    def pictures(self, names: Sequence[str]) -> dict[str, bytes]:
-        """Those that it has."""
+    def blobs(self, names: Sequence[str]) -> dict[str, bytes]:
+        """Those that it has. A blob is a thumbnail, a kept picture or a spare record."""
 
     def ids(self, only: Condition, most: int | None = None, *, newest: bool = False) -> list[int]:
         """By their order: from the oldest on, or from the newest back."""
@@ -115,7 +120,7 @@ class Snapshot(Protocol):
     def nearest(
         self, shelf: Shelf, query: Coded, k: int, mode: Mode, only: Condition, *, exact: bool
     ) -> list[int]:
-        """The `k` items with the best parts, in no order, and perhaps a few that tie.
+        """The `k` items with the best parts, in no order. A tie goes to the oldest, or to all.
 
         Unless it is `exact`, mode best may leave out codes that are unlikely to be near.
         """
@@ -144,10 +149,11 @@ class Writer(Snapshot, Protocol):
     def note(self, notes: Mapping[str, str | None]) -> None:
         """None deletes."""
 
-    def put_pictures(self, pictures: Mapping[str, bytes | None]) -> None:
+    def put_blobs(self, blobs: Mapping[str, bytes | None]) -> None:
         """None deletes."""
 
-    def picture_names(self) -> list[str]: ...
+    def blob_names(self, prefix: str) -> list[str]:
+        """Those that begin so."""
 
     def add_space(self, role: str, model: StoredModel, like: Snapshot | None = None) -> None:
         """An empty one, in the place of the role's own. `like` holds the rows that will come."""
@@ -185,8 +191,11 @@ class Store(Protocol):
     def is_untidy(self) -> bool:
         """Whether turns have left work for the end of a run."""
 
+    def earlier_copies(self) -> list[str]:
+        """The locations of the collections that upgrades have set aside."""
+
     def drop(self) -> None:
-        """Delete it all, once no run writes."""
+        """Delete it all, with its earlier copies, once no run writes."""
 
 
 def on_shelf(shelf: Shelf) -> Condition:

@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from hxman.features import Modality
-from hxman.items import TIMED, Fields, Item, Kind, Listing, Source
+from hxman.items import TIMED, Fields, Item, Kind, Listing, Source, TableRow
 from hxman.terms.conditions import FACET, Has, has, term
 from hxman.terms.fields import field_terms
 from hxman.terms.numbers import numbers_written
@@ -17,6 +17,7 @@ from hxman.terms.words import is_code, spaced, words_in
 from hxman.text import caseless, digest, normal
 
 RETIRED, SEVERAL_ROWS, HAS_WRITING = "retired", "several rows", "has writing"
+HAS_LAYERS, KEYED_TEXT = "has layers", "keyed text"
 TAKEN = "taken"
 PROPER = "person", "place"
 """The origins of proper names."""
@@ -57,7 +58,19 @@ def of_rows(modality: Modality) -> tuple[str, str]:
 
 
 def of_key(key: str) -> str:
-    return term("key", digest(key))
+    return of_key_digest(digest(key))
+
+
+def of_key_digest(key_digest: str) -> str:
+    return term("key", key_digest)
+
+
+def of_absent_key(key_digest: str) -> str:
+    return term("absent key", key_digest)
+
+
+def of_own_picture(content_digest: str) -> str:
+    return term("own picture", content_digest)
 
 
 def of_examined(examination: str) -> str:
@@ -143,6 +156,13 @@ def texts_of(item: Item) -> list[Text]:
     return [*islice(dict.fromkeys(text for text in texts if text.text), _MOST_TEXTS), *said]
 
 
+def texts_of_row(row: TableRow) -> set[Text]:
+    """Those among its item's that come from this row."""
+    captions = {Text("caption", caption, False) for caption in row.captions}
+    labels = {Text("label", label) for label in row.labels}
+    return captions | labels | set(texts_in(row.fields))
+
+
 def texts_in(fields: Fields) -> Iterator[Text]:
     for name, value in fields.items():
         for member in value if isinstance(value, list) else [value]:
@@ -151,7 +171,7 @@ def texts_in(fields: Fields) -> Iterator[Text]:
 
 
 def terms_of(item: Item) -> set[str]:
-    terms = {of_content(item.kind, item.digest)}
+    terms = {of_content(item.kind, item.digest), *_layer_terms(item)}
     if not item.listings:
         return terms | {RETIRED}
     terms.add(of_waiting(item.kind) if item.is_waiting else of_kind(item.kind))
@@ -167,12 +187,29 @@ def terms_of(item: Item) -> set[str]:
     terms.update(*map(field_terms, variants := item.variants))
     if variants[1:]:
         terms.add(SEVERAL_ROWS)
+    terms.update(_word_terms(item, item.kind))
+    if item.kind == "text" and item.key:  # It is also sought among the products with a picture.
+        terms.update([KEYED_TEXT], _word_terms(item, "image"))
+    return terms
+
+
+def _layer_terms(item: Item) -> Iterator[str]:
+    if item.layers:
+        yield HAS_LAYERS
+    if item.own_picture:
+        yield of_own_picture(item.own_picture.digest)
+    if item.absent_key:
+        yield of_absent_key(item.absent_key)
+
+
+def _word_terms(item: Item, kind: Kind) -> list[str]:
+    terms = []
     for text in texts_of(item):
-        terms.update(_text_terms(item.kind, text.text, text.origin not in INCIDENTAL))
+        terms += _text_terms(kind, text.text, text.origin not in INCIDENTAL)
         if text.start is not None:
-            terms.update(pairs_said(text.text))
+            terms += pairs_said(text.text)
         if text.origin in PROPER:
-            terms.update(of_proper_word(item.kind, word) for word in words_in(text.text))
+            terms += [of_proper_word(kind, word) for word in words_in(text.text)]
     return terms
 
 

@@ -53,6 +53,12 @@ def spellings(text: str) -> Iterator[list[list[str]]]:
         yield [[word[:_LONGEST_WORD] for word in way] for way in ways]
 
 
+def codes_as_typed(text: str) -> dict[str, str]:
+    """Each word with a digit, such as ab-001, under the word that it is found by: ab001."""
+    chunks = (chunk[0] for chunk in _CHUNK.finditer(folded(text)) if has_digit(chunk[0]))
+    return {"".join(_PIECE.findall(chunk)): chunk for chunk in chunks}
+
+
 def has_digit(word: str) -> bool:
     return any(map(str.isdigit, word))
 

@@ -26,7 +26,7 @@ def picture_of(view: View, item: Item, size: Size, second: float | None) -> byte
     """A small one is the collection's own, unless it is to show a video at some second."""
     if item.modality == "text":
         raise HTTPException(404, f"Item {item.id} is a {item.kind}, and has no thumbnail.")
-    kept = view.store.pictures([THUMBNAIL + item.digest]) if size == "small" else {}
+    kept = view.stored_pictures([THUMBNAIL + item.digest]) if size == "small" else {}
     for thumbnail in kept.values():
         with suppress(UnreadableImageError):
             return _made(view, item, size, second) if second else thumbnail

@@ -186,7 +186,7 @@ def _unpack_pixels(pixels: NDArray[Any]) -> list[Path]:
         for picture in pixels:
             image = Image.fromarray(picture.astype(np.uint8))
             name = f"{digest(image.tobytes())}-{image.width}.png"
-            paths.append(environment.cache_folder() / "unpacked" / name)
+            paths.append(environment.private_cache("unpacked") / name)
             if not paths[-1].exists():
                 image.save(buffer := io.BytesIO(), "PNG", compress_level=1)
                 replace_file(paths[-1], buffer.getvalue())

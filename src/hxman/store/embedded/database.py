@@ -5,15 +5,15 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from hxman.errors import StoreError
-from hxman.journals import choose_journal
+from hxman.journals import choose_journal, create_private_database
 
 FILE_NAME = "catalogue.sqlite"
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 CHUNK_BITS = 14
 """Long lists of slots are cut into chunks, so that a change rewrites little."""
 
@@ -41,18 +41,26 @@ CREATE TABLE counters (revision INT, next_number INT);
 INSERT INTO counters VALUES (0, 1)
 """
 SINCE_FORMAT_4 = """
+-- The blobs: thumbnails, kept pictures and spare records.
 CREATE TABLE pictures (name TEXT PRIMARY KEY, content BLOB);
 -- What the latest transactions changed, so that a reader need drop no more than that.
+-- It holds marks in place of terms, or it would keep the words of deleted items.
 CREATE TABLE journal (number INTEGER PRIMARY KEY, earlier INT, changed TEXT)
 """
 EVERYTHING_CHANGED = "\t"
 _PATIENCE = 60
+_MILLISECONDS_FOR_READERS = 50
 _JOURNAL_LENGTH, _MOST_CHANGES_NAMED = 1000, 1000
 _OWN_TABLES = {"generations", "entries", "retired"}, {"records", "postings", "placements"}
 
 
 def is_busy(error: Exception) -> bool:
     return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+
+
+def mark_of(name: str) -> int:
+    """What stands for a term in the journal. Two with one mark only cost a reader some work."""
+    return zlib.crc32(name.encode())
 
 
 def checksum(blob: bytes, *key: object) -> int:
@@ -104,6 +112,7 @@ class Database:
             yield
             return
         self.run("PRAGMA cache_size = -100000")  # In kB. A batch touches pages all over the index.
+        self.run("PRAGMA secure_delete = ON")
         self._begin_writing()
         self.changed, before = set(), self._connection.total_changes
         try:
@@ -128,13 +137,13 @@ class Database:
         if self.changed is not None:
             self.changed.update(names)
 
-    def changed_since(self, revision: int) -> set[str] | None:
-        """None, if that is not known."""
+    def changed_since(self, revision: int) -> set[int] | None:
+        """The marks of what has changed; or None, if that is not known."""
         first = "SELECT number FROM journal WHERE earlier = ?"
         query = f"SELECT changed FROM journal WHERE number >= ({first})"
         each = [json.loads(changed) for (changed,) in self.run(query, revision)]
-        changed = set[str]().union(*each)
-        return None if not each or EVERYTHING_CHANGED in changed else changed
+        changed = set[int]().union(*each)
+        return None if not each or mark_of(EVERYTHING_CHANGED) in changed else changed
 
     def _begin_writing(self) -> None:
         """SQLite's own pauses grow to a tenth of a second, and miss a run's short gaps."""
@@ -153,14 +162,28 @@ class Database:
             self.run(f"PRAGMA busy_timeout = {1000 * _PATIENCE}")
 
     def _draw_revision(self, changed: set[str]) -> None:
-        named = json.dumps(
-            [*changed] if len(changed) <= _MOST_CHANGES_NAMED else [EVERYTHING_CHANGED]
-        )
+        names = changed if len(changed) <= _MOST_CHANGES_NAMED else [EVERYTHING_CHANGED]
+        named = json.dumps([mark_of(name) for name in names])
         last = self.run(
             "INSERT INTO journal SELECT NULL, revision, ? FROM counters", named
         ).lastrowid
         self.run("DELETE FROM journal WHERE number <= ? - ?", last, _JOURNAL_LENGTH)
         self.run("UPDATE counters SET revision = random()")
+
+    def empty_log(self) -> None:
+        """The write-ahead log holds old pages. While someone reads, it is left for next time."""
+        self.run(f"PRAGMA busy_timeout = {_MILLISECONDS_FOR_READERS}")
+        try:
+            with suppress(sqlite3.OperationalError):
+                self.run("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        finally:
+            self.run(f"PRAGMA busy_timeout = {1000 * _PATIENCE}")
+
+    def copy_to(self, file: Path) -> None:
+        """One state of the whole catalogue, with what is still in its log."""
+        create_private_database(file)
+        with closing(sqlite3.connect(file)) as copy:
+            self._connection.backup(copy)
 
     def choose_journal(self) -> None:
         choose_journal(self._connection, self.folder)

@@ -9,7 +9,7 @@ import numpy as np
 from hxman.arrays import Bools, Ints
 from hxman.features import MODALITIES
 from hxman.index.blocks import CodeBlocks
-from hxman.store.embedded.database import Database
+from hxman.store.embedded.database import Database, mark_of
 from hxman.store.embedded.postings import Lists
 from hxman.store.embedded.rows import Mapped
 from hxman.store.embedded.spaces import SpaceFiles, placements_name, spaces_in
@@ -69,15 +69,15 @@ class Loaded:
             blocks = layouts[shelf[1]] = blocks.extended(codes[blocks.count :])
         return replace(blocks, count=len(codes))  # A newer revision may have loaded more.
 
-    def _take_over(self, earlier: "Loaded", changed: set[str]) -> None:
+    def _take_over(self, earlier: "Loaded", changed: set[int]) -> None:
         """A new map of a file would fault in every page of a shortlist again."""
         self.lists = earlier.lists.without(changed)
         for condition, mask in earlier.masks.copy().items() if earlier.slots == self.slots else ():
-            if isinstance(condition, Has) and changed.isdisjoint(condition.terms):
+            if isinstance(condition, Has) and changed.isdisjoint(map(mark_of, condition.terms)):
                 self.masks[condition] = mask
         for shelf, maps in earlier.maps.items():
             files: SpaceFiles | None = self.files.get(space := shelf[0])
             if files and files.of(shelf[1]) == earlier.files[space].of(shelf[1]):
                 self.maps[shelf] = maps
-                if shelf in earlier._places and placements_name(shelf[1]) not in changed:
+                if shelf in earlier._places and mark_of(placements_name(shelf[1])) not in changed:
                     self._places[shelf] = earlier._places[shelf]

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hxman.arrays import Ints
-from hxman.store.embedded.database import CHUNK_BITS, Database, checked, checksum
+from hxman.store.embedded.database import CHUNK_BITS, Database, checked, checksum, mark_of
 from hxman.terms.conditions import AFTER_ALL, Between, Has, Like
 
 OF_EVERY_RECORD = ""
@@ -32,15 +32,16 @@ class Reindexing(NamedTuple):
 class Lists:
     """The lists of one revision that have been read, whole. Safe to share between threads."""
 
-    def __init__(self, held: dict[str, bytes] | None = None) -> None:
+    def __init__(self, held: dict[int, tuple[str, bytes]] | None = None) -> None:
         self._held = held or {}
+        """Each term with its list, under the term's mark."""
 
-    def without(self, terms: Collection[str]) -> "Lists":
+    def without(self, marks: Collection[int]) -> "Lists":
         held = self._held.copy()
-        for term in terms:
-            held.pop(term, None)
-        is_full = len(held) > _MOST_HELD or sum(map(len, held.values())) > _MOST_BYTES_HELD
-        return Lists({} if is_full else held)
+        for mark in marks:
+            held.pop(mark, None)
+        size = sum(len(slots) for _, slots in held.values())
+        return Lists({} if len(held) > _MOST_HELD or size > _MOST_BYTES_HELD else held)
 
     def slots(self, db: Database, condition: Has | Between | Like) -> Ints:
         """In no order, and perhaps some twice."""
@@ -52,15 +53,21 @@ class Lists:
         return _unpacked(row[0] for row in db.run(f"SELECT slots FROM postings {where}", *bounds))
 
     def of(self, db: Database, terms: Collection[str]) -> dict[str, bytes]:
-        found = {term: self._held.get(term) for term in terms}
+        found = {term: self._held_list(term) for term in terms}
         chunks: dict[str, list[bytes]] = {term: [] for term, own in found.items() if own is None}
         for term, slots in db.each(chunks, "term, slots", "postings", "term") if chunks else ():
             chunks[term].append(slots)
         read = {term: b"".join(own) for term, own in chunks.items()}
         if len(self._held) > _MOST_HELD:
             self._held = {}
-        self._held.update((term, own) for term, own in read.items() if len(own) >= _WORTH_HOLDING)
+        for term, own in read.items():
+            if len(own) >= _WORTH_HOLDING:
+                self._held[mark_of(term)] = term, own
         return {term: own or read[term] for term, own in found.items()}
+
+    def _held_list(self, term: str) -> bytes | None:
+        held_term, slots = self._held.get(mark_of(term), (None, None))
+        return slots if held_term == term else None
 
 
 def terms_in(db: Database, condition: Between | Like, most: int = -1) -> list[str]:

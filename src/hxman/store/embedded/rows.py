@@ -1,7 +1,9 @@
 """A flat file of equal rows, with a file of their checksums beside it."""
 
 import os
+import shutil
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +13,8 @@ from numpy.typing import NDArray
 
 from hxman.arrays import Bools, Ints
 from hxman.errors import StoreError
+from hxman.files import PRIVATE_FILE
+from hxman.store.embedded.database import FILE_NAME
 
 _CHECKSUM = np.dtype("<u4")
 
@@ -61,7 +65,7 @@ class RowFile:
     def complete(self) -> int:
         """Missing rows become zeros. Others get the checksum that they lack: returns how many."""
         for path, width in (self.path, self.width), (self.checksums_path, _CHECKSUM.itemsize):
-            path.touch()
+            _create(path)
             os.truncate(path, max(path.stat().st_size, self.count * width))
         rows, checksums = self.map()
         if unknown := [row for row in np.flatnonzero(checksums == 0) if rows[row].any()]:
@@ -76,9 +80,17 @@ def _checksums(rows: NDArray[Any]) -> Ints:
 
 
 def _write(path: Path, content: NDArray[Any], offset: int) -> None:
-    path.touch()
+    _create(path)
     with path.open("r+b") as file:
         file.seek(offset)
         file.write(content.tobytes())
         file.flush()
         os.fsync(file.fileno())
+
+
+def _create(path: Path) -> None:
+    """With the catalogue's mode, so that a collection which its owner has shared stays shared."""
+    if not path.exists():
+        path.touch(PRIVATE_FILE)
+        with suppress(OSError):
+            shutil.copymode(path.with_name(FILE_NAME), path)

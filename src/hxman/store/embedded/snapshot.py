@@ -67,8 +67,8 @@ class EmbeddedSnapshot:
         counts = {t: np.count_nonzero(mask[np.frombuffer(own, "<u4")]) for t, own in lists.items()}
         return {term: int(count) for term, count in counts.items() if count}
 
-    def pictures(self, names: Sequence[str]) -> dict[str, bytes]:
-        return dict(self._db.each(names, "name, content", "pictures", "name"))
+    def blobs(self, names: Sequence[str]) -> dict[str, bytes]:
+        return dict(self._db.each(names, "name, CAST(content AS BLOB)", "pictures", "name"))
 
     def ids(self, only: Condition, most: int | None = None, *, newest: bool = False) -> list[int]:
         with self._steady():
@@ -110,12 +110,21 @@ class EmbeddedSnapshot:
         if not allowed.any():
             return []
         codes, vectors = (mapped.rows for mapped in loaded.maps[shelf])
-        searchable, parts = Searchable(loaded.blocks(shelf), codes, vectors, allowed), k
+        searchable = Searchable(loaded.blocks(shelf), codes, vectors, allowed)
+        parts = 2 * k if mode == "hamming" else k + 1  # Enough to see who ties for the last place.
         while True:
-            best = searchable.search(query, parts, mode).rows
-            if len(slots := list(dict.fromkeys(owners[best].tolist()))) >= k or len(best) < parts:
-                return [row[0] for row in self._db.each(slots[:k], "found.id", "records", "slot")]
+            ranked = searchable.search(query, parts, mode)
+            costs = (ranked.distances if mode == "hamming" else -ranked.scores).tolist()
+            cost_of: dict[int, float] = {}
+            for slot, cost in zip(owners[ranked.rows].tolist(), costs, strict=True):
+                cost_of.setdefault(slot, cost)
+            last_cost = max(list(cost_of.values())[:k])
+            if len(costs) < parts or (costs[-1] > last_cost and len(cost_of) >= k):
+                break
             parts *= 4
+        slots = [slot for slot, cost in cost_of.items() if cost <= last_cost]
+        found = self._db.each(slots, "slot, sequence, found.id", "records", "slot")
+        return [item for _, _, item in sorted((cost_of[s], order, i) for s, order, i in found)[:k]]
 
     def _steady(self) -> AbstractContextManager[None]:
         """While it holds, `_loaded` agrees with the catalogue. For a reader it always does."""

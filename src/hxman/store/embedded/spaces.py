@@ -107,9 +107,13 @@ def sweep(db: Database) -> None:
     db.run("DELETE FROM placements WHERE vectors_name NOT IN (SELECT vectors_name FROM spaces)")
 
 
+def row_files_in(folder: Path) -> list[Path]:
+    return [path for path in folder.iterdir() if _OWN_FILE.fullmatch(path.name)]
+
+
 def keep_only(folder: Path, files: list[RowFile]) -> None:
     used = {path for file in files for path in (file.path, file.checksums_path)}
-    for path in folder.iterdir():
-        if _OWN_FILE.fullmatch(path.name) and path not in used:
+    for path in row_files_in(folder):
+        if path not in used:
             with suppress(OSError):  # A file that Windows holds open waits for next time.
                 path.unlink()

@@ -3,7 +3,6 @@
 import os
 import shutil
 import sqlite3
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -12,14 +11,17 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from hxman.errors import AbsentError, BusyError, StoreError
+from hxman.files import PRIVATE_FOLDER
 from hxman.items import Share
+from hxman.journals import create_private_database
 from hxman.progress import log
 from hxman.store.embedded import upkeep
 from hxman.store.embedded.database import FILE_NAME, FORMAT_VERSION, Database, is_busy
+from hxman.store.embedded.earlier import TemporaryCopy, catalogue_files, earlier_copies, upgrade
 from hxman.store.embedded.loaded import Loaded
 from hxman.store.embedded.snapshot import EmbeddedSnapshot
 from hxman.store.embedded.spaces import SpaceFiles, keep_only, spaces_in
-from hxman.store.embedded.upgrade import bring_up_to_date
+from hxman.store.embedded.upgrade import reads_as_it_is
 from hxman.store.embedded.writer import EmbeddedWriter
 from hxman.store.protocol import MAIN, Snapshot, Writer
 
@@ -31,7 +33,7 @@ class EmbeddedStore:
     def __init__(self, folder: Path) -> None:
         self._folder, self.location, self.name = folder, str(folder), folder.name
         self._loaded: Loaded | None = None
-        self._copy: tuple[object, tempfile.TemporaryDirectory[str]] | None = None
+        self._copy = TemporaryCopy(folder)
         self._turns = threading.Lock()
         self._open: tuple[object, Database] | None = None
 
@@ -41,15 +43,15 @@ class EmbeddedStore:
         with self._explained(), ExitStack() as opened:
             try:
                 db = opened.enter_context(closing(Database(self._folder)))
-                if 0 < db.version() < FORMAT_VERSION:
-                    with self._lock():
-                        bring_up_to_date(db)
-                        upkeep.reclaim(db)
+                is_readable = reads_as_it_is(db)
             except (sqlite3.OperationalError, OSError) as error:
                 if is_busy(error):
                     raise
                 opened.close()
                 db = opened.enter_context(closing(self._without_writing()))
+            else:
+                if not is_readable:
+                    db = opened.enter_context(closing(self._copy.open(db)))
             if not db.version():
                 raise self._absent()
             yield EmbeddedSnapshot(db, self._begin_reading(db))
@@ -62,20 +64,22 @@ class EmbeddedStore:
             self._check_exists()
         if self._folder.is_file():
             raise StoreError(f"{self._folder} is a file; give the collection a folder of its own.")
-        self._folder.mkdir(parents=True, exist_ok=True)
+        self._folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+        create_private_database(self._folder / FILE_NAME)
         with self._explained():
             # On a network drive it may not open before it has its journal.
             with closing(Database(self._folder)) as db, suppress(sqlite3.OperationalError):
                 db.version()  # Another program's folder gets no lock file.
             with self._lock(wait), closing(Database(self._folder)) as db:
                 db.choose_journal()
-                bring_up_to_date(db)
+                upgrade(db)
                 writer = EmbeddedWriter(db)
                 if to_check:
                     writer.mended = upkeep.check(db)
                 _check_files(db)
                 yield writer
                 upkeep.reclaim(db, may_hold_up=wait)
+                db.empty_log()
 
     @contextmanager
     def turn(self) -> Iterator[Writer]:
@@ -86,11 +90,16 @@ class EmbeddedStore:
                 if MAIN not in spaces_in(db):
                     raise self._absent()
                 _check_files(db)
-                yield EmbeddedWriter(db)
+                yield (writer := EmbeddedWriter(db))
+            if writer.has_deleted:
+                db.empty_log()
 
     def is_untidy(self) -> bool:
         with self._turns, self._explained():
             return bool(upkeep.wasteful(self._for_turns(), _ROWS_WORTH_A_RUN))
+
+    def earlier_copies(self) -> list[str]:
+        return [str(copy) for copy in earlier_copies(self._folder)]
 
     def drop(self) -> None:
         self._check_exists()
@@ -98,6 +107,8 @@ class EmbeddedStore:
             db.version()  # Another program's catalogue is refused.
         with self._lock(), self._turns:
             self._open = self._loaded = None
+            for copy in earlier_copies(self._folder):
+                shutil.rmtree(copy)
             keep_only(self._folder, [])
             for file in sorted(self._folder.glob(f"{FILE_NAME}*"), reverse=True):
                 file.unlink(missing_ok=True)
@@ -110,8 +121,13 @@ class EmbeddedStore:
         status = (self._folder / FILE_NAME).stat()
         if not self._open or self._open[0] != (os.getpid(), status.st_ino):
             self._open = None
-            with self.read():  # It upgrades.
-                db = Database(self._folder)
+            db = Database(self._folder)
+            if not db.version():
+                db.close()
+                raise self._absent()
+            if db.version() < FORMAT_VERSION:
+                with self._lock():
+                    upgrade(db)
             if db.value("PRAGMA journal_mode") == "wal":  # So it is on no network drive.
                 db.run(f"PRAGMA mmap_size = {2**31}")
             self._open = (os.getpid(), status.st_ino), db
@@ -138,25 +154,12 @@ class EmbeddedStore:
 
     def _without_writing(self) -> Database:
         """On a read-only or full disk, where SQLite cannot share the catalogue with a writer."""
-        file = self._folder / FILE_NAME
-        journals = (file.with_name(f"{FILE_NAME}-{kind}") for kind in ("wal", "journal"))
-        files = [file, *(one for one in journals if one.exists() and one.stat().st_size)]
-        as_it_lies = Database(self._folder, f"{file.as_uri()}?immutable=1")
-        if not files[1:] and as_it_lies.version() in (0, FORMAT_VERSION):
+        catalogue, *journals = catalogue_files(self._folder)
+        as_it_lies = Database(self._folder, f"{catalogue.as_uri()}?immutable=1")
+        if not journals and reads_as_it_is(as_it_lies):
             return as_it_lies
         as_it_lies.close()
-        # It has a journal to play or an upgrade to go through, which a copy can.
-        state = [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-        if (copy := self._copy) is None or copy[0] != state:
-            copy = state, tempfile.TemporaryDirectory(prefix="hxman-")
-            for file in files:
-                shutil.copyfile(file, Path(copy[1].name, file.name))
-        db = Database(self._folder, Path(copy[1].name, FILE_NAME).as_uri())
-        if db.version() == 1:
-            raise StoreError(f"{self._folder} needs an upgrade; copy it to a disk with room.")
-        bring_up_to_date(db)
-        self._copy = copy
-        return db
+        return self._copy.open(None)
 
     def _check_exists(self) -> None:
         if not (self._folder / FILE_NAME).is_file():

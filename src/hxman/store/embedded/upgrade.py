@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -11,16 +12,24 @@ import numpy as np
 
 from hxman import records
 from hxman.arrays import batches, quantise, spans
+from hxman.errors import DamageError
 from hxman.facts import Facts
 from hxman.features import MODALITIES, Modality
 from hxman.items import Entry, Item, Listing, Rules, Skip, Source, link_follower
-from hxman.progress import log, track
-from hxman.store.embedded.database import FORMAT_VERSION, SINCE_FORMAT_4, Database
+from hxman.progress import track
+from hxman.store.embedded.database import (
+    EVERYTHING_CHANGED,
+    FORMAT_VERSION,
+    SINCE_FORMAT_4,
+    Database,
+)
+from hxman.store.embedded.postings import terms_in
 from hxman.store.embedded.spaces import ROWS_AT_ONCE, SpaceFiles, keep_only, new_name
 from hxman.store.embedded.upkeep import describe_again
-from hxman.store.embedded.writer import put_notes, put_records
+from hxman.store.embedded.writer import EmbeddedWriter, put_notes, put_records
 from hxman.store.protocol import MAIN, NEXT, Change, StoredModel
-from hxman.terms.describing import terms_of
+from hxman.terms.conditions import beginning, term
+from hxman.terms.describing import of_key_digest, terms_of
 
 _ROLES = {"current": MAIN, "staged": NEXT}
 _OLD_TABLES = "generations models sources items entries retired skips revision"
@@ -45,15 +54,35 @@ def bring_up_to_date(db: Database) -> None:
     if (version := db.version()) == FORMAT_VERSION:
         return
     with db.transaction():
-        if version:
-            log.info(records.UPGRADING, db.folder, FORMAT_VERSION)
         if version < 3:
             db.create_tables()
-        db.run_script(f"{SINCE_FORMAT_4}; PRAGMA user_version = {FORMAT_VERSION}")
-        if version == 3:
-            describe_again(db)
-        elif version:
+        if version < 4:
+            db.run_script(SINCE_FORMAT_4)
+        if version in (1, 2):
             _take_over(db, version)
+        if version == 3 or (version == 4 and not reads_as_it_is(db)):
+            describe_again(db)
+        _make_spare_records(db)
+        db.run_script(f"DELETE FROM journal; PRAGMA user_version = {FORMAT_VERSION}")
+        db.note_changed([EVERYTHING_CHANGED])
+
+
+def reads_as_it_is(db: Database) -> bool:
+    """Format 5 has other terms than format 4 only for items with a key or with fields."""
+    if (version := db.version()) != 4:
+        return version in (0, FORMAT_VERSION)
+    return not any(
+        terms_in(db, beginning(prefix), 1) for prefix in (of_key_digest(""), term("is", ""))
+    )
+
+
+def _make_spare_records(db: Database) -> None:
+    writer = EmbeddedWriter(db)
+    sources = records.sources_in(writer.notes(records.SOURCES))
+    for batch in batches(writer.ids(beginning(of_key_digest("")))):
+        for record in writer.records(batch):
+            with suppress(DamageError):
+                writer.put_blobs(records.spare_of(records.item_of(record, sources)))
 
 
 def _take_over(db: Database, version: int) -> None:

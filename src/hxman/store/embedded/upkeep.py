@@ -47,7 +47,7 @@ def check(db: Database) -> int:
     return faults or mended
 
 
-def reclaim(db: Database, *, may_hold_up: bool = True) -> None:
+def reclaim(db: Database, *, may_hold_up: bool = True, must_vacuum: bool = False) -> None:
     """It needs room of its own for a moment, so on a full disk it waits for another run."""
     with suppress(OSError, sqlite3.OperationalError), tidily(db):
         last_long = "SELECT max(number) FROM journal WHERE length(changed) > 1000"
@@ -56,7 +56,7 @@ def reclaim(db: Database, *, may_hold_up: bool = True) -> None:
             _compact(db, role)
         free, pages = (db.value(f"PRAGMA {name}_count") for name in ("freelist", "page"))
         # As much again lies in pages that are only half empty.
-        if may_hold_up and 2 * free > _MOST_WASTE * pages:
+        if must_vacuum or (may_hold_up and 2 * free > _MOST_WASTE * pages):
             db.run("VACUUM")
 
 

@@ -21,13 +21,14 @@ from hxman.store.embedded.postings import (
 from hxman.store.embedded.snapshot import EmbeddedSnapshot
 from hxman.store.embedded.spaces import ROWS_AT_ONCE, SpaceFiles, new_name, spaces_in, tidily
 from hxman.store.protocol import Change, Recoder, Rows, Shelf, Snapshot, StoredModel
-from hxman.terms.conditions import has
+from hxman.terms.conditions import AFTER_ALL, has
 
 
 class EmbeddedWriter(EmbeddedSnapshot):
     """See `hxman.store.protocol.Writer`."""
 
     mended = 0
+    has_deleted = False
 
     def turn(self) -> AbstractContextManager[None]:
         return self._db.transaction()
@@ -40,6 +41,7 @@ class EmbeddedWriter(EmbeddedSnapshot):
 
     def delete(self, ids: Sequence[int]) -> None:
         with self._transaction():
+            self.has_deleted = True
             held = dict(self._db.each(ids, "slot, postings", "records", "id"))
             reindex(self._db, [Reindexing(slot, postings, ()) for slot, postings in held.items()])
             self._db.run_many("DELETE FROM records WHERE slot = ?", [(slot,) for slot in held])
@@ -49,14 +51,15 @@ class EmbeddedWriter(EmbeddedSnapshot):
         with self._db.transaction():
             put_notes(self._db, notes)
 
-    def put_pictures(self, pictures: Mapping[str, bytes | None]) -> None:
+    def put_blobs(self, blobs: Mapping[str, bytes | None]) -> None:
         with self._db.transaction():
-            self._db.run_many("DELETE FROM pictures WHERE name = ?", [(name,) for name in pictures])
-            kept = [picture for picture in pictures.items() if picture[1]]
+            self._db.run_many("DELETE FROM pictures WHERE name = ?", [(name,) for name in blobs])
+            kept = [(name, content) for name, content in blobs.items() if content]
             self._db.run_many("INSERT INTO pictures VALUES (?, ?)", kept)
 
-    def picture_names(self) -> list[str]:
-        return [name for (name,) in self._db.run("SELECT name FROM pictures")]
+    def blob_names(self, prefix: str) -> list[str]:
+        query = "SELECT name FROM pictures WHERE name >= ? AND name < ?"
+        return [name for (name,) in self._db.run(query, prefix, prefix + AFTER_ALL)]
 
     def add_space(self, role: str, model: StoredModel, like: Snapshot | None = None) -> None:
         name, counts = new_name(), dict.fromkeys(MODALITIES, 0)

@@ -14,12 +14,14 @@ from hxman.errors import ChangedError, StoreError
 from hxman.store.opensearch.client import CONFLICT, Client, Json
 from hxman.store.opensearch.queries import all_of
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+OLDEST_READ_AS_IT_IS = 3
 DURABLE = {"translog.durability": "request", "replication.type": "DOCUMENT"}
 """Whatever the cluster's defaults: a write is on every copy's disk when it returns."""
 
 _HEAD, _PICTURE = "hxman", "picture/"
 _PIECE_BYTES = 3_000_000
+_COPIED_AT_ONCE = 50
 _INDEX = {
     "settings": {"number_of_shards": 1, **DURABLE},
     "mappings": {
@@ -42,6 +44,8 @@ class Head(TypedDict):
     """The runs that hold a lease."""
     turn: NotRequired[dict[str, Json]]
     """Whoever holds the lease to write by key."""
+    earlier_copies: NotRequired[list[str]]
+    """The names of the collections that upgrades have set aside."""
     rewriting: NotRequired[bool]
     """A successor is being filled, so whoever writes by key notes which items."""
 
@@ -108,21 +112,35 @@ class Catalogue:
             {key: Record("note", "", note) if note else None for key, note in notes.items()}
         )
 
-    def pictures(self, names: Sequence[str]) -> dict[str, bytes]:
+    def blobs(self, names: Sequence[str]) -> dict[str, bytes]:
         found = self.client.get_all(self._index, [_PICTURE + name for name in names])
         return {key.removeprefix(_PICTURE): b64decode(one["value"]) for key, one in found.items()}
 
-    def put_pictures(self, pictures: Mapping[str, bytes | None]) -> None:
+    def put_blobs(self, blobs: Mapping[str, bytes | None]) -> None:
         records = {
             _PICTURE + name: Record("picture", "", b64encode(own).decode()) if own else None
-            for name, own in pictures.items()
+            for name, own in blobs.items()
         }
         self._write(records, refresh=False)
 
-    def picture_names(self) -> list[str]:
+    def blob_names(self, prefix: str) -> list[str]:
         self.client.refresh(self._index)
-        keys = self._find("owner", {"term": {"kind": "picture"}})
+        keys = self._find(
+            "owner", {"term": {"kind": "picture"}}, {"prefix": {"key": _PICTURE + prefix}}
+        )
         return [key.removeprefix(_PICTURE) for key in keys]
+
+    def copy_to(self, other: "Catalogue", head: Head) -> None:
+        """With the head last, so that it is no collection until it is whole."""
+        other.client.create_index(other._index, _INDEX, None, most_replicas=2)
+        self.client.refresh(self._index)
+        body = {"query": {"exists": {"field": "key"}}, "sort": ["key"]}
+        for page in self.client.pages(self._index, body | {"_source": False}):
+            for span in spans(len(page), _COPIED_AT_ONCE):
+                documents = self.client.get_all(self._index, [hit["_id"] for hit in page[span]])
+                other.client.write(other._index, documents, refresh=False)
+        other.client.refresh(other._index)
+        other._put_head(head)
 
     def note_touched(self, ids: Sequence[int]) -> None:
         self._write({f"touched/{secrets.token_hex(8)}": Record("touched", "", json.dumps(ids))})

@@ -1,5 +1,6 @@
 """Requests that end whole or not at all. Each may be sent twice, so each is idempotent."""
 
+import copy
 import json
 import random
 import re
@@ -11,6 +12,7 @@ import opensearchpy
 
 from hxman.errors import ChangedError, StoreError
 from hxman.progress import log
+from hxman.store.opensearch.address import Address
 from hxman.store.opensearch.nodes import NodeLostError, Nodes
 
 Json: TypeAlias = dict[str, Any]
@@ -34,6 +36,12 @@ class Client:
         """`patience` is for how many seconds a request that fails is tried again."""
         self._nodes, self._patience, self.address = nodes, patience, nodes.address
         self._version = 0
+
+    def for_collection(self, address: Address) -> "Client":
+        """Of the same cluster."""
+        other = copy.copy(self)
+        other.address = address
+        return other
 
     def begin_epoch(self, epoch: int) -> None:
         """Writes are numbered, so that one which was given up on cannot land over a later one."""

@@ -38,8 +38,8 @@ class ClusterSnapshot:
         index = self._generation.index
         return self._catalogue.client.tally(index, query_of(only), "facets", prefix)
 
-    def pictures(self, names: Sequence[str]) -> dict[str, bytes]:
-        return self._catalogue.pictures(names)
+    def blobs(self, names: Sequence[str]) -> dict[str, bytes]:
+        return self._catalogue.blobs(names)
 
     def ids(self, only: Condition, most: int | None = None, *, newest: bool = False) -> list[int]:
         if not self.spaces:  # A new collection has no index yet.

@@ -3,11 +3,12 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from hxman.errors import AbsentError, ChangedError, StoreError
 from hxman.items import Share
 from hxman.store.opensearch.address import Address
-from hxman.store.opensearch.catalogue import FORMAT_VERSION, Catalogue, Head
+from hxman.store.opensearch.catalogue import FORMAT_VERSION, OLDEST_READ_AS_IT_IS, Catalogue, Head
 from hxman.store.opensearch.client import Client
 from hxman.store.opensearch.generation import Generation, Outline
 from hxman.store.opensearch.lease import LapsedError, Lease, Sightings
@@ -15,7 +16,7 @@ from hxman.store.opensearch.nodes import Nodes, UnreachableError
 from hxman.store.opensearch.snapshot import ClusterSnapshot
 from hxman.store.opensearch.succession import Succession
 from hxman.store.opensearch.turns import Turns
-from hxman.store.opensearch.upgrade import bring_up_to_date
+from hxman.store.opensearch.upgrade import bring_up_to_date, drop_copy
 from hxman.store.opensearch.writer import ClusterWriter
 from hxman.store.protocol import Snapshot, Writer
 
@@ -49,7 +50,7 @@ class ClusterStore:
     @contextmanager
     def turn(self) -> Iterator[Writer]:
         turns = Turns(catalogue := Catalogue(Client(self._nodes, TURN_PATIENCE)))
-        self._outline(self._head())
+        self._outline(self._head(FORMAT_VERSION))
         try:
             with self._one_thread, turns.take() as (lease, head):
                 generation = self._generation(self._outline(head)).through(catalogue)
@@ -60,12 +61,19 @@ class ClusterStore:
     def is_untidy(self) -> bool:
         return self._snapshot().has_outgrown_its_cells()
 
+    def earlier_copies(self) -> list[str]:
+        head, client = self._catalogue.head(), self._catalogue.client
+        names = head.get("earlier_copies", []) if head else []
+        addresses = [replace(client.address, name=name) for name in names]
+        return [str(one) for one in addresses if Catalogue(client.for_collection(one)).head()]
+
     def drop(self) -> None:
         if self._catalogue.head() is None:
             raise self._absent()
         lease = Lease(catalogue := Catalogue(client := Client(self._nodes, WRITING_PATIENCE)))
         try:
-            lease.acquire()
+            for name in lease.acquire().get("earlier_copies", []):
+                drop_copy(client, name)
             lease.change_head(lambda head: head.update({"current": None}))
             Succession(catalogue, lease).sweep()
             client.call("DELETE", f"/{self.name}", expected=["index_not_found_exception"])
@@ -108,8 +116,8 @@ class ClusterStore:
         finally:
             lease.release(self._catalogue if is_reachable else None)
 
-    def _head(self) -> Head | None:
-        if (head := self._catalogue.head()) and head["format"] < FORMAT_VERSION:
+    def _head(self, least_format: int = OLDEST_READ_AS_IT_IS) -> Head | None:
+        if (head := self._catalogue.head()) and head["format"] < least_format:
             with self._writing(None):
                 pass
             return self._catalogue.head()

@@ -6,6 +6,7 @@ from base64 import b64decode
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -15,26 +16,66 @@ from hxman.errors import ChangedError, DamageError
 from hxman.facts import Facts
 from hxman.items import Entry, Item, Listing, Rules, Skip, Source, link_follower
 from hxman.progress import log, track
+from hxman.store.opensearch.address import Address
 from hxman.store.opensearch.catalogue import FORMAT_VERSION, Catalogue, Head
-from hxman.store.opensearch.client import Json
+from hxman.store.opensearch.client import Client, Json
 from hxman.store.opensearch.generation import Generation, Outline
 from hxman.store.opensearch.lease import Lease
 from hxman.store.opensearch.queries import all_of
 from hxman.store.opensearch.succession import Succession
-from hxman.store.protocol import MAIN, NEXT, Change, Rows, StoredModel
+from hxman.store.opensearch.turns import Turns
+from hxman.store.protocol import MAIN, NEXT, UPGRADED, Change, Rows, StoredModel
 from hxman.terms.describing import terms_of
 
 
 def bring_up_to_date(catalogue: Catalogue, lease: Lease, head: Head) -> None:
     """The cells are fitted again afterwards, as for any collection that has outgrown them."""
-    client, old = catalogue.client, {MAIN: head["current"], NEXT: dict(head).get("staged")}
     if not (current := head["current"]):
         lease.change_head(lambda head: head.update({"format": FORMAT_VERSION}))
         return
-    log.info(records.UPGRADING, client.address, FORMAT_VERSION)
-    if head["format"] == 2:
+    copy = _set_aside(catalogue, lease)
+    if head["format"] == 1:
+        _take_over(catalogue, lease, current, dict(head).get("staged"))
+    else:
         _describe_again(catalogue, lease, Generation(catalogue, Outline(**current)))
-        return
+    log.warning(UPGRADED, catalogue.client.address, head["format"], FORMAT_VERSION, copy)
+
+
+def _set_aside(catalogue: Catalogue, lease: Lease) -> Address:
+    """Copy the collection as it is to another name. The engine shares the files of a clone."""
+    client = catalogue.client
+    with Turns(catalogue).take() as (_, head):  # So that no earlier release writes by key.
+        name = f"{client.address.name[:180]}-before-format-{head['format'] + 1}"
+        address = replace(client.address, name=name)
+        copy = Catalogue(client.for_collection(address))
+        lease.change_head(lambda head: head.update({"earlier_copies": [name]}))
+        drop_copy(client, name)  # Of an upgrade that was stopped, so it may be stale.
+        for generation in head["current"], dict(head).get("staged"):
+            if isinstance(generation, dict):
+                suffix = generation["name"]
+                _clone(client, f"{client.address.name}.{suffix}", f"{name}.{suffix}")
+        unheld = cast(Head, {**head, "writers": {}, "turn": {}, "earlier_copies": []})
+        catalogue.copy_to(copy, unheld)
+    return address
+
+
+def drop_copy(client: Client, name: str) -> None:
+    own = (client.call("GET", f"/{name}.*/_alias") or {}).keys()
+    for index in name, *own:
+        client.call("DELETE", f"/{index}", expected=["index_not_found_exception"])
+
+
+def _clone(client: Client, index: str, clone: str) -> None:
+    client.call("PUT", f"/{index}/_settings", {"index.blocks.write": True})
+    try:
+        body = {"settings": {"index.blocks.write": None}}
+        client.call("POST", f"/{index}/_clone/{clone}", body, wait_for_active_shards=1)
+    finally:
+        client.call("PUT", f"/{index}/_settings", {"index.blocks.write": None})
+
+
+def _take_over(catalogue: Catalogue, lease: Lease, current: Json, staged: object) -> None:
+    client, old = catalogue.client, {MAIN: current, NEXT: staged}
     outline, indices = Outline("", current["layout"], {}, {}), {}
     for role, facts in old.items():
         if isinstance(facts, dict):
@@ -66,15 +107,22 @@ def bring_up_to_date(catalogue: Catalogue, lease: Lease, head: Head) -> None:
 def _describe_again(catalogue: Catalogue, lease: Lease, old: Generation) -> None:
     sources = records.sources_in(catalogue.values("note", records.SOURCES))
 
-    def described(change: Change) -> Change:
-        try:
-            return change._replace(terms=terms_of(records.item_of(change.record, sources)))
-        except DamageError:
-            return change
+    def described(page: list[Change]) -> list[Change]:
+        changes, spares = [], dict[str, bytes]()
+        for change in page:
+            try:
+                item = records.item_of(change.record, sources)
+            except DamageError:
+                changes.append(change)
+                continue
+            changes.append(change._replace(terms=terms_of(item)))
+            spares |= records.spare_of(item)
+        catalogue.put_blobs(spares)
+        return changes
 
     old.refresh()
     roles = {role: role for role in old.spaces}
-    Succession(catalogue, lease).rewrite(old, old.outline, roles, lambda p: [*map(described, p)])
+    Succession(catalogue, lease).rewrite(old, old.outline, roles, described)
 
 
 def _sources(catalogue: Catalogue) -> dict[str, Source]:

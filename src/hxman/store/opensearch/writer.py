@@ -64,11 +64,11 @@ class ClusterWriter(ClusterSnapshot):
             gone = dict.fromkeys(map(str, ids))
             self._catalogue.client.write(self._generation.index, gone, refresh=True)
 
-    def put_pictures(self, pictures: Mapping[str, bytes | None]) -> None:
-        self._catalogue.put_pictures(pictures)
+    def put_blobs(self, blobs: Mapping[str, bytes | None]) -> None:
+        self._catalogue.put_blobs(blobs)
 
-    def picture_names(self) -> list[str]:
-        return self._catalogue.picture_names()
+    def blob_names(self, prefix: str) -> list[str]:
+        return self._catalogue.blob_names(prefix)
 
     def note(self, notes: Mapping[str, str | None]) -> None:
         self._catalogue.put_notes(notes)
