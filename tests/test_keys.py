@@ -254,7 +254,8 @@ def test_a_write_to_a_tables_key_stands_until_its_row_changes(shop, tmp_path, ph
     shop.add()
     write_picture(photos / "0.png", 30)
     shop.add()
-    assert (keys(shop), keys(shop, where=["price>5"])) == (["S0", "S1", "S2", "S4"], ["S0", "S1"])
+    assert keys(shop) == ["S0", "S1", "S2", "S4", "S5"]
+    assert keys(shop, where=["price>5"]) == ["S0", "S1"]
     assert shop.search(image=picture(9), find="images")[0].key == "S2"
 
     del prices[2]
