@@ -307,6 +307,12 @@ def test_a_library_that_changes(browser, collection, photos, tmp_path):
         expect(page.locator(".tile")).to_have_count(6)
         expect(page.locator(".verdict")).to_have_count(0)
 
+        write_picture(photos / "2.png", 9)
+        page.locator(".tile", has_text="2.png").click()
+        expect(page.get_by_role("dialog")).to_contain_text("has changed since it was indexed")
+        expect(page.get_by_role("link", name="Download")).to_be_hidden()
+        page.keyboard.press("Escape")
+
         (photos / "1.png").unlink()
         page.locator(".tile", has_text="1.png").click()
         expect(page.get_by_role("dialog")).to_contain_text("The file has gone")

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from hxman.collection.reader import NoSuchItemError
 from hxman.errors import HxmanError, StoreError
 from hxman.items import Hit
+from hxman.web.indexed_files import NotAsIndexedError
 
 
 class Json(JSONResponse):
@@ -24,9 +25,13 @@ class Jpeg(Response):
 
 
 def status_of(error: HxmanError) -> int:
-    return (
-        503 if isinstance(error, StoreError) else 404 if isinstance(error, NoSuchItemError) else 400
-    )
+    if isinstance(error, StoreError):
+        return 503
+    if isinstance(error, NotAsIndexedError):
+        return 409
+    if isinstance(error, NoSuchItemError):
+        return 404
+    return 400
 
 
 def _plain(value: Any) -> dict[str, Any]:

@@ -1,96 +1,118 @@
-"""Items' own files, one by one or as an archive."""
+"""One item's own file as an answer, whole or in part."""
 
 import mimetypes
-import os
-import zipfile
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import re
+from collections.abc import Mapping
+from contextlib import closing
+from email.utils import formatdate
 from typing import NamedTuple
 from urllib.parse import quote
 
 from fastapi import HTTPException, Response
-from fastapi.responses import FileResponse, StreamingResponse
+from fastapi.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
 
 from hxman.collection.view import View
+from hxman.data.images import UnreadableImageError
 from hxman.items import Item
+from hxman.progress import log
 from hxman.text import normal
+from hxman.web.indexed_files import IndexedFile
 
-_PIECE = 1 << 20
+_ONE_RANGE = re.compile(r"bytes=(\d{0,19})-(\d{0,19})", re.IGNORECASE)
 
 
 class Original(NamedTuple):
     name: str
-    content: Path | bytes
+    content: Item | bytes
+    """An item whose file is yet to be opened, or the copy that the collection keeps."""
 
     @staticmethod
     def of(view: View, item: Item) -> "Original":
         if item.kind == "text":
             raise HTTPException(404, f"Item {item.id} is a text, and has no file.")
-        if not item.file:
-            kept = view.picture(item)
-            name = f"{item.key.replace('/', '-')}.{(kept.header().format or 'jpeg').lower()}"
-            return Original(name, kept.content)
-        if not (os.path.isfile(item.file) and os.access(item.file, os.R_OK)):
-            raise HTTPException(404, f"Cannot read {item.file} (no such file); is its drive away?")
-        return Original(normal(item.file.name), item.file)
-
-    def response(self) -> Response:
-        """Always an attachment, so that no file is ever shown as a page of this server."""
-        kind = mimetypes.guess_type(self.name)[0] or ""
-        if not kind.startswith(("image/", "video/", "audio/")) or "svg" in kind:
-            kind = "application/octet-stream"
-        if isinstance(self.content, Path):
-            return FileResponse(self.content, headers=_attachment(self.name), media_type=kind)
-        return Response(self.content, headers=_attachment(self.name), media_type=kind)
+        if item.file:
+            return Original(normal(item.file.name), item)
+        kept = view.picture(item)
+        name = f"{item.key.replace('/', '-')}.{(kept.header().format or 'jpeg').lower()}"
+        return Original(name, kept.content)
 
 
-def archive(originals: Sequence[Original]) -> Response:
-    headers = _attachment("hxman.zip")
-    return StreamingResponse(_zipped(originals), headers=headers, media_type="application/zip")
+class Download(StreamingResponse):
+    """If a file changes on its way, the connection is cut, so that the client sees a failure."""
+
+    async def stream_response(self, send: Send) -> None:
+        try:
+            await super().stream_response(send)
+        except UnreadableImageError as error:
+            log.warning("A download was cut off: %s", error)
 
 
-class _Sink:
-    """What zipfile writes to, without seeking."""
+class _FileDownload(Download):
+    """Starlette's own response for a file would open it a second time, unchecked."""
 
-    def __init__(self) -> None:
-        self._held = bytearray()
+    def __init__(self, file: IndexedFile, name: str, asked: Mapping[str, str]) -> None:
+        self._file = file
+        size = file.status.st_size
+        validators = {
+            "ETag": f'"{size:x}-{file.status.st_mtime_ns:x}"',
+            "Last-Modified": formatdate(file.status.st_mtime, usegmt=True),
+        }
+        headers = attachment(name) | validators | {"Accept-Ranges": "bytes"}
+        is_same_version = asked.get("if-range") in (None, *validators.values())
+        part = _part(asked.get("range", ""), size) if is_same_version else None
+        if part:
+            status = 206
+            headers["Content-Range"] = f"bytes {part.start}-{part.stop - 1}/{size}"
+        else:
+            status = 200
+            part = range(size)
+        headers["Content-Length"] = str(len(part))
+        super().__init__(file.pieces(part.start, part.stop), status, headers, _media_type(name))
 
-    def write(self, data: bytes, /) -> int:
-        self._held += data
-        return len(data)
-
-    def taken(self) -> bytes:
-        held, self._held = bytes(self._held), bytearray()
-        return held
-
-    def flush(self) -> None: ...
-
-    def close(self) -> None: ...
-
-
-def _zipped(originals: Sequence[Original]) -> Iterator[bytes]:
-    sink, taken = _Sink(), set[str]()
-    with zipfile.ZipFile(sink, "w", strict_timestamps=False) as zipped:
-        for name, content in originals:
-            name = _unique(name.replace("\\", "-"), taken)
-            if isinstance(content, bytes):
-                zipped.writestr(name, content)
-                continue
-            entry = zipfile.ZipInfo.from_file(content, name, strict_timestamps=False)
-            with content.open("rb") as file, zipped.open(entry, "w") as member:
-                while piece := file.read(_PIECE):
-                    member.write(piece)
-                    yield sink.taken()
-    yield sink.taken()
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with closing(self._file):
+            await super().__call__(scope, receive, send)
 
 
-def _unique(name: str, taken: set[str]) -> str:
-    (stem, suffix), number = os.path.splitext(name), 1
-    while name.casefold() in taken:
-        name = f"{stem} ({(number := number + 1)}){suffix}"
-    taken.add(name.casefold())
-    return name
+def download(original: Original, request_headers: Mapping[str, str]) -> Response:
+    """It checks the file, which may take a while."""
+    name, content = original
+    if isinstance(content, bytes):
+        return Response(content, headers=attachment(name), media_type=_media_type(name))
+    file = IndexedFile(content)
+    try:
+        return _FileDownload(file, name, request_headers)
+    except BaseException:
+        file.close()
+        raise
 
 
-def _attachment(name: str) -> dict[str, str]:
+def attachment(name: str) -> dict[str, str]:
+    """Every download is one, so that no file is ever shown as a page of this server."""
     return {"Content-Disposition": f"attachment; filename*=utf-8''{quote(name, safe='')}"}
+
+
+def _media_type(name: str) -> str:
+    guess = mimetypes.guess_type(name)[0] or ""
+    if guess.startswith(("image/", "video/", "audio/")) and "svg" not in guess:
+        return guess
+    return "application/octet-stream"
+
+
+def _part(header: str, size: int) -> range | None:
+    """The bytes that a Range header asks for. HTTP lets any but one range get the whole file."""
+    match = _ONE_RANGE.fullmatch(header.strip())
+    if not match or not any(match.groups()):
+        return None
+    first, last = match.groups()
+    if not first:
+        part = range(max(size - int(last), 0), size)
+    elif not last:
+        part = range(int(first), size)
+    else:
+        part = range(int(first), min(int(last) + 1, size))
+    if not part:
+        reason = f"The file has {size:,} bytes; ask for a range within them."
+        raise HTTPException(416, reason, {"Content-Range": f"bytes */{size}"})
+    return part

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from fastapi import HTTPException
@@ -17,13 +18,14 @@ from hxman.collection.request import Request, kind_to_find
 from hxman.collection.view import View
 from hxman.data.images import UnreadableImageError
 from hxman.errors import AbsentError
-from hxman.items import MEDIA, Hit, Item
+from hxman.items import MEDIA, Hit, Item, Listing
 from hxman.model.queries import Term
 from hxman.progress import collected_warnings
 from hxman.terms.filters import Filter
 from hxman.web import schemas
 from hxman.web.describing import described, result
 from hxman.web.downloads import Original
+from hxman.web.indexed_files import ItemTerm
 from hxman.web.keeper import Keeper
 from hxman.web.pictures import Size, Uploads, checked_upload, picture_of
 
@@ -138,21 +140,35 @@ class Library:
         item = (reader := self[collection].reader).item(item_id)
         return reader.ask(lambda view: Original.of(view, item))
 
-    def originals_at_hand(self, collection: str | None, ids: Sequence[int]) -> list[Original]:
-        """Those that cannot be had are named in a file of their own."""
-        found, reasons = list[Original](), []
-        for one in dict.fromkeys(ids):
+    def originals(
+        self, collection: str | None, ids: Sequence[int]
+    ) -> tuple[list[Original], list[str]]:
+        """Those that the collection has, and a reason for each of the others."""
+        found = []
+        reasons = []
+        for item_id in dict.fromkeys(ids):
             try:
-                found.append(self.original(collection, one))
-            except (NoSuchItemError, UnreadableImageError, HTTPException) as error:
-                reasons.append(getattr(error, "detail", str(error)))
-        missing = Original("missing.txt", "\n".join(reasons).encode(errors="replace"))
-        return found + [missing] * bool(reasons)
+                found.append(self.original(collection, item_id))
+            except (NoSuchItemError, UnreadableImageError) as error:
+                reasons.append(str(error))
+            except HTTPException as error:
+                reasons.append(error.detail)
+        return found, reasons
 
     def explain(self, question: schemas.Question) -> Explanation:
         reader = self[question.collection].reader
         terms = self._terms(question.parts, question.collection)
-        return reader.explain(terms, reader.item(question.item))
+        item = reader.item(question.item)
+        if item.modality == "text":
+            return reader.explain(terms, item)
+        if item.is_waiting:
+            raise HTTPException(409, f"Item {item.id} has no code yet; let hxman index finish.")
+        # The reader would open a result's file unchecked, to find the attention on it. So it gets
+        # no path, and the result's side comes from asking with the result as the query.
+        result = _without_file(item)
+        query_side = reader.explain(terms, result).query
+        result_side = reader.explain([ItemTerm(item)], result).query
+        return Explanation(query_side, result_side)
 
     def _items(
         self, asked: schemas.Filters, pick: Callable[[Browser], list[Item]]
@@ -171,12 +187,17 @@ class Library:
         def term(part: schemas.Part) -> Term:
             if part.item is not None:
                 item = self[part.collection or collection].reader.item(part.item)
-                return Term(item, part.weight, part.second)
+                return ItemTerm(item, part.weight, part.second)
             if part.upload is not None:
                 return Term(self.uploads[part.upload], part.weight)
             return Term.text(part.text or "", part.weight)
 
         return [term(part) for part in parts]
+
+
+def _without_file(item: Item) -> Item:
+    source, entry = item.listings[0]
+    return replace(item, listings=(Listing(source, replace(entry, path="")),))
 
 
 def _filter(asked: schemas.Filters) -> Filter:

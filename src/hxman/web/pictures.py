@@ -12,9 +12,9 @@ from hxman.collection.catalogue import THUMBNAIL
 from hxman.collection.view import View
 from hxman.data.copies import THUMBNAIL_SIDE, as_jpeg
 from hxman.data.images import ImageFile, UnreadableImageError
-from hxman.data.scenes import frame_at
 from hxman.items import Item
 from hxman.web import limits
+from hxman.web.indexed_files import indexed_frame, indexed_picture
 
 Size = Literal["small", "large"]
 
@@ -35,10 +35,9 @@ def picture_of(view: View, item: Item, size: Size, second: float | None) -> byte
 
 
 def _made(view: View, item: Item, size: Size, second: float | None) -> bytes:
-    if item.kind == "image":
-        return reduced(view.picture(item), size)
-    first = item.parts[0].start if item.parts else 0
-    return as_jpeg(frame_at(item.file or Path(), _SIDES[size], second or first or 0), _SIDES[size])
+    if item.kind == "video":
+        return as_jpeg(indexed_frame(item, _SIDES[size], second), _SIDES[size])
+    return reduced(indexed_picture(item) if item.file else view.picture(item), size)
 
 
 def reduced(file: ImageFile, size: Size) -> bytes:

@@ -1,5 +1,7 @@
 """Items without a query, their pictures and their files."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
@@ -8,7 +10,9 @@ from hxman.data.images import UnreadableImageError
 from hxman.web import limits, schemas
 from hxman.web.access import Access
 from hxman.web.answers import Jpeg, Json
-from hxman.web.downloads import archive
+from hxman.web.archives import archive
+from hxman.web.downloads import download
+from hxman.web.indexed_files import NotAsIndexedError
 from hxman.web.library import Library
 from hxman.web.pictures import Size, reduced
 
@@ -63,10 +67,8 @@ def file_routes(library: Library, access: Access) -> APIRouter:
         v: str | None = None,
     ) -> Jpeg:
         """A JPEG of 360 or 2,000 pixels at most; of a video, `at` a second. `v` lets it be kept."""
-        try:
+        with _unreadable_as_not_found():
             content = await queue.run(lambda: library.thumbnail(collection, id, size, at))
-        except UnreadableImageError as error:
-            raise HTTPException(404, str(error)) from error
         is_kept = v and size == "small"  # Asking for a large one tells that its file has gone.
         return Jpeg(
             content, headers={"Cache-Control": "private, max-age=604800"} if is_kept else None
@@ -74,9 +76,11 @@ def file_routes(library: Library, access: Access) -> APIRouter:
 
     @api.get("/items/{id}/original", response_class=Response)
     async def original(id: ItemId, request: Request, collection: str | None = None) -> Response:
-        """Its own file, under its own name; also in ranges. Only where originals are served."""
+        """Its own file, whole or a range of it, unless that has changed since it was indexed."""
         check_downloads(request)
-        return (await queue.run(lambda: library.original(collection, id))).response()
+        with _unreadable_as_not_found():
+            found = await queue.run(lambda: library.original(collection, id))
+            return await queue.run(lambda: download(found, request.headers))
 
     @api.get("/originals", response_class=Response)
     async def originals(
@@ -86,7 +90,8 @@ def file_routes(library: Library, access: Access) -> APIRouter:
     ) -> Response:
         """Several, as a zip file. Any that cannot be had are named in its missing.txt."""
         check_downloads(request)
-        return archive(await queue.run(lambda: library.originals_at_hand(collection, id)))
+        found, missing = await queue.run(lambda: library.originals(collection, id))
+        return archive(found, missing)
 
     @api.get("/uploads/{id}", response_class=Jpeg)
     async def uploaded(id: str) -> Jpeg:
@@ -94,3 +99,13 @@ def file_routes(library: Library, access: Access) -> APIRouter:
         return Jpeg(await queue.run(lambda: reduced(library.uploads[id], "small")))
 
     return api
+
+
+@contextmanager
+def _unreadable_as_not_found() -> Iterator[None]:
+    try:
+        yield
+    except NotAsIndexedError:
+        raise  # It has a status of its own.
+    except UnreadableImageError as error:
+        raise HTTPException(404, str(error)) from error

@@ -13,12 +13,13 @@ export function stage(item, collection) {
   const isTimed = item.kind === "video" || item.kind === "recording";
   if (item.offline) tell("driveAway");
   else if (isTimed && !session.downloads) tell("noOriginals");
+  else if (isTimed && item.waiting) tell("notIndexedYet");
   if (!isTimed || !notice.hidden) showStill();
   else {
     fill(frame, player(item, originalOf(item, collection), async (source) => {
       showStill();
       const answer = await fetch(source, { headers: { Range: "bytes=0-0" } }).catch(() => null);
-      tell(answer?.ok ? "cannotPlay" : "fileGone");
+      tell(answer?.ok ? "cannotPlay" : refusalOf(item, answer));
     }));
   }
   return [frame, notice];
@@ -29,11 +30,18 @@ function still(item, tell) {
   if (item.offline) return picture(item.thumbnail, alt);
   const large = picture(`${item.thumbnail}&size=large`, alt);
   large.style.backgroundImage = `url("${item.thumbnail}")`; // The small one is here already.
-  large.onerror = () => {
+  large.onerror = async () => {
     large.replaceWith(picture(item.thumbnail, alt));
-    tell("fileGone");
+    const answer = await fetch(large.src).catch(() => null); // An image does not tell its status.
+    tell(refusalOf(item, answer));
   };
   return large;
+}
+
+/** The notice for a file that the server did not give. */
+function refusalOf(item, answer) {
+  if (answer?.status !== 409) return "fileGone";
+  return item.waiting ? "notIndexedYet" : "fileChanged";
 }
 
 function player(item, source, onFailure) {

@@ -146,6 +146,11 @@ const STRINGS = {
   collection: ["Collection", "图库"],
   distance: ["Distance", "距离"],
   driveAway: ["Its drive is away. This is a small copy.", "所在的磁盘已离线，这里显示的是缩略图。"],
+  fileChanged: [
+    "The file has changed since it was indexed; index it again. This is a small copy of what it was.",
+    "文件在索引后已被更改，请重新索引。这里显示的是原来的缩略图。",
+  ],
+  notIndexedYet: ["The file can be opened once it has been indexed.", "文件完成索引后才能打开。"],
   fileGone: ["The file has gone, or cannot be read. This is a small copy.", "文件已不存在或无法读取，这里显示的是缩略图。"],
   cannotPlay: ["This browser cannot play the file. Download it to play it.", "此浏览器无法播放该文件，请下载后播放。"],
   noOriginals: ["This server gives no originals, so it cannot be played here.", "此服务器不提供原文件，因此无法在此播放。"],

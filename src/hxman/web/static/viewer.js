@@ -51,7 +51,7 @@ function details(column, item) {
     ? { ...fresh, q: item.text.slice(0, 2000), find }
     : { ...fresh, like: item.id, from: collection.name, second: item.start, find });
   const [own, other] = isText ? ["texts", "images"] : [`${item.kind}s`, "texts"];
-  const canDownload = session.downloads && !isText && !item.offline;
+  const canDownload = session.downloads && !isText && !item.offline && !item.waiting;
   return [
     h("h2", { dir: "auto" }, nameOf(item), verdict(item)),
     h("div.actions", {},
