@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import queue
 import re
 import shutil
 import socket
@@ -15,10 +16,11 @@ import pytest
 import trustme
 from films import write_video
 from playwright.sync_api import expect, sync_playwright
-from serving import served
+from serving import served, served_with_link
 from tiny import write_pairs, write_picture, write_rows
 
 import hxman
+from hxman.web.browser import opened_in_browser
 
 expect.set_options(timeout=30_000)
 DRAG = """() => {
@@ -377,6 +379,22 @@ def test_signing_in_to_two_servers_one_of_them_behind_tls(browser, root):
         for url in f"{first}?token=a+b/c", proxy, first:
             page.goto(url)
             expect(page.locator(".tile").first).to_be_visible()
+
+
+def test_the_start_up_link_signs_in_where_the_account_does_not(browser, root, monkeypatch):
+    launched = queue.SimpleQueue()
+    monkeypatch.setenv("BROWSER", "any")
+    monkeypatch.setattr("webbrowser.open", launched.put)
+    with (
+        served_with_link(root / "c") as link,
+        tls_proxy(link) as proxy,
+        opened(browser, proxy, ignore_https_errors=True) as page,
+        opened_in_browser(f"{proxy}?{urlsplit(link).query}"),
+    ):
+        expect(page.get_by_text("open the link that hxman serve printed")).to_be_visible()
+        page.goto(launched.get(timeout=30), wait_until="commit")
+        expect(page.locator(".tile img").first).to_have_js_property("naturalWidth", 40)
+        assert page.url == proxy
 
 
 @pytest.mark.filterwarnings("ignore:.*telnetlib")

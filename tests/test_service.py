@@ -92,10 +92,10 @@ def test_only_the_write_token_writes(collection, client, photos):
         assert "--writable" in closed.request(method, f"/api/{path}", json={}).json()["detail"]
     folder = {"json": {"path": str(photos)}}
     assert client.post("/api/sources", headers=READER, **folder).status_code == 403
-    assert (
-        closed.post("/api/sources", headers={"X-Forwarded-For": "192.0.2.1"}, **folder).status_code
-        == 403
-    )
+    proxied = {"X-Forwarded-For": "192.0.2.1"}
+    assert closed.post("/api/sources", headers=proxied, **folder).status_code == 401
+    proxied["Authorization"] = f"Bearer {closed.app.state.token}"
+    assert closed.post("/api/sources", headers=proxied, **folder).status_code == 403
     for options, message in (
         ({}, "token of their own"),
         ({"token": "a", "write_token": "a"}, "another"),

@@ -1,6 +1,7 @@
 """The command that serves the web page and the API."""
 
 import logging
+import sys
 from typing import Annotated
 
 from typer import Option
@@ -33,10 +34,18 @@ def serve(
         Option("--originals/--no-originals", help="Serve the files too; by default only to you."),
     ] = None,
     watch: Annotated[bool, Option("--watch", help="Follow the sources as they change.")] = False,
+    open_browser: Annotated[
+        bool | None,
+        Option(
+            "--open/--no-open", help="Open the page; by default from a terminal, with no token."
+        ),
+    ] = None,
     quiet: Annotated[bool, Option("--quiet", help="Log no requests.")] = False,
 ) -> None:
     """Search in a web page, or through an HTTP API."""
     logging.getLogger("hxman.requests").setLevel(logging.WARNING if quiet else logging.NOTSET)
+    if open_browser is None:
+        open_browser = sys.stdout.isatty() and not token
     hxman.serve(
         *collection or [],
         host=host,
@@ -47,5 +56,12 @@ def serve(
         write_token=write_token,
         originals=originals,
         watch=watch,
-        announce=lambda address: print(f"Serving at {address} (Ctrl-C stops it)", flush=True),
+        open_browser=open_browser,
+        announce=_announce,
     )
+
+
+def _announce(link: str) -> None:
+    """The first line has the bare address, for programs that go on to call the API."""
+    address = link.partition("?")[0]
+    print(f"Serving at {address} (Ctrl-C stops it)\nSign in with {link}", flush=True)

@@ -30,9 +30,19 @@ def create_app(
     write_token: str | None = None,
     originals: bool | None = None,
 ) -> FastAPI:
-    """`own_host` is where it listens; `hosts` are its other names, such as a proxy's."""
-    hosts, metrics = list(hosts), Metrics(library)
-    access = Access(token, write_token, is_loopback(own_host) and not hosts, originals)
+    """`own_host` is where it listens; `hosts` are its other names, such as a proxy's.
+
+    Without a `token` it makes one, which is `app.state.token`, and lets its own account in too.
+    """
+    hosts = list(hosts)
+    metrics = Metrics(library)
+    access = Access(
+        token,
+        write_token,
+        on_loopback=is_loopback(own_host),
+        has_other_names=bool(hosts),
+        originals=originals,
+    )
     # FastAPI's own pages of docs load their scripts from another host.
     app = FastAPI(
         title="hxman",
@@ -42,13 +52,14 @@ def create_app(
         redoc_url=None,
         telemetry={"auto_configure": False},
     )
+    app.state.token = access.token
     app.add_middleware(Guard, hosts=hosts, access=access, own_host=own_host)
     app.add_middleware(Observer, metrics=metrics)
     for routes in (
         searching.routes(library),
         writing.routes(library, access, metrics),
         browsing.routes(library),
-        browsing.file_routes(library, access),
+        browsing.file_routes(library),
         running.routes(library, access),
         running.probes(library, metrics),
     ):

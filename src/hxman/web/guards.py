@@ -11,13 +11,12 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hxman.web import limits
-from hxman.web.access import Access, address_of, is_loopback
+from hxman.web.access import CHALLENGE, Access, address_of, is_loopback, rights_of
 
 STATIC = Path(__file__).with_name("static")
 _PROBES = "/api/health", "/api/ready"
 _FOR_SIGNING_IN = "base.css", "dom.js", "icon.svg", "sign-in.js", "strings.js", "theme.js"
-_OPEN_TO_ALL = {*_PROBES, "/api/session", *(f"/{name}" for name in _FOR_SIGNING_IN)}
-_CHALLENGE = {"WWW-Authenticate": "Bearer"}
+_OPEN_TO_ALL = {*_PROBES, *(f"/{name}" for name in _FOR_SIGNING_IN)}
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; "
@@ -56,8 +55,13 @@ class Guard:
         request = Request(scope)
         try:
             self._check_origin(request)
-            answer = self._check_token(request) or self._app
-            receive = _limited(request, receive, self._access.rights(request).writes)
+            answer: ASGIApp = self._app
+            may_write = False
+            if not _is_open_to_all(request):
+                request.state.rights = await self._access.rights(request)
+                answer = await self._sign_in_or_refuse(request) or self._app
+                may_write = rights_of(request).writes
+            receive = _limited(request, receive, may_write)
         except HTTPException as refusal:
             answer = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
         return await answer(scope, receive, send_with_headers)
@@ -65,9 +69,8 @@ class Guard:
     def _check_origin(self, request: Request) -> None:
         """A page elsewhere could point a name of its own at this machine, or just send requests."""
         name = host_name(request.headers.get("host", ""))
-        if not (
-            name in self._hosts or is_loopback(name) or (self._access.token and address_of(name))
-        ):
+        is_allowed_address = self._access.has_chosen_token and address_of(name)
+        if not (name in self._hosts or is_loopback(name) or is_allowed_address):
             raise HTTPException(400, "This host name is not allowed; add it with --allow-host.")
         is_link = request.method == "GET" and request.headers.get("sec-fetch-mode") == "navigate"
         if self._is_foreign(request) and not is_link:
@@ -83,22 +86,32 @@ class Guard:
         is_own = authority == request.headers.get("host", "").lower()
         return not (authority and (is_own or host_name(authority) in self._allowed))
 
-    def _check_token(self, request: Request) -> Response | None:
-        """A token in the page's address moves into a cookie."""
-        access, path = self._access, request.scope["path"]
-        # As typed, a + in it is itself; as a form writes it, a space.
-        typed = request.query_params.get("token", "").replace(" ", "+")
-        if path == "/" and access.knows(typed):
-            moved = RedirectResponse(f"./?{request.url.remove_query_params('token').query}", 303)
-            access.sign_in(request, moved, typed)
-            return moved
-        if path in _OPEN_TO_ALL or access.rights(request).reads:
+    async def _sign_in_or_refuse(self, request: Request) -> Response | None:
+        """None lets the request through. A token in the page's address moves into a cookie."""
+        path = request.scope["path"]
+        reads = rights_of(request).reads
+        if path == "/" and "token" in request.query_params:
+            # As typed, a + in it is itself; as a form writes it, a space.
+            token = request.query_params["token"].replace(" ", "+")
+            rest = request.url.remove_query_params("token").query
+            # Whoever embeds the app may keep an access log that has the query.
+            request.scope["query_string"] = rest.encode()
+            redirect = RedirectResponse(f"./?{rest}" if rest else "./", 303)
+            if self._access.knows(token):
+                await self._access.sign_in(request, redirect, token)
+                return redirect
+            if reads:  # The owner has followed a link from before a restart.
+                return redirect
+        if reads:
             return None
         if path in ("/", "/docs") or path.endswith(".html"):
-            return HTMLResponse((STATIC / "sign-in.html").read_bytes(), 401, _CHALLENGE)
-        raise HTTPException(
-            401, "This server needs its token; send it as a Bearer token.", _CHALLENGE
-        )
+            return HTMLResponse((STATIC / "sign-in.html").read_bytes(), 401, CHALLENGE)
+        raise self._access.refusal()
+
+
+def _is_open_to_all(request: Request) -> bool:
+    path = request.scope["path"]
+    return path in _OPEN_TO_ALL or (request.method, path) == ("POST", "/api/session")
 
 
 def _limited(request: Request, receive: Receive, may_write: bool) -> Receive:

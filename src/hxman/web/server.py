@@ -6,7 +6,8 @@ import signal
 import socket
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from urllib.parse import quote
 
 import uvicorn
 from threadpoolctl import threadpool_limits
@@ -16,6 +17,7 @@ from hxman.errors import HxmanError, whole_number
 from hxman.web import limits, schemas
 from hxman.web.access import is_loopback
 from hxman.web.app import create_app
+from hxman.web.browser import opened_in_browser
 from hxman.web.library import Library
 
 
@@ -30,8 +32,13 @@ def serve(
     write_token: str | None = None,
     originals: bool | None = None,
     watch: bool = False,
+    open_browser: bool = False,
 ) -> None:
-    """Serve the page and the API until interrupted. `announce` gets the page's address."""
+    """Serve the page and the API until interrupted.
+
+    `announce` gets the link to the page. Without a `token` the server makes one, which is in
+    that link; a token that you chose is left out of it.
+    """
     if not (token or is_loopback(host)):
         raise HxmanError(
             f"Others can reach {host or 'every address'}, so it needs a token; "
@@ -62,9 +69,12 @@ def serve(
         # Requests share the cores already, and idle BLAS threads would spin on them.
         threadpool_limits(1, "blas"),
     ):
+        page = _address(listener)
+        link = f"{page}?token={quote(app.state.token, safe='')}"
         if announce:
-            announce(_address(host, listener.getsockname()[1]) + ("?token=TOKEN" if token else ""))
-        server.run([listener])
+            announce(f"{page}?token=TOKEN" if token else link)
+        with opened_in_browser(link) if open_browser else nullcontext():
+            server.run([listener])
 
 
 @contextmanager
@@ -102,9 +112,11 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _address(host: str, port: int) -> str:
-    name = "localhost" if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-    return f"http://{name}:{port}/"
+def _address(listener: socket.socket) -> str:
+    """Never `localhost`: another account could listen at its other address, and get the token."""
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
 
 
 def _warm_up(library: Library, server: uvicorn.Server) -> None:

@@ -8,7 +8,7 @@ from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 
 from hxman.data.images import UnreadableImageError
 from hxman.web import limits, schemas
-from hxman.web.access import Access
+from hxman.web.access import rights_of
 from hxman.web.answers import Jpeg, Json
 from hxman.web.archives import archive
 from hxman.web.downloads import download
@@ -51,11 +51,11 @@ def routes(library: Library) -> APIRouter:
     return api
 
 
-def file_routes(library: Library, access: Access) -> APIRouter:
+def file_routes(library: Library) -> APIRouter:
     api, queue = APIRouter(prefix="/api"), limits.Queue(limits.PICTURES_WAITING)  # Its own.
 
     def check_downloads(request: Request) -> None:
-        if not access.rights(request).downloads:
+        if not rights_of(request).downloads:
             raise HTTPException(403, "This server gives no originals; start it with --originals.")
 
     @api.get("/items/{id}/thumbnail", response_class=Jpeg)

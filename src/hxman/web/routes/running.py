@@ -6,7 +6,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from hxman.collection.extras import installed
 from hxman.errors import HxmanError
 from hxman.web import limits, schemas
-from hxman.web.access import Access
+from hxman.web.access import Access, rights_of
 from hxman.web.answers import Json
 from hxman.web.library import Library
 from hxman.web.operations import Metrics
@@ -28,7 +28,7 @@ def routes(library: Library, access: Access) -> APIRouter:
     @api.post("/sources", response_model=schemas.Activity, status_code=202)
     async def add_folder(folder: schemas.NewFolder, request: Request) -> Json:
         """Start to index a folder. For the user of this machine, or with the write token."""
-        if not access.rights(request).adds_folders:
+        if not rights_of(request).adds_folders:
             raise HTTPException(403, "Only a local user, or one who may write, can add a folder.")
         keeper = library[folder.collection].keeper
         await queue.run(lambda: keeper.add(folder.path, folder.extras))
@@ -37,8 +37,7 @@ def routes(library: Library, access: Access) -> APIRouter:
     @api.get("/session", response_model=schemas.Session)
     async def session(request: Request) -> Json:
         """What the caller may do."""
-        if not (rights := access.rights(request)).reads:
-            raise HTTPException(401, "This server needs its token; send it as a Bearer token.")
+        rights = rights_of(request)
         own = {name: value for name, value in rights._asdict().items() if name != "reads"}
         return Json(own | {"extras": installed()})
 
@@ -47,7 +46,8 @@ def routes(library: Library, access: Access) -> APIRouter:
         """Give a browser the cookie for either token."""
         if not access.knows(token := given.token.strip()):
             raise HTTPException(401, "That is not this server's token.")
-        access.sign_in(request, response := Response(status_code=204), token)
+        response = Response(status_code=204)
+        await access.sign_in(request, response, token)
         return response
 
     return api

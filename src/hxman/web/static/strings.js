@@ -97,6 +97,10 @@ const STRINGS = {
 
   signIn: ["Sign in", "登录"],
   token: ["This server’s token", "此服务器的令牌"],
+  tokenHint: [
+    "If you chose no token, open the link that hxman serve printed when it started.",
+    "如果没有设置令牌，请打开 hxman serve 启动时输出的链接。",
+  ],
   wrongToken: ["That is not the token.", "令牌不正确。"],
   refused: [(status) => `The server refused the request (${status})`, (status) => `服务器拒绝了请求 ${status}`],
   serverFault: [(status) => `The server cannot do this now (${status})`, (status) => `服务器暂时无法完成 ${status}`],
