@@ -35,6 +35,7 @@ def create_app(
     Without a `token` it makes one, which is `app.state.token`, and lets its own account in too.
     """
     hosts = list(hosts)
+    library.takes_writes = bool(write_token)
     metrics = Metrics(library)
     access = Access(
         token,

@@ -3,21 +3,19 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from fastapi import HTTPException
 
-from hxman import environment
 from hxman.arguments import field_values, weighted, with_collection
 from hxman.collection import pages
 from hxman.collection.browsing import Browser
 from hxman.collection.explaining import Explanation
-from hxman.collection.keys import Keys
 from hxman.collection.reader import NoSuchItemError, Reader
 from hxman.collection.request import Request, kind_to_find
 from hxman.collection.view import View
 from hxman.data.images import UnreadableImageError
-from hxman.errors import AbsentError
+from hxman.errors import HxmanError
 from hxman.items import MEDIA, Hit, Item, Listing
 from hxman.model.queries import Term
 from hxman.progress import collected_warnings
@@ -26,36 +24,25 @@ from hxman.web import schemas
 from hxman.web.describing import described, result
 from hxman.web.downloads import Original
 from hxman.web.indexed_files import ItemTerm
-from hxman.web.keeper import Keeper
 from hxman.web.pictures import Size, Uploads, checked_upload, picture_of
+from hxman.web.served import Served
 
 Result = TypeVar("Result")
 
-
-class Served(NamedTuple):
-    reader: Reader
-    keys: Keys
-    keeper: Keeper
-
-    @property
-    def flag(self) -> str | None:
-        """What `--collection` must say of it, if anything."""
-        location = self.reader.store.location
-        return (
-            None
-            if location == environment.own_collection() == environment.default_collection()
-            else location
-        )
+_TRIAL_QUERY = [schemas.Part(text="photo")]
 
 
 class Library:
     def __init__(self, collections: Sequence[str | os.PathLike[str] | None]) -> None:
-        self.uploads, self._served = Uploads(), dict[str, Served]()
+        self.uploads = Uploads()
         self.is_warm = True
+        self.takes_writes = False
+        self._served: dict[str, Served] = {}
         for reader in map(Reader, collections):
             name = os.fsencode(reader.name).decode(errors="replace")
-            name = f"{name}-{len(self.names) + 1}" if name in self.names else name
-            self._served[name] = Served(reader, keys := Keys(reader), Keeper(reader, keys))
+            while name in self._served:
+                name = f"{name}-{len(self._served) + 1}"
+            self._served[name] = Served(reader)
 
     def __getitem__(self, collection: str | None) -> Served:
         if (served := self._served.get(collection or self.names[0])) is None:
@@ -73,16 +60,25 @@ class Library:
         served = next(named, self._served.get(collection or self.names[0]))
         return with_collection(message, served.flag if served else None)
 
+    def awaits_first_write(self, collection: str | None) -> bool:
+        """Then it answers as an empty one, or a load balancer would never send that write."""
+        return self.takes_writes and self[collection].is_new()
+
+    def answers_a_search(self, collection: str) -> bool:
+        """Only a real one touches all that may be missing: the store, its files and the model."""
+        try:
+            self.page(schemas.Query(collection=collection, parts=_TRIAL_QUERY))
+        except (HxmanError, OSError):
+            return False
+        return True
+
     def info(self, collection: str | None) -> dict[str, Any]:
         return {"name": collection or self.names[0], **self[collection].reader.info()}
 
     def summary(self, collection: str) -> schemas.Summary:
         served = self[collection]
         command = with_collection("hxman index", served.flag)
-        try:
-            facts = served.reader.summary()
-        except AbsentError:
-            facts = {"exists": False}
+        facts = served.summary()
         return schemas.Summary(
             name=collection, command=command, activity=served.keeper.activity(), **facts
         )
@@ -94,11 +90,16 @@ class Library:
         terms += self._terms(parts, asked.collection)
         for sign, texts in (1, asked.add), (-1, asked.subtract):
             terms += [Term.text(text, sign * weight) for weight, text in map(weighted, texts)]
+        request = _request(terms, asked)
+        if self.awaits_first_write(asked.collection):
+            return []
         with collected_warnings():  # Not for the terminal.
-            return self[asked.collection].reader.search(_request(terms, asked))[asked.offset :]
+            return self[asked.collection].reader.search(request)[asked.offset :]
 
     def page(self, query: schemas.Query) -> schemas.Page:
         request = _request(self._terms(query.parts, query.collection), query)
+        if self.awaits_first_write(query.collection):
+            return schemas.Page(results=[], searched=0, milliseconds=0, strong=None, notes=[])
         with collected_warnings() as notes:
             page = self[query.collection].reader.page(request, query.offset)
         return schemas.Page(
@@ -116,7 +117,7 @@ class Library:
         return self._items(asked, lambda own: own.in_month(month, asked.offset, asked.k))
 
     def months(self, asked: schemas.Filters) -> list[schemas.Count]:
-        return self._browse(asked, lambda _, browser: _counts(browser.months()))
+        return self._browse(asked, lambda _, browser: _counts(browser.months()), if_new=[])
 
     def facets(self, asked: schemas.FacetQuery) -> schemas.Facets:
         def facets(_: View, browser: Browser) -> schemas.Facets:
@@ -124,21 +125,22 @@ class Library:
             counted = {f"{n}s": _counts(browser.facet(n, asked.q, asked.k)) for n in names}
             return schemas.Facets(kinds=browser.kinds(), unmet=browser.unmet(), **counted)
 
-        return self._browse(asked, facets)
+        empty = schemas.Facets(kinds={}, folders=[], places=[], keywords=[], unmet=[])
+        return self._browse(asked, facets, if_new=empty)
 
     def item(self, collection: str | None, item_id: int) -> schemas.Item:
-        reader = self[collection].reader
-        return described(reader.shown(reader.item(item_id)), collection)
+        item = self._item(collection, item_id)
+        return described(self[collection].reader.shown(item), collection)
 
     def thumbnail(
         self, collection: str | None, item_id: int, size: Size, at: float | None = None
     ) -> bytes:
-        item = (reader := self[collection].reader).item(item_id)
-        return reader.ask(lambda view: picture_of(view, item, size, at))
+        item = self._item(collection, item_id)
+        return self[collection].reader.ask(lambda view: picture_of(view, item, size, at))
 
     def original(self, collection: str | None, item_id: int) -> Original:
-        item = (reader := self[collection].reader).item(item_id)
-        return reader.ask(lambda view: Original.of(view, item))
+        item = self._item(collection, item_id)
+        return self[collection].reader.ask(lambda view: Original.of(view, item))
 
     def originals(
         self, collection: str | None, ids: Sequence[int]
@@ -158,7 +160,7 @@ class Library:
     def explain(self, question: schemas.Question) -> Explanation:
         reader = self[question.collection].reader
         terms = self._terms(question.parts, question.collection)
-        item = reader.item(question.item)
+        item = self._item(question.collection, question.item)
         if item.modality == "text":
             return reader.explain(terms, item)
         if item.is_waiting:
@@ -170,23 +172,33 @@ class Library:
         result_side = reader.explain([ItemTerm(item)], result).query
         return Explanation(query_side, result_side)
 
+    def _item(self, collection: str | None, item_id: int) -> Item:
+        if self.awaits_first_write(collection):
+            raise NoSuchItemError(f"There is no item {item_id}; nothing has been written yet.")
+        return self[collection].reader.item(item_id)
+
     def _items(
         self, asked: schemas.Filters, pick: Callable[[Browser], list[Item]]
     ) -> list[schemas.Item]:
-        found = self._browse(asked, lambda view, browser: pages.shown(view, pick(browser)))
+        def picked(view: View, browser: Browser) -> list[pages.Shown]:
+            return pages.shown(view, pick(browser))
+
+        found: list[pages.Shown] = self._browse(asked, picked, if_new=[])
         return [described(shown, asked.collection) for shown in found]
 
     def _browse(
-        self, asked: schemas.Filters, question: Callable[[View, Browser], Result]
+        self, asked: schemas.Filters, question: Callable[[View, Browser], Result], if_new: Result
     ) -> Result:
         kinds, only = [kind_to_find(asked.find)] if asked.find else MEDIA, _filter(asked)
+        if self.awaits_first_write(asked.collection):
+            return if_new
         with collected_warnings():
             return self[asked.collection].reader.ask(lambda v: question(v, Browser(v, kinds, only)))
 
     def _terms(self, parts: list[schemas.Part], collection: str | None) -> list[Term]:
         def term(part: schemas.Part) -> Term:
             if part.item is not None:
-                item = self[part.collection or collection].reader.item(part.item)
+                item = self._item(part.collection or collection, part.item)
                 return ItemTerm(item, part.weight, part.second)
             if part.upload is not None:
                 return Term(self.uploads[part.upload], part.weight)

@@ -46,13 +46,14 @@ class Metrics(Collector):
             "hxman_collection_up", "Whether it answers", labels=["collection"]
         )
         for name in self._library.names:
-            summary = None
-            with suppress(HxmanError):
+            is_up = False
+            with suppress(HxmanError, OSError):
                 summary = self._library.summary(name)
                 waiting.add_metric([name], summary.waiting)
                 for kind in KINDS:
                     items.add_metric([name, kind], getattr(summary, f"{kind}s"))
-            readable.add_metric([name], summary is not None)
+                is_up = summary.exists or self._library.awaits_first_write(name)
+            readable.add_metric([name], is_up)
         yield from (items, waiting, readable)
 
 

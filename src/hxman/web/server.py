@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from hxman import environment
 from hxman.errors import HxmanError, whole_number
-from hxman.web import limits, schemas
+from hxman.web import limits
 from hxman.web.access import is_loopback
 from hxman.web.app import create_app
 from hxman.web.browser import opened_in_browser
@@ -122,9 +122,8 @@ def _address(listener: socket.socket) -> str:
 def _warm_up(library: Library, server: uvicorn.Server) -> None:
     """Load the text encoder and the kernels while the browser opens."""
     for name in library.names * 10:  # A process's first searches do without the kernels.
-        with suppress(HxmanError):
-            if not server.should_exit:
-                library.page(schemas.Query(collection=name, parts=[schemas.Part(text="photo")]))
+        if not server.should_exit:
+            library.answers_a_search(name)
     library.is_warm = True
     # Earlier releases kept thumbnails there, also those of removed items.
     shutil.rmtree(environment.cache_folder() / "thumbnails-v1", ignore_errors=True)

@@ -4,7 +4,6 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from hxman.collection.extras import installed
-from hxman.errors import HxmanError
 from hxman.web import limits, schemas
 from hxman.web.access import Access, rights_of
 from hxman.web.answers import Json
@@ -63,13 +62,12 @@ def probes(library: Library, metrics: Metrics) -> APIRouter:
 
     @api.get("/api/ready")
     async def ready() -> dict[str, str]:
-        """Readiness: 503 until the models are loaded, and while a collection cannot be read."""
+        """Readiness: 200 while every collection answers a search, else 503. It needs no token."""
         if not library.is_warm:
             raise HTTPException(503, "The server is loading its models.")
-        try:
-            await queue.run(lambda: [*map(library.summary, library.names)])
-        except HxmanError:  # No token was shown, so no path is.
-            raise HTTPException(503, "A collection cannot be read.") from None
+        if not await queue.run(lambda: all(map(library.answers_a_search, library.names))):
+            # Anyone may ask, so the reason names nothing. A search gives it in full.
+            raise HTTPException(503, "Searches cannot be answered now.")
         return {"status": "ready"}
 
     @api.get("/metrics", response_class=Response)

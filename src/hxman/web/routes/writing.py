@@ -30,7 +30,7 @@ def routes(library: Library, access: Access, metrics: Metrics) -> APIRouter:
 
     async def write(collection: str | None, work: Callable[[Keys], Outcomes]) -> Outcomes:
         served = library[collection]
-        outcomes = await queue.run(lambda: work(served.keys))
+        outcomes = await queue.run(lambda: served.write(work))
         for outcome in outcomes:
             metrics.writes.labels(outcome["status"]).inc()
         served.keeper.tidy_up_soon()
@@ -39,7 +39,8 @@ def routes(library: Library, access: Access, metrics: Metrics) -> APIRouter:
     @api.get("/keys/{key:path}", response_model=schemas.Stored)
     async def get(key: str, collection: str | None = None) -> Json:
         """The item with this key. Its picture is at `/api/items/ID/thumbnail`."""
-        if (found := await queue.run(lambda: library[collection].keys.get(key))) is None:
+        found = await queue.run(lambda: library[collection].get(key))
+        if found is None:
             raise HTTPException(404, f"There is no item with the key {key!r}.")
         return Json({name: value for name, value in found.items() if name != "image"})
 
