@@ -212,7 +212,8 @@ def embedded(app):
 
 @needs_another_account
 def test_an_embedded_app_is_closed_too_and_logs_no_token(root, caplog, monkeypatch):
-    caplog.set_level(logging.INFO)
+    caplog.set_level(logging.INFO, "uvicorn.access")
+    monkeypatch.setattr(logging.getLogger("uvicorn.access"), "handlers", [caplog.handler])
     app = create_app(Library([root / "c"]))
     with embedded(app) as address:
         url = f"{address}api/info"
