@@ -116,8 +116,8 @@ def test_a_table_that_is_still_growing_is_left_for_later(shop, table, monkeypatc
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
-        ("p.csv", "image,note\na.png,{}\n", "fields on line 2 .* over 100 kB; shorten 'note'"),
-        ("p.jsonl", '{{"image": "a.png", "note": ["{}"]}}\n', "fields on line 1 .* over 100 kB"),
+        ("p.csv", "image,note\na.png,{}\n", "'note' on line 2 .* over 100 kB"),
+        ("p.jsonl", '{{"image": "a.png", "note": ["{}"]}}\n', "'note' on line 1 .* over 100 kB"),
     ],
 )
 def test_a_rows_fields_have_the_limit_of_a_write(tmp_path, name, text, cause):

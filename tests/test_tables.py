@@ -139,8 +139,8 @@ def test_other_metadata_does_not_hide_captions_beside_images(tmp_path, metadata)
 
 
 def test_big_cells_and_wide_tables_are_read(tmp_path):
-    [row] = read(tmp_path, f"image,text,notes\n1.jpg,a,{'x' * 200_000}")
-    assert len(row.fields["notes"]) == 200_000
+    [row] = read(tmp_path, f"image,text,notes\n1.jpg,a,{'x' * 100_000}")
+    assert len(row.fields["notes"]) == 100_000
     with pytest.raises(HxmanError, match="at most 100,000 characters"):
         read(tmp_path, f"image,text\n1.jpg,{'x' * 200_000}")
     fields = {f"c{n}": str(n) for n in range(60_000)}

@@ -3,6 +3,7 @@
 Each collection keeps a list of its own there, because several may share one picture.
 """
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -43,7 +44,7 @@ def _keep_only(names: set[str], location: str, earlier: Iterable[str]) -> None:
     let_go = {*earlier, *_names_in(own)} - names
     if names:
         replace_file(own, "\n".join(sorted(names)).encode())
-    elif own.exists():
+    elif os.path.exists(own):
         own.unlink()
     for other in lists.glob("[!.]*") if let_go else ():
         let_go -= _names_in(other)
@@ -52,7 +53,7 @@ def _keep_only(names: set[str], location: str, earlier: Iterable[str]) -> None:
 
 
 def _names_in(file: Path) -> set[str]:
-    return set(file.read_text().split()) if file.exists() else set()
+    return set(file.read_text().split()) if os.path.exists(file) else set()
 
 
 def _is_parquet(source: Source) -> bool:

@@ -90,8 +90,11 @@ def progress(catalogue: Catalogue) -> dict[str, int | None]:
 
 
 def warn_of_waiting(catalogue: Catalogue) -> None:
-    if waiting := sum(catalogue.store.count([WAITING, WAITING_TEXTS])):
-        log.warning("%s items are still waiting to be indexed, and are left out.", f"{waiting:,}")
+    counts = catalogue.store.count([WAITING, WAITING_TEXTS])
+    for kind, count in zip(("images", "texts"), counts, strict=True):
+        if count:
+            message = "%s %s are still waiting to be indexed, and are left out."
+            log.warning(message, f"{count:,}", kind)
 
 
 def _facts(kind: Kind, file: Path, sidecars: Sequence[Path]) -> Facts:

@@ -68,7 +68,7 @@ class Ending:
         try:
             status = path.stat()
         except OSError:  # Reading it will say what is wrong.
-            return Ending(0, 0)
+            return _NO_FILE
         return Ending(status.st_size, status.st_mtime)
 
     def of_text(self, text: str, last: Pair | None) -> "Ending":
@@ -79,11 +79,14 @@ class Ending:
         return (now.size, now.changed_at) == (self.size, self.changed_at)
 
 
+_NO_FILE = Ending(0, 0)
+
+
 @dataclass(frozen=True)
 class Pairs:
     path: Path
     rows: list[Pair]
-    ending: Ending = Ending(0, 0)
+    ending: Ending = _NO_FILE
 
     @property
     def root(self) -> Path:
@@ -110,7 +113,7 @@ class Pairs:
         return Pairs.parse(path, tables.read_text(path), Columns(columns or {}), ending)
 
     @staticmethod
-    def parse(path: Path, text: str, columns: Columns, ending: Ending) -> "Pairs":
+    def parse(path: Path, text: str, columns: Columns, ending: Ending = _NO_FILE) -> "Pairs":
         pairs = Pairs._of_records(path, tables.records(path, text, columns), ending)
         if path.suffix.lower() in tables.JSON_SUFFIXES:  # A line of it that is cut is no JSON.
             return pairs
@@ -223,11 +226,12 @@ def _pairs(path: Path, record: tables.Record, on_disk: Callable[[str], str]) -> 
     distinct = tuple(sorted({normal(label.casefold()) for label in labels} - {""}))
     used = {name for role, name in record.roles.items() if role != "key"}
     fields = {name: cell for name, cell in record.cells.items() if name not in used}
-    if sum(len(name) + len(str(cell)) for name, cell in fields.items()) > MAX_FIELD_BYTES:
-        raise HxmanError(
-            f"The fields on line {record.line} of {path} are over {MAX_FIELD_BYTES // 1000} kB; "
-            f"shorten {max(fields, key=lambda name: len(str(fields[name])))!r} or leave it out."
-        )
+    for name, cell in fields.items():
+        if len(str(cell)) > MAX_FIELD_BYTES:
+            raise HxmanError(
+                f"The field {name[:80]!r} on line {record.line} of {path} is over "
+                f"{MAX_FIELD_BYTES // 1000} kB; shorten it, or leave that column out."
+            )
     key = ""
     if "key" in record.roles and (images or texts):
         key = checked_key(record.cells[record.roles["key"]], f" on line {record.line} of {path}")
