@@ -32,7 +32,7 @@ def start_server(location):
     reading, writing = os.pipe()
     if not (child := os.fork()):
         try:
-            tell = {"announce": lambda link: os.write(writing, link.partition("?")[0].encode())}
+            tell = {"announce": lambda address: os.write(writing, address.encode())}
             serve(location, port=0, writable=True, write_token="w", **tell)
         finally:
             os._exit(1)

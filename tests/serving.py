@@ -19,7 +19,7 @@ def served_with_link(*collections, python=sys.executable, flags=(), **popen_opti
     command = [python, "-m", "hxman", "serve", "--port=0", "--quiet", *flags, *named]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **popen_options) as server:
         try:
-            server.stdout.readline()
-            yield server.stdout.readline().split()[-1]
+            address = server.stdout.readline().split()[2]
+            yield address if "?token=" in address else server.stdout.readline().split()[-1]
         finally:
             server.terminate()

@@ -57,11 +57,6 @@ def serve(
         originals=originals,
         watch=watch,
         open_browser=open_browser,
-        announce=_announce,
+        announce=lambda address: print(f"Serving at {address} (Ctrl-C stops it)", flush=True),
+        announce_link=lambda link: print(f"Sign in with {link}", flush=True),
     )
-
-
-def _announce(link: str) -> None:
-    """The first line has the bare address, for programs that go on to call the API."""
-    address = link.partition("?")[0]
-    print(f"Serving at {address} (Ctrl-C stops it)\nSign in with {link}", flush=True)

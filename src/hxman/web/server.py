@@ -33,11 +33,12 @@ def serve(
     originals: bool | None = None,
     watch: bool = False,
     open_browser: bool = False,
+    announce_link: Callable[[str], object] | None = None,
 ) -> None:
     """Serve the page and the API until interrupted.
 
-    `announce` gets the link to the page. Without a `token` the server makes one, which is in
-    that link; a token that you chose is left out of it.
+    `announce` gets the page's address. Without a `token` the server makes one, and
+    `announce_link` gets the link that holds it, which lets in other accounts too.
     """
     if not (token or is_loopback(host)):
         raise HxmanError(
@@ -72,7 +73,9 @@ def serve(
         page = _address(listener)
         link = f"{page}?token={quote(app.state.token, safe='')}"
         if announce:
-            announce(f"{page}?token=TOKEN" if token else link)
+            announce(f"{page}?token=TOKEN" if token else page)
+        if announce_link and not token:
+            announce_link(link)
         with opened_in_browser(link) if open_browser else nullcontext():
             server.run([listener])
 
