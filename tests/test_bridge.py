@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from tiny import write_rows
+from tiny import write_picture, write_rows
 
 import hxman
 from hxman import Collection, HxmanError
@@ -108,8 +108,8 @@ def test_chinese_texts_wait_until_they_can_be_done_right(
 
 
 @pytest.mark.usefixtures("network", "empty_cache")
-def test_no_model_is_trained_and_no_code_is_written_without_it(tmp_path, photos, quick, model):
-    rows = [(f"photos/{n % 6}.png", f"一只狗 {n}") for n in range(30)]
+def test_no_model_is_trained_and_no_code_is_written_without_it(tmp_path, quick, model):
+    rows = [(write_picture(tmp_path / f"{n}.png", n), f"一只狗 {n}") for n in range(30)]
     table = write_rows(tmp_path / "p.csv", [("image", "text"), *rows])
     with pytest.raises(HxmanError, match="model for Chinese"):
         hxman.train(table, tmp_path / "m.model", **quick)

@@ -76,7 +76,8 @@ def _is_cut(
     )
     if before is None:
         return is_shortened and bool(stored)
-    return sum([is_shortened, before.has_line_end, ending.size < before.size]) >= 2
+    has_lost_more_than_a_line_end = ending.size + len("\r\n") < before.size
+    return sum([is_shortened, before.has_line_end, has_lost_more_than_a_line_end]) >= 2
 
 
 def _is_known(row: Pair, entries: Sequence[Entry], stored: Sequence[Stored]) -> bool:
