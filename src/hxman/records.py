@@ -67,7 +67,7 @@ def record_of(item: Item) -> Record:
     body = item.kind, item.digest, listings, item.stamp, _stated(item.facts), item.parts
     later = {name: own for name in _LATER_MEMBERS if (own := getattr(item, name))}
     if item.layers:
-        later["layers"] = asdict(item.layers)
+        later["layers"] = _stated_layers(item.layers)
     return Record(item.id, item.order, sealed((*body, later) if later else body))
 
 
@@ -82,7 +82,7 @@ def item_of(record: Record, sources: Mapping[str, Source]) -> Item:
     kind, content, listed, stamp, facts, parts, *later = unsealed(record.body)
     members = _tupled(later[0]) if later else {}
     if "layers" in members:
-        members["layers"] = _layers(**members["layers"])
+        members["layers"] = _layers(members["layers"])
     listings = []
     for source_key, stated in listed:
         row_digest = stated.pop("edited_from", "")
@@ -95,15 +95,37 @@ def item_of(record: Record, sources: Mapping[str, Source]) -> Item:
     return item
 
 
-def _layers(own: dict[str, Any], recent: dict[str, Any], **others: Any) -> Layers:
-    return Layers(_written(**_tupled(own)), _written(**_tupled(recent)), **others)
+def _stated_layers(layers: Layers) -> dict[str, Any]:
+    return {
+        "own": _stated_written(layers.own),
+        "recent": _stated_written(layers.recent),
+        "row_digest": layers.row_digest,
+        "stands_alone": layers.stands_alone,
+    }
 
 
-def _written(picture: dict[str, Any] | None, **others: Any) -> Written:
-    if picture is None:
-        return Written(None, **others)
-    facts = Facts(**_tupled(picture["facts"]))
-    return Written(OwnPicture(picture["path"], picture["digest"], facts), **others)
+def _layers(stated: dict[str, Any]) -> Layers:
+    own, recent = _written(stated["own"]), _written(stated["recent"])
+    return Layers(own, recent, stated["row_digest"], stated["stands_alone"])
+
+
+def _stated_written(written: Written) -> dict[str, Any]:
+    stated: dict[str, Any] = {
+        "text": written.text,
+        "fields": written.fields,
+        "labels": written.labels,
+    }
+    if picture := written.picture:
+        stated["picture"] = picture.path, picture.digest, _stated(picture.facts)
+    return stated
+
+
+def _written(stated: dict[str, Any]) -> Written:
+    picture = None
+    if "picture" in stated:
+        path, content_digest, facts = stated["picture"]
+        picture = OwnPicture(path, content_digest, Facts(**_tupled(facts)))
+    return Written(picture, stated["text"], stated["fields"], _as_tuple(stated["labels"]))
 
 
 def _layers_of_format_4(item: Item, row_digest: str, own_fields: Iterable[str]) -> Layers:
