@@ -7,6 +7,8 @@ from pathlib import Path
 from hxman.errors import HxmanError
 from hxman.progress import log
 
+HUB_ADDRESS = "https://huggingface.co"
+
 
 class NoSuchModelError(HxmanError):
     pass
@@ -36,6 +38,12 @@ def downloaded(name: str, revision: str | None, patterns: Sequence[str]) -> Path
     try:
         return _snapshot(name, revision, patterns, offline=False)
     except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
+        if isinstance(error, errors.RepositoryNotFoundError) and _uses_mirror():
+            raise HxmanError(
+                f"The mirror {constants.ENDPOINT} has no public model {name}; check the name. "
+                "Your token goes to no mirror, so for a private or gated model unset HF_ENDPOINT, "
+                "or download the model yourself and give its folder."
+            ) from error
         raise NoSuchModelError(f"There is no model {name}.") from error
     except Exception as error:  # The hub passes on its HTTP client's errors as they are.
         if cause := _of_the_disk(error):
@@ -52,10 +60,22 @@ def downloaded(name: str, revision: str | None, patterns: Sequence[str]) -> Path
 def _snapshot(name: str, revision: str | None, patterns: Sequence[str], *, offline: bool) -> Path:
     from huggingface_hub import snapshot_download
 
-    wanted = list(patterns)
-    return Path(
-        snapshot_download(name, revision=revision, allow_patterns=wanted, local_files_only=offline)
+    folder = snapshot_download(
+        name,
+        revision=revision,
+        allow_patterns=list(patterns),
+        local_files_only=offline,
+        # With None, the library sends the user's token to any endpoint. False withholds it.
+        token=False if _uses_mirror() else None,
     )
+    return Path(folder)
+
+
+def _uses_mirror() -> bool:
+    """Whether downloads go anywhere but to Hugging Face itself, over HTTPS."""
+    from huggingface_hub import constants
+
+    return constants.ENDPOINT.rstrip("/").lower() != HUB_ADDRESS
 
 
 def _of_the_disk(error: BaseException | None) -> str:
