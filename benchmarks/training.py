@@ -14,11 +14,11 @@ import stand_ins
 from common import examples_of, float_recalls, print_table, recalls_by_score, trained
 
 from hxman import methods
-from hxman.arrays import quantise, restore, sigmoid
+from hxman.arrays import quantise, restore, sigmoid, unit
 from hxman.data.pairs import Pairs, label_matrix
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
-from hxman.features import Features
+from hxman.features import MODALITIES, Features
 from hxman.methods.examples import Examples
 from hxman.methods.scorer.fitting import Fitting
 from hxman.methods.tuning import tuned
@@ -155,8 +155,38 @@ def mirflickr(data):
     print_table(["MIRFLICKR", "default search", "labels alone", "free text"], rows, ".4f")
 
 
+def summaries(data):
+    """Recall@1 on new pairs, and how near a vector in the scorer comes to a training example."""
+    captions, test = embedded(data, "flickr8k-train"), embedded(data, "flickr8k-test")
+    tagged = embedded(data, "mirflickr")
+    order = np.random.default_rng(0).permutation(len(tagged))
+    sets = {
+        "Flickr8k, 2,000 images": (captions, test),
+        "Flickr8k, 200 images": (captions.take(np.flatnonzero(captions.image_of < 200)), test),
+        "MIRFLICKR, 2,000 pairs": (
+            replace(tagged.take(order[-LABELLED:]), labels=None),
+            replace(tagged.take(order[:QUERIES]), labels=None),
+        ),
+    }
+    for name, (taught, new) in sets.items():
+        model = fitted(taught, "itq")
+        untrained = 100 * np.array(float_recalls(new))
+        row = [untrained, untrained + recall_gains(model, new), nearest_examples(model, taught)]
+        print_table(["", "untrained", "Recall@1", "nearest example"], {name: row}, ".2f")
+
+
+def nearest_examples(model, taught):
+    """For images and for texts: the highest cosine of a stored row with a training example."""
+    highest = []
+    for modality in MODALITIES:
+        examples = taught.of(modality).pooled
+        stored = model.scorer.state[f"{modality}.summaries"][:, : examples.shape[1]]
+        highest.append((unit(stored.astype("f4")) @ examples.T).max())
+    return highest
+
+
 def main():
-    parts = {part.__name__: part for part in (shop, flickr8k, mirflickr)}
+    parts = {part.__name__: part for part in (shop, flickr8k, mirflickr, summaries)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds shop, flickr8k, mirflickr and embeddings")
     parser.add_argument("--only", choices=parts)

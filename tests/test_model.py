@@ -115,7 +115,7 @@ def test_a_damaged_model_file_is_refused(model, damage):
 
 def test_a_newer_model_format_is_refused_by_name(model):
     with pytest.raises(HxmanError, match="model format 9"):
-        file.from_bytes(model.read_bytes().replace(b'\\"format\\": 3', b'\\"format\\": 9'), "m")
+        file.from_bytes(model.read_bytes().replace(b'\\"format\\": 4', b'\\"format\\": 9'), "m")
 
 
 def test_mistakes_are_found_before_anything_is_encoded(

@@ -86,7 +86,8 @@ def _print_report(report: "TrainingReport", bits: int) -> None:
     directions = ["image to text", "text to image"]
     print(
         f"Trained on {report.training_pairs:,} pairs, "
-        f"and held out {report.validation_images:,} images."
+        f"and held out {report.validation_images:,} images. "
+        f"The model's id is {report.model_id}."
     )
     if report.search:
         print("Default search with them, before and after:\n")

@@ -20,7 +20,8 @@ from hxman.store.protocol import Rows
 from hxman.terms.conditions import has
 from hxman.terms.describing import of_rows
 
-NPZ_VERSION = PARQUET_VERSION = 1
+NPZ_VERSION = 2
+PARQUET_VERSION = 2
 
 
 def export(view: View, out: Path) -> int:
@@ -34,7 +35,11 @@ def export(view: View, out: Path) -> int:
     warn_of_waiting(view)
     if any(map(view.count, TIMED)):
         log.warning("Videos and recordings are left out; a .parquet file holds them.")
-    arrays: dict[str, Any] = {"bits": view.model.bits, "format": NPZ_VERSION}
+    arrays: dict[str, Any] = {
+        "bits": view.model.bits,
+        "model_id": view.model.id,
+        "format": NPZ_VERSION,
+    }
     for kind in MODALITIES:
         ids, codes = view.codes(kind)
         arrays |= {f"{kind}_ids": np.array(ids, np.int64), f"{kind}_codes": codes}
@@ -54,7 +59,12 @@ def _as_parquet(view: View, out: Path) -> int:
     warn_of_waiting(view)
     space, text, model = view.shelf("image")[0], arrow.string(), view.model
     width = model.embeddings(np.ones((1, space.vector_width), np.float32)).shape[1]
-    about = {"format": PARQUET_VERSION, "bits": model.bits, "backbone": model.backbone.name}
+    about = {
+        "format": PARQUET_VERSION,
+        "bits": model.bits,
+        "model_id": model.id,
+        "backbone": model.backbone.name,
+    }
     schema = arrow.schema(
         {"id": arrow.int64(), "key": text, "kind": text, "path": text, "text": text}
         | {"start": arrow.float64(), "labels": arrow.list_(text), "fields": text}

@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 from hxman.arrays import Codes, Floats, multi_hot, pack_signs
 from hxman.environment import on_gpu_or_else_cpu
 from hxman.errors import HxmanError, whole_number
-from hxman.features import Features, Modality
+from hxman.features import MODALITIES, Features, Modality
 from hxman.methods.examples import Examples, Validation
 from hxman.methods.settings import MethodSettings
+from hxman.methods.summaries import blurred
 
 MAX_BITS = 2048
 
@@ -132,6 +133,18 @@ class Method(ABC):
         if self.needs_labels and examples.labels is None:
             raise HxmanError(f"The method {self.name} learns from labels; give it some.")
         on_gpu_or_else_cpu(lambda: self._learn(examples, session or Session()))
+
+    def hide_examples(self, examples: Examples) -> None:
+        """Before a fitted method is written to a file: see that no linear map is one example.
+
+        The bench writes no model, so it scores the methods as they were published.
+        """
+        for modality in MODALITIES:
+            points = examples.of(modality).pooled
+            maps = "projection", f"{modality}.projection", f"{modality}.fuse"
+            for name in maps:
+                if name in self.state:
+                    self.state[name] = blurred(self.state[name], points)
 
     def _encode(self, modality: Modality, features: Features | ArrayLike) -> Codes:
         self.check_binary()

@@ -14,7 +14,7 @@ from hxman.model.examples import complete_rows, no_readable_image
 from hxman.model.file import read_model
 from hxman.model.model import Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def encode(
@@ -28,7 +28,8 @@ def encode(
     """Write `image_codes` and `text_codes` to an .npz file, and return how many rows they have.
 
     Rows without a text or a readable image are left out; `rows` numbers the others, from 0.
-    Without a model the codes are fitted to nothing, so those of any two files are comparable.
+    Two files' codes are comparable if they have the same `model_id`. Without a model the codes
+    are fitted to nothing, so they do not depend on the other rows.
     """
     destination, listed = output_path(out, pairs, model), read_pairs(pairs, columns)
     check_npz_name(destination)
@@ -49,6 +50,7 @@ def encode(
         text_codes=np.vstack([result.coded.codes for result in texts if result.coded]),
         rows=list(rows),
         bits=coder.model.bits,
+        model_id=coder.model.id,
         format=FORMAT_VERSION,
     )
     replace_file(destination, archive.getvalue())

@@ -22,7 +22,7 @@ from hxman.methods.scorer.scorer import Scorer, Weights
 from hxman.methods.settings import LATER_SETTINGS
 from hxman.model.model import Model
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MAX_FILE_BYTES = 2_000_000_000
 _STORED_DEVIATION, _OF_SCORER = ".spread", "scorer."
 
@@ -37,9 +37,14 @@ def to_bytes(model: Model) -> bytes:
     settings = method.settings.as_recorded()
     is_marked = model.backbone.bridged and not (model.scorer or model.fitted_on or model.vocabulary)
     has_no_coder = "text.head.usual" in tensors and "text.head.coder.0.bias" not in tensors
-    is_newer = model.scorer or has_no_coder or is_marked or LATER_SETTINGS & settings.keys()
+    if model.scorer and not model.scorer.holds_examples:
+        version = 4
+    elif model.scorer or has_no_coder or is_marked or LATER_SETTINGS & settings.keys():
+        version = 3
+    else:
+        version = 2
     description: dict[str, Any] = {
-        "format": FORMAT_VERSION if is_newer else 2,
+        "format": version,
         "backbone": asdict(model.backbone),
         "method": method.name,
         "bits": method.bits,

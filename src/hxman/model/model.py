@@ -1,8 +1,11 @@
 """A model: features in, codes and finer vectors out."""
 
+import hashlib
+import json
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +20,7 @@ from hxman.methods.itq import Itq
 from hxman.methods.scorer.scorer import Scorer
 
 UNTRAINED_BITS = 256
+_ID_LENGTH = 16  # In hexadecimal digits.
 _FIRST_FIT, _MOST_FITTED = 16, 32_768
 # For the default backbone; docs/web.md says where they come from.
 _LEAST_MATCH_ACROSS, _LEAST_MATCH_WITHIN = 0.08, {"image": 0.75, "text": 0.7}
@@ -47,6 +51,30 @@ class Model:
         pinned = replace(pinned, fast=fast, tuned_blocks=0, bridged=True)
         method.start(*Encoder(pinned).guessed_means())
         return Model(pinned, method, fitted_on=(0, 0))
+
+    @cached_property
+    def id(self) -> str:
+        """Names the codes that this model makes. Only codes with the same id are comparable.
+
+        It is a digest of all that a code depends on and of nothing else, so it stays the same when
+        the file's format changes or the backbone's folder moves. Users keep it beside their codes,
+        so a release must never change it.
+        """
+        backbone, method = self.backbone, self.method
+        uses_bridge = backbone.bridged and backbone.name == DEFAULT_BACKBONE and not self.vocabulary
+        recipe = {
+            "backbone": backbone.image_identity,
+            "bridge": uses_bridge,
+            "vocabulary": self.vocabulary.words if self.vocabulary else None,
+            "method": method.name,
+            "bits": method.bits,
+            "settings": method.settings.as_recorded(),
+        }
+        digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode())
+        for name, weights in sorted(method.state.items()):
+            digest.update(name.encode())
+            digest.update(weights.tobytes())
+        return digest.hexdigest()[:_ID_LENGTH]
 
     @property
     def is_untrained(self) -> bool:

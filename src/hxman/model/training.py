@@ -31,6 +31,8 @@ CHECKPOINT_VERSION = 3
 class TrainingReport:
     """Validation mAP as (image to text, text to image), for each search mode."""
 
+    model_id: str
+    """What the files of `encode` and `export` call this model."""
     relevance: str
     training_pairs: int
     validation_images: int
@@ -92,6 +94,7 @@ def train(
     checkpoints = _checkpoint_folder(learner, examples)
     taught = training.with_names(names) if names else training
     learner = tuned(learner, fixed, taught, validation, checkpoints)
+    learner.hide_examples(training)
 
     if chosen.has_one_space:
         log.info("Learning what to add to the backbone's scores.")
@@ -109,7 +112,14 @@ def _report(trial: Trial, relevance: str, training: Examples) -> TrainingReport:
     model, held_out = trial.model, len(trial.validation.query_images)
     lengths, chance = tuple(model.method.lengths()), trial.chance()
     report = TrainingReport(
-        relevance, len(training), held_out, trial.scores(), {}, lengths=lengths, chance=chance
+        model_id=model.id,
+        relevance=relevance,
+        training_pairs=len(training),
+        validation_images=held_out,
+        trained=trial.scores(),
+        untrained={},
+        lengths=lengths,
+        chance=chance,
     )
     if model.vocabulary:
         return report

@@ -1,6 +1,8 @@
 """SePH: codes that keep the labels' similarities, then a kernel classifier for each bit.
 
 Lin, Ding, Hu and Wang, "Semantics-preserving hashing for cross-view retrieval", CVPR 2015.
+Its anchors are random examples or k-means centres. Here they are the means of small groups, because
+a model file holds them.
 """
 
 import numpy as np
@@ -10,6 +12,7 @@ from hxman.features import MODALITIES, Features, Modality
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
 from hxman.methods.settings import MethodSettings, setting
+from hxman.methods.summaries import groups_of, means_of
 
 _STEPS, _STEP_SIZE, _QUANTISATION = 100, 500.0, 0.01
 
@@ -32,7 +35,8 @@ class Seph(Method):
         self.state = {}
         for modality, inputs in zip(MODALITIES, examples.paired(), strict=True):
             points, mean = inputs[rows], inputs[rows].mean(axis=0)
-            anchors = random.permutation(points)[: self.settings.anchors]
+            summaries = means_of(points, groups_of(points, examples.image_of[rows]))
+            anchors = random.permutation(summaries)[: self.settings.anchors]
             width = np.array([2 * np.square(points - mean).sum(axis=1).mean() + 1e-12])
             kernels = _kernel(points, anchors, width), _kernel(anchors, anchors, width)
             weights = _classify(*kernels, signs, self.settings.ridge)

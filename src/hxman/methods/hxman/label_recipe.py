@@ -23,6 +23,9 @@ from hxman.methods.optimisers import one_cycle
 from hxman.progress import log
 
 _LEAST_RIDGE, _ITEMS_A_READ, _MANY_CLASSES = 0.03, 256, 16
+# With more dimensions to an item than this, the ridge leaves whitening almost nothing to do, and
+# some rows of the whitener would be little else than one of the items.
+_MOST_DIMENSIONS_AN_ITEM = 16
 
 
 def train(job: Job, settings: DefaultSettings) -> Network:
@@ -68,13 +71,13 @@ def _starting_network(job: Job, settings: DefaultSettings) -> Network:
     network = job.new_network(settings, labels=len(frequencies))
     for branch, features in job.sides(network):
         head = cast(LabelHead, branch.head)
-        _fit_whitener(head, branch, features)
+        _fit_whitener(head, branch, features, len(job.examples.images))
         for layer in head.from_attended, head.from_pooled:
             layer.bias.copy_(frequencies.logit(1e-4))
     return network
 
 
-def _fit_whitener(head: LabelHead, branch: Branch, features: Features) -> None:
+def _fit_whitener(head: LabelHead, branch: Branch, features: Features, pictures: int) -> None:
     """Rare tags and objects lie in faint directions, which would be learned too slowly."""
     batches = (branch.inputs(features.take(span)) for span in spans(len(features), _ITEMS_A_READ))
     points = torch.cat([head.overview(*inputs) for inputs in batches])
@@ -84,5 +87,8 @@ def _fit_whitener(head: LabelHead, branch: Branch, features: Features) -> None:
     scales[pooled_width:] /= centred[:, pooled_width:].std() + 1e-6
     # Where items are few, the faint directions are noise.
     ridge = max(_LEAST_RIDGE, (centred.shape[1] / len(centred)) ** 2)
-    whitener = scales[:, None] * covariance_power(centred * scales, -0.5, ridge)
+    if centred.shape[1] > _MOST_DIMENSIONS_AN_ITEM * pictures:
+        whitener = np.diag(scales)
+    else:
+        whitener = scales[:, None] * covariance_power(centred * scales, -0.5, ridge)
     head.whitener.copy_(torch.tensor(whitener / ((centred @ whitener).std() + 1e-6)))

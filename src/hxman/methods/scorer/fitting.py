@@ -5,19 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
-from hxman.arrays import Bools, Floats, quantise
+from hxman.arrays import Bools, Floats, Ints
 from hxman.features import MODALITIES, Features, Modality
 from hxman.methods.base import Method
 from hxman.methods.examples import Examples, Validation
 from hxman.methods.scorer import labels, pairing
 from hxman.methods.scorer.scorer import Scorer, State, Weights
+from hxman.methods.summaries import GROUP_SIZE
 
 _MOST_LABELS = 128
 
 
 @dataclass
 class Fitting:
-    """Labels are learned if the examples have any."""
+    """Labels are learned if the examples have any that enough pictures share."""
 
     method: Method
     """Fitted already. Its values join in if that helps."""
@@ -33,9 +34,10 @@ class Fitting:
         weights, validation = Weights(), self.validation
         if self.learns_pairing:
             weights = pairing.choose_weights(self.training, self.method.seed)
-        scorer = self._learned(self.training, weights, self.training.labels is not None)
+        uses_labels = len(self._learnable_labels) > 0
+        scorer = self._learned(self.training, weights, uses_labels)
         scorer = pairing.calibrated(scorer, validation.held_out())
-        if self.training.labels is None:
+        if not uses_labels:
             return scorer
         valued = replace(scorer, weights=replace(scorer.weights, values=1))
         sides = ((modality, validation.database.of(modality)) for modality in MODALITIES)
@@ -53,13 +55,11 @@ class Fitting:
         return Scorer(weights, self.scorer.state | state)
 
     def _learned(self, examples: Examples, weights: Weights, uses_labels: bool) -> Scorer:
-        state = pairing.learn(examples, weights.pairing > 0, self.method.seed)
+        # A label's name should be a familiar query.
+        names = self.names.pooled if uses_labels and self.names else None
+        state = pairing.learn(examples, weights.pairing > 0, self.method.seed, names)
         if uses_labels:
             state |= self._heads(examples)
-        if uses_labels and self.names:  # So that a label's name is a familiar query.
-            state["text.bank"] = np.vstack([state["text.bank"], quantise(self.names.pooled)])
-            added = (0, len(self.names)), (0, 0)
-            state["text.bank_appeal"] = np.pad(state["text.bank_appeal"], added)
         return pairing.with_hubs(Scorer(weights, state))
 
     def _heads(self, examples: Examples) -> State:
@@ -67,6 +67,21 @@ class Fitting:
             f"{modality}.labels": labels.label_head(*self._taught(examples, modality), penalty)
             for modality, penalty in self._penalties.items()
         }
+
+    @cached_property
+    def _learnable_labels(self) -> Ints:
+        """The commonest labels, by number, of those that several pictures have and several lack.
+
+        The head of a label that one picture has, or that one picture lacks, is that picture.
+        """
+        if self.training.labels is None:
+            return np.zeros(0, int)
+        has_label = self.training.image_labels()
+        having = has_label.sum(axis=0)
+        lacking = has_label.any(axis=1).sum() - having
+        commonest = np.argsort(-having, stable=True)
+        is_safe = np.minimum(having, lacking) >= GROUP_SIZE
+        return np.asarray(commonest[is_safe[commonest]][:_MOST_LABELS])
 
     @cached_property
     def _penalties(self) -> dict[Modality, float]:
@@ -80,8 +95,7 @@ class Fitting:
         return self._labelled(examples.with_names(self.names) if self.names else examples, modality)
 
     def _labelled(self, examples: Examples, modality: Modality) -> tuple[Floats, Bools]:
-        """The embeddings that have any label, and which of the commonest labels they have."""
+        """The embeddings that have any label, and which of the learnable labels they have."""
         own = examples.image_labels() if modality == "image" else examples.label_matrix() > 0
-        commonest = np.argsort(-self.training.image_labels().sum(axis=0), stable=True)
         rows = own.any(axis=1)
-        return examples.of(modality).pooled[rows], own[rows][:, commonest[:_MOST_LABELS]]
+        return examples.of(modality).pooled[rows], own[rows][:, self._learnable_labels]

@@ -7,15 +7,17 @@ import torch
 from scipy.special import logsumexp
 from torch.nn.functional import dropout
 
-from hxman.arrays import Bools, Floats, Ints, quantise, restore
-from hxman.features import MODALITIES
+from hxman.arrays import Bools, Floats, Ints
+from hxman.features import MODALITIES, Modality
 from hxman.methods.examples import Examples
 from hxman.methods.hxman.spectra import covariance_power
 from hxman.methods.losses import contrastive_loss
 from hxman.methods.scorer.scorer import Evidence, Scorer, State, Weights
+from hxman.methods.summaries import blurred, groups_of, means_of
 
 _WIDTH, _EPOCHS, _BATCH_SIZE, _RATE, _DROPOUT = 128, 15, 768, 1e-3, 0.5
-_MOST_BANKED = 10_000
+# Grouping needs the cosine of every two of these, which takes 400 MB.
+_MOST_SUMMARISED = 10_000
 _FOLDS, _MOST_IN_A_FOLD, _ENOUGH_JUDGES = 5, 1000, 1000
 _PAIRINGS, _HUBS = (0.0, 0.025, 0.05, 0.1, 0.2, 0.4, 0.8), (0.0, 0.3, 0.5, 0.7)
 _HEATS = (0.125, 0.18, 0.25, 0.35, 0.5, 1, 2)
@@ -50,31 +52,56 @@ def choose_weights(examples: Examples, seed: int) -> Weights:
     return best([replace(chosen, hubs=hubs) for hubs in _HUBS])
 
 
-def learn(examples: Examples, with_maps: bool, seed: int) -> State:
-    """The state of a scorer that has no labels yet."""
+def learn(examples: Examples, with_maps: bool, seed: int, names: Floats | None = None) -> State:
+    """The state of a scorer that has no labels yet. `names` are more texts to be familiar with."""
     state, centred = State(), []
     for modality in MODALITIES:
         own = examples.of(modality).pooled
-        banked = np.linspace(0, len(own) - 1, min(len(own), _MOST_BANKED), dtype=int)
         centred.append(own - own.mean(axis=0))
         state |= {
             f"{modality}.centre": own.mean(axis=0),
-            f"{modality}.bank": quantise(own[banked]),
-            f"{modality}.bank_appeal": np.zeros((len(banked), 1), np.float32),
             f"{modality}.canonical": np.zeros((own.shape[1], 0), np.float32),
             f"{modality}.labels": np.zeros((own.shape[1] + 1, 0), np.float32),
         }
     if with_maps:
         maps = _canonical_maps(centred[0], centred[1], examples.image_of, seed)
-        state["image.canonical"], state["text.canonical"] = maps
-    return state
+        state["image.canonical"] = blurred(maps[0], examples.images.pooled)
+        state["text.canonical"] = blurred(maps[1], examples.texts.pooled)
+
+    images, image_pictures = _sample(examples.images.pooled, np.arange(len(examples.images)))
+    texts, text_pictures = _sample(examples.texts.pooled, examples.image_of)
+    if names is not None:
+        texts = np.vstack([texts, names])
+        text_pictures = np.append(text_pictures, len(examples.images) + np.arange(len(names)))
+    scorer = Scorer(Weights(), state)
+    return (
+        state
+        | _summaries(scorer, "image", images, image_pictures)
+        | _summaries(scorer, "text", texts, text_pictures)
+    )
+
+
+def _sample(embeddings: Floats, picture_of: Ints) -> tuple[Floats, Ints]:
+    count = min(len(embeddings), _MOST_SUMMARISED)
+    rows = np.linspace(0, len(embeddings) - 1, count, dtype=int)
+    return embeddings[rows], picture_of[rows]
+
+
+def _summaries(scorer: Scorer, modality: Modality, embeddings: Floats, picture_of: Ints) -> State:
+    """An item's score with a group's mean is its mean score with the group's members."""
+    groups = groups_of(embeddings, picture_of)
+    rows = np.hstack([embeddings, scorer.canonical(modality, embeddings)])
+    return {
+        f"{modality}.summaries": means_of(rows, groups).astype(np.float16),
+        f"{modality}.bank_appeal": np.zeros((len(groups), 1), np.float32),
+    }
 
 
 def with_hubs(scorer: Scorer) -> Scorer:
     """A training query that suits everything says little about an item."""
     state = dict(scorer.state)
     for modality in MODALITIES if scorer.weights.hubs else ():
-        appeal = scorer.appeal(modality, restore(state[f"{modality}.bank"]))
+        appeal = scorer.appeal_of_summaries(modality)
         state[f"{modality}.bank_appeal"] = appeal - appeal.mean()
     return replace(scorer, state=state)
 

@@ -9,10 +9,14 @@ from numpy.typing import NDArray
 
 from hxman.arrays import Floats, Ints, restore, sigmoid, spans, unit
 from hxman.features import MODALITIES, Modality, opposite
+from hxman.methods.summaries import GROUP_SIZE
 
 State: TypeAlias = dict[str, NDArray[Any]]
 
-_NEIGHBOURS, _BANK_DISCOUNT, _ITEMS_AT_ONCE = 16, 0.7, 1024
+# An item's appeal is its mean score with this many training queries, or with their summaries.
+_NEIGHBOURS = 16
+_BANK_DISCOUNT = 0.7
+_ITEMS_AT_ONCE = 1024
 # A store compares directions, so the parts whose length varies are kept short.
 _STORED_SCALES = 1, 0.5, 0.2, 0.2, 1, 0.1
 # The agreement of unrelated codes is a half, and should be a small chance.
@@ -67,9 +71,16 @@ class Weights:
 class Scorer:
     weights: Weights
     state: State
-    """For each modality: `centre`, the maps `canonical` and `labels`, the `bank` of training
-    embeddings with its `bank_appeal`, `usual_hubness`, and the range from which a query is
-    `familiar`."""
+    """For each modality: `centre`, the maps `canonical` and `labels`, `summaries` with their
+    `bank_appeal`, `usual_hubness`, and the range from which a query is `familiar`.
+
+    A summary is the mean of a group of training examples: their embeddings, and then their places
+    in the canonical space. Model format 3 has a `bank` of single embeddings instead."""
+
+    @property
+    def holds_examples(self) -> bool:
+        """Whether it has the bank of model format 3, and no summaries."""
+        return "image.bank" in self.state
 
     def widths(self, bits: int) -> list[int]:
         """Of each part of the evidence."""
@@ -84,7 +95,7 @@ class Scorer:
         trust = ((self.familiarity(modality, embeddings) - unknown) / (known - unknown)).clip(0, 1)
         return Evidence(
             embeddings,
-            trust**2 * self._canonical(modality, embeddings),  # On other subjects it is noise.
+            trust**2 * self.canonical(modality, embeddings),  # On other subjects it is noise.
             sigmoid(embeddings @ heads[:-1] + heads[-1]) ** 0.5,
             unit(values if self.weights.values else values[:, :0]),
             hubness.clip(0),  # Or items on other subjects would all rise.
@@ -137,14 +148,24 @@ class Scorer:
         """Each item's mean score with the training queries that it suits best."""
         if not self.weights.hubs:
             return np.zeros_like(embeddings[:, :1])
-        own = self.weights.pairing * self._canonical(modality, embeddings)
-        points = np.hstack([embeddings, own, np.full_like(embeddings[:, :1], -_BANK_DISCOUNT)])
-        return _mean_of_best(points, self._banks[opposite(modality)], _NEIGHBOURS)
+        return self._appeal(modality, embeddings, self.canonical(modality, embeddings))
+
+    def appeal_of_summaries(self, modality: Modality) -> Floats:
+        width = len(self.state[f"{modality}.centre"])
+        bank = self._banks[modality]
+        return self._appeal(modality, bank[:, :width], bank[:, width:-1])
+
+    def _appeal(self, modality: Modality, embeddings: Floats, canonical: Floats) -> Floats:
+        discount = np.full_like(embeddings[:, :1], -_BANK_DISCOUNT)
+        points = np.hstack([embeddings, self.weights.pairing * canonical, discount])
+        count = _NEIGHBOURS if self.holds_examples else _NEIGHBOURS // GROUP_SIZE
+        return _mean_of_best(points, self._banks[opposite(modality)], count)
 
     def familiarity(self, modality: Modality, embeddings: Floats) -> Floats:
-        return _mean_of_best(embeddings, self._banks[modality][:, : embeddings.shape[1]], 1)
+        """Each one's cosine with the nearest summary."""
+        return _mean_of_best(embeddings, self._bank_directions[modality], 1)
 
-    def _canonical(self, modality: Modality, embeddings: Floats) -> Floats:
+    def canonical(self, modality: Modality, embeddings: Floats) -> Floats:
         centred = embeddings - self.state[f"{modality}.centre"]
         return unit(centred @ self.state[f"{modality}.canonical"])
 
@@ -158,11 +179,22 @@ class Scorer:
 
     @cached_property
     def _banks(self) -> dict[Modality, Floats]:
-        banks = {m: restore(self.state[f"{m}.bank"]) for m in MODALITIES}
-        return {
-            m: np.hstack([bank, self._canonical(m, bank), self.state[f"{m}.bank_appeal"]])
-            for m, bank in banks.items()
-        }
+        """In each row: an embedding, its place in the canonical space, and its appeal."""
+        banks = {}
+        for modality in MODALITIES:
+            if self.holds_examples:
+                embeddings = restore(self.state[f"{modality}.bank"])
+                rows = np.hstack([embeddings, self.canonical(modality, embeddings)])
+            else:
+                rows = self.state[f"{modality}.summaries"].astype(np.float32)
+            banks[modality] = np.hstack([rows, self.state[f"{modality}.bank_appeal"]])
+        return banks
+
+    @cached_property
+    def _bank_directions(self) -> dict[Modality, Floats]:
+        """A mean is shorter than the embeddings that it sums up."""
+        width = len(self.state["image.centre"])
+        return {modality: unit(bank[:, :width]) for modality, bank in self._banks.items()}
 
 
 def _mean_of_best(points: Floats, bank: Floats, count: int) -> Floats:
