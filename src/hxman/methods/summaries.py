@@ -9,12 +9,12 @@ import numpy as np
 
 from hxman.arrays import Bools, Floats, Ints, spans, unit
 
-GROUP_SIZE = 4
+GROUP_SIZE = 3
 """Whatever a model stores rests on at least this many different pictures."""
 
 # These cosines are measured from the examples' centre: all raw embeddings point much the same way.
 # Examples that are more alike than this go to different groups. The mean of a burst of photos, or
-# of one caption that was used four times, would hide nothing.
+# of one caption that was used many times, would hide nothing.
 _MOST_ALIKE_IN_A_GROUP = 0.6
 # A vector with a higher cosine to an example is nearly that example.
 _NEARLY_THE_SAME = 0.9

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from hxman.arrays import Ints, spans
+from hxman.arrays import Floats, Ints, spans
 from hxman.features import Features
 from hxman.methods.examples import Examples
 from hxman.methods.hxman.heads import Attended, LabelHead
@@ -87,6 +87,7 @@ def _fit_whitener(head: LabelHead, branch: Branch, features: Features, pictures:
     scales[pooled_width:] /= centred[:, pooled_width:].std() + 1e-6
     # Where items are few, the faint directions are noise.
     ridge = max(_LEAST_RIDGE, (centred.shape[1] / len(centred)) ** 2)
+    whitener: Floats
     if centred.shape[1] > _MOST_DIMENSIONS_AN_ITEM * pictures:
         whitener = np.diag(scales)
     else:

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from hxman.arrays import Floats, Ints, restore, sigmoid, spans, unit
 from hxman.features import MODALITIES, Modality, opposite
-from hxman.methods.summaries import GROUP_SIZE
 
 State: TypeAlias = dict[str, NDArray[Any]]
 
-# An item's appeal is its mean score with this many training queries, or with their summaries.
-_NEIGHBOURS = 16
+# An item's appeal is its mean score with this many summaries; or in model format 3, with this many
+# training queries. Stored models depend on both.
+_NEAREST_SUMMARIES = 6
+_NEAREST_EXAMPLES = 16
 _BANK_DISCOUNT = 0.7
 _ITEMS_AT_ONCE = 1024
 # A store compares directions, so the parts whose length varies are kept short.
@@ -158,7 +159,7 @@ class Scorer:
     def _appeal(self, modality: Modality, embeddings: Floats, canonical: Floats) -> Floats:
         discount = np.full_like(embeddings[:, :1], -_BANK_DISCOUNT)
         points = np.hstack([embeddings, self.weights.pairing * canonical, discount])
-        count = _NEIGHBOURS if self.holds_examples else _NEIGHBOURS // GROUP_SIZE
+        count = _NEAREST_EXAMPLES if self.holds_examples else _NEAREST_SUMMARIES
         return _mean_of_best(points, self._banks[opposite(modality)], count)
 
     def familiarity(self, modality: Modality, embeddings: Floats) -> Floats:
