@@ -37,6 +37,7 @@ class Fitting:
         uses_labels = len(self._learnable_labels) > 0
         scorer = self._learned(self.training, weights, uses_labels)
         scorer = pairing.calibrated(scorer, validation.held_out())
+        scorer = pairing.familiar_with(scorer, self.training)
         if not uses_labels:
             return scorer
         valued = replace(scorer, weights=replace(scorer.weights, values=1))
@@ -52,7 +53,7 @@ class Fitting:
         if not (weights.pairing or weights.hubs or uses_labels):
             return None
         state = self._learned(everything, weights, uses_labels).state
-        return Scorer(weights, self.scorer.state | state)
+        return pairing.familiar_with(Scorer(weights, self.scorer.state | state), everything)
 
     def _learned(self, examples: Examples, weights: Weights, uses_labels: bool) -> Scorer:
         # A label's name should be a familiar query.

@@ -124,6 +124,21 @@ def calibrated(scorer: Scorer, new: Examples) -> Scorer:
     return replace(scorer, weights=replace(scorer.weights, scale=scale, offset=offset))
 
 
+def familiar_with(scorer: Scorer, examples: Examples) -> Scorer:
+    """With its `familiar` ranges lowered, where they would leave out the training pairs themselves.
+
+    Near copies go to different groups. So a set of a few tight clusters lies far from its own
+    summaries, and some clusters further than a handful of held-out items can show.
+    """
+    state = dict(scorer.state)
+    for modality in MODALITIES:
+        familiarity = scorer.familiarity(modality, examples.of(modality).pooled)
+        limits = state[f"{modality}.familiar"]
+        excess = float(limits[1] - np.quantile(familiarity, _FAMILIAR_QUANTILE))
+        state[f"{modality}.familiar"] = limits - max(excess, 0.0)
+    return replace(scorer, state=state)
+
+
 def _canonical_maps(images: Floats, texts: Floats, image_of: Ints, seed: int) -> list[Floats]:
     """CCA, each direction weighted by its correlation, and then a little contrastive learning."""
     ridge = 0.5 * (images.shape[1] / len(images)) ** 0.5
