@@ -64,6 +64,7 @@ def test_dates_compare_by_the_period_that_is_typed(days, sign, length):
         ("x=grey|white", ["Grey", "red|white", "Red, White", ["grey"]], ["off-white", ["red"]]),
         ("x!=grey|white", ["red", "", ["red"]], ["WHITE", ["red", "grey"]]),
         ("x>=40", ["38|40", [36, 42]], ["36|38"]),
+        ("x>1", ["2", "3"], [float("nan"), "NaN", "ca. 12,50"]),
         ("x<m", ["Lime"], ["m", "mauve", ""]),
         ("x=true", [True, "TRUE"], [False]),
         ("x=", ["", None], ["a"]),

@@ -1,9 +1,11 @@
 """Which items a search may return: as asked, and as conditions for a store."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
+from itertools import pairwise
 from pathlib import Path
 
 from hxman.errors import HxmanError, several
@@ -21,12 +23,25 @@ from hxman.terms.conditions import (
     has,
     holds,
 )
-from hxman.terms.fields import Comparison, Count, field_terms
-from hxman.terms.scales import DATES, period
+from hxman.terms.fields import (
+    SIGN,
+    Column,
+    Comparison,
+    Count,
+    field_terms,
+    is_number_or_date,
+    signs_in,
+)
+from hxman.terms.scales import DATES, period, plain_form
 from hxman.text import caseless
 
 DATED = DATES.between("", AFTER_ALL, describing.TAKEN)
 _MOST_VALUES = 1000
+_MOST_JOINED = 16
+"""Tests in one text."""
+_AND = re.compile(r"\sand\s|&&?|[,;，；]", re.IGNORECASE)
+_OR = re.compile(r"\sor\s|\|", re.IGNORECASE)
+_MIRRORED = str.maketrans("<>≤≥≦≧", "><≥≤≧≦")
 
 
 @dataclass(frozen=True)
@@ -61,7 +76,7 @@ class Filter:
             tuple(map(str, several(labels))),
             (
                 *(Comparison.equality(*field) for field in (fields or {}).items()),
-                *map(Comparison.parse, several(where)),
+                *map(_parsed, several(where)),
             ),
             (
                 *(("place", str(place)) for place in several(places)),
@@ -77,7 +92,8 @@ class Filter:
         return only
 
     def sieve(self, count: Count) -> "Sieve":
-        on_rows = {str(one): one.condition(count) for one in self.comparisons}
+        tests = [test for one in self.comparisons for test in _separated(one, count)]
+        on_rows = {str(test): test.condition(count) for test in tests}
         named = dict(self._on_items())
         for name, condition in on_rows.items():
             # A store sees the terms of all an item's rows as one, so `rows` has the last word.
@@ -113,6 +129,66 @@ class Sieve:
         if self.on_a_row is None or not variants[1:]:
             return variants
         return [row for row in variants if holds(self.on_a_row, set(field_terms(row)))]
+
+
+def _parsed(test: str) -> Comparison:
+    """A range such as `10<price<20` becomes `price>10 and price<20`."""
+    comparison = Comparison.parse(test)
+    pieces = re.split(f"({SIGN})", test, maxsplit=2)
+    if len(pieces) < 5 or not is_number_or_date(pieces[0]) or _AND.search(pieces[2]):
+        return comparison
+    bound, first_sign, name, second_sign, rest = pieces
+    if not comparison.is_order or not Comparison.parse(name + second_sign + rest).is_order:
+        return comparison
+    mirrored = plain_form(first_sign).translate(_MIRRORED)
+    return Comparison.parse(f"{name}{mirrored}{bound} and {name}{second_sign}{rest}")
+
+
+def _separated(comparison: Comparison, count: Count) -> list[Comparison]:
+    """The tests that one text joins, as `price>10 and price<20` does.
+
+    Only the collection can tell these from one value, as in `category=Toys and Games > Puzzles`.
+    """
+    text = comparison.typed
+    signs = signs_in(text)
+    if len(signs) <= 1:
+        return [comparison]
+    with_signs = [value for value in comparison.values if re.search(SIGN, value)]
+    if not comparison.is_order and any(comparison.is_in_a_cell(v, count) for v in with_signs):
+        return [comparison]
+    if len(signs) > _MOST_JOINED:
+        raise HxmanError(f"One text may join {_MOST_JOINED} tests at most; give them separately.")
+
+    tests, start = [], 0
+    for sign, next_sign in pairwise(signs):
+        joint = _joint(text, sign.end(), next_sign.start(), count)
+        tests.append(text[start : joint.start()])
+        start = joint.end()
+    tests.append(text[start:])
+    return [Comparison.parse(test) for test in tests]
+
+
+def _joint(text: str, start: int, stop: int, count: Count) -> re.Match[str]:
+    """The "and" between two operators. A value may hold one too, so a column must follow it."""
+    joints = list(_AND.finditer(text, start, stop))[-_MOST_JOINED:]
+    names = [caseless(text[joint.end() : stop]) for joint in joints]
+    for joint, name in zip(joints, names, strict=True):
+        if Column.named(name, count).exists:
+            return joint
+
+    if names and names[-1] and not _OR.search(names[-1]):
+        cause = f"there is no field called {names[-1]}"
+    elif _OR.search(text, start, stop):
+        raise HxmanError(
+            f'In {text!r}, tests cannot be joined by "or"; '
+            "search once for each, or list a column's values as in colour=grey|red."
+        )
+    else:
+        cause = "there is more than one operator"
+    raise HxmanError(
+        f"In {text!r}, {cause}; join whole tests as in price>10 and price<20, "
+        "or put a value that holds <, > or = in quotes."
+    )
 
 
 def _in_folder(name: str) -> Condition:

@@ -13,6 +13,7 @@ from hxman.terms.conditions import AFTER_ALL, Between, Condition, any_of, has, t
 Readings: TypeAlias = tuple[str | None, str | None]
 """A text's key under each of two conventions, where it has one."""
 
+_PLAIN_SIGNS = dict.fromkeys("−‐‑‒–﹣", "-") | dict.fromkeys("’‘ʼ٬", "'") | {"٫": "."}
 _UNITS = " %$€£¥₹₩₽円元원"
 _CURRENCIES = (
     r"(?:usd|eur|gbp|chf|jpy|cny|rmb|cad|aud|inr|brl|sek|nok|dkk|pln|czk|kr\.?|zł|[a-z]{1,2}\$)"
@@ -20,8 +21,10 @@ _CURRENCIES = (
 _CURRENCY = re.compile(rf"^{_CURRENCIES} |^[a-z]{{1,2}}\$| ?{_CURRENCIES}$")
 _NUMBERS = [
     re.compile(
-        rf"([-+]?)[{_UNITS}]*([1-9]\d{{0,2}}(?:[{group} '’]\d{{2,3}})*[{group} '’]\d{{3}}|\d*)"
-        rf"(?:[{mark}](\d+))?(e[-+]\d\d?)?"
+        rf"(?P<sign>[-+]?)[{_UNITS}]*"
+        # One number sets off all its groups alike, so the comma of 1 250,750 is decimal.
+        rf"(?P<whole>[1-9]\d{{0,2}}(?P<gap>[{group} '])(?:\d{{2,3}}(?P=gap))*\d{{3}}|\d*)"
+        rf"(?:[{mark}](?P<fraction>\d+))?(?P<exponent>e[-+]\d\d?)?"
     )
     for mark, group in (".,", ",.")
 ]
@@ -69,6 +72,24 @@ class Scale:
         return any_of([Between(f"{head}{first} ", head + last)] * (first != last) + finer)
 
 
+def plain_form(text: str) -> str:
+    """With the digits, signs and spaces of ASCII. NFKC would go too far, and make 102 of 10²."""
+    return text if text.isascii() else "".join(map(_plain_character, text))
+
+
+def _plain_character(character: str) -> str:
+    category = unicodedata.category(character)
+    if category == "Nd":
+        return str(unicodedata.decimal(character))
+    if category == "Zs":
+        return " "
+    if category == "Cf":  # Invisible, such as the marks of direction around a copied number.
+        return ""
+    if unicodedata.east_asian_width(character) == "F":
+        return unicodedata.normalize("NFKC", character)
+    return _PLAIN_SIGNS.get(character, character)
+
+
 def number_key(value: float) -> str:
     """The bits of a double, in hex, changed so that negative numbers come first."""
     bits: int = struct.unpack(">Q", struct.pack(">d", value + 0.0))[0]
@@ -79,18 +100,19 @@ def _read_number(text: str) -> Readings:
     """With a decimal point, and with a decimal comma."""
 
     def key(found: re.Match[str] | None) -> str | None:
-        if not found or not (found[2] or found[3]):
+        if not found or not (found["whole"] or found["fraction"]):
             return None
-        sign, whole, fraction, exponent = found.groups("")
+        sign, whole, _, fraction, exponent = found.groups("")
         return number_key(float(f"{sign}0{re.sub(r'[^0-9]', '', whole)}.{fraction}{exponent}"))
 
-    bare = _CURRENCY.sub("", text).replace("−", "-").strip(_UNITS)
+    bare = _CURRENCY.sub("", plain_form(text)).strip(_UNITS)
     with_point, with_comma = (key(form.fullmatch(bare)) for form in _NUMBERS)
     return with_point, with_comma
 
 
 def _read_date(text: str) -> Readings:
     """With the day first, and with the month first."""
+    text = plain_form(text)
     if found := _YEAR_FIRST.fullmatch(text):
         return (key := _day_key(*found.groups("1"))), key
     if found := _YEAR_LAST.fullmatch(text):
@@ -106,7 +128,7 @@ def _read_date(text: str) -> Readings:
 
 def period(text: str) -> str | None:
     """A typed year, month or day, in ISO 8601."""
-    text = unicodedata.normalize("NFKC", text).strip()
+    text = plain_form(text).strip()
     found = ":" not in text and (_YEAR_FIRST.fullmatch(text) or _BARE_DAY.fullmatch(text))
     key = found and _day_key(*found.groups("1"))
     return key[: 1 + 3 * (found.lastindex or 1)] if found and key else None
