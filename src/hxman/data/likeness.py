@@ -71,6 +71,10 @@ class Box(NamedTuple):
     right: float = 1
     bottom: float = 1
 
+    @property
+    def is_crop(self) -> bool:
+        return not np.allclose(self, Box(), atol=0.002)
+
     def in_pixels(self, picture: Image.Image) -> tuple[float, float, float, float]:
         width, height = picture.size
         return self.left * width, self.top * height, self.right * width, self.bottom * height
@@ -85,7 +89,7 @@ class Alignment(NamedTuple):
 
     @property
     def is_second_a_crop(self) -> bool:
-        return self.is_first_whole and not np.allclose(self.box, Box(), atol=0.002)
+        return self.is_first_whole and self.box.is_crop
 
 
 class Sketch(NamedTuple):
@@ -228,11 +232,12 @@ def _aligned(pictures: Pair, guess: Alignment) -> tuple[Alignment, Pair]:
     box = _refined(guess.box, whole.convert("L"), part.convert("L"))
     left, top, right, bottom = edges = box.in_pixels(whole)
     size = min(part.width, round(right - left)), min(part.height, round(bottom - top))
-    overlaid = (
-        whole.resize(size, Image.Resampling.LANCZOS, edges),
-        part.resize(size, Image.Resampling.LANCZOS),
-    )
-    return guess._replace(box=box), overlaid
+    whole = whole.resize(size, Image.Resampling.LANCZOS, edges)
+    part = part.resize(size, Image.Resampling.LANCZOS)
+    if box.is_crop and min(size) > _BLOCK:
+        # Resizing has mixed what lies outside the box into its outermost pixels.
+        whole, part = ImageOps.crop(whole, 1), ImageOps.crop(part, 1)
+    return guess._replace(box=box), (whole, part)
 
 
 def _refined(box: Box, whole: Image.Image, part: Image.Image) -> Box:
