@@ -169,6 +169,7 @@ def info(as_json: JsonOption = False, collection: CollectionOption = None) -> No
     )
     facts["unfinished copy of"] = facts.pop("unfinished_copy_of")
     earlier_copies = facts.pop("earlier_copies")
+    facts["model id"] = facts.pop("model_id")
     facts["model"] += " (trained)" if facts.pop("trained") else " (untrained)"
     facts["backbone"] += " (fast)" if facts.pop("fast") else ""
     waiting, seconds, unexamined = map(facts.pop, ("waiting", "seconds_left", "unexamined"))

@@ -31,6 +31,8 @@ class Side:
 class Explanation:
     query: Side
     item: Side
+    model_id: str
+    """Of the model that made both codes."""
 
 
 def explain(view: View, terms: list[Term], item: Item) -> Explanation:
@@ -41,7 +43,7 @@ def explain(view: View, terms: list[Term], item: Item) -> Explanation:
         for side, term in [(found, Term(item)), (asked, terms[0])][: 1 + (len(terms) == 1)]:
             with suppress(UnreadableImageError):  # Its drive may be away; the codes still tell.
                 _attend(side, model, term.read())
-    return Explanation(asked, found)
+    return Explanation(asked, found, model.id)
 
 
 def _spelled(codes: Codes, bits: int) -> str:

@@ -84,6 +84,7 @@ class View(Catalogue):
         skipping = sources if self.skipped_count() else []
         return {
             **self.summary(),
+            "model_id": self.model.id,
             "backbone": self.model.backbone.name,
             "fast": self.model.backbone.fast,
             "sources": [str(source.path) for source in sources],

@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 
 from hxman.data.layouts import read_pairs
+from hxman.errors import HxmanError
 from hxman.files import check_npz_name, output_path, replace_file
 from hxman.model.coding import BulkCoder
 from hxman.model.examples import complete_rows, no_readable_image
@@ -41,7 +42,10 @@ def encode(
     rows = {i: row for i, row in enumerate(listed.rows) if row.text and row.image in images}
     if not rows:
         raise no_readable_image(listed)
-    texts = chain.from_iterable(coder.texts([row.text for row in rows.values()]))
+    texts = list(chain.from_iterable(coder.texts([row.text for row in rows.values()])))
+    for result in texts:
+        if result.failure:
+            raise HxmanError(result.failure)
 
     archive = io.BytesIO()
     np.savez(

@@ -170,7 +170,7 @@ class Library:
         result = _without_file(item)
         query_side = reader.explain(terms, result).query
         result_side = reader.explain([ItemTerm(item)], result).query
-        return Explanation(query_side, result_side)
+        return Explanation(query_side, result_side, reader.ask(lambda view: view.model.id))
 
     def _item(self, collection: str | None, item_id: int) -> Item:
         if self.awaits_first_write(collection):

@@ -352,6 +352,10 @@ class Summary(Outline):
 class Info(Outline):
     collection: str
     """Its folder, or its URL."""
+    model_id: str
+    """Codes can be compared only where this is the same."""
+    earlier_copies: list[str]
+    """The copies that upgrades have set aside."""
     backbone: str
     fast: bool
     sources: list[str]
