@@ -20,7 +20,7 @@ from hxman.features import Features
 from hxman.model.file import read_model
 from hxman.store.opensearch.succession import Succession
 
-V1, V2, V3, V4 = (Path(__file__).with_name("stored") / f"v{number}" for number in range(1, 5))
+V1, V2, V3, V4, V5 = (Path(__file__).with_name("stored") / f"v{number}" for number in range(1, 6))
 FIRST_ITEM = Features(
     unit(np.sin(np.arange(16, dtype="f4")))[None],
     lambda _: [np.cos(np.arange(32.0)).reshape(2, 16)],
@@ -136,6 +136,24 @@ def test_keys_pictures_and_timed_items_open_whole(tmp_path, place):
     Collection(location).export(tmp_path / "now.parquet")
     then, now = (parquet.read_table(f) for f in (V4 / "exported.parquet", tmp_path / "now.parquet"))
     assert (now.schema, now.drop("vector")) == (then.schema, then.drop("vector"))
+
+
+@pytest.mark.each_store
+def test_layers_and_absent_rows_open_whole(tmp_path, place):
+    location = place(tmp_path / "c")
+    if isinstance(location, Path):
+        shutil.copytree(V5 / "collection", location)
+    else:
+        restored(location, V5)
+    check_the_shop(location)
+    shop = Collection(location)
+    assert shop.get("B1")["fields"] == {"sku": "B1", "cost": 9, "stock": 2}
+    assert (shop.get("B2"), shop.info()["earlier_copies"]) == (None, [])
+    absent = shop._reader.ask(lambda view: view.by_key(["B2"]))["B2"]
+    assert (absent.layers.own.fields, absent.layers.own.labels) == (
+        {"cost": 9, "stock": 2},
+        ("sale",),
+    )
 
 
 def test_a_stopped_upgrade_of_a_cluster_loses_nothing(new_url):

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from hxman.errors import AbsentError, ChangedError, StoreError
 from hxman.items import Share
+from hxman.progress import log
 from hxman.store.opensearch.address import Address
 from hxman.store.opensearch.catalogue import FORMAT_VERSION, OLDEST_READ_AS_IT_IS, Catalogue, Head
 from hxman.store.opensearch.client import Client
@@ -81,7 +82,11 @@ class ClusterStore:
             lease.release(self._catalogue)
 
     def _snapshot(self) -> ClusterSnapshot:
-        return ClusterSnapshot(self._catalogue, self._generation(self._outline(self._head())))
+        head = self._head()
+        if head and head["format"] < FORMAT_VERSION and self._loaded is None:
+            message = "%s is searched by the rules of its earlier format; hxman index upgrades it."
+            log.warning(message, self.location)
+        return ClusterSnapshot(self._catalogue, self._generation(self._outline(head)))
 
     def _generation(self, outline: Outline) -> Generation:
         loaded = self._loaded  # Read once: another thread may replace it.

@@ -45,7 +45,7 @@ def _set_aside(catalogue: Catalogue, lease: Lease) -> Address:
     """Copy the collection as it is to another name. The engine shares the files of a clone."""
     client = catalogue.client
     with Turns(catalogue).take() as (_, head):  # So that no earlier release writes by key.
-        name = f"{client.address.name[:180]}-before-format-{head['format'] + 1}"
+        name = f"{client.address.name[:170]}-before-upgrade-format-{head['format']}"
         address = replace(client.address, name=name)
         copy = Catalogue(client.for_collection(address))
         lease.change_head(lambda head: head.update({"earlier_copies": [name]}))
