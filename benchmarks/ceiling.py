@@ -14,14 +14,14 @@ from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 from training import embedded, maps
 
-from hxman.bench import splits
-from hxman.data.pairs import Pairs
 from hxman.encoders.words import Vocabulary
 from hxman.methods.hxman.label_codes import chance_of_sharing
 from hxman.methods.hxman.settings import DefaultSettings
 from hxman.methods.hxman.spectra import covariance_power
 from hxman.methods.loop import Trainer
 from hxman.methods.optimisers import one_cycle
+from hxman.research.bench import splits
+from hxman.sources.pairs import Pairs
 
 SETTINGS = DefaultSettings()
 

@@ -13,12 +13,12 @@ import stand_ins
 from common import float_recalls, print_table
 from training import embedded, fitted, recall_gains
 
-from hxman.arrays import batches
-from hxman.data.pairs import Pairs
+from hxman.core.features import Encoded, Features
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
 from hxman.encoders.bridge import bridged
-from hxman.features import Encoded, Features
+from hxman.sources.pairs import Pairs
+from hxman.util.arrays import batches
 
 
 def captions(data, split, examples):

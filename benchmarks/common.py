@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 import hxman
-from hxman.data.pairs import Pairs
 from hxman.encoders.backbone import Backbone
-from hxman.metrics.evaluator import score_codes, score_similarities
-from hxman.model.examples import complete_rows, encode_pairs
-from hxman.model.file import read_model
+from hxman.models.examples import complete_rows, encode_pairs
+from hxman.models.file import read_model
+from hxman.research.metrics.evaluator import score_codes, score_similarities
+from hxman.sources.pairs import Pairs
 
 
 def examples_of(file):

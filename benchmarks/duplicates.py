@@ -18,11 +18,11 @@ from PIL.ExifTags import Base
 from timing import print_header, print_row
 
 import hxman
-from hxman.data import likeness
-from hxman.data.images import ImageFile
-from hxman.data.pairs import Pairs
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
+from hxman.media.image import likeness
+from hxman.media.image.files import ImageFile
+from hxman.sources.pairs import Pairs
 
 PLANTED = 40
 PICTURES_OF_A_KIND = 30

@@ -5,8 +5,8 @@ import tracemalloc
 
 import numpy as np
 
-from hxman.metrics.evaluator import score_codes
-from hxman.metrics.relevance import Relevance
+from hxman.research.metrics.evaluator import score_codes
+from hxman.research.metrics.relevance import Relevance
 
 
 def problem(items):

@@ -14,13 +14,13 @@ import stand_ins
 from timing import folders, print_header, print_row
 
 import hxman
-from hxman.collection.reader import Reader
-from hxman.collection.request import Request
-from hxman.data.pairs import Pairs
-from hxman.model.queries import Term
-from hxman.terms.conditions import has
-from hxman.terms.describing import of_kind
-from hxman.terms.filters import Filter
+from hxman.models.queries import Term
+from hxman.schema.conditions import has
+from hxman.schema.filters import Filter
+from hxman.schema.terms import of_kind
+from hxman.search.request import Request
+from hxman.search.service import Reader
+from hxman.sources.pairs import Pairs
 
 NAME, NODES, SECONDS_OF_SEARCHING = "bench-failover", 3, 10
 

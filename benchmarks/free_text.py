@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 from common import examples_of, print_table
 
-from hxman.arrays import quantise, restore
-from hxman.data.pairs import Pairs
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
-from hxman.index.blocks import CodeBlocks
-from hxman.index.search import Searchable, shortlist_size
-from hxman.model.model import Model
+from hxman.hamming.blocks import CodeBlocks
+from hxman.hamming.search import Searchable, shortlist_size
+from hxman.models.model import Model
+from hxman.sources.pairs import Pairs
+from hxman.util.arrays import quantise, restore
 
 K = 10
 

@@ -8,7 +8,7 @@ import numpy as np
 from timing import milliseconds, print_header, print_row, run_python
 
 import hxman
-from hxman.index.threads import in_parts
+from hxman.hamming.threads import in_parts
 
 CODES = 100_000_000
 SEARCH = """import sys, numpy, hxman

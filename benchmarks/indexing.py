@@ -15,11 +15,11 @@ from PIL import Image
 from timing import folders, print_header, print_row
 
 import hxman
-from hxman.arrays import spans, unit
-from hxman.collection.reader import Reader
-from hxman.data.pairs import Pairs
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.encoder import Encoder
+from hxman.search.service import Reader
+from hxman.sources.pairs import Pairs
+from hxman.util.arrays import spans, unit
 
 PHOTOS, BATCH, SIZES = 96, 8, {"0.3 MP": (640, 480), "12 MP": (4000, 3000)}
 

@@ -17,12 +17,12 @@ import stand_ins
 from timing import folders, print_header, print_row, run_hxman
 
 import hxman
-from hxman.data.pairs import Pairs
-from hxman.data.sound import RATE, stretches
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
-from hxman.model.model import Model
-from hxman.model.recognition import WritingGate
+from hxman.media.video.sound import RATE, stretches
+from hxman.models.model import Model
+from hxman.models.recognition import WritingGate
+from hxman.sources.pairs import Pairs
 
 
 def rows_of(file):

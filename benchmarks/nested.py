@@ -7,9 +7,9 @@ import numpy as np
 from common import both_ways, print_table
 
 from hxman import methods
-from hxman.bench.task import prepare
-from hxman.data.layouts import read_dataset
-from hxman.model.presets import Preset
+from hxman.models.presets import Preset
+from hxman.research.bench.task import prepare
+from hxman.research.datasets import read_dataset
 
 
 def main():

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from timing import folders, print_header, print_row
 
 import hxman
-from hxman.collection.reader import Reader
+from hxman.search.service import Reader
 from hxman.store.opensearch.generation import Generation
 
 K, SECONDS_OF_WARMING = 10, 15

@@ -11,14 +11,14 @@ import stand_ins
 from playwright.sync_api import sync_playwright
 from timing import folders, print_header, print_row, served
 
-from hxman.collection.catalogue import THUMBNAIL, Editor
-from hxman.collection.reader import Reader
-from hxman.collection.spaces import stored_form
-from hxman.data import copies
-from hxman.data.images import ImageFile
-from hxman.facts import Facts
-from hxman.items import Entry, Item, Listing, Source
-from hxman.model.model import Model
+from hxman.core.items import Entry, Item, Listing, Source
+from hxman.core.metadata import Facts
+from hxman.index.reader import THUMBNAIL, Editor
+from hxman.ingest.spaces import stored_form
+from hxman.media.image import copies
+from hxman.media.image.files import ImageFile
+from hxman.models.model import Model
+from hxman.search.service import Reader
 from hxman.store.protocol import MAIN
 
 ITEMS = 100_000

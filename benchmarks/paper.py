@@ -11,8 +11,8 @@ from common import both_ways, over_seeds, print_table, remembered
 from quarter import PRESET, quarter_task
 
 from hxman import methods
-from hxman.bench.ablations import ABLATIONS, PAPER_CANDIDATES
 from hxman.methods.tuning import tuned
+from hxman.research.bench.ablations import ABLATIONS, PAPER_CANDIDATES
 
 LENGTHS, USUAL = (16, 32, 64), 32
 # Fine-tuning costs ten times as much a pair, so both of its rows get less.

@@ -13,11 +13,11 @@ from common import both_ways, over_seeds, print_table
 from torch import nn
 
 from hxman import methods
-from hxman.data.pairs import Pairs
 from hxman.encoders.backbone import Backbone
 from hxman.methods.hxman.network import Attention
 from hxman.methods.hxman.training import Job
-from hxman.model.examples import complete_rows, encode_pairs, label_names
+from hxman.models.examples import complete_rows, encode_pairs, label_names
+from hxman.sources.pairs import Pairs
 
 TRAINING, HELD_OUT = np.arange(500), np.arange(500, 1300)
 

@@ -16,9 +16,9 @@ from PIL import Image
 from quarter import PRESET
 
 from hxman import methods
-from hxman.bench.ablations import PAPER_CANDIDATES
-from hxman.data.pairs import Pairs
-from hxman.model.examples import encode_pairs, label_names
+from hxman.models.examples import encode_pairs, label_names
+from hxman.research.bench.ablations import PAPER_CANDIDATES
+from hxman.sources.pairs import Pairs
 
 KINDS = {"Tshirts": "tshirt", "Casual Shoes": "shoe", "Handbags": "bag"}
 TAUGHT, ASKED, SIDE = 300, 120, 224

@@ -9,7 +9,7 @@ import numpy as np
 
 from hxman.encoders.graph import Graph
 from hxman.encoders.runtimes import OnnxRuntime, open_session
-from hxman.environment import cores
+from hxman.util.environment import cores
 
 LAYERS, PATCHES, WIDTH, HEADS = 12, 196, 768, 12
 LINEAR = (WIDTH, 3 * WIDTH), (WIDTH, WIDTH), (WIDTH, 4 * WIDTH), (4 * WIDTH, WIDTH)

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from hxman.bench.task import prepare
-from hxman.data.pairs import Pairs
-from hxman.model.presets import Preset
+from hxman.models.presets import Preset
+from hxman.research.bench.task import prepare
+from hxman.sources.pairs import Pairs
 
 PRESET = Preset("paper", "microsoft/resnet-50", 224)
 PAIRS, QUERIES, TRAINING = 5000, 625, 2500

@@ -12,13 +12,13 @@ from common import examples_of, print_table, recalls_by_score
 from torch.nn.functional import cosine_similarity, cross_entropy
 
 from hxman import methods
-from hxman.arrays import spans
 from hxman.methods.hxman.network import Reading
 from hxman.methods.hxman.settings import DefaultSettings
 from hxman.methods.hxman.training import Job
 from hxman.methods.loop import Trainer
 from hxman.methods.optimisers import one_cycle
 from hxman.methods.scorer.fitting import Fitting
+from hxman.util.arrays import spans
 
 SHORTLIST, RIVALS, SHARPNESS = 32, 16, 10
 SETTINGS = DefaultSettings(epochs=5, batch_size=6, pooled_width=4)

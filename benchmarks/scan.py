@@ -14,9 +14,9 @@ from matplotlib.figure import Figure
 from timing import milliseconds, print_header, print_row
 
 import hxman
-from hxman.arrays import pack_signs
-from hxman.data.pairs import Pairs, label_matrix
-from hxman.environment import cores
+from hxman.sources.pairs import Pairs, label_matrix
+from hxman.util.arrays import pack_signs
+from hxman.util.environment import cores
 
 CODES, QUERIES = 1_000_000, 256
 

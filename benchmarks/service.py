@@ -14,17 +14,17 @@ from common import remembered
 from timing import folders, print_header, print_row, served
 
 import hxman
-from hxman.arrays import batches
-from hxman.collection.catalogue import Editor
-from hxman.collection.reader import Reader
-from hxman.collection.spaces import stored_form
-from hxman.data.pairs import Pairs
+from hxman.core.items import WRITTEN, Entry, Item, Listing
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
-from hxman.items import WRITTEN, Entry, Item, Listing
-from hxman.model.model import Model
+from hxman.index.reader import Editor
+from hxman.ingest.spaces import stored_form
+from hxman.models.model import Model
+from hxman.search.service import Reader
+from hxman.sources.pairs import Pairs
 from hxman.store.protocol import MAIN
-from hxman.text import digest
+from hxman.util.arrays import batches
+from hxman.util.text import digest
 
 ITEMS, QUERIES, BATCH = int(os.environ.get("ITEMS", 1_000_000)), 40, 2000
 WRITES_A_SECOND, SECONDS = 50, 10

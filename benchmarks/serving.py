@@ -14,9 +14,9 @@ import psutil
 import stand_ins
 from timing import folders, print_header, print_row
 
-from hxman.data.pairs import Pairs
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.encoder import Encoder
+from hxman.sources.pairs import Pairs
 
 ITEMS, CLIENTS, SECONDS, SAMPLES = 100_000, 32, 60, 6
 HXMAN = sys.executable, "-m", "hxman"

@@ -9,23 +9,23 @@ from unittest import mock
 import numpy as np
 
 import hxman
-from hxman.arrays import pack_signs, quantise, spans, unit
-from hxman.collection.catalogue import Editor
-from hxman.collection.plan import Planner
-from hxman.collection.reader import Reader
-from hxman.collection.request import Request
-from hxman.collection.spaces import stored_form
-from hxman.data.pairs import Pairs
-from hxman.data.sources import list_source
+from hxman.core.features import Coded, Encoded, Features
+from hxman.core.items import Item, Listing, Rules
 from hxman.encoders.encoder import Encoder
-from hxman.features import Coded, Encoded, Features
-from hxman.items import Item, Listing, Rules
-from hxman.model.file import read_model
-from hxman.model.model import Model, blended
-from hxman.model.queries import Term
+from hxman.index.reader import Editor
+from hxman.ingest.spaces import stored_form
+from hxman.ingest.sync.plan import Planner
+from hxman.models.file import read_model
+from hxman.models.model import Model, blended
+from hxman.models.queries import Term
+from hxman.schema.filters import Filter
+from hxman.search.request import Request
+from hxman.search.service import Reader
+from hxman.sources.listing import list_source
+from hxman.sources.pairs import Pairs
 from hxman.store.protocol import MAIN, Rows
-from hxman.terms.filters import Filter
-from hxman.text import digest
+from hxman.util.arrays import pack_signs, quantise, spans, unit
+from hxman.util.text import digest
 
 REAL = 23_015
 _PHOTOS = "mirflickr", "flickr8k-train", "flickr8k-test"

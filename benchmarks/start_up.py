@@ -8,8 +8,8 @@ import stand_ins
 from timing import folders, print_header, print_row, run_hxman, run_python
 
 import hxman
-from hxman.data.pairs import Pairs
 from hxman.encoders.backbone import Backbone
+from hxman.sources.pairs import Pairs
 
 ITEMS, QUERY = 100_000, "two dogs play in the snow"
 PLAIN = """import sys, numpy, torch, transformers

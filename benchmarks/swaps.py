@@ -11,7 +11,6 @@ from common import both_ways, over_seeds, print_table, remembered
 from quarter import quarter_task
 from torch import nn
 
-from hxman.arrays import pack_signs
 from hxman.methods import losses
 from hxman.methods.baselines.dcmh import DcmhSettings
 from hxman.methods.hxman import paper_recipe
@@ -20,6 +19,7 @@ from hxman.methods.hxman.network import Branch, Reading
 from hxman.methods.hxman.settings import PaperSettings
 from hxman.methods.hxman.training import Job
 from hxman.methods.optimisers import one_cycle
+from hxman.util.arrays import pack_signs
 
 BITS, EPOCHS = 32, 12
 DCMH = DcmhSettings(epochs=EPOCHS)

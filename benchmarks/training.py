@@ -14,18 +14,18 @@ import stand_ins
 from common import examples_of, float_recalls, print_table, recalls_by_score, trained
 
 from hxman import methods
-from hxman.arrays import quantise, restore, sigmoid, unit
-from hxman.data.pairs import Pairs, label_matrix
+from hxman.core.features import MODALITIES, Features
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
-from hxman.features import MODALITIES, Features
 from hxman.methods.examples import Examples
 from hxman.methods.scorer.fitting import Fitting
 from hxman.methods.tuning import tuned
-from hxman.metrics.evaluator import score_codes, score_similarities
-from hxman.metrics.relevance import Relevance
-from hxman.model.examples import complete_rows, encode_pairs, label_names
-from hxman.model.model import Model
+from hxman.models.examples import complete_rows, encode_pairs, label_names
+from hxman.models.model import Model
+from hxman.research.metrics.evaluator import score_codes, score_similarities
+from hxman.research.metrics.relevance import Relevance
+from hxman.sources.pairs import Pairs, label_matrix
+from hxman.util.arrays import quantise, restore, sigmoid, unit
 
 FILES = {"flickr8k-train": "flickr8k/train.csv", "flickr8k-test": "flickr8k/test.csv"}
 LABELLED, QUERIES = 2000, 2000

@@ -7,10 +7,10 @@ import numpy as np
 import stand_ins
 from timing import folders, milliseconds, print_header, print_row
 
-from hxman.collection.reader import Reader
-from hxman.environment import cores
-from hxman.features import Coded
-from hxman.index.search import cosines
+from hxman.core.features import Coded
+from hxman.hamming.search import cosines
+from hxman.search.service import Reader
+from hxman.util.environment import cores
 
 ITEMS, QUERIES, K = 1_000_000, 100, 10
 

@@ -14,9 +14,9 @@ import stand_ins
 from timing import folders, print_header, print_row
 
 import hxman
-from hxman.data.pairs import Pairs
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
+from hxman.sources.pairs import Pairs
 
 SETS = {"flickr8k-test": "flickr8k/test.csv", "flickr8k-train": "flickr8k/train.csv"}
 SETS["mirflickr"] = "mirflickr/pairs.csv"

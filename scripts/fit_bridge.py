@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from hxman.arrays import spans
 from hxman.encoders import bridge
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
+from hxman.util.arrays import spans
 
 SENTENCES = 4000
 RIDGE, WEIGHT = 0.03, 0.7

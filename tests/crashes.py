@@ -20,7 +20,7 @@ from pathlib import Path
 from tiny import write_backbone, write_pairs, write_picture
 
 from hxman import Collection, HxmanError, train
-from hxman.collection.catalogue import Editor
+from hxman.index.reader import Editor
 
 STEPS = "add", "delete", "model"
 
@@ -146,7 +146,7 @@ def main(times, *stops):
 
 
 if __name__ == "__main__":
-    for heavy in "hxman.methods.hxman.network", "hxman.collection.collection", "chardet":
+    for heavy in "hxman.methods.hxman.network", "hxman.collection", "chardet":
         import_module(heavy)
     logging.getLogger("hxman").setLevel("ERROR")
     main(int(sys.argv[1]), *sys.argv[2:])

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from hxman.arrays import pack_signs, unit
-from hxman.features import Coded
-from hxman.index.search import cosines
-from hxman.records import Record
+from hxman.core.features import Coded
+from hxman.core.records import Record
+from hxman.hamming.search import cosines
+from hxman.schema.conditions import EVERYTHING
+from hxman.schema.terms import of_kind
 from hxman.store.protocol import MAIN, Change, Rows, StoredModel
-from hxman.terms.conditions import EVERYTHING
-from hxman.terms.describing import of_kind
+from hxman.util.arrays import pack_signs, unit
 
 WIDTH = 96
 IMAGE = of_kind("image")

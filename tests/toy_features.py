@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from hxman import methods
-from hxman.features import Encoded, Features
-from hxman.metrics.evaluator import score_codes
-from hxman.metrics.relevance import Relevance
+from hxman.core.features import Encoded, Features
+from hxman.research.metrics.evaluator import score_codes
+from hxman.research.metrics.relevance import Relevance
 
 QUICK = {"hxman": {"width": 8, "pooled_width": 24, "epochs": 3, "learning_rate": 0.02}}
 QUICK |= {

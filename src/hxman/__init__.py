@@ -6,18 +6,18 @@ The names here are the public interface; every other module may change.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hxman.errors import HxmanError, needing_full_install
+from hxman.messages.errors import HxmanError, needing_full_install
 
 if TYPE_CHECKING:
     from hxman import methods
-    from hxman.bench.evaluation import evaluate
-    from hxman.bench.runner import run_bench
-    from hxman.collection.collection import Collection
-    from hxman.index.hamming import HammingIndex
-    from hxman.items import Hit
-    from hxman.model.export import encode
-    from hxman.model.training import train
-    from hxman.web.server import serve
+    from hxman.collection import Collection
+    from hxman.core.items import Hit
+    from hxman.hamming.hamming import HammingIndex
+    from hxman.models.export import encode
+    from hxman.models.training import train
+    from hxman.research.bench.evaluation import evaluate
+    from hxman.research.bench.runner import run_bench
+    from hxman.server.server import serve
 
 __version__ = "0.1.0"
 __all__ = [
@@ -35,14 +35,14 @@ __all__ = [
 
 # Imported on first use, so that `hxman --help` and `HammingIndex` load only what they need.
 _HOMES = {
-    "Collection": "collection.collection",
-    "HammingIndex": "index.hamming",
-    "Hit": "items",
-    "encode": "model.export",
-    "evaluate": "bench.evaluation",
-    "run_bench": "bench.runner",
-    "serve": "web.server",
-    "train": "model.training",
+    "Collection": "collection",
+    "HammingIndex": "hamming.hamming",
+    "Hit": "core.items",
+    "encode": "models.export",
+    "evaluate": "research.bench.evaluation",
+    "run_bench": "research.bench.runner",
+    "serve": "server.server",
+    "train": "models.training",
 }
 
 

@@ -5,10 +5,11 @@ import sys
 import warnings
 from typing import NoReturn
 
-from hxman import HxmanError, environment
+from hxman import HxmanError
 from hxman.cli.app import app
 from hxman.cli.output import completed, report_on_stderr
-from hxman.errors import needing_full_install
+from hxman.messages.errors import needing_full_install
+from hxman.util import environment
 
 _INTERRUPTED = 130
 

@@ -6,14 +6,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import hxman
-from hxman.arguments import key_values
-from hxman.cli.options import (
-    BackboneOption,
-    ColumnOption,
-    ImageSizeOption,
-    PresetOption,
-)
+from hxman.cli.options import BackboneOption, ColumnOption, ImageSizeOption, PresetOption
 from hxman.cli.output import print_table
+from hxman.util.arguments import key_values
 
 
 def bench(

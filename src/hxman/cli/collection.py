@@ -11,14 +11,9 @@ from typing import Annotated, Any
 from typer import Argument, Option, confirm
 
 import hxman
-from hxman.arguments import key_values
-from hxman.cli.options import (
-    BackboneOption,
-    BitsOption,
-    CollectionOption,
-    ColumnOption,
-)
+from hxman.cli.options import BackboneOption, BitsOption, CollectionOption, ColumnOption
 from hxman.cli.output import completed, counted, plain
+from hxman.util.arguments import key_values
 
 
 def index(
@@ -108,7 +103,7 @@ def index(
 
 
 def _print_report(photos: "hxman.Collection", report: Any, is_first: bool) -> None:
-    from hxman.items import EXTRA_FOR  # It loads NumPy, which --help does without.
+    from hxman.core.items import EXTRA_FOR  # It loads NumPy, which --help does without.
 
     facts = photos.info()
     held = [

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import hxman
-from hxman.arguments import key_values
 from hxman.cli.options import (
     BackboneOption,
     BitsOption,
@@ -21,10 +20,11 @@ from hxman.cli.options import (
     PresetOption,
 )
 from hxman.cli.output import print_json, print_table
+from hxman.util.arguments import key_values
 
 if TYPE_CHECKING:
-    from hxman.model.training import TrainingReport
-    from hxman.model.trial import Gain
+    from hxman.models.training import TrainingReport
+    from hxman.models.trial import Gain
 
 _MEASURES = {"recall@1": "own partner first", "map": "mAP by label"}
 

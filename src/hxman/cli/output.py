@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from rich.cells import cell_len
 from rich.console import Console
 
-from hxman import progress
-from hxman.arguments import with_collection
+from hxman.util import progress
+from hxman.util.arguments import with_collection
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _collection: str | None = None

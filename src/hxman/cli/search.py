@@ -10,10 +10,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 import hxman
-from hxman.arguments import field_values, weighted
 from hxman.cli.options import CollectionOption, JsonOption, ModeOption
 from hxman.cli.output import completed, counted, plain, print_json, print_table
-from hxman.progress import duration, log
+from hxman.util.arguments import field_values, weighted
+from hxman.util.progress import duration, log
 
 _FILE_NAME = re.compile(
     r"^(\.{0,2}|~)/|\.(jpe?g|png|webp|avif|hei[cf]|tiff?|gif|bmp|jxl|psd)$", re.I

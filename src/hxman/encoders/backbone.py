@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from hxman.arrays import Ints
 from hxman.encoders import hub
-from hxman.errors import HxmanError, whole_number
-from hxman.files import checked_path
-from hxman.text import digest
+from hxman.messages.errors import HxmanError, whole_number
+from hxman.util.arrays import Ints
+from hxman.util.files import checked_path
+from hxman.util.text import digest
 
 DEFAULT_BACKBONE = "google/siglip2-base-patch16-224"
 RESNET_IMAGE_SIZE = 448

@@ -13,22 +13,22 @@ from typing import Any, TypeVar
 import numpy as np
 from PIL import Image
 
-from hxman import environment
-from hxman.arrays import Floats, Pixels, spans
-from hxman.data import copies
-from hxman.data.images import ImageFile, UnreadableImageError
-from hxman.data.metadata import read_facts
+from hxman.core.features import Encoded, Features, Modality
+from hxman.core.metadata import Facts
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.bridge import BridgeError, bridged, is_chinese
 from hxman.encoders.cache import FeatureCache
 from hxman.encoders.encoder import Encoder
 from hxman.encoders.words import Vocabulary
-from hxman.errors import HxmanError
-from hxman.facts import Facts
-from hxman.features import Encoded, Features, Modality
-from hxman.files import real_place
-from hxman.progress import log, track
-from hxman.text import digest
+from hxman.media.image import copies
+from hxman.media.image.files import ImageFile, UnreadableImageError
+from hxman.media.metadata.reading import read_facts
+from hxman.messages.errors import HxmanError
+from hxman.util import environment
+from hxman.util.arrays import Floats, Pixels, spans
+from hxman.util.files import real_place
+from hxman.util.progress import log, track
+from hxman.util.text import digest
 
 _SKIPS_NAMED = 20
 _NO_TOKENS = np.zeros((0, 0), np.float16)

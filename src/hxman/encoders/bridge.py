@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 import regex
 
-from hxman import environment
-from hxman.arrays import Floats, unit
+from hxman.core.features import Encoded
 from hxman.encoders import hub, sentences
 from hxman.encoders.backbone import DEFAULT_BACKBONE, Backbone
-from hxman.errors import HxmanError
-from hxman.features import Encoded
+from hxman.messages.errors import HxmanError
+from hxman.util import environment
+from hxman.util.arrays import Floats, unit
 
 MAP = Path(__file__).with_suffix(".npy")
 

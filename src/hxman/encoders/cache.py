@@ -8,12 +8,12 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from hxman import environment
-from hxman.arrays import Floats
-from hxman.errors import HxmanError
-from hxman.features import Encoded
-from hxman.files import make_private
-from hxman.journals import choose_journal, create_private_database
+from hxman.core.features import Encoded
+from hxman.messages.errors import HxmanError
+from hxman.util import environment
+from hxman.util.arrays import Floats
+from hxman.util.files import make_private
+from hxman.util.sqlite import choose_journal, create_private_database
 
 FORMAT_VERSION = 1
 

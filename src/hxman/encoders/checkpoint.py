@@ -11,8 +11,8 @@ import ml_dtypes  # noqa: F401  NumPy knows bfloat16 once this is loaded.
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from hxman.arrays import Floats
-from hxman.errors import HxmanError
+from hxman.messages.errors import HxmanError
+from hxman.util.arrays import Floats
 
 # config.json leaves out whatever is usual for its family.
 _USUAL_FOR_CLIP = {"hidden_act": "quick_gelu", "layer_norm_eps": 1e-5}

@@ -12,21 +12,15 @@ from typing import TypeVar
 import numpy as np
 from filelock import FileLock
 
-from hxman import environment
-from hxman.arrays import Floats, Pixels, spans, unit
+from hxman.core.features import Blocks, Encoded, Modality
 from hxman.encoders.backbone import RECORD, Backbone
 from hxman.encoders.inputs import InputFormat
-from hxman.encoders.runtimes import (
-    INPUT_FORMAT,
-    MEANS,
-    OnnxRuntime,
-    Runtime,
-    TorchRuntime,
-)
+from hxman.encoders.runtimes import INPUT_FORMAT, MEANS, OnnxRuntime, Runtime, TorchRuntime
 from hxman.encoders.tokenizer import Tokenizer
-from hxman.features import Blocks, Encoded, Modality
-from hxman.progress import log
-from hxman.text import digest
+from hxman.util import environment
+from hxman.util.arrays import Floats, Pixels, spans, unit
+from hxman.util.progress import log
+from hxman.util.text import digest
 
 CONVERSION_VERSION = 4
 _LONG_TEXTS_NAMED = 3

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 from onnx.external_data_helper import set_external_data
 
-from hxman.arrays import Floats
+from hxman.util.arrays import Floats
 
 _RUNTIME_OPS = "com.microsoft"
 # Without VNNI, x86 adds two 8-bit products in 16 bits. Weights of 7 bits cannot overflow that.

@@ -4,8 +4,8 @@ import errno
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from hxman.errors import HxmanError
-from hxman.progress import log
+from hxman.messages.errors import HxmanError
+from hxman.util.progress import log
 
 HUB_ADDRESS = "https://huggingface.co"
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hxman.arrays import Floats, Pixels
+from hxman.util.arrays import Floats, Pixels
 
 if TYPE_CHECKING:
     from PIL.Image import Image

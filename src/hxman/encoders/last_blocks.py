@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hxman.arrays import Floats
-from hxman.features import Blocks
+from hxman.core.features import Blocks
+from hxman.util.arrays import Floats
 
 
 def image_blocks(model: Any) -> list[Any]:

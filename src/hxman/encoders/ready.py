@@ -10,12 +10,12 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from hxman.arrays import Floats
 from hxman.encoders.backbone import RECORD, Backbone, files_in
 from hxman.encoders.inputs import InputFormat
 from hxman.encoders.runtimes import OnnxRuntime, open_session
 from hxman.encoders.tokenizer import WHOLE, TokenIds
-from hxman.errors import HxmanError
+from hxman.messages.errors import HxmanError
+from hxman.util.arrays import Floats
 
 _RESAMPLING = {"bilinear": 2, "bicubic": 3}
 Colours = Annotated[list[float], Field(min_length=3, max_length=3)]

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from hxman.core.features import region_weights
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.checkpoint import Checkpoint, Weights
 from hxman.encoders.graph import Graph
-from hxman.errors import HxmanError
-from hxman.features import region_weights
+from hxman.messages.errors import HxmanError
 
 _STAGES, _STRIDE = 4, 32
 

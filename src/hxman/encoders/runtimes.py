@@ -8,10 +8,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from hxman import environment
-from hxman.arrays import Floats
+from hxman.core.features import Modality, region_weights
 from hxman.encoders.tokenizer import TokenIds
-from hxman.features import Modality, region_weights
+from hxman.util import environment
+from hxman.util.arrays import Floats
 
 # The files of a converted backbone.
 IMAGE_GRAPH, TEXT_GRAPH, WORD_TABLE = "image.onnx", "text.onnx", "words.npy"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from safetensors import safe_open
 
-from hxman.arrays import Floats, gelu, normalised, softmax, unit
+from hxman.util.arrays import Floats, gelu, normalised, softmax, unit
 
 NAME = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"

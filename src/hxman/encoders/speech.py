@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from hxman import environment
-from hxman.data.sound import stretches
+from hxman.core.items import Part
 from hxman.encoders.whisper import converted
-from hxman.items import Part
-from hxman.progress import pause_point
-from hxman.text import normal
+from hxman.media.video.sound import stretches
+from hxman.util import environment
+from hxman.util.progress import pause_point
+from hxman.util.text import normal
 
 _PAUSE, _LONGEST_PASSAGE = 0.8, 8.0
 _ENDS = tuple(".?!。？！")

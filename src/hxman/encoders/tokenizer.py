@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hxman.arrays import Ints
 from hxman.encoders.inputs import InputFormat
-from hxman.errors import HxmanError
+from hxman.messages.errors import HxmanError
+from hxman.util.arrays import Ints
 
 WHOLE, _OUTLINE, _TOKENS = "tokenizer.json", "tokenizer-outline.json", "tokens.sqlite"
 _LONGEST_QUERY = 2000

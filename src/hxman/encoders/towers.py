@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from hxman.core.features import region_weights
 from hxman.encoders.backbone import Backbone, fewer_patches, kept_positions
 from hxman.encoders.checkpoint import Checkpoint
 from hxman.encoders.transformer import Calibration, Transformer, linear_of
-from hxman.features import region_weights
 
 Written = tuple[Transformer, str, str]
 

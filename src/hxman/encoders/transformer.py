@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from hxman.arrays import Floats
 from hxman.encoders.checkpoint import Tower, Weights
 from hxman.encoders.graph import Evening, Graph, Linear
-from hxman.errors import HxmanError
+from hxman.messages.errors import HxmanError
+from hxman.util.arrays import Floats
 
 Calibration = Mapping[str, tuple[Floats, Floats]]
 """The mean and the deviation of each channel that enters a layer which is to run in int8."""

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from hxman import environment
 from hxman.encoders import hub
 from hxman.encoders.checkpoint import Checkpoint, Weights
-from hxman.errors import HxmanError
-from hxman.files import located
-from hxman.progress import log
-from hxman.text import digest
+from hxman.messages.errors import HxmanError
+from hxman.util import environment
+from hxman.util.files import located
+from hxman.util.progress import log
+from hxman.util.text import digest
 
 _COPIED = "tokenizer.json", "preprocessor_config.json"
 _FILES = "config.json", "generation_config.json", "model.safetensors", *_COPIED

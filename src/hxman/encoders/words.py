@@ -9,11 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
-from hxman.arrays import unit
-from hxman.errors import HxmanError
-from hxman.features import Encoded, Features
-from hxman.progress import log
-from hxman.text import STOP_WORDS
+from hxman.core.features import Encoded, Features
+from hxman.messages.errors import HxmanError
+from hxman.util.arrays import unit
+from hxman.util.progress import log
+from hxman.util.text import STOP_WORDS
 
 FEWEST_TEXTS, MOST_WORDS, MOST_WORDS_A_TEXT = 2, 4096, 64
 

@@ -1,1 +1,1 @@
-"""Packed codes to nearest ids. Knows nothing of images."""
+"""Reading a collection's items, sources and settings from its store."""

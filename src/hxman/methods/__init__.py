@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from hxman.errors import one_of
+from hxman.messages.errors import one_of
 
 if TYPE_CHECKING:
     from hxman.methods.base import Method

@@ -6,7 +6,7 @@ Choosing the bits together mends both, and the scan stays the same.
 
 import numpy as np
 
-from hxman.arrays import Floats, spans
+from hxman.util.arrays import Floats, spans
 
 _FITTING_ROUNDS, _SWEEPS, _BITS_A_BLOCK = 3, 2, 32
 

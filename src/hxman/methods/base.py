@@ -9,13 +9,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hxman.arrays import Codes, Floats, multi_hot, pack_signs
-from hxman.environment import on_gpu_or_else_cpu
-from hxman.errors import HxmanError, whole_number
-from hxman.features import MODALITIES, Features, Modality
+from hxman.core.features import MODALITIES, Features, Modality
+from hxman.messages.errors import HxmanError, whole_number
 from hxman.methods.examples import Examples, Validation
 from hxman.methods.settings import MethodSettings
 from hxman.methods.summaries import blurred
+from hxman.util.arrays import Codes, Floats, multi_hot, pack_signs
+from hxman.util.environment import on_gpu_or_else_cpu
 
 MAX_BITS = 2048
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hxman.arrays import Bools, Codes, Floats, Ints, pack_signs
-from hxman.errors import HxmanError
-from hxman.features import Features, Modality
-from hxman.metrics.relevance import Relevance
+from hxman.core.features import Features, Modality
+from hxman.messages.errors import HxmanError
+from hxman.research.metrics.relevance import Relevance
+from hxman.util.arrays import Bools, Codes, Floats, Ints, pack_signs
 
 MIN_IMAGES = 12
 _VALIDATION_SHARE, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.1, 4, 1000
@@ -124,7 +124,9 @@ class Validation:
 
     def map_of_codes(self, images: Codes, texts: Codes) -> tuple[float, float]:
         """mAP by Hamming distance, image to text and text to image, from the database's codes."""
-        from hxman.metrics.evaluator import score_codes  # It loads Numba; a search need not.
+        from hxman.research.metrics.evaluator import (
+            score_codes,
+        )  # It loads Numba; a search need not.
 
         to_text, to_image = self.relevance()
         return (
@@ -144,7 +146,7 @@ class Validation:
         return to_text, to_image
 
     def average_precisions(self, *scores: Floats) -> list[Floats]:
-        from hxman.metrics.evaluator import score_similarities
+        from hxman.research.metrics.evaluator import score_similarities
 
         both = zip(scores, self.relevance(), strict=True)
         return [score_similarities(x.__getitem__, right).average_precisions for x, right in both]

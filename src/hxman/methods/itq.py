@@ -9,13 +9,13 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from hxman.arrays import Floats
-from hxman.errors import HxmanError
-from hxman.features import Features, Modality
+from hxman.core.features import Features, Modality
+from hxman.messages.errors import HxmanError
 from hxman.methods.additive import best_signs, fit_decoder
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
 from hxman.methods.settings import MethodSettings, setting
+from hxman.util.arrays import Floats
 
 _IMAGES_A_BIT = 8  # A decoder fitted to fewer does worse than plain signs.
 _FAINT_BOOST = 0.25

@@ -12,12 +12,12 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor, nn
 
-from hxman.arrays import Ints
-from hxman.errors import HxmanError
-from hxman.files import replace_file
+from hxman.messages.errors import HxmanError
 from hxman.methods.optimisers import Group
 from hxman.methods.settings import LoopSettings
-from hxman.progress import log, track
+from hxman.util.arrays import Ints
+from hxman.util.files import replace_file
+from hxman.util.progress import log, track
 
 # A few hundred pairs would otherwise get too few steps to learn anything.
 _MIN_STEPS_PER_EPOCH = 8

@@ -5,7 +5,7 @@ from typing import Literal, Self, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from hxman.errors import HxmanError, one_of
+from hxman.messages.errors import HxmanError, one_of
 
 Number = TypeVar("Number", int, float)
 LATER_SETTINGS = {"tuned_blocks", "tuning_rate", "schedule", "loss"}

@@ -7,7 +7,7 @@ statistical disclosure control", IEEE TKDE 2002. It is not differential privacy.
 
 import numpy as np
 
-from hxman.arrays import Bools, Floats, Ints, spans, unit
+from hxman.util.arrays import Bools, Floats, Ints, spans, unit
 
 GROUP_SIZE = 3
 """Whatever a model stores rests on at least this many different pictures."""

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from hxman import methods
-from hxman.arrays import unit
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples, Validation
+from hxman.util.arrays import unit
 
 
 def tuned(

@@ -3,12 +3,12 @@
 import os
 import re
 
-from hxman.errors import HxmanError
-from hxman.files import located
-from hxman.store.embedded.database import FILE_NAME
-from hxman.store.embedded.store import EmbeddedStore
+from hxman.messages.errors import HxmanError
+from hxman.store.local.database import FILE_NAME
+from hxman.store.local.store import EmbeddedStore
 from hxman.store.opensearch.address import Address
 from hxman.store.protocol import Store
+from hxman.util.files import located
 
 _URL = re.compile(r"://|^\s*opensearch[\w+]*:/", re.IGNORECASE)  # pathlib drops a slash.
 _HOST_AND_PORT = re.compile(r"(opensearch//)?[\w.-]+:\d{2,5}(?=[,/])")  # The scheme was forgotten.

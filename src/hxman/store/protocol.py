@@ -10,13 +10,13 @@ from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from hxman.arrays import Codes, Floats, Vectors, quantise, restore, spans
-from hxman.features import Coded, Modality, Mode
-from hxman.items import Share
-from hxman.records import Record
-from hxman.terms.conditions import Condition, InSpace, all_of, has
-from hxman.terms.describing import of_rows
-from hxman.text import digest
+from hxman.core.features import Coded, Modality, Mode
+from hxman.core.items import Share
+from hxman.core.records import Record
+from hxman.schema.conditions import Condition, InSpace, all_of, has
+from hxman.schema.terms import of_rows
+from hxman.util.arrays import Codes, Floats, Vectors, quantise, restore, spans
+from hxman.util.text import digest
 
 MAIN, NEXT, BACKBONE = "main", "next", "backbone"
 """The roles of the space that gives the codes, of one that is being filled to follow it, and of

@@ -5,12 +5,12 @@ Ding, Guo and Zhou, "Collective matrix factorization hashing for multimodal data
 
 import numpy as np
 
-from hxman.arrays import Codes, pack_signs
-from hxman.features import Features
+from hxman.core.features import Features
 from hxman.methods.base import Session
 from hxman.methods.baselines.linear import LinearMethod, ridge_solve
 from hxman.methods.examples import Examples
 from hxman.methods.settings import MethodSettings, setting
+from hxman.util.arrays import Codes, pack_signs
 
 
 class CmfhSettings(MethodSettings):

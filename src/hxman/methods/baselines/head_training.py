@@ -6,12 +6,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from hxman import environment
-from hxman.arrays import Floats, Ints
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
 from hxman.methods.loop import Trainer
 from hxman.methods.optimisers import one_cycle
+from hxman.util import environment
+from hxman.util.arrays import Floats, Ints
 
 
 class Output(NamedTuple):

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from hxman.arrays import Floats
-from hxman.features import Features, Modality
+from hxman.core.features import Features, Modality
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
 from hxman.methods.settings import LoopSettings, setting
+from hxman.util.arrays import Floats
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -6,11 +6,11 @@ retrieval", TPAMI 38(10), 2016.
 
 import numpy as np
 
-from hxman.arrays import Floats, spans
 from hxman.methods.base import Session
 from hxman.methods.baselines.linear import LinearMethod, ridge_solve
 from hxman.methods.examples import Examples
 from hxman.methods.settings import MethodSettings, setting
+from hxman.util.arrays import Floats, spans
 
 
 class JfsslSettings(MethodSettings):

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from hxman.arrays import Floats
-from hxman.errors import HxmanError
-from hxman.features import Features, Modality
+from hxman.core.features import Features, Modality
+from hxman.messages.errors import HxmanError
 from hxman.methods.base import Method
 from hxman.methods.examples import Examples
 from hxman.methods.settings import MethodSettings, setting
+from hxman.util.arrays import Floats
 
 RIDGES = tuple({"ridge": ridge} for ridge in (0.0, 0.01, 0.1, 1.0))
 

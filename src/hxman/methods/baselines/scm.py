@@ -6,10 +6,10 @@ AAAI 2014.
 
 import numpy as np
 
-from hxman.arrays import Floats, unit
 from hxman.methods.base import Session
 from hxman.methods.baselines.linear import RIDGES, LinearMethod, RidgeSettings, whitener
 from hxman.methods.examples import Examples
+from hxman.util.arrays import Floats, unit
 
 
 class ScmOrth(LinearMethod):

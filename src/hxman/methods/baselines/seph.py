@@ -7,12 +7,12 @@ a model file holds them.
 
 import numpy as np
 
-from hxman.arrays import Codes, Floats, pack_signs, spans, unit
-from hxman.features import MODALITIES, Features, Modality
+from hxman.core.features import MODALITIES, Features, Modality
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
 from hxman.methods.settings import MethodSettings, setting
 from hxman.methods.summaries import groups_of, means_of
+from hxman.util.arrays import Codes, Floats, pack_signs, spans, unit
 
 _STEPS, _STEP_SIZE, _QUANTISATION = 100, 500.0, 0.01
 

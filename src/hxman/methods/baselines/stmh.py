@@ -5,12 +5,12 @@ Wang, Gao, Wang and He, "Semantic topic multimodal hashing for cross-media retri
 
 import numpy as np
 
-from hxman.arrays import Floats, pack_signs
-from hxman.features import Features, Modality
+from hxman.core.features import Features, Modality
 from hxman.methods.base import Method, Session
 from hxman.methods.baselines.linear import ridge_solve
 from hxman.methods.examples import Examples
 from hxman.methods.settings import MethodSettings, setting
+from hxman.util.arrays import Floats, pack_signs
 
 
 class StmhSettings(MethodSettings):

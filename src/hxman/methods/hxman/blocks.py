@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hxman.features import REGION_GRID, Blocks
+from hxman.core.features import REGION_GRID, Blocks
 
 
 class LastBlocks(nn.Module):

@@ -6,7 +6,7 @@ modality's codes, which this one is compared with, hardly vary.
 
 import numpy as np
 
-from hxman.arrays import Floats
+from hxman.util.arrays import Floats
 
 _MEAN_SIZE = 0.8  # Of a unit normal: with it, rounding to 1 or -1 loses least.
 _ITEMS_A_BIT = 2

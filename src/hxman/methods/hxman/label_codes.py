@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hxman.arrays import Ints
 from hxman.methods.hxman.heads import LabelHead
 from hxman.methods.hxman.settings import DefaultSettings
 from hxman.methods.hxman.training import Job
@@ -18,6 +17,7 @@ from hxman.methods.itq import fitted_rotation
 from hxman.methods.loop import Trainer
 from hxman.methods.losses import average_precision_loss
 from hxman.methods.optimisers import one_cycle
+from hxman.util.arrays import Ints
 
 # The coders are small and cannot overfit, so they train longer and faster than the network.
 _EPOCHS_FACTOR, _RATE = 2, 5e-3

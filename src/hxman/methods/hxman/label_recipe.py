@@ -10,8 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from hxman.arrays import Floats, Ints, spans
-from hxman.features import Features
+from hxman.core.features import Features
 from hxman.methods.examples import Examples
 from hxman.methods.hxman.heads import Attended, LabelHead
 from hxman.methods.hxman.label_codes import Side, learn_codes, rotate_classes
@@ -20,7 +19,8 @@ from hxman.methods.hxman.settings import DefaultSettings
 from hxman.methods.hxman.spectra import covariance_power
 from hxman.methods.hxman.training import Job
 from hxman.methods.optimisers import one_cycle
-from hxman.progress import log
+from hxman.util.arrays import Floats, Ints, spans
+from hxman.util.progress import log
 
 _LEAST_RIDGE, _ITEMS_A_READ, _MANY_CLASSES = 0.03, 256, 16
 # With more dimensions to an item than this, the ridge leaves whitening almost nothing to do, and

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from hxman.arrays import Bools, Floats, normalised, sigmoid
+from hxman.util.arrays import Bools, Floats, normalised, sigmoid
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hxman.arrays import Floats, spans
-from hxman.errors import one_of
-from hxman.features import Features, Modality
+from hxman.core.features import Features, Modality
+from hxman.messages.errors import one_of
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
 from hxman.methods.hxman.feedback import fit_feedback, with_feedback
 from hxman.methods.hxman.runtime import Pass
 from hxman.methods.hxman.settings import PRESETS, DefaultSettings, NetworkSettings, PaperSettings
+from hxman.util.arrays import Floats, spans
 
 _BATCH_SIZE = 64
 

@@ -8,8 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from hxman.arrays import Floats, spans
-from hxman.features import Features
+from hxman.core.features import Features
 from hxman.methods.hxman.blocks import LastBlocks
 from hxman.methods.hxman.heads import Attended, LabelHead, PairHead, PlainHead, Widths
 from hxman.methods.hxman.settings import (
@@ -18,6 +17,7 @@ from hxman.methods.hxman.settings import (
     NetworkSettings,
     PaperSettings,
 )
+from hxman.util.arrays import Floats, spans
 
 _BATCH_SIZE, _OF_BLOCKS = 64, "image.blocks."
 

@@ -5,7 +5,6 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from hxman.arrays import Ints
 from hxman.methods.hxman.heads import Attended, PairHead
 from hxman.methods.hxman.network import Network
 from hxman.methods.hxman.settings import DefaultSettings
@@ -13,6 +12,7 @@ from hxman.methods.hxman.spectra import correlated_projections
 from hxman.methods.hxman.training import Job
 from hxman.methods.losses import contrastive_loss
 from hxman.methods.optimisers import one_cycle
+from hxman.util.arrays import Ints
 
 # Captions are easily memorised, and the start is already good: they take small steps.
 _RATE_SHARE = 0.05

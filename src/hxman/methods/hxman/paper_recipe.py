@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hxman.arrays import Floats, Ints
-from hxman.features import Features
+from hxman.core.features import Features
 from hxman.methods import losses, optimisers
 from hxman.methods.hxman.heads import Attended, PlainHead
 from hxman.methods.hxman.network import Network
 from hxman.methods.hxman.settings import WORD_VECTOR_WIDTH, PaperSettings
 from hxman.methods.hxman.training import Job
 from hxman.methods.optimisers import Group, adam, cosine, stepped
+from hxman.util.arrays import Floats, Ints
 
 _IMAGE_RATE_EPOCHS, _TEXT_RATE_EPOCHS = 20, 10
 # A word's own weights learn only from the few texts that have it.

@@ -6,10 +6,10 @@ from itertools import count, takewhile
 
 import numpy as np
 
-from hxman.arrays import Bools, Floats, gelu, normalised, sigmoid, softmax, unit
-from hxman.features import Features, Modality, Tokens, opposite, region_weights
+from hxman.core.features import Features, Modality, Tokens, opposite, region_weights
 from hxman.methods.hxman.layers import Layers
 from hxman.methods.hxman.settings import CLASS_TEMPERATURE, NetworkSettings, PaperSettings
+from hxman.util.arrays import Bools, Floats, gelu, normalised, sigmoid, softmax, unit
 
 
 class Pass:

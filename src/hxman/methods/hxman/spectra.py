@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hxman.arrays import Floats, Ints
 from hxman.methods.itq import fitted_rotation
+from hxman.util.arrays import Floats, Ints
 
 _RIDGE, _PRIOR_RIDGE, _ROTATION_ROUNDS = 2.0, 0.1, 10
 

@@ -8,10 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hxman import environment
-from hxman.arrays import Ints
-from hxman.errors import HxmanError
-from hxman.features import Features
+from hxman.core.features import Features
+from hxman.messages.errors import HxmanError
 from hxman.methods.examples import Examples, Validation
 from hxman.methods.hxman.blocks import LastBlocks
 from hxman.methods.hxman.heads import Attended, Widths
@@ -19,6 +17,8 @@ from hxman.methods.hxman.network import Branch, Network, Reading
 from hxman.methods.hxman.settings import NetworkSettings
 from hxman.methods.loop import Trainer
 from hxman.methods.optimisers import Group, adam
+from hxman.util import environment
+from hxman.util.arrays import Ints
 
 _STAND_IN_WEIGHT = 0.1
 

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from hxman.arrays import Bools, Floats, Ints
-from hxman.features import MODALITIES, Features, Modality
+from hxman.core.features import MODALITIES, Features, Modality
 from hxman.methods.base import Method
 from hxman.methods.examples import Examples, Validation
 from hxman.methods.scorer import labels, pairing
 from hxman.methods.scorer.scorer import Scorer, State, Weights
 from hxman.methods.summaries import GROUP_SIZE
+from hxman.util.arrays import Bools, Floats, Ints
 
 _MOST_LABELS = 128
 

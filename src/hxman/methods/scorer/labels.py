@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 from scipy.optimize import minimize
 
-from hxman.arrays import Bools, Floats, sigmoid
 from hxman.methods.examples import Validation
 from hxman.methods.scorer.scorer import Evidence, Scorer, Weights
+from hxman.util.arrays import Bools, Floats, sigmoid
 
 _PENALTIES, _MOST_STEPS = (1.0, 0.3, 0.1, 0.03, 0.01, 0.003), 60
 _VALUE_SHARES = (0.0, 0.5, 0.9)

@@ -7,13 +7,13 @@ import torch
 from scipy.special import logsumexp
 from torch.nn.functional import dropout
 
-from hxman.arrays import Bools, Floats, Ints
-from hxman.features import MODALITIES, Modality
+from hxman.core.features import MODALITIES, Modality
 from hxman.methods.examples import Examples
 from hxman.methods.hxman.spectra import covariance_power
 from hxman.methods.losses import contrastive_loss
 from hxman.methods.scorer.scorer import Evidence, Scorer, State, Weights
 from hxman.methods.summaries import blurred, groups_of, means_of
+from hxman.util.arrays import Bools, Floats, Ints
 
 _WIDTH, _EPOCHS, _BATCH_SIZE, _RATE, _DROPOUT = 128, 15, 768, 1e-3, 0.5
 # Grouping needs the cosine of every two of these, which takes 400 MB.

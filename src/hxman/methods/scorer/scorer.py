@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from hxman.arrays import Floats, Ints, restore, sigmoid, spans, unit
-from hxman.features import MODALITIES, Modality, opposite
+from hxman.core.features import MODALITIES, Modality, opposite
+from hxman.util.arrays import Floats, Ints, restore, sigmoid, spans, unit
 
 State: TypeAlias = dict[str, NDArray[Any]]
 

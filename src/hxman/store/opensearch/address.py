@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, urlsplit
 
-from hxman.errors import HxmanError, whole_number
+from hxman.messages.errors import HxmanError, whole_number
 
 _USES_TLS = {"opensearch": False, "opensearch+https": True}
 _FORM = "write opensearch://HOST:9200/NAME, or opensearch+https:// for TLS"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hxman.arrays import Floats, Ints, Vectors, quantise, spans, spread, unit
+from hxman.util.arrays import Floats, Ints, Vectors, quantise, spans, spread, unit
 
 _FIRST_FIT = 8192
 _ITEMS_A_CELL, _MOST_CELLS, _ROUNDS = 16, 4096, 8

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from hxman.records import Record
+from hxman.core.records import Record
+from hxman.schema.conditions import FACET
 from hxman.store.opensearch.client import Json
 from hxman.store.protocol import Change, Rows, Shelf
-from hxman.terms.conditions import FACET
 
 SOURCE = ["record", "order", "checksums"]
 """All of its source but the terms, which only a rewrite needs."""

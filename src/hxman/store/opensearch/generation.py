@@ -8,14 +8,14 @@ from itertools import chain, product
 
 import numpy as np
 
-from hxman.arrays import spans
-from hxman.features import MODALITIES
+from hxman.core.features import MODALITIES
 from hxman.store.opensearch import cells, documents
-from hxman.store.opensearch.catalogue import DURABLE, Catalogue
 from hxman.store.opensearch.cells import Cells
 from hxman.store.opensearch.client import PAGE, Json
+from hxman.store.opensearch.control_index import DURABLE, Catalogue
 from hxman.store.opensearch.documents import name_of
 from hxman.store.protocol import Change, Shelf, Snapshot, Space, StoredModel, on_shelf, sample
+from hxman.util.arrays import spans
 
 OWN_INDEX = r"{name}\.([0-9a-f]{{16}})"
 

@@ -12,11 +12,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from hxman.errors import BusyError, StoreError
-from hxman.items import Share
-from hxman.progress import log
-from hxman.store.opensearch.catalogue import Catalogue, Head
+from hxman.core.items import Share
+from hxman.messages.errors import BusyError, StoreError
 from hxman.store.opensearch.client import Json
+from hxman.store.opensearch.control_index import Catalogue, Head
+from hxman.util.progress import log
 
 SECONDS_TO_LAPSE = 15.0
 _BEATS_TO_LAPSE = 5

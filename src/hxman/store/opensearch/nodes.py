@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 
 import opensearchpy
 
-from hxman.errors import StoreError
+from hxman.messages.errors import StoreError
 from hxman.store.opensearch.address import Address
 
 Result = TypeVar("Result")

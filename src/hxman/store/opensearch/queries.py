@@ -1,7 +1,6 @@
 """A condition in the engine's own terms."""
 
-from hxman.store.opensearch.client import Json
-from hxman.terms.conditions import (
+from hxman.schema.conditions import (
     AllOf,
     AnyOf,
     Between,
@@ -12,6 +11,7 @@ from hxman.terms.conditions import (
     Like,
     Not,
 )
+from hxman.store.opensearch.client import Json
 
 
 def query_of(condition: Condition) -> Json:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from itertools import chain
 
-from hxman.features import Coded
-from hxman.index.search import shortlist_size
+from hxman.core.features import Coded
+from hxman.hamming.search import shortlist_size
 from hxman.store.opensearch import scoring
 from hxman.store.opensearch.cells import Cells, budget
 from hxman.store.opensearch.client import PAGE, Json

@@ -5,10 +5,10 @@ An item scores as its best part. The query comes as a string, because a list wou
 
 import numpy as np
 
-from hxman.arrays import Codes, Floats, Ints, pack_signs, spread
 from hxman.store.opensearch.client import Json
 from hxman.store.opensearch.documents import row_fields
 from hxman.store.protocol import Shelf
+from hxman.util.arrays import Codes, Floats, Ints, pack_signs, spread
 
 _LARGEST_WEIGHT = 15
 _LARGEST_COMPONENT = 2**13 - 1

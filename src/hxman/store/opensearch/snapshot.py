@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
-from hxman.features import Coded, Mode
-from hxman.records import Record
-from hxman.store.opensearch.catalogue import Catalogue
+from hxman.core.features import Coded, Mode
+from hxman.core.records import Record
+from hxman.schema.conditions import Condition, all_of
 from hxman.store.opensearch.cells import is_outgrown
+from hxman.store.opensearch.control_index import Catalogue
 from hxman.store.opensearch.documents import name_of
 from hxman.store.opensearch.generation import Generation
 from hxman.store.opensearch.queries import query_of
 from hxman.store.opensearch.ranking import Ranking
 from hxman.store.protocol import Change, Rows, Shelf, Space, on_shelf
-from hxman.terms.conditions import Condition, all_of
 
 
 class ClusterSnapshot:

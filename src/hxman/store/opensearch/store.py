@@ -5,21 +5,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from hxman.errors import AbsentError, ChangedError, StoreError
-from hxman.items import Share
-from hxman.progress import log
+from hxman.core.items import Share
+from hxman.messages.errors import AbsentError, ChangedError, StoreError
 from hxman.store.opensearch.address import Address
-from hxman.store.opensearch.catalogue import FORMAT_VERSION, OLDEST_READ_AS_IT_IS, Catalogue, Head
 from hxman.store.opensearch.client import Client
+from hxman.store.opensearch.control_index import (
+    FORMAT_VERSION,
+    OLDEST_READ_AS_IT_IS,
+    Catalogue,
+    Head,
+)
 from hxman.store.opensearch.generation import Generation, Outline
 from hxman.store.opensearch.lease import LapsedError, Lease, Sightings
+from hxman.store.opensearch.migrations import bring_up_to_date, drop_copy
 from hxman.store.opensearch.nodes import Nodes, UnreachableError
+from hxman.store.opensearch.reindex import Succession
 from hxman.store.opensearch.snapshot import ClusterSnapshot
-from hxman.store.opensearch.succession import Succession
-from hxman.store.opensearch.turns import Turns
-from hxman.store.opensearch.upgrade import bring_up_to_date, drop_copy
+from hxman.store.opensearch.write_lock import Turns
 from hxman.store.opensearch.writer import ClusterWriter
 from hxman.store.protocol import Snapshot, Writer
+from hxman.util.progress import log
 
 # Someone waits for a search, while a long run should sit out an election or a burst of load.
 READING_PATIENCE, TURN_PATIENCE, WRITING_PATIENCE = 8.0, 30.0, 120.0

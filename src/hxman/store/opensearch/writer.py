@@ -6,18 +6,18 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from hxman.arrays import restore, spans
-from hxman.progress import log
-from hxman.records import Record
+from hxman.core.records import Record
 from hxman.store.opensearch import documents
-from hxman.store.opensearch.catalogue import Catalogue, Head
 from hxman.store.opensearch.client import PAGE
+from hxman.store.opensearch.control_index import Catalogue, Head
 from hxman.store.opensearch.generation import Generation, Outline
 from hxman.store.opensearch.lease import Lease, Turn
+from hxman.store.opensearch.reindex import Succession
 from hxman.store.opensearch.snapshot import ClusterSnapshot
-from hxman.store.opensearch.succession import Succession
-from hxman.store.opensearch.turns import Turns
+from hxman.store.opensearch.write_lock import Turns
 from hxman.store.protocol import Change, Recoder, Snapshot, StoredModel
+from hxman.util.arrays import restore, spans
+from hxman.util.progress import log
 
 _NUMBERS_AT_ONCE = 4096
 

@@ -1,0 +1,1 @@
+"""What every other package speaks of: items, their metadata and their records."""

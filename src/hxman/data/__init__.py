@@ -1,1 +1,0 @@
-"""Files on disk to pairs, texts and pictures."""

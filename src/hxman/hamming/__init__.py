@@ -1,0 +1,1 @@
+"""Packed codes to nearest ids. Knows nothing of images."""

@@ -1,0 +1,57 @@
+"""Two of the kernels again, in NumPy, with the very same results.
+
+Loading Numba takes longer than these need for a million codes. So a process's first search uses
+them, and a command that searches once never loads it.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from hxman.hamming.layout import ID_BITS, LANES, NO_CANDIDATE, Mask, Tables
+from hxman.util.arrays import Codes, Ints, Vectors
+
+_MOST_BYTES, _BYTES_OF_A_CALL = 40_000_000, 10_000_000
+CALLS_OF_A_SEARCH = 24
+"""With words and a trained model. A large call counts as several."""
+_calls: Counter[Callable[..., Any]] = Counter()
+
+
+def quickest(plain: Callable[..., Ints], bytes_read: int) -> Callable[..., Ints]:
+    """One of the functions below, or the kernel of its name."""
+    _calls[plain] += 1 + bytes_read // _BYTES_OF_A_CALL
+    if _calls[plain] <= CALLS_OF_A_SEARCH and bytes_read <= _MOST_BYTES:
+        return plain
+    kernel: Callable[..., Ints] = getattr(import_module("hxman.hamming.kernels"), plain.__name__)
+    return kernel
+
+
+def cheapest(
+    blocks: Codes,
+    start: int,
+    stop: int,
+    count: int,
+    allowed: Mask,
+    tables: Tables,
+    run: int,
+    k: int,
+) -> Ints:
+    ids = np.arange(start * LANES, min(stop * LANES, count))
+    if len(allowed):
+        ids = ids[np.unpackbits(allowed.view(np.uint8), bitorder="little")[ids] == 1]
+    found = np.full((len(tables), k), NO_CANDIDATE)
+    for row, own in zip(found, tables.astype(np.uint16), strict=True):
+        costs = np.zeros((stop - start, LANES), np.uint16)
+        for byte, (low, high) in enumerate(own.reshape(-1, 2, 16)):
+            costs += np.add.outer(high, low).ravel().take(blocks[start:stop, byte])
+        best = np.sort(costs.ravel()[ids - start * LANES].astype(np.int64) << ID_BITS | ids)[:k]
+        row[: len(best)] = best
+    return found
+
+
+def products(vectors: Vectors, rows: Ints, query: Ints) -> Ints:
+    chosen = vectors[rows].astype(np.int32)
+    return np.stack([chosen @ query, np.einsum("ij,ij->i", chosen, chosen)], axis=1)

@@ -1,0 +1,1 @@
+"""The way in: everything that adds, changes or removes items."""

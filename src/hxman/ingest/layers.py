@@ -1,0 +1,194 @@
+"""The two layers of an item with a key: what its table's row says, and what the user wrote.
+
+The last change wins. So a write lies over the row until that row changes, and from then on
+under it, where it shows whatever the row leaves unsaid.
+"""
+
+from dataclasses import replace
+
+from hxman.core import records
+from hxman.core.items import WRITTEN, Entry, Item, Layers, Listing, OwnPicture, Written
+from hxman.core.metadata import Facts
+from hxman.sources.parquet import UNPACKED
+from hxman.util.text import digest
+
+
+def row_digest(row: Entry) -> str:
+    """The same on any machine, and in every format."""
+    path = row.path.rpartition(UNPACKED)[2]
+    plain = replace(row, path=path, linked_to="", row_captions=(), row_labels=())
+    return digest(records.spelled(plain))
+
+
+def digest_of_its_row(item: Item) -> str:
+    """Of an item that a table lists."""
+    return item.layers.row_digest if item.layers else row_digest(item.listings[0].entry)
+
+
+def with_row(item: Item | None, row: Entry) -> tuple[Entry, Layers | None]:
+    """What a row and the item that has its key, if any, make together."""
+    layers = item and _layers_of(item)
+    if not (item and layers):
+        return row, None
+    if layers.row_digest != row_digest(row):
+        layers = replace(layers, recent=Written(), row_digest=row_digest(row))
+        return _over(layers.recent, _under(layers.own, row)), layers
+    added = {*(layers.recent.labels or ())} - {*row.labels}
+    layers = replace(layers, own=_with_labels(layers.own, added))
+    if item.listings:
+        return item.listings[0].entry, layers
+    return _over(layers.recent, _under(layers.own, row)), layers
+
+
+def listed(item: Item, listing: Listing) -> Item:
+    """With this listing of a source's own entry. Where its digest changes, it needs new rows."""
+    entry, layers = with_row(item, listing.entry)
+    item = replace(item.listed(listing._replace(entry=entry)), layers=layers)
+    if item.is_kept and item.own_picture:
+        return _showing(item, item.own_picture)
+    return item
+
+
+def without_row(item: Item) -> Item:
+    """Of an item that has lost its last listing: what the user made of it, or else retired."""
+    if not (item.key and item.layers and item.layers.stands_alone):
+        return item.retired()
+    own = item.layers.own
+    return alone(item, item.key) if own.picture or own.text else item.retired()
+
+
+def alone(item: Item, key: str) -> Item:
+    """As if no table had ever listed it. Where its digest changes, it needs new rows."""
+    own = item.layers.own if item.layers else Written()
+    entry = _over(own, Entry("text", key=key))
+    item = replace(item, listings=(Listing(WRITTEN, entry),), layers=None, absent_key="", stamp="")
+    if own.picture:
+        return _showing(item, own.picture)
+    return _saying(replace(item, facts=Facts()), entry.text)
+
+
+def written_to(item: Item, written: Written) -> Item:
+    """Where its digest changes, it needs new rows."""
+    source, old = item.listings[0]
+    written = _news(written, item)
+    entry = _over(written, old)
+    changed = replace(item, listings=(Listing(source, entry),))
+    if source is not WRITTEN and written != Written():
+        changed = replace(changed, layers=_layers_after(item, written))
+    if written.picture:
+        return _showing(changed, written.picture)
+    if entry.kind == "text" and written.text is not None:
+        return _saying(changed, entry.text)
+    return changed
+
+
+def _showing(item: Item, picture: OwnPicture) -> Item:
+    if item.kind != "image" or item.digest != picture.digest:
+        item = replace(item, kind="image").holding(picture.digest)
+    return replace(item, facts=picture.facts, stamp="")
+
+
+def _saying(item: Item, text: str) -> Item:
+    if item.kind == "text" and item.digest == digest(text):
+        return item
+    return replace(item, kind="text").holding(digest(text))
+
+
+def _layers_of(item: Item) -> Layers | None:
+    """An item that no table has listed yet is all the user's."""
+    if not item.listings or item.listings[0].source is not WRITTEN:
+        return item.layers
+    entry = item.listings[0].entry
+    picture = OwnPicture(entry.path, item.digest, item.facts) if item.kind == "image" else None
+    own = Written(picture, _text_of(entry), item.fields, entry.labels)
+    return Layers(own, Written(), row_digest="", stands_alone=True)
+
+
+def _layers_after(item: Item, written: Written) -> Layers:
+    layers = item.layers or Layers(Written(), Written(), digest_of_its_row(item), False)
+    own = _followed_by(layers.own, written)
+    own = replace(own, fields={n: value for n, value in own.fields.items() if value is not None})
+    if written.labels is not None:
+        of_the_table = {*item.listings[0].entry.labels} - {*(layers.own.labels or ())}
+        own = replace(own, labels=tuple(sorted({*written.labels} - of_the_table)))
+    return replace(layers, own=own, recent=_followed_by(layers.recent, written))
+
+
+def _news(written: Written, item: Item) -> Written:
+    """Without what the item has already: writing back what `get` gave claims none of its row."""
+    entry, picture = item.listings[0].entry, written.picture
+    path = item.file.as_posix() if item.file else ""
+    if picture and (picture.path, picture.digest) == (path, item.digest):
+        picture = None
+    fields = {
+        name: value
+        for name, value in written.fields.items()
+        if any(_is_news(row, name, value) for row in item.variants)
+    }
+    text = None if written.text == _text_of(entry) else written.text
+    return Written(
+        picture, text, fields, None if written.labels == entry.labels else written.labels
+    )
+
+
+def _is_news(row: dict[str, object], name: str, value: object) -> bool:
+    if value is None:
+        return name in row
+    # True equals 1, and 1 equals 1.0, but a user would see the difference.
+    return repr(row.get(name)) != repr(value)
+
+
+def _followed_by(earlier: Written, later: Written) -> Written:
+    return Written(
+        later.picture or earlier.picture,
+        earlier.text if later.text is None else later.text,
+        earlier.fields | later.fields,
+        earlier.labels if later.labels is None else later.labels,
+    )
+
+
+def _with_labels(written: Written, labels: set[str]) -> Written:
+    if labels <= {*(written.labels or ())}:
+        return written
+    return replace(written, labels=tuple(sorted({*labels, *(written.labels or ())})))
+
+
+def _under(own: Written, row: Entry) -> Entry:
+    """The row, and whatever it leaves unsaid."""
+    given = {name for fields in row.rows for name in fields}
+    unsaid = Written(
+        None if row.path else own.picture,
+        None if _text_of(row) else own.text,
+        {name: value for name, value in own.fields.items() if name not in given},
+        tuple(sorted({*row.labels, *own.labels})) if own.labels else None,
+    )
+    return _over(unsaid, row)
+
+
+def _over(written: Written, entry: Entry) -> Entry:
+    if written.picture:
+        captions = entry.captions or tuple(filter(None, [entry.text]))
+        path = written.picture.path
+        entry = replace(entry, kind="image", path=path, linked_to="", text="", captions=captions)
+    if written.text is not None and entry.kind == "text":
+        entry = replace(entry, text=written.text)
+    elif written.text is not None:
+        entry = replace(entry, captions=tuple(filter(None, [written.text])), row_captions=())
+    if written.labels is not None:
+        entry = replace(entry, labels=written.labels, row_labels=())
+    if written.fields:
+        entry = replace(entry, rows=_with_fields(entry, written))
+    return entry
+
+
+def _with_fields(entry: Entry, written: Written) -> tuple[dict[str, object], ...]:
+    taken_away = {name for name, value in written.fields.items() if value is None}
+    rows = []
+    for row in entry.rows or [{}]:
+        joined = row | written.fields
+        rows.append({name: value for name, value in joined.items() if name not in taken_away})
+    return tuple(rows) if any(rows) else ()
+
+
+def _text_of(entry: Entry) -> str:
+    return entry.text or next(iter(entry.captions), "")

@@ -1,0 +1,1 @@
+"""Work on a whole collection: checking, copying, exporting, tagging and finding duplicates."""

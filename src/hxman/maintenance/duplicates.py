@@ -1,0 +1,248 @@
+"""Groups of near-identical photos: the codes propose pairs, and the pictures confirm them.
+
+The backbone alone cannot decide. A recompressed copy may lie farther off than another sunset does.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import lru_cache, partial
+from itertools import chain
+from typing import TypeAlias
+
+import numpy as np
+from PIL import Image
+
+from hxman.hamming.neighbours import neighbours
+from hxman.index.view import View
+from hxman.ingest.waiting import warn_of_waiting
+from hxman.media.image import likeness
+from hxman.media.image.files import ImageFile, UnreadableImageError
+from hxman.media.image.likeness import Alignment, Sketch
+from hxman.messages.errors import whole_number
+from hxman.util import environment
+from hxman.util.arrays import Codes, Ints, Value, batches, quantise, spans
+from hxman.util.progress import log, track
+
+_NEIGHBOURS = 16
+_USUAL_SHARE_OF_BITS = 1 / 3
+_LEAST_COSINE = 0.85
+_ROWS_AT_ONCE = 2000
+_PAIRS_AT_ONCE = 5000
+_MOST_PEERS = 4
+"""Besides its leader, a group's newcomer is compared with this many of the largest members."""
+
+# These bound memory. A sketch takes 3 kB, a preview 400 kB, and a picture in full up to 17 MB.
+_SKETCHES_KEPT = 200_000
+_PREVIEWS_KEPT = 500
+_KEPT_IN_FULL = 16
+_MOST_COMPARING_THREADS = 4
+
+Digest: TypeAlias = str
+"""Of a file's bytes."""
+
+
+def find_duplicates(view: View, distance: int | None) -> list[list[str]]:
+    warn_of_waiting(view)
+    bits, (ids, codes) = view.model.bits, view.codes("image")
+    most = int(bits * _USUAL_SHARE_OF_BITS) if distance is None else distance
+    near = _with_near_codes(codes, whole_number("The distance", most, 0, bits))
+    proposed = _with_near_vectors(view, np.array(ids, np.int64), near)
+    groups = _groups(view, ids, proposed)
+    return [[image.name for image in view.get(ids[p] for p in group)] for group in groups]
+
+
+def _with_near_codes(codes: Codes, most: int) -> Ints:
+    """Two places a row, the lower first, each pair once and in order."""
+    distances, others = neighbours(codes, _NEIGHBOURS)
+    own = np.broadcast_to(np.arange(len(codes))[:, None], others.shape)
+    is_near = (distances <= most) & (others >= 0) & (others != own)
+    lower, higher = np.minimum(own, others)[is_near], np.maximum(own, others)[is_near]
+    return np.column_stack(np.divmod(np.unique(lower * len(codes) + higher), max(len(codes), 1)))
+
+
+def _with_near_vectors(view: View, ids: Ints, pairs: Ints) -> Ints:
+    if not len(pairs):
+        return pairs
+    places = np.flatnonzero(np.bincount(pairs.ravel()))
+    row_of, kept = np.zeros(len(ids), np.intp), []
+    row_of[places] = np.arange(len(places))
+    each = (ids[places[span]].tolist() for span in spans(len(places), _ROWS_AT_ONCE))
+    vectors = np.vstack([quantise(view.embeddings("image", own)) for own in each])
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float32))
+    with track("Comparing vectors", len(pairs)) as advance:
+        for span in spans(len(pairs), _ROWS_AT_ONCE):
+            a, b = row_of[pairs[span].T]
+            products = np.vecdot(vectors[a].astype(np.float32), vectors[b].astype(np.float32))
+            kept.append(pairs[span][products >= _LEAST_COSINE * lengths[a] * lengths[b]])
+            advance(len(a))
+    return np.vstack(kept)
+
+
+def _groups(view: View, ids: list[int], pairs: Ints) -> list[list[int]]:
+    """Of places in `ids`. Files with the same bytes count as one picture, and need no look."""
+    place_of = {ids[place]: place for place in np.unique(pairs).tolist()}
+    digest_at: dict[int, Digest] = {}
+    places: dict[Digest, list[int]] = defaultdict(list)
+    files: dict[Digest, list[str]] = defaultdict(list)
+    for photo in view.get(place_of):
+        digest_at[place_of[photo.id]] = photo.digest
+        places[photo.digest].append(place_of[photo.id])
+        files[photo.digest].append(str(photo.file or ""))
+
+    pictures = _Pictures(view, files)
+    similar = _with_similar_sketches(pictures, digest_at, pairs)
+    families = _connected(similar)
+    threads = min(environment.cores(), _MOST_COMPARING_THREADS)
+    with track("Comparing details", len(similar)) as advance, ThreadPoolExecutor(threads) as pool:
+        sorted_out = pool.map(partial(_sort_out, pictures, similar), families)
+        for family, copies in zip(families, sorted_out, strict=True):
+            for first, *others in copies:
+                for other in others:
+                    places[first] += places.pop(other)
+            advance(len(family))
+    if pictures.unreadable:
+        message = "%d photos are unreadable, so only their exact copies count."
+        log.warning(message, sum(len(files[digest]) for digest in pictures.unreadable))
+    return sorted(sorted(group) for group in places.values() if len(group) > 1)
+
+
+class _Pictures:
+    """Reading photos is most of the work, so it keeps the latest of what it has read."""
+
+    def __init__(self, view: View, files: dict[Digest, list[str]]) -> None:
+        self._view = view
+        self._files = files
+        self.unreadable: set[Digest] = set()
+        self.sketch = lru_cache(_SKETCHES_KEPT)(self._sketch)
+        self._preview = lru_cache(_PREVIEWS_KEPT)(self._make_preview)
+        self._in_full = lru_cache(_KEPT_IN_FULL)(self._decode)
+
+    def compare(self, first: Digest, second: Digest) -> Alignment | None:
+        """How they lie on each other, if one is a copy of the other."""
+        rough = self.rough_alignments(first, second)
+        if not rough:
+            return None
+        try:
+            previews = self._preview(first), self._preview(second)
+            return likeness.confirmed(
+                rough, previews, lambda: (self._in_full(first), self._in_full(second))
+            )
+        except UnreadableImageError:
+            return None
+
+    def rough_alignments(self, first: Digest, second: Digest) -> list[Alignment]:
+        a, b = self.sketch(first), self.sketch(second)
+        return likeness.rough_alignments(a, b) if a and b else []
+
+    def area(self, digest: Digest) -> int:
+        sketch = self.sketch(digest)
+        return sketch.area if sketch else 0
+
+    def _sketch(self, digest: Digest) -> Sketch | None:
+        try:
+            return self._read(digest, Sketch.of)
+        except UnreadableImageError:
+            return None
+
+    def _make_preview(self, digest: Digest) -> Image.Image:
+        return likeness.preview(self._in_full(digest))
+
+    def _decode(self, digest: Digest) -> Image.Image:
+        return self._read(digest, likeness.decoded)
+
+    def _read(self, digest: Digest, decode: Callable[[ImageFile], Value]) -> Value:
+        """From the first of its files that can be read, since a drive may be away."""
+        *others, last = self._files[digest]
+        for file in others:
+            with suppress(UnreadableImageError):
+                return decode(self._view.picture_at(file, digest))
+        try:
+            return decode(self._view.picture_at(last, digest))
+        except UnreadableImageError:
+            self.unreadable.add(digest)
+            raise
+
+
+def _with_similar_sketches(
+    pictures: _Pictures, digest_at: dict[int, Digest], pairs: Ints
+) -> dict[Digest, set[Digest]]:
+    """For each picture that may have copies, those that may be."""
+    similar: dict[Digest, set[Digest]] = defaultdict(set)
+
+    def sketch_all(digests: list[Digest]) -> None:
+        for digest in digests:
+            pictures.sketch(digest)
+
+    pool = ThreadPoolExecutor(environment.cores())
+    with track("Comparing pictures", len(pairs)) as advance, pool:
+        for span in spans(len(pairs), _PAIRS_AT_ONCE):
+            both = [(digest_at.get(a), digest_at.get(b)) for a, b in pairs[span].tolist()]
+            in_doubt = [(a, b) for a, b in both if a and b and a != b]
+            list(pool.map(sketch_all, batches(dict.fromkeys(chain(*in_doubt)), 64)))
+            for first, second in in_doubt:
+                if pictures.rough_alignments(first, second):
+                    similar[first].add(second)
+                    similar[second].add(first)
+            advance(len(both))
+    return similar
+
+
+def _connected(similar: dict[Digest, set[Digest]]) -> list[list[Digest]]:
+    """Families of pictures, each of which can be sorted out without the others."""
+    families, seen = [], set()
+    for start in similar:
+        if start in seen:
+            continue
+        seen.add(start)
+        family = [start]
+        for member in family:  # It grows meanwhile.
+            new = sorted(similar[member] - seen)
+            seen.update(new)
+            family += new
+        families.append(family)
+    return families
+
+
+def _sort_out(
+    pictures: _Pictures, similar: dict[Digest, set[Digest]], family: list[Digest]
+) -> list[list[Digest]]:
+    """Groups of copies, each led by its largest picture.
+
+    A copy of a copy need not be one: a thumbnail may fit two invoices. So each picture is held
+    against a group's leader, and one that fits several groups joins none.
+    """
+    group_of: dict[Digest, _Group] = {}
+    for digest in sorted(family, key=pictures.area, reverse=True):
+        near = {group_of[other] for other in similar[digest] if other in group_of}
+        compared = [(group, pictures.compare(group.leader, digest)) for group in near]
+        fitting = [(group, alignment) for group, alignment in compared if alignment]
+        if not fitting:
+            group_of[digest] = _Group(digest)
+        elif len(fitting) == 1:
+            [(group, alignment)] = fitting
+            if group.admit(digest, alignment, pictures):
+                group_of[digest] = group
+    return [group.members for digest, group in group_of.items() if digest == group.leader]
+
+
+class _Group:
+    def __init__(self, leader: Digest) -> None:
+        self.leader = leader
+        self.members = [leader]
+        self._uncropped: list[Digest] = []
+
+    def admit(self, digest: Digest, with_leader: Alignment, pictures: _Pictures) -> bool:
+        """Take in a copy of the leader, unless it differs from another member.
+
+        It may, where the leader is a crop or a rough copy that has lost what sets them apart.
+        Crops of the leader are exempt: two of them need not show the same.
+        """
+        if not with_leader.is_second_a_crop:
+            peers = self._uncropped[:_MOST_PEERS]
+            if not all(pictures.compare(peer, digest) for peer in peers):
+                return False
+            self._uncropped.append(digest)
+        self.members.append(digest)
+        return True

@@ -1,0 +1,1 @@
+"""Turning the bytes of a file into its content and its metadata."""

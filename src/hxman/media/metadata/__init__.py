@@ -1,0 +1,1 @@
+"""Reading a photo's date, words and place."""

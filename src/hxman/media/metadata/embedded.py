@@ -1,0 +1,175 @@
+"""What an image file says of itself, in EXIF, XMP, IPTC and a PNG's texts."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from math import isnan
+from typing import Any
+
+from PIL import Image, IptcImagePlugin
+from PIL.ExifTags import GPS, IFD, Base
+from PIL.ImageFile import ImageFile as OpenedImage
+
+from hxman.core.metadata import Facts
+from hxman.media.image import camera_raw
+from hxman.media.image.files import ImageFile, UnreadableImageError
+from hxman.media.metadata import dates, exif, xmp
+from hxman.media.metadata.places import on_earth
+from hxman.util.text import decoded
+
+_WINDOWS_CAPTIONS = (Base.XPTitle, Base.XPSubject, Base.XPComment)
+_MAIN_TAGS = (
+    *(Base.DateTimeOriginal, Base.DateTimeDigitized, Base.DateTime, Base.Make, Base.Model),
+    *(Base.ImageDescription, *_WINDOWS_CAPTIONS, Base.XPKeywords, Base.XMLPacket),
+)
+_IPTC_CAPTIONS, _IPTC_KEYWORDS, _IPTC_PLACES = (5, 105, 120), 25, (92, 90, 95, 101)
+_IPTC_DAY, _IPTC_TIME = 55, 60
+_PSD_EXIF, _PSD_XMP = 1058, 1060
+_MOST_TEXT_BYTES, _MOST_XMP_BYTES, _MOST_VALUES = 20_000, 10_000_000, 1000
+
+
+@dataclass(frozen=True)
+class Embedded:
+    exif: Facts
+    others: tuple[Facts, ...]
+    changed: str
+    """The date that EXIF gives the file, which an editor may have moved."""
+
+
+def read(file: ImageFile) -> Embedded:
+    header = _header(file)
+    blocks = [exif.of(header)]
+    if file.is_raw:
+        blocks.append(camera_raw.own_exif(file.content))
+    tags: exif.Tags = {}
+    gps: exif.Tags = {}
+    for block in blocks:
+        tags |= exif.main_tags(block, _MAIN_TAGS) | exif.directory(block, IFD.Exif)
+        gps |= exif.directory(block, IFD.GPSInfo)
+    packet = header.info.get("xmp") or tags.get(Base.XMLPacket)
+    others = _xmp_facts(packet), _iptc_facts(header), _png_facts(header.info)
+    return Embedded(_exif_facts(tags, gps), others, dates.stated(_text(tags.get(Base.DateTime))))
+
+
+def _header(file: ImageFile) -> Image.Image:
+    try:
+        header = file.header()
+    except UnreadableImageError as error:
+        if error.is_passing:
+            raise
+        return Image.Image()
+    resources = {number: data for number, _, data in getattr(header, "resources", ())}
+    if resources:  # Pillow leaves those of a PSD unread.
+        header.info.update(exif=resources.get(_PSD_EXIF, b""), xmp=resources.get(_PSD_XMP))
+    return header
+
+
+def _exif_facts(tags: exif.Tags, gps: exif.Tags) -> Facts:
+    moments = (_text(tags.get(tag)) for tag in (Base.DateTimeOriginal, Base.DateTimeDigitized))
+    make, model = _text(tags.get(Base.Make)), _text(tags.get(Base.Model))
+    names_its_make = model.lower().split()[:1] == make.lower().split()[:1]
+    return Facts(
+        taken=next(filter(None, map(dates.stated, moments)), ""),
+        captions=(
+            *(_windows_text(tags.get(tag)) for tag in _WINDOWS_CAPTIONS),
+            _text(tags.get(Base.ImageDescription)),
+            _comment(tags.get(Base.UserComment)),
+        ),
+        keywords=tuple(_windows_text(tags.get(Base.XPKeywords)).split(";")),
+        position=on_earth(
+            _angle(gps.get(GPS.GPSLatitude), gps.get(GPS.GPSLatitudeRef)),
+            _angle(gps.get(GPS.GPSLongitude), gps.get(GPS.GPSLongitudeRef)),
+        ),
+        camera=model if names_its_make else f"{make} {model}",
+    )
+
+
+def _xmp_facts(packet: object) -> Facts:
+    if isinstance(packet, bytes | str) and 0 < len(packet) <= _MOST_XMP_BYTES:
+        with suppress(ValueError):
+            return xmp.facts(packet)
+    return Facts()
+
+
+def _iptc_facts(header: Image.Image) -> Facts:
+    fields: dict[tuple[int, int], Any] = {}
+    with suppress(Exception):  # Pillow raises nearly anything on a broken block.
+        if isinstance(header, OpenedImage):
+            fields = IptcImagePlugin.getiptcinfo(header) or {}
+
+    listed = [
+        (number, value)
+        for number in (_IPTC_DAY, _IPTC_TIME, *_IPTC_CAPTIONS, _IPTC_KEYWORDS, *_IPTC_PLACES)
+        if (found := fields.get((2, number)))
+        for value in (found[:_MOST_VALUES] if isinstance(found, list) else [found])
+        if value
+    ]
+    texts = _texts([value for _, value in listed])
+
+    def stated(*numbers: int) -> tuple[str, ...]:
+        return tuple(text for (n, _), text in zip(listed, texts, strict=True) if n in numbers)
+
+    return Facts(
+        taken=dates.stated(" ".join(stated(_IPTC_DAY, _IPTC_TIME))),
+        captions=stated(*_IPTC_CAPTIONS),
+        keywords=stated(_IPTC_KEYWORDS),
+        places=stated(*_IPTC_PLACES),
+    )
+
+
+def _png_facts(info: dict[Any, Any]) -> Facts:
+    texts = {key: str(value) for key, value in info.items() if isinstance(value, str)}
+    return Facts(
+        taken=dates.stated(texts.get("Creation Time", "")),
+        captions=(texts.get("Title", ""), texts.get("Description", "")),
+    )
+
+
+def _text(value: object) -> str:
+    """EXIF prescribes ASCII, so writers use whatever they like. Pillow takes it for Latin-1."""
+    if isinstance(value, str):
+        value = value.encode("latin-1", "replace")
+    if not isinstance(value, bytes):
+        return ""
+    return _texts([value])[0]
+
+
+def _texts(values: list[bytes]) -> list[str]:
+    """Together, since one word says too little of its encoding."""
+    cut = (value[:_MOST_TEXT_BYTES].partition(b"\0")[0].replace(b"\n", b" ") for value in values)
+    content = b"\n".join(cut)
+    with suppress(UnicodeError):
+        text = content.decode() if content.isascii() else decoded(content)[0]
+        if len(lines := text.split("\n")) == len(values):
+            return [line.strip() for line in lines]
+    return [""] * len(values)
+
+
+def _windows_text(value: object) -> str:
+    return (
+        value.decode("utf-16-le", "ignore").partition("\0")[0] if isinstance(value, bytes) else ""
+    )
+
+
+def _comment(value: object) -> str:
+    """Its first bytes name its encoding. With no name, it is a maker's own binary data."""
+    if isinstance(value, str):
+        value = value.encode("latin-1", "replace")
+    if not isinstance(value, bytes):
+        return ""
+    if not value.startswith(b"UNICODE\0"):
+        return _text(value[8:]) if value.startswith(b"ASCII\0") else ""
+    # Writers disagree on the order of the bytes. The high ones vary less.
+    is_big_endian = len(set(value[8::2])) < len(set(value[9::2]))
+    return value[8:].decode("utf-16-be" if is_big_endian else "utf-16-le", "ignore")
+
+
+def _angle(parts: Any, side: object) -> float:
+    try:
+        numbers = [float(part) for part in (parts if isinstance(parts, tuple) else [parts])]
+    except (TypeError, ValueError):
+        return float("nan")
+    # Seconds that are not known are written as 0/0.
+    degrees = sum(
+        n / 60.0**place for place, n in enumerate(numbers[:3]) if not (place and isnan(n))
+    )
+    return -abs(degrees) if _text(side).upper().startswith(("S", "W")) else degrees

@@ -1,0 +1,35 @@
+"""What the bench asks of anything that takes part."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from hxman.core.features import Modality
+from hxman.research.bench.task import Task
+from hxman.util.arrays import Codes, Floats, Ints
+
+
+@dataclass
+class Fitted:
+    """An entrant after training."""
+
+    encode: Callable[[Modality, Ints], Codes | Floats]
+    """Data set rows to codes, or real vectors: for each text, or for each distinct image."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    pair_codes: dict[str, Codes] = field(default_factory=dict)
+    """The database's "fused" and "learned" codes, where the method has them."""
+    is_timed: bool = True
+    changed: Sequence[str] = ()
+    """How the user had it depart from its defaults."""
+
+
+class Entrant(Protocol):
+    name: str
+    recipe: str
+    """Differs whenever runs must not share a row of the table."""
+
+    def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
+        """The code lengths and seeds to run. A length of 0 stands for real vectors."""
+
+    def fit(self, task: Task, bits: int, seed: int, checkpoints: Path) -> Fitted: ...

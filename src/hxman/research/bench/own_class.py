@@ -1,0 +1,148 @@
+"""A researcher's own class, given the same settings, tuning and rows as a baseline."""
+
+import ast
+import hashlib
+import importlib.util
+import inspect
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from itertools import product
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hxman.core.features import Modality
+from hxman.messages.errors import HxmanError
+from hxman.methods.examples import Examples
+from hxman.research.bench.entrant import Fitted
+from hxman.research.bench.task import Task
+from hxman.util.arrays import Codes, Ints
+from hxman.util.files import checked_path
+
+Settings = dict[str, object]
+
+
+class OwnClass:
+    """`Class(bits, seed, **settings)`, with `fit`, `encode_images` and `encode_texts`."""
+
+    def __init__(self, spec: str, given: Mapping[str, object], tune: bool) -> None:
+        file, _, self.name = spec.rpartition(":")
+        path = checked_path(file)
+        self._class = _load(path, self.name)
+        fixed = {name: self._setting(name, value) for name, value in given.items()}
+        self._changed = [f"{name}={value}" for name, value in given.items()]
+
+        candidates = self._candidates()
+        if not tune and len(candidates) > 1:
+            self._changed.append("not tuned")
+        tried = [candidate | fixed for candidate in (candidates if tune else [{}])]
+        self._tried = list({repr(sorted(each.items())): each for each in tried}.values())
+        if len(self._tried) > 1:
+            self._changed.append(f"the best of {len(self._tried)} candidates on validation pairs")
+
+        self.recipe = hashlib.sha256(path.read_bytes()).hexdigest()
+        if self._tried != [{}]:
+            self.recipe += repr((sorted(fixed.items()), tune))
+
+    def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
+        return [*product(bits, seeds)]
+
+    def fit(self, task: Task, bits: int, seed: int, checkpoints: Path) -> Fitted:
+        settings = self._tuned(task.part(task.split.training), bits, seed)
+        method = self._fitted(settings, task.part(task.split.training), bits, seed)
+        database, pair_codes = task.part(task.split.database), {}
+        if hasattr(method, "encode_pairs"):
+            fused = method.encode_pairs(*_paired(database))
+            pair_codes["fused"] = _checked("encode_pairs", fused, len(database), bits)
+        learned = getattr(method, "learned_codes", None)
+        if learned is not None and np.array_equal(task.split.training, task.split.database):
+            pair_codes["learned"] = _checked("learned_codes", learned, len(database), bits)
+
+        def encode(modality: Modality, rows: Ints) -> Codes:
+            return _encode(method, modality, task.part(rows), bits)
+
+        recorded = json.loads(json.dumps(settings, default=repr), parse_constant=str)
+        return Fitted(encode, recorded, pair_codes, changed=self._changed)
+
+    def _fitted(self, settings: Settings, examples: Examples, bits: int, seed: int) -> Any:
+        method = self._class(bits=bits, seed=seed, **settings)
+        method.fit(*_paired(examples), np.array(examples.labels))
+        return method
+
+    def _tuned(self, training: Examples, bits: int, seed: int) -> Settings:
+        """On the same held-out pairs as a baseline, and by the same score."""
+        if len(self._tried) == 1:
+            return self._tried[0]
+        rest, validation = training.split(seed)
+
+        def score(settings: Settings) -> float:
+            method = self._fitted(settings, rest, bits, seed)
+            images = _encode(method, "image", validation.database, bits)
+            texts = _encode(method, "text", validation.database, bits)
+            return sum(validation.map_of_codes(images, texts))
+
+        return max(self._tried, key=score)
+
+    def _candidates(self) -> list[Settings]:
+        candidates = getattr(self._class, "candidates", None) or [{}]
+        if not (isinstance(candidates, Sequence) and all(isinstance(c, dict) for c in candidates)):
+            raise HxmanError(f"Write {self.name}.candidates as a list of dictionaries of settings.")
+        return list(candidates)
+
+    def _setting(self, name: str, value: object) -> object:
+        """Text is read as a Python literal, unless the default is text too."""
+        parameters = inspect.signature(self._class).parameters
+        if name not in parameters and all(p.kind != p.VAR_KEYWORD for p in parameters.values()):
+            known = ", ".join(key for key in parameters if key not in ("bits", "seed"))
+            fix = f"choose from {known}" if known else "add it to __init__"
+            raise HxmanError(f"{self.name} has no setting {name!r}; {fix}.")
+        default = parameters[name].default if name in parameters else None
+        if not isinstance(value, str) or isinstance(default, str):
+            return value
+        literal = _literal(value)
+        if isinstance(default, Real) and not isinstance(literal, Real | None):
+            raise HxmanError(f"Set {self.name}.{name} to a value like {default}, not {value!r}.")
+        return literal
+
+
+def _load(path: Path, name: str) -> Any:
+    found = importlib.util.spec_from_file_location(f"hxman_entrant_{path.stem}", path)
+    if not (path.is_file() and found and found.loader):
+        raise HxmanError(f"There is no Python file {path}; write a method as my.py:Class.")
+    module = sys.modules[found.name] = importlib.util.module_from_spec(found)
+    sys.path.append(str(path.resolve().parent))  # As for a script: its neighbours can be imported.
+    try:
+        found.loader.exec_module(module)
+        return getattr(module, name)
+    except Exception as error:
+        raise HxmanError(f"Cannot load {path}:{name} ({error!r}); mend it.") from error
+
+
+def _literal(text: str) -> object:
+    try:
+        return ast.literal_eval(text.title() if text.lower() in ("true", "false", "none") else text)
+    except (ValueError, SyntaxError, TypeError):
+        return text
+
+
+def _paired(examples: Examples) -> tuple[Any, Any]:
+    """Copies, so that a method which scales its inputs in place spoils no later candidate."""
+    return examples.images.pooled[examples.image_of], examples.texts.pooled.copy()
+
+
+def _encode(method: Any, modality: Modality, examples: Examples, bits: int) -> Codes:
+    pooled, name = (
+        (examples.images if modality == "image" else examples.texts).pooled,
+        f"encode_{modality}s",
+    )
+    return _checked(name, getattr(method, name)(pooled.copy()), len(pooled), bits)
+
+
+def _checked(origin: str, given: object, rows: int, bits: int) -> Codes:
+    codes, shape = np.asarray(given), (rows, -(-bits // 8))
+    if codes.dtype != np.uint8 or codes.shape != shape:
+        raise HxmanError(f"{origin} must give uint8 of shape {shape}; use numpy.packbits.")
+    return codes

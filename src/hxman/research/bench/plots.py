@@ -1,0 +1,68 @@
+"""The bench's figures."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from hxman.research.bench.results import Record
+from hxman.research.bench.scoring import DIRECTIONS
+from hxman.research.bench.summary import Row
+
+_LINES = {"single": "-", "fused": "--", "learned": ":"}
+_MARKERS = "osD^vP"
+
+
+def figures(rows: Sequence[Row], setup: Record) -> dict[str, Figure]:
+    """By file name; none if no method gave codes."""
+    coded = [row for row in rows if row.runs and row.bits]
+    if not coded:
+        return {}
+    names, lengths = (
+        list(dict.fromkeys(row.method for row in coded)),
+        sorted({row.bits for row in coded}),
+    )
+
+    def style(row: Row) -> dict[str, Any]:
+        place = names.index(row.method)
+        look = {"color": colormaps["tab10"](place % 10), "marker": _MARKERS[place % len(_MARKERS)]}
+        return look | {"linestyle": _LINES[row.database_codes], "markersize": 4, "label": row.label}
+
+    def by_radius(axes: Axes, direction: str) -> None:
+        """The paper's Figure 3."""
+        for row in coded:
+            if row.bits == lengths[0]:
+                curves = (row.values(direction, f"{s}_by_radius") for s in ("recall", "precision"))
+                axes.plot(*(np.ma.masked_invalid(c).mean(axis=0) for c in curves), **style(row))
+        axes.set(
+            xlabel=f"recall, as the Hamming radius goes from 0 to {lengths[0]}", ylabel="precision"
+        )
+
+    def by_length(axes: Axes, direction: str) -> None:
+        for label in dict.fromkeys(row.label for row in coded):
+            own = [row for row in coded if row.label == label]
+            axes.plot(
+                [row.bits for row in own],
+                [row.values(direction, "map").mean() for row in own],
+                **style(own[0]),
+            )
+        axes.axhline(setup["chance"][direction], color="grey", linewidth=1, label="chance")
+        axes.set_xscale("log", base=2)
+        axes.set_xticks(lengths, [str(bits) for bits in lengths])
+        axes.set(xlabel="bits", ylabel="mAP")
+
+    return {"precision-recall": _both_ways(by_radius), "map-by-length": _both_ways(by_length)}
+
+
+def _both_ways(draw: Callable[[Axes, str], None]) -> Figure:
+    figure = Figure(figsize=(10.5, 4), layout="constrained")
+    for axes, direction in zip(figure.subplots(1, 2, sharey=True), DIRECTIONS, strict=True):
+        draw(axes, direction)
+        axes.set_title(direction.replace("_", " ").capitalize())
+        axes.grid(alpha=0.25)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
+    return figure

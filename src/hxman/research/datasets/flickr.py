@@ -1,0 +1,55 @@
+"""Flickr8k and Flickr30k captions: the official token files, and their usual CSV copies."""
+
+import csv
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from hxman.messages.errors import HxmanError
+from hxman.research.datasets.parts import lines, locate_images
+from hxman.sources import tables
+from hxman.sources.pairs import Pairs
+
+_TOKEN_FILES = ("Flickr8k.token*", "results_*.token")
+_HEADERS = {"captions.txt": r"image,caption *[\r\n]", "results.csv": r"image_name\| comment_number"}
+_TOKEN_LINE = re.compile(r"(\S+)#\d+\s+(.*)")
+_RESULTS_LINE = re.compile(r"(\S+)\| *\d+\|? *(.*)")
+
+
+def matches(path: Path) -> bool:
+    return _captions_file(path) is not None
+
+
+def read(path: Path) -> Pairs:
+    file = _captions_file(path)
+    assert file
+    rows = list(filter(None, lines(file)))
+    if file.name == "captions.txt":
+        captions = [(name, ",".join(text)) for name, *text in csv.reader(rows[1:])]
+    elif file.name == "results.csv":
+        captions = [_parse(file, _RESULTS_LINE, row) for row in rows[1:]]
+    else:
+        captions = [_parse(file, _TOKEN_LINE, row) for row in rows]
+    images = locate_images(file.parent, [name for name, _ in captions], file)
+    return Pairs.of(
+        path, [(image, row[1], []) for image, row in zip(images, captions, strict=True)]
+    )
+
+
+def _captions_file(path: Path) -> Path | None:
+    patterns = (*_TOKEN_FILES, *_HEADERS)
+    files = [file for p in patterns for file in sorted(path.glob(p))] if path.is_dir() else [path]
+    for file in filter(Path.is_file, files):
+        if any(map(file.match, _TOKEN_FILES)):
+            return file
+        if header := _HEADERS.get(file.name):
+            with suppress(HxmanError):
+                if re.match(header, tables.read_text(file, quiet=True)):
+                    return file
+    return None
+
+
+def _parse(file: Path, pattern: re.Pattern[str], line: str) -> tuple[str, str]:
+    if found := pattern.fullmatch(line):
+        return found[1], found[2]
+    raise HxmanError(f"{file} has a line without an image and its number: {line[:60]!r}; mend it.")

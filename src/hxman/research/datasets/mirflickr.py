@@ -1,0 +1,45 @@
+"""MIRFLICKR-25K as officially distributed (Huiskes and Lew, ACM MIR 2008)."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from hxman.messages.errors import HxmanError
+from hxman.research.datasets.parts import lines, part
+from hxman.sources import tables
+from hxman.sources.pairs import Pairs
+from hxman.util.text import normal
+
+_LAYOUT = (
+    "im1.jpg, meta/tags/tags1.txt, doc/common_tags.txt, and annotations such as sky.txt nearby"
+)
+_CONCEPTS = (
+    *("animals", "baby", "bird", "car", "clouds", "dog", "female", "flower", "food", "indoor"),
+    *("lake", "male", "night", "people", "plant_life", "portrait", "river", "sea", "sky"),
+    *("structures", "sunset", "transport", "tree", "water"),
+)
+
+
+def matches(path: Path) -> bool:
+    return (path / "meta" / "tags").is_dir()
+
+
+def read(path: Path) -> Pairs:
+    """The usual 20,015 pairs: the images with a common tag and a label, by number."""
+    common = {line.split()[0] for line in lines(part(path, "common_tags.txt", _LAYOUT)) if line}
+    labels: dict[int, list[str]] = defaultdict(list)
+    for concept in _CONCEPTS:
+        file = part(path, f"{concept}.txt", _LAYOUT)
+        for number in filter(None, lines(file)):
+            if not number.isdecimal():
+                raise HxmanError(f"{file} should list image numbers, not {number!r}; get it again.")
+            labels[int(number)].append(concept)
+
+    def text(number: int) -> str:
+        file = path / "meta" / "tags" / f"tags{number}.txt"
+        if not file.is_file():
+            raise HxmanError(f"{file} is missing; the layout should be {_LAYOUT}.")
+        tags = normal(tables.read_text(file, quiet=True)).split()
+        return " ".join(tag for tag in tags if tag in common)
+
+    rows = [(path / f"im{number}.jpg", text(number), labels[number]) for number in sorted(labels)]
+    return Pairs.of(path, [row for row in rows if row[1]])

@@ -1,0 +1,112 @@
+"""The one evaluator. It takes the queries in chunks, so memory does not grow with their number."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hxman.hamming.blocks import CodeBlocks
+from hxman.messages.errors import HxmanError
+from hxman.research.metrics import ties
+from hxman.research.metrics.relevance import Relevance
+from hxman.util.arrays import Codes, Floats, Ints, spans
+
+_CELLS_PER_CHUNK = 8_000_000
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Means over the queries that have a relevant item. Tied items count by expected value."""
+
+    average_precisions: Floats
+    """Each query's AP over the whole database; NaN where nothing is relevant."""
+    map_at: dict[int, float]
+    """AP within the first k *results*, divided by the number of relevant items among them."""
+    precision_at: dict[int, float]
+    """The relevant share of the first k results, or of all results if there are fewer."""
+    recall_at: dict[int, float]
+    """The share of queries with *any* relevant item in the first k, as in caption retrieval."""
+
+    @property
+    def map(self) -> float:
+        return float(np.nanmean(self.average_precisions))
+
+
+def score_codes(
+    queries: Codes, database: Codes, relevance: Relevance, cutoffs: Sequence[int] = ()
+) -> Scores:
+    """Score the ranking by Hamming distance."""
+    return _summarise(_distance_groups(queries, database, relevance), len(database), cutoffs)
+
+
+def score_similarities(
+    similarities: Callable[[slice], Floats], relevance: Relevance, cutoffs: Sequence[int] = ()
+) -> Scores:
+    """Score a ranking by real numbers, highest first, asked for a run of queries at a time."""
+
+    def groups() -> Iterator[tuple[Ints, Ints]]:
+        for chunk in _chunks(relevance):
+            for row, relevant in zip(similarities(chunk), relevance.matrix(chunk), strict=True):
+                order = np.argsort(-row)
+                yield ties.groups_by_score(row[order], relevant[order])
+
+    return _summarise(groups(), len(relevance.database), cutoffs)
+
+
+def score_by_radius(queries: Codes, database: Codes, relevance: Relevance) -> tuple[Floats, Floats]:
+    """Mean precision and recall of the items at distance r or less, for every r from 0.
+
+    Precision is over the queries that find something within r, and NaN where none does.
+    """
+    precisions, recalls, answered = np.zeros((3, 8 * database.shape[1] + 1))
+    scored = 0
+    for sizes, hits in _distance_groups(queries, database, relevance):
+        found, right = sizes.cumsum(), hits.cumsum()
+        if right[-1]:
+            precisions += right / np.maximum(found, 1)
+            recalls += right / right[-1]
+            answered += found > 0
+            scored += 1
+    if not scored:
+        raise _nothing_relevant()
+    return precisions / np.where(answered, answered, np.nan), recalls / scored
+
+
+def _chunks(relevance: Relevance) -> list[slice]:
+    size = _CELLS_PER_CHUNK // max(len(relevance.database), 1)
+    return spans(len(relevance.queries), max(size, 1))
+
+
+def _distance_groups(
+    queries: Codes, database: Codes, relevance: Relevance
+) -> Iterator[tuple[Ints, Ints]]:
+    shapes = (len(queries), len(database)), (len(relevance.queries), len(relevance.database))
+    if shapes[0] != shapes[1] or queries.shape[1] != database.shape[1]:
+        raise HxmanError("Give codes of one length, and one row of labels for each code.")
+    blocks, bits = CodeBlocks.of(database), 8 * database.shape[1]
+    for chunk in _chunks(relevance):
+        rows = zip(blocks.distances(queries[chunk]), relevance.matrix(chunk), strict=True)
+        for distances, relevant in rows:
+            yield ties.groups_by_distance(distances, relevant, bits)
+
+
+def _summarise(groups: Iterator[tuple[Ints, Ints]], items: int, cutoffs: Sequence[int]) -> Scores:
+    harmonic = np.concatenate([[0], np.cumsum(1 / np.arange(1, items + 1))])
+    depths = [items, *(min(k, items) for k in cutoffs)]
+    unscored = [(np.nan, np.nan, np.nan)] * len(depths)
+    table = np.array(
+        [
+            [ties.at_cutoff(sizes, hits, k, harmonic) for k in depths] if hits.any() else unscored
+            for sizes, hits in groups
+        ]
+    )
+    if np.isnan(table).all():
+        raise _nothing_relevant()
+    means = np.nanmean(table[:, 1:], axis=0).T.tolist()
+    return Scores(table[:, 0, 0], *(dict(zip(cutoffs, row, strict=True)) for row in means))
+
+
+def _nothing_relevant() -> HxmanError:
+    return HxmanError(
+        "No query has a relevant item in the database; give both the same labels or images."
+    )

@@ -1,0 +1,1 @@
+"""Listing what a folder or a table holds, as entries."""

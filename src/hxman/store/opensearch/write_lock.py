@@ -1,0 +1,43 @@
+"""A writer's turns, in which it alone writes by key."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from hxman.store.opensearch.control_index import Catalogue, Head
+from hxman.store.opensearch.lease import Turn
+from hxman.store.opensearch.nodes import UnreachableError
+
+
+class Turns:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+        self._held: tuple[Turn, Head] | None = None
+
+    @contextmanager
+    def take(self) -> Iterator[tuple[Turn, Head]]:
+        """One within another is a part of it."""
+        if self._held:
+            yield self._held
+            return
+        lease, is_reachable = Turn(self._catalogue), True
+        try:
+            self._held = lease, (head := lease.acquire())
+            if lease.has_struck_out and head["current"]:  # Its last write may not be seen yet.
+                name = self._catalogue.client.address.name
+                self._catalogue.client.refresh(f"{name},{name}.{head['current']['name']}")
+            yield self._held
+        except UnreachableError:
+            is_reachable = False
+            raise
+        finally:
+            self._held = None
+            lease.release(self._catalogue if is_reachable else None)
+
+    def check(self) -> None:
+        if self._held:
+            self._held[0].check()
+
+    def announce(self, ids: Sequence[int]) -> None:
+        """Before these items are written."""
+        if self._held and self._held[1].get("rewriting"):
+            self._catalogue.note_touched(ids)

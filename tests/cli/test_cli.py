@@ -1,0 +1,166 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from tiny import write_picture, write_rows
+
+from hxman.cli import main
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run the command here, and return its exit status, output and error output."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HXMAN_COLLECTION", "c.hx")
+
+    def run(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["hxman", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def modules_after(*arguments):
+    """The top-level modules that the command has imported, in a new process, when it succeeds."""
+    script = (
+        "import atexit, sys; from hxman.cli import main;"
+        "atexit.register(lambda: print(*sys.modules)); main()"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments], capture_output=True, check=True
+    )
+    return set(done.stdout.decode().splitlines()[-1].split())
+
+
+def test_the_main_job(run, pairs, backbone):
+    settings = ["--set", "width=16", "--set", "epochs=4", "--set", "learning_rate=0.02"]
+    status, out, err = run(
+        "train", pairs, "--out", "m", "--bits", 16, "--backbone", backbone, *settings
+    )
+    assert status == 0
+    assert "hamming  untrained" in out
+    assert "own partner first" in out
+    assert "Epoch 4 of 4" in err
+
+    assert "45 images and 90 texts" in run("index", pairs, "--model", "m")[1]
+    facts = json.loads(run("info", "--json")[1])
+    assert [facts[key] for key in ("images", "texts", "bits", "model")] == [45, 90, 16, "hxman"]
+
+    [image] = json.loads(run("search", "a", "red", "square", "-k", 1, "--json")[1])
+    assert list(image) == ["id", "path", "score", "distance", "fields", "kind", "matched"]
+    [text] = json.loads(run("search", "--image", image["path"], "-k", 1, "--json")[1])
+    assert list(text) == ["id", "text", "score", "distance", "fields", "kind", "image"]
+    assert "red" in text["text"]
+    assert (
+        f"{image['path']}  sku={image['fields']['sku']}"
+        in run("search", "a red square", "-k", 1)[1]
+    )
+
+    scores = json.loads(run("evaluate", pairs, "--model", "m", "--json")[1])
+    assert f"{scores['text_to_image']['map']:.3f}" in run("evaluate", pairs, "--model", "m")[1]
+    assert "90 rows" in run("encode", pairs, "--out", "codes.npz", "--model", "m")[1]
+
+
+def test_captions_stay_text(run, tmp_path, backbone):
+    write_rows(tmp_path / "p.csv", [("image", "text"), ("", "[bold]red\x1b[2J\n[/x]" + " a" * 60)])
+    run("index", "p.csv", "--backbone", backbone)
+    assert "[bold]red [2J [/x]" in run("search", "red", "--find", "texts")[1]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["search", ""],
+        ["info"],
+        ["index"],
+        ["index", "absent"],
+        ["train", "absent.csv", "--out", "m"],
+    ],
+)
+def test_a_mistake_gets_one_sentence(run, arguments):
+    status, out, _ = run(*arguments)
+    assert (status[:7], status.count("\n"), status.count("; "), out) == ("Error: ", 0, 1, "")
+
+
+@pytest.mark.parametrize("trained", [False, True])
+def test_a_text_search_imports_no_torch(run, pairs, backbone, model, trained):
+    run("index", pairs, *(["--model", model] if trained else ["--backbone", backbone]))
+    modules = modules_after("search", "red")
+    assert "onnxruntime" in modules
+    assert not modules & {"torch", "transformers", "huggingface_hub", "onnx", "numba"}
+
+
+def test_an_interruption_says_how_to_go_on(run, monkeypatch):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("hxman.collection.Collection.add", interrupted)
+    status, _, err = run("index")
+    assert (status, "repeat the command" in err) == (130, True)
+
+
+def test_help_imports_nothing_heavy():
+    assert not modules_after("--help") & {"numpy", "numba", "torch", "PIL"}
+
+
+def test_bench_on_wiki(run, data):
+    options = [
+        "--methods",
+        "scm,stmh",
+        "--bits",
+        "64",
+        "--seeds",
+        "0",
+        "--no-tune",
+        "--database-codes",
+        "learned",
+    ]
+    status, out, _ = run("bench", data / "wiki", "--out", "o", *options)
+    scm, stmh = (line.split() for line in out.splitlines()[1:3])
+    assert (status, scm) == (0, ["scm", "single", "64", "0.244", "0.248"])
+    assert (stmh[1], float(stmh[4]) > 0.5) == ("learned", True)
+
+
+def test_mixed_and_filtered_searches_for_pipes(run, photos, backbone):
+    odd = write_picture(photos / "trip" / "line\nbreak.png", 7)
+    run("index", photos, "--backbone", backbone, "--exclude", "5.*")
+    mixed = ["--add", f"9:{photos / '2.png'}", "--subtract", "0.1:red", "-k", 1]
+    assert run("search", *mixed, "--paths")[1] == f"{photos / '2.png'}\n"
+    assert run("search", "red", "--folder", "trip", "-0")[1] == f"{odd}\0"
+    assert run("search", "red", "--min-score", 1)[1:] == ("", "Nothing scores 1 or more.\n")
+
+
+def test_upkeep(run, tmp_path, photos, backbone):
+    (photos / "bad.jpg").write_text("text")
+    (photos / "copy.png").write_bytes((photos / "1.png").read_bytes())
+    run("index", photos, "--backbone", backbone)
+    assert f"{photos / 'bad.jpg'}: not an image" in run("info")[1]
+    assert run("duplicates", "--distance", 0)[1] == f"{photos / '1.png'}\n{photos / 'copy.png'}\n\n"
+    assert run("relocate", photos, photos.rename(tmp_path / "new"))[0] == 0
+    assert run("check")[:2] == (0, "No damage found.\n")
+    assert "7 items" in run("export", "--out", "codes.npz")[1]
+
+
+def test_the_shell_is_told_what_completes_a_word(run, monkeypatch):
+    asked = {"_HXMAN_COMPLETE": "complete_bash", "COMP_WORDS": "hxman dup", "COMP_CWORD": "1"}
+    for name, value in asked.items():
+        monkeypatch.setenv(name, value)
+    assert run()[1] == "duplicates\n"
+
+
+def test_what_is_left_out_and_what_matched_are_told(run, tmp_path, photos, backbone):
+    (photos / "film.mp4").touch()
+    rows = [("image", "text", "price"), *((f"photos/{n}.png", "red", f"{n},5") for n in range(3))]
+    out = run("index", photos, write_rows(tmp_path / "p.csv", rows), "--backbone", backbone)[1]
+    assert "videos: 1" in out
+    assert "videos: 1" in run("info")[1]
+    out = run("search", "red", "--where", "price>2", "--group-by", "price")[1]
+    assert out.splitlines()[1].split()[2:] == [f"{photos}/2.png", "price=2,5", "(caption:", "red)"]
+    assert "caption" not in run("search", "red", "--no-words")[1]
+    assert "given twice" in run("search", "red", "--field", "a=1", "--field", "a=2")[0]
+    table = write_rows(tmp_path / "q.csv", [("image", "text"), ("https://shop.invalid/a.jpg", "a")])
+    assert run("index", table)[0].startswith(f"Error: No image of {table} could be read")
