@@ -14,12 +14,12 @@ import stand_ins
 from timing import folders, print_header, print_row
 
 import hxman
-from hxman.models.queries import Term
+from hxman.models.queries import QueryClause
 from hxman.schema.conditions import has
 from hxman.schema.filters import Filter
 from hxman.schema.terms import of_kind
-from hxman.search.request import Request
-from hxman.search.service import Reader
+from hxman.search.request import SearchRequest
+from hxman.search.service import SearchService
 from hxman.sources.pairs import Pairs
 
 NAME, NODES, SECONDS_OF_SEARCHING = "bench-failover", 3, 10
@@ -55,7 +55,7 @@ class Indexing:
         sys.exit(f"The run ended too soon: {run.communicate()}")
 
     def stored(self):
-        items = Reader(self.url).ask(lambda view: list(view.find(has(of_kind("image")))))
+        items = SearchService(self.url).ask(lambda view: list(view.find(has(of_kind("image")))))
         return {(item.id, str(item.file)) for item in items}
 
     def verdict(self, acknowledged):
@@ -76,7 +76,7 @@ def one_node_while_searching(url, texts, node):
     """A client for each node to begin with. Returns the answers, the bad ones, the longest wait."""
 
     def search(reader, text):
-        return reader.search(Request.of([Term(text)], Filter()))
+        return reader.search(SearchRequest.of([QueryClause(text)], Filter()))
 
     def keep_searching(reader):
         outcomes, queries = [], cycle(zip(texts, right, strict=True))
@@ -89,7 +89,7 @@ def one_node_while_searching(url, texts, node):
             outcomes.append((outcome, time.perf_counter() - started))
         return outcomes
 
-    readers = [Reader(url) for _ in range(NODES)]
+    readers = [SearchService(url) for _ in range(NODES)]
     for number, nodes in enumerate(reader.store._nodes for reader in readers):
         nodes._chosen = nodes._all[number]
     right = [search(readers[0], text) for text in texts]

@@ -17,7 +17,7 @@ from timing import folders, print_header, print_row
 import hxman
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.encoder import Encoder
-from hxman.search.service import Reader
+from hxman.search.service import SearchService
 from hxman.sources.pairs import Pairs
 from hxman.util.arrays import spans, unit
 
@@ -58,7 +58,7 @@ def through_hxman(folder, *, fast):
     started = time.perf_counter()
     hxman.Collection(collection).add(folder)
     rate = PHOTOS / (time.perf_counter() - started)
-    with Reader(collection).view() as view:
+    with SearchService(collection).view() as view:
         return rate, view.embeddings("image", [*range(1, PHOTOS + 1)])
 
 

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from timing import folders, print_header, print_row
 
 import hxman
-from hxman.search.service import Reader
+from hxman.search.service import SearchService
 from hxman.store.opensearch.generation import Generation
 
 K, SECONDS_OF_WARMING = 10, 15
@@ -84,7 +84,7 @@ def compare(folder, count, texts):
     size = bytes_of_one_copy(name) / count
     print(f"\n{count:,} items: copied {rate:,.0f} a second, into {size:,.0f} bytes each.")
 
-    here, there = Reader(folder), Reader(url)
+    here, there = SearchService(folder), SearchService(url)
     runs = {
         "folder": searches(here, texts, "best"),
         "cluster, routed": searches(there, texts, "best"),

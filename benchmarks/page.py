@@ -12,13 +12,13 @@ from playwright.sync_api import sync_playwright
 from timing import folders, print_header, print_row, served
 
 from hxman.core.items import Entry, Item, Listing, Source
-from hxman.core.metadata import Facts
-from hxman.index.reader import THUMBNAIL, Editor
+from hxman.core.metadata import Metadata
+from hxman.index.reader import THUMBNAIL, IndexWriter
 from hxman.ingest.spaces import stored_form
 from hxman.media.image import copies
 from hxman.media.image.files import ImageFile
 from hxman.models.model import Model
-from hxman.search.service import Reader
+from hxman.search.service import SearchService
 from hxman.store.protocol import MAIN
 
 ITEMS = 100_000
@@ -43,12 +43,15 @@ def make(data, folder):
         named = {"places": (f"Town {number % 300}",), "keywords": (f"word{number % 1000}",)}
         listing = Listing(source, Entry("image", f"{number % 500}/{number}.jpg"))
         return Item(
-            "image", files[number % 500].digest, (listing,), facts=Facts(taken.isoformat(), **named)
+            "image",
+            files[number % 500].digest,
+            (listing,),
+            metadata=Metadata(taken.isoformat(), **named),
         )
 
-    with Reader(folder).store.write() as writer:
+    with SearchService(folder).store.write() as writer:
         writer.add_space(MAIN, stored_form(model))
-        source = (editor := Editor(writer)).enrol(Source(data, data))
+        source = (editor := IndexWriter(writer)).enrol(Source(data, data))
         writer.put_blobs({THUMBNAIL + f.digest: copies.thumbnail(f.decode(224)) for f in files})
         editor.save((item(n), {(writer.spaces[MAIN], "image"): own}) for n, own in enumerate(rows))
 

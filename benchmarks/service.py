@@ -17,10 +17,10 @@ import hxman
 from hxman.core.items import WRITTEN, Entry, Item, Listing
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
-from hxman.index.reader import Editor
+from hxman.index.reader import IndexWriter
 from hxman.ingest.spaces import stored_form
 from hxman.models.model import Model
-from hxman.search.service import Reader
+from hxman.search.service import SearchService
 from hxman.sources.pairs import Pairs
 from hxman.store.protocol import MAIN
 from hxman.util.arrays import batches
@@ -103,12 +103,14 @@ def make_ours(shop, folder):
     )
     rows = chain.from_iterable(stand_ins.rows_of(model, "image", batch) for batch in shop.vectors())
     shutil.rmtree(folder, ignore_errors=True)
-    with Reader(folder).store.write() as writer:
+    with SearchService(folder).store.write() as writer:
         writer.add_space(MAIN, stored_form(model))
         entries = (Entry("image", key=k, captions=(t,), rows=(f,)) for k, t, f in shop.records())
         items = (Item("image", digest(e.key), (Listing(WRITTEN, e),)) for e in entries)
-        shelf = writer.spaces[MAIN], "image"
-        Editor(writer).save((item, {shelf: own}) for item, own in zip(items, rows, strict=True))
+        vector_field = writer.spaces[MAIN], "image"
+        IndexWriter(writer).save(
+            (item, {vector_field: own}) for item, own in zip(items, rows, strict=True)
+        )
     return time.perf_counter() - started, size_of(folder)
 
 

@@ -12,15 +12,15 @@ import hxman
 from hxman.core.features import Coded, Encoded, Features
 from hxman.core.items import Item, Listing, Rules
 from hxman.encoders.encoder import Encoder
-from hxman.index.reader import Editor
+from hxman.index.reader import IndexWriter
 from hxman.ingest.spaces import stored_form
 from hxman.ingest.sync.plan import Planner
 from hxman.models.file import read_model
 from hxman.models.model import Model, blended
-from hxman.models.queries import Term
+from hxman.models.queries import QueryClause
 from hxman.schema.filters import Filter
-from hxman.search.request import Request
-from hxman.search.service import Reader
+from hxman.search.request import SearchRequest
+from hxman.search.service import SearchService
 from hxman.sources.listing import list_source
 from hxman.sources.pairs import Pairs
 from hxman.store.protocol import MAIN, Rows
@@ -73,7 +73,9 @@ def search(reader, embedding, k, **options):
     """All of a search by scene, from a text's embedding on."""
     name = digest(embedding.tobytes())
     with known_texts([(name, embedding)]):
-        return reader.search(Request.of([Term(name)], Filter(), k=k, words=False, **options))
+        return reader.search(
+            SearchRequest.of([QueryClause(name)], Filter(), k=k, words=False, **options)
+        )
 
 
 def perturbed(real, count):
@@ -120,18 +122,18 @@ def make(folder, data, source, count, model_file=None):
     captions, vectors = zip(*texts_of(data, "flickr8k-train"), strict=True)
     of_text = dict(zip(captions, rows_of(model, "text", np.array(vectors)), strict=True))
     shutil.rmtree(partial := folder.with_suffix(".partial"), ignore_errors=True)
-    with Reader(partial).store.write() as writer:
+    with SearchService(partial).store.write() as writer:
         writer.add_space(MAIN, stored_form(model))
-        editor, space = Editor(writer), writer.spaces[MAIN]
-        source, stamp = editor.enrol(found.source), Planner(editor, found, None).stamp
+        editor, space = IndexWriter(writer), writer.spaces[MAIN]
+        source, signature = editor.enrol(found.source), Planner(editor, found, None).signature
         editor.save(
             (
-                Item(e.kind, digest(e.text or e.path), (Listing(source, e),), stamp(e)),
+                Item(e.kind, digest(e.text or e.path), (Listing(source, e),), signature(e)),
                 {(space, e.kind): of_text[e.text] if e.text else next(rows)},
             )
             for e in found.entries
         )
-        editor.put_survey(source, found.survey, {})
+        editor.put_fingerprints(source, found.fingerprints, {})
     assert hxman.Collection(partial).info()["images"] == count
     partial.rename(folder)
 

@@ -9,7 +9,7 @@ from timing import folders, milliseconds, print_header, print_row
 
 from hxman.core.features import Coded
 from hxman.hamming.search import cosines
-from hxman.search.service import Reader
+from hxman.search.service import SearchService
 from hxman.util.environment import cores
 
 ITEMS, QUERIES, K = 1_000_000, 100, 10
@@ -43,7 +43,7 @@ def main():
     stored = np.fromfile(next(folder.glob("*-image.vectors")), np.int8).reshape(-1, flat.d)
     exact = flat.search(texts, K)[1]
 
-    sides = {"hxman": through_hxman(Reader(folder))}
+    sides = {"hxman": through_hxman(SearchService(folder))}
     for shortlist in 1000, 2000, 10_000:
         sides[f"RaBitQ FastScan, {shortlist:,} re-scored"] = through_rabitq(
             rabitq, stored, shortlist

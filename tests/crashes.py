@@ -20,7 +20,7 @@ from pathlib import Path
 from tiny import write_backbone, write_pairs, write_picture
 
 from hxman import Collection, HxmanError, train
-from hxman.index.reader import Editor
+from hxman.index.reader import IndexWriter
 
 STEPS = "add", "delete", "model"
 
@@ -83,14 +83,14 @@ class Stage:
 
     def index(self):
         """Notes in the log what the store has said is committed."""
-        save = Editor.save
+        save = IndexWriter.save
 
         def saving(editor, saved):
             save(editor, saved := list(saved))
             with self.log.open("a") as log:
                 log.writelines(f"{item.text or item.file}\n" for item, _ in saved if item.listings)
 
-        Editor.save = saving
+        IndexWriter.save = saving
         Collection(self.work).add(**self.options)
 
     def break_once(self, how, chance):

@@ -53,11 +53,11 @@ def fill(store, listed, bits=WIDTH):
     return store
 
 
-def nearest(snapshot, query, k=10, mode="best", only=None, exact=False, shelf=None):
+def nearest(snapshot, query, k=10, mode="best", only=None, exact=False, vector_field=None):
     """The record, distance and score of each, the best first."""
-    shelf = shelf or (snapshot.spaces[MAIN], "image")
-    ids = snapshot.nearest(shelf, query, k, mode, only or EVERYTHING, exact=exact)
-    rows, hits = snapshot.rows(shelf, ids), []
+    vector_field = vector_field or (snapshot.spaces[MAIN], "image")
+    ids = snapshot.nearest(vector_field, query, k, mode, only or EVERYTHING, exact=exact)
+    rows, hits = snapshot.rows(vector_field, ids), []
     for record in sorted(snapshot.records(ids), key=lambda record: record.order):
         codes, stored, _ = rows[record.id]
         distance = np.bitwise_count(codes ^ query.codes).sum(axis=1).min()

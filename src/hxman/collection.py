@@ -11,14 +11,14 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from hxman.core.items import Hit
-from hxman.index.feature_flags import Switches
-from hxman.index.reader import Catalogue, Editor
+from hxman.index.feature_flags import FlagChanges
+from hxman.index.reader import IndexReader, IndexWriter
 from hxman.ingest import pending, unpacked
-from hxman.ingest.jobs import Choice, Run, editing
-from hxman.ingest.sync.partitions import share_of
-from hxman.ingest.sync.sources import Amendment, relocate_sources, remove_sources
-from hxman.ingest.sync.synchronizer import IndexReport, Manner
-from hxman.ingest.upsert import Keys, Outcome
+from hxman.ingest.jobs import IndexJob, ModelChoice, editing
+from hxman.ingest.sync.partitions import partition_of
+from hxman.ingest.sync.sources import RuleChanges, relocate_sources, remove_sources
+from hxman.ingest.sync.synchronizer import IndexReport, SyncOptions
+from hxman.ingest.upsert import Outcome, Upserter
 from hxman.ingest.watch import Watcher
 from hxman.maintenance.check import CheckReport, check_and_repair
 from hxman.maintenance.copy import copy_collection
@@ -34,10 +34,10 @@ from hxman.messages.errors import (
     whole_number,
 )
 from hxman.models.coding import Coders
-from hxman.models.queries import Picture, Term, features_of
+from hxman.models.queries import Picture, QueryClause, features_of
 from hxman.schema.filters import Filter
-from hxman.search.request import Request, Weighted, checked_number, query_terms
-from hxman.search.service import Reader
+from hxman.search.request import SearchRequest, Weighted, checked_number, query_terms
+from hxman.search.service import SearchService
 from hxman.sources.embeddings import read_embeddings
 from hxman.sources.listing import check_exists
 from hxman.store.location import open_store
@@ -57,8 +57,8 @@ class Collection:
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        self._reader = Reader(path)
-        self._store, self._keys = self._reader.store, Keys(self._reader)
+        self._reader = SearchService(path)
+        self._store, self._keys = self._reader.store, Upserter(self._reader)
 
     def add(
         self,
@@ -90,13 +90,13 @@ class Collection:
         """
         if watch and part is not None:
             raise HxmanError("A part cannot watch; run --watch without --part.")
-        run = Run(
+        run = IndexJob(
             [self._checked_source(path) for path in dict.fromkeys(map(located, sources))],
-            Choice(model, bits, backbone, fast),
-            Amendment.of(exclude, clear_excludes, columns or {}),
-            Switches.of(with_, without, speech_model),
+            ModelChoice(model, bits, backbone, fast),
+            RuleChanges.of(exclude, clear_excludes, columns or {}),
+            FlagChanges.of(with_, without, speech_model),
             read_embeddings(embeddings) if embeddings else {},
-            Manner(prune, None if part is None else share_of(part)),
+            SyncOptions(prune, None if part is None else partition_of(part)),
         )
         if not (run.given or model or backbone):
             self._check_exists()
@@ -203,8 +203,8 @@ class Collection:
         only = Filter.of(folder, since, until, labels, fields, where, places, keywords)
         terms = query_terms(text, image, add, subtract)
         if like is not None:
-            terms.append(Term(self._reader.item(whole_number("like", like, 0, 2**63 - 1))))
-        request = Request.of(
+            terms.append(QueryClause(self._reader.item(whole_number("like", like, 0, 2**63 - 1))))
+        request = SearchRequest.of(
             terms,
             only,
             find=find,
@@ -269,17 +269,17 @@ class Collection:
     def check(self) -> CheckReport:
         """Look for damage, and rebuild what the rest of the collection or your files can give."""
         with self._store.write(to_check=True) as writer:
-            return check_and_repair(Editor(writer))
+            return check_and_repair(IndexWriter(writer))
 
     def drop(self) -> None:
         """Delete the whole collection, for good. No file of yours is touched."""
         pictures: set[str] = set()
         with suppress(StoreError), self._store.read() as store:  # A damaged one is dropped too.
-            pictures = unpacked.pictures_in(Catalogue(store))
+            pictures = unpacked.pictures_in(IndexReader(store))
         self._store.drop()
         unpacked.release(self._store.location, pictures)
 
-    def _editing(self) -> AbstractContextManager[Editor]:
+    def _editing(self) -> AbstractContextManager[IndexWriter]:
         return editing(self._store)
 
     def _check_exists(self) -> None:

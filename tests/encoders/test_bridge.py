@@ -19,7 +19,7 @@ from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
 from hxman.models.file import from_bytes, read_model, to_bytes
 from hxman.models.model import Model
-from hxman.models.queries import Term, features_of
+from hxman.models.queries import QueryClause, features_of
 from hxman.util.arrays import unit
 
 TWINS = {
@@ -135,5 +135,5 @@ def test_chinese_comes_nearer_to_its_english_and_english_stays():
     )
     np.testing.assert_array_equal(alone[3:], helped[3:])
     assert (np.vecdot(helped[:3], alone[3:]) > np.vecdot(alone[:3], alone[3:])).all()
-    asked = features_of(Model.untrained(backbone), Term.text(next(iter(TWINS)))).pooled
+    asked = features_of(Model.untrained(backbone), QueryClause.text(next(iter(TWINS)))).pooled
     np.testing.assert_allclose(asked[0], helped[0], atol=1e-4)

@@ -10,13 +10,13 @@ from films import tune, write_sound, write_video
 from PIL import Image, ImageDraw, ImageFont
 
 from hxman import Collection
-from hxman.core.items import Part
+from hxman.core.items import Segment
 from hxman.encoders.ocr import WritingReader
 from hxman.encoders.speech import Transcriber
 from hxman.media.video.sound import stretches
 from hxman.schema.numbers import numbers_written
 from hxman.schema.terms import Text
-from hxman.search.lexical import Wording
+from hxman.search.lexical import LexicalScorer
 
 WHISPER = "openai/whisper-tiny"
 
@@ -59,11 +59,11 @@ def test_passages_are_found_at_their_time_and_kept_through_changes(
     monkeypatch.setattr("hxman.search.vector._ROOM_ACROSS", 24)
     said = {
         "talk.flac": [
-            Part("text", 0, 2, "the red kettle"),
-            Part("text", 90, 92, "the kettle sang"),
-            Part("text", 92, 94, "until dawn"),
+            Segment("text", 0, 2, "the red kettle"),
+            Segment("text", 90, 92, "the kettle sang"),
+            Segment("text", 92, 94, "until dawn"),
         ],
-        "film.mp4": [Part("text", 1, 2, "blue harbour")],
+        "film.mp4": [Segment("text", 1, 2, "blue harbour")],
         "music.flac": [],
     }
     monkeypatch.setattr("hxman.models.recognition.converted", lambda name: None)
@@ -106,8 +106,8 @@ def test_prices_in_neighbouring_columns_make_no_number():
 
 def test_a_phrase_with_one_misheard_word_still_wins():
     def strength(query):
-        wording = Wording(query, "image", lambda asked: [50] * len(asked))
-        return wording.match(
+        lexical_scorer = LexicalScorer(query, "image", lambda asked: [50] * len(asked))
+        return lexical_scorer.match(
             [Text("speech", "his beaty black eyes saw bargains", False, 1)]
         ).strength
 

@@ -94,10 +94,10 @@ def test_a_part_with_other_rules_is_warned(collection, caplog):
 def test_an_item_that_was_added_twice_is_put_right(collection):
     with collection._editing() as editor:
         item = next(editor.find(EVERYTHING))
-        shelf = editor.store.spaces[MAIN], "image"
-        rows = editor.store.rows(shelf, [item.id])[item.id]
-        editor.save([(replace(item, id=0, order=0), {shelf: rows})])
-        editor.drop_surveys(editor.sources)
+        vector_field = editor.store.spaces[MAIN], "image"
+        rows = editor.store.rows(vector_field, [item.id])[item.id]
+        editor.save([(replace(item, id=0, order=0), {vector_field: rows})])
+        editor.drop_fingerprints(editor.sources)
     assert (counts(collection), collection.add().removed, len(ids(collection))) == ((7, 0), 1, 6)
 
 

@@ -8,7 +8,7 @@ from asking import counts, generations_kept, ids, ranking
 from tiny import colour_of, write_pairs, write_picture, write_rows
 
 from hxman import Collection, HxmanError
-from hxman.store.local.writer import EmbeddedWriter
+from hxman.store.local.writer import LocalWriter
 from hxman.store.opensearch.writer import ClusterWriter
 
 pytestmark = [pytest.mark.usefixtures("empty_cache"), pytest.mark.each_store]
@@ -24,7 +24,7 @@ def interrupt(monkeypatch, method, call):
             raise KeyboardInterrupt
         return real(*arguments)
 
-    for kind in EmbeddedWriter, ClusterWriter:
+    for kind in LocalWriter, ClusterWriter:
         real = getattr(kind, method)
         monkeypatch.setattr(kind, method, lambda *given, real=real: stopping(real, *given))
     return pytest.raises(KeyboardInterrupt)

@@ -12,9 +12,9 @@ import hxman
 from hxman.methods.scorer.scorer import Scorer
 from hxman.models import file
 from hxman.models.examples import complete_rows, encode_pairs
-from hxman.search.service import Reader
+from hxman.search.service import SearchService
 from hxman.sources.pairs import Pairs
-from hxman.store.protocol import BACKBONE, MAIN, on_shelf
+from hxman.store.protocol import BACKBONE, MAIN, in_vector_field
 from hxman.util.arrays import quantise, restore
 
 pytestmark = pytest.mark.each_store
@@ -27,10 +27,12 @@ def location(tmp_path, place):
 
 def backbone_space(location):
     """Its name, and how many images and texts it holds."""
-    with Reader(location).view() as view:
+    with SearchService(location).view() as view:
         if BACKBONE not in view.models:
             return None
-        counts = view.store.count([on_shelf(view.shelf(m, BACKBONE)) for m in ("image", "text")])
+        counts = view.store.count(
+            [in_vector_field(view.vector_field(m, BACKBONE)) for m in ("image", "text")]
+        )
         return view.store.spaces[BACKBONE].name, *counts
 
 
@@ -52,12 +54,12 @@ def test_the_backbones_space_finds_what_the_models_codes_cannot(
     location, pairs, model, monkeypatch
 ):
     (collection := hxman.Collection(location)).add(pairs, model=model)
-    with Reader(location).view() as view:
+    with SearchService(location).view() as view:
         store, main = type(view.store), view.store.spaces[MAIN]
     real = store.nearest
 
-    def blind(self, shelf, *rest, **more):
-        return [] if shelf[0] == main else real(self, shelf, *rest, **more)
+    def blind(self, vector_field, *rest, **more):
+        return [] if vector_field[0] == main else real(self, vector_field, *rest, **more)
 
     monkeypatch.setattr(store, "nearest", blind)
     [hit] = collection.search(image=pairs.parent / "images/7.png", find="images", k=1)
@@ -86,7 +88,7 @@ def test_a_move_keeps_the_untrained_space_and_the_way_back_encodes_nothing(
 ):
     (collection := hxman.Collection(location)).add(pairs, backbone=backbone)
     before = collection.search("a red square", words=False)
-    with Reader(location).view() as view:
+    with SearchService(location).view() as view:
         untrained = view.store.spaces[MAIN].name
     collection.add(model=model)
     assert backbone_space(location) == (untrained, 45, 90)
@@ -103,7 +105,7 @@ def test_an_older_collection_gains_the_backbones_space_and_keeps_its_scores(
     older = replace(file.read_model(model), scorer=None, blend=0.4)
     (tmp_path / "older").write_bytes(file.to_bytes(older))
     (collection := hxman.Collection(location)).add(pairs, model=tmp_path / "older")
-    with Reader(location).store.write() as writer:
+    with SearchService(location).store.write() as writer:
         writer.assign({MAIN: MAIN})
     before = collection.search("photo of blue")
     encoded.update(images=0)

@@ -12,7 +12,7 @@ from PIL import Image
 from tiny import write_picture, write_rows
 
 from hxman import Collection, HxmanError
-from hxman.index.reader import KEPT, Editor
+from hxman.index.reader import KEPT, IndexWriter
 from hxman.ingest import spaces
 
 pytestmark = [pytest.mark.each_store, pytest.mark.usefixtures("empty_cache")]
@@ -43,7 +43,7 @@ def keys(shop, **options):
 
 
 def pictures(shop):
-    with shop._store.turn() as writer:
+    with shop._store.transaction() as writer:
         return [*writer.blob_names("thumbnail/"), *writer.blob_names(KEPT)]
 
 
@@ -226,13 +226,13 @@ def test_a_key_that_is_deleted_while_its_table_is_indexed_stays_deleted(
     shop, tmp_path, photos, monkeypatch
 ):
     monkeypatch.setattr("hxman.ingest.sync.synchronizer.FEW_TO_WAIT_FOR", 1)
-    real = Editor.listed_by
+    real = IndexWriter.listed_by
 
     def listed_by(*given):
         shop.delete(["S1"])
         return real(*given)
 
-    monkeypatch.setattr(Editor, "listed_by", listed_by)
+    monkeypatch.setattr(IndexWriter, "listed_by", listed_by)
     shop.add(table(tmp_path, dict.fromkeys(range(3), 5)), columns={"key": "sku"})
     shop.add(prune=True)
     assert keys(shop) == ["S0", "S2"]

@@ -15,7 +15,7 @@ from asking import counts, name_of
 from tiny import write_picture
 
 from hxman import Collection, HxmanError
-from hxman.index.reader import Editor
+from hxman.index.reader import IndexWriter
 
 pytestmark = pytest.mark.each_store
 
@@ -95,7 +95,7 @@ def test_a_drive_that_is_away_is_offline_and_kept(collection, photos, leaves_its
 
 def test_thumbnails_go_with_their_items(collection, photos):
     def kept():
-        with collection._store.turn() as writer:
+        with collection._store.transaction() as writer:
             return len(writer.blob_names(""))
 
     (photos / "0.png").unlink()
@@ -121,7 +121,7 @@ def test_info_names_the_parts_that_are_missing(collection):
 def test_an_unfinished_copy_says_so(collection, tmp_path, place, monkeypatch, caplog):
     there = place(tmp_path / "there")
     with monkeypatch.context() as patch:
-        patch.setattr(Editor, "save", None)
+        patch.setattr(IndexWriter, "save", None)
         with pytest.raises(TypeError):
             collection.copy(there)
     assert Collection(there).info()["unfinished_copy_of"] == collection.info()["collection"]

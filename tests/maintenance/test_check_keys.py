@@ -31,14 +31,14 @@ def flip(content):
 
 
 def damage_blobs(shop, prefix, harm=flip):
-    with shop._store.turn() as writer:
+    with shop._store.transaction() as writer:
         blobs = writer.blobs(writer.blob_names(prefix))
         writer.put_blobs({name: harm(blob) for name, blob in blobs.items()})
 
 
 def damage_record(shop, key):
     item = shop._reader.item(shop.get(key)["id"])
-    with shop._store.turn() as writer:
+    with shop._store.transaction() as writer:
         [record] = writer.records([item.id])
         writer.put([Change(record._replace(body=record.body[:-9]), terms_of(item), {})])
 
@@ -57,7 +57,7 @@ def test_a_damaged_picture_is_named_by_its_key_and_mended_by_its_write(shop, mug
 def test_a_damaged_thumbnail_is_made_again(shop):
     damage_blobs(shop, "thumbnail/")
     assert [shop.check().repaired for _ in range(2)] == [1, 0]
-    with shop._store.turn() as writer:
+    with shop._store.transaction() as writer:
         assert len(writer.blob_names("thumbnail/")) == 1
 
 
@@ -75,7 +75,7 @@ def test_a_record_and_its_spare_each_mend_the_other(shop):
     before = shop.get("A7")
     damage_blobs(shop, SPARE)
     assert shop.check().damaged == []
-    with shop._store.turn() as writer:
+    with shop._store.transaction() as writer:
         writer.delete([before["id"]])
     assert shop.check().damaged == []
     assert shop.get("A7") | {"id": 0} == before | {"id": 0}

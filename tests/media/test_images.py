@@ -18,7 +18,7 @@ from PIL import ImageFile as PillowFile
 from hxman.media.image import camera_raw, jpeg_xl
 from hxman.media.image import files as images
 from hxman.media.image.files import ImageFile, UnreadableImageError
-from hxman.media.metadata.reading import read_facts
+from hxman.media.metadata.reading import read_metadata
 
 pillow_heif.register_heif_opener()
 RED, BLUE, WHITE = (255, 0, 0), (0, 0, 255), (255, 255, 255)
@@ -87,12 +87,12 @@ def test_a_colour_profile_counts_unless_it_is_nonsense():
 def test_rotation_and_date_are_read_in_every_format(kind):
     file = saved(red_left_of_blue(), kind, exif=exif(6, "2021:07:04 10:30:00"))
     assert_red_above_blue(file.decode(64))
-    assert read_facts(file, []).taken == "2021-07-04T10:30:00"
+    assert read_metadata(file, []).taken == "2021-07-04T10:30:00"
 
 
 @pytest.mark.parametrize("stated", [None, "0000:00:00 00:00:00", "    :  :  "])
 def test_a_date_that_is_none(stated):
-    assert read_facts(saved(red_left_of_blue(), "JPEG", exif=exif(taken=stated)), []).taken == ""
+    assert read_metadata(saved(red_left_of_blue(), "JPEG", exif=exif(taken=stated)), []).taken == ""
 
 
 def test_a_large_turned_jpeg_is_decoded_small_and_upright():
@@ -143,14 +143,14 @@ def write_dng(path):
 def test_a_raw_file_is_seen_through_its_preview(tmp_path):
     file = ImageFile.read(write_dng(tmp_path / "a.DNG"))
     assert_red_above_blue(file.decode(64))
-    assert read_facts(file, []).taken == "2015-08-22T10:00:00"
+    assert read_metadata(file, []).taken == "2015-08-22T10:00:00"
 
 
 def test_a_raw_file_without_the_extra_names_it(tmp_path, monkeypatch):
     monkeypatch.setattr(camera_raw, "can_read", lambda: False)
     with pytest.raises(UnreadableImageError, match="pip install rawpy") as refusal:
         ImageFile.read(write_dng(tmp_path / "a.dng"))
-    assert refusal.value.is_passing
+    assert refusal.value.is_transient
 
 
 def file_of(content):
@@ -216,7 +216,7 @@ def test_a_file_that_lacks_its_end_is_shown_and_one_that_lacks_most_is_not(kind)
         assert np.mean(abs(shown - whole) < 20) > 0.9
     assert not refusal_of(
         content[: len(content) // (50 if kind == "progressive" else 4)]
-    ).is_passing
+    ).is_transient
     assert not PillowFile.LOAD_TRUNCATED_IMAGES
 
 
@@ -239,7 +239,7 @@ def test_a_mostly_zeroed_picture_is_refused(kind):
 def test_a_large_file_of_junk_is_refused_quickly(kind, filler, end):
     content = WRITERS[kind](noise())[:60] + bytes([filler]) * 96_000_000 + end
     started = time.process_time()
-    assert not refusal_of(content).is_passing
+    assert not refusal_of(content).is_transient
     assert time.process_time() - started < 2
 
 
@@ -273,7 +273,7 @@ def test_a_png_is_read_past_a_broken_chunk_and_to_a_late_one():
     late = content[:start] + content[end:-12] + content[start:end] + content[-12:]
     file = file_of(late.replace(b"pHYs\0", b"pHYs\1"))
     assert_red_above_blue(file.decode(64))
-    assert read_facts(file, []).taken == "2015-08-22"
+    assert read_metadata(file, []).taken == "2015-08-22"
 
 
 @pytest.mark.parametrize("bits", [1, 8, 10, 12, 14, 16])
@@ -311,31 +311,31 @@ def test_a_jpeg_xl_is_turned_once_and_dated():
     jpeg = saved(red_left_of_blue(), "JPEG", exif=exif(6, "2015:08:22"), quality=95).content
     file = file_of(pylibjxl.jpeg_to_jxl(jpeg))
     assert_red_above_blue(file.decode(64))
-    assert read_facts(file, []).taken == "2015-08-22"
+    assert read_metadata(file, []).taken == "2015-08-22"
 
 
 def test_a_jpeg_xl_without_the_extra_names_it(monkeypatch):
     monkeypatch.setattr(jpeg_xl, "can_read", lambda: False)
     refusal = refusal_of(pylibjxl.encode(noise()))
-    assert refusal.is_passing
+    assert refusal.is_transient
     assert "pip install pylibjxl" in refusal.reason
 
 
 @pytest.mark.parametrize(
-    ("error", "reason", "is_passing"),
+    ("error", "reason", "is_transient"),
     [
         (MemoryError(), "not enough free memory", True),
         (OSError(5, "Input/output error"), "input/output error", True),
         (EOFError(), "damaged: EOFError", False),
     ],
 )
-def test_a_failure_has_a_reason_and_says_if_it_may_pass(monkeypatch, error, reason, is_passing):
+def test_a_failure_has_a_reason_and_says_if_it_may_pass(monkeypatch, error, reason, is_transient):
     def fail(*_):
         raise error
 
     monkeypatch.setattr(images, "as_seen", fail)
     refusal = refusal_of(WRITERS["png"](noise()))
-    assert (refusal.reason, refusal.is_passing) == (reason, is_passing)
+    assert (refusal.reason, refusal.is_transient) == (reason, is_transient)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads the address space from /proc")

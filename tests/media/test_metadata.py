@@ -13,10 +13,10 @@ import pytest
 from PIL import Image, PngImagePlugin
 from PIL.ExifTags import IFD, Base
 
-from hxman.core.metadata import Facts
+from hxman.core.metadata import Metadata
 from hxman.media.image.files import ImageFile
 from hxman.media.metadata import dates, places
-from hxman.media.metadata.reading import read_facts, sidecar_finder
+from hxman.media.metadata.reading import read_metadata, sidecar_finder
 from hxman.models.coding import BulkCoder
 from hxman.models.model import Model
 from hxman.util import progress
@@ -129,7 +129,7 @@ def test_the_first_usable_date_counts(sidecar, first):
     takeout = {"photoTakenTime": {"timestamp": "1401624000" if first <= 4 else "0"}}
     file = photo({IFD.Exif: moments, Base.DateTime: day(5)}, "IMG_20160601.jpg", xmp=packets[1])
     beside = [sidecar("a.json", takeout), sidecar("a.xmp", packets[0])]
-    assert read_facts(file, beside).taken[:10] == day(first)
+    assert read_metadata(file, beside).taken[:10] == day(first)
 
 
 def test_exif_words():
@@ -141,7 +141,7 @@ def test_exif_words():
         Base.Make: "NIKON CORPORATION",
         Base.Model: "NIKON D70",
     }
-    assert read_facts(photo(tags), []) == Facts(
+    assert read_metadata(photo(tags), []) == Metadata(
         captions=("外婆家", "Größe am See", "a picnic"),
         keywords=("lake", "Boot"),
         camera="NIKON D70",
@@ -158,7 +158,7 @@ def test_iptc_words(encoding):
         (120, "Café by night"),
     ]
     file = photo(iptc=[(number, text.encode(encoding)) for number, text in fields])
-    assert read_facts(file, []) == Facts(
+    assert read_metadata(file, []) == Metadata(
         "2015-08-22", ("Café by night",), ("tram", "château"), places=("Málaga",)
     )
 
@@ -176,11 +176,11 @@ def test_xmp_words(sidecar, where):
         'ps:City="Evesham" crs:Name="Adobe Color"',
     )
     if where.startswith("utf"):
-        facts = read_facts(photo(), [sidecar("a.xmp", packet.decode().encode(where))])
+        metadata = read_metadata(photo(), [sidecar("a.xmp", packet.decode().encode(where))])
     else:
         (texts := PngImagePlugin.PngInfo()).add_itxt("XML:com.adobe.xmp", packet.decode())
-        facts = read_facts(photo(kind=where, xmp=packet + b"\0", pnginfo=texts), [])
-    assert facts == Facts(
+        metadata = read_metadata(photo(kind=where, xmp=packet + b"\0", pnginfo=texts), [])
+    assert metadata == Metadata(
         "", ("Harvest", "The first plums"), ("plum", "fruit"), ("Ada", "Zoë", "Li"), ("Evesham",)
     )
 
@@ -193,7 +193,7 @@ def test_takeout_words(sidecar):
         "geoData": {"latitude": 0.0, "longitude": 0.0},
         "geoDataExif": {"latitude": 48.858, "longitude": 2.294},
     }
-    assert read_facts(photo(), [sidecar("a.json", stated)]) == Facts(
+    assert read_metadata(photo(), [sidecar("a.json", stated)]) == Metadata(
         captions=("house warming",),
         people=("Ada",),
         places=("Paris", "Île-de-France", "France"),
@@ -215,17 +215,17 @@ def test_takeout_words(sidecar):
     ],
 )
 def test_boilerplate_is_no_description(text, is_kept):
-    assert read_facts(photo({Base.ImageDescription: text}), []).captions == (text,) * is_kept
+    assert read_metadata(photo({Base.ImageDescription: text}), []).captions == (text,) * is_kept
 
 
 def test_positions(sidecar):
     file = photo({IFD.GPSInfo: {1: "S", 2: (22.0, 54.0, 36.0), 3: "W", 4: (43.0, 12.0, 0.0)}})
-    assert read_facts(file, []).position == (-22.91, -43.2)
+    assert read_metadata(file, []).position == (-22.91, -43.2)
     moved = sidecar("a.xmp", xmp("", 'exif:GPSLatitude="38,43.2N" exif:GPSLongitude="9,8,24W"'))
-    assert read_facts(file, [moved]).position == (38.72, -9.14)
+    assert read_metadata(file, [moved]).position == (38.72, -9.14)
     for degrees in 0.0, 255.0:
         no_fix = {IFD.GPSInfo: dict.fromkeys((2, 4), (degrees, 0.0, 0.0))}
-        assert read_facts(photo(no_fix), []) == Facts()
+        assert read_metadata(photo(no_fix), []) == Metadata()
 
 
 @pytest.mark.parametrize(
@@ -247,7 +247,7 @@ def test_places(position, names):
 
 def test_a_photo_with_no_position_needs_no_gazetteer(monkeypatch):
     monkeypatch.setattr(places, "_gazetteer", None)
-    assert read_facts(photo(), []) == Facts()
+    assert read_metadata(photo(), []) == Metadata()
 
 
 LONG = "Screenshot_20150822-103005_Some Long Application Name"
@@ -310,14 +310,14 @@ def test_a_large_folders_sidecars_are_found_quickly():
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_broken_sidecar_costs_only_a_warning(sidecar, caplog, name, content):
-    facts = read_facts(photo({Base.ImageDescription: "a lake"}), [sidecar(name, content)])
-    assert facts == Facts(captions=("a lake",))
+    metadata = read_metadata(photo({Base.ImageDescription: "a lake"}), [sidecar(name, content)])
+    assert metadata == Metadata(captions=("a lake",))
     assert name in caplog.text
 
 
 def test_facts_are_bounded(sidecar):
     packet = xmp(bag("dc:subject", *range(100_000)) + bag("dc:title", "long " * 100_000))
-    assert 2000 < len(json.dumps(asdict(read_facts(photo(), [sidecar("a.xmp", packet)])))) < 5000
+    assert 2000 < len(json.dumps(asdict(read_metadata(photo(), [sidecar("a.xmp", packet)])))) < 5000
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -334,8 +334,8 @@ def test_no_damage_makes_reading_facts_fail(kind):
         damaged = bytearray(content)
         for place in chance.sample(range(min(len(content), 400)), 4):
             damaged[place] = chance.choice([*range(13), 255])
-        facts = read_facts(ImageFile(Path("a.jpg"), bytes(damaged)), [])
-        json.dumps(asdict(facts), allow_nan=False, ensure_ascii=False).encode()
+        metadata = read_metadata(ImageFile(Path("a.jpg"), bytes(damaged)), [])
+        json.dumps(asdict(metadata), allow_nan=False, ensure_ascii=False).encode()
 
 
 def test_the_coder_gives_facts_and_failures_and_counts_on(backbone, sidecar, monkeypatch, caplog):
@@ -347,8 +347,8 @@ def test_the_coder_gives_facts_and_failures_and_counts_on(backbone, sidecar, mon
     coder = BulkCoder(Model.untrained(backbone))
 
     [results] = coder.images(paths, sidecars=beside, done=32)
-    assert [(bool(r.failure), r.is_passing) for r in results] == [(0, 0), (1, 0), (1, 1)]
-    assert results[0].facts.captions == ("a lake",)
+    assert [(bool(r.failure), r.is_transient) for r in results] == [(0, 0), (1, 0), (1, 1)]
+    assert results[0].metadata.captions == ("a lake",)
     assert "35/35" in caplog.text
     [[known]] = coder.images([good], lambda _: True, beside)
-    assert (known.coded, known.facts) == (None, results[0].facts)
+    assert (known.coded, known.metadata) == (None, results[0].metadata)

@@ -9,7 +9,7 @@ import hxman
 from hxman import HxmanError
 from hxman.encoders.backbone import Backbone
 from hxman.models.file import read_model
-from hxman.models.queries import Term
+from hxman.models.queries import QueryClause
 from hxman.sources.embeddings import read_embeddings
 from hxman.util import environment
 
@@ -20,7 +20,7 @@ USES = {
     "out": lambda path: hxman.train(write_pairs(Path(), range(2)), path),
     "model": read_model,
     "backbone": Backbone.named,
-    "query": Term.picture,
+    "query": QueryClause.picture,
     "embeddings": read_embeddings,
     "codes": hxman.HammingIndex.load,
 }

@@ -16,7 +16,7 @@ from proxy import proxy
 from rows import IMAGE, changes, coded, fill, found, vectors
 
 from hxman import Collection, HxmanError
-from hxman.core.items import Share
+from hxman.core.items import Partition
 from hxman.schema.conditions import has
 from hxman.store.location import open_store
 from hxman.store.opensearch.lease import Lease
@@ -236,12 +236,14 @@ def test_tls_and_credentials(small, tmp_path, monkeypatch, caplog):
 def test_different_parts_write_at_once_and_the_same_part_waits(small, caplog):
     def is_last(share):
         with open_store(small).write(share=share) as writer:
-            return writer.finish_share()
+            return writer.finish_partition()
 
     with ThreadPoolExecutor() as others:
-        with open_store(small).write(share=Share(1, 2)):
-            assert not is_last(Share(2, 2))
-            waiting = [others.submit(is_last, share) for share in (Share(1, 2), Share(2, 3), None)]
+        with open_store(small).write(share=Partition(1, 2)):
+            assert not is_last(Partition(2, 2))
+            waiting = [
+                others.submit(is_last, share) for share in (Partition(1, 2), Partition(2, 3), None)
+            ]
             with pytest.raises(TimeoutError):
                 waiting[0].result(timeout=3)  # Twice the time that a dead run's lease lasts.
             assert not any(run.done() for run in waiting)

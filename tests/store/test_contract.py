@@ -16,8 +16,8 @@ from hxman.schema.conditions import (
     Between,
     Covers,
     InSpace,
-    Like,
     Not,
+    Wildcard,
     all_of,
     any_of,
     has,
@@ -137,8 +137,8 @@ CONDITIONS = {
     any_of([Between("a\t", "b\\"), Between("狗", "😁")]): lambda own: (
         own & {"a\tb", "b[1]*", "狗", "😀"}
     ),
-    Like("b[1]?"): lambda own: any(fnmatchcase(term, "b[[]1]?") for term in own),
-    Like("*\\"): lambda own: "b\\" in own,
+    Wildcard("b[1]?"): lambda own: any(fnmatchcase(term, "b[[]1]?") for term in own),
+    Wildcard("*\\"): lambda own: "b\\" in own,
     Covers((("a", 0.5), ("é", 0.3), ("狗", 0.2)), 0.6): lambda own: (
         "a" in own and own & {"é", "狗"}
     ),

@@ -18,7 +18,7 @@ from pyarrow import parquet
 from hxman import Collection, HammingIndex
 from hxman.core.features import Features
 from hxman.models.file import read_model
-from hxman.store.opensearch.reindex import Succession
+from hxman.store.opensearch.reindex import Reindexer
 from hxman.util.arrays import restore, unit
 
 V1, V2, V3, V4, V5 = (STORED / f"v{number}" for number in range(1, 6))
@@ -75,8 +75,12 @@ def test_a_version_3_model_gives_the_scores_that_it_gave():
 
 def test_a_version_1_collection_opens_whole(tmp_path):
     folder = shutil.copytree(V1 / "collection", tmp_path / "c")
-    facts = Collection(folder).info()
-    assert (facts["images"], facts["texts"], facts["sources"]) == (2, 1, ["/shop/pairs.csv"])
+    metadata = Collection(folder).info()
+    assert (metadata["images"], metadata["texts"], metadata["sources"]) == (
+        2,
+        1,
+        ["/shop/pairs.csv"],
+    )
 
     images, [text] = (search(folder, find=kind) for kind in ("images", "texts"))
     assert [(hit.id, hit.path, hit.fields, round(hit.score, 2)) for hit in images] == [
@@ -160,7 +164,7 @@ def test_layers_and_absent_rows_open_whole(tmp_path, place):
 def test_a_stopped_upgrade_of_a_cluster_loses_nothing(new_url):
     url, stop = (
         restored(new_url(), V1),
-        mock.patch.object(Succession, "publish", side_effect=OSError("stop")),
+        mock.patch.object(Reindexer, "publish", side_effect=OSError("stop")),
     )
     with stop, pytest.raises(OSError, match="stop"):
         Collection(url).info()
@@ -170,8 +174,8 @@ def test_a_stopped_upgrade_of_a_cluster_loses_nothing(new_url):
 
 
 def check_the_shop(location):
-    facts = Collection(location).info()
-    assert (facts["excluded"], facts["skipped"]) == (
+    metadata = Collection(location).info()
+    assert (metadata["excluded"], metadata["skipped"]) == (
         {"/shop/pairs.csv": ["drafts"]},
         {"/shop/bad.jpg": "an empty file"},
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from hxman.core.features import Modality
-from hxman.core.metadata import Facts
+from hxman.core.metadata import Metadata
 from hxman.util.text import digest, normal
 
 Kind: TypeAlias = Literal["image", "video", "recording", "text"]
@@ -117,7 +117,7 @@ class TableRow(NamedTuple):
     labels: tuple[str, ...]
 
 
-class Part(NamedTuple):
+class Segment(NamedTuple):
     """What is encoded as one row: a whole picture or text, or a stretch of time in seconds."""
 
     modality: Modality
@@ -134,7 +134,7 @@ class OwnPicture:
     path: str
     """Empty where the collection keeps a copy."""
     digest: str
-    facts: Facts
+    metadata: Metadata
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,11 +170,11 @@ class Item:
     """Of the bytes that its parts were encoded from. Empty while it waits for that."""
     listings: tuple[Listing, ...] = ()
     """The oldest source first. With none it is retired, and only lends its rows to its content."""
-    stamp: str = ""
+    signature: str = ""
     """The size and time of its file and sidecars: while they hold, nothing is read again."""
-    facts: Facts = field(default_factory=Facts)
+    metadata: Metadata = field(default_factory=Metadata)
     """A caption has its file's date."""
-    parts: tuple[Part, ...] = ()
+    parts: tuple[Segment, ...] = ()
     """Of a video or a recording. Any other item is its own one part."""
     id: int = 0
     order: int = 0
@@ -212,7 +212,7 @@ class Item:
     def modalities(self) -> set[Modality]:
         return {part.modality for part in self.parts} if self.kind in TIMED else {self.modality}
 
-    def parts_in(self, modality: Modality) -> list[Part]:
+    def parts_in(self, modality: Modality) -> list[Segment]:
         """In the order of its rows."""
         return [part for part in self.parts if part.modality == modality]
 
@@ -311,7 +311,9 @@ class Item:
         return replace(self, listings=tuple(kept))
 
     def retired(self) -> "Item":
-        return replace(self, listings=(), stamp="", facts=Facts(), absent_key=self.key_digest)
+        return replace(
+            self, listings=(), signature="", metadata=Metadata(), absent_key=self.key_digest
+        )
 
     def emptied(self) -> "Item":
         """Of a retired item: without its content. Saving it drops its rows."""
@@ -332,7 +334,7 @@ def _merged(listings: Iterable[Listing]) -> Fields:
     return merged
 
 
-class Share(NamedTuple):
+class Partition(NamedTuple):
     """One part of a run of indexing, counted from 1."""
 
     number: int
@@ -344,7 +346,7 @@ class Skip(NamedTuple):
 
     path: str
     reason: str
-    stamp: str = ""
+    signature: str = ""
     """The file is not tried again while this holds. Empty where the fault may pass by itself."""
 
 

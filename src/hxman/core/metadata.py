@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
-class Facts:
+class Metadata:
     """Bounded in size, and fit for JSON and UTF-8."""
 
     taken: str = ""

@@ -14,13 +14,13 @@ from hxman.core.items import (
     Layers,
     Listing,
     OwnPicture,
-    Part,
     Rules,
+    Segment,
     Skip,
     Source,
     Written,
 )
-from hxman.core.metadata import Facts
+from hxman.core.metadata import Metadata
 from hxman.messages.errors import DamageError
 from hxman.util.text import digest
 
@@ -64,7 +64,7 @@ def unsealed_picture(blob: bytes) -> bytes | None:
 
 def record_of(item: Item) -> Record:
     listings = [[source.key, _stated(entry)] for source, entry in item.listings]
-    body = item.kind, item.digest, listings, item.stamp, _stated(item.facts), item.parts
+    body = item.kind, item.digest, listings, item.signature, _stated(item.metadata), item.parts
     later = {name: own for name in _LATER_MEMBERS if (own := getattr(item, name))}
     if item.layers:
         later["layers"] = _stated_layers(item.layers)
@@ -79,7 +79,7 @@ def spare_of(item: Item) -> dict[str, bytes]:
 
 
 def item_of(record: Record, sources: Mapping[str, Source]) -> Item:
-    kind, content, listed, stamp, facts, parts, *later = unsealed(record.body)
+    kind, content, listed, signature, metadata, parts, *later = unsealed(record.body)
     members = _tupled(later[0]) if later else {}
     if "layers" in members:
         members["layers"] = _layers(members["layers"])
@@ -88,8 +88,8 @@ def item_of(record: Record, sources: Mapping[str, Source]) -> Item:
         row_digest = stated.pop("edited_from", "")
         own_fields = stated.pop("own_fields", ())
         listings.append(Listing(sources[source_key], Entry(**_tupled(stated))))
-    facts, parts = Facts(**_tupled(facts)), tuple(Part(*part) for part in parts)
-    item = Item(kind, content, tuple(listings), stamp, facts, parts, *record[:2], **members)
+    metadata, parts = Metadata(**_tupled(metadata)), tuple(Segment(*part) for part in parts)
+    item = Item(kind, content, tuple(listings), signature, metadata, parts, *record[:2], **members)
     if listed and row_digest:
         return replace(item, layers=_layers_of_format_4(item, row_digest, own_fields))
     return item
@@ -116,22 +116,22 @@ def _stated_written(written: Written) -> dict[str, Any]:
         "labels": written.labels,
     }
     if picture := written.picture:
-        stated["picture"] = picture.path, picture.digest, _stated(picture.facts)
+        stated["picture"] = picture.path, picture.digest, _stated(picture.metadata)
     return stated
 
 
 def _written(stated: dict[str, Any]) -> Written:
     picture = None
     if "picture" in stated:
-        path, content_digest, facts = stated["picture"]
-        picture = OwnPicture(path, content_digest, Facts(**_tupled(facts)))
+        path, content_digest, metadata = stated["picture"]
+        picture = OwnPicture(path, content_digest, Metadata(**_tupled(metadata)))
     return Written(picture, stated["text"], stated["fields"], _as_tuple(stated["labels"]))
 
 
 def _layers_of_format_4(item: Item, row_digest: str, own_fields: Iterable[str]) -> Layers:
     """It kept the entry as edited, and named only the fields that the table lacks."""
     entry, fields = item.listings[0].entry, item.fields
-    picture = OwnPicture(entry.path, item.digest, item.facts) if item.kind == "image" else None
+    picture = OwnPicture(entry.path, item.digest, item.metadata) if item.kind == "image" else None
     text = entry.text or next(iter(entry.captions), "")
     own = Written(picture if item.is_kept else None, fields={n: fields[n] for n in own_fields})
     return Layers(own, Written(picture, text, fields, entry.labels), row_digest, False)
@@ -184,7 +184,7 @@ def _is_too_deep(value: object, depth: int = 0) -> bool:
     return depth > _MOST_BRACKETS or any(_is_too_deep(one, depth + 1) for one in inner)
 
 
-def _stated(value: Entry | Facts) -> dict[str, Any]:
+def _stated(value: Entry | Metadata) -> dict[str, Any]:
     """What is empty is left out, so a later release may add what it likes."""
     return {name: own for name in value.__slots__ if (own := getattr(value, name))}
 

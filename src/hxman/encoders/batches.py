@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from hxman.core.features import Encoded, Features, Modality
-from hxman.core.metadata import Facts
+from hxman.core.metadata import Metadata
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.bridge import BridgeError, bridged, is_chinese
 from hxman.encoders.cache import FeatureCache
@@ -22,7 +22,7 @@ from hxman.encoders.encoder import Encoder
 from hxman.encoders.words import Vocabulary
 from hxman.media.image import copies
 from hxman.media.image.files import ImageFile, UnreadableImageError
-from hxman.media.metadata.reading import read_facts
+from hxman.media.metadata.reading import read_metadata
 from hxman.messages.errors import HxmanError
 from hxman.util import environment
 from hxman.util.arrays import Floats, Pixels, spans
@@ -42,16 +42,16 @@ Sidecars = Mapping[Path, Sequence[Path]]
 
 
 @dataclass
-class Outcome:
+class EncodedInput:
     """What became of one file or text."""
 
     digest: str | None = None
     """None if the file could not even be read."""
     failure: str = ""
     """Why it cannot be encoded."""
-    is_passing: bool = False
+    is_transient: bool = False
     """The failure may pass by itself."""
-    facts: Facts = field(default_factory=Facts)
+    metadata: Metadata = field(default_factory=Metadata)
     thumbnail: bytes = b""
     encoded: Encoded | None = None
     """None if it failed, or was known."""
@@ -89,7 +89,7 @@ class BatchEncoder:
         *,
         done: int = 0,
         thumbnails: bool = False,
-    ) -> Iterator[list[Outcome]]:
+    ) -> Iterator[list[EncodedInput]]:
         """Yield batches of outcomes, one for each path, in order.
 
         Facts are read only if `sidecars` is given. Progress counts on from `done`.
@@ -97,18 +97,18 @@ class BatchEncoder:
 
         failures = count(1)
 
-        def prepare(path: Readable) -> Outcome:
-            outcome = Outcome()
+        def prepare(path: Readable) -> EncodedInput:
+            outcome = EncodedInput()
             try:
                 given = path() if callable(path) else path
                 file = ImageFile.read(given) if isinstance(given, Path) else given
                 outcome.digest = file.digest
                 if sidecars is not None:
-                    outcome.facts = read_facts(file, sidecars.get(file.path, ()))
+                    outcome.metadata = read_metadata(file, sidecars.get(file.path, ()))
                 self._look_at(file, outcome, is_known=known(file.digest), thumbnail=thumbnails)
             except UnreadableImageError as error:
                 outcome.failure = error.reason
-                outcome.is_passing = error.is_passing
+                outcome.is_transient = error.is_transient
                 if (number := next(failures)) <= _SKIPS_NAMED:
                     log.warning("Skipped %s: %s.", error.path, error.reason)
                 elif number == _SKIPS_NAMED + 1:
@@ -126,11 +126,11 @@ class BatchEncoder:
 
     def texts(
         self, texts: Sequence[str], known: Known = nothing_known, *, done: int = 0
-    ) -> Iterator[list[Outcome]]:
+    ) -> Iterator[list[EncodedInput]]:
         """Yield batches of outcomes, one for each text, in order."""
 
-        def prepare(text: str) -> Outcome:
-            outcome = Outcome(text_digest := digest(text))
+        def prepare(text: str) -> EncodedInput:
+            outcome = EncodedInput(text_digest := digest(text))
             if known(text_digest):
                 return outcome
             if self._vocabulary:
@@ -158,7 +158,7 @@ class BatchEncoder:
         return self._kept(map(_all_encoded, self.texts(texts)))[0]
 
     def _look_at(
-        self, file: ImageFile, outcome: Outcome, *, is_known: bool, thumbnail: bool
+        self, file: ImageFile, outcome: EncodedInput, *, is_known: bool, thumbnail: bool
     ) -> None:
         picture = None
         if is_known:
@@ -172,7 +172,7 @@ class BatchEncoder:
             with suppress(UnreadableImageError):
                 outcome.thumbnail = copies.thumbnail(picture or file.decode(self.side))
 
-    def _kept(self, batches: Iterable[list[Outcome]]) -> tuple[Features, list[str | None]]:
+    def _kept(self, batches: Iterable[list[EncodedInput]]) -> tuple[Features, list[str | None]]:
         """Tokens stay in the cache until they are asked for."""
         pooled, keys, digests = [], [], []
         for outcome in chain.from_iterable(batches):
@@ -200,7 +200,7 @@ class BatchEncoder:
         for_texts = 0 if self._vocabulary else estimate(self._encoder.encode_texts, "a", texts)
         return for_images + for_texts
 
-    def _bridge(self, own: list[tuple[Outcome, str, Encoded]]) -> str:
+    def _bridge(self, own: list[tuple[EncodedInput, str, Encoded]]) -> str:
         """Returns why it could not be done, if so."""
         try:
             better = bridged(self._encoder.backbone, [t for _, t, _ in own], [e for *_, e in own])
@@ -211,8 +211,8 @@ class BatchEncoder:
         return ""
 
     def _bridged(
-        self, texts: Iterable[str], batches: Iterable[list[Outcome]]
-    ) -> Iterator[list[Outcome]]:
+        self, texts: Iterable[str], batches: Iterable[list[EncodedInput]]
+    ) -> Iterator[list[EncodedInput]]:
         """After the cache, which holds the backbone's own features."""
         texts, failure = iter(texts), ""
         for batch in batches:
@@ -225,10 +225,10 @@ class BatchEncoder:
                 failure = self._bridge(own)
             for outcome, _, _ in own if failure else ():
                 outcome.digest, outcome.encoded = None, None
-                outcome.failure, outcome.is_passing = failure, True
+                outcome.failure, outcome.is_transient = failure, True
             yield batch
 
-    def _recall(self, modality: Modality, content_digest: str, outcome: Outcome) -> bool:
+    def _recall(self, modality: Modality, content_digest: str, outcome: EncodedInput) -> bool:
         backbone = self._encoder.backbone
         identity = backbone.image_identity if modality == "image" else backbone.identity
         outcome.key = f"{identity}/{modality}/{content_digest}"
@@ -239,10 +239,10 @@ class BatchEncoder:
         self,
         what: str,
         sources: Sequence[Input],
-        prepare: Callable[[Input], Outcome],
+        prepare: Callable[[Input], EncodedInput],
         encode: Callable[[list[Any]], list[Encoded]],
         done: int,
-    ) -> Iterator[list[Outcome]]:
+    ) -> Iterator[list[EncodedInput]]:
         if sources:
             self._encoder.prepare()  # Now, and not in a reading thread or under the bar.
         with track(what, len(sources), done) as advance:
@@ -259,8 +259,8 @@ class BatchEncoder:
 
 
 def _read_ahead(
-    sources: Sequence[Input], prepare: Callable[[Input], Outcome]
-) -> Iterator[list[Outcome]]:
+    sources: Sequence[Input], prepare: Callable[[Input], EncodedInput]
+) -> Iterator[list[EncodedInput]]:
     """Prepare the next batch in threads while the caller encodes this one."""
     cores = environment.cores()
     threads, ready = ThreadPoolExecutor(min(cores, 8)), None
@@ -276,7 +276,7 @@ def _read_ahead(
         threads.shutdown(cancel_futures=True)  # After a fault, the next batch is not wanted.
 
 
-def _all_encoded(batch: list[Outcome]) -> list[Outcome]:
+def _all_encoded(batch: list[EncodedInput]) -> list[EncodedInput]:
     for outcome in batch:
         if outcome.failure:
             raise HxmanError(outcome.failure)

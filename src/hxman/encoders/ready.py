@@ -41,7 +41,7 @@ class _TextTower(_Tower):
     pad_token: str
 
 
-class Record(BaseModel):
+class TowersDescription(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     format: Literal[1]
@@ -49,9 +49,9 @@ class Record(BaseModel):
     text: _TextTower
 
     @staticmethod
-    def of(folder: Path) -> "Record":
+    def of(folder: Path) -> "TowersDescription":
         try:
-            return Record.model_validate_json((folder / RECORD).read_bytes())
+            return TowersDescription.model_validate_json((folder / RECORD).read_bytes())
         except ValidationError as error:
             first = error.errors()[0]
             where = ".".join(map(str, first["loc"])) or "its text"
@@ -62,7 +62,7 @@ def adopt(backbone: Backbone, source: Path, folder: Path) -> InputFormat:
     """Copy its files, so that a collection's vectors stay true whatever becomes of them."""
     if backbone.fast or backbone.tuned_blocks:
         raise HxmanError("Ready ONNX towers run as they are; leave out --fast and tuned_blocks.")
-    record = Record.of(source)
+    record = TowersDescription.of(source)
     for name in WHOLE, record.image.file, record.text.file:
         if not (source / name).is_file():
             raise HxmanError(f"The backbone lacks {source / name}; put it there, or mend {RECORD}.")
@@ -101,8 +101,8 @@ class ReadyRuntime(OnnxRuntime):
         return _run(self._text_session, self._record.text, feed)
 
     @cached_property
-    def _record(self) -> Record:
-        return Record.of(self._folder)
+    def _record(self) -> TowersDescription:
+        return TowersDescription.of(self._folder)
 
     @cached_property
     def _image_session(self) -> Any:

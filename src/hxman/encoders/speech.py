@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from hxman.core.items import Part
+from hxman.core.items import Segment
 from hxman.encoders.whisper import converted
 from hxman.media.video.sound import stretches
 from hxman.util import environment
@@ -27,14 +27,14 @@ class Transcriber:
             str(converted(name)), "cpu", compute_type="int8", cpu_threads=environment.cores()
         )
 
-    def passages(self, path: Path) -> Iterator[Part]:
+    def passages(self, path: Path) -> Iterator[Segment]:
         for start, sound in stretches(path):
             for words in _sentences(self._words(sound)):
                 if text := normal("".join(word.word for word in words).strip()):
                     first, last = (
                         round(start + float(t), 2) for t in (words[0].start, words[-1].end)
                     )
-                    yield Part("text", first, last, text)
+                    yield Segment("text", first, last, text)
 
     def _words(self, sound: Any) -> Iterator[Any]:
         """Whisper hears words in silence and in music, so a detector of voices goes first."""

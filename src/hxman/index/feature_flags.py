@@ -23,15 +23,15 @@ _MODULES = {
 
 
 @dataclass(frozen=True)
-class Extras:
+class FeatureFlags:
     on: tuple[str, ...] = ("thumbnails",)
     speech_model: str = "openai/whisper-base"
 
     @staticmethod
-    def of(store: Snapshot) -> "Extras":
+    def of(store: Snapshot) -> "FeatureFlags":
         for stated in map(unsealed, store.notes(NOTE).values()):
-            return Extras(tuple(stated["on"]), stated["speech_model"])
-        return Extras()
+            return FeatureFlags(tuple(stated["on"]), stated["speech_model"])
+        return FeatureFlags()
 
     def __contains__(self, name: str) -> bool:
         return name in self.on
@@ -59,7 +59,7 @@ class Extras:
 
 
 @dataclass(frozen=True)
-class Switches:
+class FlagChanges:
     """What one run turns on and off."""
 
     on: frozenset[str] = frozenset()
@@ -67,15 +67,15 @@ class Switches:
     speech_model: str | None = None
 
     @staticmethod
-    def of(on: Iterable[str], off: Iterable[str], speech_model: str | None) -> "Switches":
-        switches = Switches(_names(on), _names(off), speech_model)
-        for both in switches.on & switches.off:
+    def of(on: Iterable[str], off: Iterable[str], speech_model: str | None) -> "FlagChanges":
+        flag_changes = FlagChanges(_names(on), _names(off), speech_model)
+        for both in flag_changes.on & flag_changes.off:
             raise HxmanError(f"--with and --without both name {both}; choose one.")
-        for name in switches.on:
+        for name in flag_changes.on:
             require(name)
-        return switches
+        return flag_changes
 
-    def applied(self, extras: Extras) -> Extras:
+    def applied(self, extras: FeatureFlags) -> FeatureFlags:
         on = tuple(name for name in _MODULES if name in ({*extras.on} | self.on) - self.off)
         return replace(extras, on=on, speech_model=self.speech_model or extras.speech_model)
 

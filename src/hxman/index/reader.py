@@ -25,14 +25,14 @@ from hxman.schema.terms import (
     of_source,
     terms_of,
 )
-from hxman.sources.inventory import Seen, Survey
-from hxman.store.protocol import Change, Rows, Shelf, Snapshot, Writer
+from hxman.sources.inventory import Fingerprints, FolderFingerprint
+from hxman.store.protocol import Change, Rows, Snapshot, VectorField, Writer
 from hxman.util.arrays import batches
 from hxman.util.text import digest
 
-SURVEYS, ENDINGS, _PASSED_OVER = "survey/", "ending/", "passed over/"
+FINGERPRINTS, ENDINGS, _PASSED_OVER = "survey/", "ending/", "passed over/"
 THUMBNAIL, KEPT, _DELETED = "thumbnail/", "kept/", "deleted/"
-_LAST_PURGE = f"{SURVEYS}purged"
+_LAST_PURGE = f"{FINGERPRINTS}purged"
 UNFINISHED = "unfinished copy"
 _RETIRED_KEPT, _RETIRED_SHARE = 1000, 1 / 10
 
@@ -41,7 +41,7 @@ def deletion_note(source: Source, key: str) -> str:
     return f"{_DELETED}{source.key}/{digest(key)}"
 
 
-class Catalogue:
+class IndexReader:
     def __init__(self, store: Snapshot) -> None:
         self.store = store
 
@@ -119,10 +119,14 @@ class Catalogue:
         items = self.find(only or has(of_source(source)))
         return [(item, one) for item in items for one in item.listings if one.source == source]
 
-    def with_content(self, kind: Kind, digest: str, shelf: Shelf) -> tuple[int, Rows] | None:
+    def with_content(
+        self, kind: Kind, digest: str, vector_field: VectorField
+    ) -> tuple[int, Rows] | None:
         """The id and rows of the first item that was encoded from it, unless they are damaged."""
-        ids = self.store.ids(all_of(has(of_content(kind, digest)), InSpace(shelf[0].name)), 1)
-        found = self.store.rows(shelf, ids) if ids else {}
+        ids = self.store.ids(
+            all_of(has(of_content(kind, digest)), InSpace(vector_field[0].name)), 1
+        )
+        found = self.store.rows(vector_field, ids) if ids else {}
         return next((one for one in found.items() if not one[1].damage), None)
 
     def partners(self, items: Sequence[Item]) -> list[list[Item]]:
@@ -142,9 +146,13 @@ class Catalogue:
         notes = self.store.notes(f"{records.SKIPS}{source.key}/").values()
         return sorted(Skip(*unsealed(note)) for note in notes)
 
-    def survey(self, source: Source) -> Survey:
-        notes = self.store.notes(SURVEYS + source.key).values()
-        return {folder: Seen(*seen) for note in notes for folder, seen in unsealed(note).items()}
+    def fingerprints(self, source: Source) -> Fingerprints:
+        notes = self.store.notes(FINGERPRINTS + source.key).values()
+        return {
+            folder: FolderFingerprint(*seen)
+            for note in notes
+            for folder, seen in unsealed(note).items()
+        }
 
     def unfinished_copy(self) -> tuple[str | None, bool]:
         """Of what, if of anything; and whether that is being merged into this."""
@@ -160,10 +168,10 @@ class Catalogue:
         return records.sources_in(self.store.notes(records.SOURCES))
 
 
-class Editor(Catalogue):
+class IndexWriter(IndexReader):
     store: Writer
 
-    def save(self, items: Iterable[tuple[Item, Mapping[Shelf, Rows]]]) -> None:
+    def save(self, items: Iterable[tuple[Item, Mapping[VectorField, Rows]]]) -> None:
         for batch in batches(items):
             spares: dict[str, bytes] = {}
             for item, _ in batch:
@@ -191,7 +199,7 @@ class Editor(Catalogue):
         """
         retired = 0
         for batch in batches(edits, 1000):
-            with self.store.turn():
+            with self.store.transaction():
                 before = {i.id: i for i in self.get(dict(batch)) if i.listings or i.absent_key}
                 after = dict(before)
                 for item_id, change in batch:
@@ -205,7 +213,9 @@ class Editor(Catalogue):
         return retired
 
     def amend(
-        self, seen: Sequence[Item], change: Callable[[Item], tuple[Item, Mapping[Shelf, Rows]]]
+        self,
+        seen: Sequence[Item],
+        change: Callable[[Item], tuple[Item, Mapping[VectorField, Rows]]],
     ) -> None:
         """Save what was made from their content, unless that was deleted or replaced by key."""
         digests, any_key = {item.id: item.digest for item in seen}, any(item.key for item in seen)
@@ -215,7 +225,7 @@ class Editor(Catalogue):
 
     def turn_if(self, any_has_a_key: bool) -> AbstractContextManager[None]:
         """Parts of a split run would wait for each other's turns."""
-        return self.store.turn() if any_has_a_key else nullcontext()
+        return self.store.transaction() if any_has_a_key else nullcontext()
 
     def erase(self, keys: Sequence[str]) -> list[Item]:
         """Delete all that is kept under these keys, in a turn. Returns the items that showed."""
@@ -240,7 +250,7 @@ class Editor(Catalogue):
     def drop_pictures(self, digests: Iterable[str]) -> None:
         """Those that no item shows, and that no user's layer holds."""
         for batch in batches({*digests} - {""}, 1000):
-            with self.store.turn():
+            with self.store.transaction():
                 contents = (of_content(kind, one) for one in batch for kind in ("image", "video"))
                 used = set()
                 for item in self.find(has(*contents, *map(of_own_picture, batch))):
@@ -264,7 +274,7 @@ class Editor(Catalogue):
             return now if now.key and now != seen else replace(now, listings=())
 
         shared = [item for item in items if item.listings[1:]]
-        self.drop_surveys({source for item in shared for source, _ in item.listings})
+        self.drop_fingerprints({source for item in shared for source, _ in item.listings})
         return self.edit((item.id, partial(retired, item)) for item in items)
 
     @contextmanager
@@ -273,7 +283,7 @@ class Editor(Catalogue):
         needless = all_of(has(RETIRED), Not(has(HAS_LAYERS)))
         earlier = self.store.ids(needless, newest=True)
         yield
-        if not self.store.spaces or not self.store.finish_share():
+        if not self.store.spaces or not self.store.finish_partition():
             return
         retired = self.store.ids(has(RETIRED), newest=True)
         purge = {_LAST_PURGE: sealed(digest(str(retired)))}
@@ -283,14 +293,14 @@ class Editor(Catalogue):
             self.store.note(purge)
         kept = max(_RETIRED_KEPT, int(_RETIRED_SHARE * sum(map(self.count, KINDS))))
         for batch in batches(earlier[kept:], 1000):
-            with self.store.turn():
+            with self.store.transaction():
                 self.delete(
                     [item for item in self.get(batch) if not (item.listings or item.layers)]
                 )
 
     def _strip(self, ids: Sequence[int]) -> None:
         """Retired items keep their vectors, but no picture and none of the words found in them."""
-        with self.store.turn():
+        with self.store.transaction():
             items = [item for item in self.get(ids) if not item.listings]
             stripped = [(item, _without_words(item)) for item in items]
             self.save((after, {}) for before, after in stripped if after != before)
@@ -309,10 +319,10 @@ class Editor(Catalogue):
         return source
 
     def forget(self, source: Source) -> int:
-        self.drop_surveys([source])
+        self.drop_fingerprints([source])
         gone = self.unlist(self.listed_by(source))
         self.change_skips(source, [], self.skips(source))
-        with self.store.turn():
+        with self.store.transaction():
             notes = _PASSED_OVER + source.key, ENDINGS + source.key, *self.deleted_rows(source)
             self.store.note(dict.fromkeys([*notes, *records.source_note(source)]))
         del self._sources[source.key]
@@ -323,20 +333,23 @@ class Editor(Catalogue):
         if before != after:
             self.store.note(dict.fromkeys(before) | after)
 
-    def put_survey(
-        self, source: Source, survey: Survey | None, passed_over: Mapping[str, int]
+    def put_fingerprints(
+        self, source: Source, fingerprints: Fingerprints | None, passed_over: Mapping[str, int]
     ) -> None:
-        notes = {SURVEYS: survey, _PASSED_OVER: passed_over}
+        notes = {FINGERPRINTS: fingerprints, _PASSED_OVER: passed_over}
         self.store.note({name + source.key: sealed(v) if v else None for name, v in notes.items()})
 
     def unsettle(self, source: Source, folders: Iterable[str]) -> None:
         """Its next listing goes through these."""
-        if (new := (old := dict(self.survey(source))) | dict.fromkeys(folders, Seen(""))) != old:
-            self.store.note({SURVEYS + source.key: sealed(new)})
+        if (
+            new := (old := dict(self.fingerprints(source)))
+            | dict.fromkeys(folders, FolderFingerprint(""))
+        ) != old:
+            self.store.note({FINGERPRINTS + source.key: sealed(new)})
 
-    def drop_surveys(self, sources: Iterable[Source]) -> None:
+    def drop_fingerprints(self, sources: Iterable[Source]) -> None:
         """Their next listing goes through every folder."""
-        if names := [SURVEYS + source.key for source in sources]:
+        if names := [FINGERPRINTS + source.key for source in sources]:
             self.store.note(dict.fromkeys(names))
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from hxman.core.features import Modality
 from hxman.core.items import Item, Source
 from hxman.core.records import SKIPS
-from hxman.index.feature_flags import Extras
-from hxman.index.reader import Catalogue
+from hxman.index.feature_flags import FeatureFlags
+from hxman.index.reader import IndexReader
 from hxman.ingest.sync.partitions import missing_parts
 from hxman.ingest.waiting import progress
 from hxman.messages.errors import ChangedError
@@ -19,11 +19,11 @@ from hxman.models.model import Model
 from hxman.schema.conditions import has
 from hxman.schema.terms import of_kind, of_source
 from hxman.sources.arrivals import is_away
-from hxman.store.protocol import MAIN, Shelf, Snapshot
+from hxman.store.protocol import MAIN, Snapshot, VectorField
 from hxman.util.arrays import Codes, Floats, batches, restore
 
 
-class View(Catalogue):
+class IndexView(IndexReader):
     def __init__(self, store: Snapshot, models: Mapping[str, Model]) -> None:
         super().__init__(store)
         self.models = models
@@ -31,25 +31,25 @@ class View(Catalogue):
         self.model = models[MAIN]
         self._is_away = cache(is_away)
 
-    def shelf(self, modality: Modality, role: str = MAIN) -> Shelf:
+    def vector_field(self, modality: Modality, role: str = MAIN) -> VectorField:
         return self.store.spaces[role], modality
 
     def codes(self, kind: Modality) -> tuple[list[int], Codes]:
         """All ids of the images or of the texts, in the order added, and their codes."""
-        shelf, ids, codes = self.shelf(kind), list[int](), bytearray()
+        vector_field, ids, codes = self.vector_field(kind), list[int](), bytearray()
         for batch in batches(self.store.ids(has(of_kind(kind)))):
-            rows = self.store.rows(shelf, batch)
+            rows = self.store.rows(vector_field, batch)
             ids += rows
             codes += b"".join(own.codes[0].tobytes() for own in rows.values())
-        return ids, np.frombuffer(codes, np.uint8).reshape(-1, shelf[0].code_bytes)
+        return ids, np.frombuffer(codes, np.uint8).reshape(-1, vector_field[0].code_bytes)
 
     def embeddings(self, kind: Modality, ids: list[int]) -> Floats:
         """The backbone's, of each one's first part."""
-        rows = self.store.rows(shelf := self.shelf(kind), list(set(ids)))
+        rows = self.store.rows(vector_field := self.vector_field(kind), list(set(ids)))
         if not rows.keys() >= set(ids):
             raise ChangedError("An item")
         vectors = np.array([rows[item].vectors[0] for item in ids], np.int8)
-        return self.model.embeddings(restore(vectors.reshape(-1, shelf[0].vector_width)))
+        return self.model.embeddings(restore(vectors.reshape(-1, vector_field[0].vector_width)))
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -72,7 +72,7 @@ class View(Catalogue):
 
     def unexamined(self) -> dict[str, int]:
         """How many items wait for the passes for writing and for speech."""
-        passes = Extras.of(self.store).unexamined
+        passes = FeatureFlags.of(self.store).unexamined
         counts = self.store.count([*passes.values()]) if passes else []
         return {name: count for name, count in zip(passes, counts, strict=True) if count}
 
@@ -89,7 +89,7 @@ class View(Catalogue):
             "fast": self.model.backbone.fast,
             "sources": [str(source.path) for source in sources],
             "offline": [str(source.path) for source in sources if self._is_source_away(source)],
-            "with": list(Extras.of(self.store).on),
+            "with": list(FeatureFlags.of(self.store).on),
             "unexamined": self.unexamined(),
             "missing_parts": missing_parts(self.store, sources),
             "unfinished_copy_of": self.unfinished_copy()[0],

@@ -8,16 +8,16 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from hxman.core.items import TIMED, Item, Part
-from hxman.index.feature_flags import SPEECH, WRITING, Extras, require
-from hxman.index.reader import THUMBNAIL, Editor
+from hxman.core.items import TIMED, Item, Segment
+from hxman.index.feature_flags import SPEECH, WRITING, FeatureFlags, require
+from hxman.index.reader import THUMBNAIL, IndexWriter
 from hxman.ingest import spaces
 from hxman.messages.errors import HxmanError
 from hxman.models import recognition
 from hxman.models.coding import Coders
 from hxman.schema.conditions import beginning, has
 from hxman.schema.terms import of_any_state, of_examined
-from hxman.store.protocol import MAIN, Rows, Shelf
+from hxman.store.protocol import MAIN, Rows, VectorField
 from hxman.util import environment
 from hxman.util.arrays import batches, restore
 from hxman.util.progress import log, track
@@ -26,25 +26,27 @@ from hxman.util.text import digest
 Found = TypeVar("Found")
 
 
-def examine(editor: Editor, extras: Extras, coders: Coders) -> None:
+def examine(editor: IndexWriter, extras: FeatureFlags, coders: Coders) -> None:
     if ids := _unexamined(editor, extras, "writing"):
         _read_writing(editor, _within_reach(editor, _likely_to_hold_writing(editor, ids)))
     if ids := _within_reach(editor, _unexamined(editor, extras, "speech")):
         _transcribe(editor, ids, extras.speech_model, coders)
 
 
-def switch(editor: Editor, earlier: Extras, extras: Extras, *, any_is_off: bool) -> int:
+def switch(
+    editor: IndexWriter, earlier: FeatureFlags, extras: FeatureFlags, *, any_is_off: bool
+) -> int:
     """Returns how many items went. A stopped run is finished by one that turns the same off."""
     if "thumbnails" in extras and "thumbnails" not in earlier:
-        editor.drop_surveys(editor.sources)  # Each file is read again, and none is encoded.
+        editor.drop_fingerprints(editor.sources)  # Each file is read again, and none is encoded.
         ids = editor.store.ids(of_any_state("image", "video"))
-        editor.edit((item, partial(replace, stamp="")) for item in ids)
+        editor.edit((item, partial(replace, signature="")) for item in ids)
     if extras != earlier:
         editor.store.note(extras.note)
     return _take_back(editor, extras) if any_is_off else 0
 
 
-def _take_back(editor: Editor, extras: Extras) -> int:
+def _take_back(editor: IndexWriter, extras: FeatureFlags) -> int:
     """Drop what the others had added. Returns how many items went."""
     store, gone = editor.store, 0
     for kind in set(TIMED) - set(extras.timed):
@@ -60,7 +62,7 @@ def _take_back(editor: Editor, extras: Extras) -> int:
     return gone
 
 
-def _unexamined(editor: Editor, extras: Extras, name: str) -> list[int]:
+def _unexamined(editor: IndexWriter, extras: FeatureFlags, name: str) -> list[int]:
     """None, where this machine lacks the extra."""
     ids = editor.store.ids(extras.unexamined[name], newest=True) if name in extras else []
     try:
@@ -72,7 +74,7 @@ def _unexamined(editor: Editor, extras: Extras, name: str) -> list[int]:
     return ids
 
 
-def _within_reach(editor: Editor, ids: list[int]) -> list[int]:
+def _within_reach(editor: IndexWriter, ids: list[int]) -> list[int]:
     """No model is loaded for a drive that is away."""
     return [item.id for item in editor.get(ids) if not item.file or os.path.exists(item.file)]
 
@@ -84,14 +86,16 @@ def _attempted(item: Item, recognise: Callable[[], Iterable[Found]]) -> tuple[Fo
     except Exception as error:  # The recognisers' own share no base.
         log.warning("Found no words in %s: %s.", item.name, getattr(error, "reason", error))
         is_of_the_machine = isinstance(error, OSError | MemoryError | ImportError | HxmanError)
-        return None if getattr(error, "is_passing", is_of_the_machine) else ()
+        return None if getattr(error, "is_transient", is_of_the_machine) else ()
 
 
-def _with_lines(lines: dict[int, tuple[str, ...]], item: Item) -> tuple[Item, dict[Shelf, Rows]]:
+def _with_lines(
+    lines: dict[int, tuple[str, ...]], item: Item
+) -> tuple[Item, dict[VectorField, Rows]]:
     return replace(item, writing=lines.get(item.id, ()), examined=(*item.examined, WRITING)), {}
 
 
-def _likely_to_hold_writing(editor: Editor, ids: list[int]) -> list[int]:
+def _likely_to_hold_writing(editor: IndexWriter, ids: list[int]) -> list[int]:
     """The others are marked as examined."""
     model, likely = spaces.model_in(editor.store), list[int]()
     gate = recognition.WritingGate(model)
@@ -105,7 +109,7 @@ def _likely_to_hold_writing(editor: Editor, ids: list[int]) -> list[int]:
     return likely
 
 
-def _read_writing(editor: Editor, ids: list[int]) -> None:
+def _read_writing(editor: IndexWriter, ids: list[int]) -> None:
     def read(item: Item) -> tuple[str, ...] | None:
         return _attempted(
             item, lambda: reader.lines(editor.picture(item).decode(recognition.SIDE // 3))
@@ -123,7 +127,7 @@ def _read_writing(editor: Editor, ids: list[int]) -> None:
             advance(len(batch))
 
 
-def _transcribe(editor: Editor, ids: list[int], name: str, coders: Coders) -> None:
+def _transcribe(editor: IndexWriter, ids: list[int], name: str, coders: Coders) -> None:
     transcriber = recognition.Transcriber(name)
     models = {role: spaces.model_in(editor.store, role) for role in editor.store.spaces}
     with track("Speech", len(ids)) as advance:
@@ -142,15 +146,23 @@ def _transcribe(editor: Editor, ids: list[int], name: str, coders: Coders) -> No
 
 
 def _saying(
-    editor: Editor, passages: tuple[Part, ...], rows: dict[Shelf, Rows], mark: str, item: Item
-) -> tuple[Item, dict[Shelf, Rows]]:
+    editor: IndexWriter,
+    passages: tuple[Segment, ...],
+    rows: dict[VectorField, Rows],
+    mark: str,
+    item: Item,
+) -> tuple[Item, dict[VectorField, Rows]]:
     """With these passages in the place of its own. A store drops rows only all together."""
-    scenes: list[Shelf] = [
+    scenes: list[VectorField] = [
         (s, "image") for s in editor.store.spaces.values() if item.kind == "video"
     ]
     kept = {s: own for s in scenes for own in editor.store.rows(s, [item.id]).values()}
     if scenes:  # A space that lacks the scenes is filled as a whole.
-        rows = {shelf: own for shelf, own in rows.items() if (shelf[0], "image") in kept}
+        rows = {
+            vector_field: own
+            for vector_field, own in rows.items()
+            if (vector_field[0], "image") in kept
+        }
     item = _unmarked(item, SPEECH)
     examined, parts = item.examined + (mark,) * bool(mark), (*item.parts_in("image"), *passages)
     return replace(item, parts=parts, examined=examined, order=0), kept | rows

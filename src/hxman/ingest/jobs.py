@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from hxman.core.items import Rules, Share
-from hxman.index.feature_flags import Extras, Switches
-from hxman.index.reader import Editor
+from hxman.core.items import Partition, Rules
+from hxman.index.feature_flags import FeatureFlags, FlagChanges
+from hxman.index.reader import IndexWriter
 from hxman.ingest import pending, spaces, unpacked
 from hxman.ingest.enrichment import switch
 from hxman.ingest.sync.partitions import note_part, warn_of_new_rules
-from hxman.ingest.sync.sources import Amendment, Lister
-from hxman.ingest.sync.synchronizer import Indexer, IndexReport, Manner
+from hxman.ingest.sync.sources import Lister, RuleChanges
+from hxman.ingest.sync.synchronizer import IndexReport, Synchronizer, SyncOptions
 from hxman.messages.errors import BusyError, HxmanError
 from hxman.models import recognition
 from hxman.models.coding import Coders
@@ -22,7 +22,7 @@ from hxman.store.protocol import BACKBONE, MAIN, Store
 from hxman.util.arrays import Floats
 
 
-class Choice(NamedTuple):
+class ModelChoice(NamedTuple):
     """Of a model. What is None stays as it is."""
 
     file: str | os.PathLike[str] | None = None
@@ -32,33 +32,33 @@ class Choice(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Run:
+class IndexJob:
     """By default, it refreshes every source."""
 
     given: Sequence[Path] = ()
-    choice: Choice = field(default_factory=Choice)
-    amendment: Amendment = field(default_factory=lambda: Amendment(Rules(), False))
-    switches: Switches = field(default_factory=Switches)
+    choice: ModelChoice = field(default_factory=ModelChoice)
+    rule_changes: RuleChanges = field(default_factory=lambda: RuleChanges(Rules(), False))
+    flag_changes: FlagChanges = field(default_factory=FlagChanges)
     embeddings: Mapping[Path, Floats] = field(default_factory=dict)
-    manner: Manner = field(default_factory=Manner)
+    options: SyncOptions = field(default_factory=SyncOptions)
     files: Collection[Path] = ()
     """New or changed ones. If any are named, it may look at no others."""
 
     def on(self, store: Store, coders: Coders) -> IndexReport:
-        share = self.manner.share
+        share = self.options.share
         with editing(store, share) as editor:
-            earlier = Extras.of(editor.store)
-            extras = self.switches.applied(earlier)
-            if "speech" in extras and (self.switches.speech_model or "speech" not in earlier):
+            earlier = FeatureFlags.of(editor.store)
+            extras = self.flag_changes.applied(earlier)
+            if "speech" in extras and (self.flag_changes.speech_model or "speech" not in earlier):
                 recognition.converted(extras.speech_model)  # A wrong name is told before the work.
             # Listed under the lock: a listing from before a long wait could undo newer work.
             lister = Lister(
                 editor,
                 self.given,
                 extras.timed,
-                in_full=bool(self.manner.prune or share or extras != earlier),
+                in_full=bool(self.options.prune or share or extras != earlier),
             )
-            found = (self.files and lister.around(self.files)) or lister.given(self.amendment)
+            found = (self.files and lister.around(self.files)) or lister.given(self.rule_changes)
             if MAIN not in editor.store.spaces:
                 first = spaces.wanted_model(None, *self.choice)
                 editor.store.add_space(MAIN, spaces.stored_form(first))
@@ -70,15 +70,15 @@ class Run:
                     "give all parts the same flags, or change the model in a run without --part."
                 )
             if not found or wanted is not current or (extras != earlier and not share):
-                amendment = None if self.given else self.amendment
-                found += lister.others(amendment, is_patient=self.manner.is_patient)
-            lister.warn_of_idle(self.amendment)
+                rule_changes = None if self.given else self.rule_changes
+                found += lister.others(rule_changes, is_patient=self.options.is_patient)
+            lister.warn_of_idle(self.rule_changes)
             if share:
                 warn_of_new_rules(editor.sources, [inventory.source for inventory in found])
-            gone = switch(editor, earlier, extras, any_is_off=bool(self.switches.off))
+            gone = switch(editor, earlier, extras, any_is_off=bool(self.flag_changes.off))
             covered = [editor.enrol(one.source) for one in found if share]
             note_part(editor.store, share, covered, is_done=False)
-            indexer = Indexer(editor, current, extras, coders, self.manner)
+            indexer = Synchronizer(editor, current, extras, coders, self.options)
             for inventory in lister.behind_links():
                 indexer.update(inventory)
             indexer.use(wanted, found, self.embeddings)
@@ -93,14 +93,14 @@ class Run:
 
 
 @contextmanager
-def editing(store: Store, share: Share | None = None) -> Iterator[Editor]:
-    with store.write(share=share) as writer, (editor := Editor(writer)).purging():
+def editing(store: Store, share: Partition | None = None) -> Iterator[IndexWriter]:
+    with store.write(share=share) as writer, (editor := IndexWriter(writer)).purging():
         yield editor
 
 
 def tidy_up(store: Store) -> None:
     """Do what writes by key have made due. A run that is at work will do it anyway."""
     with suppress(BusyError), store.write(wait=False) as writer:
-        pending.encode_in_every_space(Editor(writer))
+        pending.encode_in_every_space(IndexWriter(writer))
         for role in {MAIN, BACKBONE} & writer.spaces.keys():
             spaces.refitted_if_due(writer, spaces.model_in(writer, role), role)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from hxman.core import records
 from hxman.core.items import WRITTEN, Entry, Item, Layers, Listing, OwnPicture, Written
-from hxman.core.metadata import Facts
+from hxman.core.metadata import Metadata
 from hxman.sources.parquet import UNPACKED
 from hxman.util.text import digest
 
@@ -61,10 +61,12 @@ def alone(item: Item, key: str) -> Item:
     """As if no table had ever listed it. Where its digest changes, it needs new rows."""
     own = item.layers.own if item.layers else Written()
     entry = _over(own, Entry("text", key=key))
-    item = replace(item, listings=(Listing(WRITTEN, entry),), layers=None, absent_key="", stamp="")
+    item = replace(
+        item, listings=(Listing(WRITTEN, entry),), layers=None, absent_key="", signature=""
+    )
     if own.picture:
         return _showing(item, own.picture)
-    return _saying(replace(item, facts=Facts()), entry.text)
+    return _saying(replace(item, metadata=Metadata()), entry.text)
 
 
 def written_to(item: Item, written: Written) -> Item:
@@ -85,7 +87,7 @@ def written_to(item: Item, written: Written) -> Item:
 def _showing(item: Item, picture: OwnPicture) -> Item:
     if item.kind != "image" or item.digest != picture.digest:
         item = replace(item, kind="image").holding(picture.digest)
-    return replace(item, facts=picture.facts, stamp="")
+    return replace(item, metadata=picture.metadata, signature="")
 
 
 def _saying(item: Item, text: str) -> Item:
@@ -99,7 +101,7 @@ def _layers_of(item: Item) -> Layers | None:
     if not item.listings or item.listings[0].source is not WRITTEN:
         return item.layers
     entry = item.listings[0].entry
-    picture = OwnPicture(entry.path, item.digest, item.facts) if item.kind == "image" else None
+    picture = OwnPicture(entry.path, item.digest, item.metadata) if item.kind == "image" else None
     own = Written(picture, _text_of(entry), item.fields, entry.labels)
     return Layers(own, Written(), row_digest="", stands_alone=True)
 

@@ -14,12 +14,12 @@ import numpy as np
 from PIL import Image
 
 from hxman.core.items import Fields, Item, OwnPicture, Written
-from hxman.core.metadata import Facts
+from hxman.core.metadata import Metadata
 from hxman.ingest import layers
 from hxman.media.image import copies
 from hxman.media.image.appearance import as_seen
 from hxman.media.image.files import ImageFile
-from hxman.media.metadata.reading import read_facts
+from hxman.media.metadata.reading import read_metadata
 from hxman.messages.errors import HxmanError, one_of
 from hxman.sources import tables
 from hxman.sources.pairs import MAX_FIELD_BYTES, MAX_TEXT_LENGTH, checked_key, is_web_address
@@ -36,7 +36,7 @@ class NewPicture:
     file: ImageFile
     path: str
     """Empty, if the collection is to keep a copy."""
-    facts: Facts
+    metadata: Metadata
     thumbnail: bytes
     copy: bytes
 
@@ -56,12 +56,12 @@ class NewPicture:
         else:
             raise HxmanError("Give the image as a path, as bytes or as a Pillow image.")
         thumbnail = copies.thumbnail(file.decode(copies.THUMBNAIL_SIDE // 2))
-        facts = read_facts(file if path else replace(file, path=Path("-")), ())
-        return NewPicture(file, path, facts, thumbnail, b"" if path else copies.kept_copy(file))
+        metadata = read_metadata(file if path else replace(file, path=Path("-")), ())
+        return NewPicture(file, path, metadata, thumbnail, b"" if path else copies.kept_copy(file))
 
 
 @dataclass(frozen=True)
-class Edit:
+class Patch:
     """What is None stays as it is."""
 
     key: str
@@ -72,7 +72,7 @@ class Edit:
     labels: tuple[str, ...] | None
 
     @staticmethod
-    def of(given: object) -> "Edit":
+    def of(given: object) -> "Patch":
         if not isinstance(given, Mapping):
             raise HxmanError(
                 'An item must be a dictionary, such as {"key": "A7", "text": "a mug"}.'
@@ -82,7 +82,7 @@ class Edit:
         key, image = checked_key(given.get("key")), given.get("image")
         text, labels = given.get("text"), given.get("labels")
         fields = _checked_fields({} if given.get("fields") is None else given["fields"])
-        return Edit(
+        return Patch(
             key,
             None if image is None else NewPicture.of(image, key),
             None if text is None else _checked_text("text", text),
@@ -96,7 +96,7 @@ class Edit:
             item = layers.alone(item or Item("text", ""), self.key)
         picture = None
         if self.picture:
-            picture = OwnPicture(self.picture.path, self.picture.file.digest, self.picture.facts)
+            picture = OwnPicture(self.picture.path, self.picture.file.digest, self.picture.metadata)
         item = layers.written_to(item, Written(picture, self.text, self.fields, self.labels))
         if item.kind == "text" and not item.text:
             raise HxmanError(f"The item {self.key!r} would have no image and no text; give one.")

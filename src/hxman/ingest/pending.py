@@ -1,7 +1,7 @@
 """Items that lack their rows, though no source has anything new to say of them."""
 
 from hxman.core.items import Item
-from hxman.index.reader import Editor
+from hxman.index.reader import IndexWriter
 from hxman.ingest import spaces
 from hxman.ingest.waiting import WAITING_TEXTS
 from hxman.models.coding import BulkCoder
@@ -9,7 +9,7 @@ from hxman.store.protocol import MAIN
 from hxman.util.progress import log
 
 
-def encode(editor: Editor, coder: BulkCoder) -> list[Item]:
+def encode(editor: IndexWriter, coder: BulkCoder) -> list[Item]:
     """Returns the files that cannot be read. Texts that cannot be encoded go on waiting.
 
     Such items have waited for the model for Chinese, have gone back to what the user wrote,
@@ -22,7 +22,7 @@ def encode(editor: Editor, coder: BulkCoder) -> list[Item]:
     return [item for item in left if item.kind != "text"]
 
 
-def encode_in_every_space(editor: Editor) -> None:
+def encode_in_every_space(editor: IndexWriter) -> None:
     if editor.store.spaces and (spaces.lacking(editor, MAIN) or editor.store.ids(WAITING_TEXTS, 1)):
         model = spaces.model_in(editor.store)
         for item in encode(editor, BulkCoder(model)):

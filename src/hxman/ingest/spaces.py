@@ -11,11 +11,11 @@ import numpy as np
 
 from hxman.core.features import MODALITIES, Coded, Features, Modality
 from hxman.core.items import TIMED, WRITTEN, Item
-from hxman.index.reader import Catalogue, Editor
+from hxman.index.reader import IndexReader, IndexWriter
 from hxman.ingest.waiting import WAITING
 from hxman.media.image.files import ImageFile, UnreadableImageError
 from hxman.messages.errors import HxmanError
-from hxman.models.coding import BulkCoder, Coders, Result
+from hxman.models.coding import BulkCoder, CodedInput, Coders
 from hxman.models.file import from_bytes, read_model, to_bytes
 from hxman.models.model import Model
 from hxman.schema.conditions import InSpace, Not, all_of, has
@@ -25,12 +25,12 @@ from hxman.store.protocol import (
     MAIN,
     NEXT,
     Rows,
-    Shelf,
     Snapshot,
     Space,
     StoredModel,
+    VectorField,
     Writer,
-    on_shelf,
+    in_vector_field,
     sample,
 )
 from hxman.util.arrays import batches, restore
@@ -110,7 +110,7 @@ def is_refit_due(store: Snapshot, model: Model) -> tuple[bool, bool]:
 def recode(store: Writer, model: Model, role: str = MAIN, *, for_now: bool = False) -> Model:
     """Switch to a model that needs only the stored vectors, fitting it first if it is due."""
     space = store.spaces[role]
-    images, texts = store.count([on_shelf((space, modality)) for modality in MODALITIES])
+    images, texts = store.count([in_vector_field((space, modality)) for modality in MODALITIES])
     if model.is_outgrown(images, texts):
         model = model.refitted(
             images, texts, lambda m, which: sample(store, (space, m), which), for_now=for_now
@@ -126,7 +126,7 @@ def recoded(model: Model, modality: Modality, rows: Rows) -> Rows:
     return Rows(model.code(modality, Features(restore(rows.vectors))).codes, rows.vectors)
 
 
-def move(editor: Editor, coder: BulkCoder) -> None:
+def move(editor: IndexWriter, coder: BulkCoder) -> None:
     """Switch to the coder's model. Searches go on meanwhile."""
     store, model, earlier = editor.store, coder.model, model_in(editor.store)
     roles, is_same = {MAIN: NEXT}, model.backbone.identity == earlier.backbone.identity
@@ -143,7 +143,7 @@ def move(editor: Editor, coder: BulkCoder) -> None:
     log.info("Searches now use the new model.")
 
 
-def keep_backbone_space(editor: Editor, model: Model) -> None:
+def keep_backbone_space(editor: IndexWriter, model: Model) -> None:
     """Bring it in step with the model's own space, whose finer vectors hold all that it needs."""
     if not model.wants_backbone_space:
         return
@@ -153,14 +153,14 @@ def keep_backbone_space(editor: Editor, model: Model) -> None:
     refitted_if_due(editor.store, untrained, BACKBONE)
 
 
-def _derive(editor: Editor, role: str, model: Model, main: Model) -> None:
+def _derive(editor: IndexWriter, role: str, model: Model, main: Model) -> None:
     """Fill a space from the embeddings in the main one, without reading a file."""
     store = editor.store
     source, space = store.spaces[MAIN], store.spaces[role]
     for batch in batches(
         store.ids(all_of(_ENCODED, InSpace(source.name), Not(InSpace(space.name)))), 1000
     ):
-        items, made = list(editor.get(batch)), dict[int, dict[Shelf, Rows]]()
+        items, made = list(editor.get(batch)), dict[int, dict[VectorField, Rows]]()
         for modality in {modality for item in items for modality in item.modalities}:
             sound = {i: r for i, r in store.rows((source, modality), batch).items() if not r.damage}
             for item_id, rows in zip(
@@ -182,24 +182,24 @@ def derived(model: Model, main: Model, modality: Modality, each: Sequence[Rows])
 
 
 def in_every_space(
-    catalogue: Catalogue,
+    catalogue: IndexReader,
     models: Mapping[str, Model],
     coders: Coders,
     inputs: Mapping[str, ImageFile] | Mapping[str, str],
-) -> dict[str, dict[Shelf, Rows]]:
+) -> dict[str, dict[VectorField, Rows]]:
     """The rows of pictures or of texts, by their digests. What is known is not encoded again.
 
     A text that must wait for its model is left out.
     """
-    made: dict[str, dict[Shelf, Rows]] = {own: {} for own in inputs}
+    made: dict[str, dict[VectorField, Rows]] = {own: {} for own in inputs}
     modality: Modality = "text" if any(isinstance(one, str) for one in inputs.values()) else "image"
     spaces = catalogue.store.spaces
     for role in sorted(models, key=lambda role: role != MAIN):
-        shelf, coder = (spaces[role], modality), partial(coders, models[role])
+        vector_field, coder = (spaces[role], modality), partial(coders, models[role])
         rows = {
             own: found[1]
             for own in inputs
-            if (found := catalogue.with_content(modality, own, shelf))
+            if (found := catalogue.with_content(modality, own, vector_field))
         }
         new = [own for own in made if own not in rows]
         if new and role == BACKBONE:
@@ -207,7 +207,7 @@ def in_every_space(
             rows |= zip(new, derived(models[role], models[MAIN], modality, of_main), strict=True)
         elif new:
             rows |= _encoded(coder(), {own: inputs[own] for own in new})
-        made = {own: made[own] | {shelf: rows[own]} for own in made if own in rows}
+        made = {own: made[own] | {vector_field: rows[own]} for own in made if own in rows}
     return made
 
 
@@ -225,12 +225,12 @@ def _encoded(coder: BulkCoder, inputs: Mapping[str, ImageFile | str]) -> dict[st
 
 
 def with_rows(
-    made: Mapping[int, Mapping[Shelf, Rows]], item: Item
-) -> tuple[Item, Mapping[Shelf, Rows]]:
+    made: Mapping[int, Mapping[VectorField, Rows]], item: Item
+) -> tuple[Item, Mapping[VectorField, Rows]]:
     return item, made[item.id]
 
 
-def _read_again(editor: Editor, coder: BulkCoder, items: Sequence[Item]) -> None:
+def _read_again(editor: IndexWriter, coder: BulkCoder, items: Sequence[Item]) -> None:
     images = sum(item.modality == "image" for item in items)
     log.info(
         "The new %d-bit model must read %d images and %d texts again: about %s at most. "
@@ -253,11 +253,11 @@ def _read_again(editor: Editor, coder: BulkCoder, items: Sequence[Item]) -> None
         )
 
 
-def lacking(editor: Editor, role: str) -> list[Item]:
+def lacking(editor: IndexWriter, role: str) -> list[Item]:
     return list(editor.find(all_of(_ENCODED, Not(InSpace(editor.store.spaces[role].name)))))
 
 
-def fill(editor: Editor, role: str, coder: BulkCoder, items: Sequence[Item]) -> Iterator[Item]:
+def fill(editor: IndexWriter, role: str, coder: BulkCoder, items: Sequence[Item]) -> Iterator[Item]:
     """Encode items into a space, as their files are now. Yields those that cannot be read."""
     space = editor.store.spaces[role]
     images, texts = ([item for item in items if item.kind == kind] for kind in MODALITIES)
@@ -278,7 +278,7 @@ def fill(editor: Editor, role: str, coder: BulkCoder, items: Sequence[Item]) -> 
 
 
 def _fill_timed(
-    editor: Editor, space: Space, coder: BulkCoder, items: list[Item]
+    editor: IndexWriter, space: Space, coder: BulkCoder, items: list[Item]
 ) -> Iterator[Item]:
     with track("Videos and recordings", len(items)) as advance:
         for item in items:
@@ -301,11 +301,11 @@ def _coded_parts(coder: BulkCoder, item: Item, modality: Modality) -> Coded:
 
 
 def _holding(
-    space: Space, results: Mapping[int, Result], item: Item
-) -> tuple[Item, dict[Shelf, Rows]]:
+    space: Space, results: Mapping[int, CodedInput], item: Item
+) -> tuple[Item, dict[VectorField, Rows]]:
     """A changed file's rows in other spaces go, and its next listing reads its facts."""
     digest, coded = results[item.id].digest or "", results[item.id].coded
     assert coded
     if digest != item.digest and not item.is_kept:
-        item = replace(item.holding(digest), stamp="")
+        item = replace(item.holding(digest), signature="")
     return item, {(space, item.modality): Rows.of(coded)}

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hxman.core.items import Source
-from hxman.index.reader import Catalogue
+from hxman.index.reader import IndexReader
 from hxman.sources import parquet
 from hxman.sources.inventory import Inventory
 from hxman.util.files import replace_file
@@ -19,7 +19,7 @@ def may_have_changed(found: Inventory) -> bool:
     return _is_parquet(found.source) and bool(found.endings)
 
 
-def pictures_in(catalogue: Catalogue) -> set[str]:
+def pictures_in(catalogue: IndexReader) -> set[str]:
     """The names of the unpacked pictures that it refers to."""
     paths = []
     for source in filter(_is_parquet, catalogue.sources):
@@ -28,7 +28,7 @@ def pictures_in(catalogue: Catalogue) -> set[str]:
     return {Path(path).name for path in paths if parquet.UNPACKED in Path(path).parts}
 
 
-def hold(catalogue: Catalogue, location: str, earlier: Iterable[str] = ()) -> None:
+def hold(catalogue: IndexReader, location: str, earlier: Iterable[str] = ()) -> None:
     """Keep those that the collection refers to now, and let go of its others."""
     _keep_only(pictures_in(catalogue), location, earlier)
 

@@ -8,18 +8,18 @@ from functools import partial
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from hxman.core.items import Item
-from hxman.index.feature_flags import Extras
-from hxman.index.reader import KEPT, THUMBNAIL, Editor, pictures_of
-from hxman.index.view import View
+from hxman.index.feature_flags import FeatureFlags
+from hxman.index.reader import KEPT, THUMBNAIL, IndexWriter, pictures_of
+from hxman.index.view import IndexView
 from hxman.ingest import spaces
-from hxman.ingest.jobs import Run, tidy_up
-from hxman.ingest.patches import Edit, as_dictionary
+from hxman.ingest.jobs import IndexJob, tidy_up
+from hxman.ingest.patches import Patch, as_dictionary
 from hxman.ingest.waiting import WAITING_TEXTS
 from hxman.messages.errors import AbsentError, ChangedError, HxmanError, StoreError
 from hxman.models.coding import Coders
-from hxman.search.service import Reader
+from hxman.search.service import SearchService
 from hxman.sources.pairs import MAX_KEY_LENGTH, checked_key
-from hxman.store.protocol import Rows, Shelf, Space
+from hxman.store.protocol import Rows, Space, VectorField
 from hxman.util.arrays import batches
 from hxman.util.progress import log
 from hxman.util.text import digest
@@ -48,17 +48,17 @@ class Outcome(NamedTuple):
 class _Prepared(NamedTuple):
     """What a batch of writes needs, made before its turn."""
 
-    rows: dict[str, dict[Shelf, Rows]]
+    rows: dict[str, dict[VectorField, Rows]]
     """By the digest of the picture or text."""
     waiting: set[str]
     """The digests of texts that cannot be encoded just now."""
     pictures: dict[str, bytes]
 
 
-class Keys:
+class Upserter:
     """Safe to share between threads."""
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: SearchService) -> None:
         self._reader, self._store, self._coders = reader, reader.store, Coders()
         self._has_left_work = False
         self._next_try_at_waiting = 0.0
@@ -74,17 +74,17 @@ class Keys:
         """One that has failed already is given as its outcome."""
         outcomes: list[Outcome] = []
         for batch in _checked_batches(items):
-            edits = [one for one in batch if isinstance(one, Edit)]
+            edits = [one for one in batch if isinstance(one, Patch)]
             done = iter(self._upsert(edits) if edits else ())
-            outcomes += [next(done) if isinstance(one, Edit) else one for one in batch]
+            outcomes += [next(done) if isinstance(one, Patch) else one for one in batch]
         return outcomes
 
     def delete(self, keys: Iterable[object]) -> list[str]:
         """Returns those that there were."""
 
         def erase(keys: Sequence[str]) -> list[str]:
-            with self._store.turn() as writer:
-                items = Editor(writer).erase(keys)
+            with self._store.transaction() as writer:
+                items = IndexWriter(writer).erase(keys)
             return list(dict.fromkeys(item.key for item in items))
 
         wanted, gone = list(dict.fromkeys(map(checked_key, keys))), list[str]()
@@ -96,7 +96,7 @@ class Keys:
     def tidy_up(self) -> None:
         """If writes have made that due. It may take as long as a pass over all items."""
 
-        def is_due(view: View) -> bool:
+        def is_due(view: IndexView) -> bool:
             if (
                 time.monotonic() >= self._next_try_at_waiting
                 and view.store.count([WAITING_TEXTS])[0]
@@ -112,17 +112,17 @@ class Keys:
         except (HxmanError, OSError) as error:  # The writes stand all the same.
             log.debug("Tidying up is left for later: %s", error)
 
-    def _upsert(self, edits: Sequence[Edit]) -> list[Outcome]:
+    def _upsert(self, edits: Sequence[Patch]) -> list[Outcome]:
         try:
             return _until_it_holds(partial(self._try, edits))
         except AbsentError:
-            Run().on(self._store, self._coders)
+            IndexJob().on(self._store, self._coders)
         return _until_it_holds(partial(self._try, edits))
 
-    def _try(self, edits: Sequence[Edit]) -> list[Outcome]:
+    def _try(self, edits: Sequence[Patch]) -> list[Outcome]:
         prepared = self._prepared(edits)
-        with self._store.turn() as writer:
-            editor = Editor(writer)
+        with self._store.transaction() as writer:
+            editor = IndexWriter(writer)
             keys = {edit.key for edit in edits}
             stored = editor.with_keys(keys)
             before = {item.key: item for item in stored}
@@ -130,7 +130,7 @@ class Keys:
             outcomes, after = _applied(edits, before | returning)
             if after.keys() - before.keys():
                 _check_takes_new_items(editor)
-            saved: list[tuple[Item, dict[Shelf, Rows]]] = []
+            saved: list[tuple[Item, dict[VectorField, Rows]]] = []
             for key, item in after.items():
                 if key in before and item.digest == before[key].digest and item.order:
                     saved.append((item, {}))
@@ -157,7 +157,7 @@ class Keys:
 
     def _with_new_rows(
         self, item: Item, prepared: _Prepared, current: set[Space]
-    ) -> tuple[Item, dict[Shelf, Rows]]:
+    ) -> tuple[Item, dict[VectorField, Rows]]:
         if item.digest in prepared.waiting:
             return replace(item.holding(""), order=0), {}
         rows = prepared.rows[item.digest]
@@ -165,7 +165,7 @@ class Keys:
             raise ChangedError(self._store.location)
         return item, rows
 
-    def _prepared(self, edits: Sequence[Edit]) -> _Prepared:
+    def _prepared(self, edits: Sequence[Patch]) -> _Prepared:
         new = {edit.picture.file.digest: edit.picture for edit in edits if edit.picture}
         if not (new or any(edit.text for edit in edits)):
             return _Prepared({}, set(), {})
@@ -178,7 +178,7 @@ class Keys:
             images = {own: picture.file for own, picture in new.items()}
             rows = spaces.in_every_space(view, view.models, self._coders, images)
             rows |= spaces.in_every_space(view, view.models, self._coders, texts)
-            wants_thumbnails = bool(new) and "thumbnails" in Extras.of(view.store)
+            wants_thumbnails = bool(new) and "thumbnails" in FeatureFlags.of(view.store)
         pictures = {THUMBNAIL + own: one.thumbnail for own, one in new.items() if wants_thumbnails}
         given = (edit.picture for edit in edits if edit.picture and edit.picture.copy)
         pictures |= {KEPT + one.file.digest: one.copy for one in given}
@@ -186,7 +186,7 @@ class Keys:
 
 
 def _missing_pictures(
-    editor: Editor, prepared: _Prepared, items: Iterable[Item]
+    editor: IndexWriter, prepared: _Prepared, items: Iterable[Item]
 ) -> dict[str, bytes]:
     names = set()
     for item in items:
@@ -198,33 +198,33 @@ def _missing_pictures(
     return {name: own for name, own in wanted.items() if held.get(name) != own}
 
 
-def _check_takes_new_items(editor: Editor) -> None:
+def _check_takes_new_items(editor: IndexWriter) -> None:
     """A copy keeps its original's ids, so none may be given out before it is whole."""
     original, is_merge = editor.unfinished_copy()
     if original and not is_merge:
         raise StoreError(f"This is an unfinished copy of {original}; finish the copy first.")
 
 
-def _checked_batches(items: Iterable[object]) -> Iterator[list[Edit | Outcome]]:
-    batch, pictures = list[Edit | Outcome](), 0
+def _checked_batches(items: Iterable[object]) -> Iterator[list[Patch | Outcome]]:
+    batch, pictures = list[Patch | Outcome](), 0
     for given in items:
         batch.append(own := given if isinstance(given, Outcome) else _checked(given))
-        pictures += isinstance(own, Edit) and bool(own.picture)
+        pictures += isinstance(own, Patch) and bool(own.picture)
         if len(batch) == _ITEMS_A_TURN or pictures == _PICTURES_A_TURN:
             yield batch
             batch, pictures = [], 0
     yield batch
 
 
-def _checked(given: object) -> Edit | Outcome:
+def _checked(given: object) -> Patch | Outcome:
     try:
-        return Edit.of(given)
+        return Patch.of(given)
     except HxmanError as error:
         return Outcome.refusing(given, str(error))
 
 
 def _applied(
-    edits: Sequence[Edit], before: Mapping[str, Item]
+    edits: Sequence[Patch], before: Mapping[str, Item]
 ) -> tuple[list[Outcome], dict[str, Item]]:
     """Each one's outcome, and the items that have changed."""
     outcomes, after = [], dict[str, Item]()

@@ -7,13 +7,13 @@ from datetime import datetime
 from pathlib import Path
 
 from hxman.core.items import MEDIA, TIMED, Entry, Item, Kind, Listing
-from hxman.core.metadata import Facts
+from hxman.core.metadata import Metadata
 from hxman.core.records import sealed, unsealed
-from hxman.index.reader import Catalogue, Editor
-from hxman.ingest.sync.plan import Task
+from hxman.index.reader import IndexReader, IndexWriter
+from hxman.ingest.sync.plan import ReadTask
 from hxman.media.image.files import ImageFile, UnreadableImageError
-from hxman.media.metadata.reading import read_facts
-from hxman.media.video.subtitles import timed_facts
+from hxman.media.metadata.reading import read_metadata
+from hxman.media.video.subtitles import timed_metadata
 from hxman.schema.conditions import all_of, has
 from hxman.schema.terms import of_source, of_waiting
 from hxman.sources.inventory import Inventory
@@ -30,15 +30,15 @@ _PACE = "pace"
 _SECONDS_BETWEEN_NOTES, _SECONDS_UNTIL_STALE = 10, 180
 
 
-def announce(editor: Editor, found: Inventory, tasks: Sequence[Task]) -> list[Task]:
+def announce(editor: IndexWriter, found: Inventory, tasks: Sequence[ReadTask]) -> list[ReadTask]:
     """Make an item of each new file. Returns the tasks with their ids, the newest first."""
     source, new = found.source, [task.entry for task in tasks if not task.id]
 
     taken: set[str] = set()  # Keys whose items stay until the new ones have been read.
 
     def waiting_item(entry: Entry) -> Item:
-        facts = _facts(entry.kind, source.file(entry.path), found.sidecars.get(entry.path, ()))
-        return Item(entry.kind, "", (Listing(source, entry),), facts=facts)
+        metadata = _facts(entry.kind, source.file(entry.path), found.sidecars.get(entry.path, ()))
+        return Item(entry.kind, "", (Listing(source, entry),), metadata=metadata)
 
     with (
         track("Names and metadata", len(new)) as advance,
@@ -51,21 +51,21 @@ def announce(editor: Editor, found: Inventory, tasks: Sequence[Task]) -> list[Ta
                 editor.save((item, {}) for item in items if item.key not in taken)
             advance(len(batch))
     waiting = {
-        listing.entry.identity: (item.id, item.facts.taken)
+        listing.entry.identity: (item.id, item.metadata.taken)
         for item, listing in editor.listed_by(source, all_of(has(of_source(source)), WAITING))
     }
     dated = []
     for task in tasks:
         item_id, day = waiting.get(task.entry.identity, (task.id, ""))
         if item_id or not task.entry.key or task.entry.key in taken:  # Or it was written meanwhile.
-            dated.append((day or _changed_on(task.stamp), task._replace(id=item_id)))
+            dated.append((day or _changed_on(task.signature), task._replace(id=item_id)))
     return [task for _, task in sorted(dated, key=lambda one: one[0], reverse=True)]
 
 
 class Pace:
     """Notes how quickly a run encodes, for other processes to tell how long it will take."""
 
-    def __init__(self, editor: Editor) -> None:
+    def __init__(self, editor: IndexWriter) -> None:
         self._store, self._done = editor.store, 0
         self._started = self._noted = time.monotonic()
 
@@ -80,7 +80,7 @@ class Pace:
             self._store.note({_PACE: None})
 
 
-def progress(catalogue: Catalogue) -> dict[str, int | None]:
+def progress(catalogue: IndexReader) -> dict[str, int | None]:
     """The seconds are known only while a run is at work."""
     waiting, seconds = sum(catalogue.store.count([WAITING, WAITING_TEXTS])), None
     for note in catalogue.store.notes(_PACE).values() if waiting else ():
@@ -89,7 +89,7 @@ def progress(catalogue: Catalogue) -> dict[str, int | None]:
     return {"waiting": waiting, "seconds_left": seconds}
 
 
-def warn_of_waiting(catalogue: Catalogue) -> None:
+def warn_of_waiting(catalogue: IndexReader) -> None:
     counts = catalogue.store.count([WAITING, WAITING_TEXTS])
     for kind, count in zip(("images", "texts"), counts, strict=True):
         if count:
@@ -97,17 +97,17 @@ def warn_of_waiting(catalogue: Catalogue) -> None:
             log.warning(message, f"{count:,}", kind)
 
 
-def _facts(kind: Kind, file: Path, sidecars: Sequence[Path]) -> Facts:
+def _facts(kind: Kind, file: Path, sidecars: Sequence[Path]) -> Metadata:
     try:
         if kind in TIMED:
-            return timed_facts(file, sidecars, with_cues=False)
-        return read_facts(ImageFile.read_metadata(file), sidecars)
+            return timed_metadata(file, sidecars, with_cues=False)
+        return read_metadata(ImageFile.read_metadata(file), sidecars)
     except UnreadableImageError:  # It is named when its turn comes.
-        return Facts()
+        return Metadata()
 
 
-def _changed_on(stamp: str) -> str:
-    nanoseconds = stamp.partition(" ")[0].partition(":")[2]
+def _changed_on(signature: str) -> str:
+    nanoseconds = signature.partition(" ")[0].partition(":")[2]
     try:
         return datetime.fromtimestamp(int(nanoseconds) / 1e9).isoformat()
     except (ValueError, OverflowError, OSError):

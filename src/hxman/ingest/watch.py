@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from hxman.core.items import TIMED, Source
-from hxman.ingest.jobs import Run
-from hxman.ingest.sync.synchronizer import IndexReport, Manner
+from hxman.ingest.jobs import IndexJob
+from hxman.ingest.sync.synchronizer import IndexReport, SyncOptions
 from hxman.media.file_kinds import kind_of
 from hxman.media.image.files import IMAGE_SUFFIXES
 from hxman.messages.errors import AbsentError, HxmanError
 from hxman.models.coding import Coders
-from hxman.search.service import Reader
+from hxman.search.service import SearchService
 from hxman.sources.arrivals import is_being_written
 from hxman.util import environment
 from hxman.util.progress import collected_warnings, log
@@ -26,16 +26,19 @@ _TICK_MS, _FEW_FILES = 200, 100
 
 class Watcher:
     def __init__(
-        self, reader: Reader, stop: threading.Event, on_change: Callable[[IndexReport], object]
+        self,
+        reader: SearchService,
+        stop: threading.Event,
+        on_change: Callable[[IndexReport], object],
     ) -> None:
         self._reader, self._stop, self._on_change = reader, stop, on_change
         self._coders, self._told = Coders(), set[str]()
         self._rescan_at, self._pending = 0.0, set[Path]()
         self._ignored = Path(reader.store.location), environment.cache_folder().absolute()
 
-    def first(self, run: Run) -> IndexReport:
+    def first(self, run: IndexJob) -> IndexReport:
         """With the same patience as the later ones. Its failure is the caller's."""
-        patient = replace(run, manner=run.manner._replace(is_patient=True))
+        patient = replace(run, options=run.options._replace(is_patient=True))
         return patient.on(self._reader.store, self._coders)
 
     def rescan_soon(self) -> None:
@@ -71,7 +74,7 @@ class Watcher:
             try:
                 sources = self._reader.ask(lambda view: view.sources)
                 self._pending |= {one.path for one in sources if is_being_written(one.path)}
-                run = Run(files=files, manner=Manner(is_patient=True))
+                run = IndexJob(files=files, options=SyncOptions(is_patient=True))
                 report = run.on(self._reader.store, self._coders)
                 self._pending |= report.postponed
             except AbsentError:

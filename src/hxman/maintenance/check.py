@@ -11,7 +11,7 @@ from hxman.core import records
 from hxman.core.features import MODALITIES
 from hxman.core.items import Item
 from hxman.core.records import SOURCES, SPARE, Record, unsealed
-from hxman.index.reader import KEPT, SURVEYS, THUMBNAIL, Editor
+from hxman.index.reader import FINGERPRINTS, KEPT, THUMBNAIL, IndexWriter
 from hxman.ingest import spaces
 from hxman.media.image import copies
 from hxman.media.image.files import ImageFile, UnreadableImageError
@@ -40,7 +40,7 @@ class CheckReport:
         self.keys_to_write.append(key)
 
 
-def check_and_repair(editor: Editor) -> CheckReport:
+def check_and_repair(editor: IndexWriter) -> CheckReport:
     report = CheckReport(editor.store.mended)
     damaged_notes = [name for name, note in editor.store.notes("").items() if not _is_sound(note)]
     if any(name.startswith(SOURCES) for name in damaged_notes):
@@ -49,8 +49,8 @@ def check_and_repair(editor: Editor) -> CheckReport:
         )
     _repair_records(editor, report)
     if damaged_notes or report.repaired or report.damaged:
-        with editor.store.turn():  # The next run finds out again all that these notes said.
-            editor.store.note(dict.fromkeys([*damaged_notes, *editor.store.notes(SURVEYS)]))
+        with editor.store.transaction():  # The next run finds out again all that these notes said.
+            editor.store.note(dict.fromkeys([*damaged_notes, *editor.store.notes(FINGERPRINTS)]))
         report.repaired += len(damaged_notes)
     ids = editor.store.ids(EVERYTHING)
     _repair_pictures(editor, ids, report)
@@ -61,11 +61,11 @@ def check_and_repair(editor: Editor) -> CheckReport:
     return report
 
 
-def _repair_records(editor: Editor, report: CheckReport) -> None:
+def _repair_records(editor: IndexWriter, report: CheckReport) -> None:
     """A record with a key and its spare copy each mend the other."""
     store, damaged, have_a_record = editor.store, dict[int, Record](), set[str]()
     for batch in batches(store.ids(EVERYTHING), 1000):
-        with store.turn():
+        with store.transaction():
             found = store.records(batch)
             damaged |= {record.id: record for record in found if not _is_sound(record.body)}
             due: dict[str, bytes] = {}
@@ -76,9 +76,9 @@ def _repair_records(editor: Editor, report: CheckReport) -> None:
                 store.put_blobs(faulty)
             have_a_record.update(due)
     for name in {*store.blob_names(SPARE)} - have_a_record:
-        with store.turn():
+        with store.transaction():
             report.repaired += _restore(editor, name, damaged)
-    with store.turn():
+    with store.transaction():
         # One that is sound by now was written by key meanwhile.
         lost = [record for record in store.records(list(damaged)) if not _is_sound(record.body)]
         store.delete([record.id for record in lost])
@@ -89,7 +89,7 @@ def _repair_records(editor: Editor, report: CheckReport) -> None:
             report.damaged.append(f"what was known of item {record.id}")
 
 
-def _restore(editor: Editor, name: str, damaged: dict[int, Record]) -> bool:
+def _restore(editor: IndexWriter, name: str, damaged: dict[int, Record]) -> bool:
     """From the spare record of this name, in the place of the damaged one if that can be told."""
     store, key_digest = editor.store, name.removeprefix(SPARE)
     ids = store.ids(has(of_key_digest(key_digest), of_absent_key(key_digest)))
@@ -111,7 +111,7 @@ def _key_in(damaged_body: str) -> str:
     return ""
 
 
-def _repair_pictures(editor: Editor, ids: list[int], report: CheckReport) -> None:
+def _repair_pictures(editor: IndexWriter, ids: list[int], report: CheckReport) -> None:
     """A kept copy cannot be made again, and a thumbnail can."""
     thumbnails = {*editor.store.blob_names(THUMBNAIL)}
     for batch in batches(ids, _AT_ONCE):
@@ -134,7 +134,7 @@ def _kept_digest(item: Item) -> str:
     return item.own_picture.digest if item.own_picture and not item.own_picture.path else ""
 
 
-def _sound_pictures(editor: Editor, names: list[str]) -> set[str]:
+def _sound_pictures(editor: IndexWriter, names: list[str]) -> set[str]:
     sound = set()
     for name, blob in editor.store.blobs(names).items():
         content = records.unsealed_picture(blob)
@@ -152,7 +152,7 @@ def _can_be_decoded(content: bytes) -> bool:
     return True
 
 
-def _make_thumbnail(editor: Editor, item: Item) -> None:
+def _make_thumbnail(editor: IndexWriter, item: Item) -> None:
     """Where that cannot be done, the page makes one from the file each time."""
     editor.store.put_blobs({THUMBNAIL + item.digest: None})
     with suppress(UnreadableImageError):
@@ -162,15 +162,17 @@ def _make_thumbnail(editor: Editor, item: Item) -> None:
             editor.put_pictures({THUMBNAIL + item.digest: copies.thumbnail(picture)})
 
 
-def _repair_space(editor: Editor, role: str, ids: list[int], report: CheckReport) -> None:
+def _repair_space(editor: IndexWriter, role: str, ids: list[int], report: CheckReport) -> None:
     store, model, to_read = editor.store, spaces.model_in(editor.store, role), list[Item]()
     for batch, modality in ((batch, modality) for batch in batches(ids) for modality in MODALITIES):
-        shelf = store.spaces[role], modality
-        damaged = {item: rows for item, rows in store.rows(shelf, batch).items() if rows.damage}
+        vector_field = store.spaces[role], modality
+        damaged = {
+            item: rows for item, rows in store.rows(vector_field, batch).items() if rows.damage
+        }
         items, mended = list(editor.get(damaged)), {}
         for item in (item for item in items if item.listings):
             if damaged[item.id].damage == "codes" and model.can_recode(model):
-                mended[item.id] = {shelf: spaces.recoded(model, modality, damaged[item.id])}
+                mended[item.id] = {vector_field: spaces.recoded(model, modality, damaged[item.id])}
             else:
                 to_read.append(item)
         editor.amend([i for i in items if i.id in mended], partial(spaces.with_rows, mended))

@@ -5,28 +5,36 @@ from dataclasses import replace
 
 from hxman.core.items import KINDS, WRITTEN, Item, Listing, Source
 from hxman.core.records import sealed
-from hxman.index.feature_flags import Extras, Switches
-from hxman.index.reader import KEPT, SURVEYS, THUMBNAIL, UNFINISHED, Catalogue, Editor, pictures_of
-from hxman.index.view import View
+from hxman.index.feature_flags import FeatureFlags, FlagChanges
+from hxman.index.reader import (
+    FINGERPRINTS,
+    KEPT,
+    THUMBNAIL,
+    UNFINISHED,
+    IndexReader,
+    IndexWriter,
+    pictures_of,
+)
+from hxman.index.view import IndexView
 from hxman.ingest import spaces, unpacked
 from hxman.messages.errors import HxmanError
 from hxman.models.model import Model
 from hxman.schema.conditions import EVERYTHING, any_of, beginning, has
 from hxman.schema.terms import of_absent_key, of_any_state, of_content, of_file, of_key_digest
-from hxman.store.protocol import MAIN, NEXT, Rows, Shelf, Snapshot, Store, StoredModel
+from hxman.store.protocol import MAIN, NEXT, Rows, Snapshot, Store, StoredModel, VectorField
 from hxman.util.arrays import batches
 from hxman.util.progress import track
 
 _AT_ONCE = 1000
 
 
-def copy_collection(original: View, location: str, target: Store, *, merge: bool) -> int:
+def copy_collection(original: IndexView, location: str, target: Store, *, merge: bool) -> int:
     """Without `merge`, the target is new, or a part of the original, as a stopped copy is."""
     store, shown = original.store, of_any_state(*KINDS)
     ids = store.ids(any_of([shown, beginning(of_absent_key(""))]))
     own = {role: space for role, space in store.spaces.items() if role != NEXT}
     with target.write() as writer:
-        editor, done = Editor(writer), set(writer.ids(EVERYTHING))
+        editor, done = IndexWriter(writer), set(writer.ids(EVERYTHING))
         if (
             merger := _Merger(original, editor, target.location)
             if merge and writer.spaces
@@ -46,7 +54,9 @@ def copy_collection(original: View, location: str, target: Store, *, merge: bool
                 if role not in writer.spaces:
                     writer.add_space(role, StoredModel(store.model(space), *space[1:]), store)
             notes = store.notes("").items()
-            writer.note({n: note for n, note in notes if not n.startswith((SURVEYS, UNFINISHED))})
+            writer.note(
+                {n: note for n, note in notes if not n.startswith((FINGERPRINTS, UNFINISHED))}
+            )
         with track("Copying", len(ids) - len(done)) as advance:
             for batch in batches((item for item in ids if item not in done), _AT_ONCE):
                 items = [item for item in original.get(batch) if item.listings or item.absent_key]
@@ -62,15 +72,20 @@ def copy_collection(original: View, location: str, target: Store, *, merge: bool
     return store.count([shown])[0]
 
 
-def _with_rows(original: View, items: Sequence[Item]) -> list[tuple[Item, Mapping[Shelf, Rows]]]:
+def _with_rows(
+    original: IndexView, items: Sequence[Item]
+) -> list[tuple[Item, Mapping[VectorField, Rows]]]:
     modalities, ids = {m for item in items for m in item.modalities}, [item.id for item in items]
-    shelves = [
-        original.shelf(modality, role) for role in original.models for modality in modalities
+    vector_fields = [
+        original.vector_field(modality, role) for role in original.models for modality in modalities
     ]
-    rows = {shelf: original.store.rows(shelf, ids) for shelf in shelves}
+    rows = {vector_field: original.store.rows(vector_field, ids) for vector_field in vector_fields}
     if any(one.damage for own in rows.values() for one in own.values()):
         raise HxmanError("The original is damaged; run hxman check on it, and copy again.")
-    return [(i, {shelf: own[i.id] for shelf, own in rows.items() if i.id in own}) for i in items]
+    return [
+        (i, {vector_field: own[i.id] for vector_field, own in rows.items() if i.id in own})
+        for i in items
+    ]
 
 
 def _agree(original: Snapshot, copy: Snapshot, ids: list[int]) -> bool:
@@ -80,7 +95,7 @@ def _agree(original: Snapshot, copy: Snapshot, ids: list[int]) -> bool:
 class _Merger:
     """An item takes the place of one with its key, its file or its row. Others get new ids."""
 
-    def __init__(self, original: View, editor: Editor, location: str) -> None:
+    def __init__(self, original: IndexView, editor: IndexWriter, location: str) -> None:
         self._original, self._editor = original, editor
         self._model, self._sources = spaces.model_in(editor.store), {WRITTEN: WRITTEN}
         is_same = editor.store.spaces[MAIN] == original.store.spaces[MAIN]
@@ -92,19 +107,19 @@ class _Merger:
 
     def begin(self) -> None:
         editor, known = self._editor, {source: source for source in self._editor.sources}
-        extras = Switches(frozenset(Extras.of(self._original.store).on) - {"thumbnails"})
-        editor.store.note(extras.applied(Extras.of(editor.store)).note)
+        extras = FlagChanges(frozenset(FeatureFlags.of(self._original.store).on) - {"thumbnails"})
+        editor.store.note(extras.applied(FeatureFlags.of(editor.store)).note)
         for source in self._original.sources:
             self._sources[source] = own = known.get(source) or editor.enrol(source)
             editor.store.note(self._original.deletions_as(source, own))
-        editor.drop_surveys(self._sources.values())
+        editor.drop_fingerprints(self._sources.values())
 
-    def save(self, given: Sequence[tuple[Item, Mapping[Shelf, Rows]]]) -> None:
+    def save(self, given: Sequence[tuple[Item, Mapping[VectorField, Rows]]]) -> None:
         editor, main = self._editor, self._original.store.spaces[MAIN]
         space, items = editor.store.spaces[MAIN], [self._relisted(item) for item, _ in given]
-        with editor.store.turn():
+        with editor.store.transaction():
             held = {place: item for item in _counterparts(editor, items) for place in _places(item)}
-            saved: list[tuple[Item, Mapping[Shelf, Rows]]] = []
+            saved: list[tuple[Item, Mapping[VectorField, Rows]]] = []
             for item, (_, rows) in zip(items, given, strict=True):
                 old = next(filter(None, map(held.get, _places(item))), None)
                 if old and not item.listings:  # An absent row takes nothing's place.
@@ -136,7 +151,7 @@ def _differ_in_their_fit_alone(first: Model, second: Model) -> bool:
     return first.is_untrained and second.is_untrained and first.can_recode(second)
 
 
-def _counterparts(catalogue: Catalogue, items: Sequence[Item]) -> list[Item]:
+def _counterparts(catalogue: IndexReader, items: Sequence[Item]) -> list[Item]:
     plain = [item for item in items if not item.key_digest]
     terms = [of_content("text", item.digest) for item in plain if item.kind == "text"]
     terms += [of_file(i.kind, one) for i in plain if i.kind != "text" for one in i.listings]

@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 
 from hxman.hamming.neighbours import neighbours
-from hxman.index.view import View
+from hxman.index.view import IndexView
 from hxman.ingest.waiting import warn_of_waiting
 from hxman.media.image import likeness
 from hxman.media.image.files import ImageFile, UnreadableImageError
@@ -43,7 +43,7 @@ Digest: TypeAlias = str
 """Of a file's bytes."""
 
 
-def find_duplicates(view: View, distance: int | None) -> list[list[str]]:
+def find_duplicates(view: IndexView, distance: int | None) -> list[list[str]]:
     warn_of_waiting(view)
     bits, (ids, codes) = view.model.bits, view.codes("image")
     most = int(bits * _USUAL_SHARE_OF_BITS) if distance is None else distance
@@ -62,7 +62,7 @@ def _with_near_codes(codes: Codes, most: int) -> Ints:
     return np.column_stack(np.divmod(np.unique(lower * len(codes) + higher), max(len(codes), 1)))
 
 
-def _with_near_vectors(view: View, ids: Ints, pairs: Ints) -> Ints:
+def _with_near_vectors(view: IndexView, ids: Ints, pairs: Ints) -> Ints:
     if not len(pairs):
         return pairs
     places = np.flatnonzero(np.bincount(pairs.ravel()))
@@ -80,7 +80,7 @@ def _with_near_vectors(view: View, ids: Ints, pairs: Ints) -> Ints:
     return np.vstack(kept)
 
 
-def _groups(view: View, ids: list[int], pairs: Ints) -> list[list[int]]:
+def _groups(view: IndexView, ids: list[int], pairs: Ints) -> list[list[int]]:
     """Of places in `ids`. Files with the same bytes count as one picture, and need no look."""
     place_of = {ids[place]: place for place in np.unique(pairs).tolist()}
     digest_at: dict[int, Digest] = {}
@@ -111,7 +111,7 @@ def _groups(view: View, ids: list[int], pairs: Ints) -> list[list[int]]:
 class _Pictures:
     """Reading photos is most of the work, so it keeps the latest of what it has read."""
 
-    def __init__(self, view: View, files: dict[Digest, list[str]]) -> None:
+    def __init__(self, view: IndexView, files: dict[Digest, list[str]]) -> None:
         self._view = view
         self._files = files
         self.unreadable: set[Digest] = set()

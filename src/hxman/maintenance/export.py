@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from hxman.core.features import MODALITIES, Modality
-from hxman.core.items import TIMED, Item, Part
-from hxman.index.view import View
+from hxman.core.items import TIMED, Item, Segment
+from hxman.index.view import IndexView
 from hxman.ingest.waiting import warn_of_waiting
 from hxman.messages.errors import HxmanError, require_extra
 from hxman.schema.conditions import has
@@ -24,7 +24,7 @@ NPZ_VERSION = 2
 PARQUET_VERSION = 2
 
 
-def export(view: View, out: Path) -> int:
+def export(view: IndexView, out: Path) -> int:
     if any(real_place(source.path) == real_place(out) for source in view.sources):
         raise HxmanError(f"{out} is a source of this collection; name another file to write.")
     if out.suffix.lower() in SUFFIXES:
@@ -50,14 +50,14 @@ def export(view: View, out: Path) -> int:
     return len(arrays["image_ids"]) + len(arrays["text_ids"])
 
 
-def _as_parquet(view: View, out: Path) -> int:
+def _as_parquet(view: IndexView, out: Path) -> int:
     """A row for each part."""
     require_extra("parquet", "Parquet", "pyarrow")
     import pyarrow as arrow
     from pyarrow.parquet import ParquetWriter
 
     warn_of_waiting(view)
-    space, text, model = view.shelf("image")[0], arrow.string(), view.model
+    space, text, model = view.vector_field("image")[0], arrow.string(), view.model
     width = model.embeddings(np.ones((1, space.vector_width), np.float32)).shape[1]
     about = {
         "format": PARQUET_VERSION,
@@ -80,7 +80,7 @@ def _as_parquet(view: View, out: Path) -> int:
         for batch in batches(ids):
             items = list(view.get(batch))
             for modality in MODALITIES:
-                rows = view.store.rows(view.shelf(modality), batch)
+                rows = view.store.rows(view.vector_field(modality), batch)
                 if own := [item for item in items if item.id in rows]:
                     joined = Rows.joined([rows[item.id] for item in own])
                     vectors = model.embeddings(restore(joined.vectors)).astype(np.float32)
@@ -95,11 +95,11 @@ def _as_parquet(view: View, out: Path) -> int:
     return len(ids)
 
 
-def _parts(item: Item, modality: Modality) -> list[Part]:
-    return item.parts_in(modality) or [Part(modality)]
+def _parts(item: Item, modality: Modality) -> list[Segment]:
+    return item.parts_in(modality) or [Segment(modality)]
 
 
-def _cells(item: Item, part: Part) -> tuple[object, ...]:
+def _cells(item: Item, part: Segment) -> tuple[object, ...]:
     text = part.text or item.text or next(iter(item.captions), None)
     path, fields = (
         item.file and os.fsencode(item.file).decode(errors="replace"),

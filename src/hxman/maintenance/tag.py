@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hxman.core.items import Item
-from hxman.index.reader import Editor
-from hxman.index.view import View
+from hxman.index.reader import IndexWriter
+from hxman.index.view import IndexView
 from hxman.ingest.waiting import warn_of_waiting
 from hxman.messages.errors import HxmanError, several
-from hxman.models.queries import Term, features_of
+from hxman.models.queries import QueryClause, features_of
 from hxman.schema.conditions import has
 from hxman.schema.terms import of_kind
 from hxman.util.arrays import batches, restore
@@ -37,15 +37,15 @@ def checked_labels(labels: Iterable[str]) -> list[str]:
     return distinct
 
 
-def tags(view: View, labels: Sequence[str], k: int, min_score: float) -> Iterator[Tagged]:
+def tags(view: IndexView, labels: Sequence[str], k: int, min_score: float) -> Iterator[Tagged]:
     """A score is the one that a search for the label would give the scene."""
     warn_of_waiting(view)
     model = view.model
     asked = np.vstack(
-        [model.code("text", features_of(model, Term.text(x))).vectors for x in labels]
+        [model.code("text", features_of(model, QueryClause.text(x))).vectors for x in labels]
     )
     for batch in batches(view.store.ids(has(of_kind("image")))):
-        if not (rows := view.store.rows(view.shelf("image"), batch)):
+        if not (rows := view.store.rows(view.vector_field("image"), batch)):
             continue
         scores = model.scores(asked, restore(np.vstack([own.vectors for own in rows.values()])))
         of_item = dict(zip(rows, scores.T, strict=True))
@@ -56,7 +56,7 @@ def tags(view: View, labels: Sequence[str], k: int, min_score: float) -> Iterato
             yield Tagged(item.id, str(item.file) if item.file else None, item.key or None, chosen)
 
 
-def save_tags(editor: Editor, tagged: Iterable[Tagged]) -> None:
+def save_tags(editor: IndexWriter, tagged: Iterable[Tagged]) -> None:
     """In the place of earlier ones."""
 
     def with_tags(labels: Iterable[str], item: Item) -> Item:

@@ -9,16 +9,23 @@ from typing import NamedTuple
 import numpy as np
 
 from hxman.core.features import Coded, Features, Modality
-from hxman.core.items import Kind, Part
-from hxman.core.metadata import Facts
+from hxman.core.items import Kind, Segment
+from hxman.core.metadata import Metadata
 from hxman.encoders.backbone import Backbone
-from hxman.encoders.batches import BatchEncoder, Known, Outcome, Readable, Sidecars, nothing_known
+from hxman.encoders.batches import (
+    BatchEncoder,
+    EncodedInput,
+    Known,
+    Readable,
+    Sidecars,
+    nothing_known,
+)
 from hxman.encoders.encoder import Encoder
 from hxman.media.image import copies
 from hxman.media.image.files import UnreadableImageError
 from hxman.media.video.containers import sampled_digest
 from hxman.media.video.scenes import Scene, scenes, scenes_at
-from hxman.media.video.subtitles import timed_facts
+from hxman.media.video.subtitles import timed_metadata
 from hxman.messages.errors import HxmanError
 from hxman.models.model import Model
 from hxman.util import environment
@@ -29,19 +36,19 @@ _SPOT_CHECKS, _LEAST_AGREEMENT = 5, 0.9
 _LEAST_FRAME_SIDE = 240
 
 
-class Result(NamedTuple):
+class CodedInput(NamedTuple):
     """What became of one file or text."""
 
     digest: str | None
     """None if the file could not even be read."""
     failure: str
-    is_passing: bool
+    is_transient: bool
     """The failure may pass by itself: the file is to be tried again, and its item kept."""
-    facts: Facts
+    metadata: Metadata
     coded: Coded | None
     """A row for each part; None if it failed, or was known."""
     thumbnail: bytes = b""
-    parts: tuple[Part, ...] = ()
+    parts: tuple[Segment, ...] = ()
 
 
 class BulkCoder:
@@ -81,21 +88,23 @@ class BulkCoder:
         done: int = 0,
         *,
         thumbnails: bool = False,
-    ) -> Iterator[list[Result]]:
+    ) -> Iterator[list[CodedInput]]:
         """Facts are read only if `sidecars` is given. Progress counts on from `done`."""
         each = self._batches.images(paths, known, sidecars, done=done, thumbnails=thumbnails)
         return (self._results("image", batch) for batch in each)
 
     def texts(
         self, texts: Sequence[str], known: Known = nothing_known, done: int = 0
-    ) -> Iterator[list[Result]]:
+    ) -> Iterator[list[CodedInput]]:
         each = self._batches.texts(texts, known, done=done)
         return (self._results("text", batch) for batch in each)
 
-    def timed(self, kind: Kind, path: Path, known: Known, sidecars: Sequence[Path]) -> Result:
+    def timed(self, kind: Kind, path: Path, known: Known, sidecars: Sequence[Path]) -> CodedInput:
         """A video or a recording. What is said in it is left for later."""
         try:
-            found = Result(sampled_digest(path), "", False, timed_facts(path, sidecars), None)
+            found = CodedInput(
+                sampled_digest(path), "", False, timed_metadata(path, sidecars), None
+            )
             if known(found.digest or "") and kind == "video":
                 with closing(each := scenes(path, self._frame_side)):
                     return found._replace(thumbnail=copies.thumbnail(next(each).picture))
@@ -104,9 +113,9 @@ class BulkCoder:
             coded, starts, thumbnail = self._scenes(scenes(path, self._frame_side))
         except UnreadableImageError as error:
             log.warning("Skipped %s: %s.", path, error.reason)
-            return Result(None, error.reason, error.is_passing, Facts(), None)
-        ends = *starts[1:], max(found.facts.seconds, starts[-1])
-        parts = tuple(Part("image", *span) for span in zip(starts, ends, strict=True))
+            return CodedInput(None, error.reason, error.is_transient, Metadata(), None)
+        ends = *starts[1:], max(found.metadata.seconds, starts[-1])
+        parts = tuple(Segment("image", *span) for span in zip(starts, ends, strict=True))
         return found._replace(coded=coded, thumbnail=thumbnail, parts=parts)
 
     def frames(self, path: Path, starts: Sequence[float]) -> Coded:
@@ -130,14 +139,14 @@ class BulkCoder:
     def seconds_for(self, images: int, texts: int) -> float:
         return self._batches.seconds_for(images, texts)
 
-    def _results(self, modality: Modality, batch: list[Outcome]) -> list[Result]:
+    def _results(self, modality: Modality, batch: list[EncodedInput]) -> list[CodedInput]:
         encoded = {row: outcome.encoded for row, outcome in enumerate(batch) if outcome.encoded}
         coded: dict[int, Coded] = {}
         if encoded:
             together = self.model.code(modality, Features.stack(list(encoded.values())))
             coded = {row: together.take(slice(i, i + 1)) for i, row in enumerate(encoded)}
         return [
-            Result(o.digest, o.failure, o.is_passing, o.facts, coded.get(row), o.thumbnail)
+            CodedInput(o.digest, o.failure, o.is_transient, o.metadata, coded.get(row), o.thumbnail)
             for row, o in enumerate(batch)
         ]
 

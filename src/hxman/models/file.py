@@ -16,7 +16,7 @@ from hxman import methods
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.words import Vocabulary
 from hxman.messages.errors import HxmanError
-from hxman.methods.scorer.scorer import Scorer, Weights
+from hxman.methods.scorer.scorer import Scorer, ScorerWeights
 from hxman.methods.settings import LATER_SETTINGS
 from hxman.models.model import Model
 from hxman.util.arrays import Floats
@@ -113,7 +113,7 @@ def _build(description: dict[str, Any], tensors: dict[str, Floats]) -> Model:
     name, bits, seed = description["method"], description["bits"], description["seed"]
     method = methods.create(name, bits, seed, **description["settings"])
     added = {n.removeprefix(_OF_SCORER): tensors.pop(n) for n in [*tensors] if _OF_SCORER in n}
-    scorer = Scorer(Weights(**description["scorer"]), added) if added else None
+    scorer = Scorer(ScorerWeights(**description["scorer"]), added) if added else None
     method.state = {name.replace(_STORED_DEVIATION, ".deviation"): x for name, x in tensors.items()}
     fitted_on = description["fitted_on"] and tuple(description["fitted_on"])
     vocabulary = description["vocabulary"] and Vocabulary(tuple(description["vocabulary"]))

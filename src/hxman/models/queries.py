@@ -32,7 +32,7 @@ _QUERIES_KEPT = 64
 _WEIGHT_OF_OWN_KIND = 1 / 2
 
 
-class Term(NamedTuple):
+class QueryClause(NamedTuple):
     """A text or a picture, and how much it counts. It may count against."""
 
     content: str | ImageFile | Image | Item
@@ -41,21 +41,21 @@ class Term(NamedTuple):
     """Which moment of a video or a recording."""
 
     @staticmethod
-    def text(text: str, weight: float = 1) -> "Term":
+    def text(text: str, weight: float = 1) -> "QueryClause":
         if len(text) > MAX_TEXT_LENGTH:
             raise HxmanError(f"The query is over {MAX_TEXT_LENGTH:,} characters; shorten it.")
         if not text.strip():
             raise HxmanError("The query is empty; give some words, or an image.")
-        return Term(normal(text.strip()), weight)
+        return QueryClause(normal(text.strip()), weight)
 
     @staticmethod
-    def picture(image: Picture, weight: float = 1) -> "Term":
+    def picture(image: Picture, weight: float = 1) -> "QueryClause":
         if isinstance(image, str | os.PathLike):
-            return Term(ImageFile.read(checked_path(image)), weight)
+            return QueryClause(ImageFile.read(checked_path(image)), weight)
         if isinstance(image, bytes):
-            return Term(ImageFile(Path("the query image"), image), weight)
+            return QueryClause(ImageFile(Path("the query image"), image), weight)
         if isinstance(image, Image | ImageFile):
-            return Term(image, weight)
+            return QueryClause(image, weight)
         raise HxmanError("Give the image as a path, as bytes or as a Pillow image.")
 
     @property
@@ -64,21 +64,23 @@ class Term(NamedTuple):
             return self.content.modality
         return "text" if isinstance(self.content, str) else "image"
 
-    def read(self) -> "Term":
+    def read(self) -> "QueryClause":
         """With an item's text or file in the item's place."""
         if not isinstance(item := self.content, Item):
             return self
         if item.kind == "text":
-            return Term.text(item.text)
+            return QueryClause.text(item.text)
         if item.kind == "recording" or not item.file:
             raise UnreadableImageError(Path(item.name), "it has no picture to search with here")
         if item.kind == "video":
-            return Term(frame_at(item.file, 480, item.parts[0].start or 0 if item.parts else 0))
-        return Term.picture(item.file)
+            return QueryClause(
+                frame_at(item.file, 480, item.parts[0].start or 0 if item.parts else 0)
+            )
+        return QueryClause.picture(item.file)
 
 
 def mixed(
-    model: Model, terms: Sequence[Term], each: Sequence[Coded], among: Modality
+    model: Model, terms: Sequence[QueryClause], each: Sequence[Coded], among: Modality
 ) -> tuple[Coded, list[float]]:
     """One query from those of its terms, and the share that each has in its scores."""
     if len(terms) == 1 and terms[0].weight > 0:
@@ -95,7 +97,7 @@ def mixed(
     return query, (shares[0] / max(float(np.linalg.norm(shares @ vectors)), 1e-12)).tolist()
 
 
-def features_of(model: Model, term: Term) -> Features:
+def features_of(model: Model, term: QueryClause) -> Features:
     content, encoder = term.read().content, query_encoder(model.backbone)
     assert not isinstance(content, Item)
     if not isinstance(content, str):

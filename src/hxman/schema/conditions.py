@@ -43,7 +43,7 @@ class Between:
 
 
 @dataclass(frozen=True)
-class Like:
+class Wildcard:
     """A term that fits a pattern, in which only * and ? are special."""
 
     pattern: str
@@ -79,7 +79,7 @@ class Not:
     condition: "Condition"
 
 
-Condition: TypeAlias = Has | Between | Like | Covers | InSpace | AllOf | AnyOf | Not
+Condition: TypeAlias = Has | Between | Wildcard | Covers | InSpace | AllOf | AnyOf | Not
 
 EVERYTHING = AllOf(())
 

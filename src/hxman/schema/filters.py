@@ -15,8 +15,8 @@ from hxman.schema.conditions import (
     AFTER_ALL,
     Between,
     Condition,
-    Like,
     Not,
+    Wildcard,
     all_of,
     any_of,
     beginning,
@@ -91,7 +91,7 @@ class Filter:
             raise HxmanError(f"Filters may name {_MOST_VALUES:,} values at most; name fewer.")
         return only
 
-    def sieve(self, count: Count) -> "Sieve":
+    def compiled(self, count: Count) -> "CompiledFilter":
         tests = [test for one in self.comparisons for test in _separated(one, count)]
         on_rows = {str(test): test.condition(count) for test in tests}
         named = dict(self._on_items())
@@ -99,7 +99,7 @@ class Filter:
             # A store sees the terms of all an item's rows as one, so `rows` has the last word.
             or_a_row = any_of([condition, has(terms.SEVERAL_ROWS)])
             named[f"the field {name}"] = or_a_row if isinstance(condition, Not) else condition
-        return Sieve(named, all_of(*on_rows.values()) if on_rows else None)
+        return CompiledFilter(named, all_of(*on_rows.values()) if on_rows else None)
 
     def _on_items(self) -> Iterator[tuple[str, Condition]]:
         if self.folder:
@@ -110,11 +110,11 @@ class Filter:
             yield f"the {facet} {name!r}", beginning(terms.of_facet(facet, caseless(name), ""))
         if self.first_day or self.last_day:
             days = self.first_day, self.last_day + AFTER_ALL
-            yield Sieve.DATE, DATES.between(*days, terms.TAKEN)
+            yield CompiledFilter.DATE, DATES.between(*days, terms.TAKEN)
 
 
 @dataclass(frozen=True)
-class Sieve:
+class CompiledFilter:
     """A filter, for one collection."""
 
     DATE = "a date in that time"
@@ -195,12 +195,12 @@ def _in_folder(name: str) -> Condition:
     typed = os.path.expanduser(name)
     path = Path(typed.replace("\\", "/"))
     if not (path.is_absolute() or name.startswith(".")):
-        return Like(terms.of_folder_names(f"*/{path.as_posix()}") + "*")
+        return Wildcard(terms.of_folder_names(f"*/{path.as_posix()}") + "*")
     is_literal = os.path.isdir(typed)
     # Its items may have been indexed before it became a link.
     places = {find(typed if is_literal else path) for find in (os.path.abspath, os.path.realpath)}
     starts = sorted(terms.of_folder(Path(place).as_posix()) for place in places)
-    return any_of(Between(s, s + AFTER_ALL) if is_literal else Like(f"{s}*") for s in starts)
+    return any_of(Between(s, s + AFTER_ALL) if is_literal else Wildcard(f"{s}*") for s in starts)
 
 
 def _day(given: str | date | None) -> str:

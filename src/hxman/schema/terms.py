@@ -131,7 +131,7 @@ def pairs_said(text: str) -> list[str]:
 
 
 def texts_of(item: Item) -> list[Text]:
-    facts, texts = item.facts, list[Text]()
+    metadata, texts = item.metadata, list[Text]()
     for source, entry in item.listings:
         texts += [Text("text", entry.text, False), Text("key", entry.key)]
         if entry.path:
@@ -144,15 +144,15 @@ def texts_of(item: Item) -> list[Text]:
         texts += [Text("caption", caption, False) for caption in entry.captions]
         texts += [Text("label", label) for label in entry.labels]
         texts += [text for row in entry.rows for text in texts_in(row)]
-    texts += [Text("caption", caption, False) for caption in facts.captions]
-    texts += [Text("keyword", keyword) for keyword in facts.keywords]
-    texts += [Text("person", person) for person in facts.people]
-    texts += [Text("place", place) for place in facts.places]
-    texts += [Text("year", facts.taken[:4], False)]
+    texts += [Text("caption", caption, False) for caption in metadata.captions]
+    texts += [Text("keyword", keyword) for keyword in metadata.keywords]
+    texts += [Text("person", person) for person in metadata.people]
+    texts += [Text("place", place) for place in metadata.places]
+    texts += [Text("year", metadata.taken[:4], False)]
     texts += [Text("label", tag) for tag in item.tags]
     texts += [Text("writing", line, False) for line in item.writing]
     said = [Text("speech", part.text, False, part.start) for part in item.parts if part.text]
-    said += [Text("subtitles", text, False, start) for start, text in facts.subtitles]
+    said += [Text("subtitles", text, False, start) for start, text in metadata.subtitles]
     return [*islice(dict.fromkeys(text for text in texts if text.text), _MOST_TEXTS), *said]
 
 
@@ -175,8 +175,8 @@ def terms_of(item: Item) -> set[str]:
     if not item.listings:
         return terms | {RETIRED}
     terms.add(of_waiting(item.kind) if item.is_waiting else of_kind(item.kind))
-    if item.facts.taken:
-        terms.update(DATES.terms(item.facts.taken, TAKEN))
+    if item.metadata.taken:
+        terms.update(DATES.terms(item.metadata.taken, TAKEN))
     for listing in item.listings:
         terms.update(_listing_terms(item.kind, listing))
     terms.update(map(of_label, item.labels), map(of_examined, item.examined), _facets(item))
@@ -233,12 +233,14 @@ def _listing_terms(kind: Kind, listing: Listing) -> list[str]:
 
 
 def _facets(item: Item) -> list[str]:
-    facts = item.facts
-    named = [("place", place) for place in facts.places]
-    named += [("keyword", word) for word in (*facts.keywords, *facts.people, *item.labels)]
-    dated = [of_facet("month", facts.taken[:7]), of_facet("day", facts.taken[:10])]
+    metadata = item.metadata
+    named = [("place", place) for place in metadata.places]
+    named += [("keyword", word) for word in (*metadata.keywords, *metadata.people, *item.labels)]
+    dated = [of_facet("month", metadata.taken[:7]), of_facet("day", metadata.taken[:10])]
     spellings = {(name, caseless(value)): value for name, value in named}
-    return [of_facet(*key, value) for key, value in spellings.items()] + dated * bool(facts.taken)
+    return [of_facet(*key, value) for key, value in spellings.items()] + dated * bool(
+        metadata.taken
+    )
 
 
 @lru_cache(maxsize=1024)

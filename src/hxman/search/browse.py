@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from hxman.core.items import KINDS, Item, Kind
-from hxman.index.view import View
+from hxman.index.view import IndexView
 from hxman.schema.conditions import AFTER_ALL, Between, Condition, Not, all_of, has
 from hxman.schema.filters import DATED, Filter
 from hxman.schema.terms import of_any_state, of_facet, of_folder
@@ -23,16 +23,16 @@ class Count(NamedTuple):
 
 
 class Browser:
-    def __init__(self, view: View, kinds: Sequence[Kind], only: Filter) -> None:
-        self._view, self._sieve = view, only.sieve(view.store.count)
-        self._among = all_of(of_any_state(*kinds), *self._sieve.conditions.values())
+    def __init__(self, view: IndexView, kinds: Sequence[Kind], only: Filter) -> None:
+        self._view, self._filter = view, only.compiled(view.store.count)
+        self._among = all_of(of_any_state(*kinds), *self._filter.conditions.values())
 
     def newest(self, count: int) -> list[Item]:
         """By when they were added."""
         most = count
         while True:
             ids = self._view.store.ids(self._among, most, newest=True)
-            items = list(islice((i for i in self._view.get(ids) if self._sieve.rows(i)), count))
+            items = list(islice((i for i in self._view.get(ids) if self._filter.rows(i)), count))
             if len(items) == count or len(ids) < most:
                 return items
             most *= 4
@@ -55,22 +55,22 @@ class Browser:
                     items += self._as_added(own, offset, wanted)
                 else:
                     found = self._view.find(all_of(self._among, own))
-                    by_time = sorted(found, key=lambda i: (i.facts.taken, i.order), reverse=True)
+                    by_time = sorted(found, key=lambda i: (i.metadata.taken, i.order), reverse=True)
                     items += by_time[offset : offset + wanted]
             offset = max(offset - count, 0)
         return items
 
     def kinds(self) -> dict[str, int]:
         """Of every kind, however few are asked for."""
-        passing = self._sieve.conditions.values()
+        passing = self._filter.conditions.values()
         counts = self._view.store.count([all_of(of_any_state(kind), *passing) for kind in KINDS])
         return {f"{kind}s": count for kind, count in zip(KINDS, counts, strict=True)}
 
     def unmet(self) -> list[str]:
         """The filters that no item at all passes, in words."""
-        counts = self._view.store.count([*self._sieve.conditions.values()])
+        counts = self._view.store.count([*self._filter.conditions.values()])
         return [
-            name for name, count in zip(self._sieve.conditions, counts, strict=True) if not count
+            name for name, count in zip(self._filter.conditions, counts, strict=True) if not count
         ]
 
     def facet(self, name: str, typed: str, most: int) -> list[Count]:

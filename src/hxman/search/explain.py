@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from hxman.core.items import Item
-from hxman.index.view import View
+from hxman.index.view import IndexView
 from hxman.media.image.files import UnreadableImageError
 from hxman.models.model import Model
-from hxman.models.queries import Term, features_of, words_of
-from hxman.search.vector import Proximity
+from hxman.models.queries import QueryClause, features_of, words_of
+from hxman.search.vector import VectorScorer
 from hxman.util.arrays import Codes
 
 
@@ -35,12 +35,14 @@ class Explanation:
     """Of the model that made both codes."""
 
 
-def explain(view: View, terms: list[Term], item: Item) -> Explanation:
+def explain(view: IndexView, terms: list[QueryClause], item: Item) -> Explanation:
     model = view.model
-    query, own = (Proximity(view, each, item.modality).query for each in (terms, [Term(item)]))
+    query, own = (
+        VectorScorer(view, each, item.modality).query for each in (terms, [QueryClause(item)])
+    )
     asked, found = (Side(_spelled(coded.codes, model.bits)) for coded in (query, own))
     if model.method.needs_tokens:
-        for side, term in [(found, Term(item)), (asked, terms[0])][: 1 + (len(terms) == 1)]:
+        for side, term in [(found, QueryClause(item)), (asked, terms[0])][: 1 + (len(terms) == 1)]:
             with suppress(UnreadableImageError):  # Its drive may be away; the codes still tell.
                 _attend(side, model, term.read())
     return Explanation(asked, found, model.id)
@@ -50,7 +52,7 @@ def _spelled(codes: Codes, bits: int) -> str:
     return "".join(map(str, np.unpackbits(codes[0], count=bits, bitorder="little")))
 
 
-def _attend(side: Side, model: Model, term: Term) -> None:
+def _attend(side: Side, model: Model, term: QueryClause) -> None:
     weights = model.method.attention(term.modality, features_of(model, term))
     if weights is None:
         return

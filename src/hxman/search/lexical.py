@@ -75,7 +75,7 @@ class Tier(NamedTuple):
     """The strength that its items reach, unless they are in a higher tier too."""
 
 
-class Wording:
+class LexicalScorer:
     def __init__(
         self, query: str, kind: Kind, count: Callable[[Sequence[Condition]], list[int]]
     ) -> None:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hxman.core.items import Fields, Item, TableRow
-from hxman.schema.filters import Sieve
+from hxman.schema.filters import CompiledFilter
 from hxman.schema.terms import Text, texts_of, texts_of_row
 from hxman.schema.words import is_code
-from hxman.search.lexical import Wording
+from hxman.search.lexical import LexicalScorer
 from hxman.util.text import caseless
 
 WORTH_TELLING = 0.01
@@ -41,18 +41,21 @@ class RowMatch(NamedTuple):
 
 class Matcher:
     def __init__(
-        self, wordings: Sequence[tuple[Wording, float]], sieve: Sieve, labels: Sequence[str]
+        self,
+        lexical_scorers: Sequence[tuple[LexicalScorer, float]],
+        compiled: CompiledFilter,
+        labels: Sequence[str],
     ) -> None:
         """Each wording comes with its share of the query, which is negative if it is subtracted."""
-        self._wordings, self._sieve = wordings, sieve
+        self._lexical_scorers, self._filter = lexical_scorers, compiled
         self._labels = {caseless(label) for label in labels}
 
     def rows(self, item: Item) -> list[RowMatch]:
         """Those that pass the tests and have the phrases, the best match first."""
-        passing = self._sieve.rows(item)
+        passing = self._filter.rows(item)
         if not passing:
             return []
-        texts = texts_of(item) if self._wordings else []
+        texts = texts_of(item) if self._lexical_scorers else []
         if len(item.variants) == 1:
             match = self._match(passing[0], texts)
             return [match] if match else []
@@ -66,7 +69,7 @@ class Matcher:
         return sorted(kept, key=lambda one: (-one.strength, -len(one.words)))
 
     def _each_by_itself(self, rows: Sequence[TableRow], texts: Sequence[Text]) -> list[RowMatch]:
-        own = [texts_of_row(row) if self._wordings else set() for row in rows]
+        own = [texts_of_row(row) if self._lexical_scorers else set() for row in rows]
         of_some_row = set[Text]().union(*own)
         shared = [text for text in texts if text not in of_some_row]
         matches = (
@@ -83,10 +86,10 @@ class Matcher:
 
     def _match(self, fields: Fields, texts: Sequence[Text]) -> RowMatch | None:
         strength, found, start = 0.0, dict[Text, set[str]](), None
-        for wording, share in self._wordings:
-            if share > 0 and not wording.has_phrases(texts):
+        for lexical_scorer, share in self._lexical_scorers:
+            if share > 0 and not lexical_scorer.has_phrases(texts):
                 return None
-            match = wording.match(texts)
+            match = lexical_scorer.match(texts)
             strength += share * match.strength
             if share > 0:
                 found |= match.found

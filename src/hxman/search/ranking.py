@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from hxman.core.items import MEDIA, TIMED, Hit, Item, Kind, modality_of
-from hxman.index.view import View
+from hxman.index.view import IndexView
 from hxman.schema.conditions import EVERYTHING, Condition, Not, all_of, any_of, has
 from hxman.schema.fields import has_value, value_term
 from hxman.schema.filters import DATED
@@ -22,10 +22,10 @@ from hxman.schema.terms import (
     texts_of,
 )
 from hxman.search.candidates import DEEPEST, Candidate, Candidates
-from hxman.search.lexical import MOST_OUTSIDE_TIERS, Wording
+from hxman.search.lexical import MOST_OUTSIDE_TIERS, LexicalScorer
 from hxman.search.matching import WORTH_TELLING, Matcher
-from hxman.search.request import Request
-from hxman.search.vector import Nearness, Proximity
+from hxman.search.request import SearchRequest
+from hxman.search.vector import VectorScore, VectorScorer
 from hxman.util.progress import log
 
 _SEEN_FOR_A_CODE = 50
@@ -42,7 +42,7 @@ class Found(NamedTuple):
 
 class Answer(NamedTuple):
     found: list[Found]
-    proximity: Proximity
+    vector_scorer: VectorScorer
     searched: int
     """How many items passed the filter."""
 
@@ -61,8 +61,8 @@ class _Pending(NamedTuple):
     found: Found
 
 
-class Search:
-    def __init__(self, view: View, request: Request) -> None:
+class Searcher:
+    def __init__(self, view: IndexView, request: SearchRequest) -> None:
         self._view, self._request, count = view, request, view.store.count
         keyed_texts, waiting_texts, spoken = count(
             [has(KEYED_TEXT), has(of_waiting("text")), has(_SPOKEN)]
@@ -75,20 +75,24 @@ class Search:
         """Products with no picture are sought together with those that have one."""
         self._kinds = present or (["text"] if self._with_keyed_texts else list(asked[:1]))
         self._waiting = sum(waiting) + (waiting_texts if self._with_keyed_texts else 0)
-        self._sieve = request.only.sieve(count)
-        self._proximities = self._spaces_to_ask(any_speech=bool(spoken))
-        self._wordings = [
-            (self._wording(term.content), share)
-            for term, share in zip(request.terms, self._proximities[0].shares, strict=True)
+        self._filter = request.only.compiled(count)
+        self._vector_scorers = self._spaces_to_ask(any_speech=bool(spoken))
+        self._lexical_scorers = [
+            (self._lexical_scorer(term.content), share)
+            for term, share in zip(request.terms, self._vector_scorers[0].shares, strict=True)
             if request.words and share and isinstance(term.content, str)
         ]
-        self._wanted = [wording for wording, share in self._wordings if share > 0]
-        self._matcher = Matcher(self._wordings, self._sieve, request.only.labels)
-        self._near: dict[int, Nearness] = {}
+        self._wanted = [
+            lexical_scorer for lexical_scorer, share in self._lexical_scorers if share > 0
+        ]
+        self._matcher = Matcher(self._lexical_scorers, self._filter, request.only.labels)
+        self._near: dict[int, VectorScore] = {}
 
     def answer(self) -> Answer:
-        asked = dict(self._sieve.conditions)
-        if required := [one for wording in self._wanted for one in wording.required()]:
+        asked = dict(self._filter.conditions)
+        if required := [
+            one for lexical_scorer in self._wanted for one in lexical_scorer.required()
+        ]:
             asked["the words in quotes"] = all_of(*required)
         among = all_of(self._of_its_kind(), *asked.values())
         [searched] = self._view.store.count([among])
@@ -105,19 +109,19 @@ class Search:
             for one in found
             if one.hit.score >= self._request.min_score
         ]
-        return Answer(kept, self._proximities[0], searched if found else 0)
+        return Answer(kept, self._vector_scorers[0], searched if found else 0)
 
-    def _spaces_to_ask(self, any_speech: bool) -> list[Proximity]:
+    def _spaces_to_ask(self, any_speech: bool) -> list[VectorScorer]:
         """Pictures and scenes lie on one shelf, and texts and passages on the other."""
         view, terms, kinds = self._view, self._request.terms, self._kinds
         in_words = all(term.modality == "text" for term in terms)
         if list(kinds) == ["recording"]:
-            return [Proximity(view, terms, "text", as_speech=in_words)]
-        first = Proximity(view, terms, modality_of(kinds[0]))
+            return [VectorScorer(view, terms, "text", as_speech=in_words)]
+        first = VectorScorer(view, terms, modality_of(kinds[0]))
         hears = any_speech and in_words and self._request.mode == "best" and {*kinds} & {*TIMED}
         if hears or (self._with_keyed_texts and first.among == "image"):
             has_words = any(term.modality == "text" for term in terms)
-            return [first, Proximity(view, terms, "text", as_speech=has_words)]
+            return [first, VectorScorer(view, terms, "text", as_speech=has_words)]
         return [first]
 
     def _usually_sought(self, keyed_texts: int) -> tuple[Kind, ...]:
@@ -130,13 +134,13 @@ class Search:
             return ("text",)
         return "image", "video"
 
-    def _wording(self, query: str) -> Wording:
+    def _lexical_scorer(self, query: str) -> LexicalScorer:
         store = self._view.store
-        wording = Wording(query, self._kinds[0], store.count)
-        if condition := wording.with_its_codes():
+        lexical_scorer = LexicalScorer(query, self._kinds[0], store.count)
+        if condition := lexical_scorer.with_its_codes():
             for item in self._view.get(store.ids(condition, _SEEN_FOR_A_CODE)):
-                wording.look_for_literal_codes(texts_of(item))
-        return wording
+                lexical_scorer.look_for_literal_codes(texts_of(item))
+        return lexical_scorer
 
     def _best_first(self, among: Condition) -> Iterator[Found]:
         """A store knows no rows, phrases or groups, so it is asked for more until these do.
@@ -166,16 +170,21 @@ class Search:
 
     def _candidate_lists(self) -> list[Candidates]:
         """The nearest items on each shelf; and the nearest with each kind of matching words."""
-        shares = [(wording, share) for wording, share in self._wordings if share > 0]
+        shares = [
+            (lexical_scorer, share) for lexical_scorer, share in self._lexical_scorers if share > 0
+        ]
         tiers = [
-            (tier.condition, share * tier.most + sum(s for w, s in shares if w is not wording))
-            for wording, share in shares
-            for tier in wording.tiers()
+            (
+                tier.condition,
+                share * tier.most + sum(s for w, s in shares if w is not lexical_scorer),
+            )
+            for lexical_scorer, share in shares
+            for tier in lexical_scorer.tiers()
         ]
         outside = MOST_OUTSIDE_TIERS * sum(share for _, share in shares) if tiers else 0
         lists = [
             Candidates(partial(self._nearest, one, condition), partial(self._with_words, strength))
-            for one in self._proximities
+            for one in self._vector_scorers
             for condition, strength in [(EVERYTHING, outside), *tiers]
         ]
         # Only words can propose the items that wait, and recordings, which may have no rows.
@@ -187,10 +196,10 @@ class Search:
         return lists
 
     def _nearest(
-        self, proximity: Proximity, tier: Condition, among: Condition, count: int
+        self, vector_scorer: VectorScorer, tier: Condition, among: Condition, count: int
     ) -> list[Candidate]:
         only = among if tier is EVERYTHING else all_of(among, tier)
-        ids = proximity.propose(only, count, self._request.mode, self._request.exact)
+        ids = vector_scorer.propose(only, count, self._request.mode, self._request.exact)
         return self._measured(ids)
 
     def _oldest(self, tier: Condition, among: Condition, count: int) -> list[Candidate]:
@@ -199,17 +208,19 @@ class Search:
     def _measured(self, ids: list[int]) -> list[Candidate]:
         """Each by its nearest part, on whichever shelf that lies."""
         if new := [item for item in ids if item not in self._near]:
-            each = [one.measure(new, self._request.mode) for one in self._proximities]
+            each = [one.measure(new, self._request.mode) for one in self._vector_scorers]
             for item in new:
                 own = [near[item] for near in each if item in near]
-                self._near[item] = max(own, key=self._merit, default=self._proximities[0].unknown)
+                self._near[item] = max(
+                    own, key=self._merit, default=self._vector_scorers[0].unknown
+                )
         return [Candidate(item, self._merit(self._near[item])) for item in ids]
 
-    def _merit(self, near: Nearness | Hit) -> float:
+    def _merit(self, near: VectorScore | Hit) -> float:
         return near.score if self._request.mode == "best" else -near.distance
 
     def _with_words(self, strength: float, score: float) -> float:
-        return score + strength * self._proximities[0].room_above(score) if strength else score
+        return score + strength * self._vector_scorers[0].room_above(score) if strength else score
 
     def _of_its_kind(self) -> Condition:
         own = of_any_state(*self._kinds) if self._waiting else has(*map(of_kind, self._kinds))
@@ -256,8 +267,8 @@ class Search:
         elif asked and not found_any:
             alone = [name for name, one in asked.items() if len(asked) == 1 or not count(one)]
             log.warning("No %s has %s.", kind, alone[0] if alone else "all that the filters ask")
-        if self._sieve.DATE in asked:
-            others = [condition for name, condition in asked.items() if name != self._sieve.DATE]
+        if self._filter.DATE in asked:
+            others = [condition for name, condition in asked.items() if name != self._filter.DATE]
             if undated := count(Not(DATED), *others):
                 log.warning(
                     "Left out for having no date: %d %s%s.", undated, kind, "s" * (undated > 1)

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from hxman.core.features import MODES, Mode
 from hxman.core.items import KINDS, TIMED, Kind
 from hxman.messages.errors import HxmanError, one_of, several, whole_number
-from hxman.models.queries import Picture, Term
+from hxman.models.queries import Picture, QueryClause
 from hxman.schema.filters import Filter
 from hxman.util.text import caseless
 
@@ -21,8 +21,8 @@ _MOST_WEIGHT = 1000
 
 
 @dataclass(frozen=True)
-class Request:
-    terms: list[Term]
+class SearchRequest:
+    terms: list[QueryClause]
     find: Kind | None
     k: int
     mode: Mode
@@ -34,7 +34,7 @@ class Request:
 
     @staticmethod
     def of(
-        terms: list[Term],
+        terms: list[QueryClause],
         only: Filter,
         *,
         find: str | None = None,
@@ -44,10 +44,10 @@ class Request:
         exact: bool = False,
         words: bool = True,
         group_by: str | None = None,
-    ) -> "Request":
+    ) -> "SearchRequest":
         if not any(term.weight for term in terms):
             raise HxmanError("The query is empty; give some words, or an image.")
-        return Request(
+        return SearchRequest(
             terms,
             None if find is None else kind_to_find(find),
             whole_number("k", k, 1),
@@ -66,12 +66,14 @@ def kind_to_find(plural: str) -> Kind:
 
 def query_terms(
     text: str | None, image: Picture | None, add: Iterable[Weighted], subtract: Iterable[Weighted]
-) -> list[Term]:
+) -> list[QueryClause]:
     if not isinstance(text, str | None):
         raise HxmanError("The query must be one string; pass an image as image=.")
     if text is not None and image is not None:
         raise HxmanError("Search with either a text or an image; --add joins one to the other.")
-    terms = [Term.text(text)] if text else [] if image is None else [Term.picture(image)]
+    terms = (
+        [QueryClause.text(text)] if text else [] if image is None else [QueryClause.picture(image)]
+    )
     for sign, parts in (1, add), (-1, subtract):
         for part in several(parts):
             if isinstance(part, Real):
@@ -80,7 +82,9 @@ def query_terms(
             weight = sign * checked_number("A weight", given, _MOST_WEIGHT)
             is_text = isinstance(content, str)
             terms.append(
-                Term.text(str(content), weight) if is_text else Term.picture(content, weight)
+                QueryClause.text(str(content), weight)
+                if is_text
+                else QueryClause.picture(content, weight)
             )
     return terms
 

@@ -7,16 +7,16 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
 from hxman.core.items import Hit, Item
-from hxman.index.view import View
+from hxman.index.view import IndexView
 from hxman.ingest.spaces import model_in
 from hxman.messages.errors import ChangedError, HxmanError
 from hxman.models.model import Model
-from hxman.models.queries import Term
+from hxman.models.queries import QueryClause
 from hxman.search import page as pages
 from hxman.search.explain import Explanation, explain
 from hxman.search.page import Shown
-from hxman.search.ranking import Search
-from hxman.search.request import Request
+from hxman.search.ranking import Searcher
+from hxman.search.request import SearchRequest
 from hxman.store.location import open_store
 from hxman.store.protocol import NEXT, Space
 from hxman.util import environment
@@ -38,7 +38,7 @@ class Page(NamedTuple):
     strong: int | None
 
 
-class Reader:
+class SearchService:
     """Keeps the parsed models between views. Safe to share between threads."""
 
     def __init__(self, location: str | os.PathLike[str] | None) -> None:
@@ -46,12 +46,12 @@ class Reader:
         self.name = self.store.name
         self._models: dict[Space, Model] = {}
 
-    def search(self, request: Request) -> list[Hit]:
-        return self.ask(lambda view: Search(view, request).answer().hits)
+    def search(self, request: SearchRequest) -> list[Hit]:
+        return self.ask(lambda view: Searcher(view, request).answer().hits)
 
-    def page(self, request: Request, offset: int) -> Page:
-        def page(view: View) -> Page:
-            started, answer = time.perf_counter(), Search(view, request).answer()
+    def page(self, request: SearchRequest, offset: int) -> Page:
+        def page(view: IndexView) -> Page:
+            started, answer = time.perf_counter(), Searcher(view, request).answer()
             milliseconds = 1000 * (time.perf_counter() - started)
             items, terms = [found.item for found in answer.found[offset:]], request.terms
             each = (
@@ -73,17 +73,17 @@ class Reader:
     def shown(self, item: Item) -> Shown:
         return self.ask(lambda view: pages.shown(view, [item])[0])
 
-    def explain(self, terms: list[Term], item: Item) -> Explanation:
+    def explain(self, terms: list[QueryClause], item: Item) -> Explanation:
         return self.ask(lambda view: explain(view, terms, item))
 
     def summary(self) -> dict[str, Any]:
         return self.ask(lambda view: view.summary() | {"skipped_count": view.skipped_count()})
 
     def info(self) -> dict[str, Any]:
-        facts = {"collection": self.store.location} | self.ask(View.info)
-        return facts | {"earlier_copies": self.store.earlier_copies()}
+        metadata = {"collection": self.store.location} | self.ask(IndexView.info)
+        return metadata | {"earlier_copies": self.store.earlier_copies()}
 
-    def ask(self, question: Callable[[View], Result]) -> Result:
+    def ask(self, question: Callable[[IndexView], Result]) -> Result:
         """If a writer replaces a space meanwhile, the new one is asked."""
         for _ in range(_REPEATS):
             with suppress(ChangedError), self.view() as view:
@@ -92,7 +92,7 @@ class Reader:
             return question(view)
 
     @contextmanager
-    def view(self, *, every_space: bool = False) -> Iterator[View]:
+    def view(self, *, every_space: bool = False) -> Iterator[IndexView]:
         """A search needs no space that is still being filled."""
         with self.store.read() as store:
             spaces, known = (
@@ -102,4 +102,4 @@ class Reader:
             models = {role: known.get(s) or model_in(store, role) for role, s in spaces.items()}
             kept = {space: known[space] for space in store.spaces.values() if space in known}
             self._models = kept | {spaces[role]: model for role, model in models.items()}
-            yield View(store, models)
+            yield IndexView(store, models)

@@ -10,10 +10,10 @@ import numpy as np
 from hxman.core.features import Coded, Features, Modality, Mode
 from hxman.core.items import Item
 from hxman.hamming.search import cosines
-from hxman.index.view import View
-from hxman.models.queries import Term, features_of, mixed, query_encoder
+from hxman.index.view import IndexView
+from hxman.models.queries import QueryClause, features_of, mixed, query_encoder
 from hxman.schema.conditions import Condition
-from hxman.store.protocol import BACKBONE, Rows, Shelf
+from hxman.store.protocol import BACKBONE, Rows, VectorField
 from hxman.util.arrays import Floats, Vectors, restore, unit
 
 _SPARE_CANDIDATES = 100
@@ -24,7 +24,7 @@ _UNRELATED_SPEECH, _SPEECH_SLOPE = 0.45, 0.4
 """For the default backbone: a paraphrase then scores about as a weak match with a picture does."""
 
 
-class Nearness(NamedTuple):
+class VectorScore(NamedTuple):
     """Of an item's best part."""
 
     score: float
@@ -33,34 +33,39 @@ class Nearness(NamedTuple):
     modality: Modality
 
 
-class Proximity:
+class VectorScorer:
     def __init__(
-        self, view: View, terms: Sequence[Term], among: Modality, *, as_speech: bool = False
+        self,
+        view: IndexView,
+        terms: Sequence[QueryClause],
+        among: Modality,
+        *,
+        as_speech: bool = False,
     ) -> None:
         """`as_speech` puts the cosines between texts on the scale of those with pictures."""
-        self._view, self._shelf, self._as_speech = view, view.shelf(among), as_speech
+        self._view, self._vector_field, self._as_speech = view, view.vector_field(among), as_speech
         self.among = among
         each = [self._coded(term, among) for term in terms]
         self.query, self.shares = mixed(view.model, terms, each, among)
         """The score is the sum of each term's own, times its share."""
 
     @property
-    def unknown(self) -> Nearness:
+    def unknown(self) -> VectorScore:
         """What is taken for an item that has no rows yet: that it is unrelated."""
-        return Nearness(0, self._view.model.bits // 2, 0, self._shelf[1])
+        return VectorScore(0, self._view.model.bits // 2, 0, self._vector_field[1])
 
     def propose(self, only: Condition, k: int, mode: Mode, exact: bool) -> list[int]:
         nearest = partial(self._view.store.nearest, mode=mode, only=only, exact=exact)
         if mode == "hamming" or not (self._view.model.scorer or self._probes[1:]):
-            return nearest(self._shelf, self.query, k)
+            return nearest(self._vector_field, self.query, k)
         ids = {item for probe in self._probes for item in nearest(*probe, k + _SPARE_CANDIDATES)}
         near = self.measure(sorted(ids), mode)
         least = min(nlargest(k, (one.score for one in near.values())), default=0)
         return [item for item, one in near.items() if one.score >= least]
 
-    def measure(self, ids: Sequence[int], mode: Mode) -> dict[int, Nearness]:
+    def measure(self, ids: Sequence[int], mode: Mode) -> dict[int, VectorScore]:
         """Worked out here, so that both stores agree to the last digit."""
-        if not (rows := self._view.store.rows(self._shelf, ids)):
+        if not (rows := self._view.store.rows(self._vector_field, ids)):
             return {}
         vectors = np.vstack([own.vectors for own in rows.values()])
         scores = iter((self._of_speech if self._as_speech else self._scores)(vectors).tolist())
@@ -69,7 +74,7 @@ class Proximity:
         return {
             item: min(
                 (
-                    Nearness(next(scores), next(distances), n, self._shelf[1])
+                    VectorScore(next(scores), next(distances), n, self._vector_field[1])
                     for n in range(len(one.codes))
                 ),
                 key=lambda near: -near.score if mode == "best" else near.distance,
@@ -79,7 +84,7 @@ class Proximity:
 
     def room_above(self, score: float) -> float:
         """What would lift an item with this score for a text above all others."""
-        if self._shelf[1] == "text" and not self._as_speech:
+        if self._vector_field[1] == "text" and not self._as_speech:
             return 1 - score
         return _ROOM_ACROSS + 2 * self._view.model.blend
 
@@ -101,17 +106,25 @@ class Proximity:
         return np.asarray(_SPEECH_SLOPE * (said.astype(float) @ asked[0] - _UNRELATED_SPEECH))
 
     @cached_property
-    def _probes(self) -> list[tuple[Shelf, Coded]]:
-        view, among = self._view, self._shelf[1]
-        probes = [(self._shelf, probe) for probe in view.model.probes(self.query)]
+    def _probes(self) -> list[tuple[VectorField, Coded]]:
+        view, among = self._view, self._vector_field[1]
+        probes = [(self._vector_field, probe) for probe in view.model.probes(self.query)]
         if untrained := view.models.get(BACKBONE):
             embedding = Features(view.model.embeddings(self.query.vectors))
-            probes.append((view.shelf(among, BACKBONE), untrained.code(among, embedding, among)))
+            probes.append(
+                (view.vector_field(among, BACKBONE), untrained.code(among, embedding, among))
+            )
         return probes
 
-    def _coded(self, term: Term, among: Modality) -> Coded:
-        model, item, shelf = self._view.model, term.content, self._view.shelf(term.modality)
-        found = isinstance(item, Item) and self._view.with_content(item.kind, item.digest, shelf)
+    def _coded(self, term: QueryClause, among: Modality) -> Coded:
+        model, item, vector_field = (
+            self._view.model,
+            term.content,
+            self._view.vector_field(term.modality),
+        )
+        found = isinstance(item, Item) and self._view.with_content(
+            item.kind, item.digest, vector_field
+        )
         if found and isinstance(item, Item):
             begun = sum((part.start or 0) <= term.second for part in item.parts_in(term.modality))
             own = slice(max(begun - 1, 0), None)

@@ -8,15 +8,15 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from hxman.index.feature_flags import Switches
-from hxman.ingest.jobs import Run, editing
+from hxman.index.feature_flags import FlagChanges
+from hxman.ingest.jobs import IndexJob, editing
 from hxman.ingest.sync.sources import remove_sources
 from hxman.ingest.sync.synchronizer import IndexReport
-from hxman.ingest.upsert import Keys
+from hxman.ingest.upsert import Upserter
 from hxman.ingest.watch import Watcher
 from hxman.messages.errors import HxmanError
 from hxman.models.coding import Coders
-from hxman.search.service import Reader
+from hxman.search.service import SearchService
 from hxman.server import schemas
 from hxman.util.files import located
 from hxman.util.progress import Step, log, observed
@@ -28,8 +28,8 @@ class _StoppedError(BaseException):
     """Like Ctrl-C, nothing may catch it by the way."""
 
 
-class Keeper:
-    def __init__(self, reader: Reader, keys: Keys) -> None:
+class BackgroundJobs:
+    def __init__(self, reader: SearchService, keys: Upserter) -> None:
         self._reader, self._keys, self._stop = reader, keys, threading.Event()
         self._jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._threads: dict[str, threading.Thread] = {}
@@ -49,14 +49,14 @@ class Keeper:
 
     def add(self, typed: str, extras: Iterable[str]) -> None:
         """A path that is copied from a file manager may stand in quotes."""
-        name, switches = typed.strip().strip("\"'"), Switches.of(extras, (), None)
+        name, flag_changes = typed.strip().strip("\"'"), FlagChanges.of(extras, (), None)
         if not name or not (folder := located(name)).is_dir():
             raise HxmanError(f"There is no folder {name}; check the path.")
         if str(folder) == self._reader.store.location:
             raise HxmanError(f"{folder} is the collection itself; name a folder of photos.")
         self._folders.append(folder)
         self._failure = "", 0.0
-        self._do(partial(self._index, folder, switches))
+        self._do(partial(self._index, folder, flag_changes))
 
     def watch(self) -> None:
         self._start("watch", self._watcher.follow)
@@ -72,9 +72,13 @@ class Keeper:
         for thread in self._threads.values():
             thread.join(seconds)
 
-    def _index(self, folder: Path, switches: Switches) -> None:
+    def _index(self, folder: Path, flag_changes: FlagChanges) -> None:
         try:
-            self._tell(report := Run([folder], switches=switches).on(self._reader.store, Coders()))
+            self._tell(
+                report := IndexJob([folder], flag_changes=flag_changes).on(
+                    self._reader.store, Coders()
+                )
+            )
             if not (report.added or self._reader.ask(lambda view: view.holds_items_of(folder))):
                 with editing(self._reader.store) as editor:  # Or what came later would be indexed.
                     remove_sources(editor, [folder])

@@ -10,9 +10,9 @@ from hxman.server import schemas
 
 def described(shown: Shown, collection: str | None, start: float | None = None) -> schemas.Item:
     item, partners, is_offline = shown
-    is_text, facts = item.kind == "text", item.facts
+    is_text, metadata = item.kind == "text", item.metadata
     pictured = next(iter(partners), None) if is_text else item
-    captions = [*(other.text for other in partners), *item.captions, *facts.captions]
+    captions = [*(other.text for other in partners), *item.captions, *metadata.captions]
     return schemas.Item.model_construct(
         id=item.id,
         kind=item.kind,
@@ -22,11 +22,11 @@ def described(shown: Shown, collection: str | None, start: float | None = None) 
         fields=item.fields,
         labels=sorted(item.labels),
         captions=[] if is_text else list(dict.fromkeys(captions)),
-        taken=facts.taken or None,
-        places=list(facts.places),
-        keywords=[*facts.keywords, *facts.people],
-        camera=facts.camera or None,
-        seconds=facts.seconds or None,
+        taken=metadata.taken or None,
+        places=list(metadata.places),
+        keywords=[*metadata.keywords, *metadata.people],
+        camera=metadata.camera or None,
+        seconds=metadata.seconds or None,
         thumbnail=_thumbnail(pictured, collection, start) if pictured else None,
         waiting=item.is_waiting,
         offline=is_offline,

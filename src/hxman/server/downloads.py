@@ -13,7 +13,7 @@ from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from hxman.core.items import Item
-from hxman.index.view import View
+from hxman.index.view import IndexView
 from hxman.media.image.files import UnreadableImageError
 from hxman.server.indexed_files import IndexedFile
 from hxman.util.progress import log
@@ -28,7 +28,7 @@ class Original(NamedTuple):
     """An item whose file is yet to be opened, or the copy that the collection keeps."""
 
     @staticmethod
-    def of(view: View, item: Item) -> "Original":
+    def of(view: IndexView, item: Item) -> "Original":
         if item.kind == "text":
             raise HTTPException(404, f"Item {item.id} is a text, and has no file.")
         if item.file:

@@ -18,8 +18,8 @@ from hxman.core.items import TIMED, WRITTEN, Item
 from hxman.media.image.files import MAX_FILE_BYTES, ImageFile, UnreadableImageError
 from hxman.media.video.containers import sampled_digest
 from hxman.media.video.scenes import frame_at
-from hxman.models.queries import Term
-from hxman.sources.inventory import stamp_of
+from hxman.models.queries import QueryClause
+from hxman.sources.inventory import signature_of
 
 _PIECE_BYTES = 1 << 20
 _QUERY_FRAME_SIDE = 480
@@ -131,7 +131,7 @@ class IndexedFile:
             return NotAsIndexedError(self.path, reason, "let hxman index finish, or run it again")
         if self._item.listings[0].source is WRITTEN:
             cure = "write it by its key to index it again"
-        elif self._item.stamp.partition(" ")[0] == stamp_of(self.path):
+        elif self._item.signature.partition(" ")[0] == signature_of(self.path):
             # Indexing passes over a file whose size and time are as before.
             cure = "touch it, and run hxman index again"
         else:
@@ -145,10 +145,10 @@ class IndexedFile:
             yield
         except OSError as error:
             reason = (error.strerror or "no such file").lower()
-            raise UnreadableImageError(self.path, reason, is_passing=True) from error
+            raise UnreadableImageError(self.path, reason, is_transient=True) from error
         except UnreadableImageError as error:
             raise UnreadableImageError(
-                self.path, error.reason, is_passing=error.is_passing
+                self.path, error.reason, is_transient=error.is_transient
             ) from error
 
 
@@ -167,16 +167,16 @@ def indexed_frame(item: Item, side: int, second: float | None = None) -> Image:
         return file.frame(side, second or first_scene or 0)
 
 
-class ItemTerm(Term):
+class ItemTerm(QueryClause):
     """An item in a query. Where its stored vector will not do, its file is checked and read."""
 
-    def read(self) -> Term:
+    def read(self) -> QueryClause:
         item = self.content
         assert isinstance(item, Item)
         if item.kind == "image" and item.file:
-            return Term(indexed_picture(item))
+            return QueryClause(indexed_picture(item))
         if item.kind == "video":
-            return Term(indexed_frame(item, _QUERY_FRAME_SIDE, self.second))
+            return QueryClause(indexed_frame(item, _QUERY_FRAME_SIDE, self.second))
         return super().read()
 
 

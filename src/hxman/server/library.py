@@ -8,16 +8,16 @@ from typing import Any, TypeVar
 from fastapi import HTTPException
 
 from hxman.core.items import MEDIA, Hit, Item, Listing
-from hxman.index.view import View
+from hxman.index.view import IndexView
 from hxman.media.image.files import UnreadableImageError
 from hxman.messages.errors import HxmanError
-from hxman.models.queries import Term
+from hxman.models.queries import QueryClause
 from hxman.schema.filters import Filter
 from hxman.search import page as pages
 from hxman.search.browse import Browser
 from hxman.search.explain import Explanation
-from hxman.search.request import Request, kind_to_find
-from hxman.search.service import NoSuchItemError, Reader
+from hxman.search.request import SearchRequest, kind_to_find
+from hxman.search.service import NoSuchItemError, SearchService
 from hxman.server import schemas
 from hxman.server.describing import described, result
 from hxman.server.downloads import Original
@@ -38,7 +38,7 @@ class Library:
         self.is_warm = True
         self.takes_writes = False
         self._served: dict[str, Served] = {}
-        for reader in map(Reader, collections):
+        for reader in map(SearchService, collections):
             name = os.fsencode(reader.name).decode(errors="replace")
             while name in self._served:
                 name = f"{name}-{len(self._served) + 1}"
@@ -78,18 +78,20 @@ class Library:
     def summary(self, collection: str) -> schemas.Summary:
         served = self[collection]
         command = with_collection("hxman index", served.flag)
-        facts = served.summary()
+        metadata = served.summary()
         return schemas.Summary(
-            name=collection, command=command, activity=served.keeper.activity(), **facts
+            name=collection, command=command, activity=served.jobs.activity(), **metadata
         )
 
     def hits(self, asked: schemas.Parameters, image: bytes | None = None) -> list[Hit]:
         parts = [schemas.Part(text=asked.q)] if asked.q else []
         parts += [] if asked.like is None else [schemas.Part(item=asked.like)]
-        terms = [] if image is None else [Term(checked_upload(image))]
+        terms = [] if image is None else [QueryClause(checked_upload(image))]
         terms += self._terms(parts, asked.collection)
         for sign, texts in (1, asked.add), (-1, asked.subtract):
-            terms += [Term.text(text, sign * weight) for weight, text in map(weighted, texts)]
+            terms += [
+                QueryClause.text(text, sign * weight) for weight, text in map(weighted, texts)
+            ]
         request = _request(terms, asked)
         if self.awaits_first_write(asked.collection):
             return []
@@ -120,7 +122,7 @@ class Library:
         return self._browse(asked, lambda _, browser: _counts(browser.months()), if_new=[])
 
     def facets(self, asked: schemas.FacetQuery) -> schemas.Facets:
-        def facets(_: View, browser: Browser) -> schemas.Facets:
+        def facets(_: IndexView, browser: Browser) -> schemas.Facets:
             names = "folder", "place", "keyword"
             counted = {f"{n}s": _counts(browser.facet(n, asked.q, asked.k)) for n in names}
             return schemas.Facets(kinds=browser.kinds(), unmet=browser.unmet(), **counted)
@@ -180,14 +182,17 @@ class Library:
     def _items(
         self, asked: schemas.Filters, pick: Callable[[Browser], list[Item]]
     ) -> list[schemas.Item]:
-        def picked(view: View, browser: Browser) -> list[pages.Shown]:
+        def picked(view: IndexView, browser: Browser) -> list[pages.Shown]:
             return pages.shown(view, pick(browser))
 
         found: list[pages.Shown] = self._browse(asked, picked, if_new=[])
         return [described(shown, asked.collection) for shown in found]
 
     def _browse(
-        self, asked: schemas.Filters, question: Callable[[View, Browser], Result], if_new: Result
+        self,
+        asked: schemas.Filters,
+        question: Callable[[IndexView, Browser], Result],
+        if_new: Result,
     ) -> Result:
         kinds, only = [kind_to_find(asked.find)] if asked.find else MEDIA, _filter(asked)
         if self.awaits_first_write(asked.collection):
@@ -195,14 +200,14 @@ class Library:
         with collected_warnings():
             return self[asked.collection].reader.ask(lambda v: question(v, Browser(v, kinds, only)))
 
-    def _terms(self, parts: list[schemas.Part], collection: str | None) -> list[Term]:
-        def term(part: schemas.Part) -> Term:
+    def _terms(self, parts: list[schemas.Part], collection: str | None) -> list[QueryClause]:
+        def term(part: schemas.Part) -> QueryClause:
             if part.item is not None:
                 item = self._item(part.collection or collection, part.item)
                 return ItemTerm(item, part.weight, part.second)
             if part.upload is not None:
-                return Term(self.uploads[part.upload], part.weight)
-            return Term.text(part.text or "", part.weight)
+                return QueryClause(self.uploads[part.upload], part.weight)
+            return QueryClause.text(part.text or "", part.weight)
 
         return [term(part) for part in parts]
 
@@ -217,9 +222,9 @@ def _filter(asked: schemas.Filters) -> Filter:
     return Filter.of(asked.folder, asked.since, asked.until, *named)
 
 
-def _request(terms: list[Term], asked: schemas.Options) -> Request:
+def _request(terms: list[QueryClause], asked: schemas.Options) -> SearchRequest:
     options = asked.model_dump(include={"find", "mode", "min_score", "exact", "words", "group_by"})
-    return Request.of(terms, _filter(asked), k=asked.offset + asked.k, **options)
+    return SearchRequest.of(terms, _filter(asked), k=asked.offset + asked.k, **options)
 
 
 def _counts(counted: Sequence[tuple[str, int]]) -> list[schemas.Count]:

@@ -10,7 +10,7 @@ from fastapi import HTTPException
 
 from hxman.core.items import Item
 from hxman.index.reader import THUMBNAIL
-from hxman.index.view import View
+from hxman.index.view import IndexView
 from hxman.media.image.copies import THUMBNAIL_SIDE, as_jpeg
 from hxman.media.image.files import ImageFile, UnreadableImageError
 from hxman.server import limits
@@ -22,7 +22,7 @@ _SIDES = {"small": THUMBNAIL_SIDE, "large": 2000}
 _UPLOADED_BYTES = 100_000_000
 
 
-def picture_of(view: View, item: Item, size: Size, second: float | None) -> bytes:
+def picture_of(view: IndexView, item: Item, size: Size, second: float | None) -> bytes:
     """A small one is the collection's own, unless it is to show a video at some second."""
     if item.modality == "text":
         raise HTTPException(404, f"Item {item.id} is a {item.kind}, and has no thumbnail.")
@@ -34,7 +34,7 @@ def picture_of(view: View, item: Item, size: Size, second: float | None) -> byte
     return _made(view, item, size, second)
 
 
-def _made(view: View, item: Item, size: Size, second: float | None) -> bytes:
+def _made(view: IndexView, item: Item, size: Size, second: float | None) -> bytes:
     if item.kind == "video":
         return as_jpeg(indexed_frame(item, _SIDES[size], second), _SIDES[size])
     return reduced(indexed_picture(item) if item.file else view.picture(item), size)

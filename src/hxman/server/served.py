@@ -4,20 +4,20 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from hxman.ingest.upsert import Keys
+from hxman.ingest.upsert import Upserter
 from hxman.messages.errors import AbsentError, StoreError
-from hxman.search.service import Reader
-from hxman.server.background_jobs import Keeper
+from hxman.search.service import SearchService
+from hxman.server.background_jobs import BackgroundJobs
 from hxman.util import environment
 
 Result = TypeVar("Result")
 
 
 class Served:
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: SearchService) -> None:
         self.reader = reader
-        self._keys = Keys(reader)
-        self.keeper = Keeper(reader, self._keys)
+        self._keys = Upserter(reader)
+        self.jobs = BackgroundJobs(reader, self._keys)
         self._has_existed = False
 
     @property
@@ -34,11 +34,11 @@ class Served:
 
     def summary(self) -> dict[str, Any]:
         try:
-            facts = self.reader.summary()
+            metadata = self.reader.summary()
         except AbsentError:
             return {"exists": False}
         self._has_existed = True
-        return facts
+        return metadata
 
     def get(self, key: str) -> dict[str, Any] | None:
         found = self._keys.get(key)
@@ -46,7 +46,7 @@ class Served:
             self._check_it_has_not_gone()
         return found
 
-    def write(self, work: Callable[[Keys], Result]) -> Result:
+    def write(self, work: Callable[[Upserter], Result]) -> Result:
         self._check_it_has_not_gone()
         result = work(self._keys)
         self._look()  # The first write has made it.

@@ -89,13 +89,13 @@ def _in_the_background(library: Library, server: uvicorn.Server, watch: bool) ->
     )
     (warming := threading.Thread(target=_warm_up, args=[library, server], daemon=True)).start()
     for name in library.names if watch else ():
-        library[name].keeper.watch()
+        library[name].jobs.watch()
     try:
         yield
     finally:
         server.should_exit = True
         for name in library.names:
-            library[name].keeper.stop(limits.STOPPING_SECONDS)
+            library[name].jobs.stop(limits.STOPPING_SECONDS)
         warming.join(limits.STOPPING_SECONDS)
         if is_main:
             signal.signal(signal.SIGTERM, earlier or signal.SIG_DFL)

@@ -12,7 +12,7 @@ from hxman.media import file_kinds
 from hxman.media.video import containers, subtitles
 from hxman.messages.errors import HxmanError
 from hxman.sources import tables
-from hxman.sources.inventory import Inventory, Scan, Scope, Seen, entries_of, scan
+from hxman.sources.inventory import FolderFingerprint, Inventory, Scan, Scope, entries_of, scan
 from hxman.sources.pairs import Ending, Pair, Pairs
 from hxman.util.progress import log
 from hxman.util.text import normal
@@ -87,20 +87,22 @@ class Walk:
             found.unreadable.append(inside)
             return []
         if inside and file_kinds.holds_thumbnails(folder.name, seen.files):
-            found.survey[key] = Seen("", {_THUMBNAILS: 1})
+            found.fingerprints[key] = FolderFingerprint("", {_THUMBNAILS: 1})
             return []
         if own:
-            salt = f"{salt}{own}{seen.stamps}"
+            salt = f"{salt}{own}{seen.signatures}"
             columns = self.source.rules.columns
             above = [*above, *(_Table(file, inside, columns, found.endings) for file in own)]
         below = [n for n in seen.folders if n[0] != "." and not self.is_excluded(f"{inside}{n}/")]
         kept = [name for name in below if not file_kinds.is_system_folder(folder.name, name)]
         others = {_THUMBNAILS: len(below) - len(kept), "links to folders": len(seen.links)}
-        if not found.note_folder(key, f"{salt}{seen.stamps}{others}", self.scope.known):
+        if not found.note_folder(key, f"{salt}{seen.signatures}{others}", self.scope.known):
             before = len(found.unreadable)
             passed_over = self._list(inside, seen, above) + Counter(others)
-            fingerprint = found.survey[key].fingerprint if len(found.unreadable) == before else ""
-            found.survey[key] = Seen(fingerprint, passed_over)
+            fingerprint = (
+                found.fingerprints[key].fingerprint if len(found.unreadable) == before else ""
+            )
+            found.fingerprints[key] = FolderFingerprint(fingerprint, passed_over)
         if (focus := self.scope.focus) is not None:
             kept = [name for name in kept if any(p.startswith(f"{inside}{name}/") for p in focus)]
         return [(f"{inside}{name}/", salt, above) for name in kept]

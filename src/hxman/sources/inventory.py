@@ -19,14 +19,14 @@ MISSING, _UNREADABLE = "missing", "unreadable"
 _BACKSLASH = re.compile(r"\\([][!# \\]?)")
 
 
-class Seen(NamedTuple):
+class FolderFingerprint(NamedTuple):
     fingerprint: str
     """Of a folder's files. Empty where it must be gone through again."""
     passed_over: Mapping[str, int] = {}
     """How many files of each kind are not indexed."""
 
 
-Survey = Mapping[str, Seen]
+Fingerprints = Mapping[str, FolderFingerprint]
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Inventory:
     source: Source
     is_folder: bool
     """Whether it comes from walking a folder, and not from a file that names its items."""
-    survey: dict[str, Seen] = field(default_factory=dict)
+    fingerprints: dict[str, FolderFingerprint] = field(default_factory=dict)
     unchanged: set[str] = field(default_factory=set)
     entries: list[Entry] = field(default_factory=list)
     """Of all folders but the unchanged ones."""
@@ -49,17 +49,20 @@ class Inventory:
     @property
     def passed_over(self) -> Counter[str]:
         total: Counter[str] = Counter()
-        for seen in self.survey.values():
+        for seen in self.fingerprints.values():
             total.update(seen.passed_over)
         return total
 
-    def note_folder(self, folder: str, state: str, known: Survey) -> bool:
+    def note_folder(self, folder: str, state: str, known: Fingerprints) -> bool:
         """Returns whether it is as it was. With no `state` it never is."""
         real = os.path.realpath(self.source.root / folder)
         fingerprint = state and digest(f"{state}{real}")[:16]
-        self.survey[folder] = Seen(fingerprint)
-        if is_same := bool(fingerprint) and known.get(folder, Seen("")).fingerprint == fingerprint:
-            self.survey[folder] = known[folder]
+        self.fingerprints[folder] = FolderFingerprint(fingerprint)
+        if (
+            is_same := bool(fingerprint)
+            and known.get(folder, FolderFingerprint("")).fingerprint == fingerprint
+        ):
+            self.fingerprints[folder] = known[folder]
             self.unchanged.add(folder)
         return is_same
 
@@ -70,7 +73,7 @@ class Scope:
 
     timed: tuple[Kind, ...] = ()
     """The kinds of file that are wanted beside images."""
-    known: Survey = field(default_factory=dict)
+    known: Fingerprints = field(default_factory=dict)
     """What an earlier listing saw."""
     other_sources: Collection[Path] = ()
     focus: Collection[str] | None = None
@@ -81,12 +84,12 @@ class Scan(NamedTuple):
     folders: list[str]
     links: list[str]
     """To folders."""
-    stamps: str
+    signatures: str
     """It changes when any of the files does."""
 
 
 def scan(folder: Path) -> Scan:
-    files, folders, links, stamps = (list[str]() for _ in range(4))
+    files, folders, links, signatures = (list[str]() for _ in range(4))
     with os.scandir(folder) as found:
         for one in found:
             try:
@@ -94,16 +97,16 @@ def scan(folder: Path) -> Scan:
                     (links if one.is_symlink() else folders).append(one.name)
                     continue
                 status = one.stat()
-                stamps.append(
+                signatures.append(
                     f"{one.name}/{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
                 )
             except OSError as error:
-                stamps.append(f"{one.name}/{error.errno}")
+                signatures.append(f"{one.name}/{error.errno}")
             files.append(one.name)
-    return Scan(sorted(files), sorted(folders), links, digest("\0".join(sorted(stamps))))
+    return Scan(sorted(files), sorted(folders), links, digest("\0".join(sorted(signatures))))
 
 
-def stamp_of(file: str | Path) -> str:
+def signature_of(file: str | Path) -> str:
     try:
         status = os.stat(file)
     except OSError as error:

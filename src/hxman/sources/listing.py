@@ -19,7 +19,7 @@ from hxman.research.datasets import holds_pairs, read_pairs
 from hxman.sources import parquet, tables
 from hxman.sources.columns import Columns
 from hxman.sources.folders import Walk
-from hxman.sources.inventory import Exclusion, Inventory, Scope, entries_of, scan, stamp_of
+from hxman.sources.inventory import Exclusion, Inventory, Scope, entries_of, scan, signature_of
 from hxman.sources.pairs import MAX_TEXT_LENGTH, Ending, Pair, Pairs
 from hxman.util.files import nearest_existing
 from hxman.util.progress import log
@@ -77,7 +77,7 @@ def _inventory(source: Source, scope: Scope, is_excluded: Exclusion) -> Inventor
             ".parquet) or a text file (.txt)."
         )
     if path.suffix.lower() in parquet.SUFFIXES:  # It may hold gigabytes of pictures.
-        salt += stamp_of(path)
+        salt += signature_of(path)
     elif path.is_file() and path.stat().st_size <= tables.MAX_FILE_BYTES:
         with path.open("rb") as file:
             salt += hashlib.file_digest(file, "sha256").hexdigest()
@@ -121,7 +121,7 @@ def _state(folder: Path) -> str:
     """Empty where it cannot be told. An absent one may yet come, in another Unicode spelling."""
     try:
         nearest = nearest_existing(folder)
-        return scan(folder).stamps if nearest == folder else repr(sorted(os.listdir(nearest)))
+        return scan(folder).signatures if nearest == folder else repr(sorted(os.listdir(nearest)))
     except OSError:
         return ""
 

@@ -122,7 +122,7 @@ class Pairs:
         )
 
     @staticmethod
-    def _of_records(path: Path, records: Iterable[tables.Record], ending: Ending) -> "Pairs":
+    def _of_records(path: Path, records: Iterable[tables.ParsedRow], ending: Ending) -> "Pairs":
         """A row that lists several images or texts gives a pair for each combination."""
         on_disk, rows, has_texts, bare = spelling_on_disk(path.parent), [], False, []
         lack_cells = []
@@ -200,7 +200,7 @@ def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _pairs(path: Path, record: tables.Record, on_disk: Callable[[str], str]) -> list[Pair]:
+def _pairs(path: Path, record: tables.ParsedRow, on_disk: Callable[[str], str]) -> list[Pair]:
     def listed(role: str) -> list[str]:
         values = _as_list(record.cells[record.roles[role]]) if role in record.roles else []
         texts = []

@@ -23,7 +23,7 @@ UNPACKED = "unpacked-v1"
 _ROWS_AT_ONCE = 256
 
 
-def records(path: Path, columns: Columns) -> Iterator[tables.Record]:
+def records(path: Path, columns: Columns) -> Iterator[tables.ParsedRow]:
     require_extra("parquet", "Parquet", "pyarrow")
     import pyarrow
     import pyarrow.parquet
@@ -48,7 +48,7 @@ def unpacked_file(content_digest: str) -> Path:
     return unpacked_folder() / content_digest[:2] / content_digest
 
 
-def _records(path: Path, file: Any, columns: Columns) -> Iterator[tables.Record]:
+def _records(path: Path, file: Any, columns: Columns) -> Iterator[tables.ParsedRow]:
     schema = file.schema_arrow
     if unpacked_folder().exists():
         make_private(unpacked_folder())  # An earlier release may have filled it.

@@ -26,7 +26,7 @@ _HEADER_WITHIN = 20
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
 
 
-class Record(NamedTuple):
+class ParsedRow(NamedTuple):
     line: int
     cells: dict[str, Any]
     """In normal spelling; but the image's is as typed, like its file's name."""
@@ -76,7 +76,7 @@ def has_header(text: str, columns: Columns) -> bool:
     return not _likeliest_header(text, columns).missing
 
 
-def records(path: Path, text: str, columns: Columns) -> Iterator[Record]:
+def records(path: Path, text: str, columns: Columns) -> Iterator[ParsedRow]:
     """The rows of a CSV, TSV or JSON Lines file, without the empty ones."""
     if path.suffix.lower() in JSON_SUFFIXES:
         return _json_records(path, text, columns)
@@ -90,19 +90,19 @@ def _lines_as_typed(text: str) -> Iterator[str]:
     return io.StringIO(text, newline="")
 
 
-class _Header(NamedTuple):
+class _TableHeader(NamedTuple):
     lines_above: int
     separator: str
     missing: list[str]
     """The roles that it leaves unfilled."""
 
 
-def _likeliest_header(text: str, columns: Columns) -> _Header:
-    guesses: dict[tuple[int, ...], _Header] = {}
+def _likeliest_header(text: str, columns: Columns) -> _TableHeader:
+    guesses: dict[tuple[int, ...], _TableHeader] = {}
     for index, line in enumerate(list(islice(lines(text), _HEADER_WITHIN)) or [""]):
         for separator in _SEPARATORS:
             names = {name.strip().strip("\"'").strip() for name in line.split(separator)} - {""}
-            header = _Header(index, separator, columns.missing(names))
+            header = _TableHeader(index, separator, columns.missing(names))
             if not header.missing:
                 return header
             # A name that stands alone, such as "Photos", may be a title above the header.
@@ -111,7 +111,9 @@ def _likeliest_header(text: str, columns: Columns) -> _Header:
     return guesses[min(guesses)]
 
 
-def _csv_records(path: Path, text: str, columns: Columns, header: _Header) -> Iterator[Record]:
+def _csv_records(
+    path: Path, text: str, columns: Columns, header: _TableHeader
+) -> Iterator[ParsedRow]:
     rest = islice(_lines_as_typed(text), header.lines_above, None)
     # Typed between tabs, a text may well begin with a quoted word.
     tabs = header.separator == "\t"
@@ -148,7 +150,7 @@ def _csv_records(path: Path, text: str, columns: Columns, header: _Header) -> It
         ) from error
 
 
-def _json_records(path: Path, text: str, columns: Columns) -> Iterator[Record]:
+def _json_records(path: Path, text: str, columns: Columns) -> Iterator[ParsedRow]:
     decoder = json.JSONDecoder(parse_float=number, parse_int=number, parse_constant=lambda _: None)
     keys = None
     for place, line in enumerate(_lines_as_typed(text), 1):
@@ -189,13 +191,13 @@ def named(path: Path, typed: list[str], columns: Columns) -> tuple[list[str], di
     return names, columns.by_role(path, names)
 
 
-def record(line: int, names: list[str], cells: Iterable[Any], roles: dict[str, str]) -> Record:
+def record(line: int, names: list[str], cells: Iterable[Any], roles: dict[str, str]) -> ParsedRow:
     own = {
         name: cell if name == roles["image"] else normal_value(cell)
         for name, cell in zip(names, cells, strict=True)
         if name
     }
-    return Record(line, own, roles)
+    return ParsedRow(line, own, roles)
 
 
 def normal_value(value: Any, depth: int = 0) -> Any:

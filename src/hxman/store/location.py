@@ -5,7 +5,7 @@ import re
 
 from hxman.messages.errors import HxmanError
 from hxman.store.local.database import FILE_NAME
-from hxman.store.local.store import EmbeddedStore
+from hxman.store.local.store import LocalStore
 from hxman.store.opensearch.address import Address
 from hxman.store.protocol import Store
 from hxman.util.files import located
@@ -21,7 +21,7 @@ def open_store(location: str | os.PathLike[str], *, in_own_folder: bool = False)
         folder = located(location)
         if in_own_folder and any(folder.glob("*")) and not (folder / FILE_NAME).exists():
             raise HxmanError(f"{folder} holds other files; name a new folder, as in {folder}/NAME.")
-        return EmbeddedStore(folder)
+        return LocalStore(folder)
     address = Address.parse(str(location))
     try:
         from hxman.store.opensearch.store import ClusterStore

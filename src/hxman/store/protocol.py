@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from hxman.core.features import Coded, Modality, Mode
-from hxman.core.items import Share
+from hxman.core.items import Partition
 from hxman.core.records import Record
 from hxman.schema.conditions import Condition, InSpace, all_of, has
 from hxman.schema.terms import of_rows
@@ -50,7 +50,7 @@ class StoredModel(NamedTuple):
         return Space(digest(self.content)[:16], self.code_bytes, self.vector_width)
 
 
-Shelf: TypeAlias = tuple[Space, Modality]
+VectorField: TypeAlias = tuple[Space, Modality]
 """The rows that one search goes through."""
 
 
@@ -81,7 +81,7 @@ class Change(NamedTuple):
     record: Record
     """An id of 0 makes a new item. An order of 0 makes it the newest, and drops all its rows."""
     terms: Collection[str]
-    rows: Mapping[Shelf, Rows]
+    rows: Mapping[VectorField, Rows]
     """On other shelves it keeps what it has."""
 
 
@@ -114,11 +114,18 @@ class Snapshot(Protocol):
     def records(self, ids: Sequence[int]) -> list[Record]:
         """Of those that exist, in turn."""
 
-    def rows(self, shelf: Shelf, ids: Sequence[int]) -> dict[int, Rows]:
+    def rows(self, vector_field: VectorField, ids: Sequence[int]) -> dict[int, Rows]:
         """Of those that have any."""
 
     def nearest(
-        self, shelf: Shelf, query: Coded, k: int, mode: Mode, only: Condition, *, exact: bool
+        self,
+        vector_field: VectorField,
+        query: Coded,
+        k: int,
+        mode: Mode,
+        only: Condition,
+        *,
+        exact: bool,
     ) -> list[int]:
         """The `k` items with the best parts, in no order. A tie goes to the oldest, or to all.
 
@@ -135,7 +142,7 @@ class Writer(Snapshot, Protocol):
     mended: int
     """How many faults of its own the store has mended, if it was opened `to_check`."""
 
-    def turn(self) -> AbstractContextManager[None]:
+    def transaction(self) -> AbstractContextManager[None]:
         """A short while in which nothing is written by key. Items with keys change only in one.
 
         Turns may be nested. What is written in one may not be durable before its end.
@@ -164,7 +171,7 @@ class Writer(Snapshot, Protocol):
     def assign(self, roles: Mapping[str, str]) -> None:
         """Give each role the space that another had, in one step. Other spaces are dropped."""
 
-    def finish_share(self) -> bool:
+    def finish_partition(self) -> bool:
         """Whether it is the last. If so, it now writes alone; if not, it must write no more."""
 
 
@@ -176,7 +183,7 @@ class Store(Protocol):
     def read(self) -> AbstractContextManager[Snapshot]: ...
 
     def write(
-        self, *, to_check: bool = False, share: Share | None = None, wait: bool = True
+        self, *, to_check: bool = False, share: Partition | None = None, wait: bool = True
     ) -> AbstractContextManager[Writer]:
         """A run: wait for any other, and create the store if need be. It tidies up at the end.
 
@@ -185,7 +192,7 @@ class Store(Protocol):
         One that is not to `wait` raises `BusyError`.
         """
 
-    def turn(self) -> AbstractContextManager[Writer]:
+    def transaction(self) -> AbstractContextManager[Writer]:
         """A `Writer.turn` alone, which waits for no run. It must not change the spaces."""
 
     def is_untidy(self) -> bool:
@@ -198,14 +205,14 @@ class Store(Protocol):
         """Delete it all, with its earlier copies, once no run writes."""
 
 
-def on_shelf(shelf: Shelf) -> Condition:
-    return all_of(has(*of_rows(shelf[1])), InSpace(shelf[0].name))
+def in_vector_field(vector_field: VectorField) -> Condition:
+    return all_of(has(*of_rows(vector_field[1])), InSpace(vector_field[0].name))
 
 
-def sample(snapshot: Snapshot, shelf: Shelf, which: slice) -> Floats:
+def sample(snapshot: Snapshot, vector_field: VectorField, which: slice) -> Floats:
     """Finer vectors to fit something to, by their items' place in the order added."""
-    ids, found = snapshot.ids(on_shelf(shelf), which.stop)[which], []
+    ids, found = snapshot.ids(in_vector_field(vector_field), which.stop)[which], []
     for span in spans(len(ids), 2000):
-        rows = snapshot.rows(shelf, ids[span])
+        rows = snapshot.rows(vector_field, ids[span])
         found += [rows[item].vectors[:1] for item in ids[span] if item in rows]
-    return restore(np.vstack([np.zeros((0, shelf[0].vector_width), np.int8), *found]))
+    return restore(np.vstack([np.zeros((0, vector_field[0].vector_width), np.int8), *found]))

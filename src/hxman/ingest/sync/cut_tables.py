@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hxman.core.items import Entry
 from hxman.core.records import sealed, unsealed
-from hxman.index.reader import ENDINGS, Catalogue, Editor
+from hxman.index.reader import ENDINGS, IndexReader, IndexWriter
 from hxman.ingest import layers
 from hxman.ingest.sync.deletion_guard import Stored
 from hxman.sources.arrivals import QUIET_SECONDS
@@ -25,7 +25,7 @@ class _Before(NamedTuple):
 
 
 def why_incomplete(
-    catalogue: Catalogue, found: Inventory, stored: Sequence[Stored], *, prune: bool
+    catalogue: IndexReader, found: Inventory, stored: Sequence[Stored], *, prune: bool
 ) -> str | None:
     """None, if all the source's tables look whole. With `prune` the user vouches for their ends."""
     if not found.endings:
@@ -47,7 +47,7 @@ def why_incomplete(
     return None
 
 
-def note_endings(editor: Editor, found: Inventory) -> None:
+def note_endings(editor: IndexWriter, found: Inventory) -> None:
     if not found.endings or found.focus is not None:
         return
     earlier = _tables_before(editor, found)
@@ -56,7 +56,7 @@ def note_endings(editor: Editor, found: Inventory) -> None:
         editor.store.note({ENDINGS + found.source.key: sealed(earlier | now)})
 
 
-def _tables_before(catalogue: Catalogue, found: Inventory) -> dict[str, _Before]:
+def _tables_before(catalogue: IndexReader, found: Inventory) -> dict[str, _Before]:
     notes = catalogue.store.notes(ENDINGS + found.source.key).values()
     return {name: _Before(*one) for note in notes for name, one in unsealed(note).items()}
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from hxman.core.items import Entry, Item, Kind, Listing
 from hxman.sources.arrivals import empty_folder_above
-from hxman.sources.inventory import MISSING, Inventory, stamp_of
+from hxman.sources.inventory import MISSING, Inventory, signature_of
 from hxman.util.progress import log
 
 Stored: TypeAlias = tuple[Item, Listing]
@@ -48,7 +48,7 @@ def _is_hidden(entry: Entry, found: Inventory, unreadable: set[str]) -> bool:
         return False
     prefixes = "", entry.path, *(entry.path[: n + 1] for n, c in enumerate(entry.path) if c == "/")
     is_behind = not unreadable.isdisjoint(prefixes)
-    return is_behind and stamp_of(found.source.file(entry.path)) != MISSING
+    return is_behind and signature_of(found.source.file(entry.path)) != MISSING
 
 
 def _unless_unmounted(gone: list[Stored], found: Inventory, present: set[Kind]) -> list[Stored]:

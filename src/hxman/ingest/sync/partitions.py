@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cache
 
-from hxman.core.items import Share, Source
+from hxman.core.items import Partition, Source
 from hxman.core.records import sealed, unsealed
 from hxman.messages.errors import HxmanError, whole_number
 from hxman.store.protocol import Snapshot, Writer
@@ -16,14 +16,16 @@ PARTS = "part/"
 _MOST_PARTS = 256  # All renew their leases in one document.
 
 
-def share_of(part: str | tuple[int, int]) -> Share:
+def partition_of(part: str | tuple[int, int]) -> Partition:
     found = re.fullmatch(r"[( ]*(\d+) *[/,] *(\d+)[ )]*", str(part))
     if not found or not 1 <= int(found[1]) <= int(found[2]):
         raise HxmanError(f"{part!r} is no part; of four parts, the first is 1/4 and the last 4/4.")
-    return Share(int(found[1]), whole_number("The number of parts", int(found[2]), 1, _MOST_PARTS))
+    return Partition(
+        int(found[1]), whole_number("The number of parts", int(found[2]), 1, _MOST_PARTS)
+    )
 
 
-def owned_by(share: Share | None, source: Source) -> Callable[[str, str], bool]:
+def owned_by(share: Partition | None, source: Source) -> Callable[[str, str], bool]:
     """A file falls to one part, through whichever source, and so do its captions.
 
     The answer is asked for an entry's path and text.
@@ -41,7 +43,9 @@ def owned_by(share: Share | None, source: Source) -> Callable[[str, str], bool]:
     return is_own
 
 
-def note_part(store: Writer, share: Share | None, sources: Iterable[Source], is_done: bool) -> None:
+def note_part(
+    store: Writer, share: Partition | None, sources: Iterable[Source], is_done: bool
+) -> None:
     """Another split takes the place of an earlier one, and a whole run of its sources ends it."""
     notes, keys = store.notes(PARTS), sorted(source.key for source in sources)
     if share:

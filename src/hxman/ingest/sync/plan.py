@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hxman.core.items import KINDS, Entry, Item, Kind, Layers, Listing, Skip, folder_of
-from hxman.index.reader import Catalogue, deletion_note
+from hxman.index.reader import IndexReader, deletion_note
 from hxman.ingest import layers
 from hxman.ingest.sync.cut_tables import why_incomplete
 from hxman.ingest.sync.deletion_guard import Losses, Stored, judged
@@ -16,7 +16,7 @@ from hxman.media.image.files import READER_VERSION
 from hxman.schema.conditions import all_of, has
 from hxman.schema.terms import of_any_state, of_file, of_source
 from hxman.sources.arrivals import is_being_written
-from hxman.sources.inventory import MISSING, Exclusion, Inventory, stamp_of
+from hxman.sources.inventory import MISSING, Exclusion, Inventory, signature_of
 from hxman.sources.pairs import is_web_address
 from hxman.util.arrays import batches
 from hxman.util.progress import log
@@ -25,14 +25,14 @@ from hxman.util.text import digest
 _MOST_FOLDERS_NAMED = 10_000
 
 
-class Task(NamedTuple):
+class ReadTask(NamedTuple):
     """An entry whose content has to be read."""
 
     entry: Entry
     """With what was written by key."""
     row: Entry
     """As its source gives it."""
-    stamp: str
+    signature: str
     id: int
     """Of the item that it is already, or 0."""
     is_new: bool = True
@@ -47,7 +47,7 @@ class Plan:
     """Items that this source no longer names, though another may."""
     relisted: list[tuple[Entry, Item]] = field(default_factory=list)
     """The content is stored already; what is said of it, or the source that says it, is new."""
-    to_read: list[Task] = field(default_factory=list)
+    to_read: list[ReadTask] = field(default_factory=list)
     skips: list[Skip] = field(default_factory=list)
     """Images that do not exist, or that failed before and have not changed."""
     emptied: dict[Path, list[Stored]] = field(default_factory=dict)
@@ -77,7 +77,7 @@ class Planner:
 
     def __init__(
         self,
-        catalogue: Catalogue,
+        catalogue: IndexReader,
         found: Inventory,
         is_own: Callable[[str, str], bool],
         *,
@@ -93,7 +93,7 @@ class Planner:
         stored, found = self._stored(), self._found
         if cause := why_incomplete(self._catalogue, found, stored, prune=prune):
             log.warning("%s", cause)
-            return Plan(skips=skips, unsettled={*found.survey}, is_refused=True)
+            return Plan(skips=skips, unsettled={*found.fingerprints}, is_refused=True)
         plan, unseen = Plan(), {one[1].entry.identity: one for one in stored}
         # A run that stalled may have added an item once more, after its successor did.
         twice = [one for one in stored if unseen[one[1].entry.identity] is not one]
@@ -102,11 +102,13 @@ class Planner:
         plan.skips = [skip for skip in skips if folder_of(skip.path) in found.unchanged]
         for listed in self._listed(plan, unseen):
             entry = listed.entry
-            if (stamp := self.stamp(entry)) != MISSING:
+            if (signature := self.signature(entry)) != MISSING:
                 present.update([entry.kind, "text"] if entry.key else [entry.kind])
                 gained += (own := unseen.pop(entry.identity, None)) is None
                 if self._is_own(entry):
-                    self._note(plan, listed, stamp, own, failed.get(entry.path) if stamp else None)
+                    self._note(
+                        plan, listed, signature, own, failed.get(entry.path) if signature else None
+                    )
                 continue
             if entry.key and not prune:  # Its row is still there, with a slip in its path.
                 unseen.pop(entry.identity, None)
@@ -124,17 +126,19 @@ class Planner:
         plan.unlisted = self._own([*twice, *excluded])
         lost = [one for one in unseen.values() if not is_excluded(one[1].entry.path)]
         if not (losses := judged(lost, found, present, gained, prune=prune)):
-            return Plan(unlisted=plan.unlisted, skips=skips, unsettled={*found.survey})
+            return Plan(unlisted=plan.unlisted, skips=skips, unsettled={*found.fingerprints})
         self._note_losses(plan, lost, losses)
         self._join_other_sources(plan)
         return plan
 
-    def stamp(self, entry: Entry) -> str:
+    def signature(self, entry: Entry) -> str:
         if entry.kind == "text" or not entry.path:
             return ""
-        if (own := stamp_of(os.path.join(self._source.root, entry.path))) == MISSING:
+        if (own := signature_of(os.path.join(self._source.root, entry.path))) == MISSING:
             return own
-        beside = [(file.name, stamp_of(file)) for file in self._found.sidecars.get(entry.path, [])]
+        beside = [
+            (file.name, signature_of(file)) for file in self._found.sidecars.get(entry.path, [])
+        ]
         own += f" {READER_VERSION}" + f" {entry.kind}" * (entry.kind != "image")
         return own + (f" {digest(repr(beside))[:12]}" if beside else "")
 
@@ -169,7 +173,7 @@ class Planner:
             plan.unsettled |= {listing.entry.folder for _, listing in lost}
         for item, listing in self._own(losses.gone):
             files = (source.file(entry.path) for source, entry in item.listings)
-            if item.kind != "text" and all(stamp_of(file) == MISSING for file in files):
+            if item.kind != "text" and all(signature_of(file) == MISSING for file in files):
                 plan.deleted.append(item)
             else:
                 plan.unlisted.append((item, listing))
@@ -180,7 +184,7 @@ class Planner:
         if found.focus is not None:
             own = [Listing(source, entry) for entry in found.entries]
             return self._catalogue.listed_by(source, has(*(of_file(o.entry.kind, o) for o in own)))
-        folders = {*found.survey, *self._catalogue.survey(source)} - found.unchanged
+        folders = {*found.fingerprints, *self._catalogue.fingerprints(source)} - found.unchanged
         few = found.unchanged and len(folders) <= _MOST_FOLDERS_NAMED
         only = has(*(of_source(source, folder) for folder in folders)) if few else None
         listed = self._catalogue.listed_by(source, only)
@@ -195,13 +199,13 @@ class Planner:
         return {kind for kind, count in zip(KINDS, counts, strict=True) if count > here[kind]}
 
     def _note(
-        self, plan: Plan, listed: _Listed, stamp: str, own: Stored | None, skip: Skip | None
+        self, plan: Plan, listed: _Listed, signature: str, own: Stored | None, skip: Skip | None
     ) -> None:
         row, entry = listed.row, listed.entry
         known = own[0] if own else listed.namesake
         is_relisted = not own or (own[1].entry, own[0].layers) != (entry, listed.layers)
-        is_changed = own is None or own[0].stamp != stamp or own[1].entry.path != entry.path
-        if skip and skip.stamp == stamp:
+        is_changed = own is None or own[0].signature != signature or own[1].entry.path != entry.path
+        if skip and skip.signature == signature:
             plan.skips.append(skip)
         elif (
             is_changed
@@ -215,11 +219,11 @@ class Planner:
             if is_relisted:
                 plan.relisted.append((row, known))
         elif own is None:
-            plan.to_read.append(Task(entry, row, stamp, known.id if known else 0))
+            plan.to_read.append(ReadTask(entry, row, signature, known.id if known else 0))
         elif is_changed or own[1].entry.text != entry.text:  # Stored decomposed.
             if entry.path in self._unreadable:
                 row = entry = own[1].entry
-            plan.to_read.append(Task(entry, row, stamp, own[0].id, own[0].is_waiting))
+            plan.to_read.append(ReadTask(entry, row, signature, own[0].id, own[0].is_waiting))
         elif is_relisted and entry.path not in self._unreadable:
             plan.relisted.append((row, own[0]))
 
@@ -239,14 +243,14 @@ class Planner:
             for task in batch:
                 item = (
                     known.get(files.get(task.entry.path, ""))
-                    if task.stamp and not task.entry.key
+                    if task.signature and not task.entry.key
                     else None
                 )
-                if item and (item.stamp == task.stamp or item.is_waiting):
+                if item and (item.signature == task.signature or item.is_waiting):
                     plan.relisted.append((task.entry, item))
                 if not item:
                     plan.to_read.append(task)
-                elif item.stamp != task.stamp:
+                elif item.signature != task.signature:
                     plan.to_read.append(task._replace(id=item.id, is_new=item.is_waiting))
 
     def _why_missing(self, entry: Entry) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hxman.core.items import Entry, Item, Kind, Listing, Rules, Source, link_follower
 from hxman.core.records import source_note
-from hxman.index.reader import Editor
+from hxman.index.reader import IndexWriter
 from hxman.messages.errors import HxmanError
 from hxman.schema.conditions import has
 from hxman.schema.terms import of_source
@@ -24,17 +24,19 @@ from hxman.util.progress import log
 
 
 @dataclass(frozen=True)
-class Amendment:
+class RuleChanges:
     """What one run changes about its sources' remembered rules."""
 
     added: Rules
     clear_excludes: bool
 
     @staticmethod
-    def of(exclude: Iterable[str], clear_excludes: bool, columns: Mapping[str, str]) -> "Amendment":
+    def of(
+        exclude: Iterable[str], clear_excludes: bool, columns: Mapping[str, str]
+    ) -> "RuleChanges":
         added = Rules((exclude,) if isinstance(exclude, str) else tuple(exclude), dict(columns))
         Exclusion(added.exclude), Columns(added.columns)  # Each refuses what is malformed.
-        return Amendment(added, clear_excludes)
+        return RuleChanges(added, clear_excludes)
 
     def applied(self, path: Path, rules: Rules) -> Rules:
         root = root_of(path)
@@ -58,7 +60,7 @@ def _relative(pattern: str, root: Path) -> str:
 
 class Lister:
     def __init__(
-        self, editor: Editor, given: Sequence[Path], timed: tuple[Kind, ...], *, in_full: bool
+        self, editor: IndexWriter, given: Sequence[Path], timed: tuple[Kind, ...], *, in_full: bool
     ) -> None:
         """`in_full` goes through unchanged folders too."""
         self._editor, self._given, self._in_full = editor, given, in_full
@@ -67,8 +69,8 @@ class Lister:
         self.stale: list[str] = []
         self._scope = Scope(timed, other_sources={*self._known, *given})
 
-    def given(self, amendment: Amendment) -> list[Inventory]:
-        found = [self._list(path, self._remembered(path), amendment) for path in self._given]
+    def given(self, rule_changes: RuleChanges) -> list[Inventory]:
+        found = [self._list(path, self._remembered(path), rule_changes) for path in self._given]
         for inventory in found:
             if not (
                 inventory.entries
@@ -77,14 +79,16 @@ class Lister:
                 log.warning("%s holds nothing to index.", inventory.source.path)
         return found
 
-    def others(self, amendment: Amendment | None, *, is_patient: bool = False) -> list[Inventory]:
+    def others(
+        self, rule_changes: RuleChanges | None, *, is_patient: bool = False
+    ) -> list[Inventory]:
         """List what can be listed. One absent drive or broken file must not stop a refresh."""
         found = []
         for source in [source for path, source in self._known.items() if path not in self._given]:
             if is_patient and is_being_written(source.path):
                 continue
             try:
-                found.append(self._list(source.path, source.rules, amendment))
+                found.append(self._list(source.path, source.rules, rule_changes))
             except (HxmanError, OSError) as error:
                 is_there = os.path.exists(source.path)
                 if self._editor.holds_items_of(source.path):
@@ -117,22 +121,22 @@ class Lister:
                     found.append(self._list(path, source.rules, None))
         return found
 
-    def warn_of_idle(self, amendment: Amendment) -> None:
-        for pattern in (one for one in amendment.added.exclude if one not in self._used):
+    def warn_of_idle(self, rule_changes: RuleChanges) -> None:
+        for pattern in (one for one in rule_changes.added.exclude if one not in self._used):
             log.warning("The pattern %s leaves out nothing; check its spelling.", pattern)
-        if (patterns := amendment.added.exclude) and patterns[0].startswith("!"):
+        if (patterns := rule_changes.added.exclude) and patterns[0].startswith("!"):
             log.warning("%s brings files back; a name that begins with ! needs a \\.", patterns[0])
 
-    def _list(self, path: Path, rules: Rules, amendment: Amendment | None) -> Inventory:
-        typed = amendment.added.exclude if amendment else ()
-        rules = amendment.applied(path, rules) if amendment else rules
+    def _list(self, path: Path, rules: Rules, rule_changes: RuleChanges | None) -> Inventory:
+        typed = rule_changes.added.exclude if rule_changes else ()
+        rules = rule_changes.applied(path, rules) if rule_changes else rules
         source, exclusion = self._known.get(path), Exclusion(rules.exclude)
-        known = self._editor.survey(source) if source and not (self._in_full or typed) else {}
+        known = self._editor.fingerprints(source) if source and not (self._in_full or typed) else {}
         found = list_source(path, rules, replace(self._scope, known=known), exclusion)
         if (
             "key" in rules.columns
             and found.unchanged
-            and found.unchanged != {*found.survey, *known}
+            and found.unchanged != {*found.fingerprints, *known}
         ):
             found = list_source(
                 path, rules, self._scope, exclusion
@@ -154,7 +158,7 @@ class Lister:
         return Rules()
 
 
-def remove_sources(editor: Editor, paths: Sequence[Path]) -> int:
+def remove_sources(editor: IndexWriter, paths: Sequence[Path]) -> int:
     known = {real_place(source.path): source for source in editor.sources}
     known |= {source.path: source for source in editor.sources}
     if unknown := [path for path in paths if path not in known]:
@@ -165,7 +169,7 @@ def remove_sources(editor: Editor, paths: Sequence[Path]) -> int:
     return sum(editor.forget(known[path]) for path in dict.fromkeys(paths))
 
 
-def relocate_sources(editor: Editor, old: Path, new: Path) -> int:
+def relocate_sources(editor: IndexWriter, old: Path, new: Path) -> int:
     def moved(source: Source) -> Source:
         path = new / source.path.relative_to(old)
         return replace(source, path=path, root=path if source.root == source.path else path.parent)
@@ -186,7 +190,7 @@ def relocate_sources(editor: Editor, old: Path, new: Path) -> int:
     return len(moves)
 
 
-def follow_move(editor: Editor, new: Source) -> int:
+def follow_move(editor: IndexWriter, new: Source) -> int:
     """Empty a vanished source if all that it held, name for name and byte for byte, is in `new`.
 
     It stays on the list: `new` may be a backup, and the drive may come back.
@@ -204,7 +208,7 @@ def follow_move(editor: Editor, new: Source) -> int:
         found = sum((listing.entry.identity, item.digest) in held for item, listing in listed)
         if found == len(listed):
             log.info("%s has moved to %s; nothing was encoded again.", source.path, new.path)
-            editor.drop_surveys([source])
+            editor.drop_fingerprints([source])
             gone += editor.unlist(listed)
         elif 2 * found > len(listed):
             log.warning("If %s has moved to %s, hxman remove the old name.", source.path, new.path)
@@ -222,6 +226,6 @@ def _mover(moves: Mapping[Source, Source]) -> Callable[[Item], Item]:
     return lambda item: replace(item, listings=tuple(starmap(moved, item.listings)))
 
 
-def _some_paths(editor: Editor, source: Source) -> list[str]:
+def _some_paths(editor: IndexWriter, source: Source) -> list[str]:
     items = editor.get(editor.store.ids(has(of_source(source)), 100))
     return [e.path for item in items for own, e in item.listings if own == source and e.path]

@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from hxman.core.items import KINDS, MEDIA, Kind, Listing, Share, Skip, folder_of
-from hxman.index.feature_flags import Extras
-from hxman.index.reader import Editor
+from hxman.core.items import KINDS, MEDIA, Kind, Listing, Partition, Skip, folder_of
+from hxman.index.feature_flags import FeatureFlags
+from hxman.index.reader import IndexWriter
 from hxman.ingest import layers, pending, spaces
 from hxman.ingest.enrichment import examine
-from hxman.ingest.ingestor import Intake
+from hxman.ingest.ingestor import Ingestor
 from hxman.ingest.sync.cut_tables import note_endings
 from hxman.ingest.sync.deletion_guard import Stored
 from hxman.ingest.sync.partitions import owned_by, warn_of_unseen
@@ -23,7 +23,7 @@ from hxman.models.coding import Coders
 from hxman.models.model import Model
 from hxman.schema.conditions import all_of, has
 from hxman.schema.terms import of_kind, of_source
-from hxman.sources.inventory import Inventory, Seen
+from hxman.sources.inventory import FolderFingerprint, Inventory
 from hxman.util.arrays import Floats
 from hxman.util.progress import log
 
@@ -59,27 +59,32 @@ class _Work:
     """Of the files that were read."""
 
 
-class Manner(NamedTuple):
+class SyncOptions(NamedTuple):
     prune: bool = False
-    share: Share | None = None
+    share: Partition | None = None
     is_patient: bool = False
     """Files that are being written are left for another run."""
 
 
-class Indexer:
+class Synchronizer:
     def __init__(
-        self, editor: Editor, model: Model, extras: Extras, coders: Coders, manner: Manner
+        self,
+        editor: IndexWriter,
+        model: Model,
+        extras: FeatureFlags,
+        coders: Coders,
+        options: SyncOptions,
     ) -> None:
         self._editor, self._extras, self._coders = editor, extras, coders
-        self._prune, self._share, self._is_patient = manner
-        self._intake = Intake(editor, coders(model), not self._share, "thumbnails" in extras)
+        self._prune, self._share, self._is_patient = options
+        self._ingestor = Ingestor(editor, coders(model), not self._share, "thumbnails" in extras)
         self._report = IndexReport()
 
     def use(
         self, model: Model, found: Sequence[Inventory], embeddings: Mapping[Path, Floats]
     ) -> None:
         """For another model, `found` should cover every source, so no deleted file is sought."""
-        earlier, coder = self._intake.coder.model, self._coders(model)
+        earlier, coder = self._ingestor.coder.model, self._coders(model)
         if embeddings:
             coder.adopt(embeddings)
         if model is not earlier and model.can_recode(earlier):
@@ -89,8 +94,8 @@ class Indexer:
             for inventory in found:
                 self.update(inventory)  # New files would be encoded twice.
             spaces.move(self._editor, coder)
-        self._intake.coder = coder
-        self._intake.refit_if_due()
+        self._ingestor.coder = coder
+        self._ingestor.refit_if_due()
 
     def update(self, found: Inventory) -> None:
         """Bring the items that it has in step, and add none."""
@@ -127,21 +132,21 @@ class Indexer:
             log.info(
                 "Part %d/%d is done. The collection is whole once every part has run.", *self._share
             )
-        if editor.store.finish_share():
+        if editor.store.finish_partition():
             report.removed += sum(follow_move(editor, s) for s in editor.sources if s.path in given)
-            unread = pending.encode(editor, self._intake.coder)
+            unread = pending.encode(editor, self._ingestor.coder)
             report.skipped.update(item.name for item in unread)
-            self._intake.may_refit = True
-            self._intake.refit_if_due()
-            spaces.keep_backbone_space(editor, self._intake.coder.model)
+            self._ingestor.may_refit = True
+            self._ingestor.refit_if_due()
+            spaces.keep_backbone_space(editor, self._ingestor.coder.model)
             examine(editor, self._extras, self._coders)
-            self._intake.refit_if_due()
-        intake = self._intake
+            self._ingestor.refit_if_due()
+        ingestor = self._ingestor
         return replace(
             report,
-            added=report.added + intake.added,
-            updated=report.updated + intake.updated,
-            removed=report.removed + intake.removed,
+            added=report.added + ingestor.added,
+            updated=report.updated + ingestor.updated,
+            removed=report.removed + ingestor.removed,
             failed=[path for path in report.failed if Path(path) in given],
         )
 
@@ -155,10 +160,12 @@ class Indexer:
         planner = Planner(editor, found, is_own, is_patient=self._is_patient)
         plan = planner.plan(old_skips, prune=self._prune)
         # Until the end, so that a stopped run leaves no folder looking as if it were done.
-        self._note_survey(found, {*found.survey, *editor.survey(source)} - found.unchanged)
+        self._note_fingerprints(
+            found, {*found.fingerprints, *editor.fingerprints(source)} - found.unchanged
+        )
         editor.change_skips(source, plan.skips, old_skips)
         if plan.outdated_notes:
-            with editor.store.turn():
+            with editor.store.transaction():
                 editor.store.note(dict.fromkeys(plan.outdated_notes))
         editor.edit(
             (item.id, partial(layers.listed, listing=Listing(source, row)))
@@ -178,25 +185,25 @@ class Indexer:
         for kind in kinds:
             if tasks := [task for task in work.plan.to_read if task.entry.kind == kind]:
                 done = self._count(work.found, kind) - sum(not task.is_new for task in tasks)
-                work.skips += self._intake.read(
+                work.skips += self._ingestor.read(
                     work.found, tasks, 0 if self._share else max(done, 0)
                 )
         work.plan.to_read = [task for task in work.plan.to_read if task.entry.kind not in kinds]
 
-    def _note_survey(self, found: Inventory, unsettled: set[str]) -> None:
+    def _note_fingerprints(self, found: Inventory, unsettled: set[str]) -> None:
         if found.focus is not None:
             self._editor.unsettle(found.source, {entry.folder for entry in found.entries})
             return
-        survey = found.survey | {folder: Seen("") for folder in unsettled}
-        if self._share or survey != self._editor.survey(found.source):
-            self._editor.put_survey(
-                found.source, None if self._share else survey, found.passed_over
+        fingerprints = found.fingerprints | {folder: FolderFingerprint("") for folder in unsettled}
+        if self._share or fingerprints != self._editor.fingerprints(found.source):
+            self._editor.put_fingerprints(
+                found.source, None if self._share else fingerprints, found.passed_over
             )
 
     def _sum_up(self, work: _Work) -> None:
         found, skips = work.found, work.plan.skips + work.skips
-        may_pass = {folder_of(skip.path) for skip in work.skips if not skip.stamp}
-        self._note_survey(found, work.plan.unsettled | may_pass)
+        may_pass = {folder_of(skip.path) for skip in work.skips if not skip.signature}
+        self._note_fingerprints(found, work.plan.unsettled | may_pass)
         self._report.skipped.update(found.source.shown(skip.path) for skip in skips)
         self._report.passed_over += found.passed_over
         if skips and not (found.is_folder or self._share or self._count(found, *MEDIA)):
@@ -204,7 +211,7 @@ class Indexer:
 
     def _settle_emptied(self, folder: Path, held: list[Stored]) -> None:
         """What has turned up elsewhere was moved, and not unmounted."""
-        moved = {one.entry.path for item, one in held if item.digest in self._intake.returned}
+        moved = {one.entry.path for item, one in held if item.digest in self._ingestor.returned}
         gone = [item for item, listing in held if listing.entry.path in moved]
         self._report.removed += self._editor.retire(gone)
         if kept := len(held) - len(gone):

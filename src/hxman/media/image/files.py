@@ -34,11 +34,11 @@ _one_huge_picture_at_a_time = threading.Lock()
 class UnreadableImageError(HxmanError):
     """One image cannot be used. A run over many names it and goes on."""
 
-    def __init__(self, path: Path, reason: str, *, is_passing: bool = False) -> None:
-        fix = "mend that and try again," if is_passing else "repair it"
+    def __init__(self, path: Path, reason: str, *, is_transient: bool = False) -> None:
+        fix = "mend that and try again," if is_transient else "repair it"
         super().__init__(f"Cannot read {path} ({reason}); {fix} or choose another image.")
         self.path, self.reason = path, reason
-        self.is_passing = is_passing
+        self.is_transient = is_transient
         """The fault is not in the file's content, so a later try may succeed."""
 
 
@@ -53,16 +53,16 @@ class ImageFile:
     def read(path: Path) -> "ImageFile":
         try:
             if not path.is_file():
-                raise UnreadableImageError(path, "no such file", is_passing=True)
+                raise UnreadableImageError(path, "no such file", is_transient=True)
             if path.stat().st_size > MAX_FILE_BYTES:
                 raise UnreadableImageError(path, f"larger than {MAX_FILE_BYTES // 10**6} MB")
             _require_extras(path, b"")  # Before the read, since each run comes here again.
             return ImageFile(path, path.read_bytes())
         except OSError as error:
             reason = (error.strerror or _words(error)).lower()
-            raise UnreadableImageError(path, reason, is_passing=True) from error
+            raise UnreadableImageError(path, reason, is_transient=True) from error
         except MemoryError as error:
-            raise UnreadableImageError(path, _NO_MEMORY, is_passing=True) from error
+            raise UnreadableImageError(path, _NO_MEMORY, is_transient=True) from error
 
     @staticmethod
     def read_metadata(path: Path) -> "ImageFile":
@@ -130,7 +130,7 @@ class ImageFile:
         except Exception as error:  # Decoders raise nearly anything on damaged data.
             passing = _passing_cause(error, area)
             reason = passing or self._lasting_cause(error)
-            raise UnreadableImageError(self.path, reason, is_passing=bool(passing)) from error
+            raise UnreadableImageError(self.path, reason, is_transient=bool(passing)) from error
 
     def _lasting_cause(self, error: Exception) -> str:
         match error:
@@ -154,10 +154,10 @@ def may_be_an_image(path: Path) -> bool:
 
 def _require_extras(path: Path, content: bytes) -> None:
     if camera_raw.is_raw(path) and not camera_raw.can_read():
-        raise UnreadableImageError(path, "camera RAW needs pip install rawpy", is_passing=True)
+        raise UnreadableImageError(path, "camera RAW needs pip install rawpy", is_transient=True)
     if jpeg_xl.accepts(content) and not jpeg_xl.can_read():
         reason = "JPEG XL needs pip install pylibjxl brotli"
-        raise UnreadableImageError(path, reason, is_passing=True)
+        raise UnreadableImageError(path, reason, is_transient=True)
 
 
 def _passing_cause(error: Exception, area: int) -> str:

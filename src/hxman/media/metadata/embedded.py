@@ -9,7 +9,7 @@ from PIL import Image, IptcImagePlugin
 from PIL.ExifTags import GPS, IFD, Base
 from PIL.ImageFile import ImageFile as OpenedImage
 
-from hxman.core.metadata import Facts
+from hxman.core.metadata import Metadata
 from hxman.media.image import camera_raw
 from hxman.media.image.files import ImageFile, UnreadableImageError
 from hxman.media.metadata import dates, exif, xmp
@@ -29,8 +29,8 @@ _MOST_TEXT_BYTES, _MOST_XMP_BYTES, _MOST_VALUES = 20_000, 10_000_000, 1000
 
 @dataclass(frozen=True)
 class Embedded:
-    exif: Facts
-    others: tuple[Facts, ...]
+    exif: Metadata
+    others: tuple[Metadata, ...]
     changed: str
     """The date that EXIF gives the file, which an editor may have moved."""
 
@@ -54,7 +54,7 @@ def _header(file: ImageFile) -> Image.Image:
     try:
         header = file.header()
     except UnreadableImageError as error:
-        if error.is_passing:
+        if error.is_transient:
             raise
         return Image.Image()
     resources = {number: data for number, _, data in getattr(header, "resources", ())}
@@ -63,11 +63,11 @@ def _header(file: ImageFile) -> Image.Image:
     return header
 
 
-def _exif_facts(tags: exif.Tags, gps: exif.Tags) -> Facts:
+def _exif_facts(tags: exif.Tags, gps: exif.Tags) -> Metadata:
     moments = (_text(tags.get(tag)) for tag in (Base.DateTimeOriginal, Base.DateTimeDigitized))
     make, model = _text(tags.get(Base.Make)), _text(tags.get(Base.Model))
     names_its_make = model.lower().split()[:1] == make.lower().split()[:1]
-    return Facts(
+    return Metadata(
         taken=next(filter(None, map(dates.stated, moments)), ""),
         captions=(
             *(_windows_text(tags.get(tag)) for tag in _WINDOWS_CAPTIONS),
@@ -83,14 +83,14 @@ def _exif_facts(tags: exif.Tags, gps: exif.Tags) -> Facts:
     )
 
 
-def _xmp_facts(packet: object) -> Facts:
+def _xmp_facts(packet: object) -> Metadata:
     if isinstance(packet, bytes | str) and 0 < len(packet) <= _MOST_XMP_BYTES:
         with suppress(ValueError):
-            return xmp.facts(packet)
-    return Facts()
+            return xmp.metadata(packet)
+    return Metadata()
 
 
-def _iptc_facts(header: Image.Image) -> Facts:
+def _iptc_facts(header: Image.Image) -> Metadata:
     fields: dict[tuple[int, int], Any] = {}
     with suppress(Exception):  # Pillow raises nearly anything on a broken block.
         if isinstance(header, OpenedImage):
@@ -108,7 +108,7 @@ def _iptc_facts(header: Image.Image) -> Facts:
     def stated(*numbers: int) -> tuple[str, ...]:
         return tuple(text for (n, _), text in zip(listed, texts, strict=True) if n in numbers)
 
-    return Facts(
+    return Metadata(
         taken=dates.stated(" ".join(stated(_IPTC_DAY, _IPTC_TIME))),
         captions=stated(*_IPTC_CAPTIONS),
         keywords=stated(_IPTC_KEYWORDS),
@@ -116,9 +116,9 @@ def _iptc_facts(header: Image.Image) -> Facts:
     )
 
 
-def _png_facts(info: dict[Any, Any]) -> Facts:
+def _png_facts(info: dict[Any, Any]) -> Metadata:
     texts = {key: str(value) for key, value in info.items() if isinstance(value, str)}
-    return Facts(
+    return Metadata(
         taken=dates.stated(texts.get("Creation Time", "")),
         captions=(texts.get("Title", ""), texts.get("Description", "")),
     )

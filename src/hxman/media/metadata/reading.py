@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
-from hxman.core.metadata import Facts
+from hxman.core.metadata import Metadata
 from hxman.media.image.files import IMAGE_SUFFIXES, ImageFile
 from hxman.media.metadata import dates, embedded, places
 from hxman.media.metadata.sidecars import is_xmp, read_sidecar, sidecar_finder
 
-__all__ = ["joined_facts", "read_facts", "sidecar_finder"]
+__all__ = ["joined_metadata", "read_metadata", "sidecar_finder"]
 
 _MOST_CAPTIONS, _CAPTION_LENGTH = 8, 2000
 _MOST_NAMES, _NAME_LENGTH = 200, 100
@@ -31,29 +31,29 @@ _BOILERPLATE = re.compile(
 )
 
 
-def read_facts(file: ImageFile, sidecars: Sequence[Path]) -> Facts:
+def read_metadata(file: ImageFile, sidecars: Sequence[Path]) -> Metadata:
     """Decodes no pixels. It raises nothing for bad content, only for a failure that may pass."""
-    return joined_facts(embedded.read(file), file.path, sidecars)
+    return joined_metadata(embedded.read(file), file.path, sidecars)
 
 
-def joined_facts(own: embedded.Embedded, path: Path, sidecars: Sequence[Path]) -> Facts:
+def joined_metadata(own: embedded.Embedded, path: Path, sidecars: Sequence[Path]) -> Metadata:
     edits = [read_sidecar(one) for one in sidecars if is_xmp(one)]
     takeout = [read_sidecar(one) for one in sidecars if not is_xmp(one)]
     by_date = own.exif, *edits, *own.others, *takeout
-    moments = *(facts.taken for facts in by_date), own.changed
+    moments = *(metadata.taken for metadata in by_date), own.changed
     # Whoever moves a photo on a map has the new position written beside it.
     stated = *edits, *takeout, own.exif, *own.others
-    position = next((facts.position for facts in stated if facts.position), None)
-    camera = "".join(_tidy((facts.camera for facts in by_date), 1, _NAME_LENGTH))
+    position = next((metadata.position for metadata in stated if metadata.position), None)
+    camera = "".join(_tidy((metadata.camera for metadata in by_date), 1, _NAME_LENGTH))
     captions = _tidy((c for f in stated for c in f.captions), _MOST_NAMES, _CAPTION_LENGTH)
     captions = tuple(c for c in captions if not _is_boilerplate(c, path, camera))
     around = places.named(*position) if position else ()
-    return Facts(
+    return Metadata(
         taken=next(filter(None, moments), "") or dates.in_name(path.name),
         captions=captions[:_MOST_CAPTIONS],
-        keywords=_tidy(word for facts in stated for word in facts.keywords),
-        people=_tidy(name for facts in stated for name in facts.people),
-        places=_tidy([*around, *(name for facts in stated for name in facts.places)]),
+        keywords=_tidy(word for metadata in stated for word in metadata.keywords),
+        people=_tidy(name for metadata in stated for name in metadata.people),
+        places=_tidy([*around, *(name for metadata in stated for name in metadata.places)]),
         position=position,
         camera=camera,
     )

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from hxman.core.metadata import Facts
+from hxman.core.metadata import Metadata
 from hxman.media.metadata import dates, xmp
 from hxman.media.metadata.places import on_earth
 from hxman.util.progress import log
@@ -50,7 +50,7 @@ def sidecar_finder(names: Iterable[str]) -> Callable[[str], list[str]]:
     return sidecars
 
 
-def read_sidecar(path: Path) -> Facts:
+def read_sidecar(path: Path) -> Metadata:
     """One that cannot be used costs a warning, and never the photo."""
     try:
         if not path.is_file():
@@ -58,23 +58,23 @@ def read_sidecar(path: Path) -> Facts:
         if path.stat().st_size > _MAX_BYTES:
             raise ValueError(f"larger than {_MAX_BYTES // 10**6} MB")
         content = path.read_bytes()
-        return xmp.facts(content) if is_xmp(path) else _takeout_facts(json.loads(content))
+        return xmp.metadata(content) if is_xmp(path) else _takeout_facts(json.loads(content))
     except (OSError, ValueError, RecursionError) as error:
         log.warning("Skipped the sidecar %s: %s.", path, getattr(error, "strerror", "") or error)
-        return Facts()
+        return Metadata()
 
 
 def is_xmp(path: Path) -> bool:
     return path.suffix.lower() == ".xmp"
 
 
-def _takeout_facts(stated: object) -> Facts:
+def _takeout_facts(stated: object) -> Metadata:
     """Its title is only the file's name, and its creationTime that of the upload."""
     taken, people = "", _member(stated, "people")
     with suppress(TypeError, ValueError, OverflowError):
         taken = dates.of_timestamp(float(_member(_member(stated, "photoTakenTime"), "timestamp")))
     positions = (_takeout_position(_member(stated, key)) for key in ("geoData", "geoDataExif"))
-    return Facts(
+    return Metadata(
         taken=taken,
         captions=_texts([_member(stated, "description")]),
         people=_texts(_member(one, "name") for one in people) if isinstance(people, list) else (),

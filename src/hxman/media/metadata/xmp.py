@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from hxman.core.metadata import Facts
+from hxman.core.metadata import Metadata
 from hxman.media.metadata import dates
 from hxman.media.metadata.places import on_earth
 
@@ -40,7 +40,7 @@ _ANGLE = re.compile(rf"(-?){_NUMBER}(?:, ?{_NUMBER})?(?:, ?{_NUMBER})? ?([NSEW]?
 _MOST_VALUES = 1000
 
 
-def facts(packet: bytes | str) -> Facts:
+def metadata(packet: bytes | str) -> Metadata:
     """Raises ValueError if it does not parse."""
     values: dict[str, list[str]] = defaultdict(list)
     for name, value in _properties(_parsed(packet)):
@@ -52,7 +52,7 @@ def facts(packet: bytes | str) -> Facts:
 
     steps = (step for path in stated(_KEYWORD_PATHS) for step in re.split("[|/]", path))
     latitude, longitude = (_angle(stated(f"exif:GPS{x}")) for x in ("Latitude", "Longitude"))
-    return Facts(
+    return Metadata(
         taken=next(filter(None, map(dates.stated, stated(_DATES))), ""),
         captions=stated(_CAPTIONS),
         keywords=(*stated("dc:subject"), *steps),

@@ -9,12 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hxman.core.metadata import Facts
+from hxman.core.metadata import Metadata
 from hxman.media.image.files import UnreadableImageError
 from hxman.media.metadata import dates
 from hxman.media.metadata.embedded import Embedded
 from hxman.media.metadata.places import on_earth
-from hxman.media.metadata.reading import joined_facts
+from hxman.media.metadata.reading import joined_metadata
 from hxman.util.text import digest
 
 # FFmpeg also knows playlists, which name other files and addresses.
@@ -32,7 +32,7 @@ def opened(path: Path) -> Iterator[Any]:
     try:
         import av
     except ImportError:
-        raise UnreadableImageError(path, "it needs pip install av", is_passing=True) from None
+        raise UnreadableImageError(path, "it needs pip install av", is_transient=True) from None
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
     with _explained(path), path.open("rb") as file:
         if not os.fstat(file.fileno()).st_size:
@@ -117,7 +117,7 @@ def is_sound_alone(path: Path) -> bool:
     return False
 
 
-def facts_of(container: Any, path: Path, sidecars: Sequence[Path]) -> Facts:
+def metadata_of(container: Any, path: Path, sidecars: Sequence[Path]) -> Metadata:
     streams = [*container.streams.audio[:1], container]  # Ogg keeps its tags with the stream.
     tags = {name.lower(): value for one in streams for name, value in one.metadata.items()}
 
@@ -127,14 +127,16 @@ def facts_of(container: Any, path: Path, sidecars: Sequence[Path]) -> Facts:
     place = _POSITION.match("".join(stated("location.iso6709", "location")[:1]))
     local, in_utc = stated("creationdate", "date"), stated("creation_time")
     moments = *map(dates.stated, local), dates.in_name(path.name), *map(dates.stated, in_utc)
-    own = Facts(
+    own = Metadata(
         taken=next(filter(None, moments), ""),
         captions=stated("title", "description"),
         keywords=(*",".join(stated("keywords")).split(","), *stated("artist", "album")),
         position=on_earth(float(place[1]), float(place[2])) if place else None,
         camera=" ".join(stated("make", "model")),
     )
-    return replace(joined_facts(Embedded(own, (), ""), path, sidecars), seconds=_seconds(container))
+    return replace(
+        joined_metadata(Embedded(own, (), ""), path, sidecars), seconds=_seconds(container)
+    )
 
 
 def _seconds(container: Any) -> float:
@@ -145,11 +147,11 @@ def _seconds(container: Any) -> float:
 def _explained(path: Path) -> Iterator[None]:
     try:
         if not path.is_file():
-            raise UnreadableImageError(path, "no such file", is_passing=True)
+            raise UnreadableImageError(path, "no such file", is_transient=True)
         yield
     except (OSError, MemoryError) as error:
         reason = str(getattr(error, "strerror", "") or "not enough free memory").lower()
-        raise UnreadableImageError(path, reason, is_passing=True) from error
+        raise UnreadableImageError(path, reason, is_transient=True) from error
     except Exception as error:
         if not type(error).__module__.startswith("av."):
             raise

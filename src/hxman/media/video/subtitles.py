@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from hxman.core.items import Kind
-from hxman.core.metadata import Facts
+from hxman.core.metadata import Metadata
 from hxman.media.file_kinds import kind_of
 from hxman.media.metadata.sidecars import sidecar_finder
 from hxman.media.video import containers
@@ -43,16 +43,16 @@ def with_subtitles(names: Collection[str], timed: Collection[Kind]) -> Callable[
     return sidecars
 
 
-def timed_facts(path: Path, sidecars: Sequence[Path], *, with_cues: bool = True) -> Facts:
+def timed_metadata(path: Path, sidecars: Sequence[Path], *, with_cues: bool = True) -> Metadata:
     """A video's or a recording's."""
     beside = [one for one in sidecars if _is_subtitles(one.name)]
     with containers.opened(path) as container:
-        facts = containers.facts_of(container, path, [s for s in sidecars if s not in beside])
+        metadata = containers.metadata_of(container, path, [s for s in sidecars if s not in beside])
         if not with_cues:
-            return facts
+            return metadata
         within = _cues(container, containers.beginning(container))
     cues = dict.fromkeys([*(cue for file in beside for cue in _cues_in(file)), *within])
-    return replace(facts, subtitles=tuple(cues)[:_MOST_CUES])
+    return replace(metadata, subtitles=tuple(cues)[:_MOST_CUES])
 
 
 def _is_subtitles(name: str) -> bool:

@@ -28,7 +28,7 @@ _FINAL_SHARPNESS, _SOFTNESS_PENALTY = 3.0, 0.15
 _DOUBT, _JITTER = 0.5, 0.7
 
 
-class Side(NamedTuple):
+class LabelSide(NamedTuple):
     """One modality's head, and the logits that it gives."""
 
     head: LabelHead
@@ -36,7 +36,7 @@ class Side(NamedTuple):
     validation: Tensor
 
 
-def learn_codes(job: Job, settings: DefaultSettings, *sides: Side) -> None:
+def learn_codes(job: Job, settings: DefaultSettings, *sides: LabelSide) -> None:
     lengths, usual_logits = settings.lengths(job.bits), _start_alike(*sides).logit(1e-6)
 
     def loss(rows: Ints, progress: float) -> Tensor:
@@ -69,7 +69,7 @@ def learn_codes(job: Job, settings: DefaultSettings, *sides: Side) -> None:
 
 
 @torch.no_grad()
-def rotate_classes(job: Job, settings: DefaultSettings, *sides: Side) -> None:
+def rotate_classes(job: Job, settings: DefaultSettings, *sides: LabelSide) -> None:
     """In closed form, for many classes of which an item has one.
 
     Training items are sure of their class, so a learned coder never sees which classes are alike.
@@ -98,7 +98,7 @@ def chance_of_sharing(images: Tensor, texts: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def _start_alike(image: Side, text: Side) -> Tensor:
+def _start_alike(image: LabelSide, text: LabelSide) -> Tensor:
     """Give both sides one random code with balanced bits. Returns each label's mean chance."""
     chances = torch.cat([image.training, text.training]).sigmoid()
     head, usual = image.head, chances.mean(dim=0)

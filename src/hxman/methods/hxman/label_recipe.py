@@ -13,7 +13,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 from hxman.core.features import Features
 from hxman.methods.examples import Examples
 from hxman.methods.hxman.heads import Attended, LabelHead
-from hxman.methods.hxman.label_codes import Side, learn_codes, rotate_classes
+from hxman.methods.hxman.label_codes import LabelSide, learn_codes, rotate_classes
 from hxman.methods.hxman.network import Branch, Network
 from hxman.methods.hxman.settings import DefaultSettings
 from hxman.methods.hxman.spectra import covariance_power
@@ -61,7 +61,7 @@ def train(job: Job, settings: DefaultSettings) -> Network:
     (images, texts), held_out = logits(examples), logits(validation.database)
     are_classes = labels[0].sum(axis=1).max() == 1 and labels[0].shape[1] >= _MANY_CLASSES
     make_codes = rotate_classes if are_classes else learn_codes
-    make_codes(job, settings, *map(Side, heads, (images[examples.image_of], texts), held_out))
+    make_codes(job, settings, *map(LabelSide, heads, (images[examples.image_of], texts), held_out))
     return network
 
 

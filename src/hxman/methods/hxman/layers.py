@@ -10,7 +10,7 @@ from hxman.util.arrays import Bools, Floats, normalised, sigmoid
 
 
 @dataclass(frozen=True)
-class Layers:
+class NetworkLayers:
     """Those whose names begin with `prefix`."""
 
     state: Mapping[str, Floats]

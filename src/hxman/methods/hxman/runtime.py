@@ -7,7 +7,7 @@ from itertools import count, takewhile
 import numpy as np
 
 from hxman.core.features import Features, Modality, Tokens, opposite, region_weights
-from hxman.methods.hxman.layers import Layers
+from hxman.methods.hxman.layers import NetworkLayers
 from hxman.methods.hxman.settings import CLASS_TEMPERATURE, NetworkSettings, PaperSettings
 from hxman.util.arrays import Bools, Floats, gelu, normalised, sigmoid, softmax, unit
 
@@ -22,7 +22,7 @@ class Pass:
         modality: Modality,
         features: Features,
     ) -> None:
-        self._own, self._settings = Layers(state, f"{modality}."), settings
+        self._own, self._settings = NetworkLayers(state, f"{modality}."), settings
         self._is_image = modality == "image"
         self._pooled = (features.pooled - self._own["mean"]) / self._own["deviation"]
         self._tokens, self._mask = features.tokens()
@@ -31,14 +31,16 @@ class Pass:
             self._mask = np.ones(self._tokens.shape[:2], bool)
         self._parts, context = self._regions() if self._is_image else self._words()
         self.attention = self._attention(
-            self._gate(context, Layers(state, f"{opposite(modality)}."))
+            self._gate(context, NetworkLayers(state, f"{opposite(modality)}."))
         )
 
     def values(self) -> Floats:
         summary = (self.attention[..., None] * self._parts).sum(axis=1)
         if self._is_image:
             summary = np.tanh(self._own.linear("summary", summary))
-        return np.tanh(self._head(Layers(self._own.state, f"{self._own.prefix}head."), summary))
+        return np.tanh(
+            self._head(NetworkLayers(self._own.state, f"{self._own.prefix}head."), summary)
+        )
 
     def _regions(self) -> tuple[Floats, Floats]:
         regions = self._own.linear("embed", normalised(self._tokens))
@@ -57,7 +59,7 @@ class Pass:
         words = (own.lstm("l0", embedded, mask) + backwards) / 2
         return words, _mean(words, mask)
 
-    def _gate(self, context: Floats, other: Layers) -> Floats:
+    def _gate(self, context: Floats, other: NetworkLayers) -> Floats:
         own, balance = self._own, self._settings.gate_balance
         partner = own.linear("stand_in.2", np.tanh(own.linear("stand_in.0", context)))
         if self._settings.gate != "on":
@@ -72,7 +74,7 @@ class Pass:
         scores = self._own.linear("attention.score", hidden)[..., 0]
         return softmax(np.where(self._mask, scores, -np.inf))
 
-    def _head(self, head: Layers, summary: Floats) -> Floats:
+    def _head(self, head: NetworkLayers, summary: Floats) -> Floats:
         """Whichever of `heads.py` the weights belong to, before its tanh."""
         pooled, linear = self._pooled, head.linear
         if "shortcut.weight" in head:
@@ -92,14 +94,17 @@ class Pass:
 
 def finished_regions(state: Mapping[str, Floats], tokens: Tokens) -> Floats:
     """What the fine-tuned blocks of `blocks.py` make of their input."""
-    x, each = tokens.astype(np.float32), (Layers(state, f"image.blocks.{n}-", "-") for n in count())
+    x, each = (
+        tokens.astype(np.float32),
+        (NetworkLayers(state, f"image.blocks.{n}-", "-") for n in count()),
+    )
     for block in takewhile(lambda one: "conv0-weight" in one or "before-weight" in one, each):
         x = _residual(block, x) if "conv0-weight" in block else _attending(block, x)
     patches = math.isqrt(x.shape[1]) ** 2  # Without CLIP's class token.
     return region_weights(patches) @ x[:, -patches:]
 
 
-def _residual(block: Layers, cells: Floats) -> Floats:
+def _residual(block: NetworkLayers, cells: Floats) -> Floats:
     x = cells.reshape(len(cells), *[math.isqrt(cells.shape[1])] * 2, -1)
     *first, last = takewhile(lambda name: f"{name}-weight" in block, (f"conv{n}" for n in count()))
     shortcut = block.convolution("shortcut", x) if "shortcut-weight" in block else x
@@ -109,7 +114,7 @@ def _residual(block: Layers, cells: Floats) -> Floats:
     return x.reshape(len(x), -1, x.shape[-1])
 
 
-def _attending(block: Layers, x: Floats) -> Floats:
+def _attending(block: NetworkLayers, x: Floats) -> Floats:
     heads, before = int(block["query-heads"].item()), block.norm("before", x)
     query, key, value = (
         block.linear(layer, before).reshape(*x.shape[:2], heads, -1).swapaxes(1, 2)

@@ -9,7 +9,7 @@ from hxman.core.features import MODALITIES, Features, Modality
 from hxman.methods.base import Method
 from hxman.methods.examples import Examples, Validation
 from hxman.methods.scorer import labels, pairing
-from hxman.methods.scorer.scorer import Scorer, State, Weights
+from hxman.methods.scorer.scorer import Scorer, ScorerWeights, State
 from hxman.methods.summaries import GROUP_SIZE
 from hxman.util.arrays import Bools, Floats, Ints
 
@@ -31,7 +31,7 @@ class Fitting:
     @cached_property
     def scorer(self) -> Scorer:
         """Its maps have not seen the held-out pairs."""
-        weights, validation = Weights(), self.validation
+        weights, validation = ScorerWeights(), self.validation
         if self.learns_pairing:
             weights = pairing.choose_weights(self.training, self.method.seed)
         uses_labels = len(self._learnable_labels) > 0
@@ -55,7 +55,7 @@ class Fitting:
         state = self._learned(everything, weights, uses_labels).state
         return pairing.familiar_with(Scorer(weights, self.scorer.state | state), everything)
 
-    def _learned(self, examples: Examples, weights: Weights, uses_labels: bool) -> Scorer:
+    def _learned(self, examples: Examples, weights: ScorerWeights, uses_labels: bool) -> Scorer:
         # A label's name should be a familiar query.
         names = self.names.pooled if uses_labels and self.names else None
         state = pairing.learn(examples, weights.pairing > 0, self.method.seed, names)

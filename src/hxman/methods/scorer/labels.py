@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from hxman.methods.examples import Validation
-from hxman.methods.scorer.scorer import Evidence, Scorer, Weights
+from hxman.methods.scorer.scorer import Evidence, Scorer, ScorerWeights
 from hxman.util.arrays import Bools, Floats, sigmoid
 
 _PENALTIES, _MOST_STEPS = (1.0, 0.3, 0.1, 0.03, 0.01, 0.003), 60
@@ -55,24 +55,24 @@ def label_head(points: Floats, labels: Bools, penalty: float) -> Floats:
 
 def choose_weights(
     start: Scorer, validation: Validation, images: Evidence, texts: Evidence, for_partners: bool
-) -> Weights:
+) -> ScorerWeights:
     """The least that scores about as well as any: the backbone knows what the labels do not."""
     # Labels that half of the items share can order them only if they score high.
     narrowness = float(1 - validation.relevance()[1].matrix().mean()) ** 2
 
-    def searches(weights: Weights) -> tuple[Floats, Floats]:
+    def searches(weights: ScorerWeights) -> tuple[Floats, Floats]:
         scores = Scorer(weights, start.state).scores
         asking = images.take(validation.query_images), texts.take(validation.query_texts)
         return scores(asking[0], texts), scores(asking[1], images)
 
     @cache
-    def maps(weights: Weights) -> tuple[float, float]:
+    def maps(weights: ScorerWeights) -> tuple[float, float]:
         """By label, and of a query's own partner."""
         scores = searches(weights)
         by_label = float(np.mean(validation.map_of_scores(*scores)))
         return by_label, float(np.mean(validation.by_partner().map_of_scores(*scores)))
 
-    def worth(weights: Weights) -> float:
+    def worth(weights: ScorerWeights) -> float:
         by_label, of_partners = maps(weights)
         return by_label + (narrowness * _PARTNERS_WORTH * of_partners if for_partners else 0)
 

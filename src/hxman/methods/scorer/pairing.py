@@ -11,7 +11,7 @@ from hxman.core.features import MODALITIES, Modality
 from hxman.methods.examples import Examples
 from hxman.methods.hxman.spectra import covariance_power
 from hxman.methods.losses import contrastive_loss
-from hxman.methods.scorer.scorer import Evidence, Scorer, State, Weights
+from hxman.methods.scorer.scorer import Evidence, Scorer, ScorerWeights, State
 from hxman.methods.summaries import blurred, groups_of, means_of
 from hxman.util.arrays import Bools, Floats, Ints
 
@@ -26,7 +26,7 @@ _USUAL_HUB_QUANTILE, _FAMILIAR_QUANTILE = 0.3, 0.05
 _SURELY_FAMILIAR, _LEAST_RAMP = 0.88, 0.03
 
 
-def choose_weights(examples: Examples, seed: int) -> Weights:
+def choose_weights(examples: Examples, seed: int) -> ScorerWeights:
     """By cross-validation, and by the partners' likelihood, which is steadier than their ranks."""
     order = np.random.default_rng(seed).permutation(len(examples.images))
     size = min(max(2, len(order) // _FOLDS), _MOST_IN_A_FOLD)
@@ -36,7 +36,7 @@ def choose_weights(examples: Examples, seed: int) -> Weights:
         known, new = (examples.take(np.flatnonzero(rows)) for rows in (~is_new, is_new))
         folds.append((learn(known, True, seed), new))
 
-    def best(candidates: list[Weights]) -> Weights:
+    def best(candidates: list[ScorerWeights]) -> ScorerWeights:
         surprises = np.zeros(len(candidates))
         for state, new in folds:
             scorer = calibrated(with_hubs(Scorer(candidates[-1], state)), new)
@@ -48,7 +48,7 @@ def choose_weights(examples: Examples, seed: int) -> Weights:
                 surprises[number] += _surprise(scores(images, texts), partners.T)
         return candidates[surprises.argmin()]
 
-    chosen = best([Weights(pairing) for pairing in _PAIRINGS])
+    chosen = best([ScorerWeights(pairing) for pairing in _PAIRINGS])
     return best([replace(chosen, hubs=hubs) for hubs in _HUBS])
 
 
@@ -73,7 +73,7 @@ def learn(examples: Examples, with_maps: bool, seed: int, names: Floats | None =
     if names is not None:
         texts = np.vstack([texts, names])
         text_pictures = np.append(text_pictures, len(examples.images) + np.arange(len(names)))
-    scorer = Scorer(Weights(), state)
+    scorer = Scorer(ScorerWeights(), state)
     return (
         state
         | _summaries(scorer, "image", images, image_pictures)

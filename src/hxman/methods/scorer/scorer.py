@@ -52,7 +52,7 @@ class Evidence(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Weights:
+class ScorerWeights:
     """As they stand, the score is the backbone's cosine."""
 
     pairing: float = 0.0
@@ -70,7 +70,7 @@ class Weights:
 
 @dataclass(frozen=True)
 class Scorer:
-    weights: Weights
+    weights: ScorerWeights
     state: State
     """For each modality: `centre`, the maps `canonical` and `labels`, `summaries` with their
     `bank_appeal`, `usual_hubness`, and the range from which a query is `familiar`.

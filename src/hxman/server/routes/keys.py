@@ -9,7 +9,7 @@ from fastapi import APIRouter, HTTPException, Request
 from pydantic import BaseModel, ValidationError
 from starlette.datastructures import UploadFile
 
-from hxman.ingest.upsert import Keys, Outcome
+from hxman.ingest.upsert import Outcome, Upserter
 from hxman.messages.errors import HxmanError
 from hxman.server import limits, schemas
 from hxman.server.access import Access
@@ -28,12 +28,12 @@ _NO_PICTURE = "The image must be in base64, or name an uploaded part; no path or
 def routes(library: Library, access: Access, metrics: Metrics) -> APIRouter:
     api, queue = APIRouter(prefix="/api"), limits.Queue()
 
-    async def write(collection: str | None, work: Callable[[Keys], Outcomes]) -> Outcomes:
+    async def write(collection: str | None, work: Callable[[Upserter], Outcomes]) -> Outcomes:
         served = library[collection]
         outcomes = await queue.run(lambda: served.write(work))
         for outcome in outcomes:
             metrics.writes.labels(outcome["status"]).inc()
-        served.keeper.tidy_up_soon()
+        served.jobs.tidy_up_soon()
         return outcomes
 
     @api.get("/keys/{key:path}", response_model=schemas.Stored)
@@ -116,7 +116,7 @@ def _checked(schema: type[Schema], given: object) -> Schema:
         raise HTTPException(422, schemas.first_fault(error.errors())) from None
 
 
-def _upsert(keys: Keys, items: Iterable[object], files: Mapping[str, bytes]) -> Outcomes:
+def _upsert(keys: Upserter, items: Iterable[object], files: Mapping[str, bytes]) -> Outcomes:
     return [_told(*outcome) for outcome in keys.upsert(_with_picture(one, files) for one in items)]
 
 
@@ -138,7 +138,7 @@ def _with_picture(given: object, files: Mapping[str, bytes]) -> object:
         return Outcome.refusing(given, getattr(error, "detail", str(error)))
 
 
-def _delete(keys: Keys, listed: Iterable[object]) -> Outcomes:
+def _delete(keys: Upserter, listed: Iterable[object]) -> Outcomes:
     outcomes = []
     for key in listed:
         try:

@@ -29,9 +29,9 @@ def routes(library: Library, access: Access) -> APIRouter:
         """Start to index a folder. For the user of this machine, or with the write token."""
         if not rights_of(request).adds_folders:
             raise HTTPException(403, "Only a local user, or one who may write, can add a folder.")
-        keeper = library[folder.collection].keeper
-        await queue.run(lambda: keeper.add(folder.path, folder.extras))
-        return Json(keeper.activity(), 202)
+        jobs = library[folder.collection].jobs
+        await queue.run(lambda: jobs.add(folder.path, folder.extras))
+        return Json(jobs.activity(), 202)
 
     @api.get("/session", response_model=schemas.Session)
     async def session(request: Request) -> Json:

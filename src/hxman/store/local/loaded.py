@@ -13,7 +13,7 @@ from hxman.store.local.database import Database, mark_of
 from hxman.store.local.postings import Lists
 from hxman.store.local.rows import Mapped
 from hxman.store.local.spaces import SpaceFiles, placements_name, spaces_in
-from hxman.store.protocol import Shelf
+from hxman.store.protocol import VectorField
 from hxman.util.arrays import Bools, Ints
 
 _layout_lock = threading.Lock()
@@ -37,36 +37,43 @@ class Loaded:
         self.slots: int = db.value("SELECT coalesce(max(slot), -1) + 1 FROM records")
         self.by_role = spaces_in(db)
         self.files = {files.space: files for files in self.by_role.values()}
-        self.maps: dict[Shelf, list[Mapped]] = {}
+        self.maps: dict[VectorField, list[Mapped]] = {}
         self.masks: dict[Condition, Bools] = {}
         self.lists = Lists()
-        self._places: dict[Shelf, Places] = {}
+        self._places: dict[VectorField, Places] = {}
         names = [files.codes_name for files in self.files.values()]
         kept = earlier._layouts if earlier else {}
         self._layouts: dict[str, dict[str, CodeBlocks]] = {n: kept.get(n, {}) for n in names}
         if earlier and (changed := db.changed_since(earlier.revision)) is not None:
             self._take_over(earlier, changed)
         # Mapped at once: the maps stay readable if a writer then deletes the files.
-        for shelf in {(s, modality) for s in self.files for modality in MODALITIES} - {*self.maps}:
-            self.maps[shelf] = [file.map() for file in self.files[shelf[0]].of(shelf[1])]
+        for vector_field in {(s, modality) for s in self.files for modality in MODALITIES} - {
+            *self.maps
+        }:
+            self.maps[vector_field] = [
+                file.map() for file in self.files[vector_field[0]].of(vector_field[1])
+            ]
 
-    def places(self, db: Database, shelf: Shelf) -> Places:
-        if shelf not in self._places:
+    def places(self, db: Database, vector_field: VectorField) -> Places:
+        if vector_field not in self._places:
             slots, rows = np.ascontiguousarray(
-                self.files[shelf[0]].placements(db, shelf[1]).T, "i4"
+                self.files[vector_field[0]].placements(db, vector_field[1]).T, "i4"
             )
-            owners = np.full(len(self.maps[shelf][0].rows), -1, np.intp)
+            owners = np.full(len(self.maps[vector_field][0].rows), -1, np.intp)
             owners[rows] = slots
             is_plain = len(owners) == len(slots) and np.array_equal(owners, np.arange(len(owners)))
-            self._places[shelf] = Places(slots, rows, owners, is_plain)
-        return self._places[shelf]
+            self._places[vector_field] = Places(slots, rows, owners, is_plain)
+        return self._places[vector_field]
 
-    def blocks(self, shelf: Shelf) -> CodeBlocks:
+    def blocks(self, vector_field: VectorField) -> CodeBlocks:
         """The codes as the scan wants them. Only rows added since the last search are read."""
-        codes, layouts = self.maps[shelf][0].rows, self._layouts[self.files[shelf[0]].codes_name]
+        codes, layouts = (
+            self.maps[vector_field][0].rows,
+            self._layouts[self.files[vector_field[0]].codes_name],
+        )
         with _layout_lock:
-            blocks = layouts.get(shelf[1]) or CodeBlocks.of(codes)
-            blocks = layouts[shelf[1]] = blocks.extended(codes[blocks.count :])
+            blocks = layouts.get(vector_field[1]) or CodeBlocks.of(codes)
+            blocks = layouts[vector_field[1]] = blocks.extended(codes[blocks.count :])
         return replace(blocks, count=len(codes))  # A newer revision may have loaded more.
 
     def _take_over(self, earlier: "Loaded", changed: set[int]) -> None:
@@ -75,9 +82,12 @@ class Loaded:
         for condition, mask in earlier.masks.copy().items() if earlier.slots == self.slots else ():
             if isinstance(condition, Has) and changed.isdisjoint(map(mark_of, condition.terms)):
                 self.masks[condition] = mask
-        for shelf, maps in earlier.maps.items():
-            files: SpaceFiles | None = self.files.get(space := shelf[0])
-            if files and files.of(shelf[1]) == earlier.files[space].of(shelf[1]):
-                self.maps[shelf] = maps
-                if shelf in earlier._places and mark_of(placements_name(shelf[1])) not in changed:
-                    self._places[shelf] = earlier._places[shelf]
+        for vector_field, maps in earlier.maps.items():
+            files: SpaceFiles | None = self.files.get(space := vector_field[0])
+            if files and files.of(vector_field[1]) == earlier.files[space].of(vector_field[1]):
+                self.maps[vector_field] = maps
+                if (
+                    vector_field in earlier._places
+                    and mark_of(placements_name(vector_field[1])) not in changed
+                ):
+                    self._places[vector_field] = earlier._places[vector_field]

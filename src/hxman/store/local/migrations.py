@@ -13,7 +13,7 @@ import numpy as np
 from hxman.core import records
 from hxman.core.features import MODALITIES, Modality
 from hxman.core.items import Entry, Item, Listing, Rules, Skip, Source, link_follower
-from hxman.core.metadata import Facts
+from hxman.core.metadata import Metadata
 from hxman.messages.errors import DamageError
 from hxman.schema.conditions import beginning, term
 from hxman.schema.terms import of_key_digest, terms_of
@@ -21,7 +21,7 @@ from hxman.store.local.database import EVERYTHING_CHANGED, FORMAT_VERSION, SINCE
 from hxman.store.local.postings import terms_in
 from hxman.store.local.spaces import ROWS_AT_ONCE, SpaceFiles, keep_only, new_name
 from hxman.store.local.upkeep import describe_again
-from hxman.store.local.writer import EmbeddedWriter, put_notes, put_records
+from hxman.store.local.writer import LocalWriter, put_notes, put_records
 from hxman.store.protocol import MAIN, NEXT, Change, StoredModel
 from hxman.util.arrays import batches, quantise, spans
 from hxman.util.progress import track
@@ -72,7 +72,7 @@ def reads_as_it_is(db: Database) -> bool:
 
 
 def _make_spare_records(db: Database) -> None:
-    writer = EmbeddedWriter(db)
+    writer = LocalWriter(db)
     sources = records.sources_in(writer.notes(records.SOURCES))
     for batch in batches(writer.ids(beginning(of_key_digest("")))):
         for record in writer.records(batch):
@@ -143,13 +143,13 @@ def _items(db: Database, kind: Modality, sources: dict[int, Source]) -> Iterator
     """Each after the number of its row."""
     followed = {number: link_follower(source) for number, source in sources.items()}
     found = db.run("SELECT * FROM listed WHERE modality = ? ORDER BY row, source", kind)
-    for (row, item_id, digest, stamp), group in groupby(found, lambda columns: columns[1:5]):
+    for (row, item_id, digest, signature), group in groupby(found, lambda columns: columns[1:5]):
         taken, listings = "", []
         for *_, day, source, path, text, repeat, labels, fields in group:
             entry = Entry(kind, os.fsdecode(path), text, repeat, tuple(json.loads(labels)))
             entry = followed[source](records.with_old_fields(entry, fields))
             listings.append(Listing(sources[source], entry))
             taken = taken or day or ""
-        yield row, Item(kind, digest, tuple(listings), stamp, Facts(taken), id=item_id)
+        yield row, Item(kind, digest, tuple(listings), signature, Metadata(taken), id=item_id)
     query = "SELECT row, digest FROM retired WHERE modality = ? AND digest NOT NULL"
     yield from ((row, Item(kind, digest)) for row, digest in db.run(query, kind))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hxman.schema.conditions import AFTER_ALL, Between, Has, Like
+from hxman.schema.conditions import AFTER_ALL, Between, Has, Wildcard
 from hxman.store.local.database import CHUNK_BITS, Database, checked, checksum, mark_of
 from hxman.util.arrays import Ints
 
@@ -43,7 +43,7 @@ class Lists:
         size = sum(len(slots) for _, slots in held.values())
         return Lists({} if len(held) > _MOST_HELD or size > _MOST_BYTES_HELD else held)
 
-    def slots(self, db: Database, condition: Has | Between | Like) -> Ints:
+    def slots(self, db: Database, condition: Has | Between | Wildcard) -> Ints:
         """In no order, and perhaps some twice."""
         if isinstance(condition, Has):
             return _unpacked(self.of(db, condition.terms).values())
@@ -70,14 +70,14 @@ class Lists:
         return slots if held_term == term else None
 
 
-def terms_in(db: Database, condition: Between | Like, most: int = -1) -> list[str]:
+def terms_in(db: Database, condition: Between | Wildcard, most: int = -1) -> list[str]:
     where, bounds = _where(condition)
     return [
         t for (t,) in db.run(f"SELECT DISTINCT term FROM postings {where} LIMIT ?", *bounds, most)
     ]
 
 
-def _where(condition: Between | Like) -> tuple[str, tuple[str, ...]]:
+def _where(condition: Between | Wildcard) -> tuple[str, tuple[str, ...]]:
     in_range = "WHERE term >= ? AND term < ?"
     if isinstance(condition, Between):
         return in_range, (condition.low, condition.high)

@@ -25,14 +25,14 @@ from hxman.schema.conditions import (
 from hxman.store.local.database import Database
 from hxman.store.local.loaded import Loaded
 from hxman.store.local.postings import OF_EVERY_RECORD, count_with, terms_in
-from hxman.store.protocol import Rows, Shelf, Space
+from hxman.store.protocol import Rows, Space, VectorField
 from hxman.util.arrays import Bools, Floats
 
 _MASKS_KEPT = 32
 _FEW_TO_SORT = 20_000
 
 
-class EmbeddedSnapshot:
+class LocalSnapshot:
     """See `hxman.store.protocol.Snapshot`."""
 
     def __init__(self, db: Database, loaded: Loaded | None = None) -> None:
@@ -83,17 +83,17 @@ class EmbeddedSnapshot:
         found = self._db.each(ids, "found.id, sequence, CAST(body AS BLOB)", "records", "id")
         return [Record(item, order, body.decode("latin-1")) for item, order, body in found]
 
-    def rows(self, shelf: Shelf, ids: Sequence[int]) -> dict[int, Rows]:
+    def rows(self, vector_field: VectorField, ids: Sequence[int]) -> dict[int, Rows]:
         with self._steady():
             slot_of = dict(self._db.each(ids, "found.id, slot", "records", "id"))
-            slots, rows, *_ = self._loaded.places(self._db, shelf)
+            slots, rows, *_ = self._loaded.places(self._db, vector_field)
         asked = np.array(list(slot_of.values()), slots.dtype)
         starts, sizes = np.searchsorted(slots, asked), np.searchsorted(slots, asked, "right")
         sizes -= starts
         ends = np.cumsum(sizes)
         chosen = rows[np.repeat(starts - ends + sizes, sizes) + np.arange(sizes.sum())]
-        codes, vectors = (mapped.rows[chosen] for mapped in self._loaded.maps[shelf])
-        sound = [mapped.are_sound(chosen).tolist() for mapped in self._loaded.maps[shelf]]
+        codes, vectors = (mapped.rows[chosen] for mapped in self._loaded.maps[vector_field])
+        sound = [mapped.are_sound(chosen).tolist() for mapped in self._loaded.maps[vector_field]]
         found = {}
         for item, size, end in zip(slot_of, sizes.tolist(), ends.tolist(), strict=True):
             if size:
@@ -102,15 +102,22 @@ class EmbeddedSnapshot:
         return found
 
     def nearest(
-        self, shelf: Shelf, query: Coded, k: int, mode: Mode, only: Condition, *, exact: bool
+        self,
+        vector_field: VectorField,
+        query: Coded,
+        k: int,
+        mode: Mode,
+        only: Condition,
+        *,
+        exact: bool,
     ) -> list[int]:
         loaded, mask = self._loaded, self._mask(only)
-        *_, owners, are_the_slots = loaded.places(self._db, shelf)
+        *_, owners, are_the_slots = loaded.places(self._db, vector_field)
         allowed = mask[: len(owners)] if are_the_slots else np.append(mask, False).take(owners)
         if not allowed.any():
             return []
-        codes, vectors = (mapped.rows for mapped in loaded.maps[shelf])
-        searchable = Searchable(loaded.blocks(shelf), codes, vectors, allowed)
+        codes, vectors = (mapped.rows for mapped in loaded.maps[vector_field])
+        searchable = Searchable(loaded.blocks(vector_field), codes, vectors, allowed)
         parts = 2 * k if mode == "hamming" else k + 1  # Enough to see who ties for the last place.
         while True:
             ranked = searchable.search(query, parts, mode)
@@ -158,8 +165,12 @@ class EmbeddedSnapshot:
             case Covers(weights, least):
                 return self._covered(weights) >= least
             case InSpace(name):
-                for shelf in [shelf for shelf in self._loaded.maps if shelf[0].name == name]:
-                    mask[self._loaded.places(self._db, shelf).slots] = True
+                for vector_field in [
+                    vector_field
+                    for vector_field in self._loaded.maps
+                    if vector_field[0].name == name
+                ]:
+                    mask[self._loaded.places(self._db, vector_field).slots] = True
             case _:
                 mask[self._loaded.lists.slots(self._db, condition)] = True
         return mask

@@ -10,16 +10,16 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from hxman.core.items import Share
+from hxman.core.items import Partition
 from hxman.messages.errors import AbsentError, BusyError, StoreError
 from hxman.store.local import upkeep
 from hxman.store.local.database import FILE_NAME, FORMAT_VERSION, Database, is_busy
 from hxman.store.local.earlier import TemporaryCopy, catalogue_files, earlier_copies, upgrade
 from hxman.store.local.loaded import Loaded
 from hxman.store.local.migrations import reads_as_it_is
-from hxman.store.local.snapshot import EmbeddedSnapshot
+from hxman.store.local.snapshot import LocalSnapshot
 from hxman.store.local.spaces import SpaceFiles, keep_only, spaces_in
-from hxman.store.local.writer import EmbeddedWriter
+from hxman.store.local.writer import LocalWriter
 from hxman.store.protocol import MAIN, Snapshot, Writer
 from hxman.util.files import PRIVATE_FOLDER
 from hxman.util.progress import log
@@ -29,12 +29,12 @@ _LOCK = "writer.lock"
 _ROWS_WORTH_A_RUN = 1000
 
 
-class EmbeddedStore:
+class LocalStore:
     def __init__(self, folder: Path) -> None:
         self._folder, self.location, self.name = folder, str(folder), folder.name
         self._loaded: Loaded | None = None
         self._copy = TemporaryCopy(folder)
-        self._turns = threading.Lock()
+        self._write_lock = threading.Lock()
         self._open: tuple[object, Database] | None = None
 
     @contextmanager
@@ -54,11 +54,11 @@ class EmbeddedStore:
                     db = opened.enter_context(closing(self._copy.open(db)))
             if not db.version():
                 raise self._absent()
-            yield EmbeddedSnapshot(db, self._begin_reading(db))
+            yield LocalSnapshot(db, self._begin_reading(db))
 
     @contextmanager
     def write(
-        self, *, to_check: bool = False, share: Share | None = None, wait: bool = True
+        self, *, to_check: bool = False, share: Partition | None = None, wait: bool = True
     ) -> Iterator[Writer]:
         if to_check:
             self._check_exists()
@@ -73,7 +73,7 @@ class EmbeddedStore:
             with self._lock(wait), closing(Database(self._folder)) as db:
                 db.choose_journal()
                 upgrade(db)
-                writer = EmbeddedWriter(db)
+                writer = LocalWriter(db)
                 if to_check:
                     writer.mended = upkeep.check(db)
                 _check_files(db)
@@ -82,20 +82,20 @@ class EmbeddedStore:
                 db.empty_log()
 
     @contextmanager
-    def turn(self) -> Iterator[Writer]:
+    def transaction(self) -> Iterator[Writer]:
         self._check_exists()
-        with self._turns, self._explained():
+        with self._write_lock, self._explained():
             db = self._for_turns()
             with db.transaction():
                 if MAIN not in spaces_in(db):
                     raise self._absent()
                 _check_files(db)
-                yield (writer := EmbeddedWriter(db))
+                yield (writer := LocalWriter(db))
             if writer.has_deleted:
                 db.empty_log()
 
     def is_untidy(self) -> bool:
-        with self._turns, self._explained():
+        with self._write_lock, self._explained():
             return bool(upkeep.wasteful(self._for_turns(), _ROWS_WORTH_A_RUN))
 
     def earlier_copies(self) -> list[str]:
@@ -105,7 +105,7 @@ class EmbeddedStore:
         self._check_exists()
         with closing(Database(self._folder)) as db, suppress(sqlite3.DatabaseError):
             db.version()  # Another program's catalogue is refused.
-        with self._lock(), self._turns:
+        with self._lock(), self._write_lock:
             self._open = self._loaded = None
             for copy in earlier_copies(self._folder):
                 shutil.rmtree(copy)

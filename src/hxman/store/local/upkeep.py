@@ -11,7 +11,7 @@ from hxman.core.features import MODALITIES, Modality
 from hxman.messages.errors import DamageError, StoreError
 from hxman.schema.terms import terms_of
 from hxman.store.local.database import EVERYTHING_CHANGED, Database, checksum
-from hxman.store.local.snapshot import EmbeddedSnapshot
+from hxman.store.local.snapshot import LocalSnapshot
 from hxman.store.local.spaces import ROWS_AT_ONCE, SpaceFiles, new_name, spaces_in, tidily
 from hxman.store.local.writer import put_records
 from hxman.store.protocol import Change
@@ -87,7 +87,7 @@ def _lacks_rows(db: Database) -> int:
 
 def describe_again(db: Database) -> None:
     """From the records. One that is damaged itself gets no terms, and is dealt with later."""
-    stored = EmbeddedSnapshot(db)
+    stored = LocalSnapshot(db)
     sources = records.sources_in(stored.notes(records.SOURCES))
 
     def terms(record: records.Record) -> set[str]:

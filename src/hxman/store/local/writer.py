@@ -12,19 +12,19 @@ from hxman.schema.conditions import AFTER_ALL, has
 from hxman.store.local.database import Database, checked
 from hxman.store.local.loaded import Loaded
 from hxman.store.local.postings import OF_EVERY_RECORD, Lists, Reindexing, count_with, reindex
-from hxman.store.local.snapshot import EmbeddedSnapshot
+from hxman.store.local.snapshot import LocalSnapshot
 from hxman.store.local.spaces import ROWS_AT_ONCE, SpaceFiles, new_name, spaces_in, tidily
-from hxman.store.protocol import Change, Recoder, Rows, Shelf, Snapshot, StoredModel
+from hxman.store.protocol import Change, Recoder, Rows, Snapshot, StoredModel, VectorField
 from hxman.util.arrays import restore, spans
 
 
-class EmbeddedWriter(EmbeddedSnapshot):
+class LocalWriter(LocalSnapshot):
     """See `hxman.store.protocol.Writer`."""
 
     mended = 0
     has_deleted = False
 
-    def turn(self) -> AbstractContextManager[None]:
+    def transaction(self) -> AbstractContextManager[None]:
         return self._db.transaction()
 
     def put(self, changes: Sequence[Change]) -> None:
@@ -85,7 +85,7 @@ class EmbeddedWriter(EmbeddedSnapshot):
             for role, earlier in roles.items():
                 before[earlier].save(self._db, role)
 
-    def finish_share(self) -> bool:
+    def finish_partition(self) -> bool:
         return True  # Parts take turns.
 
     @contextmanager
@@ -104,12 +104,16 @@ class EmbeddedWriter(EmbeddedSnapshot):
                 self._kept, self._coverage = Loaded(self._db), (None, np.zeros(0))
             yield
 
-    def _place(self, rows: Mapping[int, Mapping[Shelf, Rows]], emptied: list[int]) -> None:
+    def _place(self, rows: Mapping[int, Mapping[VectorField, Rows]], emptied: list[int]) -> None:
         """Append the rows of these slots. The `emptied` ones lose all others."""
         for role, files in spaces_in(self._db).items() if rows or emptied else ():
             for modality in MODALITIES:
-                shelf, first = (files.space, modality), files.counts[modality]
-                own = {slot: given[shelf] for slot, given in rows.items() if shelf in given}
+                vector_field, first = (files.space, modality), files.counts[modality]
+                own = {
+                    slot: given[vector_field]
+                    for slot, given in rows.items()
+                    if vector_field in given
+                }
                 slots = np.array([slot for slot, one in own.items() for _ in one.codes], np.int64)
                 if own:
                     codes, vectors = files.of(modality)

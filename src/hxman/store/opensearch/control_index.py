@@ -32,7 +32,7 @@ _INDEX = {
 }
 
 
-class Head(TypedDict):
+class ClusterState(TypedDict):
     """The one document that says what counts. It changes only by compare-and-set."""
 
     format: int
@@ -50,18 +50,18 @@ class Head(TypedDict):
     """A successor is being filled, so whoever writes by key notes which items."""
 
 
-class Record(NamedTuple):
+class ControlDocument(NamedTuple):
     kind: str
     owner: str
     """The space or the generation that a file goes with."""
     value: Any
 
 
-class Catalogue:
+class ControlIndex:
     def __init__(self, client: Client) -> None:
         self.client, self._index = client, client.address.name
 
-    def head(self) -> Head | None:
+    def head(self) -> ClusterState | None:
         found = self.client.get(self._index, _HEAD)
         return self._checked(found["_source"]) if found else None
 
@@ -70,10 +70,12 @@ class Catalogue:
         indices = self.client.call("GET", f"/{self._index}/_mapping") or {}
         if "hxman" not in indices.get(self._index, {}).get("mappings", {}).get("_meta", {}):
             raise StoreError(f"{self.client.address} is another program's index; change the name.")
-        empty = Head(format=FORMAT_VERSION, current=None, next_number=1, epoch=0, writers={})
+        empty = ClusterState(
+            format=FORMAT_VERSION, current=None, next_number=1, epoch=0, writers={}
+        )
         self._put_head(empty, op_type="create")
 
-    def change_head(self, change: Callable[[Head], object]) -> Head:
+    def change_head(self, change: Callable[[ClusterState], object]) -> ClusterState:
         """`change` edits it in place. It may be called again, even after it has taken effect."""
         while found := self.client.get(self._index, _HEAD):
             before = json.dumps(head := self._checked(found["_source"]))
@@ -95,7 +97,7 @@ class Catalogue:
 
     def write_file(self, owner: str, name: str, content: bytes) -> None:
         for span in spans(len(content), _PIECE_BYTES):
-            piece = Record("file", owner, b64encode(content[span]).decode())
+            piece = ControlDocument("file", owner, b64encode(content[span]).decode())
             self._write({f"{owner}-{name}-{span.start}": piece})
 
     def owners(self) -> dict[str, str]:
@@ -109,7 +111,10 @@ class Catalogue:
 
     def put_notes(self, notes: Mapping[str, str | None]) -> None:
         self._write(
-            {key: Record("note", "", note) if note else None for key, note in notes.items()}
+            {
+                key: ControlDocument("note", "", note) if note else None
+                for key, note in notes.items()
+            }
         )
 
     def blobs(self, names: Sequence[str]) -> dict[str, bytes]:
@@ -118,7 +123,9 @@ class Catalogue:
 
     def put_blobs(self, blobs: Mapping[str, bytes | None]) -> None:
         records = {
-            _PICTURE + name: Record("picture", "", b64encode(own).decode()) if own else None
+            _PICTURE + name: ControlDocument("picture", "", b64encode(own).decode())
+            if own
+            else None
             for name, own in blobs.items()
         }
         self._write(records, refresh=False)
@@ -130,7 +137,7 @@ class Catalogue:
         )
         return [key.removeprefix(_PICTURE) for key in keys]
 
-    def copy_to(self, other: "Catalogue", head: Head) -> None:
+    def copy_to(self, other: "ControlIndex", head: ClusterState) -> None:
         """With the head last, so that it is no collection until it is whole."""
         other.client.create_index(other._index, _INDEX, None, most_replicas=2)
         self.client.refresh(self._index)
@@ -143,7 +150,9 @@ class Catalogue:
         other._put_head(head)
 
     def note_touched(self, ids: Sequence[int]) -> None:
-        self._write({f"touched/{secrets.token_hex(8)}": Record("touched", "", json.dumps(ids))})
+        self._write(
+            {f"touched/{secrets.token_hex(8)}": ControlDocument("touched", "", json.dumps(ids))}
+        )
 
     def touched(self) -> dict[str, list[int]]:
         """By the keys of their notes."""
@@ -157,19 +166,19 @@ class Catalogue:
         hits = chain.from_iterable(self.client.pages(self._index, body))
         return {hit["_id"]: hit["_source"][field] for hit in hits}
 
-    def _write(self, records: dict[str, Record | None], *, refresh: bool = True) -> None:
+    def _write(self, records: dict[str, ControlDocument | None], *, refresh: bool = True) -> None:
         documents = {key: r and r._asdict() | {"key": key} for key, r in records.items()}
         self.client.write(self._index, documents, refresh=refresh)
 
-    def _put_head(self, head: Head, **condition: object) -> bool:
+    def _put_head(self, head: ClusterState, **condition: object) -> bool:
         path, lost = f"/{self._index}/_doc/{_HEAD}", [CONFLICT]
         reply = self.client.call("PUT", path, dict(head), expected=lost, timeout="10s", **condition)
         return reply is not None
 
-    def _checked(self, head: Json) -> Head:
+    def _checked(self, head: Json) -> ClusterState:
         if head.get("format") not in range(1, FORMAT_VERSION + 1):
             raise StoreError(
                 f"{self.client.address} has cluster format {head.get('format')}, and this hxman "
                 f"reads up to {FORMAT_VERSION}; upgrade hxman."
             )
-        return cast(Head, head)
+        return cast(ClusterState, head)

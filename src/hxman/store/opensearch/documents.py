@@ -9,22 +9,22 @@ import numpy as np
 from hxman.core.records import Record
 from hxman.schema.conditions import FACET
 from hxman.store.opensearch.client import Json
-from hxman.store.protocol import Change, Rows, Shelf
+from hxman.store.protocol import Change, Rows, VectorField
 
 SOURCE = ["record", "order", "checksums"]
 """All of its source but the terms, which only a rewrite needs."""
 
 
-def name_of(shelf: Shelf) -> str:
-    return f"{shelf[0].name}-{shelf[1]}"
+def name_of(vector_field: VectorField) -> str:
+    return f"{vector_field[0].name}-{vector_field[1]}"
 
 
-def row_fields(shelf: Shelf) -> tuple[str, str]:
+def row_fields(vector_field: VectorField) -> tuple[str, str]:
     """Of the codes and of the vectors. Each holds all of an item's parts, end to end."""
-    return f"codes-{name_of(shelf)}", f"vectors-{name_of(shelf)}"
+    return f"codes-{name_of(vector_field)}", f"vectors-{name_of(vector_field)}"
 
 
-def mapping(shelves: Iterable[Shelf]) -> Json:
+def mapping(vector_fields: Iterable[VectorField]) -> Json:
     binary = {"type": "binary", "doc_values": True}
     return {
         "dynamic": "strict",
@@ -35,7 +35,7 @@ def mapping(shelves: Iterable[Shelf]) -> Json:
             "facets": {"type": "keyword", "index": False},
             **{name: {"type": "keyword", "doc_values": False} for name in ("terms", "spaces")},
             **{name: {"type": "object", "enabled": False} for name in ("record", "checksums")},
-            **{name: binary for shelf in shelves for name in row_fields(shelf)},
+            **{name: binary for vector_field in vector_fields for name in row_fields(vector_field)},
         },
     }
 
@@ -44,22 +44,24 @@ def to_json(change: Change, cells: list[str]) -> Json:
     record, terms, rows = change
     document = {"record": record.body, "order": record.order, "terms": list(terms), "cell": cells}
     document["facets"], checksums = [term for term in terms if term.startswith(FACET)], {}
-    for shelf, own in rows.items():
-        for name, what, content in zip(row_fields(shelf), Rows._fields, own[:2], strict=False):
+    for vector_field, own in rows.items():
+        for name, what, content in zip(
+            row_fields(vector_field), Rows._fields, own[:2], strict=False
+        ):
             document[name] = b64encode(packed := content.tobytes()).decode()
             checksums[name] = zlib.crc32(packed) ^ (own.damage == what)  # Damage stays known.
     return document | {"checksums": checksums, "spaces": list({space.name for space, _ in rows})}
 
 
-def from_json(hit: Json, shelves: Iterable[Shelf]) -> Change:
+def from_json(hit: Json, vector_fields: Iterable[VectorField]) -> Change:
     """With as much as was asked for."""
     source, values, rows = hit["_source"], hit.get("fields", {}), {}
-    for shelf in shelves:
-        if (names := row_fields(shelf))[0] in values:
+    for vector_field in vector_fields:
+        if (names := row_fields(vector_field))[0] in values:
             codes, vectors = packed = [b64decode(values[name][0] + "==") for name in names]
-            rows[shelf] = Rows.checked(
-                np.frombuffer(codes, np.uint8).reshape(-1, shelf[0].code_bytes),
-                np.frombuffer(vectors, np.int8).reshape(-1, shelf[0].vector_width),
+            rows[vector_field] = Rows.checked(
+                np.frombuffer(codes, np.uint8).reshape(-1, vector_field[0].code_bytes),
+                np.frombuffer(vectors, np.int8).reshape(-1, vector_field[0].vector_width),
                 *(
                     zlib.crc32(p) == source["checksums"][n]
                     for p, n in zip(packed, names, strict=True)

@@ -12,10 +12,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from hxman.core.items import Share
+from hxman.core.items import Partition
 from hxman.messages.errors import BusyError, StoreError
 from hxman.store.opensearch.client import Json
-from hxman.store.opensearch.control_index import Catalogue, Head
+from hxman.store.opensearch.control_index import ClusterState, ControlIndex
 from hxman.util.progress import log
 
 SECONDS_TO_LAPSE = 15.0
@@ -34,13 +34,13 @@ class Lease:
 
     _OF_THE_LAPSE, _LOOKS_TO_LAPSE = 1.0, 30
 
-    def __init__(self, catalogue: Catalogue, share: Share | None = None) -> None:
+    def __init__(self, catalogue: ControlIndex, share: Partition | None = None) -> None:
         self._catalogue, self._share, self._token = catalogue, share, secrets.token_hex(8)
         self._ended, self._lapse = threading.Event(), self._OF_THE_LAPSE * SECONDS_TO_LAPSE
         self._first_seen: Sightings = {}
         self.has_struck_out = False
 
-    def acquire(self, seen_before: Sightings | None = None) -> Head:
+    def acquire(self, seen_before: Sightings | None = None) -> ClusterState:
         """It waits; or with what earlier tries have `seen_before`, it tries once."""
         told, wait = False, seen_before is None
         self._first_seen = self._first_seen if seen_before is None else seen_before
@@ -53,16 +53,16 @@ class Lease:
         threading.Thread(target=self._keep_alive, daemon=True).start()
         return head
 
-    def check(self) -> Head:
+    def check(self) -> ClusterState:
         return self._check(self._catalogue.head())
 
-    def change_head(self, change: Callable[[Head], object]) -> Head:
+    def change_head(self, change: Callable[[ClusterState], object]) -> ClusterState:
         return self._catalogue.change_head(lambda head: (self._check(head), change(head)))
 
     def take_all_or_leave(self) -> bool:
         """In one step, or two parts that end together would each leave the rest to the other."""
 
-        def decide(head: Head) -> None:
+        def decide(head: ClusterState) -> None:
             if list(head["writers"]) == [self._token]:
                 head["writers"][self._token]["share"] = None
                 head["epoch"] += 1
@@ -78,17 +78,17 @@ class Lease:
             )
         return self._token in head["writers"]
 
-    def release(self, through: Catalogue | None) -> None:
+    def release(self, through: ControlIndex | None) -> None:
         """With no way to the cluster, it is left to lapse."""
         self._ended.set()
         if through:
             with suppress(StoreError):
                 through.change_head(lambda head: self._holders(head).pop(self._token, None))
 
-    def _holders(self, head: Head) -> dict[str, Json]:
+    def _holders(self, head: ClusterState) -> dict[str, Json]:
         return head["writers"]
 
-    def _tell_of_waiting(self, head: Head) -> bool:
+    def _tell_of_waiting(self, head: ClusterState) -> bool:
         log.warning(
             "Waiting for %s, which writes to %s; %.0f seconds, if it has died.",
             next(_described(w) for w in head["writers"].values() if self._is_rival(w)),
@@ -97,7 +97,7 @@ class Lease:
         )
         return True
 
-    def _join(self, head: Head) -> None:
+    def _join(self, head: ClusterState) -> None:
         holders, now = self._holders(head), time.monotonic()
         rivals = {t: w for t, w in holders.items() if t != self._token and self._is_rival(w)}
         since = [self._first_seen.setdefault((t, w["beats"]), now) for t, w in rivals.items()]
@@ -109,18 +109,18 @@ class Lease:
             head["epoch"] += 1
 
     def _is_rival(self, writer: Json) -> bool:
-        own, other = self._share, writer["share"] and Share(*writer["share"])
+        own, other = self._share, writer["share"] and Partition(*writer["share"])
         return not (own and other and own.among == other.among and own.number != other.number)
 
     def _keep_alive(self) -> None:
-        def beat(head: Head) -> None:
+        def beat(head: ClusterState) -> None:
             self._holders(head)[self._token]["beats"] += 1
 
         while not self._ended.wait(self._lapse / _BEATS_TO_LAPSE):
             with suppress(StoreError):  # The run itself will meet the same fault, and say so.
                 self.change_head(beat)
 
-    def _check(self, head: Head | None) -> Head:
+    def _check(self, head: ClusterState | None) -> ClusterState:
         if head is None or self._token not in self._holders(head):
             raise LapsedError(
                 f"This run stalled, and another has taken over {self._catalogue.client.address}; "
@@ -129,13 +129,13 @@ class Lease:
         return head
 
 
-class Turn(Lease):
+class WriteLease(Lease):
     _OF_THE_LAPSE, _LOOKS_TO_LAPSE = 1 / 5, 100
 
-    def _holders(self, head: Head) -> dict[str, Json]:
+    def _holders(self, head: ClusterState) -> dict[str, Json]:
         return head.setdefault("turn", {})
 
-    def _tell_of_waiting(self, head: Head) -> bool:
+    def _tell_of_waiting(self, head: ClusterState) -> bool:
         return True
 
 

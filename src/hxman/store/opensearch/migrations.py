@@ -12,23 +12,23 @@ import numpy as np
 
 from hxman.core import records
 from hxman.core.items import Entry, Item, Listing, Rules, Skip, Source, link_follower
-from hxman.core.metadata import Facts
+from hxman.core.metadata import Metadata
 from hxman.messages.errors import ChangedError, DamageError
 from hxman.schema.terms import terms_of
 from hxman.store.opensearch.address import Address
 from hxman.store.opensearch.client import Client, Json
-from hxman.store.opensearch.control_index import FORMAT_VERSION, Catalogue, Head
-from hxman.store.opensearch.generation import Generation, Outline
+from hxman.store.opensearch.control_index import FORMAT_VERSION, ClusterState, ControlIndex
+from hxman.store.opensearch.generation import Generation, IndexManifest
 from hxman.store.opensearch.lease import Lease
 from hxman.store.opensearch.queries import all_of
-from hxman.store.opensearch.reindex import Succession
-from hxman.store.opensearch.write_lock import Turns
+from hxman.store.opensearch.reindex import Reindexer
+from hxman.store.opensearch.write_lock import WriteLock
 from hxman.store.protocol import MAIN, NEXT, UPGRADED, Change, Rows, StoredModel
 from hxman.util.arrays import batches
 from hxman.util.progress import log, track
 
 
-def bring_up_to_date(catalogue: Catalogue, lease: Lease, head: Head) -> None:
+def bring_up_to_date(catalogue: ControlIndex, lease: Lease, head: ClusterState) -> None:
     """The cells are fitted again afterwards, as for any collection that has outgrown them."""
     if not (current := head["current"]):
         lease.change_head(lambda head: head.update({"format": FORMAT_VERSION}))
@@ -37,24 +37,24 @@ def bring_up_to_date(catalogue: Catalogue, lease: Lease, head: Head) -> None:
     if head["format"] == 1:
         _take_over(catalogue, lease, current, dict(head).get("staged"))
     else:
-        _describe_again(catalogue, lease, Generation(catalogue, Outline(**current)))
+        _describe_again(catalogue, lease, Generation(catalogue, IndexManifest(**current)))
     log.warning(UPGRADED, catalogue.client.address, head["format"], FORMAT_VERSION, copy)
 
 
-def _set_aside(catalogue: Catalogue, lease: Lease) -> Address:
+def _set_aside(catalogue: ControlIndex, lease: Lease) -> Address:
     """Copy the collection as it is to another name. The engine shares the files of a clone."""
     client = catalogue.client
-    with Turns(catalogue).take() as (_, head):  # So that no earlier release writes by key.
+    with WriteLock(catalogue).take() as (_, head):  # So that no earlier release writes by key.
         name = f"{client.address.name[:170]}-before-upgrade-format-{head['format']}"
         address = replace(client.address, name=name)
-        copy = Catalogue(client.for_collection(address))
+        copy = ControlIndex(client.for_collection(address))
         lease.change_head(lambda head: head.update({"earlier_copies": [name]}))
         drop_copy(client, name)  # Of an upgrade that was stopped, so it may be stale.
         for generation in head["current"], dict(head).get("staged"):
             if isinstance(generation, dict):
                 suffix = generation["name"]
                 _clone(client, f"{client.address.name}.{suffix}", f"{name}.{suffix}")
-        unheld = cast(Head, {**head, "writers": {}, "turn": {}, "earlier_copies": []})
+        unheld = cast(ClusterState, {**head, "writers": {}, "turn": {}, "earlier_copies": []})
         catalogue.copy_to(copy, unheld)
     return address
 
@@ -74,15 +74,17 @@ def _clone(client: Client, index: str, clone: str) -> None:
         client.call("PUT", f"/{index}/_settings", {"index.blocks.write": None})
 
 
-def _take_over(catalogue: Catalogue, lease: Lease, current: Json, staged: object) -> None:
+def _take_over(catalogue: ControlIndex, lease: Lease, current: Json, staged: object) -> None:
     client, old = catalogue.client, {MAIN: current, NEXT: staged}
-    outline, indices = Outline("", current["layout"], {}, {}), {}
-    for role, facts in old.items():
-        if isinstance(facts, dict):
-            content = catalogue.read_file(facts["name"], "model", facts["file_sizes"]["model"])
-            model = StoredModel(content, facts["code_bytes"], facts["vector_width"])
+    outline, indices = IndexManifest("", current["layout"], {}, {}), {}
+    for role, metadata in old.items():
+        if isinstance(metadata, dict):
+            content = catalogue.read_file(
+                metadata["name"], "model", metadata["file_sizes"]["model"]
+            )
+            model = StoredModel(content, metadata["code_bytes"], metadata["vector_width"])
             outline = outline.with_model(catalogue, role, model)
-            indices[role] = f"{client.address.name}.{facts['name']}"
+            indices[role] = f"{client.address.name}.{metadata['name']}"
             client.refresh(indices[role])
     new, sources = Generation.create(catalogue, outline, None, {}), _sources(catalogue)
     with track("Upgrading", count := client.count(indices[MAIN], all_of())) as advance:
@@ -101,10 +103,10 @@ def _take_over(catalogue: Catalogue, lease: Lease, current: Json, staged: object
     new.refresh()
     if new.count_of(all_of()) != count:
         raise ChangedError(client.address)
-    Succession(catalogue, lease).publish(new)
+    Reindexer(catalogue, lease).publish(new)
 
 
-def _describe_again(catalogue: Catalogue, lease: Lease, old: Generation) -> None:
+def _describe_again(catalogue: ControlIndex, lease: Lease, old: Generation) -> None:
     sources = records.sources_in(catalogue.values("note", records.SOURCES))
 
     def described(page: list[Change]) -> list[Change]:
@@ -122,10 +124,10 @@ def _describe_again(catalogue: Catalogue, lease: Lease, old: Generation) -> None
 
     old.refresh()
     roles = {role: role for role in old.spaces}
-    Succession(catalogue, lease).rewrite(old, old.outline, roles, described)
+    Reindexer(catalogue, lease).rewrite(old, old.outline, roles, described)
 
 
-def _sources(catalogue: Catalogue) -> dict[str, Source]:
+def _sources(catalogue: ControlIndex) -> dict[str, Source]:
     catalogue.drop(catalogue.values("note", ""))  # Of an upgrade that was stopped.
     sources: dict[str, Source] = {}
     listed = sorted(
@@ -148,7 +150,7 @@ def _items(
     body = {"query": query, "sort": ["order"], "docvalue_fields": ["vector", *words]}
     followed = {path: link_follower(source) for path, source in sources.items()}
     for hit in (hit for page in new.client.pages(index, body) for hit in page):
-        order, kind, taken, crc, digest, stamp, _, listed = json.loads(hit["_source"]["record"])
+        order, kind, taken, crc, digest, signature, _, listed = json.loads(hit["_source"]["record"])
         code = np.array([hit["fields"][word][0] for word in words], "<i8").view(np.uint8)[
             :code_bytes
         ]
@@ -160,5 +162,5 @@ def _items(
                 entry = followed[source](Entry(kind, path, text, repeat, tuple(labels)))
                 entry = records.with_old_fields(entry, json.dumps(fields))
                 listings.append(Listing(sources[source], entry))
-        item = Item(kind, digest, tuple(listings), stamp, Facts(taken), id=int(hit["_id"]))
+        item = Item(kind, digest, tuple(listings), signature, Metadata(taken), id=int(hit["_id"]))
         yield replace(item, order=order), Rows.checked(code[None], vector[None], True, is_sound)

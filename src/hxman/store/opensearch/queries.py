@@ -8,8 +8,8 @@ from hxman.schema.conditions import (
     Covers,
     Has,
     InSpace,
-    Like,
     Not,
+    Wildcard,
 )
 from hxman.store.opensearch.client import Json
 
@@ -20,7 +20,7 @@ def query_of(condition: Condition) -> Json:
             return _one_of(sorted(terms))
         case Between(low, high):
             return {"range": {"terms": {"gte": low, "lt": high}}}
-        case Like(pattern):
+        case Wildcard(pattern):
             return {"wildcard": {"terms": pattern.replace("\\", "\\\\")}}
         case Covers(weights, least):
             each = [{"constant_score": {"filter": _one_of([t]), "boost": w}} for t, w in weights]

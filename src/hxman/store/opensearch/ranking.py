@@ -10,7 +10,7 @@ from hxman.store.opensearch.cells import Cells, budget
 from hxman.store.opensearch.client import PAGE, Json
 from hxman.store.opensearch.generation import Generation, cell_term
 from hxman.store.opensearch.queries import all_of
-from hxman.store.protocol import Change, Shelf
+from hxman.store.protocol import Change, VectorField
 
 _LARGEST_WINDOW = 10_000  # The engine's default limit on what one shard re-scores.
 _SCORED_FOR_ONE_RESCORED = 20
@@ -20,7 +20,7 @@ _WIDENING = 4
 @dataclass(frozen=True)
 class Ranking:
     generation: Generation
-    shelf: Shelf
+    vector_field: VectorField
     query: Coded
     k: int
     among: Json
@@ -29,7 +29,7 @@ class Ranking:
 
     def by_hamming_distance(self) -> list[Change]:
         return self._in_order(
-            scoring.by_hamming_distance(self.among, self.shelf, self.query.codes[0])
+            scoring.by_hamming_distance(self.among, self.vector_field, self.query.codes[0])
         )
 
     def best(self, cells: Cells | None) -> list[Change]:
@@ -48,7 +48,9 @@ class Ranking:
     def routed(self, cells: Cells, scored: int) -> Json:
         """A query for about so many of the items."""
         best = cells.best(self.query.vectors[0], scored / self.count)
-        return all_of(self.among, {"terms": {"cell": [cell_term(self.shelf, c) for c in best]}})
+        return all_of(
+            self.among, {"terms": {"cell": [cell_term(self.vector_field, c) for c in best]}}
+        )
 
     def _rescored(self, among: Json, shortlist: int, least_matches: int) -> list[Change]:
         """Nothing, if too few items match."""
@@ -56,13 +58,13 @@ class Ranking:
         if shortlist >= self.count or self.k >= PAGE:
             if least_matches and self.generation.count_of(among) < least_matches:
                 return []
-            return self._in_order(scoring.by_cosine(among, self.shelf, vector))
+            return self._in_order(scoring.by_cosine(among, self.vector_field, vector))
         size, window = self.k + 1, -(-shortlist // self.generation.outline.layout["shards"])
-        by_cosine = scoring.by_cosine({"match_all": {}}, self.shelf, vector)
+        by_cosine = scoring.by_cosine({"match_all": {}}, self.vector_field, vector)
         rescore = {"rescore_query": by_cosine, "query_weight": 0}
         while True:
             body = {
-                "query": scoring.by_weighted_bits(among, self.shelf, self.query.weights[0]),
+                "query": scoring.by_weighted_bits(among, self.vector_field, self.query.weights[0]),
                 "rescore": {
                     "window_size": min(max(window, size), _LARGEST_WINDOW),
                     "query": rescore,

@@ -9,27 +9,29 @@ from typing import cast
 
 from hxman.messages.errors import ChangedError
 from hxman.store.opensearch.client import PAGE, Json
-from hxman.store.opensearch.control_index import FORMAT_VERSION, Catalogue
-from hxman.store.opensearch.generation import OWN_INDEX, Generation, Outline
+from hxman.store.opensearch.control_index import FORMAT_VERSION, ControlIndex
+from hxman.store.opensearch.generation import OWN_INDEX, Generation, IndexManifest
 from hxman.store.opensearch.lease import Lease
 from hxman.store.opensearch.queries import all_of
 from hxman.store.opensearch.snapshot import ClusterSnapshot
-from hxman.store.opensearch.write_lock import Turns
+from hxman.store.opensearch.write_lock import WriteLock
 from hxman.store.protocol import Change
 from hxman.util.progress import track
 
 _SECONDS_FOR_OTHERS = 0.05
 
 
-class Succession:
-    def __init__(self, catalogue: Catalogue, lease: Lease, turns: Turns | None = None) -> None:
+class Reindexer:
+    def __init__(
+        self, catalogue: ControlIndex, lease: Lease, turns: WriteLock | None = None
+    ) -> None:
         self._catalogue, self._client, self._lease = catalogue, catalogue.client, lease
-        self._turns = turns or Turns(catalogue)
+        self._write_lock = turns or WriteLock(catalogue)
 
     def rewrite(
         self,
         old: Generation,
-        like: Outline,
+        like: IndexManifest,
         roles: Mapping[str, str],
         change: Callable[[list[Change]], list[Change]] = lambda page: page,
     ) -> Generation:
@@ -37,7 +39,7 @@ class Succession:
 
         def carry_over(page: list[Change]) -> None:
             kept = [
-                one._replace(rows={s: r for s, r in one.rows.items() if s in new.shelves})
+                one._replace(rows={s: r for s, r in one.rows.items() if s in new.vector_fields})
                 for one in change(page)
             ]
             new.put(kept, refresh=False)
@@ -45,14 +47,14 @@ class Succession:
 
         like = replace(like, layout=like.layout | self._client.address.layout)
         new = Generation.create(self._catalogue, like, ClusterSnapshot(self._catalogue, old), roles)
-        with self._turns.take():
+        with self._write_lock.take():
             self._lease.change_head(lambda head: head.update({"rewriting": True}))
         with track("Rewriting the index", old.count_of(all_of())) as advance:
             for page in old.pages({"query": all_of(), "_source": True}):
                 carry_over(page)
                 advance(len(page))
         while True:
-            with self._turns.take():
+            with self._write_lock.take():
                 if self._catch_up(old, new, carry_over):
                     self.publish(new, sweep=False)
                     break
@@ -62,8 +64,8 @@ class Succession:
 
     def publish(self, current: Generation, *, sweep: bool = True) -> None:
         news = {"format": FORMAT_VERSION, "current": asdict(current.outline), "rewriting": False}
-        with self._turns.take():
-            self._turns.check()
+        with self._write_lock.take():
+            self._write_lock.check()
             self._lease.change_head(lambda head: cast(Json, head).update(news))
         if sweep:
             self.sweep()
@@ -80,7 +82,7 @@ class Succession:
         self._client.write(new.index, dict.fromkeys(ids), refresh=False)
         for page in old.pages({"query": {"ids": {"values": [*ids]}}, "_source": True}):
             carry_over(page)
-        self._turns.check()
+        self._write_lock.check()
         self._catalogue.drop(done)
         if len(done) < len(touched):
             return False

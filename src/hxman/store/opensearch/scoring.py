@@ -7,7 +7,7 @@ import numpy as np
 
 from hxman.store.opensearch.client import Json
 from hxman.store.opensearch.documents import row_fields
-from hxman.store.protocol import Shelf
+from hxman.store.protocol import VectorField
 from hxman.util.arrays import Codes, Floats, Ints, pack_signs, spread
 
 _LARGEST_WEIGHT = 15
@@ -47,31 +47,31 @@ _COSINE = _EACH_PART.format(
 )
 
 
-def by_hamming_distance(among: Json, shelf: Shelf, code: Codes) -> Json:
-    return _by_agreement(among, shelf, code, np.ones(8 * len(code), int))
+def by_hamming_distance(among: Json, vector_field: VectorField, code: Codes) -> Json:
+    return _by_agreement(among, vector_field, code, np.ones(8 * len(code), int))
 
 
-def by_weighted_bits(among: Json, shelf: Shelf, weights: Floats) -> Json:
+def by_weighted_bits(among: Json, vector_field: VectorField, weights: Floats) -> Json:
     """A code earns the weight of each bit on which it agrees with the query's sign."""
     steps = np.abs(weights) * _LARGEST_WEIGHT / max(np.abs(weights).max(), 1e-30)
     whole = np.pad(steps.round().astype(int), (0, -len(weights) % 8))
-    return _by_agreement(among, shelf, pack_signs(weights), whole)
+    return _by_agreement(among, vector_field, pack_signs(weights), whole)
 
 
-def by_cosine(among: Json, shelf: Shelf, vector: Floats) -> Json:
+def by_cosine(among: Json, vector_field: VectorField, vector: Floats) -> Json:
     even = spread(vector)
     whole = np.round(even * _LARGEST_COMPONENT / max(np.abs(even).max(), 1e-30)).astype(int)
-    given = {"field": row_fields(shelf)[1], "width": len(whole)}
+    given = {"field": row_fields(vector_field)[1], "width": len(whole)}
     given["length"] = max(1.0, float(np.linalg.norm(whole)))
     return _scored(among, _COSINE, whole + _LARGEST_COMPONENT, given)
 
 
-def _by_agreement(among: Json, shelf: Shelf, code: Codes, weights: Ints) -> Json:
+def _by_agreement(among: Json, vector_field: VectorField, code: Codes, weights: Ints) -> Json:
     """The query is a table of what each half byte earns, for each of its 16 values."""
     own = np.unpackbits(code, bitorder="little").reshape(-1, 1, 4)
     agrees = own == (np.arange(16)[:, None] >> np.arange(4) & 1)
     table = (agrees * weights.reshape(-1, 1, 4)).sum(axis=2).ravel()
-    given = {"field": row_fields(shelf)[0], "width": len(code)}
+    given = {"field": row_fields(vector_field)[0], "width": len(code)}
     return _scored(among, _AGREEMENT, table + _PRINTABLE, given)
 
 

@@ -6,18 +6,18 @@ from hxman.core.features import Coded, Mode
 from hxman.core.records import Record
 from hxman.schema.conditions import Condition, all_of
 from hxman.store.opensearch.cells import is_outgrown
-from hxman.store.opensearch.control_index import Catalogue
+from hxman.store.opensearch.control_index import ControlIndex
 from hxman.store.opensearch.documents import name_of
 from hxman.store.opensearch.generation import Generation
 from hxman.store.opensearch.queries import query_of
 from hxman.store.opensearch.ranking import Ranking
-from hxman.store.protocol import Change, Rows, Shelf, Space, on_shelf
+from hxman.store.protocol import Change, Rows, Space, VectorField, in_vector_field
 
 
 class ClusterSnapshot:
     """See `hxman.store.protocol.Snapshot`."""
 
-    def __init__(self, catalogue: Catalogue, generation: Generation) -> None:
+    def __init__(self, catalogue: ControlIndex, generation: Generation) -> None:
         self._catalogue, self._generation = catalogue, generation
         self._found: dict[int, Change] = {}
 
@@ -53,28 +53,35 @@ class ClusterSnapshot:
     def records(self, ids: Sequence[int]) -> list[Record]:
         return [document.record for document in self._documents(ids, rows=False)]
 
-    def rows(self, shelf: Shelf, ids: Sequence[int]) -> dict[int, Rows]:
+    def rows(self, vector_field: VectorField, ids: Sequence[int]) -> dict[int, Rows]:
         found = self._documents(ids, rows=True)
-        return {record.id: rows[shelf] for record, _, rows in found if shelf in rows}
+        return {record.id: rows[vector_field] for record, _, rows in found if vector_field in rows}
 
     def nearest(
-        self, shelf: Shelf, query: Coded, k: int, mode: Mode, only: Condition, *, exact: bool
+        self,
+        vector_field: VectorField,
+        query: Coded,
+        k: int,
+        mode: Mode,
+        only: Condition,
+        *,
+        exact: bool,
     ) -> list[int]:
-        among = query_of(all_of(only, on_shelf(shelf)))
+        among = query_of(all_of(only, in_vector_field(vector_field)))
         if not (count := self._generation.count_of(among)):
             return []
-        ranking = Ranking(self._generation, shelf, query, min(k, count), among, count)
+        ranking = Ranking(self._generation, vector_field, query, min(k, count), among, count)
         if mode == "hamming":
             found = ranking.by_hamming_distance()
         else:
-            found = ranking.best(None if exact else self._generation.cells(shelf))
+            found = ranking.best(None if exact else self._generation.cells(vector_field))
         self._found.update((document.record.id, document) for document in found)
         return [document.record.id for document in found]
 
     def has_outgrown_its_cells(self) -> bool:
-        fitted, shelves = self._generation.outline.cells, self._generation.shelves
-        fitted_on = [fitted.get(name_of(shelf), (0, 0))[0] for shelf in shelves]
-        return any(map(is_outgrown, fitted_on, self.count([*map(on_shelf, shelves)])))
+        fitted, vector_fields = self._generation.outline.cells, self._generation.vector_fields
+        fitted_on = [fitted.get(name_of(vector_field), (0, 0))[0] for vector_field in vector_fields]
+        return any(map(is_outgrown, fitted_on, self.count([*map(in_vector_field, vector_fields)])))
 
     def _documents(self, ids: Sequence[int], *, rows: bool) -> list[Change]:
         fetched = self._generation.by_id((i for i in ids if i not in self._found), rows=rows)

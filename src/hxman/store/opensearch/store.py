@@ -5,23 +5,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from hxman.core.items import Share
+from hxman.core.items import Partition
 from hxman.messages.errors import AbsentError, ChangedError, StoreError
 from hxman.store.opensearch.address import Address
 from hxman.store.opensearch.client import Client
 from hxman.store.opensearch.control_index import (
     FORMAT_VERSION,
     OLDEST_READ_AS_IT_IS,
-    Catalogue,
-    Head,
+    ClusterState,
+    ControlIndex,
 )
-from hxman.store.opensearch.generation import Generation, Outline
+from hxman.store.opensearch.generation import Generation, IndexManifest
 from hxman.store.opensearch.lease import LapsedError, Lease, Sightings
 from hxman.store.opensearch.migrations import bring_up_to_date, drop_copy
 from hxman.store.opensearch.nodes import Nodes, UnreachableError
-from hxman.store.opensearch.reindex import Succession
+from hxman.store.opensearch.reindex import Reindexer
 from hxman.store.opensearch.snapshot import ClusterSnapshot
-from hxman.store.opensearch.write_lock import Turns
+from hxman.store.opensearch.write_lock import WriteLock
 from hxman.store.opensearch.writer import ClusterWriter
 from hxman.store.protocol import Snapshot, Writer
 from hxman.util.progress import log
@@ -34,7 +34,7 @@ class ClusterStore:
     def __init__(self, address: Address) -> None:
         self.location, self.name = str(address), address.name
         self._nodes = Nodes(address)
-        self._catalogue = Catalogue(Client(self._nodes, READING_PATIENCE))
+        self._catalogue = ControlIndex(Client(self._nodes, READING_PATIENCE))
         self._loaded: Generation | None = None
         self._one_thread, self._sightings = threading.Lock(), Sightings()
 
@@ -44,18 +44,18 @@ class ClusterStore:
 
     @contextmanager
     def write(
-        self, *, to_check: bool = False, share: Share | None = None, wait: bool = True
+        self, *, to_check: bool = False, share: Partition | None = None, wait: bool = True
     ) -> Iterator[Writer]:
         if to_check:
             self._outline(self._head())
         elif self._head() is None:
-            Catalogue(Client(self._nodes, WRITING_PATIENCE)).create()
+            ControlIndex(Client(self._nodes, WRITING_PATIENCE)).create()
         with self._writing(share, wait) as writer:
             yield writer
 
     @contextmanager
-    def turn(self) -> Iterator[Writer]:
-        turns = Turns(catalogue := Catalogue(Client(self._nodes, TURN_PATIENCE)))
+    def transaction(self) -> Iterator[Writer]:
+        turns = WriteLock(catalogue := ControlIndex(Client(self._nodes, TURN_PATIENCE)))
         self._outline(self._head(FORMAT_VERSION))
         try:
             with self._one_thread, turns.take() as (lease, head):
@@ -71,17 +71,17 @@ class ClusterStore:
         head, client = self._catalogue.head(), self._catalogue.client
         names = head.get("earlier_copies", []) if head else []
         addresses = [replace(client.address, name=name) for name in names]
-        return [str(one) for one in addresses if Catalogue(client.for_collection(one)).head()]
+        return [str(one) for one in addresses if ControlIndex(client.for_collection(one)).head()]
 
     def drop(self) -> None:
         if self._catalogue.head() is None:
             raise self._absent()
-        lease = Lease(catalogue := Catalogue(client := Client(self._nodes, WRITING_PATIENCE)))
+        lease = Lease(catalogue := ControlIndex(client := Client(self._nodes, WRITING_PATIENCE)))
         try:
             for name in lease.acquire().get("earlier_copies", []):
                 drop_copy(client, name)
             lease.change_head(lambda head: head.update({"current": None}))
-            Succession(catalogue, lease).sweep()
+            Reindexer(catalogue, lease).sweep()
             client.call("DELETE", f"/{self.name}", expected=["index_not_found_exception"])
         finally:
             lease.release(self._catalogue)
@@ -93,15 +93,15 @@ class ClusterStore:
             log.warning(message, self.location)
         return ClusterSnapshot(self._catalogue, self._generation(self._outline(head)))
 
-    def _generation(self, outline: Outline) -> Generation:
+    def _generation(self, outline: IndexManifest) -> Generation:
         loaded = self._loaded  # Read once: another thread may replace it.
         if loaded is None or loaded.outline != outline:
             loaded = self._loaded = Generation(self._catalogue, outline)
         return loaded
 
     @contextmanager
-    def _writing(self, share: Share | None, wait: bool = True) -> Iterator[Writer]:
-        catalogue = Catalogue(client := Client(self._nodes, WRITING_PATIENCE))
+    def _writing(self, share: Partition | None, wait: bool = True) -> Iterator[Writer]:
+        catalogue = ControlIndex(client := Client(self._nodes, WRITING_PATIENCE))
         lease, is_reachable = Lease(catalogue, share), True
         try:
             head = lease.acquire(None if wait else self._sightings)
@@ -113,12 +113,16 @@ class ClusterStore:
                 bring_up_to_date(catalogue, lease, head)
             if current := lease.check()["current"]:
                 client.refresh(f"{self.name}.{current['name']}")
-            outline = Outline(**current) if current else Outline("", _first_layout(client), {}, {})
+            outline = (
+                IndexManifest(**current)
+                if current
+                else IndexManifest("", _first_layout(client), {}, {})
+            )
             writer = ClusterWriter(
-                catalogue, lease, Turns(catalogue), Generation(catalogue, outline)
+                catalogue, lease, WriteLock(catalogue), Generation(catalogue, outline)
             )
             yield writer
-            if writer.finish_share():
+            if writer.finish_partition():
                 writer.settle()
         except UnreachableError:
             is_reachable = False
@@ -126,17 +130,17 @@ class ClusterStore:
         finally:
             lease.release(self._catalogue if is_reachable else None)
 
-    def _head(self, least_format: int = OLDEST_READ_AS_IT_IS) -> Head | None:
+    def _head(self, least_format: int = OLDEST_READ_AS_IT_IS) -> ClusterState | None:
         if (head := self._catalogue.head()) and head["format"] < least_format:
             with self._writing(None):
                 pass
             return self._catalogue.head()
         return head
 
-    def _outline(self, head: Head | None) -> Outline:
+    def _outline(self, head: ClusterState | None) -> IndexManifest:
         if not (head and head["current"]):
             raise self._absent()
-        return Outline(**head["current"])
+        return IndexManifest(**head["current"])
 
     def _absent(self) -> StoreError:
         return AbsentError(

@@ -3,23 +3,23 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from hxman.store.opensearch.control_index import Catalogue, Head
-from hxman.store.opensearch.lease import Turn
+from hxman.store.opensearch.control_index import ClusterState, ControlIndex
+from hxman.store.opensearch.lease import WriteLease
 from hxman.store.opensearch.nodes import UnreachableError
 
 
-class Turns:
-    def __init__(self, catalogue: Catalogue) -> None:
+class WriteLock:
+    def __init__(self, catalogue: ControlIndex) -> None:
         self._catalogue = catalogue
-        self._held: tuple[Turn, Head] | None = None
+        self._held: tuple[WriteLease, ClusterState] | None = None
 
     @contextmanager
-    def take(self) -> Iterator[tuple[Turn, Head]]:
+    def take(self) -> Iterator[tuple[WriteLease, ClusterState]]:
         """One within another is a part of it."""
         if self._held:
             yield self._held
             return
-        lease, is_reachable = Turn(self._catalogue), True
+        lease, is_reachable = WriteLease(self._catalogue), True
         try:
             self._held = lease, (head := lease.acquire())
             if lease.has_struck_out and head["current"]:  # Its last write may not be seen yet.

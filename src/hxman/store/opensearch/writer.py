@@ -9,12 +9,12 @@ import numpy as np
 from hxman.core.records import Record
 from hxman.store.opensearch import documents
 from hxman.store.opensearch.client import PAGE
-from hxman.store.opensearch.control_index import Catalogue, Head
-from hxman.store.opensearch.generation import Generation, Outline
-from hxman.store.opensearch.lease import Lease, Turn
-from hxman.store.opensearch.reindex import Succession
+from hxman.store.opensearch.control_index import ClusterState, ControlIndex
+from hxman.store.opensearch.generation import Generation, IndexManifest
+from hxman.store.opensearch.lease import Lease, WriteLease
+from hxman.store.opensearch.reindex import Reindexer
 from hxman.store.opensearch.snapshot import ClusterSnapshot
-from hxman.store.opensearch.write_lock import Turns
+from hxman.store.opensearch.write_lock import WriteLock
 from hxman.store.protocol import Change, Recoder, Snapshot, StoredModel
 from hxman.util.arrays import restore, spans
 from hxman.util.progress import log
@@ -28,21 +28,21 @@ class ClusterWriter(ClusterSnapshot):
     mended = 0  # The engine checks its own index.
 
     def __init__(
-        self, catalogue: Catalogue, lease: Lease, turns: Turns, current: Generation
+        self, catalogue: ControlIndex, lease: Lease, turns: WriteLock, current: Generation
     ) -> None:
         """With no run, the `lease` is that of the turn."""
         super().__init__(catalogue, current)
-        self._lease, self._turns, self._succession = (
+        self._lease, self._write_lock, self._reindexer = (
             lease,
             turns,
-            Succession(catalogue, lease, turns),
+            Reindexer(catalogue, lease, turns),
         )
         self._reserved = range(0)
         self._is_last: bool | None = None
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
-        with self._turns.take():
+    def transaction(self) -> Iterator[None]:
+        with self._write_lock.take():
             yield
 
     def put(self, changes: Sequence[Change]) -> None:
@@ -77,38 +77,44 @@ class ClusterWriter(ClusterSnapshot):
         outline = self._generation.outline.with_model(self._catalogue, role, model)
         if self.spaces:
             self._generation = new = Generation(self._catalogue, outline)
-            new.client.call("PUT", f"/{new.index}/_mapping", documents.mapping(new.shelves))
-            self._succession.publish(new)
+            new.client.call("PUT", f"/{new.index}/_mapping", documents.mapping(new.vector_fields))
+            self._reindexer.publish(new)
             return
         # Of parts that start together, the first wins, and the last sweeps up.
         first = asdict(Generation.create(self._catalogue, outline, like, {role: role}).outline)
         head = self._lease.change_head(lambda h: h.update({"current": h["current"] or first}))
-        self._generation = Generation(self._catalogue, Outline(**head["current"] or first))
+        self._generation = Generation(self._catalogue, IndexManifest(**head["current"] or first))
 
     def recode(self, role: str, model: StoredModel, code: Recoder) -> None:
         def recoded(page: list[Change]) -> list[Change]:
             rows = [dict(document.rows) for document in page]
-            for shelf in [shelf for shelf in self._generation.shelves if shelf[0] == old]:
-                if own := [(one, one.pop(shelf)) for one in rows if shelf in one]:
-                    codes = iter(code(shelf[1], restore(np.vstack([r.vectors for _, r in own]))))
+            for vector_field in [
+                vector_field
+                for vector_field in self._generation.vector_fields
+                if vector_field[0] == old
+            ]:
+                if own := [(one, one.pop(vector_field)) for one in rows if vector_field in one]:
+                    codes = iter(
+                        code(vector_field[1], restore(np.vstack([r.vectors for _, r in own])))
+                    )
                     for one, before in own:
                         after = np.array([next(codes) for _ in before.codes])
-                        one[model.space, shelf[1]] = before._replace(codes=after)
+                        one[model.space, vector_field[1]] = before._replace(codes=after)
             return [document._replace(rows=own) for document, own in zip(page, rows, strict=True)]
 
         old = self.spaces[role]
-        self._succession.sweep()
+        self._reindexer.sweep()
         outline = self._generation.outline.with_model(self._catalogue, role, model)
         roles = {role: role for role in self.spaces}
-        self._generation = self._succession.rewrite(self._generation, outline, roles, recoded)
+        self._generation = self._reindexer.rewrite(self._generation, outline, roles, recoded)
 
     def assign(self, roles: Mapping[str, str]) -> None:
-        old, succession = self._generation, self._succession
+        old, reindexer = self._generation, self._reindexer
         spaces = {role: old.outline.spaces[earlier] for role, earlier in roles.items()}
-        succession.sweep()
-        self._generation = succession.rewrite(old, replace(old.outline, spaces=spaces), roles)
+        reindexer.sweep()
+        self._generation = reindexer.rewrite(old, replace(old.outline, spaces=spaces), roles)
 
-    def finish_share(self) -> bool:
+    def finish_partition(self) -> bool:
         if self._is_last is None:
             self._is_last = self._lease.take_all_or_leave()
         return self._is_last
@@ -121,24 +127,24 @@ class ClusterWriter(ClusterSnapshot):
             log.info("Rewriting the collection for new cells, shards or replicas.")
             self.assign({role: role for role in self.spaces})
         else:
-            self._succession.sweep()
+            self._reindexer.sweep()
 
     @contextmanager
     def _writing(self, ids: Sequence[int]) -> Iterator[None]:
-        self._turns.announce(ids)
+        self._write_lock.announce(ids)
         self._lease.check()
         yield
         # Only now is it sure that no other has replaced the index, or written over this.
         self._lease.check()
-        if not isinstance(self._lease, Turn):
-            self._turns.check()
+        if not isinstance(self._lease, WriteLease):
+            self._write_lock.check()
 
     def _numbers(self, count: int, above: int) -> range:
         """For ids and orders. Reserved many at a time, so that parts seldom meet in the head."""
         if len(self._reserved) < count or self._reserved.start <= above:
             size = max(count, _NUMBERS_AT_ONCE)
 
-            def reserve(head: Head) -> None:
+            def reserve(head: ClusterState) -> None:
                 head["next_number"] = max(head["next_number"], above + 1) + size
 
             end = self._lease.change_head(reserve)["next_number"]
