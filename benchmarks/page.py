@@ -13,8 +13,9 @@ from timing import folders, print_header, print_row, served
 
 from hxman.core.items import Entry, Item, Listing, Source
 from hxman.core.metadata import Metadata
-from hxman.index.reader import THUMBNAIL, IndexWriter
-from hxman.ingest.spaces import stored_form
+from hxman.index.reader import THUMBNAIL
+from hxman.index.stored_models import stored_form
+from hxman.ingest.writer import IndexWriter
 from hxman.media.image import copies
 from hxman.media.image.files import ImageFile
 from hxman.models.model import Model

@@ -17,8 +17,8 @@ import hxman
 from hxman.core.items import WRITTEN, Entry, Item, Listing
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
-from hxman.index.reader import IndexWriter
-from hxman.ingest.spaces import stored_form
+from hxman.index.stored_models import stored_form
+from hxman.ingest.writer import IndexWriter
 from hxman.models.model import Model
 from hxman.search.service import SearchService
 from hxman.sources.pairs import Pairs

@@ -12,9 +12,9 @@ import hxman
 from hxman.core.features import Coded, Encoded, Features
 from hxman.core.items import Item, Listing, Rules
 from hxman.encoders.encoder import Encoder
-from hxman.index.reader import IndexWriter
-from hxman.ingest.spaces import stored_form
+from hxman.index.stored_models import stored_form
 from hxman.ingest.sync.plan import Planner
+from hxman.ingest.writer import IndexWriter
 from hxman.models.file import read_model
 from hxman.models.model import Model, blended
 from hxman.models.queries import QueryClause

@@ -20,7 +20,7 @@ from pathlib import Path
 from tiny import write_backbone, write_pairs, write_picture
 
 from hxman import Collection, HxmanError, train
-from hxman.index.reader import IndexWriter
+from hxman.ingest.writer import IndexWriter
 
 STEPS = "add", "delete", "model"
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from hxman.core.items import Hit
 from hxman.index.feature_flags import FlagChanges
-from hxman.index.reader import IndexReader, IndexWriter
+from hxman.index.reader import IndexReader
 from hxman.ingest import pending, unpacked
 from hxman.ingest.jobs import IndexJob, ModelChoice, editing
 from hxman.ingest.sync.partitions import partition_of
@@ -20,6 +20,7 @@ from hxman.ingest.sync.sources import RuleChanges, relocate_sources, remove_sour
 from hxman.ingest.sync.synchronizer import IndexReport, SyncOptions
 from hxman.ingest.upsert import Outcome, Upserter
 from hxman.ingest.watch import Watcher
+from hxman.ingest.writer import IndexWriter
 from hxman.maintenance.check import CheckReport, check_and_repair
 from hxman.maintenance.copy import copy_collection
 from hxman.maintenance.duplicates import find_duplicates

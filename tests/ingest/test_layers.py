@@ -65,7 +65,7 @@ def test_a_row_that_comes_back_has_its_id_and_all_that_was_written(tmp_path, sho
 
 
 def test_what_was_written_outlives_any_number_of_purges(shop, mirror, monkeypatch):
-    monkeypatch.setattr("hxman.index.reader._RETIRED_KEPT", 0)
+    monkeypatch.setattr("hxman.ingest.writer._RETIRED_KEPT", 0)
     mirror(PRICES)
     shop.upsert([{"key": "S1", "labels": ["sale"]}])
     before = shop.get("S1")

@@ -88,7 +88,7 @@ def test_a_newer_reader_tries_skipped_files_again(collection, photos, monkeypatc
         patch.setattr(
             "hxman.media.image.files.as_seen", mock.Mock(side_effect=ValueError("unknown"))
         )
-        for module in "collection.plan", "data.sources":
+        for module in "ingest.sync.plan", "sources.listing":
             patch.setattr(f"hxman.{module}.READER_VERSION", READER_VERSION - 1)
         assert len(collection.add().skipped) == 1
     report = collection.add()

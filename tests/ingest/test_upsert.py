@@ -12,8 +12,9 @@ from PIL import Image
 from tiny import write_picture, write_rows
 
 from hxman import Collection, HxmanError
-from hxman.index.reader import KEPT, IndexWriter
+from hxman.index.reader import KEPT
 from hxman.ingest import spaces
+from hxman.ingest.writer import IndexWriter
 
 pytestmark = [pytest.mark.each_store, pytest.mark.usefixtures("empty_cache")]
 

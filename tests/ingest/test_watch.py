@@ -15,7 +15,7 @@ from asking import counts, name_of
 from tiny import write_picture
 
 from hxman import Collection, HxmanError
-from hxman.index.reader import IndexWriter
+from hxman.ingest.writer import IndexWriter
 
 pytestmark = pytest.mark.each_store
 

@@ -52,7 +52,7 @@ def test_every_list_begins_the_whole_ranking(archive, query, options):
 
 def test_it_holds_where_the_shortlist_misses_items(archive, monkeypatch):
     monkeypatch.setattr("hxman.search.candidates.FIRST_FETCH", 4)
-    for module in "index.search", "store.opensearch.ranking":
+    for module in "hamming.search", "store.opensearch.ranking":
         monkeypatch.setattr(f"hxman.{module}.shortlist_size", lambda items, k, least: k + 1)
     whole = archive.search("red", k=1000, words=False)
     assert sorted(whole, key=lambda hit: -hit.score) != whole

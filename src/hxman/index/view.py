@@ -11,9 +11,8 @@ from hxman.core.features import Modality
 from hxman.core.items import Item, Source
 from hxman.core.records import SKIPS
 from hxman.index.feature_flags import FeatureFlags
+from hxman.index.progress import missing_parts, progress
 from hxman.index.reader import IndexReader
-from hxman.ingest.sync.partitions import missing_parts
-from hxman.ingest.waiting import progress
 from hxman.messages.errors import ChangedError
 from hxman.models.model import Model
 from hxman.schema.conditions import has

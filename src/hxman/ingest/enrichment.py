@@ -10,8 +10,10 @@ from typing import TypeVar
 
 from hxman.core.items import TIMED, Item, Segment
 from hxman.index.feature_flags import SPEECH, WRITING, FeatureFlags, require
-from hxman.index.reader import THUMBNAIL, IndexWriter
+from hxman.index.reader import THUMBNAIL
+from hxman.index.stored_models import model_in
 from hxman.ingest import spaces
+from hxman.ingest.writer import IndexWriter
 from hxman.messages.errors import HxmanError
 from hxman.models import recognition
 from hxman.models.coding import Coders
@@ -97,7 +99,7 @@ def _with_lines(
 
 def _likely_to_hold_writing(editor: IndexWriter, ids: list[int]) -> list[int]:
     """The others are marked as examined."""
-    model, likely = spaces.model_in(editor.store), list[int]()
+    model, likely = model_in(editor.store), list[int]()
     gate = recognition.WritingGate(model)
     for batch in batches(ids, 1000):
         if rows := editor.store.rows((editor.store.spaces[MAIN], "image"), batch):
@@ -129,7 +131,7 @@ def _read_writing(editor: IndexWriter, ids: list[int]) -> None:
 
 def _transcribe(editor: IndexWriter, ids: list[int], name: str, coders: Coders) -> None:
     transcriber = recognition.Transcriber(name)
-    models = {role: spaces.model_in(editor.store, role) for role in editor.store.spaces}
+    models = {role: model_in(editor.store, role) for role in editor.store.spaces}
     with track("Speech", len(ids)) as advance:
         for item in (item for one in ids for item in editor.get([one])):
             passages = _attempted(item, partial(transcriber.passages, item.file or Path()))

@@ -10,10 +10,11 @@ from itertools import islice
 from hxman.core.features import Modality
 from hxman.core.items import Item, Kind, Listing, Skip, Source, modality_of
 from hxman.core.metadata import Metadata
-from hxman.index.reader import THUMBNAIL, IndexWriter
+from hxman.index.reader import THUMBNAIL
 from hxman.ingest import layers, spaces
 from hxman.ingest.sync.plan import ReadTask
 from hxman.ingest.waiting import Pace
+from hxman.ingest.writer import IndexWriter
 from hxman.models.coding import BulkCoder, CodedInput
 from hxman.sources.inventory import Inventory
 from hxman.store.protocol import MAIN, Rows, VectorField

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from hxman.core.items import Partition, Rules
 from hxman.index.feature_flags import FeatureFlags, FlagChanges
-from hxman.index.reader import IndexWriter
+from hxman.index.stored_models import model_in, stored_form
 from hxman.ingest import pending, spaces, unpacked
 from hxman.ingest.enrichment import switch
 from hxman.ingest.sync.partitions import note_part, warn_of_new_rules
 from hxman.ingest.sync.sources import Lister, RuleChanges
 from hxman.ingest.sync.synchronizer import IndexReport, Synchronizer, SyncOptions
+from hxman.ingest.writer import IndexWriter
 from hxman.messages.errors import BusyError, HxmanError
 from hxman.models import recognition
 from hxman.models.coding import Coders
@@ -61,8 +62,8 @@ class IndexJob:
             found = (self.files and lister.around(self.files)) or lister.given(self.rule_changes)
             if MAIN not in editor.store.spaces:
                 first = spaces.wanted_model(None, *self.choice)
-                editor.store.add_space(MAIN, spaces.stored_form(first))
-            current = spaces.model_in(editor.store)
+                editor.store.add_space(MAIN, stored_form(first))
+            current = model_in(editor.store)
             wanted = spaces.wanted_model(current, *self.choice)
             if share and wanted is not current:
                 raise HxmanError(
@@ -103,4 +104,4 @@ def tidy_up(store: Store) -> None:
     with suppress(BusyError), store.write(wait=False) as writer:
         pending.encode_in_every_space(IndexWriter(writer))
         for role in {MAIN, BACKBONE} & writer.spaces.keys():
-            spaces.refitted_if_due(writer, spaces.model_in(writer, role), role)
+            spaces.refitted_if_due(writer, model_in(writer, role), role)

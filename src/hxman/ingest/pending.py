@@ -1,9 +1,10 @@
 """Items that lack their rows, though no source has anything new to say of them."""
 
 from hxman.core.items import Item
-from hxman.index.reader import IndexWriter
+from hxman.index.progress import WAITING_TEXTS
+from hxman.index.stored_models import model_in
 from hxman.ingest import spaces
-from hxman.ingest.waiting import WAITING_TEXTS
+from hxman.ingest.writer import IndexWriter
 from hxman.models.coding import BulkCoder
 from hxman.store.protocol import MAIN
 from hxman.util.progress import log
@@ -24,7 +25,7 @@ def encode(editor: IndexWriter, coder: BulkCoder) -> list[Item]:
 
 def encode_in_every_space(editor: IndexWriter) -> None:
     if editor.store.spaces and (spaces.lacking(editor, MAIN) or editor.store.ids(WAITING_TEXTS, 1)):
-        model = spaces.model_in(editor.store)
+        model = model_in(editor.store)
         for item in encode(editor, BulkCoder(model)):
             log.warning("The picture of %s cannot be read, so no search finds it.", item.name)
         spaces.keep_backbone_space(editor, model)

@@ -11,12 +11,14 @@ import numpy as np
 
 from hxman.core.features import MODALITIES, Coded, Features, Modality
 from hxman.core.items import TIMED, WRITTEN, Item
-from hxman.index.reader import IndexReader, IndexWriter
-from hxman.ingest.waiting import WAITING
+from hxman.index.progress import WAITING
+from hxman.index.reader import IndexReader
+from hxman.index.stored_models import model_in, stored_form
+from hxman.ingest.writer import IndexWriter
 from hxman.media.image.files import ImageFile, UnreadableImageError
 from hxman.messages.errors import HxmanError
 from hxman.models.coding import BulkCoder, CodedInput, Coders
-from hxman.models.file import from_bytes, read_model, to_bytes
+from hxman.models.file import read_model, to_bytes
 from hxman.models.model import Model
 from hxman.schema.conditions import InSpace, Not, all_of, has
 from hxman.schema.terms import of_rows
@@ -27,7 +29,6 @@ from hxman.store.protocol import (
     Rows,
     Snapshot,
     Space,
-    StoredModel,
     VectorField,
     Writer,
     in_vector_field,
@@ -83,14 +84,6 @@ def _untrained(
             return current
         bits = current.bits if bits is None else bits
     return Model.untrained(own if stays and own.reads_text else backbone, bits, fast=fast)
-
-
-def model_in(store: Snapshot, role: str = MAIN) -> Model:
-    return from_bytes(store.model(store.spaces[role]), "The collection's model")
-
-
-def stored_form(model: Model) -> StoredModel:
-    return StoredModel(to_bytes(model), -(-model.bits // 8), model.vector_width)
 
 
 def refitted_if_due(store: Writer, model: Model, role: str = MAIN) -> Model:

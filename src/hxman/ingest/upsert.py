@@ -9,12 +9,13 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from hxman.core.items import Item
 from hxman.index.feature_flags import FeatureFlags
-from hxman.index.reader import KEPT, THUMBNAIL, IndexWriter, pictures_of
+from hxman.index.progress import WAITING_TEXTS
+from hxman.index.reader import KEPT, THUMBNAIL
 from hxman.index.view import IndexView
 from hxman.ingest import spaces
 from hxman.ingest.jobs import IndexJob, tidy_up
 from hxman.ingest.patches import Patch, as_dictionary
-from hxman.ingest.waiting import WAITING_TEXTS
+from hxman.ingest.writer import IndexWriter, pictures_of
 from hxman.messages.errors import AbsentError, ChangedError, HxmanError, StoreError
 from hxman.models.coding import Coders
 from hxman.search.service import SearchService

@@ -6,28 +6,26 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
 
-from hxman.core.items import MEDIA, TIMED, Entry, Item, Kind, Listing
+from hxman.core.items import TIMED, Entry, Item, Kind, Listing
 from hxman.core.metadata import Metadata
-from hxman.core.records import sealed, unsealed
-from hxman.index.reader import IndexReader, IndexWriter
+from hxman.core.records import sealed
+from hxman.index.progress import PACE, WAITING
 from hxman.ingest.sync.plan import ReadTask
+from hxman.ingest.writer import IndexWriter
 from hxman.media.image.files import ImageFile, UnreadableImageError
 from hxman.media.metadata.reading import read_metadata
 from hxman.media.video.subtitles import timed_metadata
 from hxman.schema.conditions import all_of, has
-from hxman.schema.terms import of_source, of_waiting
+from hxman.schema.terms import of_source
 from hxman.sources.inventory import Inventory
 from hxman.util import environment
 from hxman.util.arrays import batches
-from hxman.util.progress import log, track
+from hxman.util.progress import track
 
-WAITING = has(*map(of_waiting, MEDIA))
-WAITING_TEXTS = has(of_waiting("text"))
 FEW_TO_WAIT_FOR = 100
 """No more photos than these are encoded straight away."""
 
-_PACE = "pace"
-_SECONDS_BETWEEN_NOTES, _SECONDS_UNTIL_STALE = 10, 180
+_SECONDS_BETWEEN_NOTES = 10
 
 
 def announce(editor: IndexWriter, found: Inventory, tasks: Sequence[ReadTask]) -> list[ReadTask]:
@@ -72,29 +70,12 @@ class Pace:
     def advance(self, count: int) -> None:
         self._done += count
         if (now := time.monotonic()) - self._noted >= _SECONDS_BETWEEN_NOTES:
-            self._store.note({_PACE: sealed([self._done / (now - self._started), time.time()])})
+            self._store.note({PACE: sealed([self._done / (now - self._started), time.time()])})
             self._noted = now
 
     def close(self) -> None:
         if self._noted != self._started:
-            self._store.note({_PACE: None})
-
-
-def progress(catalogue: IndexReader) -> dict[str, int | None]:
-    """The seconds are known only while a run is at work."""
-    waiting, seconds = sum(catalogue.store.count([WAITING, WAITING_TEXTS])), None
-    for note in catalogue.store.notes(_PACE).values() if waiting else ():
-        rate, noted = unsealed(note)
-        seconds = round(waiting / rate) if time.time() - noted < _SECONDS_UNTIL_STALE else None
-    return {"waiting": waiting, "seconds_left": seconds}
-
-
-def warn_of_waiting(catalogue: IndexReader) -> None:
-    counts = catalogue.store.count([WAITING, WAITING_TEXTS])
-    for kind, count in zip(("images", "texts"), counts, strict=True):
-        if count:
-            message = "%s %s are still waiting to be indexed, and are left out."
-            log.warning(message, f"{count:,}", kind)
+            self._store.note({PACE: None})
 
 
 def _facts(kind: Kind, file: Path, sidecars: Sequence[Path]) -> Metadata:

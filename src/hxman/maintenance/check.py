@@ -11,8 +11,10 @@ from hxman.core import records
 from hxman.core.features import MODALITIES
 from hxman.core.items import Item
 from hxman.core.records import SOURCES, SPARE, Record, unsealed
-from hxman.index.reader import FINGERPRINTS, KEPT, THUMBNAIL, IndexWriter
+from hxman.index.reader import FINGERPRINTS, KEPT, THUMBNAIL
+from hxman.index.stored_models import model_in
 from hxman.ingest import spaces
+from hxman.ingest.writer import IndexWriter
 from hxman.media.image import copies
 from hxman.media.image.files import ImageFile, UnreadableImageError
 from hxman.messages.errors import DamageError, StoreError
@@ -163,7 +165,7 @@ def _make_thumbnail(editor: IndexWriter, item: Item) -> None:
 
 
 def _repair_space(editor: IndexWriter, role: str, ids: list[int], report: CheckReport) -> None:
-    store, model, to_read = editor.store, spaces.model_in(editor.store, role), list[Item]()
+    store, model, to_read = editor.store, model_in(editor.store, role), list[Item]()
     for batch, modality in ((batch, modality) for batch in batches(ids) for modality in MODALITIES):
         vector_field = store.spaces[role], modality
         damaged = {

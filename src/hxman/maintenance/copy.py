@@ -6,17 +6,11 @@ from dataclasses import replace
 from hxman.core.items import KINDS, WRITTEN, Item, Listing, Source
 from hxman.core.records import sealed
 from hxman.index.feature_flags import FeatureFlags, FlagChanges
-from hxman.index.reader import (
-    FINGERPRINTS,
-    KEPT,
-    THUMBNAIL,
-    UNFINISHED,
-    IndexReader,
-    IndexWriter,
-    pictures_of,
-)
+from hxman.index.reader import FINGERPRINTS, KEPT, THUMBNAIL, UNFINISHED, IndexReader
+from hxman.index.stored_models import model_in
 from hxman.index.view import IndexView
 from hxman.ingest import spaces, unpacked
+from hxman.ingest.writer import IndexWriter, pictures_of
 from hxman.messages.errors import HxmanError
 from hxman.models.model import Model
 from hxman.schema.conditions import EVERYTHING, any_of, beginning, has
@@ -97,7 +91,7 @@ class _Merger:
 
     def __init__(self, original: IndexView, editor: IndexWriter, location: str) -> None:
         self._original, self._editor = original, editor
-        self._model, self._sources = spaces.model_in(editor.store), {WRITTEN: WRITTEN}
+        self._model, self._sources = model_in(editor.store), {WRITTEN: WRITTEN}
         is_same = editor.store.spaces[MAIN] == original.store.spaces[MAIN]
         if not (is_same or _differ_in_their_fit_alone(self._model, original.model)):
             raise HxmanError(

@@ -15,8 +15,8 @@ import numpy as np
 from PIL import Image
 
 from hxman.hamming.neighbours import neighbours
+from hxman.index.progress import warn_of_waiting
 from hxman.index.view import IndexView
-from hxman.ingest.waiting import warn_of_waiting
 from hxman.media.image import likeness
 from hxman.media.image.files import ImageFile, UnreadableImageError
 from hxman.media.image.likeness import Alignment, Sketch

@@ -9,8 +9,8 @@ import numpy as np
 
 from hxman.core.features import MODALITIES, Modality
 from hxman.core.items import TIMED, Item, Segment
+from hxman.index.progress import warn_of_waiting
 from hxman.index.view import IndexView
-from hxman.ingest.waiting import warn_of_waiting
 from hxman.messages.errors import HxmanError, require_extra
 from hxman.schema.conditions import has
 from hxman.schema.terms import of_rows

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hxman.core.items import Item
-from hxman.index.reader import IndexWriter
+from hxman.index.progress import warn_of_waiting
 from hxman.index.view import IndexView
-from hxman.ingest.waiting import warn_of_waiting
+from hxman.ingest.writer import IndexWriter
 from hxman.messages.errors import HxmanError, several
 from hxman.models.queries import QueryClause, features_of
 from hxman.schema.conditions import has

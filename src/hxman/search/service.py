@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
 from hxman.core.items import Hit, Item
+from hxman.index.stored_models import model_in
 from hxman.index.view import IndexView
-from hxman.ingest.spaces import model_in
 from hxman.messages.errors import ChangedError, HxmanError
 from hxman.models.model import Model
 from hxman.models.queries import QueryClause

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from hxman.core.items import Entry
 from hxman.core.records import sealed, unsealed
-from hxman.index.reader import ENDINGS, IndexReader, IndexWriter
+from hxman.index.reader import ENDINGS, IndexReader
 from hxman.ingest import layers
 from hxman.ingest.sync.deletion_guard import Stored
+from hxman.ingest.writer import IndexWriter
 from hxman.sources.arrivals import QUIET_SECONDS
 from hxman.sources.inventory import Inventory
 from hxman.sources.pairs import Ending, Pair

@@ -8,11 +8,11 @@ from functools import cache
 
 from hxman.core.items import Partition, Source
 from hxman.core.records import sealed, unsealed
+from hxman.index.progress import PARTS
 from hxman.messages.errors import HxmanError, whole_number
-from hxman.store.protocol import Snapshot, Writer
+from hxman.store.protocol import Writer
 from hxman.util.progress import log
 
-PARTS = "part/"
 _MOST_PARTS = 256  # All renew their leases in one document.
 
 
@@ -57,18 +57,6 @@ def note_part(
         store.note(outdated | {name: sealed([sorted({*earlier, *keys}), done])})
     elif notes and is_done and all({*unsealed(note)[0]} <= {*keys} for note in notes.values()):
         store.note(dict.fromkeys(notes))
-
-
-def missing_parts(store: Snapshot, sources: Iterable[Source]) -> list[str]:
-    """Those that have not finished every source which any part has begun."""
-    notes = {name.removeprefix(PARTS): unsealed(note) for name, note in store.notes(PARTS).items()}
-    begun = {key for own, _ in notes.values() for key in own} & {source.key for source in sources}
-    return [
-        f"{number}/{among}"
-        for among in {int(name.partition("/")[0]) for name in notes}
-        for number in range(1, among + 1)
-        if not begun <= {*notes.get(f"{among}/{number}", ([], []))[1]}
-    ]
 
 
 def warn_of_unseen(sources: list[Source]) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hxman.core.items import Entry, Item, Kind, Listing, Rules, Source, link_follower
 from hxman.core.records import source_note
-from hxman.index.reader import IndexWriter
+from hxman.ingest.writer import IndexWriter
 from hxman.messages.errors import HxmanError
 from hxman.schema.conditions import has
 from hxman.schema.terms import of_source

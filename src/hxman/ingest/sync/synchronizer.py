@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from hxman.core.items import KINDS, MEDIA, Kind, Listing, Partition, Skip, folder_of
 from hxman.index.feature_flags import FeatureFlags
-from hxman.index.reader import IndexWriter
 from hxman.ingest import layers, pending, spaces
 from hxman.ingest.enrichment import examine
 from hxman.ingest.ingestor import Ingestor
@@ -19,6 +18,7 @@ from hxman.ingest.sync.partitions import owned_by, warn_of_unseen
 from hxman.ingest.sync.plan import Plan, Planner
 from hxman.ingest.sync.sources import follow_move
 from hxman.ingest.waiting import FEW_TO_WAIT_FOR, announce
+from hxman.ingest.writer import IndexWriter
 from hxman.models.coding import Coders
 from hxman.models.model import Model
 from hxman.schema.conditions import all_of, has
