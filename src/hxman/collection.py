@@ -34,6 +34,7 @@ from hxman.messages.errors import (
     several,
     whole_number,
 )
+from hxman.messages.notices import log
 from hxman.models.coding import Coders
 from hxman.models.queries import Picture, QueryClause, features_of
 from hxman.schema.filters import Filter
@@ -44,7 +45,6 @@ from hxman.sources.listing import check_exists
 from hxman.store.location import open_store
 from hxman.util.arrays import Floats
 from hxman.util.files import located, output_path
-from hxman.util.progress import log
 
 if TYPE_CHECKING:
     from hxman.models.training import TrainingReport

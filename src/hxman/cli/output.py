@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from rich.cells import cell_len
 from rich.console import Console
 
+from hxman.messages.notices import log
 from hxman.util import progress
 from hxman.util.arguments import with_collection
 
@@ -62,7 +63,7 @@ class _ConsoleHandler(logging.Handler):
         self._console = console
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.name != progress.log.name:  # A request's line. There may be thousands a second.
+        if record.name != log.name:  # A request's line. There may be thousands a second.
             print(record.getMessage(), file=sys.stderr)
             return
         style = "yellow" if record.levelno >= logging.WARNING else None
@@ -73,13 +74,13 @@ class _ConsoleHandler(logging.Handler):
 def report_on_stderr() -> Iterator[None]:
     name_in_suggestions(None)
     console = Console(stderr=True)
-    handler, level = _ConsoleHandler(console), progress.log.level
-    progress.log.addHandler(handler)
-    progress.log.setLevel(logging.INFO)
+    handler, level = _ConsoleHandler(console), log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
     progress.show_on(console)
     try:
         yield
     finally:
         progress.show_on(None)
-        progress.log.setLevel(level)
-        progress.log.removeHandler(handler)
+        log.setLevel(level)
+        log.removeHandler(handler)

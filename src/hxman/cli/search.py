@@ -12,8 +12,9 @@ from typer import Argument, Option
 import hxman
 from hxman.cli.options import CollectionOption, JsonOption, ModeOption
 from hxman.cli.output import completed, counted, plain, print_json, print_table
+from hxman.messages.notices import log
 from hxman.util.arguments import field_values, weighted
-from hxman.util.progress import duration, log
+from hxman.util.progress import duration
 
 _FILE_NAME = re.compile(
     r"^(\.{0,2}|~)/|\.(jpe?g|png|webp|avif|hei[cf]|tiff?|gif|bmp|jxl|psd)$", re.I

@@ -24,10 +24,11 @@ from hxman.media.image import copies
 from hxman.media.image.files import ImageFile, UnreadableImageError
 from hxman.media.metadata.reading import read_metadata
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.util import environment
 from hxman.util.arrays import Floats, Pixels, spans
 from hxman.util.files import real_place
-from hxman.util.progress import log, track
+from hxman.util.progress import track
 from hxman.util.text import digest
 
 _SKIPS_NAMED = 20

@@ -27,8 +27,8 @@ from hxman.encoders.runtimes import (
 from hxman.encoders.tokenizer import Tokenizer, write_tokenizer
 from hxman.encoders.towers import Written, image_side, image_tower, text_tower
 from hxman.encoders.transformer import Calibration
+from hxman.messages.notices import log
 from hxman.util.arrays import Floats, spans, unit
-from hxman.util.progress import log
 
 MIN_INT8_COSINE = 0.99
 _WORDS = "text_model.embeddings.token_embedding.weight"

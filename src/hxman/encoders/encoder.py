@@ -17,9 +17,9 @@ from hxman.encoders.backbone import RECORD, Backbone
 from hxman.encoders.inputs import InputFormat
 from hxman.encoders.runtimes import INPUT_FORMAT, MEANS, OnnxRuntime, Runtime, TorchRuntime
 from hxman.encoders.tokenizer import Tokenizer
+from hxman.messages.notices import log
 from hxman.util import environment
 from hxman.util.arrays import Floats, Pixels, spans, unit
-from hxman.util.progress import log
 from hxman.util.text import digest
 
 CONVERSION_VERSION = 4

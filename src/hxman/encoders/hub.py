@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from hxman.messages.errors import HxmanError
-from hxman.util.progress import log
+from hxman.messages.notices import log
 
 HUB_ADDRESS = "https://huggingface.co"
 

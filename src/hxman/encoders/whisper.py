@@ -11,9 +11,9 @@ from filelock import FileLock
 from hxman.encoders import hub
 from hxman.encoders.checkpoint import Checkpoint, Weights
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.util import environment
 from hxman.util.files import located
-from hxman.util.progress import log
 from hxman.util.text import digest
 
 _COPIED = "tokenizer.json", "preprocessor_config.json"

@@ -11,8 +11,8 @@ import numpy as np
 
 from hxman.core.features import Encoded, Features
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.util.arrays import unit
-from hxman.util.progress import log
 from hxman.util.text import STOP_WORDS
 
 FEWEST_TEXTS, MOST_WORDS, MOST_WORDS_A_TEXT = 2, 4096, 64

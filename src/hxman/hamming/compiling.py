@@ -6,8 +6,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from hxman.messages.notices import log
 from hxman.util import environment
-from hxman.util.progress import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from hxman.core.items import MEDIA, Source
 from hxman.core.records import unsealed
 from hxman.index.reader import IndexReader
+from hxman.messages.notices import log
 from hxman.schema.conditions import has
 from hxman.schema.terms import of_waiting
 from hxman.store.protocol import Snapshot
-from hxman.util.progress import log
 
 WAITING = has(*map(of_waiting, MEDIA))
 WAITING_TEXTS = has(of_waiting("text"))

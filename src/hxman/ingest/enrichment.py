@@ -15,6 +15,7 @@ from hxman.index.stored_models import model_in
 from hxman.ingest import spaces
 from hxman.ingest.writer import IndexWriter
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.models import recognition
 from hxman.models.coding import Coders
 from hxman.schema.conditions import beginning, has
@@ -22,7 +23,7 @@ from hxman.schema.terms import of_any_state, of_examined
 from hxman.store.protocol import MAIN, Rows, VectorField
 from hxman.util import environment
 from hxman.util.arrays import batches, restore
-from hxman.util.progress import log, track
+from hxman.util.progress import track
 from hxman.util.text import digest
 
 Found = TypeVar("Found")

@@ -15,10 +15,11 @@ from hxman.ingest import layers, spaces
 from hxman.ingest.sync.plan import ReadTask
 from hxman.ingest.waiting import Pace
 from hxman.ingest.writer import IndexWriter
+from hxman.messages.notices import log
 from hxman.models.coding import BulkCoder, CodedInput
 from hxman.sources.inventory import Inventory
 from hxman.store.protocol import MAIN, Rows, VectorField
-from hxman.util.progress import log, track
+from hxman.util.progress import track
 
 Content = tuple[Item, Mapping[Modality, Rows]]
 """An item that says what was found in it, and its rows."""

@@ -5,9 +5,9 @@ from hxman.index.progress import WAITING_TEXTS
 from hxman.index.stored_models import model_in
 from hxman.ingest import spaces
 from hxman.ingest.writer import IndexWriter
+from hxman.messages.notices import log
 from hxman.models.coding import BulkCoder
 from hxman.store.protocol import MAIN
-from hxman.util.progress import log
 
 
 def encode(editor: IndexWriter, coder: BulkCoder) -> list[Item]:

@@ -17,6 +17,7 @@ from hxman.index.stored_models import model_in, stored_form
 from hxman.ingest.writer import IndexWriter
 from hxman.media.image.files import ImageFile, UnreadableImageError
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.models.coding import BulkCoder, CodedInput, Coders
 from hxman.models.file import read_model, to_bytes
 from hxman.models.model import Model
@@ -35,7 +36,7 @@ from hxman.store.protocol import (
     sample,
 )
 from hxman.util.arrays import batches, restore
-from hxman.util.progress import duration, log, track
+from hxman.util.progress import duration, track
 
 UNTRAINED = "untrained"
 """Given in place of a model file, it returns a collection to untrained codes."""

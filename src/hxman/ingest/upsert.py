@@ -17,12 +17,12 @@ from hxman.ingest.jobs import IndexJob, tidy_up
 from hxman.ingest.patches import Patch, as_dictionary
 from hxman.ingest.writer import IndexWriter, pictures_of
 from hxman.messages.errors import AbsentError, ChangedError, HxmanError, StoreError
+from hxman.messages.notices import log
 from hxman.models.coding import Coders
 from hxman.search.service import SearchService
 from hxman.sources.pairs import MAX_KEY_LENGTH, checked_key
 from hxman.store.protocol import Rows, Space, VectorField
 from hxman.util.arrays import batches
-from hxman.util.progress import log
 from hxman.util.text import digest
 
 Result = TypeVar("Result")

@@ -13,11 +13,11 @@ from hxman.ingest.sync.synchronizer import IndexReport, SyncOptions
 from hxman.media.file_kinds import kind_of
 from hxman.media.image.files import IMAGE_SUFFIXES
 from hxman.messages.errors import AbsentError, HxmanError
+from hxman.messages.notices import Notice, collected_warnings, log, pass_on
 from hxman.models.coding import Coders
 from hxman.search.service import SearchService
 from hxman.sources.arrivals import is_being_written
 from hxman.util import environment
-from hxman.util.progress import collected_warnings, log
 
 RESCAN_SECONDS = 60
 _MOST_TIME_RESCANNING = 1 / 10
@@ -32,7 +32,7 @@ class Watcher:
         on_change: Callable[[IndexReport], object],
     ) -> None:
         self._reader, self._stop, self._on_change = reader, stop, on_change
-        self._coders, self._told = Coders(), set[str]()
+        self._coders, self._told = Coders(), set[Notice]()
         self._rescan_at, self._pending = 0.0, set[Path]()
         self._ignored = Path(reader.store.location), environment.cache_folder().absolute()
 
@@ -80,9 +80,9 @@ class Watcher:
             except AbsentError:
                 pass
             except Exception as error:
-                warnings.append(str(error))
+                warnings.append(getattr(error, "notice", Notice(str(error))))
         for warning in (one for one in warnings if one not in self._told):
-            log.warning("%s", warning)
+            pass_on(warning)
         self._told = {*warnings, *(self._told if files else ())}
         if report and (report.added or report.updated or report.removed):
             self._on_change(report)

@@ -21,9 +21,10 @@ from hxman.media.image import likeness
 from hxman.media.image.files import ImageFile, UnreadableImageError
 from hxman.media.image.likeness import Alignment, Sketch
 from hxman.messages.errors import whole_number
+from hxman.messages.notices import log
 from hxman.util import environment
 from hxman.util.arrays import Codes, Ints, Value, batches, quantise, spans
-from hxman.util.progress import log, track
+from hxman.util.progress import track
 
 _NEIGHBOURS = 16
 _USUAL_SHARE_OF_BITS = 1 / 3

@@ -12,13 +12,14 @@ from hxman.core.items import TIMED, Item, Segment
 from hxman.index.progress import warn_of_waiting
 from hxman.index.view import IndexView
 from hxman.messages.errors import HxmanError, require_extra
+from hxman.messages.notices import log
 from hxman.schema.conditions import has
 from hxman.schema.terms import of_rows
 from hxman.sources.parquet import SUFFIXES
 from hxman.store.protocol import Rows
 from hxman.util.arrays import batches, restore
 from hxman.util.files import check_npz_name, real_place, replacing
-from hxman.util.progress import log, track
+from hxman.util.progress import track
 
 NPZ_VERSION = 2
 PARQUET_VERSION = 2

@@ -6,6 +6,8 @@ from importlib.util import find_spec
 from numbers import Integral
 from typing import TypeVar
 
+from hxman.messages.notices import Notice
+
 Choice = TypeVar("Choice")
 
 _NOT_IN_SLIM = "gensim", "matplotlib", "pymatreader", "scipy", "sklearn", "torch", "transformers"
@@ -13,7 +15,19 @@ _LIMITS = {"gensim": " on Python 3.13 or older", "torch": ", which an Intel Mac 
 
 
 class HxmanError(Exception):
-    """Bad input or a missing resource. The message is one sentence: the cause and the fix."""
+    """Bad input or a missing resource. Its sentence names the cause and the fix."""
+
+    def __init__(self, code: str, /, **parameters: object) -> None:
+        super().__init__(code)
+        self.notice = Notice(code, parameters)
+
+    @property
+    def code(self) -> str:
+        """For programs: it stays the same when the sentence is reworded."""
+        return self.notice.code
+
+    def __str__(self) -> str:
+        return self.notice.sentence()
 
 
 class StoreError(HxmanError):
@@ -77,12 +91,14 @@ def one_of(name: str, value: object, choices: Collection[Choice]) -> Choice:
 def whole_number(name: str, value: object, least: int, most: int = 2**31 - 1) -> int:
     """Return `value` as an int, or say what the range is."""
     if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise HxmanError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+        raise HxmanError(
+            "argument.not_a_whole_number", name=name, least=least, most=most, value=value
+        )
     return int(value)
 
 
 def several(values: Iterable[Choice]) -> Iterable[Choice]:
     """Refuse one value where a list of them is meant."""
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
-        raise HxmanError(f"Give a list, not one {type(values).__name__}; put [ ] around it.")
+        raise HxmanError("argument.not_a_list", kind=type(values).__name__)
     return values

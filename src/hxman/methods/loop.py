@@ -13,11 +13,12 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.methods.optimisers import Group
 from hxman.methods.settings import LoopSettings
 from hxman.util.arrays import Ints
 from hxman.util.files import replace_file
-from hxman.util.progress import log, track
+from hxman.util.progress import track
 
 # A few hundred pairs would otherwise get too few steps to learn anything.
 _MIN_STEPS_PER_EPOCH = 8

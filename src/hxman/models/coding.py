@@ -27,10 +27,11 @@ from hxman.media.video.containers import sampled_digest
 from hxman.media.video.scenes import Scene, scenes, scenes_at
 from hxman.media.video.subtitles import timed_metadata
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.models.model import Model
 from hxman.util import environment
 from hxman.util.arrays import Floats, batches
-from hxman.util.progress import log, pause_point
+from hxman.util.progress import pause_point
 
 _SPOT_CHECKS, _LEAST_AGREEMENT = 5, 0.9
 _LEAST_FRAME_SIDE = 240

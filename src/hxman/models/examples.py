@@ -9,9 +9,9 @@ from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
 from hxman.encoders.words import Vocabulary
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.methods.examples import Examples
 from hxman.sources.pairs import Pair, Pairs, is_web_address, label_matrix
-from hxman.util.progress import log
 
 
 @dataclass(frozen=True)

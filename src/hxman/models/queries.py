@@ -18,11 +18,11 @@ from hxman.media.image.appearance import as_seen
 from hxman.media.image.files import ImageFile, UnreadableImageError
 from hxman.media.video.scenes import frame_at
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.models.model import Model
 from hxman.sources.pairs import MAX_TEXT_LENGTH
 from hxman.util.arrays import pack_signs, unit
 from hxman.util.files import checked_path
-from hxman.util.progress import log
 from hxman.util.text import normal
 
 Picture: TypeAlias = str | os.PathLike[str] | bytes | Image | ImageFile

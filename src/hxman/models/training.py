@@ -10,6 +10,7 @@ from pathlib import Path
 from hxman import methods
 from hxman.encoders.batches import BatchEncoder
 from hxman.messages.errors import HxmanError, one_of
+from hxman.messages.notices import log
 from hxman.methods.base import Method
 from hxman.methods.examples import MIN_IMAGES, Examples, check_enough
 from hxman.methods.scorer.fitting import Fitting
@@ -23,7 +24,6 @@ from hxman.research.datasets import read_pairs
 from hxman.sources.pairs import Pairs
 from hxman.util import environment
 from hxman.util.files import output_path, replace_file
-from hxman.util.progress import log
 
 CHECKPOINT_VERSION = 3
 

@@ -13,9 +13,9 @@ from typing import NamedTuple, TypeAlias
 
 from hxman.core.items import Fields
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.schema.conditions import AFTER_ALL, Between, Condition, Not, any_of, has, term
 from hxman.schema.scales import DATES, NUMBERS, Readings, Scale, number_key, period, plain_form
-from hxman.util.progress import log
 from hxman.util.text import caseless, digest
 
 Count: TypeAlias = Callable[[tuple[Condition, ...]], list[int]]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from hxman.core.items import MEDIA, TIMED, Hit, Item, Kind, modality_of
 from hxman.index.view import IndexView
+from hxman.messages.notices import log
 from hxman.schema.conditions import EVERYTHING, Condition, Not, all_of, any_of, has
 from hxman.schema.fields import has_value, value_term
 from hxman.schema.filters import DATED
@@ -26,7 +27,6 @@ from hxman.search.lexical import MOST_OUTSIDE_TIERS, LexicalScorer
 from hxman.search.matching import WORTH_TELLING, Matcher
 from hxman.search.request import SearchRequest
 from hxman.search.vector import VectorScore, VectorScorer
-from hxman.util.progress import log
 
 _SEEN_FOR_A_CODE = 50
 _SPOKEN = of_rows("text")[1]

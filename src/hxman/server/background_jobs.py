@@ -15,11 +15,12 @@ from hxman.ingest.sync.synchronizer import IndexReport
 from hxman.ingest.upsert import Upserter
 from hxman.ingest.watch import Watcher
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.models.coding import Coders
 from hxman.search.service import SearchService
 from hxman.server import schemas
 from hxman.util.files import located
-from hxman.util.progress import Step, log, observed
+from hxman.util.progress import Step, observed
 
 _SECONDS_BETWEEN_TIDYINGS, _SECONDS_TO_TELL_OF_A_FAILURE = 2, 60
 

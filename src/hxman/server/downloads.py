@@ -15,8 +15,8 @@ from starlette.types import Receive, Scope, Send
 from hxman.core.items import Item
 from hxman.index.view import IndexView
 from hxman.media.image.files import UnreadableImageError
+from hxman.messages.notices import log
 from hxman.server.indexed_files import IndexedFile
-from hxman.util.progress import log
 from hxman.util.text import normal
 
 _ONE_RANGE = re.compile(r"bytes=(\d{0,19})-(\d{0,19})", re.IGNORECASE)

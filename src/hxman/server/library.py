@@ -11,6 +11,7 @@ from hxman.core.items import MEDIA, Hit, Item, Listing
 from hxman.index.view import IndexView
 from hxman.media.image.files import UnreadableImageError
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import collected_warnings
 from hxman.models.queries import QueryClause
 from hxman.schema.filters import Filter
 from hxman.search import page as pages
@@ -25,7 +26,6 @@ from hxman.server.indexed_files import ItemTerm
 from hxman.server.pictures import Size, Uploads, checked_upload, picture_of
 from hxman.server.served import Served
 from hxman.util.arguments import field_values, weighted, with_collection
-from hxman.util.progress import collected_warnings
 
 Result = TypeVar("Result")
 
@@ -109,7 +109,7 @@ class Library:
             searched=page.searched,
             milliseconds=page.milliseconds,
             strong=page.strong,
-            notes=[self.completed(note, query.collection) for note in notes],
+            notes=[self.completed(str(note), query.collection) for note in notes],
         )
 
     def newest(self, asked: schemas.Selection) -> list[schemas.Item]:

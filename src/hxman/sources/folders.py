@@ -11,10 +11,10 @@ from hxman.core.items import Source
 from hxman.media import file_kinds
 from hxman.media.video import containers, subtitles
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.sources import tables
 from hxman.sources.inventory import FolderFingerprint, Inventory, Scan, Scope, entries_of, scan
 from hxman.sources.pairs import Ending, Pair, Pairs
-from hxman.util.progress import log
 from hxman.util.text import normal
 
 _MAX_CAPTION_BYTES = 100_000

@@ -15,6 +15,7 @@ from hxman.media.image.files import READER_VERSION
 from hxman.media.video import containers
 from hxman.media.video.subtitles import with_subtitles
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.research.datasets import holds_pairs, read_pairs
 from hxman.sources import parquet, tables
 from hxman.sources.columns import Columns
@@ -22,7 +23,6 @@ from hxman.sources.folders import Walk
 from hxman.sources.inventory import Exclusion, Inventory, Scope, entries_of, scan, signature_of
 from hxman.sources.pairs import MAX_TEXT_LENGTH, Ending, Pair, Pairs
 from hxman.util.files import nearest_existing
-from hxman.util.progress import log
 
 _PAIRS_SUFFIXES = (".csv", ".tsv", *tables.JSON_SUFFIXES)
 _TEXT_SUFFIXES = (".txt", "")

@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.sources import parquet, tables
 from hxman.sources.columns import Columns
 from hxman.util.arrays import Bools
 from hxman.util.files import located, spelling_on_disk
-from hxman.util.progress import log
 from hxman.util.text import normal
 
 MAX_TEXT_LENGTH = 100_000

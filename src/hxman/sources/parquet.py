@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from hxman.messages.errors import HxmanError, require_extra
+from hxman.messages.notices import log
 from hxman.sources import tables
 from hxman.sources.columns import Columns
 from hxman.util import environment
 from hxman.util.files import make_private, replace_file
-from hxman.util.progress import log
 from hxman.util.text import digest
 
 SUFFIXES = (".parquet", ".pq")

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.sources.columns import Columns
-from hxman.util.progress import log
 from hxman.util.text import decoded, normal
 
 MAX_FILE_BYTES = 1_000_000_000

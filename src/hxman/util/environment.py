@@ -14,8 +14,8 @@ from typing import TypeVar
 import platformdirs
 
 from hxman.messages.errors import HxmanError, whole_number
+from hxman.messages.notices import log
 from hxman.util.files import PRIVATE_FOLDER, checked_path, make_private
-from hxman.util.progress import log
 
 _GPU_DEVICES = "nv[hig]*", "kfd", "dxg"  # NVIDIA's, AMD's, and any under WSL.
 _CGROUP = Path("/sys/fs/cgroup")

@@ -1,6 +1,5 @@
 """Progress and notes, on standard error. The library draws no bar until the command asks."""
 
-import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,14 +7,14 @@ from contextvars import ContextVar
 from datetime import timedelta
 from typing import TYPE_CHECKING, NamedTuple
 
+from hxman.messages.notices import log
+
 if TYPE_CHECKING:
     from rich.console import Console
 
-log = logging.getLogger("hxman")
 
 _SECONDS_BETWEEN_LINES = 30
 _console: "Console | None" = None
-_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 class Step(NamedTuple):
@@ -42,27 +41,6 @@ def pause_point() -> None:
     """Within one long item: the observer hears of no step, and may stop the work."""
     if observer := _observer.get():
         observer(None)
-
-
-@contextmanager
-def collected_warnings() -> Iterator[list[str]]:
-    """Meanwhile, this thread's warnings go into the list, for whoever asked, and not to the log."""
-    warnings: list[str] = []
-    token = _collected.set(warnings)
-    try:
-        yield warnings
-    finally:
-        _collected.reset(token)
-
-
-def _is_for_the_log(record: logging.LogRecord) -> bool:
-    if (warnings := _collected.get()) is None or record.levelno < logging.WARNING:
-        return True
-    warnings.append(record.getMessage())
-    return False
-
-
-log.addFilter(_is_for_the_log)
 
 
 def show_on(console: "Console | None") -> None:

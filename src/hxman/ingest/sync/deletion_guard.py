@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TypeAlias
 
 from hxman.core.items import Entry, Item, Kind, Listing
+from hxman.messages.notices import log
 from hxman.sources.arrivals import empty_folder_above
 from hxman.sources.inventory import MISSING, Inventory, signature_of
-from hxman.util.progress import log
 
 Stored: TypeAlias = tuple[Item, Listing]
 

@@ -10,8 +10,8 @@ from hxman.core.items import Partition, Source
 from hxman.core.records import sealed, unsealed
 from hxman.index.progress import PARTS
 from hxman.messages.errors import HxmanError, whole_number
+from hxman.messages.notices import log
 from hxman.store.protocol import Writer
-from hxman.util.progress import log
 
 _MOST_PARTS = 256  # All renew their leases in one document.
 

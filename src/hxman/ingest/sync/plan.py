@@ -13,13 +13,13 @@ from hxman.ingest import layers
 from hxman.ingest.sync.cut_tables import why_incomplete
 from hxman.ingest.sync.deletion_guard import Losses, Stored, judged
 from hxman.media.image.files import READER_VERSION
+from hxman.messages.notices import log
 from hxman.schema.conditions import all_of, has
 from hxman.schema.terms import of_any_state, of_file, of_source
 from hxman.sources.arrivals import is_being_written
 from hxman.sources.inventory import MISSING, Exclusion, Inventory, signature_of
 from hxman.sources.pairs import is_web_address
 from hxman.util.arrays import batches
-from hxman.util.progress import log
 from hxman.util.text import digest
 
 _MOST_FOLDERS_NAMED = 10_000

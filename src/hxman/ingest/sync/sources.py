@@ -13,6 +13,7 @@ from hxman.core.items import Entry, Item, Kind, Listing, Rules, Source, link_fol
 from hxman.core.records import source_note
 from hxman.ingest.writer import IndexWriter
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.schema.conditions import has
 from hxman.schema.terms import of_source
 from hxman.sources.arrivals import is_being_written
@@ -20,7 +21,6 @@ from hxman.sources.columns import Columns
 from hxman.sources.inventory import Exclusion, Inventory, Scope
 from hxman.sources.listing import list_source, root_of
 from hxman.util.files import real_place
-from hxman.util.progress import log
 
 
 @dataclass(frozen=True)

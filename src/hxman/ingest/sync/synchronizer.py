@@ -19,13 +19,13 @@ from hxman.ingest.sync.plan import Plan, Planner
 from hxman.ingest.sync.sources import follow_move
 from hxman.ingest.waiting import FEW_TO_WAIT_FOR, announce
 from hxman.ingest.writer import IndexWriter
+from hxman.messages.notices import log
 from hxman.models.coding import Coders
 from hxman.models.model import Model
 from hxman.schema.conditions import all_of, has
 from hxman.schema.terms import of_kind, of_source
 from hxman.sources.inventory import FolderFingerprint, Inventory
 from hxman.util.arrays import Floats
-from hxman.util.progress import log
 
 _PHOTOS_A_VIDEO = 20
 

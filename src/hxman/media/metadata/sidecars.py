@@ -12,7 +12,7 @@ from typing import Any
 from hxman.core.metadata import Metadata
 from hxman.media.metadata import dates, xmp
 from hxman.media.metadata.places import on_earth
-from hxman.util.progress import log
+from hxman.messages.notices import log
 
 _MAX_BYTES = 10_000_000
 _TAKEOUT_ENDING, _TAKEOUT_NAME_LENGTH = "supplemental-metadata", 46

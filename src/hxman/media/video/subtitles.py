@@ -16,8 +16,8 @@ from hxman.media.file_kinds import kind_of
 from hxman.media.metadata.sidecars import sidecar_finder
 from hxman.media.video import containers
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.sources import tables
-from hxman.util.progress import log
 from hxman.util.text import normal
 
 _FORMATS = {".srt": "srt", ".vtt": "webvtt", ".ass": "ass", ".ssa": "ass"}

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from hxman.core.features import Features
+from hxman.messages.notices import log
 from hxman.methods.examples import Examples
 from hxman.methods.hxman.heads import Attended, LabelHead
 from hxman.methods.hxman.label_codes import LabelSide, learn_codes, rotate_classes
@@ -20,7 +21,6 @@ from hxman.methods.hxman.spectra import covariance_power
 from hxman.methods.hxman.training import Job
 from hxman.methods.optimisers import one_cycle
 from hxman.util.arrays import Floats, Ints, spans
-from hxman.util.progress import log
 
 _LEAST_RIDGE, _ITEMS_A_READ, _MANY_CLASSES = 0.03, 256, 16
 # With more dimensions to an item than this, the ridge leaves whitening almost nothing to do, and

@@ -10,6 +10,7 @@ from hxman.core.features import MODALITIES, MODES, Coded, Mode, opposite
 from hxman.hamming.blocks import CodeBlocks
 from hxman.hamming.search import shortlist_size
 from hxman.messages.errors import HxmanError, one_of
+from hxman.messages.notices import log
 from hxman.methods.examples import Examples
 from hxman.models.examples import EncodedPairs, complete_rows, encode_pairs, label_names
 from hxman.models.file import read_model
@@ -18,7 +19,6 @@ from hxman.research.datasets import read_pairs
 from hxman.research.metrics.evaluator import score_codes, score_similarities
 from hxman.research.metrics.relevance import Relevance
 from hxman.util.arrays import Floats, quantise, restore
-from hxman.util.progress import log
 
 CUTOFFS = (1, 5, 10)
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.util.files import replace_file
-from hxman.util.progress import log
 
 FORMAT_VERSION = 2
 Record = dict[str, Any]

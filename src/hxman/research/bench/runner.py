@@ -13,6 +13,7 @@ import numpy as np
 from hxman import __version__
 from hxman import methods as registry
 from hxman.messages.errors import HxmanError, one_of, whole_number
+from hxman.messages.notices import log
 from hxman.methods.base import MAX_BITS
 from hxman.models.presets import Preset
 from hxman.research.bench import entrants, scoring, splits
@@ -24,7 +25,6 @@ from hxman.research.bench.task import Task, prepare
 from hxman.research.datasets import npz, read_dataset
 from hxman.sources.pairs import Pairs
 from hxman.util.files import located, replace_file
-from hxman.util.progress import log
 from hxman.util.text import digest
 
 File = str | os.PathLike[str]

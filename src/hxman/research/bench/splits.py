@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.research.datasets.numeric import Split
 from hxman.util.arrays import Bools, Ints
-from hxman.util.progress import log
 
 FORMAT_VERSION = 1
 NAMES = ("paper", "dcmh")

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.research.datasets.parts import NoImagesError, locate_images
 from hxman.sources import tables
 from hxman.sources.pairs import Pairs, Row
-from hxman.util.progress import log
 
 _CAPTIONS = re.compile(r"captions_((?:train|val)\d{4}).*\.json")
 

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+from hxman.messages.notices import log
 from hxman.research.datasets.parts import lines, locate_images, nearby
 from hxman.sources import tables
 from hxman.sources.pairs import Pairs
-from hxman.util.progress import log
 
 _ANNOTATIONS = "annotations_complete_eng"
 

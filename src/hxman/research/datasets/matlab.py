@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from hxman.messages.errors import HxmanError, one_of
+from hxman.messages.notices import log
 from hxman.research.datasets.numeric import PairArrays, Split
 from hxman.research.datasets.parts import locate_images
 from hxman.research.datasets.variables import Variables
@@ -18,7 +19,7 @@ from hxman.sources.pairs import Pairs
 from hxman.util import environment
 from hxman.util.arrays import Floats, multi_hot
 from hxman.util.files import replace_file
-from hxman.util.progress import log, track
+from hxman.util.progress import track
 from hxman.util.text import digest
 
 _ROLES = "image", "text", "labels"

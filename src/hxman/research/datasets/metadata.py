@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.sources.pairs import Pair, Pairs, is_web_address
 from hxman.sources.tables import METADATA_FILES
-from hxman.util.progress import log
 
 _LEVELS = "", "[!.]*/", "[!.]*/[!.]*/"
 

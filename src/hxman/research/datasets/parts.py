@@ -4,9 +4,9 @@ from collections.abc import Sequence, Sized
 from pathlib import Path, PurePosixPath
 
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import log
 from hxman.sources import tables
 from hxman.util.files import spelling_on_disk
-from hxman.util.progress import log
 
 _NAMES_TRIED = 50
 

@@ -8,13 +8,13 @@ from contextlib import closing
 from pathlib import Path
 
 from hxman.messages.errors import StoreError
+from hxman.messages.notices import log
 from hxman.store.local import upkeep
 from hxman.store.local.database import FILE_NAME, FORMAT_VERSION, Database
 from hxman.store.local.migrations import bring_up_to_date
 from hxman.store.local.spaces import row_files_in
 from hxman.store.protocol import UPGRADED
 from hxman.util.files import PRIVATE_FOLDER, make_private
-from hxman.util.progress import log
 
 _COPY = "before-upgrade-format-"
 

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from hxman.core.items import Partition
 from hxman.messages.errors import AbsentError, BusyError, StoreError
+from hxman.messages.notices import log
 from hxman.store.local import upkeep
 from hxman.store.local.database import FILE_NAME, FORMAT_VERSION, Database, is_busy
 from hxman.store.local.earlier import TemporaryCopy, catalogue_files, earlier_copies, upgrade
@@ -22,7 +23,6 @@ from hxman.store.local.spaces import SpaceFiles, keep_only, spaces_in
 from hxman.store.local.writer import LocalWriter
 from hxman.store.protocol import MAIN, Snapshot, Writer
 from hxman.util.files import PRIVATE_FOLDER
-from hxman.util.progress import log
 from hxman.util.sqlite import create_private_database
 
 _LOCK = "writer.lock"

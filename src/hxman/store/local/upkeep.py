@@ -9,6 +9,7 @@ import numpy as np
 from hxman.core import records
 from hxman.core.features import MODALITIES, Modality
 from hxman.messages.errors import DamageError, StoreError
+from hxman.messages.notices import log
 from hxman.schema.terms import terms_of
 from hxman.store.local.database import EVERYTHING_CHANGED, Database, checksum
 from hxman.store.local.snapshot import LocalSnapshot
@@ -16,7 +17,7 @@ from hxman.store.local.spaces import ROWS_AT_ONCE, SpaceFiles, new_name, spaces_
 from hxman.store.local.writer import put_records
 from hxman.store.protocol import Change
 from hxman.util.arrays import Ints, batches, spans
-from hxman.util.progress import log, track
+from hxman.util.progress import track
 
 _MOST_WASTE = 1 / 5
 _KEYS_AND_BLOBS = {

@@ -11,9 +11,9 @@ from typing import Any, TypeAlias, TypeVar
 import opensearchpy
 
 from hxman.messages.errors import ChangedError, StoreError
+from hxman.messages.notices import log
 from hxman.store.opensearch.address import Address
 from hxman.store.opensearch.nodes import NodeLostError, Nodes
-from hxman.util.progress import log
 
 Json: TypeAlias = dict[str, Any]
 Result = TypeVar("Result")

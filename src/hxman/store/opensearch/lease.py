@@ -14,9 +14,9 @@ from contextlib import suppress
 
 from hxman.core.items import Partition
 from hxman.messages.errors import BusyError, StoreError
+from hxman.messages.notices import log
 from hxman.store.opensearch.client import Json
 from hxman.store.opensearch.control_index import ClusterState, ControlIndex
-from hxman.util.progress import log
 
 SECONDS_TO_LAPSE = 15.0
 _BEATS_TO_LAPSE = 5

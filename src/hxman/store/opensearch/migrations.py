@@ -14,6 +14,7 @@ from hxman.core import records
 from hxman.core.items import Entry, Item, Listing, Rules, Skip, Source, link_follower
 from hxman.core.metadata import Metadata
 from hxman.messages.errors import ChangedError, DamageError
+from hxman.messages.notices import log
 from hxman.schema.terms import terms_of
 from hxman.store.opensearch.address import Address
 from hxman.store.opensearch.client import Client, Json
@@ -25,7 +26,7 @@ from hxman.store.opensearch.reindex import Reindexer
 from hxman.store.opensearch.write_lock import WriteLock
 from hxman.store.protocol import MAIN, NEXT, UPGRADED, Change, Rows, StoredModel
 from hxman.util.arrays import batches
-from hxman.util.progress import log, track
+from hxman.util.progress import track
 
 
 def bring_up_to_date(catalogue: ControlIndex, lease: Lease, head: ClusterState) -> None:

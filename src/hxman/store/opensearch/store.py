@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from hxman.core.items import Partition
 from hxman.messages.errors import AbsentError, ChangedError, StoreError
+from hxman.messages.notices import log
 from hxman.store.opensearch.address import Address
 from hxman.store.opensearch.client import Client
 from hxman.store.opensearch.control_index import (
@@ -24,7 +25,6 @@ from hxman.store.opensearch.snapshot import ClusterSnapshot
 from hxman.store.opensearch.write_lock import WriteLock
 from hxman.store.opensearch.writer import ClusterWriter
 from hxman.store.protocol import Snapshot, Writer
-from hxman.util.progress import log
 
 # Someone waits for a search, while a long run should sit out an election or a burst of load.
 READING_PATIENCE, TURN_PATIENCE, WRITING_PATIENCE = 8.0, 30.0, 120.0

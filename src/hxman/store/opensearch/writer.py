@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from hxman.core.records import Record
+from hxman.messages.notices import log
 from hxman.store.opensearch import documents
 from hxman.store.opensearch.client import PAGE
 from hxman.store.opensearch.control_index import ClusterState, ControlIndex
@@ -17,7 +18,6 @@ from hxman.store.opensearch.snapshot import ClusterSnapshot
 from hxman.store.opensearch.write_lock import WriteLock
 from hxman.store.protocol import Change, Recoder, Snapshot, StoredModel
 from hxman.util.arrays import restore, spans
-from hxman.util.progress import log
 
 _NUMBERS_AT_ONCE = 4096
 
