@@ -55,7 +55,7 @@ def stalled(collection, **limits):
     """A server, and a connection on which it waits for the rest of an upload."""
     program = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        f"from hxman import cli; from hxman.web import limits; vars(limits).update({limits});"
+        f"from hxman import cli; from hxman.server import limits; vars(limits).update({limits});"
         "cli.main()"
     )
     command = [sys.executable, "-c", program, "serve", "--port=0", f"--collection={collection}"]
