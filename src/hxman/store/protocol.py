@@ -85,37 +85,27 @@ class Change(NamedTuple):
     """On other shelves it keeps what it has."""
 
 
-class Snapshot(Protocol):
-    """The same spaces, whatever a writer does meanwhile. A call may raise `ChangedError`.
+class ItemReader(Protocol):
+    """Finds items by their terms, and reads their records."""
 
-    An item that `nearest` has returned stays readable. Others may come and go, on a cluster.
-    """
-
-    @property
-    def spaces(self) -> Mapping[str, Space]:
-        """By role."""
-
-    def model(self, space: Space) -> bytes: ...
-
-    def notes(self, prefix: str) -> dict[str, str]:
-        """Those whose names begin so."""
-
-    def count(self, conditions: Sequence[Condition]) -> list[int]: ...
+    def count(self, conditions: Sequence[Condition]) -> list[int]:
+        """Count the items that meet each condition."""
 
     def tally(self, prefix: str, only: Condition) -> dict[str, int]:
-        """How many items have each term that begins so. The prefix begins with `FACET`."""
-
-    def blobs(self, names: Sequence[str]) -> dict[str, bytes]:
-        """Those that it has. A blob is a thumbnail, a kept picture or a spare record."""
+        """Count the items of each term that begins with `prefix`, which begins with `FACET`."""
 
     def ids(self, only: Condition, most: int | None = None, *, newest: bool = False) -> list[int]:
-        """By their order: from the oldest on, or from the newest back."""
+        """List the items that meet a condition, from the oldest on or from the newest back."""
 
     def records(self, ids: Sequence[int]) -> list[Record]:
-        """Of those that exist, in turn."""
+        """Read the records of the items that exist, in the order of `ids`."""
+
+
+class VectorReader(Protocol):
+    """Reads and searches the items' codes and vectors."""
 
     def rows(self, vector_field: VectorField, ids: Sequence[int]) -> dict[int, Rows]:
-        """Of those that have any."""
+        """Read the rows of the items that have any in this field."""
 
     def nearest(
         self,
@@ -127,82 +117,149 @@ class Snapshot(Protocol):
         *,
         exact: bool,
     ) -> list[int]:
-        """The `k` items with the best parts, in no order. A tie goes to the oldest, or to all.
+        """Find the `k` items with the best rows, in no order. A tie goes to the oldest, or to all.
 
-        Unless it is `exact`, mode best may leave out codes that are unlikely to be near.
+        Unless the search is `exact`, mode best may leave out codes that are unlikely to be near.
         """
 
 
-class Writer(Snapshot, Protocol):
-    """It reads what it has written. Each call is durable, and seen by new snapshots, on return.
+class KeyValueReader(Protocol):
+    """Reads what is kept by name: short texts, or notes, and blobs."""
 
-    One that has only a share must not change the spaces while other parts write.
+    def notes(self, prefix: str) -> dict[str, str]:
+        """Read the notes whose names begin with `prefix`."""
+
+    def blobs(self, names: Sequence[str]) -> dict[str, bytes]:
+        """Read the blobs that exist. A blob is a thumbnail, a kept picture or a spare record."""
+
+
+class SpaceReader(Protocol):
+    """Tells which spaces there are, and reads their models."""
+
+    @property
+    def spaces(self) -> Mapping[str, Space]:
+        """The spaces, by role."""
+
+    def model(self, space: Space) -> bytes:
+        """Read the bytes of a space's model."""
+
+
+class Snapshot(ItemReader, VectorReader, KeyValueReader, SpaceReader, Protocol):
+    """A view for reading, whose spaces stay the same whatever a writer does meanwhile.
+
+    Any call may raise `ChangedError`. An item that `nearest` has returned stays readable; on a
+    cluster, others may come and go.
     """
 
-    mended: int
-    """How many faults of its own the store has mended, if it was opened `to_check`."""
+
+class ItemWriter(Protocol):
+    """Adds, replaces and deletes items, with their terms and rows."""
 
     def transaction(self) -> AbstractContextManager[None]:
-        """A short while in which nothing is written by key. Items with keys change only in one.
+        """Keep out other writes by key for a short while. Items with keys change only in one.
 
-        Turns may be nested. What is written in one may not be durable before its end.
+        Transactions may be nested. What is written in one may not be durable before its end.
         """
 
     def put(self, changes: Sequence[Change]) -> None:
-        """Each item changes in one step. None may come twice."""
+        """Add or replace items. Each changes in one step, and none may come twice."""
 
-    def delete(self, ids: Sequence[int]) -> None: ...
+    def delete(self, ids: Sequence[int]) -> None:
+        """Delete the items that exist."""
+
+
+class KeyValueWriter(Protocol):
+    """Writes notes and blobs."""
 
     def note(self, notes: Mapping[str, str | None]) -> None:
-        """None deletes."""
+        """Set notes by name. None deletes one."""
 
     def put_blobs(self, blobs: Mapping[str, bytes | None]) -> None:
-        """None deletes."""
+        """Set blobs by name. None deletes one."""
 
     def blob_names(self, prefix: str) -> list[str]:
-        """Those that begin so."""
+        """List the names of the blobs that begin with `prefix`."""
+
+
+class SpaceWriter(Protocol):
+    """Adds, changes and drops spaces."""
 
     def add_space(self, role: str, model: StoredModel, like: Snapshot | None = None) -> None:
-        """An empty one, in the place of the role's own. `like` holds the rows that will come."""
+        """Give the role a new, empty space. `like` holds the rows that will be copied into it."""
 
     def recode(self, role: str, model: StoredModel, code: Recoder) -> None:
-        """Give the role a model that keeps its finer vectors, and makes new codes from them."""
+        """Give the role a model that keeps its vectors, and make new codes from them."""
 
     def assign(self, roles: Mapping[str, str]) -> None:
         """Give each role the space that another had, in one step. Other spaces are dropped."""
 
-    def finish_partition(self) -> bool:
-        """Whether it is the last. If so, it now writes alone; if not, it must write no more."""
+
+class Writer(Snapshot, ItemWriter, KeyValueWriter, SpaceWriter, Protocol):
+    """Writes, and reads what it has written.
+
+    When a call returns, its changes are durable and new snapshots see them.
+    """
+
+    mended: int
+
+    def finish_partition(self) -> bool: ...
+
+
+class JobLock(Protocol):
+    """The right to write for one indexing job, or for one partition of a job."""
+
+    @property
+    def writer(self) -> Writer:
+        """The job's writer. It must not change the spaces while other partitions write."""
+
+    def finish(self) -> bool:
+        """End this partition's own work, and return whether it was the last one at work.
+
+        The last one now writes alone, and any other must write no more. A second call gives the
+        same answer.
+        """
 
 
 class Store(Protocol):
+    """Where one collection is kept."""
+
     location: str
     """Its folder or its URL, fit to be shown."""
     name: str
 
-    def read(self) -> AbstractContextManager[Snapshot]: ...
+    def read(self) -> AbstractContextManager[Snapshot]:
+        """Open a snapshot. It waits for no writer."""
 
     def write(
-        self, *, to_check: bool = False, share: Partition | None = None, wait: bool = True
+        self, *, wait: bool = True, to_check: bool = False, share: Partition | None = None
     ) -> AbstractContextManager[Writer]:
-        """A run: wait for any other, and create the store if need be. It tidies up at the end.
+        """Write as the only job. The store is created if need be, and maintained at the end.
 
-        Runs of different shares of one split need not wait for each other.
-        `to_check` has it look for damage of its own, and opens it even if rows are missing.
-        One that is not to `wait` raises `BusyError`.
+        While another job writes, this one waits, or raises `BusyError` if it is not to `wait`.
+        """
+
+    def lock(self, partition: Partition | None) -> AbstractContextManager[JobLock]:
+        """Like `write`, but different partitions of one job need not wait for each other."""
+
+    def check(self) -> AbstractContextManager[tuple[Writer, int]]:
+        """Like `write`, but first mend the store's own structures, and count the faults mended.
+
+        It opens a store whose rows are missing, and never creates one.
         """
 
     def transaction(self) -> AbstractContextManager[Writer]:
-        """A `Writer.turn` alone, which waits for no run. It must not change the spaces."""
+        """Open one `Writer.transaction`, which waits for no job. It must not change the spaces."""
 
-    def is_untidy(self) -> bool:
-        """Whether turns have left work for the end of a run."""
+    def needs_maintenance(self) -> bool:
+        """Return whether transactions have left work that the end of a job would do."""
+
+    def is_untidy(self) -> bool: ...
 
     def earlier_copies(self) -> list[str]:
-        """The locations of the collections that upgrades have set aside."""
+        """List the locations of the copies that upgrades have set aside."""
 
     def drop(self) -> None:
-        """Delete it all, with its earlier copies, once no run writes."""
+        """Delete the collection with its earlier copies, once no job writes."""
 
 
 def in_vector_field(vector_field: VectorField) -> Condition:

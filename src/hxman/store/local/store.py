@@ -6,6 +6,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -21,12 +22,22 @@ from hxman.store.local.migrations import reads_as_it_is
 from hxman.store.local.snapshot import LocalSnapshot
 from hxman.store.local.spaces import SpaceFiles, keep_only, spaces_in
 from hxman.store.local.writer import LocalWriter
-from hxman.store.protocol import MAIN, Snapshot, Writer
+from hxman.store.protocol import MAIN, JobLock, Snapshot, Writer
 from hxman.util.files import PRIVATE_FOLDER
 from hxman.util.sqlite import create_private_database
 
 _LOCK = "writer.lock"
 _ROWS_WORTH_A_RUN = 1000
+
+
+@dataclass(frozen=True)
+class LocalJobLock:
+    """A folder's `JobLock`. The partitions of a job run one after another, so each is the last."""
+
+    writer: Writer
+
+    def finish(self) -> bool:
+        return True
 
 
 class LocalStore:
@@ -82,6 +93,16 @@ class LocalStore:
                 db.empty_log()
 
     @contextmanager
+    def lock(self, partition: Partition | None) -> Iterator[JobLock]:
+        with self.write() as writer:
+            yield LocalJobLock(writer)
+
+    @contextmanager
+    def check(self) -> Iterator[tuple[Writer, int]]:
+        with self.write(to_check=True) as writer:
+            yield writer, writer.mended
+
+    @contextmanager
     def transaction(self) -> Iterator[Writer]:
         self._check_exists()
         with self._write_lock, self._explained():
@@ -95,6 +116,9 @@ class LocalStore:
                 db.empty_log()
 
     def is_untidy(self) -> bool:
+        return self.needs_maintenance()
+
+    def needs_maintenance(self) -> bool:
         with self._write_lock, self._explained():
             return bool(upkeep.wasteful(self._for_turns(), _ROWS_WORTH_A_RUN))
 

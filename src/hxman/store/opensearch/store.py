@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from hxman.core.items import Partition
 from hxman.messages.errors import AbsentError, ChangedError, StoreError
@@ -24,10 +24,20 @@ from hxman.store.opensearch.reindex import Reindexer
 from hxman.store.opensearch.snapshot import ClusterSnapshot
 from hxman.store.opensearch.write_lock import WriteLock
 from hxman.store.opensearch.writer import ClusterWriter
-from hxman.store.protocol import Snapshot, Writer
+from hxman.store.protocol import JobLock, Snapshot, Writer
 
 # Someone waits for a search, while a long run should sit out an election or a burst of load.
 READING_PATIENCE, TURN_PATIENCE, WRITING_PATIENCE = 8.0, 30.0, 120.0
+
+
+@dataclass(frozen=True)
+class ClusterJobLock:
+    """A cluster's `JobLock`."""
+
+    writer: Writer
+
+    def finish(self) -> bool:
+        return self.writer.finish_partition()
 
 
 class ClusterStore:
@@ -54,6 +64,16 @@ class ClusterStore:
             yield writer
 
     @contextmanager
+    def lock(self, partition: Partition | None) -> Iterator[JobLock]:
+        with self.write(share=partition) as writer:
+            yield ClusterJobLock(writer)
+
+    @contextmanager
+    def check(self) -> Iterator[tuple[Writer, int]]:
+        with self.write(to_check=True) as writer:
+            yield writer, 0  # The engine checks its own index.
+
+    @contextmanager
     def transaction(self) -> Iterator[Writer]:
         turns = WriteLock(catalogue := ControlIndex(Client(self._nodes, TURN_PATIENCE)))
         self._outline(self._head(FORMAT_VERSION))
@@ -65,6 +85,9 @@ class ClusterStore:
             raise ChangedError(self.location) from None
 
     def is_untidy(self) -> bool:
+        return self.needs_maintenance()
+
+    def needs_maintenance(self) -> bool:
         return self._snapshot().has_outgrown_its_cells()
 
     def earlier_copies(self) -> list[str]:
