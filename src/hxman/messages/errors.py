@@ -1,4 +1,4 @@
-"""The error that a user can do something about, and checks that raise it."""
+"""The errors that a user can do something about, and checks that raise them."""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -10,12 +10,24 @@ from hxman.messages.notices import Notice
 
 Choice = TypeVar("Choice")
 
-_NOT_IN_SLIM = "gensim", "matplotlib", "pymatreader", "scipy", "sklearn", "torch", "transformers"
-_LIMITS = {"gensim": " on Python 3.13 or older", "torch": ", which an Intel Mac cannot have"}
+# The libraries that the slim install lacks, each with the code of what to do about that.
+_NOT_IN_SLIM = {
+    "gensim": "install.needs_full_and_older_python",
+    "matplotlib": "install.needs_full",
+    "pymatreader": "install.needs_full",
+    "scipy": "install.needs_full",
+    "sklearn": "install.needs_full",
+    "torch": "install.needs_full_with_torch",
+    "transformers": "install.needs_full",
+}
 
 
 class HxmanError(Exception):
-    """Bad input or a missing resource. Its sentence names the cause and the fix."""
+    """Bad input or a missing resource.
+
+    `str(error)` is one English sentence that names the cause and the fix. Programs should test
+    `code`, and `notice` holds the parameters that the sentence was made from.
+    """
 
     def __init__(self, code: str, /, **parameters: object) -> None:
         super().__init__(code)
@@ -23,7 +35,7 @@ class HxmanError(Exception):
 
     @property
     def code(self) -> str:
-        """For programs: it stays the same when the sentence is reworded."""
+        """The name of what went wrong, which stays the same when the sentence is reworded."""
         return self.notice.code
 
     def __str__(self) -> str:
@@ -46,49 +58,48 @@ class ChangedError(StoreError):
     """A writer has replaced what was being read. Reading it all again will do."""
 
     def __init__(self, location: object) -> None:
-        super().__init__(f"{location} has changed or been deleted meanwhile; run this again.")
+        super().__init__("stored_data.changed", location=location)
 
 
 class DamageError(StoreError):
     """Something stored disagrees with its checksum."""
 
     def __init__(self) -> None:
-        super().__init__("The collection's catalogue is damaged; run hxman check on it.")
+        super().__init__("stored_data.damaged")
 
 
 @contextmanager
 def needing_full_install() -> Iterator[None]:
-    """Names the cure where one of the libraries that the slim install lacks is imported."""
+    """Name the cure where one of the libraries that the slim install lacks is imported."""
     try:
         yield
     except ModuleNotFoundError as error:
-        if (name := (error.name or "").partition(".")[0]) not in _NOT_IN_SLIM:
+        library = (error.name or "").partition(".")[0]
+        if library not in _NOT_IN_SLIM:
             raise
-        raise HxmanError(
-            f"This needs hxman's full install{_LIMITS.get(name, '')}; "
-            "uninstall hxman-slim if you have it, and in a clone run pip install ."
-        ) from error
+        raise HxmanError(_NOT_IN_SLIM[library]) from error
 
 
-def require_extra(extra: str, use: str, *modules: str) -> None:
+def require_extra(extra: str, use: str | Notice, *modules: str) -> None:
+    """Say how to install an extra, unless its modules are there. `use` is what needs them."""
     if not all(map(find_spec, modules)):
-        raise HxmanError(
-            f"{use} needs hxman's extra; in your clone, run pip install '.[{extra}]' "
-            f"or, for the slim install, './slim[{extra}]'."
-        )
+        raise HxmanError("install.needs_extra", use=use, extra=extra)
 
 
-def one_of(name: str, value: object, choices: Collection[Choice]) -> Choice:
+def one_of(name: str | Notice, value: object, choices: Collection[Choice]) -> Choice:
     """Return the choice that `value` equals, or say what the choices are."""
     for choice in choices:
         if value == choice:
             return choice
     *others, last = map(str, choices)
-    listed = f"{', '.join(others)} or {last}" if others else last
-    raise HxmanError(f"The {name} must be {listed}, not {value!r}.")
+    if not others:
+        raise HxmanError("argument.not_the_only_choice", name=name, choice=last, value=value)
+    raise HxmanError(
+        "argument.not_a_choice", name=name, others=", ".join(others), last=last, value=value
+    )
 
 
-def whole_number(name: str, value: object, least: int, most: int = 2**31 - 1) -> int:
+def whole_number(name: str | Notice, value: object, least: int, most: int = 2**31 - 1) -> int:
     """Return `value` as an int, or say what the range is."""
     if not isinstance(value, Integral) or not least <= int(value) <= most:
         raise HxmanError(
