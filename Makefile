@@ -2,7 +2,6 @@ PYTHON ?= python3
 NODES ?= 3
 BIN := .venv/bin
 AVX2 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma,+bmi,+popcnt FAISS_SIMD_LEVEL=AVX2
-BENCHMARKS := whole_search catalogue indexing first_minute install start_up duplicates serving watching page
 
 .PHONY: setup demo test bench cluster cluster-stop bench-cluster
 
@@ -25,11 +24,20 @@ test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 bench: setup
-	$(BIN)/python benchmarks/scan.py $(DATA)
-	if grep -qs avx512 /proc/cpuinfo; then $(AVX2) $(BIN)/python benchmarks/scan.py; fi
-	$(BIN)/python benchmarks/hundred_million.py
-	for name in $(if $(DATA),$(BENCHMARKS)); do \
-		$(BIN)/python benchmarks/$$name.py $(DATA) || exit; done
+	$(BIN)/python -m benchmarks.speed.scan $(DATA)
+	if grep -qs avx512 /proc/cpuinfo; then $(AVX2) $(BIN)/python -m benchmarks.speed.scan; fi
+	$(BIN)/python -m benchmarks.speed.hundred_million
+ifdef DATA
+	$(BIN)/python -m benchmarks.speed.million $(DATA) vectors catalogue
+	$(BIN)/python -m benchmarks.quality.duplicates $(DATA)
+	$(BIN)/python -m benchmarks.speed.indexing $(DATA)
+	$(BIN)/python -m benchmarks.speed.first_minute $(DATA)
+	$(BIN)/python -m benchmarks.speed.install $(DATA)
+	$(BIN)/python -m benchmarks.speed.start_up $(DATA)
+	$(BIN)/python -m benchmarks.speed.serving $(DATA)
+	$(BIN)/python -m benchmarks.speed.watching $(DATA)
+	$(BIN)/python -m benchmarks.speed.page $(DATA)
+endif
 
 cluster: setup
 	$(BIN)/python scripts/cluster.py start --nodes $(NODES)
@@ -38,5 +46,5 @@ cluster-stop: setup
 	$(BIN)/python scripts/cluster.py stop
 
 bench-cluster: cluster
-	for name in on_cluster failover; do \
-		PYTHONPATH=scripts $(BIN)/python benchmarks/$$name.py $(DATA) || exit; done
+	$(BIN)/python -m benchmarks.speed.on_cluster $(DATA)
+	$(BIN)/python -m benchmarks.speed.failover $(DATA)

@@ -1,0 +1,1 @@
+"""Experiments on the network of the HX_MAN paper, and on the codes that it learns."""

@@ -1,0 +1,75 @@
+"""Does the GRU help where position matters? Two of the shop's photos make one picture.
+
+Its text and its label say which kind lies left and which right, so they are model-labelled.
+Codes that know the two kinds and not their order score about a half.
+"""
+
+import argparse
+import csv
+import tempfile
+from itertools import cycle, islice, permutations
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from benchmarks.lib.reporting import print_table
+from benchmarks.lib.scoring import both_ways, over_seeds
+from benchmarks.research.quarter import PRESET
+from hxman import methods
+from hxman.models.examples import encode_pairs, label_names
+from hxman.research.bench.ablations import PAPER_CANDIDATES
+from hxman.sources.pairs import Pairs
+
+KINDS = {"Tshirts": "tshirt", "Casual Shoes": "shoe", "Handbags": "bag"}
+TAUGHT, ASKED, SIDE = 300, 120, 224
+SETTINGS = PAPER_CANDIDATES[1] | {"preset": "paper"}
+
+
+def composed(file, count, folder):
+    listed, random, rows = Pairs.read(file), np.random.default_rng(0), [("image", "text", "labels")]
+    photos = {
+        word: [listed.root / row.image for row in listed.rows if kind.lower() in row.labels]
+        for kind, word in KINDS.items()
+    }
+    for number, (left, right) in enumerate(islice(cycle(permutations(photos, 2)), count)):
+        picture = Image.new("RGB", (SIDE, SIDE), "white")
+        for word, x in (left, 0), (right, SIDE // 2):
+            photo = Image.open(random.choice(photos[word])).resize((SIDE // 2, 2 * SIDE // 3))
+            picture.paste(photo, (x, SIDE // 6))
+        picture.save(path := folder / f"{file.stem}-{number}.png")
+        rows.append((path, f"a {left} to the left of a {right}", f"{left} {right}"))
+    with (folder / file.name).open("w", newline="", encoding="utf-8") as out:
+        csv.writer(out).writerows(rows)
+    return Pairs.read(folder / file.name)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shop", type=Path)
+    shop = parser.parse_args().shop
+    with tempfile.TemporaryDirectory() as scratch:
+        files = [
+            composed(shop / name, count, Path(scratch))
+            for name, count in (("train.csv", TAUGHT), ("test.csv", ASKED))
+        ]
+        vocabulary = PRESET.vocabulary(row.text for row in files[0].rows)
+        taught, asked = (
+            encode_pairs(pairs, PRESET.backbone(), vocabulary).labelled(label_names(*files))
+            for pairs in files
+        )
+
+    def scores(name, **settings):
+        def trial(seed):
+            method = methods.create(name, 16, seed, **settings)
+            method.learn(taught)
+            return both_ways(method, asked, asked)
+
+        return over_seeds(trial)
+
+    rows = {f"HX_MAN, GRU {gru}": scores("hxman", gru=gru, **SETTINGS) for gru in ("on", "off")}
+    print_table(["", "mAP", "deviation"], rows | {"DCMH": scores("dcmh")}, ".3f")
+
+
+if __name__ == "__main__":
+    main()

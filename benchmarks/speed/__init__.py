@@ -1,0 +1,1 @@
+"""How quick and how small the product is."""
