@@ -11,7 +11,7 @@ import hxman
 
 
 def product(photo, price):
-    """As your own database would give it."""
+    """Return a product as your own database would give it."""
     return {"key": photo.stem, "image": photo, "text": photo.stem, "fields": {"price": price}}
 
 
@@ -22,7 +22,8 @@ def keep_in_step(shop, products, discontinued=()):
     print(dict(Counter(outcome.status for outcome in outcomes)))
 
 
-photos, shop = sorted(Path(sys.argv[1]).glob("*.*"))[:50], hxman.Collection(sys.argv[2])
+photos = sorted(Path(sys.argv[1]).glob("*.*"))[:50]
+shop = hxman.Collection(sys.argv[2])
 products = [product(photo, 10 + 5 * number) for number, photo in enumerate(photos)]
 keep_in_step(shop, products)
 

@@ -10,13 +10,24 @@ from pathlib import Path
 
 import hxman
 
-SAMPLES = ["astronaut.png", "brick.png", "camera.png", "chelsea.png", "coffee.png", "coins.png"]
-SAMPLES += ["grass.png", "hubble_deep_field.jpg", "moon.png", "motorcycle_left.png", "rocket.jpg"]
+SAMPLES = [
+    "astronaut.png",
+    "brick.png",
+    "camera.png",
+    "chelsea.png",
+    "coffee.png",
+    "coins.png",
+    "grass.png",
+    "hubble_deep_field.jpg",
+    "moon.png",
+    "motorcycle_left.png",
+    "rocket.jpg",
+]
 CAPTIONS = Path(__file__).with_name("captions.txt")
 
 
 def copy_samples(folder: Path) -> Path:
-    """The photographs that scikit-image ships."""
+    """Copy the photographs that scikit-image ships into a folder, and return that."""
     folder.mkdir(parents=True, exist_ok=True)
     for name in SAMPLES:
         shutil.copy2(str(files("skimage") / "data" / name), folder)
@@ -33,14 +44,16 @@ def main() -> None:
     def run(*arguments: object) -> None:
         words = [*map(str, arguments), "--collection", str(collection)]
         print(f"\n$ hxman {shlex.join(words)}", flush=True)
-        if status := subprocess.run([sys.executable, "-m", "hxman", *words]).returncode:
+        status = subprocess.run([sys.executable, "-m", "hxman", *words]).returncode
+        if status != 0:
             sys.exit(status)
 
     run("index", options.photos or copy_samples(options.work / "photos"), CAPTIONS)
     run("search", "a cat", "-k", 3)
     run("search", "一杯咖啡", "-k", 3)
-    for hit in hxman.Collection(collection).search("a person", k=1):
-        run("search", "--image", hit.path, "-k", 3)
+    hits = hxman.Collection(collection).search("a person", k=1)
+    if hits:
+        run("search", "--image", hits[0].path, "-k", 3)
 
 
 if __name__ == "__main__":

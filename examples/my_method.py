@@ -11,7 +11,9 @@ class LabelRidge:
     candidates = tuple({"ridge": ridge} for ridge in (0.01, 0.1, 1.0, 10.0))
 
     def __init__(self, bits, seed, ridge=0.01):
-        self.bits, self.random, self.ridge = bits, np.random.default_rng(seed), ridge
+        self.bits = bits
+        self.random = np.random.default_rng(seed)
+        self.ridge = ridge
 
     def fit(self, images, texts, labels):
         targets = labels @ self.random.normal(size=(labels.shape[1], self.bits))

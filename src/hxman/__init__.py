@@ -4,27 +4,78 @@ The names here are the public interface; every other module may change.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from hxman.messages.errors import HxmanError, needing_full_install
+from hxman.messages.notices import Notice
 
 if TYPE_CHECKING:
     from hxman import methods
-    from hxman.collection import Collection
+    from hxman.background import Activity, BackgroundJobs
+    from hxman.collection import Collection, Deletion
+    from hxman.core.dictionaries import CollectionInfo, CollectionSummary, ItemChange, KeyedItem
     from hxman.core.items import Hit
+    from hxman.core.search_options import FilterOptions, SearchOptions
     from hxman.hamming.hamming import HammingIndex
+    from hxman.ingest.sync.synchronizer import IndexReport
+    from hxman.ingest.upsert import Outcome
+    from hxman.maintenance.check import CheckReport
+    from hxman.maintenance.tag import Tagged
     from hxman.models.export import encode
-    from hxman.models.training import train
+    from hxman.models.training import TrainingReport, train
+    from hxman.models.trial import Gain
     from hxman.research.bench.evaluation import evaluate
     from hxman.research.bench.runner import run_bench
+    from hxman.search.explain import ExplainedSide, Explanation
+    from hxman.search.indexed_files import IndexedFile, NotAsIndexedError
+    from hxman.search.item_files import Original
+    from hxman.search.request import ItemQuery
+    from hxman.search.response import (
+        Facets,
+        HitDetails,
+        ItemDetails,
+        Preview,
+        SearchResults,
+        ValueCount,
+    )
     from hxman.server.server import serve
+    from hxman.util.progress import Step
 
 __version__ = "0.1.0"
 __all__ = [
+    "Activity",
+    "BackgroundJobs",
+    "CheckReport",
     "Collection",
+    "CollectionInfo",
+    "CollectionSummary",
+    "Deletion",
+    "ExplainedSide",
+    "Explanation",
+    "Facets",
+    "FilterOptions",
+    "Gain",
     "HammingIndex",
     "Hit",
+    "HitDetails",
     "HxmanError",
+    "IndexReport",
+    "IndexedFile",
+    "ItemChange",
+    "ItemDetails",
+    "ItemQuery",
+    "KeyedItem",
+    "NotAsIndexedError",
+    "Notice",
+    "Original",
+    "Outcome",
+    "Preview",
+    "SearchOptions",
+    "SearchResults",
+    "Step",
+    "Tagged",
+    "TrainingReport",
+    "ValueCount",
     "encode",
     "evaluate",
     "methods",
@@ -33,26 +84,50 @@ __all__ = [
     "train",
 ]
 
-# Imported on first use, so that `hxman --help` and `HammingIndex` load only what they need.
-_HOMES = {
-    "Collection": "collection",
-    "HammingIndex": "hamming.hamming",
-    "Hit": "core.items",
-    "encode": "models.export",
-    "evaluate": "research.bench.evaluation",
-    "run_bench": "research.bench.runner",
-    "serve": "server.server",
-    "train": "models.training",
+# Each is imported on first use, so that `hxman --help` and `HammingIndex` load only what they need.
+_NAMES_BY_MODULE = {
+    "background": ["Activity", "BackgroundJobs"],
+    "collection": ["Collection", "Deletion"],
+    "core.dictionaries": ["CollectionInfo", "CollectionSummary", "ItemChange", "KeyedItem"],
+    "core.items": ["Hit"],
+    "core.search_options": ["FilterOptions", "SearchOptions"],
+    "hamming.hamming": ["HammingIndex"],
+    "ingest.sync.synchronizer": ["IndexReport"],
+    "ingest.upsert": ["Outcome"],
+    "maintenance.check": ["CheckReport"],
+    "maintenance.tag": ["Tagged"],
+    "models.export": ["encode"],
+    "models.training": ["TrainingReport", "train"],
+    "models.trial": ["Gain"],
+    "research.bench.evaluation": ["evaluate"],
+    "research.bench.runner": ["run_bench"],
+    "search.explain": ["ExplainedSide", "Explanation"],
+    "search.indexed_files": ["IndexedFile", "NotAsIndexedError"],
+    "search.item_files": ["Original"],
+    "search.request": ["ItemQuery"],
+    "search.response": [
+        "Facets",
+        "HitDetails",
+        "ItemDetails",
+        "Preview",
+        "SearchResults",
+        "ValueCount",
+    ],
+    "server.server": ["serve"],
+    "util.progress": ["Step"],
 }
 
+# A type checker that saw this function would accept any misspelt name.
+if not TYPE_CHECKING:
 
-def __getattr__(name: str) -> Any:
-    if name == "methods":
-        return import_module("hxman.methods")
-    if name in _HOMES:
-        with needing_full_install():
-            return getattr(import_module(f"hxman.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'hxman' has no attribute {name!r}")
+    def __getattr__(name):
+        if name == "methods":
+            return import_module("hxman.methods")
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names:
+                with needing_full_install():
+                    return getattr(import_module(f"hxman.{module}"), name)
+        raise AttributeError(f"module 'hxman' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

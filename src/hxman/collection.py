@@ -1,18 +1,24 @@
-"""`Collection`: what most programs need of hxman."""
+"""`Collection`: all that a program, the command and the server ask of indexed items.
 
-import math
+Its methods check their arguments and hand the work on. The reference is made from their docstrings.
+"""
+
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
-from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, Unpack, cast
 
-from hxman.core.items import Hit
+from hxman.background import BackgroundJobs
+from hxman.core.dictionaries import CollectionInfo, CollectionSummary, ItemChange, KeyedItem
+from hxman.core.items import Item
+from hxman.core.search_options import FilterOptions, SearchOptions, with_defaults
+from hxman.index import feature_flags
 from hxman.index.feature_flags import FlagChanges
 from hxman.index.reader import IndexReader
+from hxman.index.view import IndexView
 from hxman.ingest import pending, unpacked
 from hxman.ingest.jobs import IndexJob, ModelChoice, editing
 from hxman.ingest.sync.partitions import partition_of
@@ -28,20 +34,37 @@ from hxman.maintenance.export import export
 from hxman.maintenance.tag import Tagged, checked_labels, save_tags, tags
 from hxman.maintenance.training_pairs import pairs_in
 from hxman.messages.errors import (
+    AbsentError,
     HxmanError,
     StoreError,
     needing_full_install,
     several,
     whole_number,
 )
-from hxman.messages.notices import log
+from hxman.messages.notices import warn
 from hxman.models.coding import Coders
 from hxman.models.queries import Picture, QueryClause, features_of
-from hxman.schema.filters import Filter
-from hxman.search.request import SearchRequest, Weighted, checked_number, query_terms
-from hxman.search.service import SearchService
+from hxman.search.browse import Browser
+from hxman.search.details import item_details
+from hxman.search.explain import Explanation, explain
+from hxman.search.indexed_files import ItemClause
+from hxman.search.item_files import Original, ThumbnailSize, original_of, thumbnail_of
+from hxman.search.request import (
+    ItemQuery,
+    QueryPart,
+    SearchRequest,
+    check_not_empty,
+    checked_min_score,
+    filter_of,
+    kind_to_find,
+    main_clauses,
+    weighted_clauses,
+)
+from hxman.search.response import Facets, ItemDetails, SearchResults, ValueCount
+from hxman.search.service import SearchService, listed_item
 from hxman.sources.embeddings import read_embeddings
 from hxman.sources.listing import check_exists
+from hxman.sources.pairs import checked_key
 from hxman.store.location import open_store
 from hxman.util.arrays import Floats
 from hxman.util.files import located, output_path
@@ -49,17 +72,51 @@ from hxman.util.files import located, output_path
 if TYPE_CHECKING:
     from hxman.models.training import TrainingReport
 
+Result = TypeVar("Result")
+
+# An id is a signed 64-bit integer in both stores.
+_LARGEST_ID = 2**63 - 1
+
+
+class Deletion(NamedTuple):
+    """What became of one key in `Collection.delete_each`.
+
+    Attributes:
+        key: The key, as a string.
+        status: "deleted"; "absent" if no item had it; or "failed" if it cannot be a key.
+        reason: Why it failed.
+    """
+
+    key: str | None
+    status: Literal["deleted", "absent", "failed"]
+    reason: str | None = None
+
 
 class Collection:
-    """Indexed items, kept in a folder or at an `opensearch://` URL.
+    """Indexed photos, videos, recordings and texts, kept in a folder or on an OpenSearch cluster.
 
-    Without either it is the one that `HXMAN_COLLECTION` names, or else the user's own.
-    Safe to share between threads and processes.
+    A collection is safe to share between threads, and sees what other processes write to it.
+    Bad input raises `HxmanError`. Warnings go to the `hxman` logger.
+
+    Args:
+        path: A folder or an `opensearch://` URL. By default it is the one that the environment
+            variable `HXMAN_COLLECTION` names, or else the user's own. Nothing is read or made yet.
+
+    Attributes:
+        name: A short name for it, such as its folder's.
+        location: Its folder's absolute path, or its URL.
+        background: Indexes, watches and tidies up in other threads, as a server needs.
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self._reader = SearchService(path)
-        self._store, self._keys = self._reader.store, Upserter(self._reader)
+        self._store = self._reader.store
+        self._upserter = Upserter(self._reader)
+        self.name: str = self._store.name
+        self.location: str = self._store.location
+        self.background = BackgroundJobs(self._reader, self._upserter)
+
+    # Indexing folders and files
 
     def add(
         self,
@@ -80,151 +137,304 @@ class Collection:
         watch: bool | threading.Event = False,
         on_change: Callable[[IndexReport], object] | None = None,
     ) -> IndexReport:
-        """Index folders, pairs files and text files; with none, refresh them all.
+        """Index folders, pairs files and text files, and keep them as the collection's sources.
 
-        Only what changed is encoded. `model` (a file, or "untrained"), `bits`, `backbone` and
-        `fast` move the whole collection, and are remembered. So are `exclude` and `columns`,
-        for the sources that this call covers. `part` (2, 4) or "2/4" is the second of four parts.
-        `with_` and `without` turn "videos", "writing", "speech" and "thumbnails" on and off.
-        With `watch` it goes on following all sources, until interrupted or until that event is
-        set. `on_change` then gets the first report, and each later one that changed something.
+        Only what has changed is encoded, and a call that was interrupted goes on where it was.
+        `model`, `bits`, `backbone` and `fast` apply to the whole collection, and are remembered.
+
+        Args:
+            sources: What to index. With none, every source is brought up to date.
+            model: A model file that `train` wrote, or "untrained".
+            bits: The length of a code. A trained model serves only certain lengths.
+            backbone: The network that reads pictures and texts: a hub name or a folder.
+            fast: Whether to encode about twice as quickly, and less accurately.
+            exclude: Patterns of files to leave out, as in a .gitignore file. They are remembered
+                for the sources that this call covers.
+            clear_excludes: Forget those sources' earlier patterns.
+            columns: What your tables call `image`, `text`, `labels` or `key`. It is remembered.
+            embeddings: An .npz file of images' embeddings, to use in place of encoding them.
+            prune: Mirror a source even if most of it has gone, which may be a missing drive.
+            part: Do one share of the work. `(2, 4)` or "2/4" is the second of four.
+            with_: What to turn on from now on: "videos", "writing" (OCR), "speech"
+                (transcription) or "thumbnails".
+            without: Which of those to turn off.
+            speech_model: The Whisper checkpoint that transcribes speech.
+            watch: Go on following all sources: until interrupted, or until this event is set.
+            on_change: While watching, it gets the first report and each that changed something.
+
+        Returns:
+            What was added, updated, removed and skipped; with `watch`, in the first pass.
         """
         if watch and part is not None:
-            raise HxmanError("A part cannot watch; run --watch without --part.")
-        run = IndexJob(
-            [self._checked_source(path) for path in dict.fromkeys(map(located, sources))],
+            raise HxmanError("facade.part_cannot_watch")
+        paths = [self._checked_source(path) for path in dict.fromkeys(map(located, sources))]
+        job = IndexJob(
+            paths,
             ModelChoice(model, bits, backbone, fast),
             RuleChanges.of(exclude, clear_excludes, columns or {}),
             FlagChanges.of(with_, without, speech_model),
             read_embeddings(embeddings) if embeddings else {},
             SyncOptions(prune, None if part is None else partition_of(part)),
         )
-        if not (run.given or model or backbone):
+        if not (paths or model or backbone):
             self._check_exists()
         if not watch:
-            return run.on(self._store, Coders())
+            return job.on(self._store, Coders())
+
         stop = watch if isinstance(watch, threading.Event) else threading.Event()
-        watcher = Watcher(self._reader, stop, told := on_change or (lambda _: None))
-        told(report := watcher.first(run))
+        tell = on_change or (lambda _: None)
+        watcher = Watcher(self._reader, stop, tell)
+        report = watcher.first(job)
+        tell(report)
         watcher.follow()
-        return report
-
-    def upsert(self, items: Iterable[Mapping[str, Any]]) -> list[Outcome]:
-        """Add or change items by their `key`. Each may have `image`, `text`, `fields` and `labels`.
-
-        What is left out stays as it is, also among the fields; a field set to None goes.
-        Returns each one's `key`, `status` and `reason`: a bad item fails alone.
-        """
-        if isinstance(items, Mapping):
-            raise HxmanError("Give a list of items, not one; put [ ] around it.")
-        outcomes = self._keys.upsert(several(items))
-        if failed := [outcome for outcome in outcomes if outcome.reason]:
-            message = "%d of %d items were not written, such as %r: %s"
-            log.warning(message, len(failed), len(outcomes), failed[0].key, failed[0].reason)
-        self._keys.tidy_up()
-        return outcomes
-
-    def get(self, key: str | int) -> dict[str, Any] | None:
-        """The item with this key, as `upsert` takes it, with its `id` and `kind`."""
-        return self._keys.get(key)
-
-    def delete(self, keys: Iterable[str | int]) -> int:
-        """Delete items by their keys, and return how many there were."""
-        gone = self._keys.delete(several(keys))
-        self._keys.tidy_up()
-        return len(gone)
-
-    def train(self, out: str | os.PathLike[str] | None = None, **options: Any) -> "TrainingReport":
-        """Learn from its images' own captions, titles and keywords, and move to the new model.
-
-        The options are those of `hxman.train`. `out` keeps a copy of the model file.
-        """
-        with needing_full_install():
-            from hxman.models.training import train  # It loads torch; a search need not.
-
-        with self._reader.view() as view:
-            pairs, backbone = pairs_in(view, self._store.location), view.model.backbone
-        if backbone.reads_text and options.get("preset") != "paper":
-            options["backbone"] = options.get("backbone") or backbone.name
-        with TemporaryDirectory() as scratch:
-            report = train(pairs, file := out or Path(scratch, "model"), **options)
-            self.add(model=file)
         return report
 
     def remove(self, *sources: str | os.PathLike[str]) -> int:
         """Forget sources, and return how many items went with them. No file of yours is touched."""
         self._check_exists()
-        with self._editing() as editor:
-            earlier = unpacked.pictures_in(editor)
-            gone = remove_sources(editor, [located(source) for source in sources])
-            pending.encode_in_every_space(editor)
-            unpacked.hold(editor, self._store.location, earlier)
-        return gone
+        with self._editing() as writer:
+            pictures_before = unpacked.pictures_in(writer)
+            removed = remove_sources(writer, [located(source) for source in sources])
+            pending.encode_in_every_space(writer)
+            unpacked.hold(writer, self.location, pictures_before)
+        return removed
 
     def relocate(self, old: str | os.PathLike[str], new: str | os.PathLike[str]) -> int:
-        """Say that what lay at or under `old` now lies at `new`. Returns how many sources moved."""
+        """Follow sources to another path without reading them again, and return how many moved.
+
+        Args:
+            old: A source, or a folder above some.
+            new: Where that now lies.
+        """
         self._check_exists()
-        with self._editing() as editor:
-            return relocate_sources(editor, located(old), located(new))
+        with self._editing() as writer:
+            return relocate_sources(writer, located(old), located(new))
+
+    @staticmethod
+    def installed_features() -> list[str]:
+        """Return those of "videos", "writing" and "speech" whose libraries are installed."""
+        return feature_flags.installed()
+
+    # Writing by key
+
+    def upsert(
+        self, items: Iterable[ItemChange | KeyedItem], *, tidy_up: bool = True
+    ) -> list[Outcome]:
+        """Add or change items by their keys. They can be found as soon as this returns.
+
+        Args:
+            items: Each has a `key`, and may have `image`, `text`, `fields` and `labels`.
+                What is left out stays as it is, also among the fields. A field set to None goes.
+            tidy_up: Whether to do any upkeep that falls due, which may take a pass over all items.
+                Without it, call `background.tidy_up_soon()`.
+
+        Returns:
+            One outcome for each item, in order. A bad item fails alone, and raises nothing.
+        """
+        if isinstance(items, Mapping):
+            raise HxmanError("facade.one_item_for_a_list")
+        outcomes = self._upserter.upsert(several(items))
+        failed = [outcome for outcome in outcomes if outcome.reason]
+        if failed:
+            warn(
+                "facade.items_not_written",
+                failed=len(failed),
+                total=len(outcomes),
+                key=failed[0].key,
+                reason=failed[0].reason,
+            )
+        if tidy_up:
+            self._upserter.tidy_up()
+        return outcomes
+
+    def get(self, key: str | int) -> KeyedItem | None:
+        """Return the item with this key, in a form that `upsert` takes. None if there is none."""
+        return cast(KeyedItem | None, self._upserter.get(key))
+
+    def delete(self, keys: Iterable[str | int]) -> int:
+        """Delete items by their keys, and return how many there were."""
+        deleted = self._upserter.delete(several(keys))
+        self._upserter.tidy_up()
+        return len(deleted)
+
+    def delete_each(self, keys: Iterable[str | int], *, tidy_up: bool = True) -> list[Deletion]:
+        """Delete items by their keys, and say what became of each. A bad key fails alone.
+
+        `tidy_up` is as for `upsert`.
+        """
+        deletions = [_not_yet_deleted(key) for key in several(keys)]
+        valid_keys = [deletion.key for deletion in deletions if deletion.status != "failed"]
+        deleted = set(self._upserter.delete(valid_keys))
+        for position, (key, status, _) in enumerate(deletions):
+            if status == "absent" and key in deleted:
+                deletions[position] = Deletion(key, "deleted")
+                deleted.remove(key)  # If it is given again, it is absent by then.
+        if tidy_up:
+            self._upserter.tidy_up()
+        return deletions
+
+    # Searching
 
     def search(
         self,
         text: str | None = None,
         *,
         image: Picture | None = None,
-        find: str | None = None,
-        k: int = 10,
-        mode: str = "best",
-        add: Iterable[Weighted] = (),
-        subtract: Iterable[Weighted] = (),
-        folder: str | os.PathLike[str] | None = None,
-        since: str | date | None = None,
-        until: str | date | None = None,
-        labels: Iterable[str] = (),
-        fields: Mapping[str, object] | None = None,
-        min_score: float | None = None,
-        exact: bool = False,
-        where: Iterable[str] = (),
-        group_by: str | None = None,
-        words: bool = True,
         like: int | None = None,
-        places: Iterable[str] = (),
-        keywords: Iterable[str] = (),
-    ) -> list[Hit]:
-        """The `k` best matches for a text, or for an image (a path, bytes or a Pillow image).
+        add: Iterable[QueryPart] = (),
+        subtract: Iterable[QueryPart] = (),
+        details: bool = False,
+        **options: Unpack[SearchOptions],
+    ) -> SearchResults:
+        """Find the best matches for a text, an image or an indexed item.
 
-        A text finds files, and an image finds texts (or files, where there are no texts), unless
-        `find` is "images", "videos", "recordings" or "texts". `mode` "hamming" ranks by codes.
-        In `add` and `subtract` a string is a text, and `(weight, part)` weighs a part.
-        The filters from `folder` to `fields`, and `where` (such as "price<30"), apply before the
-        best `k` are chosen. `group_by` gives the best hit for each value of a field.
-        Without `words`, names, captions and keywords count for nothing. `like` is a hit's id.
-        `exact` makes a cluster score every code, as a folder always does.
+        A text finds files. An image finds texts, or files where there are no texts.
+
+        Args:
+            text: What to look for.
+            image: A picture to search with instead: a path, bytes or a Pillow image.
+            like: The id of an item to search with. Its stored vector is used.
+            add: More of these. A string is a text, so give a picture's path as a `Path`.
+                An `ItemQuery` is an item, and `(2, "snow")` doubles a part's weight.
+            subtract: Less of these, in the same forms.
+            details: Also fetch each hit's captions and metadata, as the results' `details`.
+            options: `k`, `offset`, `mode`, `words`, `min_score`, `group_by` and `exact`; and the
+                filters, such as `find`, `folder`, `since` and `where`. See `SearchOptions`.
+
+        Returns:
+            A list of at most `k` hits, the best first, which also has `notices`, `searched`
+            and `strong`.
         """
-        only = Filter.of(folder, since, until, labels, fields, where, places, keywords)
-        terms = query_terms(text, image, add, subtract)
-        if like is not None:
-            terms.append(QueryClause(self._reader.item(whole_number("like", like, 0, 2**63 - 1))))
-        request = SearchRequest.of(
-            terms,
-            only,
-            find=find,
-            k=k,
-            mode=mode,
-            min_score=min_score,
-            exact=exact,
-            words=words,
-            group_by=group_by,
-        )
-        return self._reader.search(request)
+        clauses = self._clauses(text, image, like, add, subtract)
+        return self._reader.search(SearchRequest.of(clauses, **options), details=details)
+
+    def explain(
+        self,
+        id: int,
+        text: str | None = None,
+        *,
+        image: Picture | None = None,
+        like: int | None = None,
+        add: Iterable[QueryPart] = (),
+        subtract: Iterable[QueryPart] = (),
+    ) -> Explanation:
+        """Show why the item `id` answers a query, which is given as for `search`.
+
+        Returns:
+            The codes of both and, with an HX_MAN model, the regions and words that it attended to.
+        """
+        clauses = self._clauses(text, image, like, add, subtract)
+        check_not_empty(clauses)
+        return self._ask_about(id, lambda view, item: explain(view, clauses, item))
 
     def embed(self, text: str | None = None, *, image: Picture | None = None) -> Floats:
-        """The backbone's unit vector for a text or an image, comparable with those of `export`."""
-        if not (terms := query_terms(text, image, (), ())):
-            raise HxmanError("There is nothing to embed; give a text, or an image.")
+        """Return the backbone's unit vector for a text or an image, as `export` writes them."""
+        clauses = main_clauses(text, image)
+        if not clauses:
+            raise HxmanError("facade.nothing_to_embed")
         model = self._reader.ask(lambda view: view.model)
-        coded = model.code(terms[0].modality, features_of(model, terms[0]))
+        coded = model.code(clauses[0].modality, features_of(model, clauses[0]))
         return model.embeddings(coded.vectors).ravel().astype("f4")
+
+    # Browsing
+
+    def newest(
+        self, *, k: int = 10, offset: int = 0, **filters: Unpack[FilterOptions]
+    ) -> list[ItemDetails]:
+        """List the items that were added last.
+
+        Args:
+            k: How many to return.
+            offset: How many to skip first.
+            filters: As for `search`. Without `find`, everything but texts is listed.
+        """
+        offset = whole_number("offset", offset, 0)
+        k = whole_number("k", k, 1)
+        return self._browse(filters, lambda browser: browser.newest(offset, k))
+
+    def months(self, **filters: Unpack[FilterOptions]) -> list[ValueCount]:
+        """Count the items that were taken in each month. The filters are as for `newest`.
+
+        Returns:
+            Months such as "2024-06", the latest first; and then "undated", if any item is.
+        """
+        return self._browse(filters, Browser.months)
+
+    def in_month(
+        self, month: str, *, k: int = 100, offset: int = 0, **filters: Unpack[FilterOptions]
+    ) -> list[ItemDetails]:
+        """List the items of one of `months`, the latest first. The rest is as for `newest`."""
+        offset = whole_number("offset", offset, 0)
+        k = whole_number("k", k, 1)
+        return self._browse(filters, lambda browser: browser.in_month(month, offset, k))
+
+    def facets(
+        self, containing: str = "", *, k: int = 10, **filters: Unpack[FilterOptions]
+    ) -> Facets:
+        """Count the commonest folders, places and keywords of the items that pass the filters.
+
+        Args:
+            containing: Count only the names that hold this text.
+            k: How many of each to return.
+            filters: As for `newest`.
+        """
+        k = whole_number("k", k, 1)
+        return self._browse(filters, lambda browser: browser.facets(containing, k))
+
+    def item(self, id: int) -> ItemDetails:
+        """Return all that is known of the item with this id."""
+        return self._ask_about(id, lambda view, item: item_details(view, [item])[0])
+
+    def thumbnail(
+        self, id: int, *, size: ThumbnailSize = "small", at: float | None = None
+    ) -> bytes:
+        """Return a JPEG of an image or a video.
+
+        Args:
+            id: The item's id.
+            size: "small" is at most 360 pixels long, and is usually kept in the collection.
+                "large" is at most 2,000, and is made from the file.
+            at: Which second of a video to show. By default it is its first scene.
+        """
+        return self._ask_about(id, lambda view, item: thumbnail_of(view, item, size, at))
+
+    def original(self, id: int) -> Original:
+        """Return an item's own file, in a form that can be read only while it is as indexed."""
+        return self._ask_about(id, original_of)
+
+    # What it holds
+
+    def exists(self) -> bool:
+        """Say whether anything has been indexed or written here, and is still there."""
+        try:
+            self._check_exists()
+        except AbsentError:
+            return False
+        return True
+
+    def info(self) -> CollectionInfo:
+        """Say what the collection holds, where that comes from, and what could not be indexed."""
+        info = {
+            "collection": self.location,
+            **self._reader.ask(IndexView.info),
+            "earlier_copies": self._store.earlier_copies(),
+        }
+        return cast(CollectionInfo, info)
+
+    def summary(self) -> CollectionSummary:
+        """Return the counts and the model alone. Unlike `info`, it looks at no source's drive."""
+        summary = self._reader.ask(
+            lambda view: {**view.summary(), "skipped_count": view.skipped_count()}
+        )
+        return cast(CollectionSummary, summary)
+
+    def duplicates(self, *, distance: int | None = None) -> list[list[str]]:
+        """Find groups of near-identical images, and return their paths. Nothing is deleted.
+
+        Args:
+            distance: How many bits of their codes may differ. By default it is a third.
+        """
+        return self._reader.ask(lambda view: find_duplicates(view, distance))
 
     def tag(
         self,
@@ -234,38 +444,68 @@ class Collection:
         min_score: float | None = None,
         save: bool = False,
     ) -> list[Tagged]:
-        """Each image's `k` best of these labels. With `save` they count as its labels."""
-        least = -math.inf if min_score is None else checked_number("The least score", min_score, 1)
-        asked = checked_labels(labels), whole_number("k", k, 1), least
-        tagged = self._reader.ask(lambda view: list(tags(view, *asked)))
+        """Choose the labels that suit each image best, from the stored vectors.
+
+        Args:
+            labels: What to choose among.
+            k: How many labels each image gets.
+            min_score: Leave out labels with a lower score.
+            save: Keep them as the images' labels, in place of those that an earlier call saved.
+        """
+        least_score = checked_min_score(min_score)
+        choices = checked_labels(labels)
+        k = whole_number("k", k, 1)
+        tagged = self._reader.ask(lambda view: list(tags(view, choices, k, least_score)))
         if save:
-            with self._editing() as editor:
-                save_tags(editor, tagged)
+            with self._editing() as writer:
+                save_tags(writer, tagged)
         return tagged
 
-    def info(self) -> dict[str, Any]:
-        """The counts of `images` and `texts`, `bits`, `model`, and where they all come from."""
-        return self._reader.info()
+    # Training and upkeep
 
-    def duplicates(self, *, distance: int | None = None) -> list[list[str]]:
-        """Groups of near-identical images' paths, whose codes differ by at most `distance`."""
-        return self._reader.ask(lambda view: find_duplicates(view, distance))
+    def train(self, out: str | os.PathLike[str] | None = None, **options: Any) -> "TrainingReport":
+        """Learn from the images' own captions, titles and keywords, and move to the new model.
+
+        Args:
+            out: Where to keep a copy of the model file.
+            options: The keywords of `hxman.train`.
+        """
+        with needing_full_install():
+            from hxman.models.training import train  # It loads torch; a search need not.
+
+        with self._reader.view() as view:
+            pairs = pairs_in(view, self.location)
+            backbone = view.model.backbone
+        may_keep_backbone = backbone.reads_text and options.get("preset") != "paper"
+        if may_keep_backbone and not options.get("backbone"):
+            options["backbone"] = backbone.name
+        with TemporaryDirectory() as scratch:
+            model_file = out or Path(scratch, "model")
+            report = train(pairs, model_file, **options)
+            self.add(model=model_file)
+        return report
 
     def export(self, out: str | os.PathLike[str]) -> int:
-        """Write ids and codes to an .npz file, or all to a .parquet. Returns how many items."""
+        """Write the items to a file, and return how many there are.
+
+        Args:
+            out: An .npz file gets ids and codes. A .parquet file gets fields and vectors too.
+        """
         destination = output_path(out)
         return self._reader.ask(lambda view: export(view, destination))
 
     def copy(self, to: str | os.PathLike[str], *, merge: bool = False) -> int:
-        """Copy it to a folder or URL, encoding nothing. Returns how many items it has.
+        """Copy the collection without encoding anything, and return how many items it has.
 
-        The place must be new; or with `merge`, a collection of the same model.
+        Args:
+            to: A new folder or URL.
+            merge: Add the items to the collection that is there, which must have the same model.
         """
         target = open_store(to, in_own_folder=True)
-        if target.location == self._store.location:
-            raise HxmanError(f"{target.location} is the original; copy it to a new name.")
+        if target.location == self.location:
+            raise HxmanError("facade.copy_onto_itself", location=target.location)
         with self._reader.view() as view:
-            return copy_collection(view, self._store.location, target, merge=merge)
+            return copy_collection(view, self.location, target, merge=merge)
 
     def check(self) -> CheckReport:
         """Look for damage, and rebuild what the rest of the collection or your files can give."""
@@ -275,10 +515,40 @@ class Collection:
     def drop(self) -> None:
         """Delete the whole collection, for good. No file of yours is touched."""
         pictures: set[str] = set()
-        with suppress(StoreError), self._store.read() as store:  # A damaged one is dropped too.
-            pictures = unpacked.pictures_in(IndexReader(store))
+        with suppress(StoreError), self._store.read() as snapshot:  # A damaged one is dropped too.
+            pictures = unpacked.pictures_in(IndexReader(snapshot))
         self._store.drop()
-        unpacked.release(self._store.location, pictures)
+        unpacked.release(self.location, pictures)
+
+    def _clauses(
+        self,
+        text: str | None,
+        image: Picture | None,
+        like: int | None,
+        add: Iterable[QueryPart],
+        subtract: Iterable[QueryPart],
+    ) -> list[QueryClause]:
+        clauses = main_clauses(text, image)
+        clauses += weighted_clauses(add, 1, self._look_up)
+        clauses += weighted_clauses(subtract, -1, self._look_up)
+        if like is not None:
+            item_id = whole_number("like", like, 0, _LARGEST_ID)
+            clauses.append(ItemClause(self._reader.item(item_id)))
+        return clauses
+
+    def _look_up(self, part: ItemQuery) -> Item:
+        holder = part.collection or self
+        return holder._ask_about(part.id, lambda _, item: item)
+
+    def _ask_about(self, id: int, question: Callable[[IndexView, Item], Result]) -> Result:
+        item_id = whole_number("id", id, 0, _LARGEST_ID)
+        return self._reader.ask(lambda view: question(view, listed_item(view, item_id)))
+
+    def _browse(self, filters: FilterOptions, question: Callable[[Browser], Result]) -> Result:
+        values = with_defaults(FilterOptions, filters)
+        kind = kind_to_find(values["find"])
+        only = filter_of(values)
+        return self._reader.ask(lambda view: question(Browser(view, kind, only)))
 
     def _editing(self) -> AbstractContextManager[IndexWriter]:
         return editing(self._store)
@@ -288,7 +558,15 @@ class Collection:
             pass
 
     def _checked_source(self, path: Path) -> Path:
-        if str(path) == self._store.location:
-            raise HxmanError(f"{path} is a source; give the collection a folder of its own.")
+        if str(path) == self.location:
+            raise HxmanError("facade.source_is_the_collection", path=path)
         check_exists(path)
         return path
+
+
+def _not_yet_deleted(key: object) -> Deletion:
+    try:
+        return Deletion(checked_key(key), "absent")
+    except HxmanError as error:
+        refused = Outcome.refusing({"key": key}, str(error))
+        return Deletion(refused.key, "failed", str(error))

@@ -12,8 +12,6 @@ from tiny import write_picture, write_rows
 from hxman import Collection
 from hxman.encoders.encoder import Encoder
 from hxman.media.image.files import ImageFile
-from hxman.server.library import Library
-from hxman.server.schemas import Query, Selection
 
 pytestmark = [pytest.mark.usefixtures("empty_cache"), pytest.mark.each_store]
 
@@ -57,10 +55,9 @@ def test_words_find_photos_before_any_is_encoded(
     assert "41 images are still waiting" in caplog.text
     assert collection.search("red") == collection.search("n07", words=False) == []
 
-    served = Library([place(tmp_path / "c")])
-    [found] = served.page(Query(parts=[{"text": "n07"}])).results
-    assert served.thumbnail(None, found.id, "small") != served.thumbnail(None, hit.id, "small")
-    assert len(served.newest(Selection())) == 10
+    [found] = collection.search("n07", details=True)
+    assert collection.thumbnail(found.id) != collection.thumbnail(hit.id)
+    assert len(collection.newest()) == 10
 
     assert (collection.add().added, collection.info()["waiting"]) == (41, 0)
     [later] = collection.search("old mill", since="2019")

@@ -8,10 +8,14 @@ import pytest
 from locations import CHECKOUT
 
 from hxman import HxmanError
-from hxman.messages.notices import LANGUAGES, catalogue, notice
+from hxman.messages.notices import LANGUAGES, as_notice, catalogue, notice
 
 SOURCE = CHECKOUT / "src/hxman"
-PACKAGES = sorted(path.name for path in SOURCE.iterdir() if "_" not in path.name)
+PACKAGES = sorted(
+    path.name
+    for path in SOURCE.iterdir()
+    if not path.name.startswith("_") and path.suffix != ".typed"
+)
 CODE = re.compile(r"[a-z_\d]+\.[a-z_\d]+")
 BUILT_IN = {name for name in __builtins__ if name.endswith("Error")} | {"Error"}
 
@@ -36,7 +40,7 @@ def takes_a_code(name):
 
 def fields_of(template):
     names = (name for _, name, _, _ in Formatter().parse(template) if name)
-    return {re.split(r"[.\[]", name)[0] for name in names}
+    return {re.split(r"[.\[]", name)[0] for name in names} - {"collection_flag"}
 
 
 @pytest.mark.xfail(reason="some packages still speak in sentences")
@@ -88,3 +92,16 @@ def test_a_users_text_stays_text_in_a_sentence():
         "Give a list, not one {kind} %s; put [ ] around it.",
     )
     assert error.notice.sentence("zh").startswith("请给出列表")
+
+
+def test_a_suggested_command_is_completed_and_a_users_text_is_not():
+    waiting = notice("indexed_file.waiting", path="hxman index.jpg")
+    cut_off = notice("serving.download_cut_off", reason=waiting)
+    assert cut_off.sentence("en", " --collection c").count("--collection") == 1
+    assert "let hxman index --collection c finish" in cut_off.sentence("en", " --collection c")
+    assert "let hxman index finish" in str(cut_off)
+
+
+def test_a_sentence_that_was_kept_in_english_is_translated_if_it_is_known():
+    assert as_notice("it is not what was indexed").sentence("zh") == "与索引时的文件不同"
+    assert as_notice("something {else}").sentence("zh") == "something {else}"

@@ -17,8 +17,6 @@ from tiny import write_rows
 import hxman
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.encoder import Encoder
-from hxman.server.library import Library
-from hxman.server.schemas import Query
 from hxman.sources.pairs import Pairs
 from hxman.util.arrays import unit
 
@@ -135,5 +133,6 @@ def test_duplicates_and_weak_matches_on_real_photos(tmp_path, data):
     [caption, *_] = (
         r.text for r in Pairs.read(data / "flickr8k/test.csv").rows if path.name in r.image
     )
-    queries = [Query(parts=[{"text": text}]) for text in (caption, "an MRI scan of a knee")]
-    assert [Library([tmp_path / "c"]).page(query).strong for query in queries] == [2, 0]
+    queries = caption, "an MRI scan of a knee"
+    assert [collection.search(query).strong for query in queries] == [2, 0]
+    assert [collection.search(query, details=True).strong for query in queries] == [2, 0]

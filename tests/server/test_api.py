@@ -13,7 +13,7 @@ from serving import served
 from tiny import colour_of, write_picture, write_rows
 
 import hxman
-from hxman.server import limits
+from hxman.server import limits, response_schemas
 from hxman.server.app import create_app
 from hxman.server.library import Library
 
@@ -86,9 +86,8 @@ def test_without_labels_only_the_partner_is_right(tmp_path, collection):
 def test_an_explanation_agrees_with_the_hit(client):
     parts = [{"text": "A red square"}]
     [hit] = page(client, *parts, k=1)["results"]
-    query, item = (
-        client.post("/api/explain", json={"parts": parts, "item": hit["id"]}).json().values()
-    )
+    explanation = client.post("/api/explain", json={"parts": parts, "item": hit["id"]}).json()
+    query, item = explanation["query"], explanation["item"]
     assert sum(a != b for a, b in zip(query["bits"], item["bits"], strict=True)) == hit["distance"]
     assert [word for word, _ in query["words"]] == ["a", " red", " square", ""]
     assert sum(weight for _, weight in query["words"]) == pytest.approx(1)
@@ -97,8 +96,47 @@ def test_an_explanation_agrees_with_the_hit(client):
 
 def test_a_cut_query_is_reported_to_whoever_asked(client):
     for _ in range(2):
-        [note] = page(client, {"text": "red " * 50})["notes"]
+        answer = page(client, {"text": "red " * 50})
+        [note] = answer["notes"]
         assert "Only the first 12 tokens" in note
+        assert [notice["detail"] for notice in answer["notices"]] == [note]
+
+
+def test_a_refusal_has_a_code_and_comes_in_the_language_that_is_asked_for(client):
+    english = client.get("/api/items/999", headers={"Accept-Language": "zh"}).json()
+    assert english == {
+        "detail": "There is no item 999; it may have been removed.",
+        "code": "shown_item.absent",
+        "parameters": {"id": 999},
+    }
+    chinese = client.get("/api/items/999", headers={"Hxman-Language": "zh"}).json()
+    assert chinese == english | {"detail": "没有编号为 999 的内容，可能已被移除。"}
+    assert client.get("/api/items/999", headers={"Hxman-Language": "../en"}).json() == english
+
+    nested = client.get("/api/search?q=red&min_score=5").json()["parameters"]
+    assert nested["name"] == {"code": "search_option.min_score", "parameters": {}}
+    assert client.get("/api/nothing").json()["code"] == "http.refused"
+
+
+def test_answers_have_the_members_that_the_reference_gives(client):
+    [item] = client.get("/api/items?k=1").json()
+    parts = [{"text": "red " * 50}]
+    for schema, answer in [
+        (response_schemas.ItemJson, item),
+        (response_schemas.HitJson, client.get("/api/search?q=red").json()[0]),
+        (response_schemas.PageJson, page(client, *parts)),
+        (response_schemas.CountJson, client.get("/api/months").json()[0]),
+        (response_schemas.FacetsJson, client.get("/api/facets?label=none").json()),
+        (response_schemas.InfoJson, client.get("/api/info").json()),
+        (response_schemas.SummaryJson, client.get("/api/collections").json()[0]),
+        (response_schemas.SessionJson, client.get("/api/session").json()),
+        (response_schemas.NoticeJson, client.get("/api/search?k=0").json()),
+        (
+            response_schemas.ExplanationJson,
+            client.post("/api/explain", json={"parts": parts, "item": item["id"]}).json(),
+        ),
+    ]:
+        schema.model_validate(answer)
 
 
 def test_the_server_sees_new_items_and_odd_names(tmp_path, collection, photos):
@@ -148,6 +186,7 @@ def test_refusals_give_their_reason(client, shop, route, sent, status, reason):
     answer = client.post(f"/api/{route}", **sent()) if sent else client.get(f"/api/{route}")
     assert answer.status_code == status
     assert re.search(reason.format(name=Path(shop).name), answer.json()["detail"])
+    assert list(answer.json()) == ["detail", "code", "parameters"]
 
 
 def test_hosts_and_other_sites(shop):

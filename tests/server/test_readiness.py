@@ -48,7 +48,11 @@ def test_a_collection_that_comes_goes_and_comes_back(tmp_path, place, collection
         assert statuses(client) == (200, 200, 1)
         hxman.Collection(location).drop()
         assert statuses(client) == (503, 503, 0)
-        assert client.get("/api/ready").json() == {"detail": "Searches cannot be answered now."}
+        assert client.get("/api/ready").json() == {
+            "detail": "Searches cannot be answered now.",
+            "code": "http.not_ready",
+            "parameters": {},
+        }
         collection.copy(location)
         assert statuses(client) == (200, 200, 1)
         assert len(client.get("/api/search?q=red").json()) == 6
@@ -102,4 +106,4 @@ def test_a_server_whose_model_is_missing_is_not_ready(tmp_path, photos, backbone
 def test_each_collection_has_a_name_of_its_own(tmp_path):
     folders = [tmp_path / name for name in ("a-3", "one/a", "two/a")]
     library = Library(folders)
-    assert [library[name].reader.store.location for name in library.names] == [*map(str, folders)]
+    assert [library[name].collection.location for name in library.names] == [*map(str, folders)]

@@ -22,14 +22,14 @@ from tiny import write_picture, write_rows
 import hxman
 from hxman.server.app import create_app
 from hxman.server.library import Library
-from hxman.server.operations import Metrics, Observer
+from hxman.server.operations import RequestRecorder, ServerMetrics
 
 pytestmark = pytest.mark.each_store
 WRITER, READER = ({"Authorization": f"Bearer {token}"} for token in ("write", "read"))
 
 
 def client_of(collection, headers=None, **options):
-    app = create_app(Library([collection._store.location]), **options)
+    app = create_app(Library([collection.location]), **options)
     return TestClient(app, base_url="http://localhost", headers=headers)
 
 
@@ -76,7 +76,7 @@ def test_in_a_batch_each_fails_alone_and_no_path_or_url_is_read(client, photos):
     good = {"parts": [{"text": "red"}]}
     queries = [good | {"since": "May"}, good, good | {"k": 0}, good | {"collection": "other"}]
     pages = client.post("/api/searches", json={"queries": queries, "partial": True}).json()
-    assert [list(page) == ["detail"] for page in pages] == [True, False, True, True]
+    assert ["detail" in page for page in pages] == [True, False, True, True]
     assert client.post("/api/searches", json={"queries": queries[:2]}).status_code == 400
 
 
@@ -101,7 +101,7 @@ def test_only_the_write_token_writes(collection, client, photos):
         ({"token": "a", "write_token": "a"}, "another"),
     ):
         with pytest.raises(hxman.HxmanError, match=message):
-            hxman.serve(collection._store.location, writable=True, **options)
+            hxman.serve(collection.location, writable=True, **options)
 
 
 def test_options_count_as_form_fields_too(client, photos):
@@ -163,7 +163,7 @@ def test_a_request_that_a_stop_cuts_off_is_told_so(collection):
     async def cut_off(*_):
         raise asyncio.CancelledError
 
-    app = Observer(cut_off, Metrics(Library([collection._store.location])))
+    app = RequestRecorder(cut_off, ServerMetrics(Library([collection.location])))
     answer = TestClient(app).post("/api/upsert")
     assert (answer.status_code, "send it again" in answer.json()["detail"]) == (503, True)
 
@@ -173,7 +173,7 @@ def test_metrics_and_readiness(client, collection):
     families = text_string_to_metric_families(client.get("/metrics").text)
     samples = {(s.name, *s.labels.values()): s.value for one in families for s in one.samples}
     assert samples["hxman_requests_total", "PUT", "/api/keys/{key:path}", "200"] == 1
-    assert samples["hxman_items", collection._store.name, "image"] == 6
+    assert samples["hxman_items", collection.name, "image"] == 6
     nobody = {"headers": {"Authorization": ""}}
     assert [client.get(path, **nobody).status_code for path in ("/metrics", "/api/ready")] == [
         401,
@@ -192,7 +192,7 @@ def test_a_collection_that_cannot_be_read_is_alive_and_not_ready(tmp_path, photo
 def test_every_example_in_the_reference_works(tmp_path, collection, photos):
     write_picture(tmp_path / "dog.jpg", 1)
     flags = "--token=read", "--writable", "--write-token=write", "--originals"
-    with served(collection._store.location, flags=flags) as address:
+    with served(collection.location, flags=flags) as address:
         client = httpx.Client(base_url=address, headers=WRITER, timeout=60, trust_env=False)
         client.put("api/keys/A7", json={"text": "a mug"})
         upload = client.post("api/uploads", files={"image": (photos / "0.png").read_bytes()}).json()
@@ -218,7 +218,7 @@ def test_every_example_in_the_reference_works(tmp_path, collection, photos):
 
 def test_the_command_watches_logs_no_token_and_ends_well(collection, photos):
     command = [sys.executable, "-m", "hxman", "serve", "--port=0", "--watch", "--token=se+cret"]
-    command.append(f"--collection={collection._store.location}")
+    command.append(f"--collection={collection.location}")
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as server:

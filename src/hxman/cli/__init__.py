@@ -3,14 +3,15 @@
 import io
 import sys
 import warnings
-from typing import NoReturn
 
-from hxman import HxmanError
+from hxman import HxmanError, Notice
 from hxman.cli.app import app
-from hxman.cli.output import completed, report_on_stderr
+from hxman.cli.output import report_on_stderr, sentence
 from hxman.messages.errors import needing_full_install
+from hxman.messages.notices import notice
 from hxman.util import environment
 
+# The exit status after Ctrl-C.
 _INTERRUPTED = 130
 
 
@@ -26,16 +27,16 @@ def main() -> None:
             app(prog_name="hxman", windows_expand_args=False)
     except SystemExit as stop:
         if stop.code == _INTERRUPTED:
-            print(
-                "Stopped. What was finished is kept; repeat the command to go on.", file=sys.stderr
-            )
+            print(sentence(notice("command.interrupted")), file=sys.stderr)
         raise
     except HxmanError as error:
-        _fail(str(error))
+        sys.exit(f"Error: {sentence(error.notice)}")
     except OSError as error:
-        where = f" at {error.filename}" if error.filename else ""
-        _fail(f"{error.strerror or error}{where}; put that right and run this again.")
+        sys.exit(f"Error: {sentence(_system_error(error))}")
 
 
-def _fail(sentence: str) -> NoReturn:
-    sys.exit(f"Error: {completed(sentence)}")
+def _system_error(error: OSError) -> Notice:
+    reason = error.strerror or str(error)
+    if error.filename:
+        return notice("command.system_error_at", reason=reason, path=error.filename)
+    return notice("command.system_error", reason=reason)

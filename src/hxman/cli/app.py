@@ -8,7 +8,8 @@ from hxman import __version__
 from hxman.cli.bench import bench
 from hxman.cli.collection import check, copy, drop, index, relocate, remove
 from hxman.cli.models import encode, evaluate, train
-from hxman.cli.search import duplicates, export, info, search, tag
+from hxman.cli.reports import duplicates, export, info, tag
+from hxman.cli.search import search
 from hxman.cli.serve import serve
 
 app = Typer(
@@ -19,8 +20,10 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_FOR_USE = index, search, serve, info, duplicates, tag, export
-for command in *_FOR_USE, remove, relocate, copy, check, drop, train, encode, evaluate, bench:
+_FOR_EVERY_DAY = (index, search, serve, info, duplicates, tag, export)
+_FOR_UPKEEP = (remove, relocate, copy, check, drop)
+_FOR_MODELS = (train, encode, evaluate, bench)
+for command in (*_FOR_EVERY_DAY, *_FOR_UPKEEP, *_FOR_MODELS):
     app.command()(command)
 
 

@@ -15,23 +15,32 @@ def bench(
     dataset: Annotated[str, Argument(metavar="DATASET", help="A labelled pairs file or data set.")],
     out: Annotated[str, Option(metavar="DIR", help="Where results and reports go.")],
     methods: Annotated[
-        list[str] | None, Option(metavar="A,B", help="By default all; also my.py:Class.")
+        list[str] | None,
+        Option(metavar="A,B", help="Which methods; by default all. my.py:Class is your own."),
     ] = None,
     codes: Annotated[
         list[str] | None,
         Option(metavar="NAME=FILE", help="Score codes made elsewhere; repeat it for each seed."),
     ] = None,
-    bits: Annotated[list[str] | None, Option(metavar="N,N", help="By default 16,32,64.")] = None,
+    bits: Annotated[
+        list[str] | None, Option(metavar="N,N", help="The codes' lengths; by default 16,32,64.")
+    ] = None,
     seeds: Annotated[
-        list[str] | None, Option(metavar="N,N", help="Of training; by default 0,1,2.")
+        list[str] | None, Option(metavar="N,N", help="The seeds of training; by default 0,1,2.")
     ] = None,
     at: Annotated[
         list[str] | None, Option(metavar="K,K", help="Also report mAP@K and precision@K.")
     ] = None,
-    split: Annotated[str, Option(metavar="paper|dcmh|FILE")] = "paper",
-    split_seed: Annotated[int, Option(metavar="N")] = 0,
+    split: Annotated[
+        str,
+        Option(metavar="paper|dcmh|FILE", help="Which pairs are queries, database and training."),
+    ] = "paper",
+    split_seed: Annotated[int, Option(metavar="N", help="The seed that draws the split.")] = 0,
     database_codes: Annotated[
-        list[str] | None, Option(metavar="A,B", help="single (the default), fused or learned.")
+        list[str] | None,
+        Option(
+            metavar="A,B", help="How the database is coded: single (the default), fused or learned."
+        ),
     ] = None,
     tune: Annotated[bool, Option(help="Choose settings on validation pairs.")] = True,
     preset: PresetOption = "default",
@@ -57,7 +66,7 @@ def bench(
         codes=_by_name(codes),
         bits=_numbers("--bits", bits or ["16,32,64"]),
         seeds=_numbers("--seeds", seeds or ["0,1,2"]),
-        at=None if at is None else _numbers("--at", at) if any(at) else [],
+        at=_cut_offs(at),
         split=split,
         split_seed=split_seed,
         database_codes=_listed(database_codes or ["single"]),
@@ -73,30 +82,37 @@ def bench(
     _print_scores(rows)
     print(f"\nThe report is {os.path.join(out, 'report.html')}.")
     if rows and not any(row["seeds"] for row in rows):
-        raise hxman.HxmanError("Every run failed; see the reasons above.")
+        raise hxman.HxmanError("command.every_run_failed")
     _print_failures(rows)
 
 
+def _cut_offs(typed: list[str] | None) -> list[int] | None:
+    """An empty --at asks for none, and no --at leaves the choice to the bench."""
+    if typed is None:
+        return None
+    return _numbers("--at", typed) if any(typed) else []
+
+
 def _print_scores(rows: list[dict[str, Any]]) -> None:
-    keys = [key for key in (rows[0] if rows else ()) if "@" in key and "_spread" not in key]
-    at = [key.removeprefix("image_to_text_") for key in keys if key.startswith("image_to_text_")]
-
-    def both_ways(row: dict[str, Any], suffix: str = "") -> list[str]:
-        means = (row[way + suffix] for way in ("image_to_text", "text_to_image"))
-        return ["" if mean is None else f"{mean:.3f}" for mean in means]
-
-    lines = [
-        [
-            *(row["method"], row["database_codes"], row["bits"] or "real", *both_ways(row)),
-            *(" / ".join(filter(None, both_ways(row, f"_{score}"))) for score in at),
-            row["notes"],
-        ]
-        for row in rows
+    # The scores with a cut-off, such as map@50.
+    cut_off_scores = [
+        key.removeprefix("image_to_text_")
+        for key in (rows[0] if rows else ())
+        if key.startswith("image_to_text_") and "@" in key and "_spread" not in key
     ]
-    headings = [score.replace("map", "mAP") for score in at]
-    print_table(
-        [["mAP", "database", "bits", "image to text", "text to image", *headings, ""], *lines]
-    )
+    headings = [score.replace("map", "mAP") for score in cut_off_scores]
+    lines = [["mAP", "database", "bits", "image to text", "text to image", *headings, ""]]
+    for row in rows:
+        line = [row["method"], row["database_codes"], row["bits"] or "real", *_both_ways(row)]
+        for score in cut_off_scores:
+            line.append(" / ".join(mean for mean in _both_ways(row, f"_{score}") if mean))
+        lines.append([*line, row["notes"]])
+    print_table(lines)
+
+
+def _both_ways(row: dict[str, Any], suffix: str = "") -> list[str]:
+    means = (row[direction + suffix] for direction in ("image_to_text", "text_to_image"))
+    return ["" if mean is None else f"{mean:.3f}" for mean in means]
 
 
 def _print_failures(rows: list[dict[str, Any]]) -> None:
@@ -107,7 +123,7 @@ def _print_failures(rows: list[dict[str, Any]]) -> None:
 
 
 def _by_name(options: list[str] | None) -> dict[str, list[str]]:
-    """Every value of a repeated NAME=VALUE option."""
+    """Return every value of a repeated NAME=VALUE option."""
     values: dict[str, list[str]] = {}
     for option in options or []:
         [(name, value)] = key_values([option]).items()
@@ -119,7 +135,7 @@ def _once_each(flag: str, options: list[str] | None) -> dict[str, str]:
     given = _by_name(options)
     for name, values in given.items():
         if len(set(values)) > 1:
-            raise hxman.HxmanError(f"{flag} gives {name} several values; keep one of them.")
+            raise hxman.HxmanError("command.several_values", flag=flag, name=name)
     return {name: values[0] for name, values in given.items()}
 
 
@@ -130,6 +146,5 @@ def _listed(texts: list[str]) -> list[str]:
 def _numbers(flag: str, texts: list[str]) -> list[int]:
     numbers = _listed(texts)
     if not numbers or not all(map(str.isdecimal, numbers)):
-        given = ",".join(texts)
-        raise hxman.HxmanError(f"{flag} cannot be {given!r}; give whole numbers, such as 16,32.")
+        raise hxman.HxmanError("command.not_whole_numbers", flag=flag, given=",".join(texts))
     return list(map(int, numbers))

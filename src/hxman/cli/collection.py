@@ -5,20 +5,20 @@ import signal
 from contextlib import suppress
 from functools import partial
 from glob import glob
-from itertools import count
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option, confirm
 
 import hxman
 from hxman.cli.options import BackboneOption, BitsOption, CollectionOption, ColumnOption
-from hxman.cli.output import completed, counted, plain
+from hxman.cli.output import counted, plain, sentence
+from hxman.messages.notices import notice
 from hxman.util.arguments import key_values
 
 
 def index(
     sources: Annotated[
-        list[str] | None, Argument(metavar="SOURCE", help="Folders or files.")
+        list[str] | None, Argument(metavar="SOURCE", help="Folders, pairs files or text files.")
     ] = None,
     model: Annotated[
         str | None, Option(metavar="FILE", help="Move to a model that train wrote, or 'untrained'.")
@@ -29,10 +29,10 @@ def index(
         bool | None, Option("--fast/--no-fast", help="Twice as quick, and less accurate.")
     ] = None,
     exclude: Annotated[
-        list[str] | None, Option(metavar="GLOB", help="Leave this out, now and later.")
+        list[str] | None, Option(metavar="GLOB", help="Leave out these files, now and later.")
     ] = None,
     clear_excludes: Annotated[
-        bool, Option("--clear-excludes", help="Forget the earlier patterns.")
+        bool, Option("--clear-excludes", help="Forget the earlier --exclude patterns.")
     ] = False,
     columns: ColumnOption = None,
     embeddings: Annotated[
@@ -47,7 +47,11 @@ def index(
     ] = None,
     with_: Annotated[
         list[str] | None,
-        Option("--with", metavar="videos,writing,speech", help="Also index these, from now on."),
+        Option(
+            "--with",
+            metavar="videos,writing,speech",
+            help="From now on, also index videos, writing in pictures (OCR) or speech.",
+        ),
     ] = None,
     without: Annotated[
         list[str] | None, Option(metavar="NAMES", help="Turn those off again, or thumbnails.")
@@ -55,23 +59,22 @@ def index(
     speech_model: Annotated[
         str | None, Option(metavar="NAME", help="A Whisper checkpoint; at first whisper-base.")
     ] = None,
-    watch: Annotated[bool, Option("--watch", help="Go on following the sources.")] = False,
+    watch: Annotated[
+        bool, Option("--watch", help="Go on following the sources as they change.")
+    ] = False,
     collection: CollectionOption = None,
 ) -> None:
     """Index folders of photos, pairs files and text files.
 
-    With no source, refresh them all. Only what changed is encoded, and a stopped run goes on
-    where it was.
+    The collection remembers its sources, and with no SOURCE it brings them all up to date. Only
+    what has changed is encoded, and a stopped run goes on where it was. Your files are never
+    changed.
+
+    --model, --bits, --backbone and --fast apply to the whole collection, and are remembered.
     """
-    photos, reports = hxman.Collection(collection), count()
-
-    def tell(report: Any) -> None:
-        _print_report(photos, report, is_first := not next(reports))
-        if watch and is_first:
-            print("Watching for changes (Ctrl-C stops it).", flush=True)
-
+    target = hxman.Collection(collection)
     add = partial(
-        photos.add,
+        target.add,
         *(path for source in sources or [] for path in _expanded(source)),
         model=model,
         bits=bits,
@@ -87,52 +90,78 @@ def index(
         without=without or [],
         speech_model=speech_model,
     )
-    if watch:  # To be stopped is how it ends.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        with suppress(KeyboardInterrupt):
-            add(watch=True, on_change=tell)
+    if watch:
+        _watch(target, add)
         return
-    tell(report := add())
-    for table in report.failed:
-        raise hxman.HxmanError(
-            f"No image of {table} could be read; hxman info says why. "
-            "Each must be a file, with a path that is absolute or relative to the table."
-        )
-    for table in report.stale:
-        raise hxman.HxmanError(f"No change of {table} was taken; mend it, and run this again.")
+    report = add()
+    _print_counts(target, report)
+    _print_passed_over(report)
+    if report.failed:
+        raise hxman.HxmanError("command.table_without_images", table=report.failed[0])
+    if report.stale:
+        raise hxman.HxmanError("command.table_not_applied", table=report.stale[0])
 
 
-def _print_report(photos: "hxman.Collection", report: Any, is_first: bool) -> None:
-    from hxman.core.items import EXTRA_FOR  # It loads NumPy, which --help does without.
+def _watch(target: "hxman.Collection", add: "partial[hxman.IndexReport]") -> None:
+    is_first = True
 
-    facts = photos.info()
-    held = [
-        f"{facts[k]:,} {k}" for k in ("images", "videos", "recordings") if facts[k] or k == "images"
-    ]
+    def tell(report: "hxman.IndexReport") -> None:
+        nonlocal is_first
+        _print_counts(target, report)
+        if is_first:
+            _print_passed_over(report)
+            print("Watching for changes (Ctrl-C stops it).", flush=True)
+        is_first = False
+
+    # To be stopped is how a watch ends, so neither Ctrl-C nor SIGTERM is a failure.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        add(watch=True, on_change=tell)
+
+
+def _print_counts(target: "hxman.Collection", report: "hxman.IndexReport") -> None:
+    summary = target.summary()
+    files = [f"{summary['images']:,} images"]
+    if summary["videos"]:
+        files.append(f"{summary['videos']:,} videos")
+    if summary["recordings"]:
+        files.append(f"{summary['recordings']:,} recordings")
     print(
         f"Added {report.added:,}, updated {report.updated:,}, removed {report.removed:,}, "
         f"skipped {len(report.skipped):,}. "
-        f"The collection has {', '.join(held)} and {facts['texts']:,} texts.",
+        f"The collection has {', '.join(files)} and {summary['texts']:,} texts.",
         flush=True,
     )
-    if report.passed_over and is_first:
-        print(f"Passed over, as they are no images to index: {counted(report.passed_over)}.")
-        if extras := ",".join(e for kind, e in EXTRA_FOR.items() if report.passed_over[f"{kind}s"]):
-            print(completed(f"To index those too, run hxman index --with {extras}"))
+
+
+def _print_passed_over(report: "hxman.IndexReport") -> None:
+    from hxman.core.items import EXTRA_FOR  # It loads NumPy, which --help does without.
+
+    if not report.passed_over:
+        return
+    print(f"Passed over, as they are no images to index: {counted(report.passed_over)}.")
+    features = [feature for kind, feature in EXTRA_FOR.items() if report.passed_over[f"{kind}s"]]
+    if features:
+        print(sentence(notice("command.index_those_too", features=",".join(features))))
 
 
 def _expanded(source: str) -> list[str]:
     """Windows' shells leave patterns to the program."""
     is_pattern = os.name == "nt" and ("*" in source or "?" in source)
-    return (sorted(glob(os.path.expanduser(source))) if is_pattern else []) or [source]
+    matches = sorted(glob(os.path.expanduser(source))) if is_pattern else []
+    return matches or [source]
 
 
 def remove(
     sources: Annotated[list[str], Argument(metavar="SOURCE", help="As hxman info lists them.")],
     collection: CollectionOption = None,
 ) -> None:
-    """Take sources out of the collection. Your files stay."""
-    print(f"Removed {hxman.Collection(collection).remove(*sources):,} items.")
+    """Take sources out of the collection.
+
+    Their items can no longer be found. Your files stay.
+    """
+    removed = hxman.Collection(collection).remove(*sources)
+    print(f"Removed {removed:,} items.")
 
 
 def relocate(
@@ -140,8 +169,12 @@ def relocate(
     new: Annotated[str, Argument(metavar="NEW", help="Where that now lies.")],
     collection: CollectionOption = None,
 ) -> None:
-    """Follow a library to another path, without reading it again."""
-    print(f"Sources relocated: {hxman.Collection(collection).relocate(old, new)}.")
+    """Follow a library to another path, without reading it again.
+
+    Run it after you have moved a folder, or mounted its drive elsewhere. It moves no file.
+    """
+    relocated = hxman.Collection(collection).relocate(old, new)
+    print(f"Sources relocated: {relocated}.")
 
 
 def copy(
@@ -151,7 +184,11 @@ def copy(
         bool, Option("--merge", help="Add to a collection of the same model.")
     ] = False,
 ) -> None:
-    """Copy a collection to or from a cluster, without encoding anything again."""
+    """Copy a collection, without encoding anything again.
+
+    Either side may be a folder or an opensearch:// URL, so this also moves a collection to or from
+    a cluster.
+    """
     copied = hxman.Collection(original).copy(to, merge=merge)
     print(f"Merged {copied:,} items." if merge else f"The copy has all {copied:,} items.")
 
@@ -160,25 +197,34 @@ def drop(
     collection: Annotated[str, Option(metavar="DIR|URL", help="The collection to delete.")],
     yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
 ) -> None:
-    """Delete a whole collection, for good. Your files stay."""
-    doomed = hxman.Collection(collection)
+    """Delete a whole collection, for good.
+
+    Your files stay, but whatever was written to it by key is lost. It asks first.
+    """
+    target = hxman.Collection(collection)
     if not yes:
         confirm(f"Delete {plain(collection)}, with all that was written to it?", abort=True)
-    doomed.drop()
+    target.drop()
     print("Deleted.")
 
 
 def check(collection: CollectionOption = None) -> None:
-    """Look for damage in a collection, and rebuild what can be."""
+    """Look for damage in a collection, and rebuild what can be.
+
+    What is lost is made again from the rest of the collection, or from your files. If anything
+    stays damaged, it is listed and the command fails.
+    """
     report = hxman.Collection(collection).check()
-    if report.repaired or not report.damaged:
-        print(f"Items repaired: {report.repaired:,}." if report.repaired else "No damage found.")
+    if report.repaired:
+        print(f"Items repaired: {report.repaired:,}.")
+    elif not report.damaged:
+        print("No damage found.")
     for path in report.damaged:
         print(f"Still damaged: {plain(path)}")
-    cures = []
+    has_lost_files = len(report.damaged) > len(report.keys_to_write)
+    if report.keys_to_write and has_lost_files:
+        raise hxman.HxmanError("command.lost_keys_and_files")
     if report.keys_to_write:
-        cures.append("upsert those keys again, or restore a backup")
-    if len(report.damaged) > len(report.keys_to_write):
-        cures.append("bring back any missing files and check again, or run hxman index")
-    if cures:
-        raise hxman.HxmanError(f"That cannot be rebuilt from what is here; {'; '.join(cures)}.")
+        raise hxman.HxmanError("command.lost_keys")
+    if has_lost_files:
+        raise hxman.HxmanError("command.lost_files")

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -22,11 +22,9 @@ from hxman.cli.options import (
 from hxman.cli.output import print_json, print_table
 from hxman.util.arguments import key_values
 
-if TYPE_CHECKING:
-    from hxman.models.training import TrainingReport
-    from hxman.models.trial import Gain
-
 _MEASURES = {"recall@1": "own partner first", "map": "mAP by label"}
+# With fewer held-out images than this, the report says that its figures are rough.
+_FEW_IMAGES = 100
 
 
 def train(
@@ -42,11 +40,11 @@ def train(
         Option(metavar="labels|pairs", help="Learn from this alone; by default from both."),
     ] = None,
     bits: Annotated[int, Option(metavar="N", help="The length of a code.")] = 64,
-    seed: Annotated[int, Option(metavar="N")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="The seed of all that is random.")] = 0,
     backbone: BackboneOption = None,
     image_size: ImageSizeOption = None,
     settings: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Such as epochs=20.")
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting, such as epochs=20.")
     ] = None,
     columns: ColumnOption = None,
     collection: CollectionOption = None,
@@ -67,22 +65,23 @@ def train(
         "settings": key_values(settings),
         "columns": key_values(columns),
     }
-    where = ["--collection", collection] if collection else []
+    collection_flags = ["--collection", collection] if collection else []
     if pairs is None:
         _print_report(hxman.Collection(collection).train(out, **options), bits)
-        undo = shlex.join(["--model", "untrained", *where])
+        undo = shlex.join(["--model", "untrained", *collection_flags])
         print(f"\nThe collection now uses this model. To undo that: hxman index {undo}")
         return
     if out is None:
-        raise hxman.HxmanError("Training on a pairs file writes a model; name it with --out.")
-    _print_report(report := hxman.train(pairs, out, **options), bits)
-    named = [*(f"--column={column}" for column in columns or []), *where]
-    print(f"\nTo search with it: hxman index {shlex.join([pairs, *named, '--model', out])}")
+        raise hxman.HxmanError("command.needs_out")
+    report = hxman.train(pairs, out, **options)
+    _print_report(report, bits)
+    flags = [*(f"--column={column}" for column in columns or []), *collection_flags]
+    print(f"\nTo search with it: hxman index {shlex.join([pairs, *flags, '--model', out])}")
     if shorter := report.lengths[:-1]:
         print(f"For shorter codes, add --bits {' or '.join(map(str, shorter))}.")
 
 
-def _print_report(report: "TrainingReport", bits: int) -> None:
+def _print_report(report: "hxman.TrainingReport", bits: int) -> None:
     directions = ["image to text", "text to image"]
     print(
         f"Trained on {report.training_pairs:,} pairs, "
@@ -103,26 +102,25 @@ def _print_report(report: "TrainingReport", bits: int) -> None:
         print()
     right = "shares a label" if report.relevance == "labels" else "is the query's own partner"
     print(f"Their mAP at {bits} bits, where a right result {right}:\n")
-    rows = [
-        [mode, name, *(f"{score:.3f}" for score in scores[mode])]
-        for mode in report.trained
-        for name, scores in (("untrained", report.untrained), ("trained", report.trained))
-        if scores
-    ]
+    rows = []
+    for mode, trained in report.trained.items():
+        if report.untrained:
+            rows.append([mode, "untrained", *(f"{score:.3f}" for score in report.untrained[mode])])
+        rows.append([mode, "trained", *(f"{score:.3f}" for score in trained)])
     rows.append(["", "chance", *(f"{score:.3f}" for score in report.chance)])
     print_table([["mode", "codes", *directions], *rows])
     for note in _notes(report):
         print(f"\n{note}")
 
 
-def _verdict(gain: "Gain") -> str:
+def _verdict(gain: "hxman.Gain") -> str:
     if abs(gain.mean) <= gain.noise:
         return "within noise"
     return "better" if gain.mean > 0 else "worse"
 
 
-def _notes(report: "TrainingReport") -> Iterator[str]:
-    if report.validation_images < 100:
+def _notes(report: "hxman.TrainingReport") -> Iterator[str]:
+    if report.validation_images < _FEW_IMAGES:
         yield "With so few held-out images, these figures are rough."
     if sum(report.trained["hamming"]) <= sum(report.untrained.get("hamming", report.chance)):
         yield "Training did not improve the codes; give it more pairs or more epochs."
@@ -139,7 +137,10 @@ def encode(
     bits: BitsOption = None,
     columns: ColumnOption = None,
 ) -> None:
-    """Write the image and text codes of each row."""
+    """Write the image and text codes of each row of a pairs file.
+
+    No collection is used. Without --model, the codes are the untrained model's.
+    """
     rows = hxman.encode(pairs, out, model=model, bits=bits, columns=key_values(columns))
     print(f"Wrote the codes of {rows:,} rows to {out}.")
 
@@ -155,7 +156,10 @@ def evaluate(
     as_json: JsonOption = False,
     columns: ColumnOption = None,
 ) -> None:
-    """Measure Recall@k and, given labels, mAP."""
+    """Measure a model on a pairs file: Recall@k and, given labels, mAP.
+
+    Each image and each text of PAIRS is a query, and the scores are given for both directions.
+    """
     results = hxman.evaluate(
         pairs, database=database, model=model, bits=bits, mode=mode, columns=key_values(columns)
     )

@@ -1,10 +1,15 @@
 """Arguments and options that several commands take."""
 
-from typing import Annotated
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, TypeVar, get_origin
 
 from typer import Argument, Option
 
 from hxman.cli.output import name_in_suggestions
+from hxman.core.search_options import SearchOptions, Spelling, spellings
+
+Command = TypeVar("Command", bound=Callable[..., None])
 
 CollectionOption = Annotated[
     str | None,
@@ -24,13 +29,13 @@ ColumnOption = Annotated[
 ModelOption = Annotated[str | None, Option(metavar="FILE", help="A model that train wrote.")]
 BitsOption = Annotated[
     int | None,
-    Option(metavar="N", help="Untrained: any, 256 at first. Trained: one that it serves."),
+    Option(metavar="N", help="A code's length; at first 256. A trained model serves only some."),
 ]
 BackboneOption = Annotated[
-    str | None, Option(metavar="NAME", help="A checkpoint: hub name or folder.")
+    str | None, Option(metavar="NAME", help="The pretrained network: a hub name or a folder.")
 ]
 ModeOption = Annotated[
-    str, Option(metavar="best|hamming", help="Re-score a shortlist, or rank by the codes alone.")
+    str, Option(metavar="best|hamming", help="Re-rank a shortlist, or rank by the codes alone.")
 ]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
 PresetOption = Annotated[
@@ -39,3 +44,43 @@ PresetOption = Annotated[
 ImageSizeOption = Annotated[
     int | None, Option(metavar="N", help="The side of a ResNet's input, in pixels; by default 448.")
 ]
+
+
+def with_search_flags(*, before: str) -> Callable[[Command], Command]:
+    """Give a command a flag for each of `SearchOptions`, whose values it gets as `**flags`.
+
+    Typer reads a command's options from its signature, so they are added to that, and the help
+    lists them ahead of the parameter `before`.
+    """
+
+    def extend(command: Command) -> Command:
+        signature = inspect.signature(command)
+        parameters = []
+        for parameter in signature.parameters.values():
+            if parameter.name == before:
+                parameters += [_flag(*option) for option in spellings(SearchOptions).items()]
+            if parameter.kind is not parameter.VAR_KEYWORD:
+                parameters.append(parameter)
+        command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        return command
+
+    return extend
+
+
+def _flag(keyword: str, spelling: Spelling) -> inspect.Parameter:
+    name = spelling.name or keyword
+    flag = f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
+    if spelling.default is True:
+        flag += f"/--no-{name.replace('_', '-')}"
+    # The library checks a choice, and its refusal is one sentence, as every other is.
+    annotation: Any = str if get_origin(spelling.typed_as) is Literal else spelling.typed_as
+    default = None if spelling.typed_as == list[str] else spelling.default
+    if default is None:
+        annotation = annotation | None
+    option = Option(flag, metavar=spelling.metavar, help=spelling.help)
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.POSITIONAL_OR_KEYWORD,
+        default=default,
+        annotation=Annotated[annotation, option],
+    )

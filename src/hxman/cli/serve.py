@@ -15,19 +15,24 @@ def serve(
         Option(metavar="DIR|URL", help="Give several to compare them side by side."),
     ] = None,
     host: Annotated[
-        str, Option(metavar="H", help="Beyond loopback, a token is required.")
+        str, Option(metavar="H", help="Where to listen. Beyond loopback, it needs a token.")
     ] = "127.0.0.1",
-    port: Annotated[int, Option(metavar="P", help="0 takes any free one.")] = 8000,
+    port: Annotated[int, Option(metavar="P", help="The port; 0 takes any free one.")] = 8000,
     allow_host: Annotated[
         list[str] | None, Option(metavar="NAME", help="Also answer to this name, as for a proxy.")
     ] = None,
     token: Annotated[
-        str | None, Option(metavar="SECRET", envvar="HXMAN_TOKEN", help="What clients must show.")
+        str | None,
+        Option(metavar="SECRET", envvar="HXMAN_TOKEN", help="The secret that clients must show."),
     ] = None,
-    writable: Annotated[bool, Option("--writable", help="Take writes by key.")] = False,
+    writable: Annotated[
+        bool, Option("--writable", help="Take writes by key; it needs a write token.")
+    ] = False,
     write_token: Annotated[
         str | None,
-        Option(metavar="SECRET", envvar="HXMAN_WRITE_TOKEN", help="What writers must show."),
+        Option(
+            metavar="SECRET", envvar="HXMAN_WRITE_TOKEN", help="The secret that writers must show."
+        ),
     ] = None,
     originals: Annotated[
         bool | None,
@@ -42,7 +47,11 @@ def serve(
     ] = None,
     quiet: Annotated[bool, Option("--quiet", help="Log no requests.")] = False,
 ) -> None:
-    """Search in a web page, or through an HTTP API."""
+    """Search in a web page, or through an HTTP API.
+
+    By default the server listens on this machine alone, and lets in only your account and whoever
+    has the link that it prints. The API's reference is at /docs.
+    """
     logging.getLogger("hxman.requests").setLevel(logging.WARNING if quiet else logging.NOTSET)
     if open_browser is None:
         open_browser = sys.stdout.isatty() and not token

@@ -2,6 +2,9 @@
 
 The folder of each language holds its catalogue: TOML files that give each code a template for
 `str.format`. English has every code, and stands in for whatever another language lacks.
+
+A template that suggests a command writes `{collection_flag}` after the command's name, as in
+`hxman check{collection_flag}`. The command and the server fill that in with their collection.
 """
 
 import logging
@@ -21,28 +24,54 @@ log = logging.getLogger("hxman")
 
 @dataclass(frozen=True)
 class Notice:
-    """Something that hxman has to say. Its `code` stays the same when its sentence is reworded."""
+    """Something that hxman has to say, such as a warning about a search.
+
+    Attributes:
+        code: Its name, which stays the same when its sentence is reworded.
+        parameters: What the sentence is made from. A parameter may be a notice too, such as the
+            reason why a file was skipped.
+    """
 
     code: str
     parameters: Mapping[str, object] = field(default_factory=dict, hash=False)
-    """A parameter may be a notice too, such as the reason why a file was skipped."""
 
-    def sentence(self, language: str = ENGLISH) -> str:
+    def sentence(self, language: str = ENGLISH, collection_flag: str = "") -> str:
+        """Return the sentence in a language: "en" or "zh".
+
+        `collection_flag`, such as " --collection shop.hx", completes any command that it suggests.
+        """
         template = catalogue(language).get(self.code) or catalogue(ENGLISH).get(self.code)
         if template is None:  # A user's own code may raise an HxmanError with a plain sentence.
             return self.code
-        parameters = {
-            name: value.sentence(language) if isinstance(value, Notice) else value
-            for name, value in self.parameters.items()
-        }
-        return template.format_map(parameters)
+        values: dict[str, object] = {"collection_flag": collection_flag}
+        for name, value in self.parameters.items():
+            if isinstance(value, Notice):
+                value = value.sentence(language, collection_flag)
+            values[name] = value
+        return template.format_map(values)
 
     def __str__(self) -> str:
         return self.sentence()
 
 
 def notice(code: str, /, **parameters: object) -> Notice:
+    """Make a notice from its code and its parameters."""
     return Notice(code, parameters)
+
+
+def as_notice(said: Notice | str) -> Notice:
+    """Return the notice behind a sentence that was kept in English, as a skipped file's reason is.
+
+    Only a sentence without parameters can be looked up. Any other stands for itself.
+    """
+    if isinstance(said, Notice):
+        return said
+    return Notice(_codes_by_english_template().get(said, said))
+
+
+@cache
+def _codes_by_english_template() -> dict[str, str]:
+    return {template: code for code, template in catalogue(ENGLISH).items() if "{" not in template}
 
 
 @cache

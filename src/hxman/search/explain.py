@@ -1,7 +1,6 @@
 """Why an item was found: its code beside the query's, and what the network attended to."""
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,54 +8,77 @@ import numpy as np
 from hxman.core.items import Item
 from hxman.index.view import IndexView
 from hxman.media.image.files import UnreadableImageError
+from hxman.messages.errors import HxmanError
 from hxman.models.model import Model
 from hxman.models.queries import QueryClause, features_of, words_of
+from hxman.search.indexed_files import ItemClause
 from hxman.search.vector import VectorScorer
-from hxman.util.arrays import Codes
 
 
 @dataclass
-class Side:
-    """The query, or the item."""
+class ExplainedSide:
+    """The query or the item, as the model sees it.
+
+    Only an HX_MAN model has attention. It is left out for a query of several parts, and for a
+    file that is away or has changed since it was indexed.
+
+    Attributes:
+        bits: Its code in zeros and ones, first bit first.
+        regions: The attention over a picture, row by row.
+        words: The attention over a text. A token that stands for none of the text is empty.
+    """
 
     bits: str
-    """Its code in zeros and ones, first bit first."""
     regions: list[list[float]] | None = None
-    """HX_MAN's attention over a picture, row by row."""
     words: list[tuple[str, float]] | None = None
-    """HX_MAN's attention over a text. A token that stands for none of the text is empty."""
 
 
 @dataclass
 class Explanation:
-    query: Side
-    item: Side
+    """The codes of a query and of an item. Their Hamming distance is the hit's `distance`.
+
+    Attributes:
+        query: The query's side.
+        item: The item's side.
+        model_id: The id of the model that made both codes.
+    """
+
+    query: ExplainedSide
+    item: ExplainedSide
     model_id: str
-    """Of the model that made both codes."""
 
 
-def explain(view: IndexView, terms: list[QueryClause], item: Item) -> Explanation:
-    model = view.model
-    query, own = (
-        VectorScorer(view, each, item.modality).query for each in (terms, [QueryClause(item)])
+def explain(view: IndexView, clauses: list[QueryClause], item: Item) -> Explanation:
+    """Explain an item as an answer to a query. Its file is read only if it is what was indexed."""
+    if item.is_waiting and item.modality != "text":
+        raise HxmanError("shown_item.not_encoded", id=item.id)
+    return Explanation(
+        query=_side(view, clauses, item),
+        item=_side(view, [ItemClause(item)], item),
+        model_id=view.model.id,
     )
-    asked, found = (Side(_spelled(coded.codes, model.bits)) for coded in (query, own))
-    if model.method.needs_tokens:
-        for side, term in [(found, QueryClause(item)), (asked, terms[0])][: 1 + (len(terms) == 1)]:
-            with suppress(UnreadableImageError):  # Its drive may be away; the codes still tell.
-                _attend(side, model, term.read())
-    return Explanation(asked, found, model.id)
 
 
-def _spelled(codes: Codes, bits: int) -> str:
-    return "".join(map(str, np.unpackbits(codes[0], count=bits, bitorder="little")))
+def _side(view: IndexView, clauses: list[QueryClause], item: Item) -> ExplainedSide:
+    model = view.model
+    [code] = VectorScorer(view, clauses, item.modality).query.codes
+    bits = np.unpackbits(code, count=model.bits, bitorder="little")
+    side = ExplainedSide("".join(map(str, bits)))
+    if model.method.needs_tokens and len(clauses) == 1:
+        _add_attention(side, model, clauses[0])
+    return side
 
 
-def _attend(side: Side, model: Model, term: QueryClause) -> None:
-    weights = model.method.attention(term.modality, features_of(model, term))
+def _add_attention(side: ExplainedSide, model: Model, clause: QueryClause) -> None:
+    try:
+        clause = clause.read()
+        features = features_of(model, clause)
+    except UnreadableImageError:  # Its drive may be away, and the codes still tell something.
+        return
+    weights = model.method.attention(clause.modality, features)
     if weights is None:
         return
-    if isinstance(term.content, str):
-        side.words = list(zip(words_of(model, term.content), weights[0].tolist(), strict=True))
+    if isinstance(clause.content, str):
+        side.words = list(zip(words_of(model, clause.content), weights[0].tolist(), strict=True))
     else:
         side.regions = weights.reshape(math.isqrt(weights.size), -1).tolist()

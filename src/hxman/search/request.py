@@ -1,95 +1,150 @@
-"""What a search asks for, checked."""
+"""What a search asks for, checked. Python, the command and the server all end up here."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 from hxman.core.features import MODES, Mode
-from hxman.core.items import KINDS, TIMED, Kind
+from hxman.core.items import KINDS, TIMED, Item, Kind
+from hxman.core.search_options import FilterOptions, SearchOptions, spellings, with_defaults
 from hxman.messages.errors import HxmanError, one_of, several, whole_number
+from hxman.messages.notices import Notice, notice
 from hxman.models.queries import Picture, QueryClause
 from hxman.schema.filters import Filter
+from hxman.search.indexed_files import ItemClause
 from hxman.util.text import caseless
 
-Weighted: TypeAlias = Picture | tuple[float, Picture]
-"""A text, or any other kind of picture than a string; perhaps with a weight before it."""
+if TYPE_CHECKING:
+    from hxman.collection import Collection
 
-_FINDABLE = {f"{kind}s": kind for kind in (*TIMED, *KINDS)}
-_MOST_WEIGHT = 1000
+_KINDS_BY_PLURAL = {f"{kind}s": kind for kind in (*TIMED, *KINDS)}
+# Far beyond any use, and small enough that no sum of weighted vectors overflows.
+_LARGEST_WEIGHT = 1000
+
+
+@dataclass(frozen=True)
+class ItemQuery:
+    """An indexed item as a part of a query, for `add` and `subtract`.
+
+    Attributes:
+        id: The item's id, as in a hit.
+        second: Which moment of it to search with, if it is a video or a recording.
+        collection: The collection that holds it. By default it is the one that is searched.
+    """
+
+    id: int
+    second: float = 0
+    collection: "Collection | None" = None
+
+
+QueryPart: TypeAlias = Picture | ItemQuery | tuple[float, Picture | ItemQuery]
+"""A text, a picture or an item, perhaps after its weight. Here a string is always a text."""
 
 
 @dataclass(frozen=True)
 class SearchRequest:
+    """One search: its query, its filter and its options."""
+
     terms: list[QueryClause]
     find: Kind | None
     k: int
+    """How many hits to rank, including those that `offset` skips."""
     mode: Mode
     only: Filter
     min_score: float
     exact: bool
     words: bool
     group_by: str | None
+    offset: int = 0
 
     @staticmethod
     def of(
-        terms: list[QueryClause],
-        only: Filter,
-        *,
-        find: str | None = None,
-        k: int = 10,
-        mode: str = "best",
-        min_score: float | None = None,
-        exact: bool = False,
-        words: bool = True,
-        group_by: str | None = None,
+        terms: list[QueryClause], only: Filter | None = None, **options: Unpack[SearchOptions]
     ) -> "SearchRequest":
-        if not any(term.weight for term in terms):
-            raise HxmanError("The query is empty; give some words, or an image.")
+        """Check the options. A ready filter in `only` takes the place of the filters among them."""
+        values = with_defaults(SearchOptions, options)
+        check_not_empty(terms)
+        offset = whole_number("offset", values["offset"], 0)
+        mode = one_of("mode", values["mode"], MODES)
         return SearchRequest(
-            terms,
-            None if find is None else kind_to_find(find),
-            whole_number("k", k, 1),
-            one_of("mode", mode, MODES),
-            only,
-            -math.inf if min_score is None else checked_number("The least score", min_score, 1),
-            exact,
-            words and mode == "best",
-            caseless(str(group_by)) if group_by else None,
+            terms=terms,
+            find=kind_to_find(values["find"]),
+            k=offset + whole_number("k", values["k"], 1),
+            mode=mode,
+            only=only or filter_of(values),
+            min_score=checked_min_score(values["min_score"]),
+            exact=values["exact"],
+            words=values["words"] and mode == "best",
+            group_by=caseless(str(values["group_by"])) if values["group_by"] else None,
+            offset=offset,
         )
 
 
-def kind_to_find(plural: str) -> Kind:
-    return _FINDABLE[one_of("kind to find", plural, _FINDABLE)]
+def filter_of(values: Mapping[str, Any]) -> Filter:
+    """Make the filter from the options' values, by their keywords."""
+    filters = {keyword: values[keyword] for keyword in spellings(FilterOptions)}
+    del filters["find"]  # It chooses the vectors to search, and is no condition on items.
+    return Filter.of(**filters)
 
 
-def query_terms(
-    text: str | None, image: Picture | None, add: Iterable[Weighted], subtract: Iterable[Weighted]
-) -> list[QueryClause]:
+def kind_to_find(plural: str | None) -> Kind | None:
+    """Return the kind of item that `find` names."""
+    if plural is None:
+        return None
+    return _KINDS_BY_PLURAL[one_of(notice("search_option.find"), plural, _KINDS_BY_PLURAL)]
+
+
+def checked_min_score(min_score: object) -> float:
+    """Return the least score that a result may have, which is minus infinity for None."""
+    if min_score is None:
+        return -math.inf
+    return _checked_number(notice("search_option.min_score"), min_score, 1)
+
+
+def check_not_empty(clauses: Iterable[QueryClause]) -> None:
+    """Refuse a query in which nothing counts."""
+    if not any(clause.weight for clause in clauses):
+        raise HxmanError("search_request.empty")
+
+
+def main_clauses(text: str | None, image: Picture | None) -> list[QueryClause]:
+    """Return the clause for a query's text or its image, or none if it has neither."""
     if not isinstance(text, str | None):
-        raise HxmanError("The query must be one string; pass an image as image=.")
+        raise HxmanError("search_request.not_a_string")
     if text is not None and image is not None:
-        raise HxmanError("Search with either a text or an image; --add joins one to the other.")
-    terms = (
-        [QueryClause.text(text)] if text else [] if image is None else [QueryClause.picture(image)]
-    )
-    for sign, parts in (1, add), (-1, subtract):
-        for part in several(parts):
-            if isinstance(part, Real):
-                raise HxmanError('A weight goes with its part, as in add=[(2, "snow")].')
-            given, content = part if isinstance(part, tuple) else (1, part)
-            weight = sign * checked_number("A weight", given, _MOST_WEIGHT)
-            is_text = isinstance(content, str)
-            terms.append(
-                QueryClause.text(str(content), weight)
-                if is_text
-                else QueryClause.picture(content, weight)
-            )
-    return terms
+        raise HxmanError("search_request.text_and_image")
+    if text:
+        return [QueryClause.text(text)]
+    if image is not None:
+        return [QueryClause.picture(image)]
+    return []
 
 
-def checked_number(name: str, value: object, most: float) -> float:
-    if not isinstance(value, Real) or not abs(float(value)) <= most:
-        raise HxmanError(f"{name} must be a number from -{most} to {most}, not {value!r}.")
+def weighted_clauses(
+    parts: Iterable[QueryPart], sign: int, look_up: Callable[[ItemQuery], Item]
+) -> list[QueryClause]:
+    """Return the clauses for `add`, whose sign is 1, or for `subtract`, whose sign is -1."""
+    clauses = []
+    for part in several(parts):
+        if isinstance(part, Real):
+            raise HxmanError("search_request.lone_weight")
+        given_weight, content = part if isinstance(part, tuple) else (1, part)
+        weight = sign * _checked_number(
+            notice("search_option.weight"), given_weight, _LARGEST_WEIGHT
+        )
+        if isinstance(content, str):
+            clauses.append(QueryClause.text(content, weight))
+        elif isinstance(content, ItemQuery):
+            clauses.append(ItemClause(look_up(content), weight, content.second))
+        else:
+            clauses.append(QueryClause.picture(content, weight))
+    return clauses
+
+
+def _checked_number(name: Notice, value: object, limit: float) -> float:
+    # Written with `not`, so that NaN fails too.
+    if not isinstance(value, Real) or not abs(float(value)) <= limit:
+        raise HxmanError("search_option.out_of_range", name=name, limit=limit, value=value)
     return float(value)

@@ -1,91 +1,65 @@
-"""The reading half of the facade: what Python, the command and the server all ask."""
+"""The reading half of `Collection`: views of a store, and the questions that are asked of them."""
 
 import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple, TypeVar
+from functools import partial
+from typing import TypeVar
 
-from hxman.core.items import Hit, Item
+from hxman.core.items import Item
 from hxman.index.stored_models import model_in
 from hxman.index.view import IndexView
 from hxman.messages.errors import ChangedError, HxmanError
+from hxman.messages.notices import Notice, collected_warnings, pass_on
 from hxman.models.model import Model
-from hxman.models.queries import QueryClause
-from hxman.search import page as pages
-from hxman.search.explain import Explanation, explain
-from hxman.search.page import Shown
+from hxman.search.details import item_details
+from hxman.search.judging import strong_count, verdicts
 from hxman.search.ranking import Searcher
 from hxman.search.request import SearchRequest
+from hxman.search.response import HitDetails, SearchResults
 from hxman.store.location import open_store
-from hxman.store.protocol import NEXT, Space
+from hxman.store.protocol import NEXT, Snapshot, Space
 from hxman.util import environment
 
 Result = TypeVar("Result")
 
-_REPEATS = 5
-
-
-class NoSuchItemError(HxmanError):
-    pass
-
-
-class Page(NamedTuple):
-    results: list[tuple[Hit, Shown, bool | None]]
-    """Each with whether it is right, where the collection can tell."""
-    searched: int
-    milliseconds: float
-    strong: int | None
+# How often a question is asked again because a writer has replaced what it was reading.
+_RETRIES = 5
 
 
 class SearchService:
-    """Keeps the parsed models between views. Safe to share between threads."""
+    """Opens views of one store, and keeps the parsed models between them.
+
+    It is safe to share between threads.
+    """
 
     def __init__(self, location: str | os.PathLike[str] | None) -> None:
         self.store = open_store(location or environment.default_collection())
         self.name = self.store.name
         self._models: dict[Space, Model] = {}
 
-    def search(self, request: SearchRequest) -> list[Hit]:
-        return self.ask(lambda view: Searcher(view, request).answer().hits)
-
-    def page(self, request: SearchRequest, offset: int) -> Page:
-        def page(view: IndexView) -> Page:
-            started, answer = time.perf_counter(), Searcher(view, request).answer()
-            milliseconds = 1000 * (time.perf_counter() - started)
-            items, terms = [found.item for found in answer.found[offset:]], request.terms
-            each = (
-                answer.hits[offset:],
-                pages.shown(view, items),
-                pages.verdicts(view, terms, items),
-            )
-            strong = pages.strong_count(view, terms, answer)
-            return Page(list(zip(*each, strict=True)), answer.searched, milliseconds, strong)
-
-        return self.ask(page)
+    def search(self, request: SearchRequest, *, details: bool = False) -> SearchResults:
+        """Answer a request. Its warnings are both passed on and kept with the results."""
+        answer = self._answer_in_detail if details else self._answer
+        warnings: list[Notice] = []
+        try:
+            with collected_warnings() as warnings:
+                results = self.ask(partial(answer, request))
+        finally:
+            distinct = list(dict.fromkeys(warnings))
+            for warning in distinct:
+                pass_on(warning)
+        results.notices = distinct
+        return results
 
     def item(self, item_id: int) -> Item:
-        for item in self.ask(lambda view: list(view.get([item_id]))):
-            if item.listings:
-                return item
-        raise NoSuchItemError(f"There is no item {item_id}; it may have been removed.")
-
-    def shown(self, item: Item) -> Shown:
-        return self.ask(lambda view: pages.shown(view, [item])[0])
-
-    def explain(self, terms: list[QueryClause], item: Item) -> Explanation:
-        return self.ask(lambda view: explain(view, terms, item))
-
-    def summary(self) -> dict[str, Any]:
-        return self.ask(lambda view: view.summary() | {"skipped_count": view.skipped_count()})
-
-    def info(self) -> dict[str, Any]:
-        metadata = {"collection": self.store.location} | self.ask(IndexView.info)
-        return metadata | {"earlier_copies": self.store.earlier_copies()}
+        """Return the item with this id."""
+        return self.ask(lambda view: listed_item(view, item_id))
 
     def ask(self, question: Callable[[IndexView], Result]) -> Result:
-        """If a writer replaces a space meanwhile, the new one is asked."""
-        for _ in range(_REPEATS):
+        """Put a question to a view. If a writer replaces a space meanwhile, ask the new one."""
+        for _ in range(_RETRIES):
             with suppress(ChangedError), self.view() as view:
                 return question(view)
         with self.view() as view:
@@ -93,13 +67,63 @@ class SearchService:
 
     @contextmanager
     def view(self, *, every_space: bool = False) -> Iterator[IndexView]:
-        """A search needs no space that is still being filled."""
-        with self.store.read() as store:
-            spaces, known = (
-                {r: s for r, s in store.spaces.items() if r != NEXT or every_space},
-                self._models,
-            )
-            models = {role: known.get(s) or model_in(store, role) for role, s in spaces.items()}
-            kept = {space: known[space] for space in store.spaces.values() if space in known}
-            self._models = kept | {spaces[role]: model for role, model in models.items()}
-            yield IndexView(store, models)
+        """Open one state of the collection. A space that is being filled needs `every_space`."""
+        with self.store.read() as snapshot:
+            yield IndexView(snapshot, self._models_in(snapshot, every_space))
+
+    def _models_in(self, snapshot: Snapshot, every_space: bool) -> dict[str, Model]:
+        # Other threads may be reading the cache, so it is replaced and never changed.
+        earlier = self._models
+        cache = {space: earlier[space] for space in snapshot.spaces.values() if space in earlier}
+        models_by_role = {}
+        for role, space in snapshot.spaces.items():
+            if role == NEXT and not every_space:
+                continue
+            if space not in cache:
+                cache[space] = model_in(snapshot, role)
+            models_by_role[role] = cache[space]
+        self._models = cache
+        return models_by_role
+
+    def _answer(self, request: SearchRequest, view: IndexView) -> SearchResults:
+        started = time.perf_counter()
+        answer = Searcher(view, request).answer()
+        return SearchResults(
+            answer.hits[request.offset :],
+            searched=answer.searched,
+            milliseconds=1000 * (time.perf_counter() - started),
+            count_strong=partial(self._count_strong, request),
+        )
+
+    def _answer_in_detail(self, request: SearchRequest, view: IndexView) -> SearchResults:
+        started = time.perf_counter()
+        answer = Searcher(view, request).answer()
+        milliseconds = 1000 * (time.perf_counter() - started)
+        items = [found.item for found in answer.found[request.offset :]]
+        strong = strong_count(view, request.terms, answer)
+        return SearchResults(
+            answer.hits[request.offset :],
+            searched=answer.searched,
+            milliseconds=milliseconds,
+            details=map(
+                HitDetails, item_details(view, items), verdicts(view, request.terms, items)
+            ),
+            count_strong=lambda: strong,
+        )
+
+    def _count_strong(self, request: SearchRequest) -> int | None:
+        """The first search's view has been closed, so this searches again."""
+
+        def count(view: IndexView) -> int | None:
+            return strong_count(view, request.terms, Searcher(view, request).answer())
+
+        with collected_warnings():  # The first search has given them.
+            return self.ask(count)
+
+
+def listed_item(view: IndexView, item_id: int) -> Item:
+    """Return the item with this id, unless it has been deleted."""
+    items = [item for item in view.get([item_id]) if item.listings]
+    if not items:
+        raise HxmanError("shown_item.absent", id=item_id)
+    return items[0]

@@ -6,10 +6,11 @@ import secrets
 from typing import NamedTuple
 
 import anyio
-from fastapi import HTTPException, Request, Response
+from fastapi import Request, Response
 
 from hxman.messages.errors import HxmanError
 from hxman.server.peers import OWNER, Endpoint, account_of
+from hxman.server.refusals import RefusalError
 from hxman.util.text import digest
 
 CHALLENGE = {"WWW-Authenticate": "Bearer"}
@@ -21,6 +22,8 @@ _TEST_CLIENTS = ("testclient", 50000), ("127.0.0.1", 123)
 
 
 class Rights(NamedTuple):
+    """What one request may do."""
+
     reads: bool
     writes: bool
     adds_folders: bool
@@ -28,6 +31,8 @@ class Rights(NamedTuple):
 
 
 class Access:
+    """One server's tokens, and its rules of who may do what."""
+
     def __init__(
         self,
         token: str | None,
@@ -39,9 +44,9 @@ class Access:
     ) -> None:
         for given in filter(None, (token, write_token)):
             if not (given.isascii() and given.isprintable() and " " not in given):
-                raise HxmanError("The token must fit in an HTTP header; use ASCII, without spaces.")
+                raise HxmanError("serving.token_not_ascii")
         if token and token == write_token:
-            raise HxmanError("Whoever may search could also write; choose another write token.")
+            raise HxmanError("serving.same_tokens")
         self.has_chosen_token = bool(token)
         self.token = token or secrets.token_hex(24)
         """The one that was chosen, or else one made for this run of the server."""
@@ -52,29 +57,32 @@ class Access:
         self._originals = originals
 
     async def rights(self, request: Request) -> Rights:
+        """Work out what a request may do."""
         bearer = request.headers.get("authorization", "").partition(" ")[2]
         cookie = request.cookies.get(self._cookie_name(request), "")
-        account_matters = cookie or not (self.has_chosen_token or _is(bearer, self.token))
+        account_matters = cookie or not (self.has_chosen_token or _matches(bearer, self.token))
         account = await self._account(request) if account_matters else None
 
         def shows(token: str | None) -> bool:
             if not token:
                 return False
             cookies = _cookie_for(token, account), _cookie_for(token, None)
-            return _is(bearer, token) or any(_is(cookie, valid) for valid in cookies)
+            return _matches(bearer, token) or any(_matches(cookie, valid) for valid in cookies)
 
         writes = shows(self._write_token)
         is_owner = account == OWNER and not self._may_be_forwarded(request)
         is_admitted = shows(self.token) or (is_owner and not self.has_chosen_token)
         is_local = is_admitted and self._is_private and not _has_proxy_header(request)
         reads = is_admitted or writes
-        downloads = is_local if self._originals is None else self._originals and reads
+        downloads = is_local if self._originals is None else (self._originals and reads)
         return Rights(reads, writes, adds_folders=writes or is_local, downloads=downloads)
 
     def knows(self, token: str) -> bool:
-        return _is(token, self.token) or _is(token, self._write_token)
+        """Say whether this is the server's token or its write token."""
+        return _matches(token, self.token) or _matches(token, self._write_token)
 
     async def sign_in(self, request: Request, response: Response, token: str) -> None:
+        """Give the response the cookie that stands for a token."""
         response.set_cookie(
             self._cookie_name(request),
             _cookie_for(token, await self._account(request)),
@@ -83,27 +91,23 @@ class Access:
             secure="https" in (request.url.scheme, request.headers.get("x-forwarded-proto")),
         )
 
-    def refusal(self) -> HTTPException:
-        """For a request that may not read."""
+    def refusal(self) -> RefusalError:
+        """Return the error for a request that may not read."""
         if self.has_chosen_token:
-            reason = "This server needs its token; send it as a Bearer token."
-        else:
-            reason = (
-                "This server cannot tell that you are its owner; open the link that hxman serve "
-                "printed, or send the token in that link as a Bearer token."
-            )
-        return HTTPException(401, reason, CHALLENGE)
+            return RefusalError("access.needs_token", 401, CHALLENGE)
+        return RefusalError("access.needs_link", 401, CHALLENGE)
 
     def check_writes(self, request: Request) -> None:
+        """Refuse a request that may not write."""
         if not self._write_token:
-            raise HTTPException(403, "This server takes no writes; start it with --writable.")
+            raise RefusalError("access.no_writes", 403)
         if not rights_of(request).writes:
-            status = 403 if "authorization" in request.headers or request.cookies else 401
-            reason = "Writing needs the write token; send it as a Bearer token."
-            raise HTTPException(status, reason, CHALLENGE)
+            has_shown_something = "authorization" in request.headers or bool(request.cookies)
+            status = 403 if has_shown_something else 401
+            raise RefusalError("access.needs_write_token", status, CHALLENGE)
 
     async def _account(self, request: Request) -> str | None:
-        """The one that holds the other end of the connection, if that is known."""
+        """Return the account that holds the other end of the connection, if that is known."""
         if _has_proxy_header(request):
             return None
         client = _endpoint(request.scope.get("client"))
@@ -116,7 +120,10 @@ class Access:
         return await anyio.to_thread.run_sync(account_of, client, server)
 
     def _may_be_forwarded(self, request: Request) -> bool:
-        """By a proxy that adds no header. If the owner runs it, its connections are the owner's."""
+        """Say whether a proxy that adds no header may have sent the request on.
+
+        If the owner runs such a proxy, all its connections look like the owner's.
+        """
         server = _endpoint(request.scope.get("server"))
         if not (server and _endpoint(request.scope.get("client"))):
             return False
@@ -135,12 +142,13 @@ class Access:
 
 
 def rights_of(request: Request) -> Rights:
-    """As the guard found them."""
+    """Return a request's rights, as the guard found them."""
     rights: Rights = request.state.rights
     return rights
 
 
 def address_of(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    """Return the address that a host's name spells, or None if it is a name and no address."""
     try:
         return ipaddress.ip_address("127.0.0.1" if name == "localhost" else name)
     except ValueError:
@@ -148,6 +156,7 @@ def address_of(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | Non
 
 
 def is_loopback(name: str) -> bool:
+    """Say whether a host's name reaches only this machine."""
     address = address_of(name)
     return address is not None and address.is_loopback
 
@@ -168,7 +177,7 @@ def _has_proxy_header(request: Request) -> bool:
 
 
 def _endpoint(pair: tuple[str, int | None] | None) -> Endpoint | None:
-    """None for what is no end of a TCP connection."""
+    """Return None for what is no end of a TCP connection."""
     if pair is None or pair[1] is None:
         return None
     try:
@@ -177,7 +186,7 @@ def _endpoint(pair: tuple[str, int | None] | None) -> Endpoint | None:
         return None
 
 
-def _is(shown: str, secret: str | None) -> bool:
+def _matches(shown: str, secret: str | None) -> bool:
     if not secret:
         return False
     return secrets.compare_digest(shown.encode(errors="replace"), secret.encode())

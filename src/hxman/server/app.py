@@ -12,14 +12,16 @@ from starlette.exceptions import HTTPException
 
 from hxman import __version__
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import notice
 from hxman.server import reference
 from hxman.server.access import Access, is_loopback
-from hxman.server.answers import Json, status_of
+from hxman.server.answers import JsonAnswer, notice_json, refusal
 from hxman.server.guards import STATIC, Guard
 from hxman.server.library import Library
-from hxman.server.operations import Metrics, Observer
+from hxman.server.operations import RequestRecorder, ServerMetrics
+from hxman.server.refusals import RefusalError
+from hxman.server.request_schemas import first_fault
 from hxman.server.routes import browsing, keys, running, searching
-from hxman.server.schemas import first_fault
 
 
 def create_app(
@@ -30,13 +32,14 @@ def create_app(
     write_token: str | None = None,
     originals: bool | None = None,
 ) -> FastAPI:
-    """`own_host` is where it listens; `hosts` are its other names, such as a proxy's.
+    """Make the application for some collections.
 
+    `own_host` is where it listens, and `hosts` are its other names, such as a proxy's.
     Without a `token` it makes one, which is `app.state.token`, and lets its own account in too.
     """
     hosts = list(hosts)
     library.takes_writes = bool(write_token)
-    metrics = Metrics(library)
+    metrics = ServerMetrics(library)
     access = Access(
         token,
         write_token,
@@ -55,7 +58,7 @@ def create_app(
     )
     app.state.token = access.token
     app.add_middleware(Guard, hosts=hosts, access=access, own_host=own_host)
-    app.add_middleware(Observer, metrics=metrics)
+    app.add_middleware(RequestRecorder, metrics=metrics)
     for routes in (
         searching.routes(library),
         keys.routes(library, access, metrics),
@@ -72,23 +75,29 @@ def create_app(
     def docs() -> RedirectResponse:
         return RedirectResponse("api.html")
 
-    @app.exception_handler(HxmanError)
-    async def refuse(request: Request, error: HxmanError) -> Json:
-        reason = library.completed(str(error), request.query_params.get("collection"))
-        return Json({"detail": reason}, status_of(error))
-
-    @app.exception_handler(OSError)
-    async def refuse_for_now(_request: Request, error: OSError) -> Json:
-        return Json({"detail": f"{error.strerror or error}; put that right on the server."}, 503)
-
-    @app.exception_handler(HTTPException)
-    async def refuse_as_told(_request: Request, error: HTTPException) -> Json:
-        return Json({"detail": error.detail}, error.status_code, error.headers)
-
-    @app.exception_handler(RequestValidationError)
-    async def refuse_form(_request: Request, error: RequestValidationError) -> Json:
-        return Json({"detail": first_fault(error.errors(), skipped=1)}, 422)
-
+    _add_refusals(app, library)
     mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain.
     app.mount("/", StaticFiles(directory=STATIC, html=True))
     return app
+
+
+def _add_refusals(app: FastAPI, library: Library) -> None:
+    @app.exception_handler(HxmanError)
+    @app.exception_handler(RefusalError)
+    async def refuse(request: Request, error: HxmanError) -> JsonAnswer:
+        name = request.query_params.get("collection")
+        return refusal(error, library.flag_for(error.notice, name))
+
+    @app.exception_handler(OSError)
+    async def refuse_for_now(_request: Request, error: OSError) -> JsonAnswer:
+        return refusal(RefusalError("http.system_error", 503, reason=error.strerror or str(error)))
+
+    @app.exception_handler(HTTPException)
+    async def refuse_for_starlette(_request: Request, error: HTTPException) -> JsonAnswer:
+        reason = notice("http.refused", reason=error.detail)
+        return JsonAnswer(notice_json(reason), error.status_code, error.headers)
+
+    @app.exception_handler(RequestValidationError)
+    async def refuse_form(_request: Request, error: RequestValidationError) -> JsonAnswer:
+        # The outermost level only says "query" or "body".
+        return JsonAnswer(notice_json(first_fault(error.errors(), skipped_levels=1)), 422)

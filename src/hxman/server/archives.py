@@ -8,9 +8,9 @@ from contextlib import closing
 
 from fastapi import Response
 
+from hxman import Original
 from hxman.media.image.files import UnreadableImageError
-from hxman.server.downloads import Download, Original, attachment
-from hxman.server.indexed_files import IndexedFile
+from hxman.server.downloads import Download, attachment
 
 # The times that the format can hold.
 _EARLIEST = (1980, 1, 1, 0, 0, 0)
@@ -18,7 +18,7 @@ _LATEST = (2107, 12, 31, 23, 59, 59)
 
 
 def archive(originals: Sequence[Original], missing: Sequence[str]) -> Response:
-    """`missing` has a reason for each item that is left out. They go into missing.txt."""
+    """Answer with a zip file. The reasons in `missing` go into its missing.txt."""
     content = _zipped(originals, list(missing))
     return Download(content, headers=attachment("hxman.zip"), media_type="application/zip")
 
@@ -33,7 +33,7 @@ class _Sink:
         self._held += data
         return len(data)
 
-    def taken(self) -> bytes:
+    def drain(self) -> bytes:
         held = bytes(self._held)
         self._held.clear()
         return held
@@ -47,26 +47,26 @@ def _zipped(originals: Sequence[Original], missing: list[str]) -> Iterator[bytes
     sink = _Sink()
     names: set[str] = set()
     with zipfile.ZipFile(sink, "w") as zipped:
-        for name, content in originals:
-            if isinstance(content, bytes):
-                zipped.writestr(_unique(name, names), content)
-                yield sink.taken()
+        for original in originals:
+            if original.kept_copy is not None:
+                zipped.writestr(_unique(original.name, names), original.kept_copy)
+                yield sink.drain()
                 continue
             try:
                 # Only now, since the files before it may have taken hours to send.
-                file = IndexedFile(content)
+                file = original.open()
             except UnreadableImageError as error:
                 missing.append(str(error))
                 continue
-            entry = _entry(_unique(name, names), file.status)
+            entry = _entry(_unique(original.name, names), file.status)
             with closing(file), zipped.open(entry, "w") as member:
                 for piece in file.pieces(0, file.status.st_size):
                     member.write(piece)
-                    yield sink.taken()
+                    yield sink.drain()
         if missing:
             reasons = "\n".join(missing).encode(errors="replace")
             zipped.writestr(_unique("missing.txt", names), reasons)
-    yield sink.taken()
+    yield sink.drain()
 
 
 def _entry(name: str, status: os.stat_result) -> zipfile.ZipInfo:

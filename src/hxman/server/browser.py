@@ -20,7 +20,10 @@ _REDIRECT = """<!doctype html>
 
 @contextmanager
 def opened_in_browser(link: str) -> Iterator[None]:
-    """Other accounts can read a command line, so the browser gets a private file that redirects."""
+    """Open a link that holds a token in the user's browser.
+
+    Other accounts can read a command line, so the browser gets a private file that redirects.
+    """
     with TemporaryDirectory(prefix="hxman-") as private_folder:
         page = Path(private_folder, "open.html")
         page.touch(0o600)

@@ -5,47 +5,29 @@ import re
 from collections.abc import Mapping
 from contextlib import closing
 from email.utils import formatdate
-from typing import NamedTuple
 from urllib.parse import quote
 
-from fastapi import HTTPException, Response
+from fastapi import Response
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from hxman.core.items import Item
-from hxman.index.view import IndexView
+from hxman import IndexedFile, Original
 from hxman.media.image.files import UnreadableImageError
-from hxman.messages.notices import log
-from hxman.server.indexed_files import IndexedFile
-from hxman.util.text import normal
+from hxman.messages.notices import warn
+from hxman.server.refusals import RefusalError
 
 _ONE_RANGE = re.compile(r"bytes=(\d{0,19})-(\d{0,19})", re.IGNORECASE)
-
-
-class Original(NamedTuple):
-    name: str
-    content: Item | bytes
-    """An item whose file is yet to be opened, or the copy that the collection keeps."""
-
-    @staticmethod
-    def of(view: IndexView, item: Item) -> "Original":
-        if item.kind == "text":
-            raise HTTPException(404, f"Item {item.id} is a text, and has no file.")
-        if item.file:
-            return Original(normal(item.file.name), item)
-        kept = view.picture(item)
-        name = f"{item.key.replace('/', '-')}.{(kept.header().format or 'jpeg').lower()}"
-        return Original(name, kept.content)
 
 
 class Download(StreamingResponse):
     """If a file changes on its way, the connection is cut, so that the client sees a failure."""
 
     async def stream_response(self, send: Send) -> None:
+        """Send the body, as far as it is what was indexed."""
         try:
             await super().stream_response(send)
         except UnreadableImageError as error:
-            log.warning("A download was cut off: %s", error)
+            warn("serving.download_cut_off", reason=error.notice)
 
 
 class _FileDownload(Download):
@@ -60,7 +42,7 @@ class _FileDownload(Download):
         }
         headers = attachment(name) | validators | {"Accept-Ranges": "bytes"}
         is_same_version = asked.get("if-range") in (None, *validators.values())
-        part = _part(asked.get("range", ""), size) if is_same_version else None
+        part = _asked_range(asked.get("range", ""), size) if is_same_version else None
         if part:
             status = 206
             headers["Content-Range"] = f"bytes {part.start}-{part.stop - 1}/{size}"
@@ -76,11 +58,11 @@ class _FileDownload(Download):
 
 
 def download(original: Original, request_headers: Mapping[str, str]) -> Response:
-    """It checks the file, which may take a while."""
-    name, content = original
-    if isinstance(content, bytes):
-        return Response(content, headers=attachment(name), media_type=_media_type(name))
-    file = IndexedFile(content)
+    """Answer with an original. This checks the file, which may take a while."""
+    name = original.name
+    if original.kept_copy is not None:
+        return Response(original.kept_copy, headers=attachment(name), media_type=_media_type(name))
+    file = original.open()
     try:
         return _FileDownload(file, name, request_headers)
     except BaseException:
@@ -89,7 +71,7 @@ def download(original: Original, request_headers: Mapping[str, str]) -> Response
 
 
 def attachment(name: str) -> dict[str, str]:
-    """Every download is one, so that no file is ever shown as a page of this server."""
+    """Return the header that every download has, so that none is shown as this server's page."""
     return {"Content-Disposition": f"attachment; filename*=utf-8''{quote(name, safe='')}"}
 
 
@@ -100,8 +82,8 @@ def _media_type(name: str) -> str:
     return "application/octet-stream"
 
 
-def _part(header: str, size: int) -> range | None:
-    """The bytes that a Range header asks for. HTTP lets any but one range get the whole file."""
+def _asked_range(header: str, size: int) -> range | None:
+    """Return the bytes that a Range header names. HTTP lets several ranges get the whole file."""
     match = _ONE_RANGE.fullmatch(header.strip())
     if not match or not any(match.groups()):
         return None
@@ -113,6 +95,5 @@ def _part(header: str, size: int) -> range | None:
     else:
         part = range(int(first), min(int(last) + 1, size))
     if not part:
-        reason = f"The file has {size:,} bytes; ask for a range within them."
-        raise HTTPException(416, reason, {"Content-Range": f"bytes */{size}"})
+        raise RefusalError("http.bad_range", 416, {"Content-Range": f"bytes */{size}"}, size=size)
     return part

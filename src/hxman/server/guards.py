@@ -5,13 +5,15 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from fastapi import HTTPException, Request
-from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
+from fastapi import Request
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hxman.server import limits
 from hxman.server.access import CHALLENGE, Access, address_of, is_loopback, rights_of
+from hxman.server.answers import refusal, use_language_of
+from hxman.server.refusals import RefusalError
 
 STATIC = Path(__file__).with_name("static")
 _PROBES = "/api/health", "/api/ready"
@@ -29,7 +31,7 @@ _HEADERS = {
 
 
 def host_name(authority: str) -> str:
-    """Without its port, or an IPv6 address's brackets."""
+    """Return a host's name without its port, or an IPv6 address's brackets."""
     name = authority.strip().lower()
     if name.startswith("["):
         return name[1:].partition("]")[0]
@@ -37,8 +39,12 @@ def host_name(authority: str) -> str:
 
 
 class Guard:
+    """Middleware that checks a request's origin, its rights and its size, and adds headers."""
+
     def __init__(self, app: ASGIApp, hosts: Iterable[str], access: Access, own_host: str) -> None:
-        self._app, self._access, self._allowed = app, access, {*map(host_name, hosts)}
+        self._app = app
+        self._access = access
+        self._allowed = {host_name(host) for host in hosts}
         self._hosts = self._allowed | {host_name(own_host)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -53,17 +59,20 @@ class Guard:
             await send(message)
 
         request = Request(scope)
+        use_language_of(request.headers)
         try:
             self._check_origin(request)
             answer: ASGIApp = self._app
             may_write = False
             if not _is_open_to_all(request):
                 request.state.rights = await self._access.rights(request)
-                answer = await self._sign_in_or_refuse(request) or self._app
+                sign_in = await self._sign_in_or_refuse(request)
+                if sign_in is not None:
+                    answer = sign_in
                 may_write = rights_of(request).writes
             receive = _limited(request, receive, may_write)
-        except HTTPException as refusal:
-            answer = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
+        except RefusalError as error:
+            answer = refusal(error)
         return await answer(scope, receive, send_with_headers)
 
     def _check_origin(self, request: Request) -> None:
@@ -71,16 +80,17 @@ class Guard:
         name = host_name(request.headers.get("host", ""))
         is_allowed_address = self._access.has_chosen_token and address_of(name)
         if not (name in self._hosts or is_loopback(name) or is_allowed_address):
-            raise HTTPException(400, "This host name is not allowed; add it with --allow-host.")
+            raise RefusalError("access.host_not_allowed", 400)
         is_link = request.method == "GET" and request.headers.get("sec-fetch-mode") == "navigate"
         if self._is_foreign(request) and not is_link:
-            raise HTTPException(403, "Other sites' pages may not use this server.")
+            raise RefusalError("access.foreign_site", 403)
 
     def _is_foreign(self, request: Request) -> bool:
         """Over plain HTTP, and in older browsers, only the origin tells."""
         if site := request.headers.get("sec-fetch-site"):
             return site in ("cross-site", "same-site")
-        if (origin := request.headers.get("origin")) is None:
+        origin = request.headers.get("origin")
+        if origin is None:
             return False
         authority = origin.partition("://")[2].lower()
         is_own = authority == request.headers.get("host", "").lower()
@@ -115,23 +125,29 @@ def _is_open_to_all(request: Request) -> bool:
 
 
 def _limited(request: Request, receive: Receive, may_write: bool) -> Receive:
+    """Return a `receive` that refuses a body which is too large, or comes too slowly."""
     is_upload = may_write or request.headers.get("content-type", "").startswith("multipart/")
-    most, received = limits.UPLOAD_BYTES if is_upload else limits.JSON_BYTES, 0
-    too_large = HTTPException(413, f"The request is over {most // 10**6} MB; send less.")
-    if int(request.headers.get("content-length", 0)) > most:
-        raise too_large
+    most_bytes = limits.UPLOAD_BYTES if is_upload else limits.JSON_BYTES
 
-    deadline, is_whole = time.monotonic() + limits.SENDING_SECONDS, False
+    def check_size(size: int) -> None:
+        if size > most_bytes:
+            raise RefusalError("http.too_large", 413, megabytes=most_bytes // 10**6)
 
-    async def counting() -> Message:
-        nonlocal received, is_whole
+    check_size(int(request.headers.get("content-length", 0)))
+    deadline = time.monotonic() + limits.SENDING_SECONDS
+    received_bytes = 0
+    is_whole = False
+
+    async def receive_within_limits() -> Message:
+        nonlocal received_bytes, is_whole
+        # After the body there is only a disconnection to wait for, which may take any time.
         message = await (receive() if is_whole else _in_time(receive, deadline))
-        if (received := received + len(message.get("body", b""))) > most:
-            raise too_large
+        received_bytes += len(message.get("body", b""))
+        check_size(received_bytes)
         is_whole = not message.get("more_body")
         return message
 
-    return counting
+    return receive_within_limits
 
 
 async def _in_time(receive: Receive, deadline: float) -> Message:
@@ -139,7 +155,6 @@ async def _in_time(receive: Receive, deadline: float) -> Message:
         async with asyncio.timeout(min(limits.SILENT_SECONDS, deadline - time.monotonic())):
             return await receive()
     except TimeoutError:
-        reason = "The request took too long to arrive; send it again."
-        raise HTTPException(408, reason, {"Connection": "close"}) from None
+        raise RefusalError("http.too_slow", 408, {"Connection": "close"}) from None
     except asyncio.CancelledError:
-        raise HTTPException(503, "The server is stopping; send it again later.") from None
+        raise RefusalError("http.stopping", 503) from None

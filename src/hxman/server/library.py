@@ -1,231 +1,263 @@
-"""The served collections, answering in the API's terms. Every call here may take a while."""
+"""The served collections. Each method turns a request into a call, and its result into JSON.
+
+Any of them may take a while, so the routes run them in threads.
+"""
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any, TypeVar
+from dataclasses import asdict
+from typing import TypeVar
 
-from fastapi import HTTPException
-
-from hxman.core.items import MEDIA, Hit, Item, Listing
-from hxman.index.view import IndexView
-from hxman.media.image.files import UnreadableImageError
-from hxman.messages.errors import HxmanError
-from hxman.messages.notices import collected_warnings
-from hxman.models.queries import QueryClause
-from hxman.schema.filters import Filter
-from hxman.search import page as pages
-from hxman.search.browse import Browser
-from hxman.search.explain import Explanation
-from hxman.search.request import SearchRequest, kind_to_find
-from hxman.search.service import NoSuchItemError, SearchService
-from hxman.server import schemas
-from hxman.server.describing import described, result
-from hxman.server.downloads import Original
-from hxman.server.indexed_files import ItemTerm
-from hxman.server.pictures import Size, Uploads, checked_upload, picture_of
-from hxman.server.served import Served
-from hxman.util.arguments import field_values, weighted, with_collection
+from hxman import Collection, Facets, ItemDetails, ItemQuery, Original, SearchResults, ValueCount
+from hxman.core.search_options import FilterOptions, SearchOptions, as_keywords
+from hxman.media.image.files import ImageFile, UnreadableImageError
+from hxman.messages.errors import AbsentError, HxmanError
+from hxman.messages.notices import Notice, as_notice, collected_warnings
+from hxman.server import answers
+from hxman.server.answers import JsonObject
+from hxman.server.refusals import RefusalError, status_of
+from hxman.server.request_schemas import (
+    ExplainBody,
+    FacetParameters,
+    FilterParameters,
+    ListParameters,
+    MonthParameters,
+    PartBody,
+    QueryBody,
+    RankingParameters,
+    SearchParameters,
+)
+from hxman.server.served import ServedCollection
+from hxman.server.uploads import Uploads, checked_upload
+from hxman.util.arguments import weighted
 
 Result = TypeVar("Result")
+WeightedPart = tuple[float, str | ImageFile | ItemQuery]
 
-_TRIAL_QUERY = [schemas.Part(text="photo")]
+_TRIAL_QUERY = [PartBody(text="photo")]
+_SUMMARY_OF_NOTHING = {
+    "images": 0,
+    "texts": 0,
+    "videos": 0,
+    "recordings": 0,
+    "bits": 0,
+    "model": "",
+    "trained": False,
+    "waiting": 0,
+    "seconds_left": None,
+    "skipped_count": 0,
+}
 
 
 class Library:
-    def __init__(self, collections: Sequence[str | os.PathLike[str] | None]) -> None:
+    """The collections of one server, by their names. A name of None stands for the first."""
+
+    def __init__(self, locations: Sequence[str | os.PathLike[str] | None]) -> None:
         self.uploads = Uploads()
         self.is_warm = True
         self.takes_writes = False
-        self._served: dict[str, Served] = {}
-        for reader in map(SearchService, collections):
-            name = os.fsencode(reader.name).decode(errors="replace")
+        self._served: dict[str, ServedCollection] = {}
+        for location in locations:
+            collection = Collection(location)
+            name = os.fsencode(collection.name).decode(errors="replace")
             while name in self._served:
                 name = f"{name}-{len(self._served) + 1}"
-            self._served[name] = Served(reader)
+            self._served[name] = ServedCollection(collection)
 
-    def __getitem__(self, collection: str | None) -> Served:
-        if (served := self._served.get(collection or self.names[0])) is None:
-            raise HTTPException(404, f"The collections here are: {', '.join(self.names)}.")
+    def __getitem__(self, name: str | None) -> ServedCollection:
+        served = self._served.get(name or self.names[0])
+        if served is None:
+            raise RefusalError("http.no_such_collection", 404, names=", ".join(self.names))
         return served
 
     @property
     def names(self) -> list[str]:
+        """The collections' names, in the order in which they were given."""
         return list(self._served)
 
-    def completed(self, message: str, collection: str | None = None) -> str:
-        """Any command that it suggests is for the collection that it names, or that was asked."""
-        each = self._served.values()
-        named = (one for one in each if one.reader.store.location in message)
-        served = next(named, self._served.get(collection or self.names[0]))
-        return with_collection(message, served.flag if served else None)
+    def flag_for(self, notice: Notice, name: str | None) -> str:
+        """Return the flag of the collection that a notice names, or else of the one asked."""
+        english = notice.sentence()
+        for served in self._served.values():
+            if served.collection.location in english:
+                return served.flag
+        asked = self._served.get(name or self.names[0])
+        return asked.flag if asked else ""
 
-    def awaits_first_write(self, collection: str | None) -> bool:
-        """Then it answers as an empty one, or a load balancer would never send that write."""
-        return self.takes_writes and self[collection].is_new()
+    def awaits_first_write(self, name: str | None) -> bool:
+        """Say whether it answers as an empty one, so that a load balancer sends that write."""
+        return self.takes_writes and self[name].is_new()
 
-    def answers_a_search(self, collection: str) -> bool:
-        """Only a real one touches all that may be missing: the store, its files and the model."""
+    def answers_a_search(self, name: str) -> bool:
+        """Try one, since only that touches all that may be missing: store, files and model."""
         try:
-            self.page(schemas.Query(collection=collection, parts=_TRIAL_QUERY))
+            self.page(QueryBody(collection=name, parts=_TRIAL_QUERY))
         except (HxmanError, OSError):
             return False
         return True
 
-    def info(self, collection: str | None) -> dict[str, Any]:
-        return {"name": collection or self.names[0], **self[collection].reader.info()}
+    def info(self, name: str | None) -> JsonObject:
+        """Describe a collection in full."""
+        info = self[name].collection.info()
+        reasons = {path: answers.sentence(as_notice(why)) for path, why in info["skipped"].items()}
+        return {"name": name or self.names[0], **info, "skipped": reasons}
 
-    def summary(self, collection: str) -> schemas.Summary:
-        served = self[collection]
-        command = with_collection("hxman index", served.flag)
-        metadata = served.summary()
-        return schemas.Summary(
-            name=collection, command=command, activity=served.jobs.activity(), **metadata
+    def summary(self, name: str) -> JsonObject:
+        """Describe a collection in short."""
+        served = self[name]
+        summary = served.summary()
+        return {
+            "name": name,
+            **(summary or _SUMMARY_OF_NOTHING),
+            "exists": summary is not None,
+            "command": f"hxman index{served.flag}",
+            "activity": self.activity(name),
+        }
+
+    def activity(self, name: str | None) -> JsonObject:
+        """Describe a collection's work in the background."""
+        served = self[name]
+        return answers.activity_json(served.collection.background.activity(), served.flag)
+
+    def hits(self, asked: SearchParameters, image: bytes | None = None) -> list[JsonObject]:
+        """Answer a search in a URL, perhaps with an uploaded picture."""
+        parts: list[WeightedPart] = []
+        if image is not None:
+            parts.append((1, checked_upload(image)))
+        if asked.q:
+            parts.append((1, asked.q))
+        if asked.like is not None:
+            parts.append(
+                (1, ItemQuery(asked.like, 0, self.holder_of(asked.like, asked.collection)))
+            )
+        parts += map(weighted, asked.add)
+        parts += [(-weight, text) for weight, text in map(weighted, asked.subtract)]
+        return [hit.as_json() for hit in self._search(parts, asked, details=False)]
+
+    def page(self, query: QueryBody) -> JsonObject:
+        """Answer one search of a batch."""
+        name = query.collection
+        results = self._search(self._parts(query.parts, name), query, details=True)
+        notices = [answers.notice_json(note, self.flag_for(note, name)) for note in results.notices]
+        return {
+            "results": [
+                answers.result_json(hit, details, name)
+                for hit, details in zip(results, results.details, strict=True)
+            ],
+            "searched": results.searched,
+            "milliseconds": results.milliseconds,
+            "strong": results.strong,
+            "notes": [notice["detail"] for notice in notices],
+            "notices": notices,
+        }
+
+    def explain(self, asked: ExplainBody) -> JsonObject:
+        """Explain why an item answers a query."""
+        parts = self._parts(asked.parts, asked.collection)
+        collection = self.holder_of(asked.item, asked.collection)
+        return asdict(collection.explain(asked.item, add=parts))
+
+    def newest(self, asked: ListParameters) -> list[JsonObject]:
+        """List the items that were added last."""
+        filters = as_keywords(FilterOptions, vars(asked))
+        items = self._ask(
+            asked.collection,
+            lambda collection: collection.newest(k=asked.k, offset=asked.offset, **filters),
+            if_new=list[ItemDetails](),
         )
+        return [answers.item_json(item, asked.collection) for item in items]
 
-    def hits(self, asked: schemas.Parameters, image: bytes | None = None) -> list[Hit]:
-        parts = [schemas.Part(text=asked.q)] if asked.q else []
-        parts += [] if asked.like is None else [schemas.Part(item=asked.like)]
-        terms = [] if image is None else [QueryClause(checked_upload(image))]
-        terms += self._terms(parts, asked.collection)
-        for sign, texts in (1, asked.add), (-1, asked.subtract):
-            terms += [
-                QueryClause.text(text, sign * weight) for weight, text in map(weighted, texts)
-            ]
-        request = _request(terms, asked)
-        if self.awaits_first_write(asked.collection):
-            return []
-        with collected_warnings():  # Not for the terminal.
-            return self[asked.collection].reader.search(request)[asked.offset :]
-
-    def page(self, query: schemas.Query) -> schemas.Page:
-        request = _request(self._terms(query.parts, query.collection), query)
-        if self.awaits_first_write(query.collection):
-            return schemas.Page(results=[], searched=0, milliseconds=0, strong=None, notes=[])
-        with collected_warnings() as notes:
-            page = self[query.collection].reader.page(request, query.offset)
-        return schemas.Page(
-            results=[result(*one, query.collection) for one in page.results],
-            searched=page.searched,
-            milliseconds=page.milliseconds,
-            strong=page.strong,
-            notes=[self.completed(str(note), query.collection) for note in notes],
+    def months(self, asked: FilterParameters) -> list[JsonObject]:
+        """Count each month's items."""
+        filters = as_keywords(FilterOptions, vars(asked))
+        months = self._ask(
+            asked.collection,
+            lambda collection: collection.months(**filters),
+            if_new=list[ValueCount](),
         )
+        return answers.counts_json(months)
 
-    def newest(self, asked: schemas.Selection) -> list[schemas.Item]:
-        return self._items(asked, lambda own: own.newest(asked.offset + asked.k)[asked.offset :])
+    def in_month(self, month: str, asked: MonthParameters) -> list[JsonObject]:
+        """List one month's items."""
+        filters = as_keywords(FilterOptions, vars(asked))
+        items = self._ask(
+            asked.collection,
+            lambda collection: collection.in_month(
+                month, k=asked.k, offset=asked.offset, **filters
+            ),
+            if_new=list[ItemDetails](),
+        )
+        return [answers.item_json(item, asked.collection) for item in items]
 
-    def in_month(self, month: str, asked: schemas.Stretch) -> list[schemas.Item]:
-        return self._items(asked, lambda own: own.in_month(month, asked.offset, asked.k))
+    def facets(self, asked: FacetParameters) -> JsonObject:
+        """Count the commonest folders, places and keywords."""
+        filters = as_keywords(FilterOptions, vars(asked))
+        facets = self._ask(
+            asked.collection,
+            lambda collection: collection.facets(asked.q, k=asked.k, **filters),
+            if_new=Facets(kinds={}, folders=[], places=[], keywords=[], unmet=[]),
+        )
+        return {
+            "kinds": facets.kinds,
+            "folders": answers.counts_json(facets.folders),
+            "places": answers.counts_json(facets.places),
+            "keywords": answers.counts_json(facets.keywords),
+            "unmet": [answers.sentence(unmet) for unmet in facets.unmet],
+        }
 
-    def months(self, asked: schemas.Filters) -> list[schemas.Count]:
-        return self._browse(asked, lambda _, browser: _counts(browser.months()), if_new=[])
+    def item(self, name: str | None, item_id: int) -> JsonObject:
+        """Describe one item."""
+        return answers.item_json(self.holder_of(item_id, name).item(item_id), name)
 
-    def facets(self, asked: schemas.FacetQuery) -> schemas.Facets:
-        def facets(_: IndexView, browser: Browser) -> schemas.Facets:
-            names = "folder", "place", "keyword"
-            counted = {f"{n}s": _counts(browser.facet(n, asked.q, asked.k)) for n in names}
-            return schemas.Facets(kinds=browser.kinds(), unmet=browser.unmet(), **counted)
-
-        empty = schemas.Facets(kinds={}, folders=[], places=[], keywords=[], unmet=[])
-        return self._browse(asked, facets, if_new=empty)
-
-    def item(self, collection: str | None, item_id: int) -> schemas.Item:
-        item = self._item(collection, item_id)
-        return described(self[collection].reader.shown(item), collection)
-
-    def thumbnail(
-        self, collection: str | None, item_id: int, size: Size, at: float | None = None
-    ) -> bytes:
-        item = self._item(collection, item_id)
-        return self[collection].reader.ask(lambda view: picture_of(view, item, size, at))
-
-    def original(self, collection: str | None, item_id: int) -> Original:
-        item = self._item(collection, item_id)
-        return self[collection].reader.ask(lambda view: Original.of(view, item))
-
-    def originals(
-        self, collection: str | None, ids: Sequence[int]
-    ) -> tuple[list[Original], list[str]]:
-        """Those that the collection has, and a reason for each of the others."""
-        found = []
+    def originals(self, name: str | None, ids: Sequence[int]) -> tuple[list[Original], list[str]]:
+        """Return the originals that the collection has, and a reason for each of the others."""
+        originals = []
         reasons = []
         for item_id in dict.fromkeys(ids):
             try:
-                found.append(self.original(collection, item_id))
-            except (NoSuchItemError, UnreadableImageError) as error:
+                originals.append(self.holder_of(item_id, name).original(item_id))
+            except HxmanError as error:
+                if status_of(error) != 404 and not isinstance(error, UnreadableImageError):
+                    raise
                 reasons.append(str(error))
-            except HTTPException as error:
-                reasons.append(error.detail)
-        return found, reasons
+        return originals, reasons
 
-    def explain(self, question: schemas.Question) -> Explanation:
-        reader = self[question.collection].reader
-        terms = self._terms(question.parts, question.collection)
-        item = self._item(question.collection, question.item)
-        if item.modality == "text":
-            return reader.explain(terms, item)
-        if item.is_waiting:
-            raise HTTPException(409, f"Item {item.id} has no code yet; let hxman index finish.")
-        # The reader would open a result's file unchecked, to find the attention on it. So it gets
-        # no path, and the result's side comes from asking with the result as the query.
-        result = _without_file(item)
-        query_side = reader.explain(terms, result).query
-        result_side = reader.explain([ItemTerm(item)], result).query
-        return Explanation(query_side, result_side, reader.ask(lambda view: view.model.id))
+    def holder_of(self, item_id: int, name: str | None) -> Collection:
+        """Return the collection in which to look for an item. A new one has none."""
+        if self.awaits_first_write(name):
+            raise RefusalError("http.nothing_written_yet", 404, id=item_id)
+        return self[name].collection
 
-    def _item(self, collection: str | None, item_id: int) -> Item:
-        if self.awaits_first_write(collection):
-            raise NoSuchItemError(f"There is no item {item_id}; nothing has been written yet.")
-        return self[collection].reader.item(item_id)
+    def _search(
+        self, parts: list[WeightedPart], asked: RankingParameters, *, details: bool
+    ) -> SearchResults:
+        options = as_keywords(SearchOptions, vars(asked))
+        return self._ask(
+            asked.collection,
+            lambda collection: collection.search(add=parts, details=details, **options),
+            if_new=SearchResults(),
+        )
 
-    def _items(
-        self, asked: schemas.Filters, pick: Callable[[Browser], list[Item]]
-    ) -> list[schemas.Item]:
-        def picked(view: IndexView, browser: Browser) -> list[pages.Shown]:
-            return pages.shown(view, pick(browser))
-
-        found: list[pages.Shown] = self._browse(asked, picked, if_new=[])
-        return [described(shown, asked.collection) for shown in found]
-
-    def _browse(
-        self,
-        asked: schemas.Filters,
-        question: Callable[[IndexView, Browser], Result],
-        if_new: Result,
+    def _ask(
+        self, name: str | None, question: Callable[[Collection], Result], if_new: Result
     ) -> Result:
-        kinds, only = [kind_to_find(asked.find)] if asked.find else MEDIA, _filter(asked)
-        if self.awaits_first_write(asked.collection):
-            return if_new
-        with collected_warnings():
-            return self[asked.collection].reader.ask(lambda v: question(v, Browser(v, kinds, only)))
+        """A new collection is asked too, so that it refuses a bad request as any other would."""
+        is_new = self.awaits_first_write(name)
+        try:
+            with collected_warnings():  # They are for the client, and not for the server's log.
+                return question(self[name].collection)
+        except AbsentError:
+            if is_new:
+                return if_new
+            raise
 
-    def _terms(self, parts: list[schemas.Part], collection: str | None) -> list[QueryClause]:
-        def term(part: schemas.Part) -> QueryClause:
-            if part.item is not None:
-                item = self._item(part.collection or collection, part.item)
-                return ItemTerm(item, part.weight, part.second)
-            if part.upload is not None:
-                return QueryClause(self.uploads[part.upload], part.weight)
-            return QueryClause.text(part.text or "", part.weight)
+    def _parts(self, parts: list[PartBody], name: str | None) -> list[WeightedPart]:
+        return [(part.weight, self._content(part, name)) for part in parts]
 
-        return [term(part) for part in parts]
-
-
-def _without_file(item: Item) -> Item:
-    source, entry = item.listings[0]
-    return replace(item, listings=(Listing(source, replace(entry, path="")),))
-
-
-def _filter(asked: schemas.Filters) -> Filter:
-    named = asked.label, field_values(asked.field), asked.where, asked.place, asked.keyword
-    return Filter.of(asked.folder, asked.since, asked.until, *named)
-
-
-def _request(terms: list[QueryClause], asked: schemas.Options) -> SearchRequest:
-    options = asked.model_dump(include={"find", "mode", "min_score", "exact", "words", "group_by"})
-    return SearchRequest.of(terms, _filter(asked), k=asked.offset + asked.k, **options)
-
-
-def _counts(counted: Sequence[tuple[str, int]]) -> list[schemas.Count]:
-    return [schemas.Count(value=value, count=count) for value, count in counted]
+    def _content(self, part: PartBody, name: str | None) -> str | ImageFile | ItemQuery:
+        if part.item is not None:
+            holder = self.holder_of(part.item, part.collection or name)
+            return ItemQuery(part.item, part.second, holder)
+        if part.upload is not None:
+            return self.uploads[part.upload]
+        return part.text or ""

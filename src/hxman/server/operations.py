@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from urllib.parse import quote
 
@@ -14,30 +14,45 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hxman.core.items import KINDS
 from hxman.messages.errors import HxmanError
-from hxman.server.answers import Json
+from hxman.server.answers import refusal
 from hxman.server.library import Library
+from hxman.server.refusals import RefusalError
 
 request_log = logging.getLogger("hxman.requests")
 
-_METHODS = "GET", "HEAD", "POST", "PUT", "DELETE"
-_STOPPING = "The server is stopping, and may have done only a part of this; send it again."
+# Any other counts as "other", so that a client cannot make up labels without end.
+_METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE")
+_LONGEST_LOGGED_PATH = 200
 
 
-class Metrics(Collector):
+class ServerMetrics(Collector):
+    """The server's counters, and gauges that ask the collections whenever they are read."""
+
     def __init__(self, library: Library) -> None:
-        self._library, self.registry = library, CollectorRegistry()
-        labels, own = ["method", "route"], self.registry
+        self._library = library
+        self.registry = CollectorRegistry()
         self.requests = Counter(
-            "hxman_requests", "Requests answered", [*labels, "status"], registry=own
+            "hxman_requests",
+            "Requests answered",
+            ["method", "route", "status"],
+            registry=self.registry,
         )
-        self.seconds = Histogram("hxman_request_seconds", "Time to answer", labels, registry=own)
-        self.writes = Counter(
-            "hxman_written_items", "Items written by key", ["status"], registry=own
+        self.seconds = Histogram(
+            "hxman_request_seconds", "Time to answer", ["method", "route"], registry=self.registry
         )
-        ProcessCollector(registry=own)
-        own.register(self)
+        self._writes = Counter(
+            "hxman_written_items", "Items written by key", ["status"], registry=self.registry
+        )
+        ProcessCollector(registry=self.registry)
+        self.registry.register(self)
+
+    def count_writes(self, statuses: Iterable[str]) -> None:
+        """Count the items of a write by what became of them."""
+        for status in statuses:
+            self._writes.labels(status).inc()
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
+        """Yield the gauges of the collections."""
         items = GaugeMetricFamily("hxman_items", "Items by kind", labels=["collection", "kind"])
         waiting = GaugeMetricFamily(
             "hxman_waiting", "Files yet to be encoded", labels=["collection"]
@@ -49,47 +64,53 @@ class Metrics(Collector):
             is_up = False
             with suppress(HxmanError, OSError):
                 summary = self._library.summary(name)
-                waiting.add_metric([name], summary.waiting)
+                waiting.add_metric([name], summary["waiting"])
                 for kind in KINDS:
-                    items.add_metric([name, kind], getattr(summary, f"{kind}s"))
-                is_up = summary.exists or self._library.awaits_first_write(name)
+                    items.add_metric([name, kind], summary[f"{kind}s"])
+                is_up = summary["exists"] or self._library.awaits_first_write(name)
             readable.add_metric([name], is_up)
         yield from (items, waiting, readable)
 
 
-class Observer:
-    """The log has no query and no header, so no token and nothing that was searched for."""
+class RequestRecorder:
+    """Middleware that logs and counts each request.
 
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app, self._metrics = app, metrics
+    The log has no query and no header, so no token and nothing that was searched for.
+    """
+
+    def __init__(self, app: ASGIApp, metrics: ServerMetrics) -> None:
+        self._app = app
+        self._metrics = metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        started, status, path = (
-            time.perf_counter(),
-            0,
-            quote(scope["path"][:200], errors="replace"),
-        )
+        started = time.perf_counter()
+        path = quote(scope["path"][:_LONGEST_LOGGED_PATH], errors="replace")
+        status: int | None = None
 
-        async def noting(message: Message) -> None:
+        async def send_and_note_status(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
             await send(message)
 
         try:
-            await self._app(scope, receive, noting)
+            await self._app(scope, receive, send_and_note_status)
         except asyncio.CancelledError:  # The server stops, and has waited long enough.
-            if not status:
-                await Json({"detail": _STOPPING}, 503)(scope, receive, noting)
+            if status is None:
+                answer = refusal(RefusalError("http.cut_off_by_stop", 503))
+                await answer(scope, receive, send_and_note_status)
         finally:
-            status = status or 500
-            seconds, client = time.perf_counter() - started, (scope.get("client") or ["-"])[0]
-            method = scope["method"] if scope["method"] in _METHODS else "other"
-            route = getattr(scope.get("route"), "path", None) or "other"
-            self._metrics.requests.labels(method, route, status).inc()
-            self._metrics.seconds.labels(method, route).observe(seconds)
-            moment = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-            request_log.info(
-                "%s %s %s %s %d %.0f ms", moment, client, method, path, status, 1000 * seconds
-            )
+            self._record(scope, path, status or 500, time.perf_counter() - started)
+
+    def _record(self, scope: Scope, path: str, status: int, seconds: float) -> None:
+        method = scope["method"] if scope["method"] in _METHODS else "other"
+        route = getattr(scope.get("route"), "path", None) or "other"
+        self._metrics.requests.labels(method, route, status).inc()
+        self._metrics.seconds.labels(method, route).observe(seconds)
+
+        client = scope["client"][0] if scope.get("client") else "-"
+        moment = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        request_log.info(
+            "%s %s %s %s %d %.0f ms", moment, client, method, path, status, 1000 * seconds
+        )

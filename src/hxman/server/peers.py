@@ -23,6 +23,8 @@ _latest_client: deque[psutil.Process] = deque(maxlen=1)
 
 
 class Endpoint(NamedTuple):
+    """One end of a TCP connection."""
+
     address: ipaddress.IPv4Address | ipaddress.IPv6Address
     port: int
 
@@ -36,17 +38,19 @@ class Endpoint(NamedTuple):
 
 
 def account_of(client: Endpoint, server: Endpoint) -> str | None:
-    """`OWNER`, or a name for another account, or None if the system does not tell."""
+    """Return `OWNER`, or a name for another account, or None if the system does not tell."""
     if sys.platform == "linux":
         return account_by_socket_table(client, server)
     return account_by_own_processes(client, server)
 
 
 def account_by_socket_table(client: Endpoint, server: Endpoint) -> str | None:
-    for table in _SOCKET_TABLES * _READINGS:
-        uid = _uid_in(table, client, server)
-        if uid is not None:
-            return OWNER if uid == os.geteuid() else f"uid {uid}"
+    """Look the client up in Linux's tables of all accounts' sockets."""
+    for _ in range(_READINGS):
+        for table in _SOCKET_TABLES:
+            uid = _uid_in(table, client, server)
+            if uid is not None:
+                return OWNER if uid == os.geteuid() else f"uid {uid}"
     return None
 
 
@@ -72,7 +76,7 @@ def _parsed(field: str) -> Endpoint:
 
 
 def account_by_own_processes(client: Endpoint, server: Endpoint) -> str | None:
-    """Other systems show an account only the sockets of its own processes."""
+    """Look for the client among this account's processes, since other systems show no more."""
     own_name = psutil.Process().username()
     for process in chain(_latest_client.copy(), psutil.process_iter()):
         with suppress(psutil.Error, OSError):

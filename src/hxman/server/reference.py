@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from hxman.server import schemas
+from hxman.server.request_schemas import DeleteBody, ItemBody, UpsertBody
 
-_READ, _WRITE = '-H "Authorization: Bearer $TOKEN"', '-H "Authorization: Bearer $WRITE_TOKEN"'
+_READ = '-H "Authorization: Bearer $TOKEN"'
+_WRITE = '-H "Authorization: Bearer $WRITE_TOKEN"'
 _QUERY = '"parts": [{"text": "a dog"}]'
+# The arguments for curl. A route that is not here needs only the token and its address.
 _EXAMPLES = {
     "get /api/search": f'{_READ} "$HXMAN/api/search?q=a+dog&k=5"',
     "post /api/search": f'{_READ} -F image=@dog.jpg -F k=5 "$HXMAN/api/search"',
@@ -25,24 +27,32 @@ _EXAMPLES = {
     "get /api/health": "",
     "get /api/ready": "",
 }
+# What the examples put in the place of a path's parameters.
 _SAMPLES = {"id": 1, "key": "A7", "month": "2024-06"}
 
 
 def completed(description: dict[str, Any]) -> dict[str, Any]:
+    """Add the token, the form of a refusal, the writes' bodies and an example of each route."""
     components = description["components"]
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    for theirs in "HTTPValidationError", "ValidationError":
-        components["schemas"].pop(theirs, None)
-    for own in schemas.Record, schemas.Records, schemas.KeyList:
-        components["schemas"][own.__name__] = own.model_json_schema()
-    content = {"application/json": {"schema": {"$ref": "#/components/schemas/Refusal"}}}
+    # FastAPI describes its own form of a 422, which this server never sends.
+    components["schemas"].pop("HTTPValidationError", None)
+    components["schemas"].pop("ValidationError", None)
+    for body in ItemBody, UpsertBody, DeleteBody:
+        components["schemas"][body.__name__] = body.model_json_schema()
+    refusal = {"application/json": {"schema": {"$ref": "#/components/schemas/NoticeJson"}}}
     for path, methods in description["paths"].items():
         for method, route in methods.items():
             route["responses"].pop("422", None)
-            route["responses"]["default"] = {"description": "A refusal", "content": content}
-            example = _EXAMPLES.get(f"{method} {path}", _READ)
-            route["security"] = [{"token": []}] * ("Bearer" in example)
-            if "$HXMAN" not in example:
-                example += f' "$HXMAN{path.format(**_SAMPLES)}"'
-            route["x-example"] = f"curl {example.strip()}"
+            route["responses"]["default"] = {"description": "A refusal", "content": refusal}
+            example = _example(method, path)
+            route["security"] = [{"token": []}] if "Bearer" in example else []
+            route["x-example"] = example
     return description
+
+
+def _example(method: str, path: str) -> str:
+    arguments = _EXAMPLES.get(f"{method} {path}", _READ)
+    if "$HXMAN" not in arguments:
+        arguments += f' "$HXMAN{path.format(**_SAMPLES)}"'
+    return f"curl {arguments.strip()}"

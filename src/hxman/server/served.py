@@ -1,61 +1,62 @@
 """One served collection, and whether it is there."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from hxman.ingest.upsert import Upserter
+from hxman import Collection, CollectionSummary, KeyedItem
 from hxman.messages.errors import AbsentError, StoreError
-from hxman.search.service import SearchService
-from hxman.server.background_jobs import BackgroundJobs
 from hxman.util import environment
+from hxman.util.arguments import collection_flag
 
 Result = TypeVar("Result")
 
 
-class Served:
-    def __init__(self, reader: SearchService) -> None:
-        self.reader = reader
-        self._keys = Upserter(reader)
-        self.jobs = BackgroundJobs(reader, self._keys)
+class ServedCollection:
+    """A collection, which the server tells apart from one that has gone since it started."""
+
+    def __init__(self, collection: Collection) -> None:
+        self.collection = collection
         self._has_existed = False
 
     @property
-    def flag(self) -> str | None:
-        """What `--collection` must say of it, if anything."""
-        location = self.reader.store.location
+    def flag(self) -> str:
+        """What a command needs after its name to reach this collection. It may be nothing."""
+        location = self.collection.location
         is_default = location == environment.own_collection() == environment.default_collection()
-        return None if is_default else location
+        return "" if is_default else collection_flag(location)
 
     def is_new(self) -> bool:
-        """Whether it has yet to be made. One that this server has seen is never new again."""
-        self._look()
+        """Say whether it has yet to be made. One that this server has seen is never new again."""
+        self._note_if_it_exists()
         return not self._has_existed
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> CollectionSummary | None:
+        """Return its counts and its model, or None if it is not there."""
         try:
-            metadata = self.reader.summary()
+            summary = self.collection.summary()
         except AbsentError:
-            return {"exists": False}
+            return None
         self._has_existed = True
-        return metadata
+        return summary
 
-    def get(self, key: str) -> dict[str, Any] | None:
-        found = self._keys.get(key)
-        if found is None:
+    def get(self, key: str) -> KeyedItem | None:
+        """Return the item with this key. A collection that has gone is an error, and no None."""
+        item = self.collection.get(key)
+        if item is None:
             self._check_it_has_not_gone()
-        return found
+        return item
 
-    def write(self, work: Callable[[Upserter], Result]) -> Result:
+    def write(self, work: Callable[[Collection], Result]) -> Result:
+        """Do a write that leaves its tidying up to the background."""
         self._check_it_has_not_gone()
-        result = work(self._keys)
-        self._look()  # The first write has made it.
+        result = work(self.collection)
+        self._note_if_it_exists()  # The first write has made it.
+        self.collection.background.tidy_up_soon()
         return result
 
-    def _look(self) -> None:
-        if not self._has_existed:
-            with suppress(AbsentError), self.reader.store.read():
-                self._has_existed = True
+    def _note_if_it_exists(self) -> None:
+        if not self._has_existed and self.collection.exists():
+            self._has_existed = True
 
     def _check_it_has_not_gone(self) -> None:
         """Its drive may be away.
@@ -63,13 +64,5 @@ class Served:
         A write would then start a second collection in its place, and a deletion would be
         acknowledged and not done.
         """
-        if self.is_new():
-            return
-        try:
-            with self.reader.store.read():
-                pass
-        except AbsentError:
-            raise StoreError(
-                f"The collection {self.reader.store.location} has gone since the server started; "
-                "bring it back, or restart the server to begin a new one."
-            ) from None
+        if not self.is_new() and not self.collection.exists():
+            raise StoreError("serving.collection_gone", location=self.collection.location)

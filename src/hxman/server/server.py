@@ -1,7 +1,6 @@
 """Listening on an address."""
 
 import os
-import shutil
 import signal
 import socket
 import threading
@@ -13,12 +12,15 @@ import uvicorn
 from threadpoolctl import threadpool_limits
 
 from hxman.messages.errors import HxmanError, whole_number
+from hxman.messages.notices import notice
 from hxman.server import limits
 from hxman.server.access import is_loopback
 from hxman.server.app import create_app
 from hxman.server.browser import opened_in_browser
 from hxman.server.library import Library
-from hxman.util import environment
+
+# A process's first searches do without the compiled kernels, so it takes several to load those.
+_WARM_UP_SEARCHES = 10
 
 
 def serve(
@@ -35,26 +37,36 @@ def serve(
     open_browser: bool = False,
     announce_link: Callable[[str], object] | None = None,
 ) -> None:
-    """Serve the page and the API until interrupted.
+    """Serve the web page and the HTTP API, until interrupted or sent SIGTERM.
 
-    `announce` gets the page's address. Without a `token` the server makes one, and
-    `announce_link` gets the link that holds it, which lets in other accounts too.
+    Args:
+        collections: Folders or `opensearch://` URLs. The page shows several side by side.
+            With none, it is the one that `Collection()` opens.
+        host: The address to listen on. Any but a loopback address needs a `token`.
+        port: The port to listen on. 0 takes any that is free.
+        allow_hosts: Other names that the server answers to, such as a proxy's.
+        token: The secret that clients must show. Without it the server makes one up, and lets
+            in the account that runs it too.
+        announce: It is called with the page's address, once the server listens.
+        writable: Whether to take writes by key. This needs a `write_token`.
+        write_token: The secret that clients must show to write.
+        originals: Whether to give out the items' own files. By default only the server's own
+            user gets them.
+        watch: Whether to follow the collections' sources as they change.
+        open_browser: Whether to open the page in the user's browser.
+        announce_link: It is called with the link that holds the made-up token, if there is one.
+            That link lets in other accounts too.
     """
     if not (token or is_loopback(host)):
-        raise HxmanError(
-            f"Others can reach {host or 'every address'}, so it needs a token; "
-            "set HXMAN_TOKEN to a long secret."
-        )
+        raise HxmanError("serving.needs_token", host=host or notice("serving.every_address"))
     if writable and not write_token:
-        raise HxmanError(
-            "Writes need a token of their own; set HXMAN_WRITE_TOKEN to a long secret."
-        )
+        raise HxmanError("serving.needs_write_token")
     library = Library(collections or [None])
     app = create_app(
         library, allow_hosts, token, host, write_token if writable else None, originals
     )
     for name in library.names:
-        library.summary(name)
+        library.summary(name)  # A collection that cannot be read stops the server at once.
     config = uvicorn.Config(
         app,
         log_level="warning",
@@ -64,7 +76,8 @@ def serve(
     )
     server = uvicorn.Server(config)
     with (
-        _listen(host, whole_number("The port", port, 0, 65_535)) as listener,
+        _listen(host, whole_number(notice("serving.port"), port, 0, 65_535)) as listener,
+        _stopped_by_sigterm(server),
         _in_the_background(library, server, watch),
         suppress(KeyboardInterrupt),
         # Requests share the cores already, and idle BLAS threads would spin on them.
@@ -81,24 +94,39 @@ def serve(
 
 
 @contextmanager
+def _stopped_by_sigterm(server: uvicorn.Server) -> Iterator[None]:
+    """SIGTERM ends the server in order, and then `serve` returns."""
+    if threading.current_thread() is not threading.main_thread():  # Only that can take signals.
+        yield
+        return
+
+    def stop(*_: object) -> None:
+        server.should_exit = True
+
+    earlier_handler = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier_handler or signal.SIG_DFL)
+
+
+@contextmanager
 def _in_the_background(library: Library, server: uvicorn.Server, watch: bool) -> Iterator[None]:
-    """Work beside the server. SIGTERM ends both in order, and then `serve` returns."""
-    is_main, library.is_warm = threading.current_thread() is threading.main_thread(), False
-    earlier = is_main and signal.signal(
-        signal.SIGTERM, lambda *_: setattr(server, "should_exit", True)
-    )
-    (warming := threading.Thread(target=_warm_up, args=[library, server], daemon=True)).start()
-    for name in library.names if watch else ():
-        library[name].jobs.watch()
+    """Warm up and watch beside the server, and end all such work after it."""
+    library.is_warm = False
+    warming = threading.Thread(target=_warm_up, args=[library, server], daemon=True)
+    warming.start()
+    all_jobs = [library[name].collection.background for name in library.names]
+    if watch:
+        for jobs in all_jobs:
+            jobs.watch()
     try:
         yield
     finally:
         server.should_exit = True
-        for name in library.names:
-            library[name].jobs.stop(limits.STOPPING_SECONDS)
+        for jobs in all_jobs:
+            jobs.stop(limits.STOPPING_SECONDS)
         warming.join(limits.STOPPING_SECONDS)
-        if is_main:
-            signal.signal(signal.SIGTERM, earlier or signal.SIG_DFL)
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -106,10 +134,12 @@ def _listen(host: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
-        raise HxmanError(
-            f"Cannot listen on {host}, port {port} ({cause.lower()}); change --port or --host."
-        ) from error
+        # An error from looking a name up has a negative number, which strerror does not know.
+        if error.errno and error.errno > 0:
+            cause = os.strerror(error.errno).lower()
+        else:
+            cause = str(notice("serving.no_such_address"))
+        raise HxmanError("serving.cannot_listen", host=host, port=port, cause=cause) from error
     # Else an answer's body waits 40 ms for its headers to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
@@ -124,9 +154,8 @@ def _address(listener: socket.socket) -> str:
 
 def _warm_up(library: Library, server: uvicorn.Server) -> None:
     """Load the text encoder and the kernels while the browser opens."""
-    for name in library.names * 10:  # A process's first searches do without the kernels.
-        if not server.should_exit:
-            library.answers_a_search(name)
+    for _ in range(_WARM_UP_SEARCHES):
+        for name in library.names:
+            if not server.should_exit:
+                library.answers_a_search(name)
     library.is_warm = True
-    # Earlier releases kept thumbnails there, also those of removed items.
-    shutil.rmtree(environment.cache_folder() / "thumbnails-v1", ignore_errors=True)

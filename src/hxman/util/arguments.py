@@ -8,34 +8,44 @@ from collections.abc import Iterable
 
 from hxman.messages.errors import HxmanError
 
-_WEIGHTED = re.compile(r"(\d*\.?\d+):(\D.*)", re.DOTALL)  # Not "10:30", or "16:9".
-_SUGGESTED = re.compile(r"\bhxman (index|check|info|remove|relocate|drop)\b(?! --collection)")
+# No digit may follow the colon, so that "10:30" and "16:9" stay texts.
+_WEIGHTED = re.compile(r"(\d*\.?\d+):(\D.*)", re.DOTALL)
 
 
 def weighted(part: str) -> tuple[float, str]:
-    """`2:snow`, or just `snow`."""
-    return (float(found[1]), found[2]) if (found := _WEIGHTED.fullmatch(part)) else (1, part)
+    """Split `2:snow` into its weight and its text. Plain `snow` has the weight 1."""
+    match = _WEIGHTED.fullmatch(part)
+    if match is None:
+        return 1, part
+    return float(match[1]), match[2]
 
 
-def with_collection(message: str, location: str | None) -> str:
-    """Completes each command that a message suggests."""
+def collection_flag(location: str | None) -> str:
+    """Return what a command needs after its name to reach this collection, quoted for the shell."""
     if not location:
-        return message
+        return ""
     quoted = subprocess.list2cmdline([location]) if os.name == "nt" else shlex.quote(location)
-    return _SUGGESTED.sub(lambda command: f"{command[0]} --collection {quoted}", message)
+    return f" --collection {quoted}"
 
 
-def key_values(given: Iterable[str] | None, cure: str = "give one") -> dict[str, str]:
-    """The values of a repeated NAME=VALUE option."""
+def key_values(
+    given: Iterable[str] | None, if_repeated: str = "pair.given_twice"
+) -> dict[str, str]:
+    """Return the values of a repeated NAME=VALUE option.
+
+    `if_repeated` is the code of the error for a name that has two different values.
+    """
     values: dict[str, str] = {}
     for option in given or []:
         name, equals, value = option.partition("=")
         if not equals:
-            raise HxmanError(f"{option!r} has no = in it; write it as NAME=VALUE.")
-        if values.setdefault(name, value) != value:
-            raise HxmanError(f"{name} is given twice, as {values[name]!r} and {value!r}; {cure}.")
+            raise HxmanError("pair.no_equals_sign", option=option)
+        first = values.setdefault(name, value)
+        if first != value:
+            raise HxmanError(if_repeated, name=name, first=first, second=value)
     return values
 
 
 def field_values(given: Iterable[str] | None) -> dict[str, str]:
-    return key_values(given, "for either value, use where with NAME=A|B")
+    """Return the values that `--field` or `field=` asks for."""
+    return key_values(given, "pair.field_given_twice")

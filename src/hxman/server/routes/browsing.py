@@ -1,104 +1,128 @@
-"""Items without a query, their pictures and their files."""
+"""The routes that list items without a query, and give their pictures and their files."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 
+from hxman import NotAsIndexedError
 from hxman.media.image.files import UnreadableImageError
-from hxman.server import limits, schemas
+from hxman.server import limits
 from hxman.server.access import rights_of
-from hxman.server.answers import Jpeg, Json
+from hxman.server.answers import JpegAnswer, JsonAnswer
 from hxman.server.archives import archive
 from hxman.server.downloads import download
-from hxman.server.indexed_files import NotAsIndexedError
 from hxman.server.library import Library
-from hxman.server.pictures import Size, reduced
+from hxman.server.refusals import RefusalError
+from hxman.server.request_schemas import (
+    FacetParameters,
+    FilterParameters,
+    ItemId,
+    ListParameters,
+    MonthParameters,
+)
+from hxman.server.response_schemas import CountJson, FacetsJson, ItemJson
 
-ItemId = Annotated[int, Path(ge=0, lt=2**63)]
-Month = Annotated[str, Path(pattern=r"^(\d{4}-\d\d|undated)$")]
+IdInPath = Annotated[int, Path(ge=0, lt=2**63)]
+MonthInPath = Annotated[str, Path(pattern=r"^(\d{4}-\d\d|undated)$")]
+
+_KEEP_FOR_A_WEEK = {"Cache-Control": "private, max-age=604800"}
 
 
 def routes(library: Library) -> APIRouter:
-    api, queue = APIRouter(prefix="/api"), limits.Queue()
+    """Make the routes that list and count, which share one queue."""
+    api = APIRouter(prefix="/api")
+    queue = limits.WorkQueue()
 
-    @api.get("/items", response_model=list[schemas.Item])
-    async def items(asked: Annotated[schemas.Selection, Query()]) -> Json:
-        """The items that were added last."""
-        return Json(await queue.run(lambda: library.newest(asked)))
+    @api.get("/items", response_model=list[ItemJson])
+    async def items(asked: Annotated[ListParameters, Query()]) -> JsonAnswer:
+        """List the items that were added last. Without `find`, texts are left out."""
+        return JsonAnswer(await queue.run(lambda: library.newest(asked)))
 
-    @api.get("/items/{id}", response_model=schemas.Item)
-    async def item(id: ItemId, collection: str | None = None) -> Json:
-        """One item."""
-        return Json(await queue.run(lambda: library.item(collection, id)))
+    @api.get("/items/{id}", response_model=ItemJson)
+    async def item(id: IdInPath, collection: str | None = None) -> JsonAnswer:
+        """Give all that is known of one item. Its id comes from a hit or from a list."""
+        return JsonAnswer(await queue.run(lambda: library.item(collection, id)))
 
-    @api.get("/months", response_model=list[schemas.Count])
-    async def months(asked: Annotated[schemas.Filters, Query()]) -> Json:
-        """How many items each month has, the latest first; and then those that are `undated`."""
-        return Json(await queue.run(lambda: library.months(asked)))
+    @api.get("/months", response_model=list[CountJson])
+    async def months(asked: Annotated[FilterParameters, Query()]) -> JsonAnswer:
+        """Count the items that were taken in each month, the latest first, and then `undated`."""
+        return JsonAnswer(await queue.run(lambda: library.months(asked)))
 
-    @api.get("/months/{month}", response_model=list[schemas.Item])
-    async def month(month: Month, asked: Annotated[schemas.Stretch, Query()]) -> Json:
-        """The items of one of those, the latest first."""
-        return Json(await queue.run(lambda: library.in_month(month, asked)))
+    @api.get("/months/{month}", response_model=list[ItemJson])
+    async def month(month: MonthInPath, asked: Annotated[MonthParameters, Query()]) -> JsonAnswer:
+        """List the items of one month, such as `2024-06` or `undated`, the latest first."""
+        return JsonAnswer(await queue.run(lambda: library.in_month(month, asked)))
 
-    @api.get("/facets", response_model=schemas.Facets)
-    async def facets(asked: Annotated[schemas.FacetQuery, Query()]) -> Json:
-        """The commonest folders, places and keywords of the items that pass, with their counts."""
-        return Json(await queue.run(lambda: library.facets(asked)))
+    @api.get("/facets", response_model=FacetsJson)
+    async def facets(asked: Annotated[FacetParameters, Query()]) -> JsonAnswer:
+        """Count the commonest folders, places and keywords of the items that pass the filters."""
+        return JsonAnswer(await queue.run(lambda: library.facets(asked)))
 
     return api
 
 
 def file_routes(library: Library) -> APIRouter:
-    api, queue = APIRouter(prefix="/api"), limits.Queue(limits.PICTURES_WAITING)  # Its own.
+    """Make the routes that give files. They have their own queue, so as not to hold up searches."""
+    api = APIRouter(prefix="/api")
+    queue = limits.WorkQueue(limits.PICTURES_WAITING)
 
-    def check_downloads(request: Request) -> None:
-        if not rights_of(request).downloads:
-            raise HTTPException(403, "This server gives no originals; start it with --originals.")
-
-    @api.get("/items/{id}/thumbnail", response_class=Jpeg)
+    @api.get("/items/{id}/thumbnail", response_class=JpegAnswer)
     async def thumbnail(
-        id: ItemId,
+        id: IdInPath,
         collection: str | None = None,
-        size: Size = "small",
+        size: Literal["small", "large"] = "small",
         at: Annotated[float | None, Query(ge=0, le=10**7)] = None,
         v: str | None = None,
-    ) -> Jpeg:
-        """A JPEG of 360 or 2,000 pixels at most; of a video, `at` a second. `v` lets it be kept."""
+    ) -> JpegAnswer:
+        """Give a JPEG of an image, or of a video at the second `at`.
+
+        A small one is at most 360 pixels long, and a large one 2,000. With the version `v` from
+        an item's `thumbnail`, a browser may keep a small one.
+        """
         with _unreadable_as_not_found():
-            content = await queue.run(lambda: library.thumbnail(collection, id, size, at))
-        is_kept = v and size == "small"  # Asking for a large one tells that its file has gone.
-        return Jpeg(
-            content, headers={"Cache-Control": "private, max-age=604800"} if is_kept else None
-        )
+            content = await queue.run(
+                lambda: library.holder_of(id, collection).thumbnail(id, size=size, at=at)
+            )
+        # A large one is never kept, since asking for it is what tells that its file has gone.
+        may_be_kept = bool(v) and size == "small"
+        return JpegAnswer(content, headers=_KEEP_FOR_A_WEEK if may_be_kept else None)
 
     @api.get("/items/{id}/original", response_class=Response)
-    async def original(id: ItemId, request: Request, collection: str | None = None) -> Response:
-        """Its own file, whole or a range of it, unless that has changed since it was indexed."""
-        check_downloads(request)
+    async def original(id: IdInPath, request: Request, collection: str | None = None) -> Response:
+        """Give an item's own file, whole or one range of it.
+
+        A file that has changed since it was indexed is refused with 409. Originals are only for
+        the server's own user, unless it was started with `--originals`.
+        """
+        _check_may_download(request)
         with _unreadable_as_not_found():
-            found = await queue.run(lambda: library.original(collection, id))
+            found = await queue.run(lambda: library.holder_of(id, collection).original(id))
             return await queue.run(lambda: download(found, request.headers))
 
     @api.get("/originals", response_class=Response)
     async def originals(
-        id: Annotated[list[schemas.Id], Query(max_length=limits.DOWNLOADS)],
+        id: Annotated[list[ItemId], Query(max_length=limits.DOWNLOADS)],
         request: Request,
         collection: str | None = None,
     ) -> Response:
-        """Several, as a zip file. Any that cannot be had are named in its missing.txt."""
-        check_downloads(request)
+        """Give several items' files as a zip file. Its missing.txt names any that cannot be had."""
+        _check_may_download(request)
         found, missing = await queue.run(lambda: library.originals(collection, id))
         return archive(found, missing)
 
-    @api.get("/uploads/{id}", response_class=Jpeg)
-    async def uploaded(id: str) -> Jpeg:
-        """The thumbnail of an upload."""
-        return Jpeg(await queue.run(lambda: reduced(library.uploads[id], "small")))
+    @api.get("/uploads/{id}", response_class=JpegAnswer)
+    async def uploaded(id: str) -> JpegAnswer:
+        """Give the thumbnail of an uploaded picture."""
+        return JpegAnswer(await queue.run(lambda: library.uploads.thumbnail(id)))
 
     return api
+
+
+def _check_may_download(request: Request) -> None:
+    if not rights_of(request).downloads:
+        raise RefusalError("access.no_originals", 403)
 
 
 @contextmanager
@@ -108,4 +132,4 @@ def _unreadable_as_not_found() -> Iterator[None]:
     except NotAsIndexedError:
         raise  # It has a status of its own.
     except UnreadableImageError as error:
-        raise HTTPException(404, str(error)) from error
+        raise RefusalError.of(error.notice, 404) from error

@@ -1,163 +1,193 @@
-"""Items by their keys. A body is read only once the write token has been shown."""
+"""The routes for items by their keys. A body is read only once the write token has been shown."""
 
 import base64
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
-from fastapi import APIRouter, HTTPException, Request
+from fastapi import APIRouter, Request
 from pydantic import BaseModel, ValidationError
-from starlette.datastructures import UploadFile
+from starlette.datastructures import FormData, UploadFile
 
-from hxman.ingest.upsert import Outcome, Upserter
+from hxman import Collection, Deletion, Outcome
 from hxman.messages.errors import HxmanError
-from hxman.server import limits, schemas
+from hxman.messages.notices import collected_warnings, pass_on
+from hxman.server import limits
 from hxman.server.access import Access
-from hxman.server.answers import Json
+from hxman.server.answers import JsonAnswer, JsonObject
 from hxman.server.library import Library
-from hxman.server.operations import Metrics
-from hxman.server.pictures import checked_upload
-from hxman.sources.pairs import checked_key
+from hxman.server.operations import ServerMetrics
+from hxman.server.refusals import RefusalError
+from hxman.server.request_schemas import DeleteBody, ItemBody, UpsertBody, first_fault
+from hxman.server.response_schemas import KeyedItemJson, OutcomeJson
+from hxman.server.uploads import checked_upload
 
-Schema = TypeVar("Schema", bound=BaseModel)
-Outcomes = list[dict[str, Any]]
-
-_NO_PICTURE = "The image must be in base64, or name an uploaded part; no path or URL is fetched."
+Body = TypeVar("Body", bound=BaseModel)
+Write = Callable[[Collection], Sequence[Outcome | Deletion]]
 
 
-def routes(library: Library, access: Access, metrics: Metrics) -> APIRouter:
-    api, queue = APIRouter(prefix="/api"), limits.Queue()
+def routes(library: Library, access: Access, metrics: ServerMetrics) -> APIRouter:
+    """Make the routes for keys, which share one queue."""
+    api = APIRouter(prefix="/api")
+    queue = limits.WorkQueue()
 
-    async def write(collection: str | None, work: Callable[[Upserter], Outcomes]) -> Outcomes:
-        served = library[collection]
+    async def write(name: str | None, work: Write) -> list[JsonObject]:
+        served = library[name]
         outcomes = await queue.run(lambda: served.write(work))
-        for outcome in outcomes:
-            metrics.writes.labels(outcome["status"]).inc()
-        served.jobs.tidy_up_soon()
-        return outcomes
+        metrics.count_writes(outcome.status for outcome in outcomes)
+        return [_outcome_json(outcome) for outcome in outcomes]
 
-    @api.get("/keys/{key:path}", response_model=schemas.Stored)
-    async def get(key: str, collection: str | None = None) -> Json:
-        """The item with this key. Its picture is at `/api/items/ID/thumbnail`."""
-        found = await queue.run(lambda: library[collection].get(key))
-        if found is None:
-            raise HTTPException(404, f"There is no item with the key {key!r}.")
-        return Json({name: value for name, value in found.items() if name != "image"})
+    @api.get("/keys/{key:path}", response_model=KeyedItemJson)
+    async def get(key: str, collection: str | None = None) -> JsonAnswer:
+        """Give the item with this key. Its picture is at `/api/items/ID/thumbnail`."""
+        item = await queue.run(lambda: library[collection].get(key))
+        if item is None:
+            raise RefusalError("http.no_such_key", 404, key=key)
+        return JsonAnswer({name: value for name, value in item.items() if name != "image"})
 
-    @api.put("/keys/{key:path}", response_model=schemas.Outcome, openapi_extra=_takes("Record"))
-    async def put(key: str, request: Request, collection: str | None = None) -> Json:
-        """Add or change one item: as JSON, or as a form with the file `image` and JSON `fields`."""
+    @api.put("/keys/{key:path}", response_model=OutcomeJson, openapi_extra=_takes(ItemBody))
+    async def put(key: str, request: Request, collection: str | None = None) -> JsonAnswer:
+        """Add or change one item. It can be found as soon as this answers.
+
+        The body is JSON, or a form with the file `image` and with `fields` in JSON. What is left
+        out stays as it is. This needs the write token.
+        """
         access.check_writes(request)
-        given, files = await _body(request, "fields")
-        if not isinstance(given, dict) or str(given.get("key", key)) != key:
-            raise HTTPException(
-                422, "The body must be an object, with no other key than the URL's."
-            )
-        given |= {"key": key} | ({"image": "image"} if "image" in files else {})
-        [outcome] = await write(collection, lambda keys: _upsert(keys, [given], files))
-        return Json(_unless_failed(outcome))
+        item, files = await _read_body(request, "fields")
+        if not isinstance(item, dict) or str(item.get("key", key)) != key:
+            raise RefusalError("write_body.not_one_item", 422)
+        item["key"] = key
+        if "image" in files:
+            item["image"] = "image"
+        [outcome] = await write(collection, lambda target: _upsert(target, [item], files))
+        return _unless_failed(outcome)
 
-    @api.delete("/keys/{key:path}", response_model=schemas.Outcome)
-    async def delete(key: str, request: Request, collection: str | None = None) -> Json:
-        """Delete one item. It may be `absent` already."""
+    @api.delete("/keys/{key:path}", response_model=OutcomeJson)
+    async def delete(key: str, request: Request, collection: str | None = None) -> JsonAnswer:
+        """Delete one item. It is no error if it is `absent` already. This needs the write token."""
         access.check_writes(request)
-        return Json(_unless_failed(*await write(collection, lambda keys: _delete(keys, [key]))))
+        [outcome] = await write(collection, lambda target: target.delete_each([key], tidy_up=False))
+        return _unless_failed(outcome)
 
-    @api.post("/upsert", response_model=list[schemas.Outcome], openapi_extra=_takes("Records"))
-    async def upsert(request: Request, collection: str | None = None) -> Json:
-        """Add or change many, each of which fails alone: as JSON, or as files beside `items`."""
-        access.check_writes(request)
-        given, files = await _body(request, "items")
-        items = _checked(schemas.Records, given).items
-        return Json(await write(collection, lambda keys: _upsert(keys, items, files)))
+    @api.post("/upsert", response_model=list[OutcomeJson], openapi_extra=_takes(UpsertBody))
+    async def upsert(request: Request, collection: str | None = None) -> JsonAnswer:
+        """Add or change many items, and give an outcome for each. A bad item fails alone.
 
-    @api.post("/delete", response_model=list[schemas.Outcome], openapi_extra=_takes("KeyList"))
-    async def delete_many(request: Request, collection: str | None = None) -> Json:
-        """Delete many."""
+        The body is JSON, or a form with `items` in JSON and a part for each picture. This needs
+        the write token.
+        """
         access.check_writes(request)
-        listed = _checked(schemas.KeyList, (await _body(request, "keys"))[0]).keys
-        return Json(await write(collection, lambda keys: _delete(keys, listed)))
+        body, files = await _read_body(request, "items")
+        items = _checked(UpsertBody, body).items
+        return JsonAnswer(await write(collection, lambda target: _upsert(target, items, files)))
+
+    @api.post("/delete", response_model=list[OutcomeJson], openapi_extra=_takes(DeleteBody))
+    async def delete_many(request: Request, collection: str | None = None) -> JsonAnswer:
+        """Delete many items, and give an outcome for each key. This needs the write token."""
+        access.check_writes(request)
+        body, _ = await _read_body(request, "keys")
+        keys = _checked(DeleteBody, body).keys
+        outcomes = await write(collection, lambda target: target.delete_each(keys, tidy_up=False))
+        return JsonAnswer(outcomes)
 
     return api
 
 
-def _takes(schema: str) -> dict[str, Any]:
-    content = {"application/json": {"schema": {"$ref": f"#/components/schemas/{schema}"}}}
+def _takes(schema: type[BaseModel]) -> dict[str, Any]:
+    """FastAPI would read a declared body before the route could check the token."""
+    content = {"application/json": {"schema": {"$ref": f"#/components/schemas/{schema.__name__}"}}}
     return {"requestBody": {"required": True, "content": content}}
 
 
-async def _body(request: Request, json_field: str) -> tuple[Any, dict[str, bytes]]:
-    """And the files that it holds, by their fields' names."""
+async def _read_body(request: Request, json_field: str) -> tuple[Any, dict[str, bytes]]:
+    """Return a body's values, and its files by their fields' names."""
     try:
         if not request.headers.get("content-type", "").startswith("multipart/"):
             return json.loads(await request.body()), {}
         async with request.form(max_files=limits.WRITES, max_part_size=limits.UPLOAD_BYTES) as form:
-            files = {n: await one.read() for n, one in form.items() if isinstance(one, UploadFile)}
-            given: dict[str, Any] = {n: one for n, one in form.items() if isinstance(one, str)}
-            if (labels := form.getlist("labels"))[1:]:
-                given["labels"] = labels
-        if text := files.pop(json_field, None) or given.pop(json_field, None):
-            given[json_field] = json.loads(text)
+            values, files = await _read_form(form)
+        text = files.pop(json_field, None) or values.pop(json_field, None)
+        if text:
+            values[json_field] = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise HTTPException(
-            422, f"Send JSON, or a form whose {json_field} is JSON; this is neither ({error})."
-        ) from None
-    return given, files
+        raise RefusalError("write_body.not_json", 422, field=json_field, cause=str(error)) from None
+    return values, files
 
 
-def _checked(schema: type[Schema], given: object) -> Schema:
-    if not isinstance(given, dict):
-        raise HTTPException(
-            422, f'The body must be {{"{next(iter(schema.model_fields))}": [...]}}.'
-        )
+async def _read_form(form: FormData) -> tuple[dict[str, Any], dict[str, bytes]]:
+    values: dict[str, Any] = {}
+    files = {}
+    for name, value in form.items():
+        if isinstance(value, UploadFile):
+            files[name] = await value.read()
+        else:
+            values[name] = value
+    labels = form.getlist("labels")
+    if len(labels) > 1:
+        values["labels"] = labels
+    return values, files
+
+
+def _checked(schema: type[Body], body: object) -> Body:
+    if not isinstance(body, dict):
+        [member] = schema.model_fields
+        raise RefusalError("write_body.not_a_batch", 422, member=member)
     try:
-        return schema.model_validate(given)
+        return schema.model_validate(body)
     except ValidationError as error:
-        raise HTTPException(422, schemas.first_fault(error.errors())) from None
+        raise RefusalError.of(first_fault(error.errors()), 422) from None
 
 
-def _upsert(keys: Upserter, items: Iterable[object], files: Mapping[str, bytes]) -> Outcomes:
-    return [_told(*outcome) for outcome in keys.upsert(_with_picture(one, files) for one in items)]
+def _upsert(
+    collection: Collection, items: Iterable[object], files: Mapping[str, bytes]
+) -> list[Outcome]:
+    refused: dict[int, Outcome] = {}
 
+    def accepted() -> Iterator[Any]:
+        for position, item in enumerate(items):
+            try:
+                yield _with_picture(item, files)
+            except HxmanError as error:
+                refused[position] = Outcome.refusing(item, str(error))
 
-def _with_picture(given: object, files: Mapping[str, bytes]) -> object:
-    """A string would be taken for a path on this machine, so none gets past here."""
-    if not isinstance(given, dict) or (image := given.get("image")) is None:
-        return given
-    try:
-        encoded = "".join(image.split()).rpartition("base64,")[2] if isinstance(image, str) else "?"
-        content = (
-            files[image]
-            if encoded != "?" and image in files
-            else base64.b64decode(encoded, validate=True)
-        )
-        return given | {"image": checked_upload(content)}
-    except ValueError:
-        return Outcome.refusing(given, _NO_PICTURE)
-    except (HxmanError, HTTPException) as error:
-        return Outcome.refusing(given, getattr(error, "detail", str(error)))
-
-
-def _delete(keys: Upserter, listed: Iterable[object]) -> Outcomes:
-    outcomes = []
-    for key in listed:
-        try:
-            outcomes.append(_told(checked_key(key), "absent"))
-        except HxmanError as error:
-            outcomes.append(_told(*Outcome.refusing({"key": key}, str(error))))
-    gone = set(keys.delete(one["key"] for one in outcomes if one["status"] == "absent"))
-    for one in outcomes:
-        if one["status"] == "absent" and one["key"] in gone:
-            one["status"] = "deleted"
-            gone.remove(one["key"])
+    with collected_warnings() as warnings:
+        outcomes = collection.upsert(accepted(), tidy_up=False)
+    for warning in warnings:
+        if warning.code != "facade.items_not_written":  # The answer tells the client of those.
+            pass_on(warning)
+    for position, outcome in refused.items():
+        outcomes.insert(position, outcome)
     return outcomes
 
 
-def _told(key: str | None, status: str, reason: str | None = None) -> dict[str, Any]:
-    return {"key": key, "status": status} | ({"reason": reason} if reason else {})
+def _with_picture(item: object, files: Mapping[str, bytes]) -> object:
+    """A string would be taken for a path on this machine, so no image gets past here as one."""
+    if not isinstance(item, dict) or item.get("image") is None:
+        return item
+    return item | {"image": checked_upload(_picture_bytes(item["image"], files))}
 
 
-def _unless_failed(outcome: dict[str, Any]) -> dict[str, Any]:
+def _picture_bytes(image: object, files: Mapping[str, bytes]) -> bytes:
+    if not isinstance(image, str):
+        raise HxmanError("write_body.no_picture")
+    if image in files:
+        return files[image]
+    # It may be wrapped into lines, or be a data: URL.
+    encoded = "".join(image.split()).rpartition("base64,")[2]
+    try:
+        return base64.b64decode(encoded, validate=True)
+    except ValueError:
+        raise HxmanError("write_body.no_picture") from None
+
+
+def _outcome_json(outcome: Outcome | Deletion) -> JsonObject:
+    members = {"key": outcome.key, "status": outcome.status}
+    if outcome.reason:
+        members["reason"] = str(outcome.reason)
+    return members
+
+
+def _unless_failed(outcome: JsonObject) -> JsonAnswer:
     if "reason" in outcome:
-        raise HTTPException(400, outcome["reason"])
-    return outcome
+        raise RefusalError("write_body.item_failed", 400, reason=outcome["reason"])
+    return JsonAnswer(outcome)

@@ -1,50 +1,67 @@
-"""The server itself: its collections, who is signed in, and how it is."""
+"""The routes about the server itself: its collections, who is signed in, and how it is."""
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from hxman.index.feature_flags import installed
-from hxman.server import limits, schemas
+from hxman import Collection
 from hxman.server.access import Access, rights_of
-from hxman.server.answers import Json
+from hxman.server.answers import JsonAnswer
 from hxman.server.library import Library
-from hxman.server.operations import Metrics
+from hxman.server.limits import WorkQueue
+from hxman.server.operations import ServerMetrics
+from hxman.server.refusals import RefusalError
+from hxman.server.request_schemas import FolderBody, SignInBody
+from hxman.server.response_schemas import ActivityJson, InfoJson, SessionJson, SummaryJson
 
 
 def routes(library: Library, access: Access) -> APIRouter:
-    api, queue = APIRouter(prefix="/api"), limits.Queue()
+    """Make the routes for collections and sessions, which share one queue."""
+    api = APIRouter(prefix="/api")
+    queue = WorkQueue()
 
-    @api.get("/info", response_model=schemas.Info)
-    async def info(collection: str | None = None) -> Json:
-        """What a collection holds, and which files it could not index."""
-        return Json(await queue.run(lambda: library.info(collection)))
+    @api.get("/info", response_model=InfoJson)
+    async def info(collection: str | None = None) -> JsonAnswer:
+        """Say what a collection holds and could not index, as `hxman info --json` does."""
+        return JsonAnswer(await queue.run(lambda: library.info(collection)))
 
-    @api.get("/collections", response_model=list[schemas.Summary])
-    async def collections() -> Json:
-        """The collections that are served."""
-        return Json(await queue.run(lambda: [*map(library.summary, library.names)]))
+    @api.get("/collections", response_model=list[SummaryJson])
+    async def collections() -> JsonAnswer:
+        """List the collections that are served, with their counts and what is being indexed."""
+        return JsonAnswer(await queue.run(lambda: list(map(library.summary, library.names))))
 
-    @api.post("/sources", response_model=schemas.Activity, status_code=202)
-    async def add_folder(folder: schemas.NewFolder, request: Request) -> Json:
-        """Start to index a folder. For the user of this machine, or with the write token."""
+    @api.post("/sources", response_model=ActivityJson, status_code=202)
+    async def add_folder(folder: FolderBody, request: Request) -> JsonAnswer:
+        """Start to index a folder of the server's machine. `/api/collections` shows the progress.
+
+        This is for the server's own user, or needs the write token.
+        """
         if not rights_of(request).adds_folders:
-            raise HTTPException(403, "Only a local user, or one who may write, can add a folder.")
-        jobs = library[folder.collection].jobs
-        await queue.run(lambda: jobs.add(folder.path, folder.extras))
-        return Json(jobs.activity(), 202)
+            raise RefusalError("access.may_not_add_folders", 403)
+        background = library[folder.collection].collection.background
+        # A path that is copied from a file manager may stand in quotes.
+        path = folder.path.strip().strip("\"'")
+        await queue.run(lambda: background.add_folder(path, folder.extras))
+        return JsonAnswer(library.activity(folder.collection), 202)
 
-    @api.get("/session", response_model=schemas.Session)
-    async def session(request: Request) -> Json:
-        """What the caller may do."""
+    @api.get("/session", response_model=SessionJson)
+    async def session(request: Request) -> JsonAnswer:
+        """Say what the caller may do."""
         rights = rights_of(request)
-        own = {name: value for name, value in rights._asdict().items() if name != "reads"}
-        return Json(own | {"extras": installed()})
+        return JsonAnswer(
+            {
+                "writes": rights.writes,
+                "adds_folders": rights.adds_folders,
+                "downloads": rights.downloads,
+                "extras": Collection.installed_features(),
+            }
+        )
 
     @api.post("/session", status_code=204)
-    async def sign_in(given: schemas.SignIn, request: Request) -> Response:
-        """Give a browser the cookie for either token."""
-        if not access.knows(token := given.token.strip()):
-            raise HTTPException(401, "That is not this server's token.")
+    async def sign_in(body: SignInBody, request: Request) -> Response:
+        """Sign a browser in: it gets a cookie that stands for the token or the write token."""
+        token = body.token.strip()
+        if not access.knows(token):
+            raise RefusalError("access.wrong_token", 401)
         response = Response(status_code=204)
         await access.sign_in(request, response, token)
         return response
@@ -52,27 +69,32 @@ def routes(library: Library, access: Access) -> APIRouter:
     return api
 
 
-def probes(library: Library, metrics: Metrics) -> APIRouter:
-    api, queue = APIRouter(), limits.Queue()
+def probes(library: Library, metrics: ServerMetrics) -> APIRouter:
+    """Make the routes that monitoring asks. They have their own queue."""
+    api = APIRouter()
+    queue = WorkQueue()
 
     @api.get("/api/health")
     async def health() -> dict[str, str]:
-        """Liveness. It answers at once, however busy the server is, and needs no token."""
+        """The liveness probe. It needs no token, and answers at once however busy the server is."""
         return {"status": "ok"}
 
     @api.get("/api/ready")
     async def ready() -> dict[str, str]:
-        """Readiness: 200 while every collection answers a search, else 503. It needs no token."""
+        """The readiness probe: 200 while every collection answers a search, and otherwise 503.
+
+        It needs no token.
+        """
         if not library.is_warm:
-            raise HTTPException(503, "The server is loading its models.")
+            raise RefusalError("http.warming_up", 503)
         if not await queue.run(lambda: all(map(library.answers_a_search, library.names))):
             # Anyone may ask, so the reason names nothing. A search gives it in full.
-            raise HTTPException(503, "Searches cannot be answered now.")
+            raise RefusalError("http.not_ready", 503)
         return {"status": "ready"}
 
     @api.get("/metrics", response_class=Response)
     async def measured() -> Response:
-        """For Prometheus."""
+        """Give metrics for Prometheus: requests, their times, writes and the collections' sizes."""
         content = await queue.run(lambda: generate_latest(metrics.registry))
         return Response(content, media_type=CONTENT_TYPE_LATEST)
 

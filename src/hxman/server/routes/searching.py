@@ -1,81 +1,115 @@
-"""Searches."""
+"""The routes that search."""
 
-from collections.abc import Callable
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query, Request, UploadFile
+from fastapi import APIRouter, Query, Request, UploadFile
 from pydantic import ValidationError
 
 from hxman.messages.errors import HxmanError
-from hxman.search.explain import Explanation
-from hxman.server import schemas
-from hxman.server.answers import Json
+from hxman.messages.notices import Notice
+from hxman.server.answers import JsonAnswer, JsonObject, notice_json
 from hxman.server.library import Library
-from hxman.server.limits import Queue
+from hxman.server.limits import WorkQueue
+from hxman.server.refusals import RefusalError
+from hxman.server.request_schemas import (
+    BatchBody,
+    ExplainBody,
+    QueryBody,
+    SearchParameters,
+    first_fault,
+)
+from hxman.server.response_schemas import (
+    ExplanationJson,
+    HitJson,
+    NoticeJson,
+    PageJson,
+    UploadJson,
+)
 
-Parameters = Annotated[schemas.Parameters, Query()]
+SearchInUrl = Annotated[SearchParameters, Query()]
 
 
 def routes(library: Library) -> APIRouter:
-    api, queue = APIRouter(prefix="/api"), Queue()
+    """Make the routes that search, which share one queue."""
+    api = APIRouter(prefix="/api")
+    queue = WorkQueue()
 
-    async def answer(work: Callable[[], object]) -> Json:
-        return Json(await queue.run(work))
+    @api.get("/search", response_model=list[HitJson])
+    async def search_by_text(asked: SearchInUrl) -> JsonAnswer:
+        """Find the best matches for the text `q`, or for the item `like`.
 
-    @api.get("/search", response_model=list[schemas.Hit])
-    async def search_by_text(asked: Parameters) -> Json:
-        """The best matches for a text, or for an item, as `hxman search --json` lists them."""
-        return await answer(lambda: library.hits(asked))
+        The answer is the list that `hxman search --json` prints, the best first.
+        """
+        return JsonAnswer(await queue.run(lambda: library.hits(asked)))
 
-    @api.post("/search", response_model=list[schemas.Hit])
-    async def search_by_image(image: UploadFile, asked: Parameters, request: Request) -> Json:
-        """The same, for the picture in the multipart field `image`. Options may be fields too."""
-        asked = await _with_form(asked, request)
-        return await answer(lambda: library.hits(asked, image.file.read()))
+    @api.post("/search", response_model=list[HitJson])
+    async def search_by_image(
+        image: UploadFile, asked: SearchInUrl, request: Request
+    ) -> JsonAnswer:
+        """Find the best matches for the picture in the multipart field `image`.
 
-    @api.post("/searches", response_model=list[schemas.Page | schemas.Refusal])
-    async def search_in_batch(batch: schemas.Batch) -> Json:
-        """A page for each query, with captions, thumbnails and judgements."""
-        return await answer(lambda: [_page(library, q, batch.partial) for q in batch.queries])
+        The options may be in the URL, or be fields of the same form.
+        """
+        asked = await _with_form_fields(asked, request)
+        return JsonAnswer(await queue.run(lambda: library.hits(asked, image.file.read())))
 
-    @api.post("/explain", response_model=Explanation)
-    async def explain(question: schemas.Question) -> Json:
-        """The codes of a query and of a result; with an HX_MAN model, also its attention."""
-        return await answer(lambda: library.explain(question))
+    @api.post("/searches", response_model=list[PageJson | NoticeJson])
+    async def search_in_batch(batch: BatchBody) -> JsonAnswer:
+        """Answer several searches, each with a page of results.
 
-    @api.post("/uploads", response_model=schemas.Upload)
-    async def upload(image: UploadFile) -> Json:
-        """Keep the picture in the multipart field `image` for a while, as a part for queries."""
-        return await answer(lambda: {"id": library.uploads.add(image.file.read())})
+        A page has more than `/api/search` gives: captions, metadata, thumbnails' URLs, warnings,
+        and where the matches turn weak. One bad query fails the batch, unless that is `partial`.
+        """
+
+        def pages() -> list[JsonObject]:
+            return [_page(library, query, batch.partial) for query in batch.queries]
+
+        return JsonAnswer(await queue.run(pages))
+
+    @api.post("/explain", response_model=ExplanationJson)
+    async def explain(asked: ExplainBody) -> JsonAnswer:
+        """Show why an item answers a query.
+
+        The answer has the codes of both and, with an HX_MAN model, the regions and the words
+        that it attended to.
+        """
+        return JsonAnswer(await queue.run(lambda: library.explain(asked)))
+
+    @api.post("/uploads", response_model=UploadJson)
+    async def upload(image: UploadFile) -> JsonAnswer:
+        """Keep the picture in the multipart field `image` in memory, as a part for queries.
+
+        It is forgotten when the server stops, or when later uploads need its room.
+        """
+        upload_id = await queue.run(lambda: library.uploads.add(image.file.read()))
+        return JsonAnswer({"id": upload_id})
 
     return api
 
 
-async def _with_form(asked: schemas.Parameters, request: Request) -> schemas.Parameters:
-    """Fields that are no options, such as a form's button, are passed over."""
-    form, options = await request.form(), asked.model_dump()
+async def _with_form_fields(asked: SearchParameters, request: Request) -> SearchParameters:
+    """Fields that are no options, such as a form's button, are ignored."""
+    form = await request.form()
+    options = asked.model_dump()
     for name in form.keys() & options.keys():
         if isinstance(options[name], list):
             options[name] += form.getlist(name)
         elif request.query_params.get(name, form[name]) != form[name]:
-            raise HTTPException(422, f"{name} is both in the URL and in the form; give one.")
+            raise RefusalError("http.in_url_and_form", 422, name=name)
         elif form[name] != "":
             options[name] = form[name]
     try:
-        return schemas.Parameters.model_validate(options)
+        return SearchParameters.model_validate(options)
     except ValidationError as error:
-        raise HTTPException(422, schemas.first_fault(error.errors())) from None
+        raise RefusalError.of(first_fault(error.errors()), 422) from None
 
 
-def _page(
-    library: Library, query: schemas.Query | schemas.Refusal, fails_alone: bool
-) -> schemas.Page | schemas.Refusal:
-    if isinstance(query, schemas.Refusal):
-        return query
+def _page(library: Library, query: QueryBody | Notice, fails_alone: bool) -> JsonObject:
+    if isinstance(query, Notice):
+        return notice_json(query)
     try:
         return library.page(query)
-    except (HxmanError, HTTPException) as error:
+    except HxmanError as error:
         if not fails_alone:
             raise
-        reason = error.detail if isinstance(error, HTTPException) else str(error)
-        return schemas.Refusal.model_construct(detail=library.completed(reason, query.collection))
+        return notice_json(error.notice, library.flag_for(error.notice, query.collection))

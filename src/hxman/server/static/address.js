@@ -1,11 +1,11 @@
 // The address is the page's whole state, so every view has a URL and Back works.
 // The history's entry adds only how far the view was scrolled.
 
-export const FILTERS = ["folder", "place", "keyword", "since", "until", "label", "field", "where"];
+export const FILTERS = ["folder", "place", "keyword", "since", "until", "label", "where"];
 export const ADVANCED = ["add", "subtract", ...FILTERS, "group_by", "min_score", "mode"];
 export const NO_PICTURE = { like: "", from: "", second: "", upload: "" };
 export const CLOSED = { open: "", in: "", at: "" };
-const LISTS = ["place", "keyword", "label", "field", "where"];
+const LISTS = ["place", "keyword", "label", "where"];
 
 export const current = () => Object.fromEntries(new URLSearchParams(location.search));
 

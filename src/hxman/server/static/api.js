@@ -1,17 +1,21 @@
-import { refusalText } from "./messages.js";
-import { t } from "./strings.js";
+import { currentLanguage, t } from "./strings.js";
 
 async function call(route, options = {}) {
   let response;
   try {
-    response = await fetch(`api/${route}`, options);
+    // The server writes its refusals and warnings in the page's language.
+    const headers = { ...options.headers, "Hxman-Language": currentLanguage() };
+    response = await fetch(`api/${route}`, { ...options, headers });
   } catch {
     throw new Error(t("unreachable"));
   }
   if (response.ok) return response.json();
   if (response.status === 401) location.reload(); // To the form for signing in.
   const { detail } = await response.json().catch(() => ({}));
-  throw Object.assign(new Error(refusalText(detail, response.status)), { isFinal: response.status < 500 });
+  const isFinal = response.status < 500;
+  // A proxy's refusal has no sentence of ours.
+  const reason = typeof detail === "string" ? detail : t(isFinal ? "refused" : "serverFault", response.status);
+  throw Object.assign(new Error(reason), { isFinal });
 }
 
 const encoded = (parameters) => new URLSearchParams(

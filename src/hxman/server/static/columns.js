@@ -3,7 +3,6 @@ import { FILTERS, filtersOf, linkTo, partsOf } from "./address.js";
 import { get, post } from "./api.js";
 import { Blocks } from "./blocks.js";
 import { fill, h } from "./dom.js";
-import { messageText } from "./messages.js";
 import { monthName, t } from "./strings.js";
 import { entry, problem } from "./tiles.js";
 
@@ -67,7 +66,7 @@ class Column {
       return this.tell(isAny && notes.length ? notes : [t("noneYet", this.kind, this.collection.command)]);
     }
     const unmet = notes.length ? [] : (await get("facets", { ...this.asked, k: 1 })).unmet;
-    this.tell([t("nothingPasses"), ...notes, ...unmet.map((what) => t("noneHas", messageText(what)))]);
+    this.tell([t("nothingPasses"), ...notes, ...unmet.map((what) => t("noneHas", what))]);
   }
 }
 
@@ -183,8 +182,8 @@ class Ranking extends Column {
       judged.length && t("rightOf", judged.filter((result) => result.right).length, judged.length),
       results.length && strong === null && t("unjudged"),
     ].filter(Boolean).join(" · ");
-    if (!results.length) return this.tellWhyEmpty(notes.map(messageText));
-    this.tell([strong === 0 && t("noMatch"), ...notes.map(messageText)]);
+    if (!results.length) return this.tellWhyEmpty(notes);
+    this.tell([strong === 0 && t("noMatch"), ...notes]);
     if (judged.length) this.notes.append(h("p.key", {}, t("marksKey")));
   }
 }

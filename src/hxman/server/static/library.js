@@ -1,7 +1,6 @@
 // Adding a folder, the progress of indexing, and the files that were skipped.
 import { get, post, session } from "./api.js";
 import { $, fill, h } from "./dom.js";
-import { messageText, refusalText } from "./messages.js";
 import { clock, number, t } from "./strings.js";
 import { problem } from "./tiles.js";
 
@@ -55,10 +54,10 @@ export function showLibrary(chosen, onAdded) {
 
 function progress({ activity: { adding, step, failure }, waiting, seconds_left }) {
   const seconds = step?.seconds_left ?? seconds_left;
-  const doing = step ? t("step", messageText(step.what), number(step.done), number(step.total))
+  const doing = step ? t("step", step.what, number(step.done), number(step.total))
     : adding.length ? t("preparing", adding[0]) : waiting && t("waiting", waiting);
   return [
-    failure && problem(new Error(refusalText(failure, 500))),
+    failure && problem(new Error(failure)),
     doing && h("p.progress", {},
       step && h("progress", { value: step.done, max: step.total }),
       [doing, seconds !== null && t("timeLeft", clock(seconds))].filter(Boolean).join(" · ")),
@@ -71,7 +70,7 @@ async function showSkipped(chosen) {
     const files = Object.entries(Object.assign({}, ...infos.map((info) => info.skipped)));
     const command = chosen[0].command.replace("index", "info --json");
     fill($("#skipped ul"),
-      files.slice(0, SKIPS_SHOWN).map(([path, reason]) => h("li", {}, path, h("small", {}, messageText(reason)))),
+      files.slice(0, SKIPS_SHOWN).map(([path, reason]) => h("li", {}, path, h("small", {}, reason))),
       files.length > SKIPS_SHOWN && h("li", {}, t("andMore", files.length - SKIPS_SHOWN, command)));
   } catch (error) {
     fill($("#skipped ul"), h("li", {}, problem(error)));

@@ -26,7 +26,6 @@ const STRINGS = {
   since: ["Taken since", "拍摄日期起"],
   until: ["Taken until", "拍摄日期止"],
   label: ["Label", "标签"],
-  field: ["Field", "字段"],
   where: ["Test of a field", "字段条件"],
   group_by: ["One for each", "按字段分组"],
   min_score: ["Minimum score", "最低得分"],
@@ -186,7 +185,7 @@ export function t(key, ...values) {
   return typeof string === "function" ? string(...values) : string;
 }
 
-export const isChinese = () => language === "zh";
+export const currentLanguage = () => language;
 
 export const number = (n) => n.toLocaleString(language);
 

@@ -1,4 +1,4 @@
-"""The one way in which the server reads an item's file: only while it is what was indexed.
+"""The one way in which searching and serving read an item's file: only if it was indexed.
 
 Whoever can write to an indexed folder can put anything in a file's place, such as a link to a
 private file. So the file is opened once, and that open file is both checked and read.
@@ -18,23 +18,31 @@ from hxman.core.items import TIMED, WRITTEN, Item
 from hxman.media.image.files import MAX_FILE_BYTES, ImageFile, UnreadableImageError
 from hxman.media.video.containers import sampled_digest
 from hxman.media.video.scenes import frame_at
+from hxman.messages.notices import notice
 from hxman.models.queries import QueryClause
 from hxman.sources.inventory import signature_of
 
 _PIECE_BYTES = 1 << 20
+# In pixels: more than any backbone takes in.
 _QUERY_FRAME_SIDE = 480
 
 
 class NotAsIndexedError(UnreadableImageError):
-    """The file can be read, but nothing shows that it is the one that was indexed."""
+    """An item's file can be read, but nothing shows that it is the one that was indexed."""
 
-    def __init__(self, path: Path, reason: str, cure: str) -> None:
-        super().__init__(path, reason)
-        self.args = (f"Cannot read {path} ({reason}); {cure}.",)
+    def __init__(self, code: str, path: Path) -> None:
+        super().__init__(path, str(notice("indexed_file.not_as_indexed")))
+        # Its cure is to index it, and not to repair it.
+        self.notice = notice(code, path=path)
 
 
 class IndexedFile:
-    """An item's open file. Whoever makes one must close it."""
+    """An item's open file, which yields only what was indexed. Whoever makes one must close it.
+
+    Attributes:
+        path: Where the item says that it lies.
+        status: What `os.fstat` said of it when it was last checked.
+    """
 
     def __init__(self, item: Item, *, as_preview: bool = False) -> None:
         """An item that waits to be encoded has no digest, so it opens only `as_preview`."""
@@ -52,13 +60,16 @@ class IndexedFile:
             raise
 
     def close(self) -> None:
+        """Close the file."""
         self._file.close()
 
     def pieces(self, start: int, stop: int) -> Iterator[bytes]:
+        """Yield a range of its bytes, a megabyte at a time."""
         for offset in range(start, stop, _PIECE_BYTES):
             yield self.read(offset, min(_PIECE_BYTES, stop - offset))
 
     def read(self, offset: int, length: int) -> bytes:
+        """Return some of its bytes, or raise `NotAsIndexedError` if it has changed meanwhile."""
         while True:
             content = self._read_unchecked(offset, length)
             if self._is_as_checked():
@@ -67,8 +78,9 @@ class IndexedFile:
             self.status = self._check()
 
     def frame(self, side: int, second: float) -> Image:
+        """Return a video's frame at this second."""
         with self._errors_explained():
-            frame = frame_at(self._own_name(), side, second)
+            frame = frame_at(self._path_to_open_file(), side, second)
         if not self._is_as_checked():
             self.status = self._check()
         return frame
@@ -100,7 +112,7 @@ class IndexedFile:
     def _has_its_digest(self, status: os.stat_result) -> bool:
         """The size and time that were indexed prove nothing, since another file can copy them."""
         if self._item.kind in TIMED:
-            return sampled_digest(self._own_name()) == self._item.digest
+            return sampled_digest(self._path_to_open_file()) == self._item.digest
         if status.st_size > MAX_FILE_BYTES:
             return False
         # An item's digest is the start of this one. Hashing in pieces keeps a large file on disk.
@@ -113,12 +125,12 @@ class IndexedFile:
     def _lies_where_it_was_listed(self, status: os.stat_result) -> bool:
         """With no link of either kind, other than one to its folder that the listing saw."""
         folder = self._item.listings[0].entry.linked_to or self.path.parent
-        name = self._own_name()
+        name = self._path_to_open_file()
         # Only Linux says where an open file lies.
         real_place = name.readlink() if name.is_symlink() else Path(self._file.name)
         return status.st_nlink == 1 and real_place == Path(folder, self.path.name)
 
-    def _own_name(self) -> Path:
+    def _path_to_open_file(self) -> Path:
         """A path to the open file itself, for readers that take only a path."""
         self._file.seek(0)  # On macOS they share this position.
         name = Path(f"/dev/fd/{self._file.fileno()}")
@@ -127,16 +139,13 @@ class IndexedFile:
 
     def _refusal(self) -> NotAsIndexedError:
         if self._item.is_waiting:
-            reason = "it is still waiting to be indexed"
-            return NotAsIndexedError(self.path, reason, "let hxman index finish, or run it again")
+            return NotAsIndexedError("indexed_file.waiting", path=self.path)
         if self._item.listings[0].source is WRITTEN:
-            cure = "write it by its key to index it again"
-        elif self._item.signature.partition(" ")[0] == signature_of(self.path):
+            return NotAsIndexedError("indexed_file.changed_since_written", path=self.path)
+        if self._item.signature.partition(" ")[0] == signature_of(self.path):
             # Indexing passes over a file whose size and time are as before.
-            cure = "touch it, and run hxman index again"
-        else:
-            cure = "run hxman index again"
-        return NotAsIndexedError(self.path, "it has changed since it was indexed", cure)
+            return NotAsIndexedError("indexed_file.changed_unnoticed", path=self.path)
+        return NotAsIndexedError("indexed_file.changed", path=self.path)
 
     @contextmanager
     def _errors_explained(self) -> Iterator[None]:
@@ -153,7 +162,7 @@ class IndexedFile:
 
 
 def indexed_picture(item: Item) -> ImageFile:
-    """The bytes of an image item that has a file, to decode and never to send as they are."""
+    """Read the file of an image item, to decode and never to send as they are."""
     with closing(IndexedFile(item, as_preview=True)) as file:
         if file.status.st_size > MAX_FILE_BYTES:
             raise UnreadableImageError(file.path, f"larger than {MAX_FILE_BYTES // 10**6} MB")
@@ -161,16 +170,17 @@ def indexed_picture(item: Item) -> ImageFile:
 
 
 def indexed_frame(item: Item, side: int, second: float | None = None) -> Image:
-    """By default, the frame of the video's first scene."""
+    """Decode a frame of a video item: by default, that of its first scene."""
     first_scene = item.parts[0].start if item.parts else None
     with closing(IndexedFile(item, as_preview=True)) as file:
         return file.frame(side, second or first_scene or 0)
 
 
-class ItemTerm(QueryClause):
+class ItemClause(QueryClause):
     """An item in a query. Where its stored vector will not do, its file is checked and read."""
 
     def read(self) -> QueryClause:
+        """Return a clause with the item's text or picture in the item's place."""
         item = self.content
         assert isinstance(item, Item)
         if item.kind == "image" and item.file:

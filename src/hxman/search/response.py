@@ -1,0 +1,143 @@
+"""What searching and browsing return."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from hxman.core.items import Hit, Kind
+from hxman.messages.notices import Notice
+
+
+class Preview(NamedTuple):
+    """Which picture shows an item: its own, or for a caption the image that it describes.
+
+    Attributes:
+        id: What to give to `Collection.thumbnail`.
+        version: It changes when the picture does, so a thumbnail may be kept until then.
+    """
+
+    id: int
+    version: str
+
+
+@dataclass(frozen=True)
+class ItemDetails:
+    """All that a collection knows of one item.
+
+    Attributes:
+        id: It stays the same while the item is indexed.
+        kind: "image", "video", "recording" or "text".
+        key: Your own name for it, if it has one.
+        path: Its file. A text has none.
+        text: The text that it is. A file has none.
+        fields: The other columns of its table.
+        labels: Its labels, in alphabetical order.
+        captions: The texts that describe a file.
+        taken: When the camera took it, in ISO 8601.
+        places: The names of where it was taken.
+        keywords: The keywords and the people in its metadata.
+        camera: The camera's name.
+        seconds: How long a video or a recording plays.
+        preview: The picture that shows it, if any does.
+        waiting: It is not encoded yet.
+        offline: Its drive is away.
+    """
+
+    id: int
+    kind: Kind
+    key: str | None
+    path: str | None
+    text: str | None
+    fields: dict[str, Any]
+    labels: list[str]
+    captions: list[str]
+    taken: str | None
+    places: list[str]
+    keywords: list[str]
+    camera: str | None
+    seconds: float | None
+    preview: Preview | None
+    waiting: bool
+    offline: bool
+
+
+class HitDetails(NamedTuple):
+    """What `search(details=True)` adds to a hit.
+
+    Attributes:
+        item: All that is known of the item.
+        right: If the query is itself an item: whether this one is its partner, or shares a label
+            with it. None where the collection cannot tell.
+    """
+
+    item: ItemDetails
+    right: bool | None
+
+
+class SearchResults(list[Hit]):
+    """A list of hits, the best first, with what else the search found out.
+
+    A slice, a copy or a pickle of it is a plain list.
+
+    Attributes:
+        notices: Warnings about the search, such as that no item passes one of its filters.
+        searched: How many items passed the filters. It is 0 if nothing was found.
+        milliseconds: How long it took to encode the query and to rank.
+        details: One for each hit if `details=True` was given, and otherwise none.
+    """
+
+    def __init__(
+        self,
+        hits: Iterable[Hit] = (),
+        *,
+        searched: int = 0,
+        milliseconds: float = 0,
+        details: Iterable[HitDetails] = (),
+        count_strong: Callable[[], int | None] = lambda: None,
+    ) -> None:
+        super().__init__(hits)
+        self.notices: list[Notice] = []
+        self.searched = searched
+        self.milliseconds = milliseconds
+        self.details = list(details)
+        self._count_strong = count_strong
+
+    @cached_property
+    def strong(self) -> int | None:
+        """How many hits come before they turn into weak matches, counted from the first page.
+
+        It is None where that cannot be told, as for a query of several parts. Unless
+        `details=True` was given, reading it for the first time runs the search again.
+        """
+        return self._count_strong()
+
+    def __reduce__(self) -> tuple[type[list[Hit]], tuple[list[Hit]]]:
+        # The way to count the strong hits holds an open collection, which cannot be pickled.
+        return list, (list(self),)
+
+
+class ValueCount(NamedTuple):
+    """A month, a folder, a place or a keyword, and how many items have it."""
+
+    value: str
+    items: int
+
+
+@dataclass(frozen=True)
+class Facets:
+    """What the items that pass some filters can be counted by.
+
+    Attributes:
+        kinds: How many "images", "videos", "recordings" and "texts" pass, whatever `find` is.
+        folders: The commonest folders first.
+        places: The commonest places first.
+        keywords: The commonest keywords first.
+        unmet: The filters that no item at all passes.
+    """
+
+    kinds: dict[str, int]
+    folders: list[ValueCount]
+    places: list[ValueCount]
+    keywords: list[ValueCount]
+    unmet: list[Notice]
