@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hxman import HxmanError
+from hxman.schema.columns import column_terms
+from hxman.schema.comparisons import Comparison
 from hxman.schema.conditions import holds
-from hxman.schema.fields import Comparison, field_terms
 from hxman.schema.scales import period
 from hxman.schema.words import spaced, words_in
 
@@ -19,7 +20,7 @@ OPERATORS |= {"=": operator.eq, "!=": operator.ne}
 
 
 def passing(test, *column):
-    rows = [set(field_terms({"X": value})) for value in column]
+    rows = [set(column_terms({"X": value})) for value in column]
 
     def count(conditions):
         return [sum(holds(one, row) for row in rows) for one in conditions]

@@ -1,5 +1,6 @@
 """The shapes in which items pass between layers: features from a backbone, then codes."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
@@ -11,28 +12,32 @@ from hxman.messages.errors import HxmanError
 from hxman.util.arrays import Bools, Codes, Floats, Ints
 
 Modality = Literal["image", "text"]
+"""The two sides of a model. A video's scenes are images, and what is said in it is text."""
 MODALITIES: tuple[Modality, ...] = ("image", "text")
 Mode = Literal["best", "hamming"]
+"""How a search ranks: by re-ranking what the codes find, or by Hamming distance alone."""
 MODES: tuple[Mode, ...] = ("best", "hamming")
 Tokens = NDArray[Any]
 """A row for each region or word: a backbone's vector, or just the word's number in a vocabulary."""
 REGION_GRID = 7
-"""Patches are averaged to this many regions a side."""
+"""Patches are averaged to this many regions a side, which is the grid of the paper's ResNet."""
 Blocks = dict[str, NDArray[Any]]
 """The weights of a backbone's last blocks."""
 
 
 def region_weights(patches: int) -> Floats:
-    """The matrix that averages a square of patches to 7 x 7, as adaptive pooling does."""
+    """Return the matrix that averages a square of patches to 7 x 7, as adaptive pooling does."""
     side = round(patches**0.5)
     along = np.zeros((REGION_GRID, side), np.float32)
     for cell, row in enumerate(along):
-        start, stop = cell * side // REGION_GRID, -(-(cell + 1) * side // REGION_GRID)
+        start = cell * side // REGION_GRID
+        stop = math.ceil((cell + 1) * side / REGION_GRID)
         row[start:stop] = 1 / (stop - start)
     return np.asarray(np.kron(along, along), np.float32)
 
 
 def opposite(modality: Modality) -> Modality:
+    """Return the other modality."""
     return "text" if modality == "image" else "image"
 
 
@@ -40,19 +45,26 @@ class Coded(NamedTuple):
     """Items as a model represents them, one a row."""
 
     codes: Codes
+    """The binary codes, packed into bytes."""
     vectors: Floats
-    """The finer vectors, of unit length, whose cosine re-scores a shortlist."""
+    """The re-ranking vectors, of unit length, which score a shortlist more finely."""
     weights: Floats
     """What each bit of a stored code is worth when this item is the query."""
     least_shortlist: int
     """How many stored codes those weights must pick, to miss few of the best."""
 
     @staticmethod
-    def joined(each: Sequence["Coded"]) -> "Coded":
-        codes, vectors, weights = (np.vstack([one[part] for one in each]) for part in range(3))
-        return Coded(codes, vectors, weights, each[0].least_shortlist)
+    def joined(batches: Sequence["Coded"]) -> "Coded":
+        """Return the items of several batches, in order."""
+        return Coded(
+            np.vstack([batch.codes for batch in batches]),
+            np.vstack([batch.vectors for batch in batches]),
+            np.vstack([batch.weights for batch in batches]),
+            batches[0].least_shortlist,
+        )
 
     def take(self, rows: Ints | slice) -> "Coded":
+        """Select items."""
         return Coded(self.codes[rows], self.vectors[rows], self.weights[rows], self.least_shortlist)
 
 
@@ -72,6 +84,7 @@ class Features:
 
     pooled: Floats
     read_tokens: Callable[[Ints], Sequence[Tokens]] | None = None
+    """Reads the tokens of the items in these rows."""
     read_blocks: Callable[[], Blocks] | None = None
     """For fine-tuning: the blocks that the tokens have yet to pass, to become regions."""
 
@@ -82,7 +95,7 @@ class Features:
             return features
         pooled = np.asarray(features, dtype=np.float32)
         if pooled.ndim != 2 or not np.isfinite(pooled).all():
-            raise HxmanError("Features must be a 2-D array of finite numbers, one row an item.")
+            raise HxmanError("features.not_a_matrix")
         return Features(pooled)
 
     @staticmethod
@@ -96,31 +109,33 @@ class Features:
 
     def take(self, rows: Ints | slice) -> "Features":
         """Select items without reading their tokens."""
-        chosen, read = np.arange(len(self))[rows], self.read_tokens
-        return replace(
-            self, pooled=self.pooled[chosen], read_tokens=read and (lambda some: read(chosen[some]))
-        )
+        chosen = np.arange(len(self))[rows]
+        pooled = self.pooled[chosen]
+        read = self.read_tokens
+        if read is None:
+            return replace(self, pooled=pooled)
+        return replace(self, pooled=pooled, read_tokens=lambda some: read(chosen[some]))
 
     def joined(self, more: "Features") -> "Features":
-        """These items, and then those."""
-        pooled, own, other = (
-            np.vstack([self.pooled, more.pooled]),
-            self.read_tokens,
-            more.read_tokens,
-        )
-        if not (own and other):
+        """Return these items, and then those of `more`."""
+        pooled = np.vstack([self.pooled, more.pooled])
+        read_first = self.read_tokens
+        read_second = more.read_tokens
+        if read_first is None or read_second is None:
             return Features(pooled)
 
         def read(rows: Ints) -> list[Tokens]:
-            are_own = rows < len(self)
-            first, second = iter(own(rows[are_own])), iter(other(rows[~are_own] - len(self)))
-            return [next(first if is_own else second) for is_own in are_own]
+            in_first = rows < len(self)
+            first = iter(read_first(rows[in_first]))
+            second = iter(read_second(rows[~in_first] - len(self)))
+            return [next(first if is_in_first else second) for is_in_first in in_first]
 
         return Features(pooled, read)
 
     def each_items_tokens(self) -> Sequence[Tokens]:
+        """Read every item's tokens, which differ in number."""
         if self.read_tokens is None:
-            raise HxmanError("This method needs regions and words; give it image files and texts.")
+            raise HxmanError("features.needs_tokens")
         return self.read_tokens(np.arange(len(self)))
 
     def tokens(self) -> tuple[Tokens, Bools]:

@@ -1,4 +1,8 @@
-"""What sources list, what a collection keeps of it, and what a search returns."""
+"""The domain model: what sources list, what a collection keeps of it, and what a search returns.
+
+A `Source` lists `Entry`s. A collection keeps one `Item` for each file, text or key, with a
+`Listing` for each source that lists it. A search returns a `Hit` for an item.
+"""
 
 import os
 import posixpath
@@ -13,17 +17,21 @@ from hxman.core.metadata import Metadata
 from hxman.util.text import digest, normal
 
 Kind: TypeAlias = Literal["image", "video", "recording", "text"]
+"""An item's media type."""
 TIMED: tuple[Kind, ...] = "video", "recording"
+"""The kinds that are encoded in segments of time."""
 MEDIA: tuple[Kind, ...] = "image", *TIMED
+"""The kinds that a text finds unless it is told otherwise."""
 KINDS: tuple[Kind, ...] = *MEDIA, "text"
 EXTRA_FOR: dict[Kind, str] = {"video": "videos", "recording": "speech"}
 """What `--with` must name for a kind to be indexed."""
 Fields: TypeAlias = dict[str, Any]
+"""The user's own columns in one row of a table, by their names."""
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """A file or a text, as one source lists it."""
+    """A file or a text, as one source lists it. The attributes' names are keys in records."""
 
     kind: Kind
     path: str = ""
@@ -35,6 +43,7 @@ class Entry:
     rows: tuple[Fields, ...] = ()
     """The fields of each row that names it, as of the sizes of a shirt with one photo."""
     captions: tuple[str, ...] = ()
+    """The texts that the source gives for this file."""
     linked_to: str = ""
     """Where its folder really lies, if the way there leads through a link."""
     key: str = ""
@@ -46,21 +55,26 @@ class Entry:
     @property
     def identity(self) -> tuple[str, str, int]:
         """What makes it the same entry when the source is listed again."""
-        return ("", self.key, -1) if self.key else (self.path, normal(self.text), self.repeat)
+        if self.key:
+            return "", self.key, -1  # No entry without a key has a negative repeat.
+        return self.path, normal(self.text), self.repeat
 
     @property
     def folder(self) -> str:
+        """The folder of its file, relative to the source's."""
         return folder_of(self.path)
 
 
 def folder_of(path: str) -> str:
-    """Empty for no path, and a dot for the source's own folder."""
-    return path and (posixpath.dirname(path) or ".")
+    """Return a path's folder: empty for no path, and a dot for the source's own folder."""
+    if not path:
+        return ""
+    return posixpath.dirname(path) or "."
 
 
 @dataclass(frozen=True)
 class Rules:
-    """How a source is read. They are remembered with it."""
+    """The options that say how a source is read. The collection remembers them with it."""
 
     exclude: tuple[str, ...] = ()
     """Patterns as in a .gitignore file."""
@@ -79,32 +93,39 @@ class Source:
     key: str = field(default="", compare=False)
     """What its items know it by, wherever it moves."""
     number: int = field(default=0, compare=False)
-    """Keeps the sources in the order added."""
+    """Its place in the order in which the sources were added."""
 
     def file(self, path: str) -> Path:
+        """Return the whole path of one of its entries."""
         return Path(os.path.normpath(self.root / path))
 
     def shown(self, path: str) -> str:
-        """A table may name a web address in place of a file."""
+        """Return an entry's path for a message. A table may name a web address in its place."""
         return path if "://" in path else str(self.file(path))
 
 
 WRITTEN = Source(Path(), Path(), key="written")
-"""Of the items that `upsert` has made. Their paths are absolute."""
+"""The source of the items that `upsert` has made. Their paths are absolute."""
 
 
 def link_follower(source: Source) -> Callable[[Entry], Entry]:
-    """Gives entries their `linked_to`. It asks the disk once for each folder."""
+    """Return a function that gives entries their `linked_to`. It asks once for each folder."""
 
     @cache
     def target(folder: str) -> str:
         real = Path(os.path.realpath(source.root / folder))
         return "" if real == source.file(folder) else real.as_posix()
 
-    return lambda e: replace(e, linked_to=real) if (real := target(e.folder)) else e
+    def follow(entry: Entry) -> Entry:
+        real = target(entry.folder)
+        return replace(entry, linked_to=real) if real else entry
+
+    return follow
 
 
 class Listing(NamedTuple):
+    """An entry, with the source that lists it."""
+
     source: Source
     entry: Entry
 
@@ -117,8 +138,13 @@ class TableRow(NamedTuple):
     labels: tuple[str, ...]
 
 
+def row_identity(fields: Fields) -> str:
+    """Return a text that is the same for rows with the same fields, in whatever order."""
+    return repr(sorted(fields.items()))
+
+
 class Segment(NamedTuple):
-    """What is encoded as one row: a whole picture or text, or a stretch of time in seconds."""
+    """What is encoded as one vector: a whole picture or text, or a stretch of time in seconds."""
 
     modality: Modality
     start: float | None = None
@@ -132,7 +158,7 @@ class OwnPicture:
     """A picture that was written by key."""
 
     path: str
-    """Empty where the collection keeps a copy."""
+    """It is empty where the collection keeps a copy."""
     digest: str
     metadata: Metadata
 
@@ -153,67 +179,71 @@ class Layers:
     """What the user wrote to an item that a table lists. It cannot be read again, as a row can."""
 
     own: Written
-    """All of it. It lies under the row, and shows wherever the row says nothing."""
+    """All that was written. It lies under the row, and shows wherever the row says nothing."""
     recent: Written
     """What was written since the row last changed. It lies over the row."""
     row_digest: str
+    """The digest of the row, by which a change of it is noticed."""
     stands_alone: bool
     """The item was there before its row, so it stays when the row goes."""
 
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """What a search returns. Sources that list the same file share one."""
+    """All that a collection keeps of one file, text or key. Sources that list a file share it."""
 
     kind: Kind
     digest: str
-    """Of the bytes that its parts were encoded from. Empty while it waits for that."""
+    """The digest of the bytes that it was encoded from. It is empty while the item is pending."""
     listings: tuple[Listing, ...] = ()
-    """The oldest source first. With none it is retired, and only lends its rows to its content."""
+    """The oldest source comes first. With none it is retired, and kept only for its vectors."""
     signature: str = ""
     """The size and time of its file and sidecars: while they hold, nothing is read again."""
     metadata: Metadata = field(default_factory=Metadata)
-    """A caption has its file's date."""
+    """What its file says of itself. A caption has only its file's date."""
     parts: tuple[Segment, ...] = ()
-    """Of a video or a recording. Any other item is its own one part."""
+    """The segments of a video or a recording. Any other item is encoded whole."""
     id: int = 0
     order: int = 0
     """When it got its content, which settles ties. Like the id it is 0 until it is saved."""
     writing: tuple[str, ...] = ()
-    """The lines that were recognised in the picture."""
+    """The lines that OCR has read in the picture."""
     examined: tuple[str, ...] = ()
-    """The later passes that have seen its content, such as that for writing."""
+    """The enrichment passes, such as OCR, that have gone through its content."""
     tags: tuple[str, ...] = ()
     """Labels that the model chose."""
     layers: Layers | None = None
-    """Its entry shows them already. An item that no table lists needs none."""
+    """The user's edits of an item that a table lists. Its entry shows them already."""
     absent_key: str = ""
-    """Of a retired item: the digest of its key. If the key comes back, so does the item."""
+    """The digest of the key that a retired item had. If the key comes back, so does the item."""
 
     @property
     def key(self) -> str:
+        """The user's own name for it, or an empty text."""
         return self.listings[0].entry.key if self.listings else ""
 
     @property
     def key_digest(self) -> str:
+        """The digest of the key that it has, or had before it was retired."""
         return digest(self.key) if self.key else self.absent_key
 
     @property
     def own_picture(self) -> OwnPicture | None:
-        """It is kept even while a row shows another picture, or is absent."""
+        """The picture written by key. It is kept even while a row shows another, or is absent."""
         return self.layers.own.picture if self.layers else None
 
     @property
     def modality(self) -> Modality:
-        """Of its first part."""
+        """The modality of its first vector."""
         return modality_of(self.kind)
 
     @property
     def modalities(self) -> set[Modality]:
+        """The modalities in which it has vectors. A recording may have none."""
         return {part.modality for part in self.parts} if self.kind in TIMED else {self.modality}
 
     def parts_in(self, modality: Modality) -> list[Segment]:
-        """In the order of its rows."""
+        """Return its segments of one modality, in the order of their vectors."""
         return [part for part in self.parts if part.modality == modality]
 
     @property
@@ -223,35 +253,47 @@ class Item:
 
     @property
     def name(self) -> str:
-        """For messages."""
+        """What a message calls it."""
         return str(self.file or self.key or self.text)
 
     def holding(self, digest: str, like: "Item | None" = None) -> "Item":
-        """With other content. What was found in that comes from an item `like` it, if any."""
-        like = like or Item(self.kind, digest)
-        found = {name: getattr(like, name) for name in ("parts", "writing", "examined", "tags")}
-        return replace(self, digest=digest, order=self.order * self.is_waiting, **found)
+        """Return it with other content, and with what was found in that for an item `like` it."""
+        if like is None:
+            like = Item(self.kind, digest)
+        return replace(
+            self,
+            digest=digest,
+            order=self.order if self.is_waiting else 0,  # An edited file counts as added anew.
+            parts=like.parts,
+            writing=like.writing,
+            examined=like.examined,
+            tags=like.tags,
+        )
 
     @property
     def is_waiting(self) -> bool:
+        """Whether it is pending: listed, but not encoded yet."""
         return not self.digest
 
     @property
     def file(self) -> Path | None:
-        """Its own, or the one that a caption describes."""
+        """Its file, or the one that a caption describes."""
         source, entry = self.listings[0]
         return source.file(entry.path) if entry.path else None
 
     @property
     def text(self) -> str:
+        """The content of a text. It is empty for any other kind."""
         return self.listings[0].entry.text
 
     @property
     def labels(self) -> set[str]:
+        """The labels from all its sources, and those that the model chose."""
         return {label for _, entry in self.listings for label in entry.labels} | {*self.tags}
 
     @property
     def captions(self) -> list[str]:
+        """The captions from all its sources, each once."""
         return list(dict.fromkeys(text for _, entry in self.listings for text in entry.captions))
 
     @property
@@ -262,27 +304,30 @@ class Item:
     @property
     def variants(self) -> list[Fields]:
         """Each row's fields, with those that only other sources give. There is at least one."""
-        if not self.listings[1:]:
-            return [row for _, entry in self.listings for row in entry.rows] or [{}]
-        return [row.fields for row in self.table_rows] or [{}]
+        if len(self.listings) == 1:
+            variants = list(self.listings[0].entry.rows)
+        else:
+            variants = [row.fields for row in self.table_rows]
+        return variants if variants else [{}]
 
     @property
     def table_rows(self) -> list[TableRow]:
         """The `variants`, each with the captions and labels that not all of them have."""
         rows: dict[str, TableRow] = {}
-        for own in reversed(self.listings):
-            of_others = _merged(other for other in self.listings if other is not own)
-            entry = own.entry
+        for listing in reversed(self.listings):
+            of_others = _merged(other for other in self.listings if other is not listing)
+            entry = listing.entry
             for place, given in enumerate(entry.rows):
                 fields = of_others | given
                 captions = entry.row_captions[place] if entry.row_captions else ()
                 labels = entry.row_labels[place] if entry.row_labels else ()
-                rows.setdefault(repr(sorted(fields.items())), TableRow(fields, captions, labels))
+                rows.setdefault(row_identity(fields), TableRow(fields, captions, labels))
         return list(rows.values())
 
     def hit(
         self, score: float, distance: int, start: float | None, matched: dict[str, list[str]]
     ) -> "Hit":
+        """Return it as the result of a search."""
         file = str(self.file) if self.file else None
         return Hit(
             id=self.id,
@@ -300,45 +345,52 @@ class Item:
         )
 
     def listed(self, listing: Listing) -> "Item":
+        """Return it with this listing, in place of any that the source had for that path."""
         listings = [*self.unlisted(listing).listings, listing]
-        listings.sort(key=lambda one: (one.source.number, one.entry.path))
+        listings.sort(key=lambda kept: (kept.source.number, kept.entry.path))
         return replace(self, listings=tuple(listings), absent_key="")
 
     def unlisted(self, gone: Listing) -> "Item":
+        """Return it without what that source had for that path."""
+        if self.key:  # It has one listing, though its path may change.
+            return replace(self, listings=())
         place = gone.source.key, gone.entry.path
-        kept = [one for one in self.listings if (one.source.key, one.entry.path) != place]
-        kept = [] if self.key else kept  # It has one listing, though its path may change.
+        kept = [other for other in self.listings if (other.source.key, other.entry.path) != place]
         return replace(self, listings=tuple(kept))
 
     def retired(self) -> "Item":
+        """Return it as a tombstone, which no search finds, but whose vectors can be reused."""
         return replace(
             self, listings=(), signature="", metadata=Metadata(), absent_key=self.key_digest
         )
 
     def emptied(self) -> "Item":
-        """Of a retired item: without its content. Saving it drops its rows."""
+        """Return a retired item without its content. Saving that drops its vectors."""
         return Item(self.kind, "", id=self.id, layers=self.layers, absent_key=self.absent_key)
 
 
 def modality_of(kind: Kind) -> Modality:
+    """Return the modality in which a kind is encoded first. A recording is its transcript."""
     return "text" if kind in ("text", "recording") else "image"
 
 
 def _merged(listings: Iterable[Listing]) -> Fields:
     merged: Fields = {}
     for _, entry in listings:
-        own: Fields = {}
+        first: Fields = {}
         for row in entry.rows:
-            own |= {name: value for name, value in row.items() if own.get(name) in (None, "")}
-        merged |= own
+            first |= {name: value for name, value in row.items() if first.get(name) in (None, "")}
+        merged |= first
     return merged
 
 
 class Partition(NamedTuple):
-    """One part of a run of indexing, counted from 1."""
+    """One worker's share of an indexing job, as `--part 2/8` names it."""
 
     number: int
+    """It is counted from 1."""
     among: int
+    """How many partitions there are."""
 
 
 class Skip(NamedTuple):
@@ -355,29 +407,38 @@ class Hit:
     """One result of a search. A file has a `path`, and a text has a `text`."""
 
     id: int
-    """Opaque. It stays the same while the item is indexed, through edits and model changes."""
+    """Names the item, as in `like=`. It is opaque, and stays the same while the item is indexed,
+    also through edits and changes of the model."""
     path: str | None
+    """The file's absolute path. It is None for a text, and for a picture that was given as data."""
     text: str | None
+    """The content of a text. It is None for any other kind."""
     score: float
-    """The cosine of the finer vectors, and what matching words add to it; higher is better."""
+    """The cosine of the re-ranking vectors, plus what matching words and a trained model add.
+    Higher is better. Compare it within one search, and not between models."""
     distance: int
-    """The Hamming distance between the codes; lower is better."""
+    """The Hamming distance: how many bits differ from the query's code. Lower is better."""
     fields: Fields
-    """The other columns of its pairs file."""
-    kind: str = "image"
+    """The item's other columns in its table, or the fields that were written to it. Of several
+    rows that share a photo, it has the one that matched, or else each field's first value."""
+    kind: Kind = "image"
+    """Whether it is an "image", a "video", a "recording" or a "text"."""
     image: str | None = None
-    """The image that a caption describes."""
+    """The path of the image that a caption describes."""
     start: float | None = None
-    """Seconds to the best moment of a video or a recording."""
+    """The second at which the best moment of a video or a recording begins."""
     matched: dict[str, list[str]] = field(default_factory=dict)
-    """Its texts that hold words of the query, by where they come from."""
+    """The item's texts that hold words of the query, if they added to its score. Each key says
+    where they come from: a field such as "name", "folder", "caption" or "place", or a column."""
     waiting: bool = False
-    """It is not encoded yet, so its words alone have found it, and its distance is a guess."""
+    """Whether it is not encoded yet. Then its words alone found it, and its distance is a guess."""
     key: str | None = None
+    """The user's own name for the item, if `upsert` or a table's key column gave it one."""
     offline: bool = field(default=False, compare=False)
-    """Its drive is away."""
+    """Whether its file lies on a drive that is not connected."""
 
     def as_json(self) -> dict[str, Any]:
+        """Return it as `hxman search --json` prints it, without the members that do not apply."""
         known = {name: value for name, value in vars(self).items() if value is not None}
         optional = "matched", "waiting", "offline"
         return {name: value for name, value in known.items() if value or name not in optional}

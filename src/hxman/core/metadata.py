@@ -5,14 +5,20 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Metadata:
-    """Bounded in size, and fit for JSON and UTF-8."""
+    """What EXIF, XMP, a video's container and sidecar files say of one file.
+
+    It is bounded in size, and fit for JSON and UTF-8. The attributes' names are keys in stored
+    records, and each default must be empty, since empty values are not stored. A search sees an
+    attribute once it has a row in `hxman.schema.fields.FIELDS`.
+    """
 
     taken: str = ""
-    """ISO 8601, by the clock of the place: a day, or a day and a time."""
+    """When it was taken, by the clock of the place: a day, or a day and a time, in ISO 8601."""
     captions: tuple[str, ...] = ()
-    """Titles and descriptions."""
+    """Its titles and descriptions."""
     keywords: tuple[str, ...] = ()
     people: tuple[str, ...] = ()
+    """The names of those who are shown."""
     places: tuple[str, ...] = ()
     """The town, region and country of the position, and the places that the metadata names."""
     position: tuple[float, float] | None = None
@@ -21,4 +27,4 @@ class Metadata:
     seconds: float = 0
     """How long it plays."""
     subtitles: tuple[tuple[float, str], ...] = ()
-    """Each with the second at which it appears."""
+    """Each subtitle, after the second at which it appears."""

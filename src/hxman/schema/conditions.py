@@ -1,42 +1,49 @@
 """The few questions that a store can answer about its items' terms."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from hxman.util.text import digest
 
-_LONGEST_PART = 4096  # Any path fits, and an engine takes 32 kB.
-_UNSPEAKABLE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 AFTER_ALL = "\U0010ffff"
+"""The last character. A prefix with this appended sorts after every term that begins with it."""
 FACET = "facet\t"
 """How the terms begin that a store can tally."""
 
+_LONGEST_PART = 4096
+"""In characters. Any path fits, and OpenSearch takes terms of up to 32 kB."""
+_KEPT_OF_A_LONG_PART = 100
+"""In characters. A digest stands for the rest."""
+_UNSTORABLE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
+"""Control characters would sort before the tab between parts, and UTF-8 has no surrogates."""
+
 
 def term(*parts: str) -> str:
-    """Terms sort as their parts do, in Python and in either store."""
-    if len(whole := "".join(parts)) > _LONGEST_PART or not whole.isprintable():
+    """Join parts into a term. Terms sort as their parts do, in Python and in either store."""
+    whole = "".join(parts)
+    if len(whole) > _LONGEST_PART or not whole.isprintable():
         parts = tuple(map(_storable, parts))
     return "\t".join(parts)
 
 
 def _storable(part: str) -> str:
     if len(part) > _LONGEST_PART:
-        part = part[:100] + digest(part)
-    return _UNSPEAKABLE.sub(lambda odd: f"%{ord(odd[0]):x}", part)
+        part = part[:_KEPT_OF_A_LONG_PART] + digest(part)
+    return _UNSTORABLE.sub(lambda found: f"%{ord(found[0]):x}", part)
 
 
 @dataclass(frozen=True)
 class Has:
-    """One of these terms."""
+    """The item has at least one of these terms."""
 
     terms: frozenset[str]
 
 
 @dataclass(frozen=True)
 class Between:
-    """A term from `low` on, and before `high`."""
+    """The item has a term from `low` on, and before `high`."""
 
     low: str
     high: str
@@ -44,14 +51,14 @@ class Between:
 
 @dataclass(frozen=True)
 class Wildcard:
-    """A term that fits a pattern, in which only * and ? are special."""
+    """The item has a term that fits a pattern, in which only * and ? are special."""
 
     pattern: str
 
 
 @dataclass(frozen=True)
 class Covers:
-    """Terms whose weights add up to `least` or more."""
+    """The weights of the item's terms add up to `least`: a weighted minimum_should_match."""
 
     weights: tuple[tuple[str, float], ...]
     least: float
@@ -59,61 +66,82 @@ class Covers:
 
 @dataclass(frozen=True)
 class InSpace:
-    """Rows in the space of this name."""
+    """The item has vectors in the space of this name."""
 
     name: str
 
 
 @dataclass(frozen=True)
 class AllOf:
+    """The item meets every one of these conditions."""
+
     conditions: tuple["Condition", ...]
 
 
 @dataclass(frozen=True)
 class AnyOf:
+    """The item meets at least one of these conditions."""
+
     conditions: tuple["Condition", ...]
 
 
 @dataclass(frozen=True)
 class Not:
+    """The item does not meet this condition."""
+
     condition: "Condition"
 
 
 Condition: TypeAlias = Has | Between | Wildcard | Covers | InSpace | AllOf | AnyOf | Not
+CountItems: TypeAlias = Callable[[Sequence[Condition]], list[int]]
+"""Asks a store how many items meet each of some conditions."""
 
 EVERYTHING = AllOf(())
 
 
 def has(*terms: str) -> Has:
+    """Return the condition that an item has at least one of these terms."""
     return Has(frozenset(terms))
 
 
 def beginning(prefix: str) -> Between:
+    """Return the condition that an item has a term with this prefix."""
     return Between(prefix, prefix + AFTER_ALL)
 
 
 def all_of(*conditions: Condition) -> Condition:
+    """Return the condition that an item meets all of these."""
     return conditions[0] if len(conditions) == 1 else AllOf(conditions)
 
 
 def any_of(conditions: Iterable[Condition]) -> Condition:
-    """Flat, and with all single terms in one condition: an engine allows only so many."""
-    each = [one for c in conditions for one in (c.conditions if isinstance(c, AnyOf) else [c])]
-    terms = [own for one in each if isinstance(one, Has) for own in one.terms]
-    return AnyOf((has(*terms), *(one for one in each if not isinstance(one, Has))))
+    """Return the condition that an item meets at least one of these.
+
+    It is flat, and all single terms are in one `Has`, since OpenSearch limits a query's clauses.
+    """
+    terms: list[str] = []
+    others: list[Condition] = []
+    for condition in conditions:
+        alternatives = condition.conditions if isinstance(condition, AnyOf) else (condition,)
+        for alternative in alternatives:
+            if isinstance(alternative, Has):
+                terms += alternative.terms
+            else:
+                others.append(alternative)
+    return AnyOf((has(*terms), *others))
 
 
 def holds(condition: Condition, terms: Collection[str]) -> bool:
-    """For what can be asked of a row's fields."""
+    """Test one set of terms without a store. It knows the conditions that a comparison makes."""
     match condition:
         case Has(wanted):
             return not wanted.isdisjoint(terms)
         case Between(low, high):
-            return any(low <= own < high for own in terms)
-        case AllOf(each):
-            return all(holds(one, terms) for one in each)
-        case AnyOf(each):
-            return any(holds(one, terms) for one in each)
+            return any(low <= present < high for present in terms)
+        case AllOf(conditions):
+            return all(holds(inner, terms) for inner in conditions)
+        case AnyOf(conditions):
+            return any(holds(inner, terms) for inner in conditions)
         case Not(opposite):
             return not holds(opposite, terms)
     raise NotImplementedError(condition)

@@ -1,20 +1,26 @@
-"""Which items a search may return: as asked, and as conditions for a store."""
+"""Which items a search may return: as the user asks it, and as conditions for a store.
+
+A filter by the value of one of our fields needs only `filter=` in its row of `fields.FIELDS`.
+Any other filter is a function here that returns a `Criterion`, and that `Filter.of` calls.
+"""
 
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
-from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from hxman.core.items import Fields, Item
-from hxman.messages.errors import HxmanError, several
+from hxman.messages.errors import HxmanError, one_of, several
+from hxman.messages.notices import Notice, notice
 from hxman.schema import terms
+from hxman.schema.columns import column_terms
+from hxman.schema.comparisons import Comparison
 from hxman.schema.conditions import (
     AFTER_ALL,
-    Between,
     Condition,
+    CountItems,
     Not,
     Wildcard,
     all_of,
@@ -23,40 +29,49 @@ from hxman.schema.conditions import (
     has,
     holds,
 )
-from hxman.schema.fields import (
-    SIGN,
-    Column,
-    Comparison,
-    Count,
-    field_terms,
-    is_number_or_date,
-    signs_in,
-)
-from hxman.schema.scales import DATES, period, plain_form
-from hxman.util.text import caseless
+from hxman.schema.fields import FIELDS, TAKEN, Field
+from hxman.schema.scales import DATES, period
+from hxman.schema.where import parse_where, separate
 
-DATED = DATES.between("", AFTER_ALL, terms.TAKEN)
+DATED = DATES.between("", AFTER_ALL, TAKEN)
+"""The condition that an item has a date at all."""
+IN_PERIOD = notice("criterion.period")
+"""The key of the condition that `since` and `until` make."""
+
 _MOST_VALUES = 1000
-_MOST_JOINED = 16
-"""Tests in one text."""
-_AND = re.compile(r"\sand\s|&&?|[,;，；]", re.IGNORECASE)
-_OR = re.compile(r"\sor\s|\|", re.IGNORECASE)
-_MIRRORED = str.maketrans("<>≤≥≦≧", "><≥≤≧≦")
+"""Comparisons may name this many values in all, since OpenSearch limits a query's clauses."""
+_FIELD_NAMES = {
+    "label": notice("field_name.label"),
+    "place": notice("field_name.place"),
+    "keyword": notice("field_name.keyword"),
+}
+"""A field that is missing here is called by its name in every language."""
+
+
+class _Description(Notice):
+    """A notice that is hashed with its parameters, since a filter may have many of one code."""
+
+    def __hash__(self) -> int:
+        return hash((self.code, *self.parameters.values()))
+
+
+class Criterion(NamedTuple):
+    """One thing that a filter asks of an item."""
+
+    description: Notice
+    """A phrase that completes "No image has ...", such as "the label 'red'"."""
+    condition: Condition
 
 
 @dataclass(frozen=True)
 class Filter:
-    """An item must pass it all. A caption has the folder and the date of its image."""
+    """All that an item must pass. A caption has the folder and the date of its image."""
 
-    folder: str = ""
-    """A path, or else the name of a folder at any depth. It may hold * and ?."""
-    first_day: str = ""
-    last_day: str = ""
-    """In ISO 8601; perhaps only a year, or a year and a month."""
-    labels: tuple[str, ...] = ()
+    criteria: tuple[Criterion, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
-    named: tuple[tuple[str, str], ...] = ()
-    """Places and keywords, each after which of the two it is."""
+    """The tests of users' columns. What they mean depends on the collection's cells."""
+    labels: tuple[str, ...] = ()
+    """These are among the criteria, and also choose between the rows that share a photo."""
 
     @staticmethod
     def of(
@@ -68,146 +83,107 @@ class Filter:
         where: Iterable[str] = (),
         places: Iterable[str] = (),
         keywords: Iterable[str] = (),
+        **other_filters: Iterable[str],
     ) -> "Filter":
-        only = Filter(
-            os.fspath(folder or ""),
-            _day(since),
-            _day(until),
-            tuple(map(str, several(labels))),
-            (
-                *(Comparison.equality(*field) for field in (fields or {}).items()),
-                *map(_parsed, several(where)),
-            ),
-            (
-                *(("place", str(place)) for place in several(places)),
-                *(("keyword", str(keyword)) for keyword in several(keywords)),
-            ),
-        )
-        if "\0" in only.folder:
-            raise HxmanError("A folder's name cannot hold a NUL character; check it.")
-        if only.last_day and only.first_day[: len(only.last_day)] > only.last_day:
-            raise HxmanError(f"The dates run backwards, from {since} to {until}; swap them.")
-        if sum(len(one.values) for one in only.comparisons) > _MOST_VALUES:
-            raise HxmanError(f"Filters may name {_MOST_VALUES:,} values at most; name fewer.")
-        return only
+        """Check what the user gave. `other_filters` takes any other filter of `FIELDS`."""
+        labels = tuple(map(str, several(labels)))
+        by_value = {"labels": labels, "places": places, "keywords": keywords, **other_filters}
 
-    def compiled(self, count: Count) -> "CompiledFilter":
-        tests = [test for one in self.comparisons for test in _separated(one, count)]
+        criteria = []
+        if folder_name := os.fspath(folder or ""):
+            criteria.append(_in_folder(folder_name))
+        for name, values in by_value.items():
+            field = FIELDS.by_filter[one_of("filter", name, FIELDS.by_filter)]
+            criteria += [_with_value(field, str(value)) for value in several(values)]
+        if since or until:
+            criteria.append(_in_period(since, until))
+        return Filter(tuple(criteria), _comparisons(fields or {}, where), labels)
+
+    def compiled(self, count: CountItems) -> "CompiledFilter":
+        """Settle what the comparisons mean in the collection whose items `count` counts."""
+        tests = [test for comparison in self.comparisons for test in separate(comparison, count)]
         on_rows = {str(test): test.condition(count) for test in tests}
-        named = dict(self._on_items())
-        for name, condition in on_rows.items():
-            # A store sees the terms of all an item's rows as one, so `rows` has the last word.
-            or_a_row = any_of([condition, has(terms.SEVERAL_ROWS)])
-            named[f"the field {name}"] = or_a_row if isinstance(condition, Not) else condition
-        return CompiledFilter(named, all_of(*on_rows.values()) if on_rows else None)
 
-    def _on_items(self) -> Iterator[tuple[str, Condition]]:
-        if self.folder:
-            yield f"the folder {self.folder}", _in_folder(self.folder)
-        for label in self.labels:
-            yield f"the label {label!r}", has(terms.of_label(label))
-        for facet, name in self.named:
-            yield f"the {facet} {name!r}", beginning(terms.of_facet(facet, caseless(name), ""))
-        if self.first_day or self.last_day:
-            days = self.first_day, self.last_day + AFTER_ALL
-            yield CompiledFilter.DATE, DATES.between(*days, terms.TAKEN)
+        conditions = dict(self.criteria)
+        for test, condition in on_rows.items():
+            if isinstance(condition, Not):
+                # A store sees the terms of all an item's rows as one, so `rows` has the last word.
+                condition = any_of([condition, has(terms.SEVERAL_ROWS)])
+            conditions[_Description("criterion.comparison", {"test": test})] = condition
+        return CompiledFilter(conditions, all_of(*on_rows.values()) if on_rows else None)
 
 
 @dataclass(frozen=True)
 class CompiledFilter:
-    """A filter, for one collection."""
+    """A filter as it applies to one collection."""
 
-    DATE = "a date in that time"
-
-    conditions: dict[str, Condition]
-    """By what they ask for, in words."""
+    conditions: dict[Notice, Condition]
+    """What a store can test, each under a phrase that says what it asks for."""
     on_a_row: Condition | None
+    """What one of an item's rows must meet by itself, if there are comparisons."""
 
     def rows(self, item: Item) -> list[Fields]:
-        """Of an item that meets the conditions, the variants that meet them by themselves."""
+        """Return the rows that pass by themselves, of an item that meets the conditions."""
         variants = item.variants
-        if self.on_a_row is None or not variants[1:]:
+        if self.on_a_row is None or len(variants) == 1:
             return variants
-        return [row for row in variants if holds(self.on_a_row, set(field_terms(row)))]
+        return [row for row in variants if holds(self.on_a_row, set(column_terms(row)))]
 
 
-def _parsed(test: str) -> Comparison:
-    """A range such as `10<price<20` becomes `price>10 and price<20`."""
-    comparison = Comparison.parse(test)
-    pieces = re.split(f"({SIGN})", test, maxsplit=2)
-    if len(pieces) < 5 or not is_number_or_date(pieces[0]) or _AND.search(pieces[2]):
-        return comparison
-    bound, first_sign, name, second_sign, rest = pieces
-    if not comparison.is_order or not Comparison.parse(name + second_sign + rest).is_order:
-        return comparison
-    mirrored = plain_form(first_sign).translate(_MIRRORED)
-    return Comparison.parse(f"{name}{mirrored}{bound} and {name}{second_sign}{rest}")
+def _with_value(field: Field, value: str) -> Criterion:
+    parameters = {"field": _FIELD_NAMES.get(field.name, field.name), "value": value}
+    return Criterion(_Description("criterion.value", parameters), terms.with_value(field, value))
 
 
-def _separated(comparison: Comparison, count: Count) -> list[Comparison]:
-    """The tests that one text joins, as `price>10 and price<20` does.
-
-    Only the collection can tell these from one value, as in `category=Toys and Games > Puzzles`.
-    """
-    text = comparison.typed
-    signs = signs_in(text)
-    if len(signs) <= 1:
-        return [comparison]
-    with_signs = [value for value in comparison.values if re.search(SIGN, value)]
-    if not comparison.is_order and any(comparison.is_in_a_cell(v, count) for v in with_signs):
-        return [comparison]
-    if len(signs) > _MOST_JOINED:
-        raise HxmanError(f"One text may join {_MOST_JOINED} tests at most; give them separately.")
-
-    tests, start = [], 0
-    for sign, next_sign in pairwise(signs):
-        joint = _joint(text, sign.end(), next_sign.start(), count)
-        tests.append(text[start : joint.start()])
-        start = joint.end()
-    tests.append(text[start:])
-    return [Comparison.parse(test) for test in tests]
-
-
-def _joint(text: str, start: int, stop: int, count: Count) -> re.Match[str]:
-    """The "and" between two operators. A value may hold one too, so a column must follow it."""
-    joints = list(_AND.finditer(text, start, stop))[-_MOST_JOINED:]
-    names = [caseless(text[joint.end() : stop]) for joint in joints]
-    for joint, name in zip(joints, names, strict=True):
-        if Column.named(name, count).exists:
-            return joint
-
-    if names and names[-1] and not _OR.search(names[-1]):
-        cause = f"there is no field called {names[-1]}"
-    elif _OR.search(text, start, stop):
-        raise HxmanError(
-            f'In {text!r}, tests cannot be joined by "or"; '
-            "search once for each, or list a column's values as in colour=grey|red."
-        )
-    else:
-        cause = "there is more than one operator"
-    raise HxmanError(
-        f"In {text!r}, {cause}; join whole tests as in price>10 and price<20, "
-        "or put a value that holds <, > or = in quotes."
-    )
-
-
-def _in_folder(name: str) -> Condition:
+def _in_folder(name: str) -> Criterion:
+    """`name` is a path, or else the name of a folder at any depth. It may hold * and ?."""
+    if "\0" in name:
+        raise HxmanError("filter.nul_in_folder")
+    description = notice("criterion.folder", folder=name)
     typed = os.path.expanduser(name)
     path = Path(typed.replace("\\", "/"))
     if not (path.is_absolute() or name.startswith(".")):
-        return Wildcard(terms.of_folder_names(f"*/{path.as_posix()}") + "*")
-    is_literal = os.path.isdir(typed)
-    # Its items may have been indexed before it became a link.
-    places = {find(typed if is_literal else path) for find in (os.path.abspath, os.path.realpath)}
-    starts = sorted(terms.of_folder(Path(place).as_posix()) for place in places)
-    return any_of(Between(s, s + AFTER_ALL) if is_literal else Wildcard(f"{s}*") for s in starts)
+        pattern = terms.of_folder_names(f"*/{path.as_posix()}") + "*"
+        return Criterion(description, Wildcard(pattern))
+    if os.path.isdir(typed):  # Then a * or a ? is a part of its name.
+        return Criterion(description, any_of(map(beginning, _folder_prefixes(typed))))
+    patterns = [Wildcard(f"{prefix}*") for prefix in _folder_prefixes(path)]
+    return Criterion(description, any_of(patterns))
 
 
-def _day(given: str | date | None) -> str:
+def _folder_prefixes(folder: str | Path) -> list[str]:
+    """Return its term with and without links followed: it may have become a link since indexing."""
+    paths = {os.path.abspath(folder), os.path.realpath(folder)}
+    return sorted(terms.of_folder(Path(path).as_posix()) for path in paths)
+
+
+def _in_period(since: str | date | None, until: str | date | None) -> Criterion:
+    first = _iso_period(since)
+    last = _iso_period(until)
+    if last and first[: len(last)] > last:
+        raise HxmanError("filter.dates_run_backwards", since=str(since), until=str(until))
+    return Criterion(IN_PERIOD, DATES.between(first, last + AFTER_ALL, TAKEN))
+
+
+def _iso_period(given: str | date | None) -> str:
+    """Return a year, a month or a day in ISO 8601, or an empty text if none is given."""
     if not given:
         return ""
-    text = given.isoformat()[:10] if isinstance(given, date) else str(given).strip()
-    readings = set(DATES.read(text.lower())) - {None} if ":" not in text else set()
-    if (day := period(text) or (readings.pop() if len(readings) == 1 else None)) is None:
-        raise HxmanError(f"{text!r} is no date; write 2024, 2024-06 or 2024-06-30.")
-    return day
+    if isinstance(given, date):
+        return given.isoformat()[: len("2024-06-30")]
+    text = str(given).strip()
+    if whole_period := period(text):
+        return whole_period
+    days = {day for day in DATES.read(text.lower()) if day}
+    # A time of day would be ignored in silence, and 01/02/2024 is either of two days.
+    if ":" in text or len(days) != 1:
+        raise HxmanError("filter.not_a_date", text=text)
+    return days.pop()
+
+
+def _comparisons(fields: Mapping[str, object], where: Iterable[str]) -> tuple[Comparison, ...]:
+    comparisons = [Comparison.equality(name, value) for name, value in fields.items()]
+    comparisons += map(parse_where, several(where))
+    if sum(len(comparison.values) for comparison in comparisons) > _MOST_VALUES:
+        raise HxmanError("filter.too_many_values", most=_MOST_VALUES)
+    return tuple(comparisons)

@@ -1,4 +1,7 @@
-"""Numbers in recognised writing, which may be split, or have one character wrong."""
+"""Numbers in text that OCR has read, where they may be split or have one character wrong.
+
+A number here is an identifier, such as an invoice's. It may hold letters.
+"""
 
 import re
 import string
@@ -9,45 +12,64 @@ from hxman.schema.words import folded, has_digit
 
 _ATOM = re.compile(r"[a-z]+|[0-9]+")
 _AMOUNT = re.compile(r"(?<![\w.,/-])\d+[.,]\d\d(?![\w.,/-])")
+"""A sum of money, such as 12.50, which is neither a number nor a part of one."""
+_YEAR = re.compile(r"(19|20)\d\d")
 _CHARACTERS = string.digits + string.ascii_lowercase
-_SHORTEST, _LONGEST, _FEWEST_DIGITS = 4, 32, 3
+
+_SHORTEST = 4
+"""In characters. Shorter numbers are on every receipt."""
+_LONGEST = 32
+"""In characters. This bounds the misreadings of a query."""
+_FEWEST_DIGITS = 3
+_MOST_CHARACTERS_PER_DIGIT = 3
+"""With fewer digits than these two allow, it is a word beside an amount."""
 _SHORTEST_WITH_A_FAULT = 5
-_MOST_ATOMS, _MOST_ASKED = 8, 4
+"""In characters. A shorter number with one wrong is just another number."""
+_MOST_ATOMS = 8
+"""This many neighbouring runs of letters or digits are joined at most."""
+_MOST_IN_A_QUERY = 4
+"""Each number of a query has hundreds of misreadings to look up."""
 
 
 def numbers_written(lines: Iterable[str]) -> set[str]:
-    """Whatever neighbouring pieces of a line make a number, with nothing between them."""
-    numbers = set()
-    for between_amounts in (piece for line in lines for piece in _AMOUNT.split(folded(line))):
-        atoms = _ATOM.findall(between_amounts)
-        for start in range(len(atoms)):
-            stops = range(start + 1, min(start + _MOST_ATOMS, len(atoms)) + 1)
-            numbers |= {"".join(atoms[start:stop]) for stop in stops}
-    return set(filter(_is_number, numbers))
+    """Return every number that neighbouring pieces of a line make when they are joined."""
+    candidates = set()
+    for line in lines:
+        for between_amounts in _AMOUNT.split(folded(line)):
+            atoms = _ATOM.findall(between_amounts)
+            for start in range(len(atoms)):
+                last_stop = min(start + _MOST_ATOMS, len(atoms))
+                for stop in range(start + 1, last_stop + 1):
+                    candidates.add("".join(atoms[start:stop]))
+    return set(filter(_is_number, candidates))
 
 
 def numbers_asked(query: str) -> list[str]:
-    """A query's own, each without its punctuation. Neighbours also count as one."""
-    numbers = []
-    for are_numbers, words in groupby(folded(query).split(), has_digit):
-        if are_numbers:
-            own = ["".join(_ATOM.findall(word)) for word in words if not _AMOUNT.fullmatch(word)]
-            numbers += ["".join(own), *(one for one in own if len(one) >= _SHORTEST_WITH_A_FAULT)]
-    is_year = re.compile(r"(19|20)\d\d").fullmatch
-    return [n for n in dict.fromkeys(numbers) if _is_number(n) and not is_year(n)][:_MOST_ASKED]
+    """Return a query's numbers without their punctuation. Neighbours also count as one."""
+    candidates = []
+    for have_digits, words in groupby(folded(query).split(), has_digit):
+        if have_digits:
+            bare = ["".join(_ATOM.findall(word)) for word in words if not _AMOUNT.fullmatch(word)]
+            candidates.append("".join(bare))
+            candidates += [word for word in bare if len(word) >= _SHORTEST_WITH_A_FAULT]
+    numbers = [word for word in candidates if _is_number(word) and not _YEAR.fullmatch(word)]
+    return list(dict.fromkeys(numbers))[:_MOST_IN_A_QUERY]
 
 
 def misreadings(number: str) -> set[str]:
-    """With one character changed, lost or added."""
+    """Return the number with one character changed, added or lost, in every way."""
     if len(number) < _SHORTEST_WITH_A_FAULT:
         return set()
-    cuts = [(number[:at], number[at:]) for at in range(len(number) + 1)]
-    changed = {head + other + rest[1:] for head, rest in cuts for other in _CHARACTERS}
-    added = {head + other + rest for head, rest in cuts for other in _CHARACTERS}
-    lost = {head + rest[1:] for head, rest in cuts if len(number) > _SHORTEST_WITH_A_FAULT}
-    return (changed | added | lost) - {number}
+    cuts = [(number[:position], number[position:]) for position in range(len(number) + 1)]
+    misread = {head + other + rest[1:] for head, rest in cuts for other in _CHARACTERS}
+    misread |= {head + other + rest for head, rest in cuts for other in _CHARACTERS}
+    if len(number) > _SHORTEST_WITH_A_FAULT:
+        misread |= {head + rest[1:] for head, rest in cuts}
+    return misread - {number}
 
 
 def _is_number(text: str) -> bool:
+    if not _SHORTEST <= len(text) <= _LONGEST:
+        return False
     digits = sum(map(str.isdigit, text))
-    return _SHORTEST <= len(text) <= _LONGEST and digits >= max(_FEWEST_DIGITS, len(text) / 3)
+    return digits >= _FEWEST_DIGITS and len(text) <= digits * _MOST_CHARACTERS_PER_DIGIT

@@ -1,4 +1,8 @@
-"""Text to words, so that whatever a reader takes for the same word is the same."""
+"""The text analyser: whatever a reader takes for the same word becomes the same word.
+
+A text falls into *chunks* such as `WH-1000XM4`, a chunk into *pieces* at its punctuation (`wh`,
+`1000xm4`), and a piece into *atoms* of only letters or only digits (`1000`, `xm`, `4`).
+"""
 
 import unicodedata
 from collections.abc import Iterator
@@ -8,84 +12,107 @@ from itertools import pairwise
 import regex
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+"""The scripts in which spaces do not show where a word ends."""
 _LETTER = rf"[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]"
 _PIECE = regex.compile(rf"(?:{_LETTER}|\p{{N}})+", regex.V1)
 _ATOM = regex.compile(rf"{_LETTER}+|\p{{N}}+|[{_UNSPACED}]", regex.V1)
 _CHUNK = regex.compile(
-    rf"([{_UNSPACED}]+)|{_PIECE.pattern}(?:[-_./'’+&#:‐–]{_PIECE.pattern})*", regex.V1
+    rf"(?P<unspaced>[{_UNSPACED}]+)|{_PIECE.pattern}(?:[-_./'’+&#:‐–]{_PIECE.pattern})*", regex.V1
 )
 _ACCENTS = regex.compile(r"[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad]")
+"""Latin accents, the vowel marks of Hebrew and Arabic, and the soft hyphen."""
 _HUMP = regex.compile(r"(?<=\p{Ll}{2})(?=\p{Lu}\p{Ll}{2})")
-_PADDED_NUMBER = regex.compile(r"(?<=[a-z]_?)0+([1-9]\d{2,4})$")  # As in DSC04103.
+"""The place between the two words of SummerCamp."""
+_PADDED_NUMBER = regex.compile(r"(?<=[a-z]_?)0+([1-9]\d{2,4})$")
+"""The 4103 of DSC04103."""
 _YEAR = regex.compile(r"(19|20)\d\d")
-_PLAIN = str.maketrans(
+_PLAIN_LETTERS = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"}
 )
-_MOST_JOINED, _LONGEST_WORD, _SHORTEST_JOINED_NUMBER = 4, 64, 6
+"""Letters that people type without their mark, and that Unicode does not decompose."""
+
+_LONGEST_WORD = 64
+"""In characters. The rest of a longer word is ignored, in items and in queries alike."""
+_MOST_JOINED = 4
+"""This many neighbouring pieces are joined at most, since the terms grow with the square."""
+_MOST_ATOMS = 4
+"""DSC1001 holds a number. A piece with more atoms is a hash, whose numbers nobody looks for."""
+_SHORTEST_JOINED_NUMBER = 6
+"""In digits. A phone number is typed without its hyphens, but 10.90 is not 1090."""
+_SHORTEST_CODE = 4
+"""In characters. Shorter words with a digit are sizes and amounts."""
 
 
 def folded(text: str) -> str:
-    """Without case, accents or width."""
+    """Return the text without case, accents or width."""
     if text.isascii():
         return text.lower()
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold().translate(_PLAIN)
-    return unicodedata.normalize("NFC", bare)
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
+    return unicodedata.normalize("NFC", bare.casefold().translate(_PLAIN_LETTERS))
 
 
 def spaced(text: str) -> str:
-    """The same for texts that differ only in case, accents, spaces and punctuation."""
+    """Return the text's atoms with a space around each, so that `in` finds a phrase in a text."""
     return f" {' '.join(_ATOM.findall(folded(text)))} "
 
 
 def words_in(text: str) -> set[str]:
-    """All that the text is found by."""
-    return {word for run in text.split() for word in _words_in_run(run)}
+    """Return all the words that an item's text is found by."""
+    return {word for token in text.split() for word in _words_in_token(token)}
 
 
 def spellings(text: str) -> Iterator[list[list[str]]]:
-    """For each word of a query, the ways to look for it: from whole to ever smaller pieces."""
+    """For each chunk of a query, yield the ways to look for it: whole, in pieces and in atoms."""
     for chunk in _CHUNK.finditer(folded(text)):
-        if chunk[1]:
-            yield [_pairs(chunk[1][:_LONGEST_WORD]) or [chunk[1]]]
+        unspaced = chunk["unspaced"]
+        if unspaced:
+            yield [_bigrams(unspaced[:_LONGEST_WORD]) if len(unspaced) > 1 else [unspaced]]
             continue
-        pieces = _PIECE.findall(chunk[0][: 2 * _LONGEST_WORD])
-        ways = ["".join(pieces)], pieces, [atom for piece in pieces for atom in _atoms(piece)]
+        pieces = _PIECE.findall(chunk[0][: 2 * _LONGEST_WORD])  # Half may be punctuation.
+        ways = ["".join(pieces)], pieces, _atoms(pieces)
         yield [[word[:_LONGEST_WORD] for word in way] for way in ways]
 
 
 def codes_as_typed(text: str) -> dict[str, str]:
-    """Each word with a digit, such as ab-001, under the word that it is found by: ab001."""
+    """Return each chunk with a digit, such as ab-001, under the word that finds it: ab001."""
     chunks = (chunk[0] for chunk in _CHUNK.finditer(folded(text)) if has_digit(chunk[0]))
     return {"".join(_PIECE.findall(chunk)): chunk for chunk in chunks}
 
 
 def has_digit(word: str) -> bool:
+    """Tell whether a word has a digit of any script."""
     return any(map(str.isdigit, word))
 
 
 def is_code(word: str) -> bool:
-    """Such as a model's or an invoice's number."""
-    return len(word) > 3 and has_digit(word) and not _YEAR.fullmatch(word)
+    """Tell whether a word looks like an identifier, such as a model's or an invoice's number."""
+    return len(word) >= _SHORTEST_CODE and has_digit(word) and not _YEAR.fullmatch(word)
 
 
-@lru_cache(maxsize=65_536)
-def _words_in_run(run: str) -> list[str]:
+@lru_cache(maxsize=65_536)  # About the vocabulary of a language.
+def _words_in_token(token: str) -> list[str]:
+    """Return the words in what stands between two spaces."""
     words: list[str] = []
-    if (apart := _HUMP.sub(" ", run)) != run:  # SummerCamp
+    apart = _HUMP.sub(" ", token)
+    if apart != token:
         words += words_in(apart)
-    for chunk in _CHUNK.finditer(folded(run)):
-        if chunk[1]:  # With no spaces to go by, every character and every pair is a word.
-            words += [*chunk[1], *_pairs(chunk[1])]
+    for chunk in _CHUNK.finditer(folded(token)):
+        unspaced = chunk["unspaced"]
+        if unspaced:  # With no spaces to go by, every character and every pair is a word.
+            words += list(unspaced)
+            words += _bigrams(unspaced)
         else:
             pieces = _PIECE.findall(chunk[0])
-            words += [*pieces, *(atom for p in pieces for atom in _atoms(p)), *_joined(pieces)]
+            words += pieces
+            words += _atoms(pieces)
+            words += _joined(pieces)
             words += _PADDED_NUMBER.findall(chunk[0])
     return [word[:_LONGEST_WORD] for word in words]
 
 
 def _joined(pieces: list[str]) -> Iterator[str]:
-    """WH-1000XM4 and t-shirt are also typed without their hyphen. But 10.90 is not 1090."""
-    for start, stop in _runs(len(pieces)):
+    """Yield neighbouring pieces as one word: WH-1000XM4 and t-shirt are also typed that way."""
+    for start, stop in _spans_to_join(len(pieces)):
         word = "".join(pieces[start:stop])
         if word.isdigit():
             if len(word) >= _SHORTEST_JOINED_NUMBER:
@@ -95,16 +122,24 @@ def _joined(pieces: list[str]) -> Iterator[str]:
 
 
 @lru_cache(maxsize=64)
-def _runs(count: int) -> set[tuple[int, int]]:
-    runs = {(a, b) for a in range(count) for b in range(a + 2, min(a + _MOST_JOINED, count) + 1)}
-    return runs | {(0, count)} if runs else runs
+def _spans_to_join(count: int) -> set[tuple[int, int]]:
+    """Return the start and stop of each short run of two or more pieces, and of all together."""
+    if count < 2:
+        return set()
+    spans = {(0, count)}
+    for start in range(count):
+        last_stop = min(start + _MOST_JOINED, count)
+        spans.update((start, stop) for stop in range(start + 2, last_stop + 1))
+    return spans
 
 
-def _atoms(piece: str) -> list[str]:
-    """DSC1001 holds a number. A hash holds many, which nobody looks for."""
-    atoms: list[str] = _ATOM.findall(piece)
-    return atoms if len(atoms) <= _MOST_JOINED else [piece]
+def _atoms(pieces: list[str]) -> list[str]:
+    atoms: list[str] = []
+    for piece in pieces:
+        found = _ATOM.findall(piece)
+        atoms += found if len(found) <= _MOST_ATOMS else [piece]
+    return atoms
 
 
-def _pairs(run: str) -> list[str]:
-    return list(map("".join, pairwise(run)))
+def _bigrams(characters: str) -> list[str]:
+    return list(map("".join, pairwise(characters)))

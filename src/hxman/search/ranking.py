@@ -1,39 +1,43 @@
-"""From a query to hits: candidates from the store, then one score, rows, groups and the best k."""
+"""From a query to hits: candidates from the store, then one score, rows, groups and the best k.
+
+A hit's score is its vector score, lifted by the strength of its words. The store is asked for the
+nearest items overall, and for the nearest with each kind of matching words. These lists are then
+merged, best first, as in Fagin's threshold algorithm.
+"""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from hxman.core.items import MEDIA, TIMED, Hit, Item, Kind, modality_of
+from hxman.core.items import TIMED, Hit, Item, modality_of
 from hxman.index.view import IndexView
-from hxman.messages.notices import log
+from hxman.messages.notices import notice, warn
+from hxman.schema.columns import has_value, value_term
 from hxman.schema.conditions import EVERYTHING, Condition, Not, all_of, any_of, has
-from hxman.schema.fields import has_value, value_term
-from hxman.schema.filters import DATED
-from hxman.schema.terms import (
-    KEYED_TEXT,
-    SEVERAL_ROWS,
-    of_any_state,
-    of_kind,
-    of_rows,
-    of_waiting,
-    texts_of,
-)
+from hxman.schema.filters import CompiledFilter
+from hxman.schema.terms import SEVERAL_ROWS
+from hxman.schema.texts import texts_of
 from hxman.search.candidates import DEEPEST, Candidate, Candidates
-from hxman.search.lexical import MOST_OUTSIDE_TIERS, LexicalScorer
-from hxman.search.matching import WORTH_TELLING, Matcher
+from hxman.search.lexical import MOST_OUTSIDE_TIERS, LexicalScorer, Tier
+from hxman.search.matching import LEAST_STRENGTH, LexicalClause, Matcher
+from hxman.search.omissions import Omissions
 from hxman.search.request import SearchRequest
+from hxman.search.sought import SoughtItems
 from hxman.search.vector import VectorScore, VectorScorer
 
-_SEEN_FOR_A_CODE = 50
-_SPOKEN = of_rows("text")[1]
-_NO_FIELDS = "A hit's JSON shows its fields; a table's image, text and labels are none."
+_Group: TypeAlias = int | str | None
+"""With `group_by`, the term of a column's value, or None for a blank. Otherwise an item's id."""
+
+_ITEMS_READ_FOR_A_CODE = 50
+"""This many of the items with a query's code are read, to see whether one has it as typed."""
 
 
 class Found(NamedTuple):
+    """A hit, with the item that it stands for."""
+
     item: Item
     hit: Hit
     bonus: float
@@ -41,240 +45,243 @@ class Found(NamedTuple):
 
 
 class Answer(NamedTuple):
+    """All that a search has found, best first."""
+
     found: list[Found]
     vector_scorer: VectorScorer
+    """It has the encoded query."""
     searched: int
     """How many items passed the filter."""
 
     @property
     def hits(self) -> list[Hit]:
-        return [one.hit for one in self.found]
-
-
-class _Pending(NamedTuple):
-    """A hit that waits until no other item can beat it. These sort best first."""
-
-    cost: float
-    order: int
-    row: int
-    group: object
-    found: Found
+        """The hits alone."""
+        return [found.hit for found in self.found]
 
 
 class Searcher:
+    """Answers one request from one state of a collection."""
+
     def __init__(self, view: IndexView, request: SearchRequest) -> None:
-        self._view, self._request, count = view, request, view.store.count
-        keyed_texts, waiting_texts, spoken = count(
-            [has(KEYED_TEXT), has(of_waiting("text")), has(_SPOKEN)]
-        )
-        asked = (request.find,) if request.find else self._usually_sought(keyed_texts)
-        counts = count([has(state(kind)) for state in (of_kind, of_waiting) for kind in asked])
-        encoded, waiting = counts[: len(asked)], counts[len(asked) :]
-        present = [kind for kind, *own in zip(asked, encoded, waiting, strict=True) if any(own)]
-        self._with_keyed_texts = bool(keyed_texts and not request.find and "text" not in asked)
-        """Products with no picture are sought together with those that have one."""
-        self._kinds = present or (["text"] if self._with_keyed_texts else list(asked[:1]))
-        self._waiting = sum(waiting) + (waiting_texts if self._with_keyed_texts else 0)
-        self._filter = request.only.compiled(count)
-        self._vector_scorers = self._spaces_to_ask(any_speech=bool(spoken))
-        self._lexical_scorers = [
-            (self._lexical_scorer(term.content), share)
-            for term, share in zip(request.terms, self._vector_scorers[0].shares, strict=True)
-            if request.words and share and isinstance(term.content, str)
-        ]
-        self._wanted = [
-            lexical_scorer for lexical_scorer, share in self._lexical_scorers if share > 0
-        ]
-        self._matcher = Matcher(self._lexical_scorers, self._filter, request.only.labels)
-        self._near: dict[int, VectorScore] = {}
+        self._view = view
+        self._request = request
 
     def answer(self) -> Answer:
-        asked = dict(self._filter.conditions)
-        if required := [
-            one for lexical_scorer in self._wanted for one in lexical_scorer.required()
-        ]:
-            asked["the words in quotes"] = all_of(*required)
-        among = all_of(self._of_its_kind(), *asked.values())
-        [searched] = self._view.store.count([among])
-        found = list(islice(self._best_first(among), self._request.k)) if searched else []
-        if original := self._view.unfinished_copy()[0]:
-            log.warning("This is an unfinished copy of %s, so items may be missing.", original)
-        for name, left in self._view.unexamined().items() if self._wanted else ():
-            log.warning("Files that have yet to be gone through for %s: %s.", name, f"{left:,}")
-        self._tell_what_is_left_out(asked, bool(found))
-        kept = [
-            one._replace(hit=replace(one.hit, offline=True))
-            if self._view.is_offline(one.item)
-            else one
-            for one in found
-            if one.hit.score >= self._request.min_score
-        ]
-        return Answer(kept, self._vector_scorers[0], searched if found else 0)
+        """Encode the query, rank the items, and warn of whatever was left out."""
+        view = self._view
+        request = self._request
+        sought = SoughtItems.of(view, request)
+        compiled = request.only.compiled(view.store.count)
+        vector_scorers = self._vector_scorers(sought)
+        clauses = self._lexical_clauses(sought, vector_scorers[0].shares)
 
-    def _spaces_to_ask(self, any_speech: bool) -> list[VectorScorer]:
-        """Pictures and scenes lie on one shelf, and texts and passages on the other."""
-        view, terms, kinds = self._view, self._request.terms, self._kinds
-        in_words = all(term.modality == "text" for term in terms)
-        if list(kinds) == ["recording"]:
-            return [VectorScorer(view, terms, "text", as_speech=in_words)]
-        first = VectorScorer(view, terms, modality_of(kinds[0]))
-        hears = any_speech and in_words and self._request.mode == "best" and {*kinds} & {*TIMED}
-        if hears or (self._with_keyed_texts and first.among == "image"):
-            has_words = any(term.modality == "text" for term in terms)
-            return [first, VectorScorer(view, terms, "text", as_speech=has_words)]
+        asked = dict(compiled.conditions)
+        wanted = [clause.scorer for clause in clauses if clause.share > 0]
+        quoted_words = [condition for scorer in wanted for condition in scorer.required()]
+        if quoted_words:
+            asked[notice("criterion.quoted_words")] = all_of(*quoted_words)
+        among = all_of(sought.condition, *asked.values())
+        [searched] = view.store.count([among])
+
+        best: list[Found] = []
+        if searched:
+            ranking = _Ranking(view, request, sought, compiled, vector_scorers, clauses)
+            best = list(islice(ranking.best_first(among), request.k))
+
+        omissions = Omissions(view, request, sought)
+        omissions.warn_of_unfinished_work(uses_words=bool(wanted))
+        omissions.warn_of_filters(asked, found_any=bool(best))
+        kept = [self._marked(found) for found in best if found.hit.score >= request.min_score]
+        return Answer(kept, vector_scorers[0], searched if best else 0)
+
+    def _vector_scorers(self, sought: SoughtItems) -> list[VectorScorer]:
+        """Return a scorer for each vector field to ask: of pictures and scenes, and of texts."""
+        view = self._view
+        clauses = self._request.terms
+        are_texts = [clause.modality == "text" for clause in clauses]
+        if sought.kinds == ["recording"]:
+            return [VectorScorer(view, clauses, "text", as_speech=all(are_texts))]
+
+        first = VectorScorer(view, clauses, modality_of(sought.kinds[0]))
+        may_be_said = sought.any_speech and any(kind in TIMED for kind in sought.kinds)
+        seeks_speech = may_be_said and all(are_texts) and self._request.mode == "best"
+        seeks_keyed_texts = sought.with_keyed_texts and first.among == "image"
+        if seeks_speech or seeks_keyed_texts:
+            return [first, VectorScorer(view, clauses, "text", as_speech=any(are_texts))]
         return [first]
 
-    def _usually_sought(self, keyed_texts: int) -> tuple[Kind, ...]:
-        """A picture alone asks for its captions. With other things, it describes a picture."""
-        terms = self._request.terms
-        if all(term.modality == "text" for term in terms):
-            return MEDIA
-        is_a_product = isinstance(terms[0].content, Item) and terms[0].content.key
-        if len(terms) == 1 and not is_a_product and self._view.count("text") > keyed_texts:
-            return ("text",)
-        return "image", "video"
+    def _lexical_clauses(self, sought: SoughtItems, shares: list[float]) -> list[LexicalClause]:
+        """Return a scorer for each text of the query whose words count."""
+        if not self._request.words:
+            return []
+        return [
+            LexicalClause(self._lexical_scorer(clause.content, sought), share)
+            for clause, share in zip(self._request.terms, shares, strict=True)
+            if share and isinstance(clause.content, str)
+        ]
 
-    def _lexical_scorer(self, query: str) -> LexicalScorer:
+    def _lexical_scorer(self, query: str, sought: SoughtItems) -> LexicalScorer:
         store = self._view.store
-        lexical_scorer = LexicalScorer(query, self._kinds[0], store.count)
-        if condition := lexical_scorer.with_its_codes():
-            for item in self._view.get(store.ids(condition, _SEEN_FOR_A_CODE)):
-                lexical_scorer.look_for_literal_codes(texts_of(item))
-        return lexical_scorer
+        scorer = LexicalScorer(query, sought.kinds[0], store.count)
+        if with_its_codes := scorer.with_its_codes():
+            for item in self._view.get(store.ids(with_its_codes, _ITEMS_READ_FOR_A_CODE)):
+                scorer.look_for_literal_codes(texts_of(item))
+        return scorer
 
-    def _best_first(self, among: Condition) -> Iterator[Found]:
-        """A store knows no rows, phrases or groups, so it is asked for more until these do.
+    def _marked(self, found: Found) -> Found:
+        """Mark the hit if its drive is away."""
+        if not self._view.is_offline(found.item):
+            return found
+        return found._replace(hit=replace(found.hit, offline=True))
+
+
+class _HeldHit(NamedTuple):
+    """A hit that is held back until no other item can beat it. These sort best first."""
+
+    cost: float
+    """Its merit with a minus."""
+    order: int
+    row: int
+    group: _Group
+    found: Found
+
+
+class _Ranking:
+    """Merges the lists of candidates for one encoded query into hits."""
+
+    def __init__(
+        self,
+        view: IndexView,
+        request: SearchRequest,
+        sought: SoughtItems,
+        compiled: CompiledFilter,
+        vector_scorers: Sequence[VectorScorer],
+        clauses: Sequence[LexicalClause],
+    ) -> None:
+        self._view = view
+        self._request = request
+        self._sought = sought
+        self._vector_scorers = vector_scorers
+        self._wanted = [clause for clause in clauses if clause.share > 0]
+        self._matcher = Matcher(clauses, compiled, request.only.labels)
+        self._vector_scores: dict[int, VectorScore] = {}
+
+    def best_first(self, among: Condition) -> Iterator[Found]:
+        """Yield the hits in order, and ask the store for more whenever one might be better.
 
         Nothing here depends on how many hits are wanted, so pages neither repeat nor skip.
         """
-        lists, pending = self._candidate_lists(), list[_Pending]()
-        seen, groups = set[int](), set[object]()
+        lists = self._candidate_lists()
+        held: list[_HeldHit] = []
+        seen: set[int] = set()
+        groups: set[_Group] = set()
         while True:
-            ceilings = {one: one.ceiling(len(groups)) for one in lists if not one.is_spent}
+            unspent = [candidates for candidates in lists if not candidates.is_spent]
+            ceilings = {candidates: candidates.ceiling(len(groups)) for candidates in unspent}
             likeliest = max(ceilings, key=ceilings.__getitem__, default=None)
-            if pending and (likeliest is None or -pending[0].cost >= ceilings[likeliest]):
-                best = heapq.heappop(pending)
+            if held and (likeliest is None or -held[0].cost >= ceilings[likeliest]):
+                best = heapq.heappop(held)
                 if best.group not in groups:
                     groups.add(best.group)
                     yield best.found
             elif likeliest:
-                ids = likeliest.take(all_of(among, *self._in_other_groups(groups)), len(groups))
+                ids = likeliest.take(self._in_other_groups(among, groups), len(groups))
                 for item in self._view.get(item_id for item_id in ids if item_id not in seen):
                     for hit in self._hits(item):
-                        heapq.heappush(pending, hit)
+                        heapq.heappush(held, hit)
                 seen.update(ids)
             else:
-                if any(one.was_cut_short for one in lists):
-                    log.warning("Only the %d nearest items were looked through.", DEEPEST)
-                return
+                break
+        if any(candidates.was_cut_short for candidates in lists):
+            warn("omission.cut_short", count=DEEPEST)
 
     def _candidate_lists(self) -> list[Candidates]:
-        """The nearest items on each shelf; and the nearest with each kind of matching words."""
-        shares = [
-            (lexical_scorer, share) for lexical_scorer, share in self._lexical_scorers if share > 0
-        ]
-        tiers = [
-            (
-                tier.condition,
-                share * tier.most + sum(s for w, s in shares if w is not lexical_scorer),
-            )
-            for lexical_scorer, share in shares
-            for tier in lexical_scorer.tiers()
-        ]
-        outside = MOST_OUTSIDE_TIERS * sum(share for _, share in shares) if tiers else 0
-        lists = [
-            Candidates(partial(self._nearest, one, condition), partial(self._with_words, strength))
-            for one in self._vector_scorers
-            for condition, strength in [(EVERYTHING, outside), *tiers]
-        ]
-        # Only words can propose the items that wait, and recordings, which may have no rows.
-        rowless = [of_waiting(kind) for kind in (*self._kinds, "text") if self._waiting]
-        rowless += [of_kind("recording")] if "recording" in self._kinds else []
-        for condition, strength in tiers if rowless else ():
-            fetch = partial(self._oldest, all_of(has(*rowless), condition))
-            lists.append(Candidates(fetch, partial(self._with_words, strength)))
+        """Return the nearest items in each vector field: overall, and within each tier."""
+        tiers = self._tiers()
+        outside = MOST_OUTSIDE_TIERS * sum(clause.share for clause in self._wanted) if tiers else 0
+        lists = []
+        for scorer in self._vector_scorers:
+            for tier in Tier(EVERYTHING, outside), *tiers:
+                fetch = partial(self._nearest, scorer, tier.condition)
+                lists.append(Candidates(fetch, partial(self._with_words, tier.most)))
+
+        # Only its words can propose an item that has no vector.
+        if terms := self._sought.terms_without_vectors:
+            for tier in tiers:
+                fetch = partial(self._oldest, all_of(has(*terms), tier.condition))
+                lists.append(Candidates(fetch, partial(self._with_words, tier.most)))
         return lists
 
+    def _tiers(self) -> list[Tier]:
+        """Return every clause's tiers. An item in one may also match the other clauses fully."""
+        tiers = []
+        for clause in self._wanted:
+            of_others = sum(other.share for other in self._wanted if other is not clause)
+            for tier in clause.scorer.tiers():
+                tiers.append(Tier(tier.condition, clause.share * tier.most + of_others))
+        return tiers
+
     def _nearest(
-        self, vector_scorer: VectorScorer, tier: Condition, among: Condition, count: int
+        self, scorer: VectorScorer, tier: Condition, among: Condition, count: int
     ) -> list[Candidate]:
         only = among if tier is EVERYTHING else all_of(among, tier)
-        ids = vector_scorer.propose(only, count, self._request.mode, self._request.exact)
+        ids = scorer.propose(only, count, self._request.mode, self._request.exact)
         return self._measured(ids)
 
     def _oldest(self, tier: Condition, among: Condition, count: int) -> list[Candidate]:
         return self._measured(self._view.store.ids(all_of(among, tier), count))
 
     def _measured(self, ids: list[int]) -> list[Candidate]:
-        """Each by its nearest part, on whichever shelf that lies."""
-        if new := [item for item in ids if item not in self._near]:
-            each = [one.measure(new, self._request.mode) for one in self._vector_scorers]
-            for item in new:
-                own = [near[item] for near in each if item in near]
-                self._near[item] = max(
-                    own, key=self._merit, default=self._vector_scorers[0].unknown
-                )
-        return [Candidate(item, self._merit(self._near[item])) for item in ids]
+        """Score each item by its nearest segment, in whichever vector field that lies."""
+        scores = self._vector_scores
+        if new := [item_id for item_id in ids if item_id not in scores]:
+            by_field = [scorer.measure(new, self._request.mode) for scorer in self._vector_scorers]
+            unknown = self._vector_scorers[0].unknown
+            for item_id in new:
+                measured = [in_field[item_id] for in_field in by_field if item_id in in_field]
+                scores[item_id] = max(measured, key=self._merit, default=unknown)
+        return [Candidate(item_id, self._merit(scores[item_id])) for item_id in ids]
 
-    def _merit(self, near: VectorScore | Hit) -> float:
-        return near.score if self._request.mode == "best" else -near.distance
+    def _merit(self, scored: VectorScore | Hit) -> float:
+        """Return what the mode ranks by. Higher is better."""
+        return scored.score if self._request.mode == "best" else -scored.distance
 
     def _with_words(self, strength: float, score: float) -> float:
-        return score + strength * self._vector_scorers[0].room_above(score) if strength else score
+        """Fuse the two scores. Words of strength 1 lift an item above all that have none."""
+        if not strength:
+            return score
+        return score + strength * self._vector_scorers[0].room_above(score)
 
-    def _of_its_kind(self) -> Condition:
-        own = of_any_state(*self._kinds) if self._waiting else has(*map(of_kind, self._kinds))
-        if not self._with_keyed_texts:
-            return own
-        return has(KEYED_TEXT) if self._kinds == ["text"] else has(KEYED_TEXT, *own.terms)
+    def _in_other_groups(self, among: Condition, groups: set[_Group]) -> Condition:
+        """Narrow a condition to the items that may belong to a group with no hit yet."""
+        column = self._request.group_by
+        if not column or not groups:
+            return among
+        done = [group for group in groups if isinstance(group, str)]
+        is_new: list[Condition] = [Not(has(*done))]
+        if None in groups:
+            is_new.append(has_value(column))
+        return all_of(among, any_of([all_of(*is_new), has(SEVERAL_ROWS)]))
 
-    def _in_other_groups(self, groups: set[object]) -> list[Condition]:
-        if not (name := self._request.group_by) or not groups:
-            return []
-        is_new = Not(has(*(group for group in groups if isinstance(group, str))))
-        is_of_a_group = [has_value(name)] * (None in groups)
-        return [any_of([all_of(is_new, *is_of_a_group), has(SEVERAL_ROWS)])]
+    def _hits(self, item: Item) -> Iterator[_HeldHit]:
+        """Yield an item's hit, if it has one. With groups, yield one for each row that passes."""
+        column = self._request.group_by
+        nearest = self._vector_scores[item.id]
+        segments = item.parts_in(nearest.modality)
+        nearest_start = segments[nearest.part].start if nearest.part < len(segments) else None
+        has_no_vector = item.is_waiting or not item.modalities
 
-    def _hits(self, item: Item) -> Iterator[_Pending]:
-        """None, one, or with groups one for each of the item's rows."""
-        near, name = self._near[item.id], self._request.group_by
-        rows, parts = self._matcher.rows(item), item.parts_in(near.modality)
-        nearest_start = parts[near.part].start if parts[near.part :] else None
-        is_singled_out = len(rows) < len(item.variants) or any(r[1:] != rows[0][1:] for r in rows)
-        for place, row in enumerate(rows if name else rows[:1]):
-            if (item.is_waiting or not item.modalities) and row.strength < WORTH_TELLING:
+        rows = self._matcher.rows(item)
+        all_rows_pass = len(rows) == len(item.variants)
+        rows_are_alike = all_rows_pass and all(row.matches_like(rows[0]) for row in rows[1:])
+        for place, row in enumerate(rows if column else rows[:1]):
+            if has_no_vector and row.strength < LEAST_STRENGTH:
                 continue
-            score = self._with_words(row.strength, near.score)
+            score = self._with_words(row.strength, nearest.score)
             start = nearest_start if row.start is None else row.start
-            hit = item.hit(score, near.distance, start, row.by_origin())
-            if name or is_singled_out:
+            hit = item.hit(score, nearest.distance, start, row.by_origin())
+            if column or not rows_are_alike:
                 hit = replace(hit, fields=row.fields)
-            group = value_term(name, row.fields) if name else item.id
-            found = Found(item, hit, score - near.score)
-            yield _Pending(-self._merit(hit), item.order, place, group, found)
-
-    def _tell_what_is_left_out(self, asked: dict[str, Condition], found_any: bool) -> None:
-        kind, own = self._kinds[0] if len(self._kinds) == 1 else "item", self._of_its_kind()
-
-        def count(*conditions: Condition) -> int:
-            return self._view.store.count([all_of(own, *conditions)])[0]
-
-        if self._waiting:
-            message = "%s %ss are still waiting to be indexed, and are found by their words alone."
-            log.warning(message, f"{self._waiting:,}", kind)
-        elif not (found_any or count()):
-            log.warning("The collection has no %ss; index some, or change --find.", kind)
-        elif asked and not found_any:
-            alone = [name for name, one in asked.items() if len(asked) == 1 or not count(one)]
-            log.warning("No %s has %s.", kind, alone[0] if alone else "all that the filters ask")
-        if self._filter.DATE in asked:
-            others = [condition for name, condition in asked.items() if name != self._filter.DATE]
-            if undated := count(Not(DATED), *others):
-                log.warning(
-                    "Left out for having no date: %d %s%s.", undated, kind, "s" * (undated > 1)
-                )
-        if found_any and (name := self._request.group_by) and not count(has_value(name)):
-            log.warning("No %s has the field %s, so all are one group. %s", kind, name, _NO_FIELDS)
-        for one in () if found_any else self._request.only.comparisons:
-            if not one.is_literal and count() and not count(has_value(one.name)):
-                log.warning("There is no field called %s at all. %s", one.name, _NO_FIELDS)
+            group = value_term(column, row.fields) if column else item.id
+            found = Found(item, hit, bonus=score - nearest.score)
+            yield _HeldHit(-self._merit(hit), item.order, place, group, found)

@@ -1,7 +1,7 @@
-"""A query in a collection's spaces: the items that they propose, and how near each is."""
+"""The vector half of hybrid search: which items lie near a query, and how near each is."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 from heapq import nlargest
 from typing import NamedTuple
 
@@ -17,23 +17,31 @@ from hxman.store.protocol import BACKBONE, Rows, VectorField
 from hxman.util.arrays import Floats, Vectors, restore, unit
 
 _SPARE_CANDIDATES = 100
-"""A space ranks by a cosine, which is not quite the joined score. So it proposes more."""
+"""A store ranks by a cosine, which is not quite a trained model's score. So it proposes more."""
 _ROOM_ACROSS = 0.4
 """Twice as far as the backbone's cosines between a text and any images lie apart."""
-_UNRELATED_SPEECH, _SPEECH_SLOPE = 0.45, 0.4
-"""For the default backbone: a paraphrase then scores about as a weak match with a picture does."""
+_RANGE_OF_A_COSINE = 2
+"""The cosines of a hashing method's own values may lie anywhere from -1 to 1."""
+_UNRELATED_SPEECH = 0.45
+"""A passage with this centred cosine scores 0. It is set for the default backbone."""
+_SPEECH_SLOPE = 0.4
+"""With this slope above that, a paraphrase scores about as a weak match with a picture does."""
 
 
 class VectorScore(NamedTuple):
-    """Of an item's best part."""
+    """How near an item's best segment is to the query."""
 
     score: float
     distance: int
+    """The Hamming distance between the codes."""
     part: int
+    """Which of the item's segments of this modality it is."""
     modality: Modality
 
 
 class VectorScorer:
+    """Scores the items of one modality for one query, which it encodes when first asked."""
+
     def __init__(
         self,
         view: IndexView,
@@ -43,102 +51,143 @@ class VectorScorer:
         as_speech: bool = False,
     ) -> None:
         """`as_speech` puts the cosines between texts on the scale of those with pictures."""
-        self._view, self._vector_field, self._as_speech = view, view.vector_field(among), as_speech
         self.among = among
-        each = [self._coded(term, among) for term in terms]
-        self.query, self.shares = mixed(view.model, terms, each, among)
-        """The score is the sum of each term's own, times its share."""
+        self._view = view
+        self._clauses = terms
+        self._as_speech = as_speech
+        self._vector_field = view.vector_field(among)
+        # Python 3.11's cached_property would make all threads take turns at encoding.
+        self._encoded: tuple[Coded, list[float]] | None = None
+        self._probes: list[tuple[VectorField, Coded]] = []
+
+    @property
+    def query(self) -> Coded:
+        """All the clauses as one code and vector."""
+        return self._encode()[0]
+
+    @property
+    def shares(self) -> list[float]:
+        """A number for each clause. The score is the sum of their own scores, times these."""
+        return self._encode()[1]
 
     @property
     def unknown(self) -> VectorScore:
-        """What is taken for an item that has no rows yet: that it is unrelated."""
-        return VectorScore(0, self._view.model.bits // 2, 0, self._vector_field[1])
+        """The score of an item that has no vector yet, which is taken to be unrelated."""
+        return VectorScore(0, self._view.model.bits // 2, 0, self.among)
 
     def propose(self, only: Condition, k: int, mode: Mode, exact: bool) -> list[int]:
+        """Return the ids of the k nearest items that meet a condition, and of any that tie."""
         nearest = partial(self._view.store.nearest, mode=mode, only=only, exact=exact)
-        if mode == "hamming" or not (self._view.model.scorer or self._probes[1:]):
+        if mode == "hamming" or self._ranks_as_the_store_does():
             return nearest(self._vector_field, self.query, k)
-        ids = {item for probe in self._probes for item in nearest(*probe, k + _SPARE_CANDIDATES)}
-        near = self.measure(sorted(ids), mode)
-        least = min(nlargest(k, (one.score for one in near.values())), default=0)
-        return [item for item, one in near.items() if one.score >= least]
+
+        ids: set[int] = set()
+        for vector_field, probe in self._all_probes():
+            ids.update(nearest(vector_field, probe, k + _SPARE_CANDIDATES))
+        measured = self.measure(sorted(ids), mode)
+        best_scores = nlargest(k, (nearness.score for nearness in measured.values()))
+        least = min(best_scores, default=0)
+        return [item_id for item_id, nearness in measured.items() if nearness.score >= least]
 
     def measure(self, ids: Sequence[int], mode: Mode) -> dict[int, VectorScore]:
-        """Worked out here, so that both stores agree to the last digit."""
-        if not (rows := self._view.store.rows(self._vector_field, ids)):
+        """Score the items that have vectors. This is done here, so that both stores agree."""
+        rows_by_item = self._view.store.rows(self._vector_field, ids)
+        if not rows_by_item:
             return {}
-        vectors = np.vstack([own.vectors for own in rows.values()])
-        scores = iter((self._of_speech if self._as_speech else self._scores)(vectors).tolist())
-        codes = np.vstack([own.codes for own in rows.values()])
-        distances = iter(np.bitwise_count(codes ^ self.query.codes).sum(axis=1).tolist())
-        return {
-            item: min(
-                (
-                    VectorScore(next(scores), next(distances), n, self._vector_field[1])
-                    for n in range(len(one.codes))
-                ),
-                key=lambda near: -near.score if mode == "best" else near.distance,
+        vectors = np.vstack([rows.vectors for rows in rows_by_item.values()])
+        codes = np.vstack([rows.codes for rows in rows_by_item.values()])
+        scores = self._speech_scores(vectors) if self._as_speech else self._scores(vectors)
+        distances = np.bitwise_count(codes ^ self.query.codes).sum(axis=1)
+        costs = (-scores if mode == "best" else distances).tolist()
+        score_list = scores.tolist()
+        distance_list = distances.tolist()
+
+        measured = {}
+        start = 0
+        for item_id, rows in rows_by_item.items():
+            stop = start + len(rows.codes)
+            best = min(range(start, stop), key=costs.__getitem__)
+            segment = best - start
+            measured[item_id] = VectorScore(
+                score_list[best], distance_list[best], segment, self.among
             )
-            for item, one in rows.items()
-        }
+            start = stop
+        return measured
 
     def room_above(self, score: float) -> float:
-        """What would lift an item with this score for a text above all others."""
-        if self._vector_field[1] == "text" and not self._as_speech:
+        """Return what would lift an item with this score for a text above all others."""
+        if self.among == "text" and not self._as_speech:
             return 1 - score
-        return _ROOM_ACROSS + 2 * self._view.model.blend
+        return _ROOM_ACROSS + _RANGE_OF_A_COSINE * self._view.model.blend
 
     def _scores(self, vectors: Vectors) -> Floats:
-        if not (model := self._view.model).scorer:
+        model = self._view.model
+        if not model.scorer:
             return cosines(vectors, np.arange(len(vectors)), self.query)
         # In double precision, so that equal rows round to equal scores wherever they lie.
-        asked, found = self.query.vectors.astype(float), restore(vectors).astype(float)
-        return model.scores(asked, found).ravel()
+        asked = self.query.vectors.astype(float)
+        return model.scores(asked, restore(vectors).astype(float)).ravel()
 
-    def _of_speech(self, vectors: Vectors) -> Floats:
+    def _speech_scores(self, vectors: Vectors) -> Floats:
         """Any word is near any sentence, until the mean of all texts is taken from both."""
-        if not (model := self._view.model).keeps_embeddings:
+        model = self._view.model
+        if not model.keeps_embeddings:
             return self._scores(vectors)
-        mean = query_encoder(model.backbone).guessed_means()[1]
-        asked, said = (
-            unit(model.embeddings(x) - mean) for x in (self.query.vectors, restore(vectors))
-        )
+        _, mean_text = query_encoder(model.backbone).guessed_means()
+        asked = unit(model.embeddings(self.query.vectors) - mean_text)
+        said = unit(model.embeddings(restore(vectors)) - mean_text)
         return np.asarray(_SPEECH_SLOPE * (said.astype(float) @ asked[0] - _UNRELATED_SPEECH))
 
-    @cached_property
-    def _probes(self) -> list[tuple[VectorField, Coded]]:
-        view, among = self._view, self._vector_field[1]
-        probes = [(self._vector_field, probe) for probe in view.model.probes(self.query)]
+    def _ranks_as_the_store_does(self) -> bool:
+        return not self._view.model.scorer and len(self._all_probes()) == 1
+
+    def _all_probes(self) -> list[tuple[VectorField, Coded]]:
+        """Return what to ask the store: the model's probes, and one for any untrained codes."""
+        if self._probes:
+            return self._probes
+        view = self._view
+        self._probes = [(self._vector_field, probe) for probe in view.model.probes(self.query)]
         if untrained := view.models.get(BACKBONE):
             embedding = Features(view.model.embeddings(self.query.vectors))
-            probes.append(
-                (view.vector_field(among, BACKBONE), untrained.code(among, embedding, among))
-            )
-        return probes
+            probe = untrained.code(self.among, embedding, self.among)
+            self._probes.append((view.vector_field(self.among, BACKBONE), probe))
+        return self._probes
 
-    def _coded(self, term: QueryClause, among: Modality) -> Coded:
-        model, item, vector_field = (
-            self._view.model,
-            term.content,
-            self._view.vector_field(term.modality),
-        )
-        found = isinstance(item, Item) and self._view.with_content(
-            item.kind, item.digest, vector_field
-        )
-        if found and isinstance(item, Item):
-            begun = sum((part.start or 0) <= term.second for part in item.parts_in(term.modality))
-            own = slice(max(begun - 1, 0), None)
-            return self._as_query(
-                term.modality, Rows(found[1].codes[own], found[1].vectors[own]), among
-            )
-        return model.code(term.modality, features_of(model, term), among)
+    def _encode(self) -> tuple[Coded, list[float]]:
+        if self._encoded is None:
+            coded = [self._coded(clause) for clause in self._clauses]
+            self._encoded = mixed(self._view.model, self._clauses, coded, self.among)
+        return self._encoded
 
-    def _as_query(self, modality: Modality, rows: Rows, among: Modality) -> Coded:
-        """From what is stored alone, so that the item's drive may be away."""
-        model, vectors = self._view.model, restore(rows.vectors[:1])
+    def _coded(self, clause: QueryClause) -> Coded:
+        if stored := self._stored_rows(clause):
+            return self._as_query(clause.modality, stored)
+        model = self._view.model
+        return model.code(clause.modality, features_of(model, clause), self.among)
+
+    def _stored_rows(self, clause: QueryClause) -> Rows | None:
+        """If the clause is an encoded item, return its rows from the moment that is asked for."""
+        item = clause.content
+        if not isinstance(item, Item):
+            return None
+        vector_field = self._view.vector_field(clause.modality)
+        found = self._view.with_content(item.kind, item.digest, vector_field)
+        if not found:
+            return None
+        _, rows = found
+        starts = [segment.start or 0 for segment in item.parts_in(clause.modality)]
+        begun = sum(start <= clause.second for start in starts)
+        current = max(begun - 1, 0)
+        return Rows(rows.codes[current:], rows.vectors[current:])
+
+    def _as_query(self, modality: Modality, rows: Rows) -> Coded:
+        """Make a query of the first row, without the item's file, whose drive may be away."""
+        model = self._view.model
+        codes = rows.codes[:1]
+        vectors = restore(rows.vectors[:1])
         if model.can_recode(model):
-            return model.code(modality, Features(vectors), among)
-        signs = 2.0 * np.unpackbits(rows.codes[:1], axis=1, count=model.bits, bitorder="little") - 1
+            return model.code(modality, Features(vectors), self.among)
+        signs = 2.0 * np.unpackbits(codes, axis=1, count=model.bits, bitorder="little") - 1
         weights = signs * np.abs(vectors[:, -model.bits :]) if model.blend else signs
-        vectors = model.asking(modality, vectors, among)
-        return Coded(rows.codes[:1], vectors, weights, model.method.least_shortlist(among))
+        vectors = model.asking(modality, vectors, self.among)
+        return Coded(codes, vectors, weights, model.method.least_shortlist(self.among))

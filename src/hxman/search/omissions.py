@@ -1,0 +1,90 @@
+"""Warnings that say what a search has left out, and why it found nothing."""
+
+from collections.abc import Mapping
+
+from hxman.index.view import IndexView
+from hxman.messages.notices import Notice, notice, warn
+from hxman.schema.columns import has_value
+from hxman.schema.conditions import Condition, Not, all_of
+from hxman.schema.filters import DATED, IN_PERIOD
+from hxman.search.request import SearchRequest
+from hxman.search.sought import SoughtItems
+
+_KIND_NAMES = {
+    "image": notice("sought_kind.image"),
+    "video": notice("sought_kind.video"),
+    "recording": notice("sought_kind.recording"),
+    "text": notice("sought_kind.text"),
+}
+_PASS_NAMES = {"writing": notice("sought_words.writing"), "speech": notice("sought_words.speech")}
+"""An enrichment pass that is missing here is called by its name in every language."""
+
+
+class Omissions:
+    """Warns of what one search could not see."""
+
+    def __init__(self, view: IndexView, request: SearchRequest, sought: SoughtItems) -> None:
+        self._view = view
+        self._request = request
+        self._sought = sought
+        is_one_kind = len(sought.kinds) == 1
+        self._kind = _KIND_NAMES[sought.kinds[0]] if is_one_kind else notice("sought_kind.item")
+
+    def warn_of_unfinished_work(self, uses_words: bool) -> None:
+        """Warn of the items, and of their words, that the collection has yet to get."""
+        original = self._view.unfinished_copy()[0]
+        if original:
+            warn("omission.unfinished_copy", original=original)
+        if uses_words:
+            for name, files in self._view.unexamined().items():
+                warn("omission.pending_words", words=_PASS_NAMES.get(name, name), count=files)
+        if self._sought.waiting:
+            warn("omission.pending_items", count=self._sought.waiting, kind=self._kind)
+
+    def warn_of_filters(self, asked: Mapping[Notice, Condition], found_any: bool) -> None:
+        """Name the condition that left nothing, and those that may not do what was meant."""
+        if not found_any and not self._sought.waiting:
+            self._say_why_nothing_passes(asked)
+        if IN_PERIOD in asked:
+            self._count_the_undated(asked)
+        if found_any:
+            self._check_the_groups()
+        else:
+            self._name_unknown_columns()
+
+    def _say_why_nothing_passes(self, asked: Mapping[Notice, Condition]) -> None:
+        if not self._count():
+            warn("omission.none_of_the_kind", kind=self._kind)
+        elif asked:
+            warn("omission.none_passes", kind=self._kind, criterion=self._first_unmet(asked))
+
+    def _first_unmet(self, asked: Mapping[Notice, Condition]) -> Notice:
+        for description, condition in asked.items():
+            if len(asked) == 1 or not self._count(condition):
+                return description
+        return notice("criterion.all_together")
+
+    def _count_the_undated(self, asked: Mapping[Notice, Condition]) -> None:
+        others = [condition for description, condition in asked.items() if description != IN_PERIOD]
+        undated = self._count(Not(DATED), *others)
+        if undated == 1:
+            warn("omission.one_undated", kind=self._kind)
+        elif undated:
+            warn("omission.undated", count=undated, kind=self._kind)
+
+    def _check_the_groups(self) -> None:
+        column = self._request.group_by
+        if column and not self._count(has_value(column)):
+            warn("omission.one_group", kind=self._kind, column=column)
+
+    def _name_unknown_columns(self) -> None:
+        for comparison in self._request.only.comparisons:
+            if comparison.is_literal:
+                continue
+            if self._count() and not self._count(has_value(comparison.name)):
+                warn("omission.no_such_column", column=comparison.name)
+
+    def _count(self, *conditions: Condition) -> int:
+        """Count the items that are sought, and meet these conditions."""
+        [items] = self._view.store.count([all_of(self._sought.condition, *conditions)])
+        return items
