@@ -352,7 +352,7 @@ resource.setrlimit(resource.RLIMIT_AS, (most, most))
 try:
     file.decode(224)
 except UnreadableImageError as error:
-    print(error.is_passing, error.reason)
+    print(error.is_transient, error.reason)
 """
     said = subprocess.check_output([sys.executable, "-c", script, tmp_path / name], text=True)
     assert said == "True not enough free memory\n"

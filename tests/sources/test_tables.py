@@ -15,7 +15,7 @@ from hxman.research.datasets import read_pairs
 from hxman.sources import tables
 from hxman.sources.columns import Columns
 from hxman.sources.embeddings import read_embeddings
-from hxman.sources.pairs import Pair, Pairs, is_web_address
+from hxman.sources.pairs import FileState, Pair, Pairs, is_web_address, parse_table
 
 
 def nfd(text):
@@ -59,7 +59,8 @@ def test_plain_rows_ask_nothing_of_the_disk(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         for call in "stat", "lstat", "listdir":
             patch.setattr(os, call, lambda *path, **_: asked.append(path))
-        rows = Pairs.parse(tmp_path / "p.csv", "image,text\na/1.jpg,é", Columns()).rows
+        text = "image,text\na/1.jpg,é"
+        rows, _ = parse_table(tmp_path / "p.csv", text, Columns(), FileState(0, 0))
     assert (sides(rows), asked) == ([("a/1.jpg", "é")], [])
 
 

@@ -5,78 +5,90 @@ from collections.abc import Collection
 from pathlib import Path
 
 from hxman.core.items import Kind
-from hxman.media.image.camera_raw import RAW_SUFFIXES
-from hxman.media.image.files import IMAGE_SUFFIXES, may_be_an_image
+from hxman.media import suffixes
+from hxman.media.image.files import may_be_an_image
 
-_FROM_CAMERAS = frozenset({".jpg", ".jpeg", ".heic", ".heif", ".hif"})
-_SUFFIXES_BY_KIND = {
-    "videos": "3g2 3gp avi flv m2ts m4v mkv mov mp4 mpeg mpg mts webm wmv",
-    "recordings": "aac aif aiff amr flac m4a mp3 ogg opus wav wma",
-    "PDFs": "pdf",
-    "text files and tables": "txt csv tsv jsonl",
-    # Nobody misses these. Closing a catalogue, after a look at it, would also drop its locks.
-    "": "xmp json aae thm part tmp ini db sqlite sqlite-shm sqlite-wal codes vectors crc lock",
-}
-_KINDS = {f".{one}": kind for kind, listed in _SUFFIXES_BY_KIND.items() for one in listed.split()}
+_RAW_TWINS = "RAW twins of other photos"
+# With its dot. Anything longer is likelier the end of a name than a format.
+_LONGEST_NAMED_SUFFIX = 6
+
 _SYSTEM_FOLDERS = frozenset(
     {"@eadir", "@recycle", "@recently-snapshot", "#recycle", "#snapshot", "__macosx"}
     | {"$recycle.bin", "system volume information", "lost+found"}
 )
-# Of Apple Photos, iPhoto, Aperture and Capture One.
-_LIBRARIES = ".photoslibrary", ".photolibrary", ".migratedphotolibrary", ".aplibrary", ".cocatalog"
-IMAGE, VIDEO = "images", "videos"
+_LITTER = _SYSTEM_FOLDERS | {"thumbs.db", "desktop.ini"}
+# The bundles of Apple Photos, iPhoto, Aperture and Capture One.
+_LIBRARIES = (
+    ".photoslibrary",
+    ".photolibrary",
+    ".migratedphotolibrary",
+    ".aplibrary",
+    ".cocatalog",
+)
+_ORIGINALS_IN_LIBRARIES = ("originals", "masters")
 
 
 def is_image(path: Path) -> bool:
-    return _kind(path.parent, path.name, path.suffix.lower()) == IMAGE
+    """Tell whether a file is an image, by its suffix or else by its first bytes."""
+    return _category(path.parent, path.name, path.suffix.lower()) == suffixes.IMAGES
 
 
 def kind_of(name: str, timed: Collection[Kind]) -> Kind:
-    """Of a file that is to be indexed. It is an image, unless it is of one of these kinds."""
-    plural = timed and _KINDS.get(os.path.splitext(name)[1].lower())
-    return next((kind for kind in timed if plural == f"{kind}s"), "image")
+    """Return the kind of item that a file becomes: one of the `timed` kinds, or else an image."""
+    for kind in timed:
+        if kind == suffixes.type_of(name).kind:
+            return kind
+    return "image"
 
 
 def stills_in(names: Collection[str]) -> set[str]:
-    """The stems of the photos that a camera may have made."""
+    """Return the stems, in lower case, of the photos that a camera may have made."""
     parts = (os.path.splitext(name.lower()) for name in names)
-    return {stem for stem, suffix in parts if suffix in _FROM_CAMERAS}
-
-
-def kinds_of(folder: Path, names: list[str]) -> dict[str, str]:
-    """What to call each file, in the plural. Empty for one that is not worth a mention."""
-    parts = [os.path.splitext(name.lower()) for name in names]
-    developed = stills_in(names)
     return {
-        name: "RAW twins of other photos"
-        if suffix in RAW_SUFFIXES and stem in developed
-        else _kind(folder, name, suffix)
-        for name, (stem, suffix) in zip(names, parts, strict=True)
+        stem
+        for stem, suffix in parts
+        if suffixes.BY_SUFFIX.get(suffix, suffixes.UNKNOWN).is_camera_still
     }
 
 
+def categories_of(folder: Path, names: list[str]) -> dict[str, str]:
+    """Return what reports call each file, in the plural; empty if it is not worth a mention."""
+    stills = stills_in(names)
+    categories = {}
+    for name in names:
+        stem, suffix = os.path.splitext(name.lower())
+        is_raw = suffixes.BY_SUFFIX.get(suffix, suffixes.UNKNOWN).reader == "raw"
+        if is_raw and stem in stills:
+            categories[name] = _RAW_TWINS
+        else:
+            categories[name] = _category(folder, name, suffix)
+    return categories
+
+
 def is_system_folder(parent: str, name: str) -> bool:
+    """Tell whether a folder belongs to the system or to a photo manager, and not to the user."""
     if parent.lower().endswith(_LIBRARIES):
-        return name.lower() not in ("originals", "masters")
+        return name.lower() not in _ORIGINALS_IN_LIBRARIES
     return name.lower() in _SYSTEM_FOLDERS or name.endswith(".lrdata")
 
 
 def is_litter(name: str) -> bool:
-    """What systems leave in a folder that is otherwise empty."""
-    return name[0] == "." or name.lower() in {"thumbs.db", "desktop.ini", *_SYSTEM_FOLDERS}
+    """Tell whether this is what systems leave in a folder that is otherwise empty."""
+    return name.startswith(".") or name.lower() in _LITTER
 
 
 def holds_thumbnails(name: str, files: Collection[str]) -> bool:
-    """By the marks that PhotoPrism, Immich and other programs leave in their caches."""
+    """Tell a cache by the marks that PhotoPrism, Immich and other programs leave in theirs."""
     is_of_immich = name in ("thumbs", "encoded-video") and ".immich" in files
     return is_of_immich or ".ppstorage" in files or "CACHEDIR.TAG" in files
 
 
-def _kind(folder: Path, name: str, suffix: str) -> str:
-    if suffix in IMAGE_SUFFIXES:
-        return IMAGE
-    if suffix in _KINDS:
-        return _KINDS[suffix]
+def _category(folder: Path, name: str, suffix: str) -> str:
+    counted_as = suffixes.BY_SUFFIX.get(suffix, suffixes.UNKNOWN).counted_as
+    if counted_as is not None:
+        return counted_as
     if os.path.isfile(folder / name) and may_be_an_image(folder / name):
-        return IMAGE
-    return f"{suffix} files" if suffix[1:].isalnum() and len(suffix) <= 6 else "other files"
+        return suffixes.IMAGES
+    if suffix[1:].isalnum() and len(suffix) <= _LONGEST_NAMED_SUFFIX:
+        return f"{suffix} files"
+    return "other files"

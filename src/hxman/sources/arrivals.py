@@ -10,52 +10,74 @@ from pathlib import Path
 from hxman.media.file_kinds import is_litter
 from hxman.util.files import nearest_existing
 
-QUIET_SECONDS, _SECONDS_FOR_AN_END = 1.0, 20
-_ENDS = {b"\xff\xd8": b"\xff\xd9", b"\x89P": b"IEND"}
+QUIET_SECONDS = 1.0
+"""A file that changed within this time is taken to be still in the writing."""
+# A picture that lacks its end is waited for this long. After that it is taken to be cut off.
+_SECONDS_FOR_AN_END = 20
+# The mark with which a JPEG or a PNG ends, by its first two bytes.
+_END_MARKS = {b"\xff\xd8": b"\xff\xd9", b"\x89P": b"IEND"}
+# Some cameras add a little after the mark.
+_END_WITHIN_BYTES = 256
+# A drive that takes longer to answer counts as away, so that no search hangs on it.
 _SECONDS_FOR_A_DRIVE = 1
 
 _probes: dict[Path, tuple[Future[bool], float]] = {}
-"""Those that have not ended, each with its deadline."""
+"""The looks at a drive that have not ended, each with its deadline."""
 
 
 def is_being_written(path: Path) -> bool:
-    """It has just changed; or it changed a while ago, and is a picture that lacks its end."""
+    """Tell whether a file has just changed, or is a recent picture that still lacks its end."""
     with suppress(OSError):
         status = os.stat(path)
         age = min(abs(time.time() - moment) for moment in (status.st_mtime, status.st_ctime))
-        if not QUIET_SECONDS <= age < _SECONDS_FOR_AN_END or not path.is_file():
-            return age < QUIET_SECONDS and path.is_file()
-        with path.open("rb") as file:
-            if end := _ENDS.get(start := file.read(2)):
-                file.seek(max(status.st_size - 256, 0))
-                return end not in file.read()
-            return not start
+        if age >= _SECONDS_FOR_AN_END or not path.is_file():
+            return False
+        return age < QUIET_SECONDS or _lacks_its_end(path, status.st_size)
     return False
 
 
+def _lacks_its_end(path: Path, size: int) -> bool:
+    with path.open("rb") as file:
+        start = file.read(2)
+        if not start:
+            return True
+        if start not in _END_MARKS:
+            return False
+        file.seek(max(size - _END_WITHIN_BYTES, 0))
+        return _END_MARKS[start] not in file.read()
+
+
 def empty_folder_above(folder: Path) -> Path | None:
-    """The nearest that exists, if it is empty or a broken link, as a drive's mount point is."""
+    """Return the nearest existing folder if it is empty or a broken link, like a mount point."""
     nearest = nearest_existing(folder)
     try:
-        with os.scandir(nearest) as held:
-            return nearest if all(is_litter(one.name) for one in held) else None
+        with os.scandir(nearest) as children:
+            is_empty = all(is_litter(child.name) for child in children)
     except NotADirectoryError:
         return None
     except OSError:
         return nearest
+    return nearest if is_empty else None
 
 
 def is_away(root: Path, folder: Path) -> bool:
-    """Of a source's root and a folder in it. A network drive that hangs is away too."""
-    earlier, deadline = _probes.get(root, (None, 0))
-    if earlier and not wait([earlier], max(deadline - time.monotonic(), 0)).done:
-        return True
-    outcome = Future[bool]()
-    _probes[root] = outcome, time.monotonic() + _SECONDS_FOR_A_DRIVE
+    """Tell whether the drive of a source's root, or of a folder in it, is unplugged or hangs."""
+    if earlier := _probes.get(root):
+        earlier_answer, deadline = earlier
+        if not _comes_within(earlier_answer, max(deadline - time.monotonic(), 0)):
+            return True
+    answer = Future[bool]()
+    _probes[root] = (answer, time.monotonic() + _SECONDS_FOR_A_DRIVE)
 
-    def look() -> None:
-        outcome.set_result(not os.path.exists(root) or empty_folder_above(folder) is not None)
+    def probe() -> None:
+        answer.set_result(not os.path.exists(root) or empty_folder_above(folder) is not None)
         _probes.pop(root, None)
 
-    threading.Thread(target=look, daemon=True).start()
-    return not wait([outcome], _SECONDS_FOR_A_DRIVE).done or outcome.result()
+    threading.Thread(target=probe, daemon=True).start()
+    if not _comes_within(answer, _SECONDS_FOR_A_DRIVE):
+        return True
+    return answer.result()
+
+
+def _comes_within(answer: Future[bool], seconds: float) -> bool:
+    return bool(wait([answer], seconds).done)

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hxman.messages.errors import HxmanError, one_of
+from hxman.messages.errors import HxmanError
+from hxman.messages.notices import Notice, notice
 from hxman.util.text import normal
 
 # A role's later names count only in a table that has none of its earlier ones.
@@ -29,43 +30,54 @@ _USUAL_NAMES = {
 
 @dataclass(frozen=True)
 class Columns:
+    """Finds the column for each role, by the user's choice or else by its usual names."""
+
     chosen: Mapping[str, str] = field(default_factory=dict)
     """The user's own names, by role."""
 
     def __post_init__(self) -> None:
         for role in self.chosen:
-            one_of("role of a column", role, _USUAL_NAMES)
+            if role not in _USUAL_NAMES:
+                raise HxmanError("table_column.unknown_role", role=role)
 
     def missing(self, names: Iterable[str]) -> list[str]:
-        """The roles that these names leave unfilled, of image, text and the chosen ones."""
+        """Return the roles that these names leave unfilled, of image, text and the chosen ones."""
         names = list(names)
         roles = dict.fromkeys(("image", "text", *self.chosen))
         return [role for role in roles if not self._fitting(role, names)]
 
-    def check(self, where: object, missing: list[str]) -> None:
-        """A table can do without texts, unless their column was chosen."""
-        if any(role == "image" or role in self.chosen for role in missing):
-            if "image" not in missing and "text" not in self.chosen:
-                missing = [role for role in missing if role != "text"]
-            named = " or ".join(repr(self.chosen.get(role, role)) for role in missing)
-            raise HxmanError(
-                f"{where} has no {named} column; call the columns image and text, "
-                f"or name yours with --column {missing[0]}=NAME."
-            )
+    def check(self, where: Path | Notice, missing: list[str]) -> None:
+        """Refuse a table that lacks its image column or a chosen one. It can do without texts."""
+        required = [role for role in missing if role == "image" or role in self.chosen]
+        if not required:
+            return
+        # With no image column either, the header may be absent altogether, so all are named.
+        roles = missing if "image" in missing else required
+        *earlier, last = [repr(self.chosen.get(role, role)) for role in roles]
+        names: Notice | str = last
+        for name in reversed(earlier):
+            names = notice("table_column.either", first=name, second=names)
+        raise HxmanError("table_column.missing", where=where, names=names, role=roles[0])
 
     def by_role(self, path: Path, names: list[str]) -> dict[str, str]:
+        """Return the name that fills each role, and refuse a role that two could fill."""
         found = {}
         for role in _USUAL_NAMES:
-            if len(fitting := self._fitting(role, names)) > 1:
+            fitting = self._fitting(role, names)
+            if len(fitting) > 1:
                 raise HxmanError(
-                    f"In {path}, both {fitting[0]!r} and {fitting[1]!r} could be the {role}; "
-                    f"choose with --column {role}=NAME."
+                    "table_column.ambiguous",
+                    path=path,
+                    first=fitting[0],
+                    second=fitting[1],
+                    role=role,
                 )
             if fitting:
                 found[role] = fitting[0]
         return found
 
     def _fitting(self, role: str, names: list[str]) -> list[str]:
+        """Return the names that fit a role best."""
         chosen = {role: normal(name).lower() for role, name in self.chosen.items()}
         if role == "key" and role not in chosen:  # A column of that name may mean anything.
             return []
@@ -73,8 +85,10 @@ class Columns:
         if exact or role in chosen:
             return exact[:1]
         taken = {name for role, name in chosen.items() if role != "key"}
-        free = {n: re.sub(r"[\s_-]", "", n.lower()) for n in names if n.lower() not in taken}
-        for usual in (set(rank.split()) for rank in _USUAL_NAMES[role]):
-            if fitting := [name for name, plain in free.items() if plain in usual]:
+        free = [name for name in names if name.lower() not in taken]
+        run_together = {name: re.sub(r"[\s_-]", "", name.lower()) for name in free}
+        for rank in _USUAL_NAMES[role]:
+            usual = set(rank.split())
+            if fitting := [name for name, plain in run_together.items() if plain in usual]:
                 return fitting
         return []

@@ -1,40 +1,54 @@
-"""Pairs files: images, the texts that describe them, and perhaps labels."""
+"""Pairs files: tables of images, the texts that describe them, and perhaps labels."""
 
-import ast
-import json
 import os
-import posixpath
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from hxman.media import suffixes
 from hxman.messages.errors import HxmanError
-from hxman.messages.notices import log
+from hxman.messages.notices import Notice, inform, notice, warn
 from hxman.sources import parquet, tables
+from hxman.sources.cells import MAX_FIELD_BYTES, MAX_TEXT_LENGTH, CellReader, is_web_address
 from hxman.sources.columns import Columns
 from hxman.util.arrays import Bools
-from hxman.util.files import located, spelling_on_disk
+from hxman.util.files import located
 from hxman.util.text import normal
 
-MAX_TEXT_LENGTH = 100_000
-MAX_FIELD_BYTES = 100_000
-MAX_PAIRS_IN_ROW = 10_000
-MAX_KEY_LENGTH = 512
-_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
-_WEB_ADDRESS = re.compile(r"(?!file:)[a-z][a-z\d]{1,9}://", re.IGNORECASE)
-# After a suffix or before an address, since "Smith, John.jpg" is one name.
-_BETWEEN_IMAGES = re.compile(r"(\.[a-z]\w{1,3}) ?[,;|\r\n]+|[,;|\s](?=https?://)", re.IGNORECASE)
-_QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
-_PRINTED_LIST = re.compile(rf"\[\s*+(?:{_QUOTED}(?:,\s*+{_QUOTED})*+)?\s*+\]")
+__all__ = [
+    "MAX_FIELD_BYTES",
+    "MAX_KEY_LENGTH",
+    "MAX_TEXT_LENGTH",
+    "Ending",
+    "FileState",
+    "LabelledImage",
+    "Pair",
+    "Pairs",
+    "checked_key",
+    "has_line_end",
+    "is_web_address",
+    "label_matrix",
+    "parse_table",
+    "read_table",
+]
 
-Row = tuple[Path, str, Iterable[str]]
-"""An image, its text and its labels."""
+MAX_KEY_LENGTH = 512
+"""In characters. A key must fit in a URL."""
+# A row gives a pair for each of its images with each of its texts, which grows quickly.
+_MAX_PAIRS_IN_ROW = 10_000
+# Beyond this a float no longer holds every whole number.
+_LARGEST_EXACT_FLOAT = 2**53
+_KEY_EXCERPT_LENGTH = 60
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
+_GIVEN_KEY = notice("item_key.given")
+
+LabelledImage = tuple[Path, str, Iterable[str]]
+"""An image, its text and its labels, as a data set's reader finds them."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +56,7 @@ class Pair:
     """An image and a text of one row. Either side may be empty."""
 
     image: str
-    """Absolute or relative to the file, and spelled as on disk; or a web address."""
+    """It is absolute or relative to the file, and spelled as on disk; or it is a web address."""
     text: str
     labels: tuple[str, ...]
     fields: dict[str, Any]
@@ -50,124 +64,133 @@ class Pair:
 
 
 @dataclass(frozen=True)
-class Ending:
-    """How a file of rows ends, which may show that it is not whole."""
-
-    size: int
-    changed_at: float
-    """Both from just before it was read."""
-    has_line_end: bool = True
-    last: Pair | None = None
-    lacks_cells: bool = False
-    """Of the last row."""
-    full_rows: int = 0
-    """How many rows came before it, if none of them lacks a cell."""
-
-    @staticmethod
-    def before_reading(path: Path) -> "Ending":
-        try:
-            status = path.stat()
-        except OSError:  # Reading it will say what is wrong.
-            return _NO_FILE
-        return Ending(status.st_size, status.st_mtime)
-
-    def of_text(self, text: str, last: Pair | None) -> "Ending":
-        return replace(self, has_line_end=text.rstrip(" ")[-1:] in "\r\n", last=last)
-
-    def is_still_that_of(self, path: Path) -> bool:
-        now = Ending.before_reading(path)
-        return (now.size, now.changed_at) == (self.size, self.changed_at)
-
-
-_NO_FILE = Ending(0, 0)
-
-
-@dataclass(frozen=True)
 class Pairs:
+    """All the pairs of a table or a data set."""
+
     path: Path
     rows: list[Pair]
-    ending: Ending = _NO_FILE
+
+    @staticmethod
+    def read(path: str | os.PathLike[str], columns: Mapping[str, str] | None = None) -> "Pairs":
+        """Read a table. `columns` names the column for a role, if its name is not a usual one."""
+        path = located(path)
+        rows, _ = read_table(path, Columns(columns or {}))
+        return Pairs(path, rows)
+
+    @staticmethod
+    def of(path: Path, found: Iterable[LabelledImage]) -> "Pairs":
+        """Make pairs of what a data set's reader found at `path`."""
+        root = _root_of(path)
+        rows = []
+        for image, text, labels in found:
+            relative = Path(os.path.relpath(image, root)).as_posix()
+            one_line = normal(" ".join(text.split()))
+            distinct_labels = tuple(sorted(set(map(normal, labels))))
+            rows.append(Pair(relative, one_line, distinct_labels, {}))
+        return Pairs(path, rows)
 
     @property
     def root(self) -> Path:
         """The folder that the rows' images are relative to."""
-        return self.path if self.path.is_dir() else self.path.parent
-
-    @staticmethod
-    def of(path: Path, rows: Iterable[Row]) -> "Pairs":
-        """From what a data set's reader found at `path`."""
-        pairs = Pairs(path, [])
-        root = pairs.root
-        for image, text, labels in rows:
-            relative = Path(os.path.relpath(image, root)).as_posix()
-            distinct = tuple(sorted(set(map(normal, labels))))
-            pairs.rows.append(Pair(relative, normal(" ".join(text.split())), distinct, {}))
-        return pairs
-
-    @staticmethod
-    def read(path: str | os.PathLike[str], columns: Mapping[str, str] | None = None) -> "Pairs":
-        path = located(path)
-        ending = Ending.before_reading(path)
-        if path.suffix.lower() in parquet.SUFFIXES:
-            return Pairs._of_records(path, parquet.records(path, Columns(columns or {})), ending)
-        return Pairs.parse(path, tables.read_text(path), Columns(columns or {}), ending)
-
-    @staticmethod
-    def parse(path: Path, text: str, columns: Columns, ending: Ending = _NO_FILE) -> "Pairs":
-        pairs = Pairs._of_records(path, tables.records(path, text, columns), ending)
-        if path.suffix.lower() in tables.JSON_SUFFIXES:  # A line of it that is cut is no JSON.
-            return pairs
-        return replace(
-            pairs, ending=pairs.ending.of_text(text, pairs.rows[-1] if pairs.rows else None)
-        )
-
-    @staticmethod
-    def _of_records(path: Path, records: Iterable[tables.ParsedRow], ending: Ending) -> "Pairs":
-        """A row that lists several images or texts gives a pair for each combination."""
-        on_disk, rows, has_texts, bare = spelling_on_disk(path.parent), [], False, []
-        lack_cells = []
-        for record in records:
-            lack_cells.append(record.lacks_cells)
-            rows += (own := _pairs(path, record, on_disk))
-            bare += [record.line] * (not (own[0].image or own[0].text))
-            has_texts |= "text" in record.roles
-        if bare:
-            message = "Rows of %s with no image and no text are left out: %d, from line %d on."
-            log.warning(message, path, len(bare), bare[0])
-        if rows and not has_texts:
-            log.info("%s has no text column; --column text=NAME would name one.", path)
-        if lack_cells[-1:] == [True]:
-            full_rows = 0 if any(lack_cells[:-1]) else len(lack_cells) - 1
-            ending = replace(ending, lacks_cells=True, full_rows=full_rows)
-        return Pairs(path, rows, ending)
+        return _root_of(self.path)
 
     def image_paths(self) -> dict[str, Path]:
-        """Where each image that the rows name lies, in order of first appearance."""
+        """Return where each image that the rows name lies, in order of first appearance."""
         root = self.root
         return {row.image: root / row.image for row in self.rows if row.image}
 
 
-def checked_key(key: object, where: str = "") -> str:
-    """A whole number stands for its digits."""
-    if isinstance(key, float) and key.is_integer() and abs(key) < 2**53:
+class FileState(NamedTuple):
+    """A file's size and time, which change for as long as it is being written."""
+
+    size: int
+    changed_at: float
+
+    @staticmethod
+    def of(path: Path) -> "FileState":
+        """Look at a file. An absent one gives zeros, since reading it will say what is wrong."""
+        try:
+            status = path.stat()
+        except OSError:
+            return FileState(0, 0)
+        return FileState(status.st_size, status.st_mtime)
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a table or a list of texts ends, which may show that it was cut off.
+
+    JSON Lines and Parquet fail to parse when they are cut, so only their size and time are noted.
+    """
+
+    size: int
+    """The file's size in bytes, just before it was read."""
+    changed_at: float
+    """The file's modification time, just before it was read."""
+    has_line_end: bool = True
+    last: Pair | None = None
+    """The last pair, which is the one that a cut would have shortened."""
+    lacks_cells: bool = False
+    """The last row has fewer cells than the header."""
+    full_rows: int = 0
+    """If only the last row lacks cells, this is how many rows came before it."""
+
+    def is_still_that_of(self, path: Path) -> bool:
+        """Tell whether the file is as it was just before it was read."""
+        return FileState.of(path) == FileState(self.size, self.changed_at)
+
+
+def has_line_end(text: str) -> bool:
+    """Tell whether a text's last line is ended, if it has any."""
+    trimmed = text.rstrip(" ")
+    return not trimmed or trimmed.endswith(("\r", "\n"))
+
+
+def read_table(path: Path, columns: Columns) -> tuple[list[Pair], Ending]:
+    """Read a table in any format, and note how it ends."""
+    state = FileState.of(path)
+    if suffixes.type_of(path).reader == "parquet":
+        pairs, _ = _pairs_of_table(path, parquet.rows_of(path, columns))
+        return pairs, Ending(state.size, state.changed_at)
+    return parse_table(path, tables.read_text(path), columns, state)
+
+
+def parse_table(
+    path: Path, text: str, columns: Columns, state: FileState
+) -> tuple[list[Pair], Ending]:
+    """Parse the text of a table, which was read from a file in that `state`."""
+    pairs, is_short = _pairs_of_table(path, tables.rows_of(path, text, columns))
+    if suffixes.type_of(path).reader == "json":
+        return pairs, Ending(state.size, state.changed_at)
+    is_last_short = bool(is_short) and is_short[-1]
+    is_only_last_short = is_last_short and sum(is_short) == 1
+    ending = Ending(
+        state.size,
+        state.changed_at,
+        has_line_end=has_line_end(text),
+        last=pairs[-1] if pairs else None,
+        lacks_cells=is_last_short,
+        full_rows=len(is_short) - 1 if is_only_last_short else 0,
+    )
+    return pairs, ending
+
+
+def checked_key(key: object, subject: Notice = _GIVEN_KEY) -> str:
+    """Return a key as text; a whole number stands for its digits. `subject` names it in errors."""
+    if isinstance(key, float) and key.is_integer() and abs(key) < _LARGEST_EXACT_FLOAT:
         key = int(key)  # As pandas writes a column that has had a gap.
     text = normal(str(key).strip()) if isinstance(key, str | Integral) else ""
     if "\ufffd" in text:  # Different keys would become one.
-        raise HxmanError(f"The key{where} has bytes that are not UTF-8: {text[:60]!r}.")
-    if isinstance(key, bool) or not 0 < len(text) <= MAX_KEY_LENGTH or _CONTROL.search(text):
-        raise HxmanError(
-            f"The key{where} must be a line of 1 to {MAX_KEY_LENGTH} characters or a whole number, "
-            f"not {repr(key)[:60]}."
-        )
+        raise HxmanError("item_key.not_utf8", subject=subject, key=text[:_KEY_EXCERPT_LENGTH])
+    is_one_line = 0 < len(text) <= MAX_KEY_LENGTH and not _CONTROL_CHARACTER.search(text)
+    if isinstance(key, bool) or not is_one_line:
+        excerpt = repr(key)[:_KEY_EXCERPT_LENGTH]
+        raise HxmanError("item_key.malformed", subject=subject, most=MAX_KEY_LENGTH, key=excerpt)
     return text
 
 
-def is_web_address(image: str) -> bool:
-    return bool(_WEB_ADDRESS.match(image))
-
-
 def label_matrix(labels: Sequence[tuple[str, ...]], names: Sequence[str]) -> Bools:
-    """A row for each item and a column for each name."""
+    """Return a row for each item's labels, with a column for each of the names."""
     column = {name: index for index, name in enumerate(names)}
     matrix = np.zeros((len(labels), len(names)), bool)
     for row, item_labels in zip(matrix, labels, strict=True):
@@ -175,68 +198,48 @@ def label_matrix(labels: Sequence[tuple[str, ...]], names: Sequence[str]) -> Boo
     return matrix
 
 
-def _one_spelling(image: str, folder: Path) -> str:
-    """With forward slashes, and relative wherever it lies inside the folder."""
-    path = posixpath.normpath(os.path.expanduser(image).replace("\\", "/"))
-    return path.removeprefix(f"{folder.as_posix().rstrip('/')}/")
+def _root_of(path: Path) -> Path:
+    return path if path.is_dir() else path.parent
 
 
-def _images(cell: str, folder: Path, on_disk: Callable[[str], str]) -> list[str]:
-    def spelled(image: str) -> str:
-        return normal(image) if is_web_address(image) else on_disk(_one_spelling(image, folder))
+def _pairs_of_table(path: Path, rows: Iterable[tables.ParsedRow]) -> tuple[list[Pair], list[bool]]:
+    """Return the pairs of all rows, and for each row whether it lacks cells."""
+    reader = CellReader(path)
+    pairs: list[Pair] = []
+    is_short = []
+    empty_lines = []
+    has_text_column = False
+    for row in rows:
+        of_row = _pairs_of_row(path, row, reader)
+        pairs += of_row
+        is_short.append(row.lacks_cells)
+        if not of_row[0].image and not of_row[0].text:
+            empty_lines.append(row.line)
+        if "text" in row.roles:
+            has_text_column = True
+    if empty_lines:
+        warn("table_row.left_out", path=path, count=len(empty_lines), line=empty_lines[0])
+    if pairs and not has_text_column:
+        inform("table_column.no_text", path=path)
+    return pairs, is_short
 
-    listed = _BETWEEN_IMAGES.sub("\\1\0", cell).split("\0")
-    if len(listed) == 1 or os.path.lexists(folder / spelled(cell)):
-        return [spelled(cell)]
-    return [spelled(image) for name in listed if (image := name.strip().rstrip(",;|"))]
 
-
-def _as_list(value: Any) -> list[Any]:
-    """In a CSV file, a list stands as JSON or Python prints it."""
-    if isinstance(value, str) and _PRINTED_LIST.fullmatch(value):
-        for parse in json.loads, ast.literal_eval:
-            with suppress(ValueError, SyntaxError):
-                return list(parse(value))
-    return value if isinstance(value, list) else [value]
-
-
-def _pairs(path: Path, record: tables.ParsedRow, on_disk: Callable[[str], str]) -> list[Pair]:
-    def listed(role: str) -> list[str]:
-        values = _as_list(record.cells[record.roles[role]]) if role in record.roles else []
-        texts = []
-        for value in values:
-            text = "" if value is None or isinstance(value, list | dict) else str(value).strip()
-            if isinstance(value, list | dict) or "\0" in text or len(text) > MAX_TEXT_LENGTH:
-                raise HxmanError(
-                    f"The {role} on line {record.line} of {path} must be one plain text or a list "
-                    f"of them, each of at most {MAX_TEXT_LENGTH:,} characters and with no NUL."
-                )
-            texts.append(text)
-        return list(filter(None, texts))
-
-    images = [image for cell in listed("image") for image in _images(cell, path.parent, on_disk)]
-    texts, labels = listed("text"), listed("labels")
-    if len(images) * len(texts) > MAX_PAIRS_IN_ROW:
+def _pairs_of_row(path: Path, row: tables.ParsedRow, reader: CellReader) -> list[Pair]:
+    """Return a pair for each of the row's images with each of its texts, and at least one."""
+    images = reader.images(row)
+    texts = reader.texts(row)
+    labels = reader.labels(row)
+    if len(images) * len(texts) > _MAX_PAIRS_IN_ROW:
         raise HxmanError(
-            f"The images and texts on line {record.line} of {path} make over "
-            f"{MAX_PAIRS_IN_ROW:,} pairs; split it."
+            "table_row.too_many_pairs", line=row.line, path=path, most=_MAX_PAIRS_IN_ROW
         )
-    if not isinstance(record.cells.get(record.roles.get("labels", "")), list):
-        labels = [label.strip() for cell in labels for label in cell.split("|")]
-    distinct = tuple(sorted({normal(label.casefold()) for label in labels} - {""}))
-    used = {name for role, name in record.roles.items() if role != "key"}
-    fields = {name: cell for name, cell in record.cells.items() if name not in used}
-    for name, cell in fields.items():
-        if len(str(cell)) > MAX_FIELD_BYTES:
-            raise HxmanError(
-                f"The field {name[:80]!r} on line {record.line} of {path} is over "
-                f"{MAX_FIELD_BYTES // 1000} kB; shorten it, or leave that column out."
-            )
+    fields = reader.fields(row)
     key = ""
-    if "key" in record.roles and (images or texts):
-        key = checked_key(record.cells[record.roles["key"]], f" on line {record.line} of {path}")
+    if "key" in row.roles and (images or texts):
+        subject = notice("item_key.on_line", line=row.line, path=path)
+        key = checked_key(row.cells[row.roles["key"]], subject)
     return [
-        Pair(image, normal(text), distinct, fields, key)
+        Pair(image, normal(text), labels, fields, key)
         for image in dict.fromkeys(images or [""])
         for text in texts or [""]
     ]

@@ -10,83 +10,102 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from hxman.media import suffixes
 from hxman.messages.errors import HxmanError, require_extra
-from hxman.messages.notices import log
+from hxman.messages.notices import inform
 from hxman.sources import tables
 from hxman.sources.columns import Columns
 from hxman.util import environment
 from hxman.util.files import make_private, replace_file
 from hxman.util.text import digest
 
-SUFFIXES = (".parquet", ".pq")
+SUFFIXES = suffixes.read_by("parquet")
 UNPACKED = "unpacked-v1"
+"""The folder in the cache that holds the unpacked pictures."""
+# Few, since a row may hold a whole picture.
 _ROWS_AT_ONCE = 256
+# The Arrow types of columns that are no use as fields.
+_BYTES_OR_VECTORS = re.compile(r"(^|: )\w*binary|list<\w+: (half)?(float|double)")
+# pandas keeps a frame's index in columns named like this.
+_INDEX_PREFIX = "__index"
 
 
-def records(path: Path, columns: Columns) -> Iterator[tables.ParsedRow]:
+def rows_of(path: Path, columns: Columns) -> Iterator[tables.ParsedRow]:
+    """Yield the rows of a Parquet file, without the empty ones."""
     require_extra("parquet", "Parquet", "pyarrow")
     import pyarrow
     import pyarrow.parquet
 
     try:
         with path.open("rb") as opened:
-            yield from _records(path, pyarrow.parquet.ParquetFile(opened), columns)
+            yield from _rows(path, pyarrow.parquet.ParquetFile(opened), columns)
     except (pyarrow.ArrowException, UnicodeError, OverflowError, OSError) as error:
-        cause = getattr(error, "strerror", "") or str(error).partition("\n")[0].rstrip(".")
-        raise HxmanError(f"Cannot read {path} as Parquet ({cause}); save it again.") from error
+        detail = getattr(error, "strerror", "") or str(error).partition("\n")[0].rstrip(".")
+        raise HxmanError("parquet_file.unreadable", path=path, detail=detail) from error
     except RecursionError:
-        raise HxmanError(
-            f"{path} has a value nested over {tables.MAX_DEPTH} deep; flatten it."
-        ) from None
+        raise HxmanError("parquet_file.too_deep", path=path, most=tables.MAX_DEPTH) from None
 
 
 def unpacked_folder() -> Path:
+    """Return the folder of unpacked pictures, which need not exist."""
     return environment.cache_folder().absolute() / UNPACKED
 
 
 def unpacked_file(content_digest: str) -> Path:
+    """Return where the picture with this digest is unpacked."""
     return unpacked_folder() / content_digest[:2] / content_digest
 
 
-def _records(path: Path, file: Any, columns: Columns) -> Iterator[tables.ParsedRow]:
+def _rows(path: Path, file: Any, columns: Columns) -> Iterator[tables.ParsedRow]:
     schema = file.schema_arrow
     if unpacked_folder().exists():
         make_private(unpacked_folder())  # An earlier release may have filled it.
-    names, roles = tables.named(path, schema.names, columns)
+    names, roles = tables.names_and_roles(path, schema.names, columns)
     columns.check(path, columns.missing(names))
+    # From each wanted column's name in the file to its name in normal spelling.
     wanted = {
         column.name: name
         for column, name in zip(schema, names, strict=True)
-        if name == roles["image"] or not (_is_no_field(column) or name.startswith("__index"))
+        if name == roles["image"] or _is_field(column, name)
     }
-    if left_out := [name for name in schema.names if name not in wanted and name[:2] != "__"]:
-        log.info("Columns of bytes or vectors in %s are left out: %s.", path, ", ".join(left_out))
-    classes, number = _class_names(schema), 0
-    for batch in file.iter_batches(_ROWS_AT_ONCE, columns=list(wanted)):
-        for row in batch.to_pylist():
-            number += 1
-            cells = [
-                _image(row[own]) if name == roles["image"] else _plain(row[own], classes.get(own))
-                for own, name in wanted.items()
-            ]
-            if any(cell not in (None, "") for cell in cells):
-                yield tables.record(number, list(wanted.values()), cells, roles)
+    left_out = [name for name in schema.names if name not in wanted and not name.startswith("__")]
+    if left_out:
+        inform("parquet_file.columns_left_out", path=path, names=", ".join(left_out))
+    class_names = _class_names(schema)
+    batches = file.iter_batches(_ROWS_AT_ONCE, columns=list(wanted))
+    stored_rows = (row for batch in batches for row in batch.to_pylist())
+    for number, row in enumerate(stored_rows, 1):
+        cells = []
+        for stored_name, name in wanted.items():
+            if name == roles["image"]:
+                cells.append(_image(row[stored_name]))
+            else:
+                cells.append(_plain(row[stored_name], class_names.get(stored_name)))
+        if any(cell not in (None, "") for cell in cells):
+            yield tables.parsed_row(number, list(wanted.values()), cells, roles)
 
 
-def _is_no_field(column: Any) -> bool:
-    return bool(re.search(r"(^|: )\w*binary|list<\w+: (half)?(float|double)", str(column.type)))
+def _is_field(column: Any, name: str) -> bool:
+    return not name.startswith(_INDEX_PREFIX) and not _BYTES_OR_VECTORS.search(str(column.type))
 
 
 def _class_names(schema: Any) -> dict[str, list[str]]:
     """Hugging Face keeps a class as a number, and the names beside the table."""
     with suppress(KeyError, TypeError, ValueError, AttributeError):
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
-        each = {n: one.get("feature", one) for n, one in features.items() if isinstance(one, dict)}
-        return {name: list(one["names"]) for name, one in each.items() if "names" in one}
+        class_names = {}
+        for column, feature in features.items():
+            if not isinstance(feature, dict):
+                continue
+            element = feature.get("feature", feature)  # A list of classes wraps its element.
+            if "names" in element:
+                class_names[column] = list(element["names"])
+        return class_names
     return {}
 
 
 def _image(cell: Any) -> Any:
+    """Return the path in an image's cell, and unpack the picture if the cell holds its bytes."""
     if isinstance(cell, list):
         return [*map(_image, cell)]
     if isinstance(cell, dict):
@@ -101,7 +120,7 @@ def _image(cell: Any) -> Any:
 
 
 def _plain(value: Any, classes: list[str] | None = None) -> Any:
-    """As JSON can hold it."""
+    """Return a value as JSON can hold it."""
     match value:
         case int() if classes is not None:
             return classes[value] if 0 <= value < len(classes) else None

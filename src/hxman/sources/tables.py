@@ -1,7 +1,6 @@
-"""Text files as people save them, to lines or to named cells."""
+"""CSV, TSV and JSON Lines files, as rows of named cells."""
 
 import csv
-import io
 import json
 import math
 from collections import Counter
@@ -10,84 +9,48 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hxman.media import suffixes
 from hxman.messages.errors import HxmanError
-from hxman.messages.notices import log
+from hxman.messages.notices import notice
 from hxman.sources.columns import Columns
-from hxman.util.text import decoded, normal
+from hxman.util.text import normal
+from hxman.util.text_files import MAX_LINE_BYTES, MEGABYTE, lines, lines_as_typed, read_text
 
-MAX_FILE_BYTES = 1_000_000_000
-MAX_LINE_BYTES = 5_000_000
+__all__ = [
+    "MAX_DEPTH",
+    "METADATA_FILES",
+    "ParsedRow",
+    "has_header",
+    "lines",
+    "names_and_roles",
+    "normal_value",
+    "number",
+    "parsed_row",
+    "read_text",
+    "rows_of",
+]
+
 MAX_DEPTH = 20
+"""How deep a field's lists and objects may be nested, well within any JSON reader's limit."""
 METADATA_FILES = ("metadata.jsonl", "metadata.csv")
-JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+"""The tables that describe the folder they lie in, as Hugging Face names them."""
 _SEPARATORS = ",\t;|"
-_HEADER_WITHIN = 20
+# Exports may begin with a title and notes, so the header is sought in so many lines.
+_HEADER_WITHIN_LINES = 20
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
 
 
 class ParsedRow(NamedTuple):
+    """One row of a table, with its cells by their columns' names."""
+
     line: int
     cells: dict[str, Any]
-    """In normal spelling; but the image's is as typed, like its file's name."""
+    """They are in normal spelling; but the image's is as typed, like its file's name."""
     roles: dict[str, str]
-    """Which cells hold the image, the text and any labels."""
+    """The names of the columns that hold the image, the text, the labels and the key."""
     lacks_cells: bool = False
     """Its line ends before the header's last column."""
-
-
-def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES, *, quiet: bool = False) -> str:
-    """Unless `quiet`, it says which encoding it guessed."""
-    if not path.is_file():
-        raise HxmanError(f"There is no file {path}; check the path.")
-    if path.stat().st_size > most_bytes:
-        raise HxmanError(f"{path} is larger than {most_bytes / 10**6:,g} MB; split it.")
-    content = path.read_bytes()
-    _check_lines(path, content)
-    try:
-        text, encoding = decoded(content)
-    except UnicodeError:
-        raise HxmanError(f"{path} is not readable text; save it as UTF-8 or CSV UTF-8.") from None
-    if not (quiet or text.isascii() or encoding.lower().startswith("utf")):
-        log.warning("Reading %s as %s; if that is wrong, save it as UTF-8.", path, encoding)
-    return text
-
-
-def _check_lines(path: Path, content: bytes) -> None:
-    """Before decoding, which takes many times the memory of the bytes."""
-    start = 0
-    while (end := start + MAX_LINE_BYTES) < len(content):
-        line_end = max(content.rfind(b"\n", start, end), content.rfind(b"\r", start, end))
-        if line_end < 0:
-            number = 1 + content.count(b"\n", 0, start)
-            raise HxmanError(
-                f"Line {number} of {path} is over {MAX_LINE_BYTES // 10**6} MB; shorten it."
-            )
-        start = line_end + 1
-
-
-def lines(text: str) -> Iterator[str]:
-    """In normal spelling, each with its line end."""
-    return map(normal, _lines_as_typed(text))
-
-
-def has_header(text: str, columns: Columns) -> bool:
-    """Whether it surely has one: that takes both an image and a text column."""
-    return not _likeliest_header(text, columns).missing
-
-
-def records(path: Path, text: str, columns: Columns) -> Iterator[ParsedRow]:
-    """The rows of a CSV, TSV or JSON Lines file, without the empty ones."""
-    if path.suffix.lower() in JSON_SUFFIXES:
-        return _json_records(path, text, columns)
-    header = _likeliest_header(text, columns)
-    columns.check(path, header.missing)
-    return _csv_records(path, text, columns, header)
-
-
-def _lines_as_typed(text: str) -> Iterator[str]:
-    """Split at line ends only; `str.splitlines` also splits at characters that texts may hold."""
-    return io.StringIO(text, newline="")
 
 
 class _TableHeader(NamedTuple):
@@ -97,112 +60,144 @@ class _TableHeader(NamedTuple):
     """The roles that it leaves unfilled."""
 
 
+def has_header(text: str, columns: Columns) -> bool:
+    """Tell whether a text surely has a header, which takes both an image and a text column."""
+    return not _likeliest_header(text, columns).missing
+
+
+def rows_of(path: Path, text: str, columns: Columns) -> Iterator[ParsedRow]:
+    """Yield the rows in the text of a CSV, TSV or JSON Lines file, without the empty ones."""
+    if suffixes.type_of(path).reader == "json":
+        return _json_rows(path, text, columns)
+    header = _likeliest_header(text, columns)
+    columns.check(path, header.missing)
+    return _csv_rows(path, text, columns, header)
+
+
 def _likeliest_header(text: str, columns: Columns) -> _TableHeader:
-    guesses: dict[tuple[int, ...], _TableHeader] = {}
-    for index, line in enumerate(list(islice(lines(text), _HEADER_WITHIN)) or [""]):
+    first_lines = list(islice(lines(text), _HEADER_WITHIN_LINES)) or [""]
+    by_doubt: dict[tuple[int, ...], _TableHeader] = {}
+    for lines_above, line in enumerate(first_lines):
         for separator in _SEPARATORS:
             names = {name.strip().strip("\"'").strip() for name in line.split(separator)} - {""}
-            header = _TableHeader(index, separator, columns.missing(names))
+            header = _TableHeader(lines_above, separator, columns.missing(names))
             if not header.missing:
                 return header
             # A name that stands alone, such as "Photos", may be a title above the header.
-            doubt = len(header.missing), "image" in header.missing, len(names) < 2
-            guesses.setdefault(doubt, header)
-    return guesses[min(guesses)]
+            doubt = (len(header.missing), "image" in header.missing, len(names) < 2)
+            by_doubt.setdefault(doubt, header)
+    return by_doubt[min(by_doubt)]
 
 
-def _csv_records(
-    path: Path, text: str, columns: Columns, header: _TableHeader
-) -> Iterator[ParsedRow]:
-    rest = islice(_lines_as_typed(text), header.lines_above, None)
+def _csv_rows(path: Path, text: str, columns: Columns, header: _TableHeader) -> Iterator[ParsedRow]:
+    numbered = _csv_cells(path, text, header)
+    _, typed_names = next(numbered)
+    names, roles = names_and_roles(path, typed_names, columns)
+    columns.check(path, columns.missing(names))
+    width = len(names)
+    for line, cells in numbered:
+        if any(cells[width:]):
+            raise HxmanError(
+                "table_row.too_many_cells", line=line, path=path, separator=header.separator
+            )
+        if not any(cells):
+            continue
+        padded = cells[:width] + [""] * (width - len(cells))
+        if padded != typed_names:  # Joined exports repeat the header.
+            yield parsed_row(line, names, padded, roles, lacks_cells=len(cells) < width)
+
+
+def _csv_cells(path: Path, text: str, header: _TableHeader) -> Iterator[tuple[int, list[str]]]:
+    """Yield the number of each row's first line and its stripped cells, from the header on."""
+    from_header = islice(lines_as_typed(text), header.lines_above, None)
     # Typed between tabs, a text may well begin with a quoted word.
-    tabs = header.separator == "\t"
-    reader = csv.reader(rest, delimiter=header.separator, skipinitialspace=True, strict=not tabs)
+    has_tabs = header.separator == "\t"
+    reader = csv.reader(
+        from_header, delimiter=header.separator, skipinitialspace=True, strict=not has_tabs
+    )
     line = header.lines_above + 1
     try:
-        typed = [name.strip() for name in next(reader)]
-        names, roles = named(path, typed, columns)
-        columns.check(path, columns.missing(names))
-        line += 1
         for row in reader:
-            if tabs and any("\t" in cell and "\n" in cell for cell in row):
-                raise csv.Error("a quote is not closed")
-            cells = [cell.strip() for cell in row]
-            if any(cells[len(names) :]):
-                raise HxmanError(
-                    f"Line {line} of {path} has more cells than the header; "
-                    f"put double quotes around a text that contains {header.separator!r}."
-                )
-            if any(cells):
-                lacks_cells = len(cells) < len(names)
-                cells = cells[: len(names)] + [""] * (len(names) - len(cells))
-                if cells != typed:  # Joined exports repeat the header.
-                    yield record(line, names, cells, roles)._replace(lacks_cells=lacks_cells)
+            if has_tabs and any("\t" in cell and "\n" in cell for cell in row):
+                raise HxmanError("table_row.open_quote", line=line, path=path)
+            yield line, [cell.strip() for cell in row]
             line = header.lines_above + reader.line_num + 1
     except csv.Error as error:
         if "field limit" in str(error):
+            megabytes = MAX_LINE_BYTES // MEGABYTE
             raise HxmanError(
-                f"A cell on line {line} of {path} is over {MAX_LINE_BYTES // 10**6} MB; "
-                "shorten it, or check its double quotes."
+                "table_row.cell_too_large", line=line, path=path, megabytes=megabytes
             ) from error
-        raise HxmanError(
-            f"Line {line} of {path} is not valid CSV ({error}); check its double quotes."
-        ) from error
+        raise HxmanError("table_row.not_csv", line=line, path=path, detail=str(error)) from error
 
 
-def _json_records(path: Path, text: str, columns: Columns) -> Iterator[ParsedRow]:
+def _json_rows(path: Path, text: str, columns: Columns) -> Iterator[ParsedRow]:
     decoder = json.JSONDecoder(parse_float=number, parse_int=number, parse_constant=lambda _: None)
-    keys = None
-    for place, line in enumerate(_lines_as_typed(text), 1):
-        if not line.strip():
+    previous_keys = None
+    for line, typed in enumerate(lines_as_typed(text), 1):
+        if not typed.strip():
             continue
         try:
-            if not isinstance(cells := decoder.decode(line), dict):
+            cells = decoder.decode(typed)
+            if not isinstance(cells, dict):
                 raise ValueError
-            if keys != (keys := list(cells)):
-                names, roles = named(path, keys, columns)
-                columns.check(f"Line {place} of {path}", columns.missing(names))
-            yield record(place, names, cells.values(), roles)
+            keys = list(cells)
+            if keys != previous_keys:  # Most files have the same keys on every line.
+                previous_keys = keys
+                names, roles = names_and_roles(path, keys, columns)
+                where = notice("table_column.on_line", line=line, path=path)
+                columns.check(where, columns.missing(names))
+            yield parsed_row(line, names, cells.values(), roles)
         except ValueError:
-            raise HxmanError(
-                f"Line {place} of {path} is not a JSON object; write one a line, "
-                'such as {"image": "dog.jpg", "text": "a dog"}.'
-            ) from None
+            raise HxmanError("table_row.not_json", line=line, path=path) from None
         except RecursionError:
-            raise HxmanError(
-                f"Line {place} of {path} has a value nested over {MAX_DEPTH} deep; flatten it."
-            ) from None
+            raise HxmanError("table_row.too_deep", line=line, path=path, most=MAX_DEPTH) from None
 
 
 def number(typed: str) -> int | float | str:
-    """What no float can hold, such as 1e999, stays as typed: readers of JSON could not take it."""
+    """Parse a JSON number. One that no float can hold, such as 1e999, stays as it was typed."""
     value = float(typed)
-    if math.isinf(value) or (value == 0 and float(typed.lower().partition("e")[0])):
+    has_underflowed = value == 0 and float(typed.lower().partition("e")[0]) != 0
+    if math.isinf(value) or has_underflowed:
         return typed
     return int(typed) if typed.lstrip("-").isdecimal() else value
 
 
-def named(path: Path, typed: list[str], columns: Columns) -> tuple[list[str], dict[str, str]]:
-    """The columns' names, and those that have a role."""
+def names_and_roles(
+    path: Path, typed: list[str], columns: Columns
+) -> tuple[list[str], dict[str, str]]:
+    """Return the columns' names in normal spelling, and the name that fills each role."""
     names = [normal(name.strip()) for name in typed]
-    for name, count in Counter(name.lower() for name in names if name).items():
+    counts = Counter(name.lower() for name in names if name)
+    for name, count in counts.items():
         if count > 1:
-            raise HxmanError(f"{path} has two columns named {name!r}; rename one.")
+            raise HxmanError("table_column.named_twice", path=path, name=name)
     return names, columns.by_role(path, names)
 
 
-def record(line: int, names: list[str], cells: Iterable[Any], roles: dict[str, str]) -> ParsedRow:
-    own = {
-        name: cell if name == roles["image"] else normal_value(cell)
-        for name, cell in zip(names, cells, strict=True)
+def parsed_row(
+    line: int,
+    names: list[str],
+    values: Iterable[Any],
+    roles: dict[str, str],
+    *,
+    lacks_cells: bool = False,
+) -> ParsedRow:
+    """Name a row's values, and drop those of columns with no name."""
+    cells = {
+        name: value if name == roles["image"] else normal_value(value)
+        for name, value in zip(names, values, strict=True)
         if name
     }
-    return ParsedRow(line, own, roles)
+    return ParsedRow(line, cells, roles, lacks_cells)
 
 
 def normal_value(value: Any, depth: int = 0) -> Any:
+    """Put every text in a JSON value in normal spelling. Raise RecursionError if it is too deep."""
+    if isinstance(value, str):
+        return normal(value)
     if not isinstance(value, list | dict):
-        return normal(value) if isinstance(value, str) else value
+        return value
     if depth == MAX_DEPTH:
         raise RecursionError
     if isinstance(value, list):

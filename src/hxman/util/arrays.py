@@ -13,32 +13,39 @@ Bools: TypeAlias = NDArray[np.bool_]
 Codes: TypeAlias = NDArray[np.uint8]
 """Packed bits, one code a row, lowest bit first: the layout that faiss uses."""
 Vectors: TypeAlias = NDArray[np.int8]
-"""Finer vectors as they are stored: `spread`, and with no scale, since only direction counts."""
+"""Re-ranking vectors as stored: rotated by `spread`, and unscaled, since only direction counts."""
 Pixels: TypeAlias = NDArray[np.uint8]
 Value = TypeVar("Value")
+
+# Divisors are raised to this, so that a row of zeros stays zeros.
+_TINY = 1e-12
+_INT8_MAX = 127
 
 
 def unit(vectors: Floats) -> Floats:
     """Scale each row to length one. A row of zeros stays as it is."""
-    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), _TINY)
     return scaled
 
 
 def sigmoid(x: Floats) -> Floats:
+    """Apply the logistic function, in a form that cannot overflow."""
     return np.asarray((1 + np.tanh(x / 2)) / 2)
 
 
 def gelu(x: Floats) -> Floats:
+    """Apply the GELU activation, in its tanh approximation."""
     return np.asarray(x * sigmoid(1.5957691 * x * (1 + 0.044715 * x * x)))
 
 
 def softmax(scores: Floats) -> Floats:
+    """Turn the scores along the last axis into shares that sum to one."""
     weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
     return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
 
 
 def normalised(rows: Floats, epsilon: float = 1e-5) -> Floats:
-    """A layer norm without weights."""
+    """Apply a layer norm without weights."""
     x = rows.astype(np.float32)
     centred = x - x.mean(axis=-1, keepdims=True)
     return np.asarray(centred / np.sqrt(x.var(axis=-1, keepdims=True) + epsilon))
@@ -50,7 +57,7 @@ def pack_signs(values: Floats) -> Codes:
 
 
 def spread(vectors: Floats) -> Floats:
-    """A rotation that shares each dimension among all, and is its own inverse (Hartley's).
+    """Rotate so that each dimension is shared among all. It is its own inverse (Hartley's).
 
     A backbone's embedding has one huge dimension, which would leave int8 few steps for the rest.
     """
@@ -59,18 +66,20 @@ def spread(vectors: Floats) -> Floats:
 
 
 def quantise(vectors: Floats) -> Vectors:
+    """Turn vectors into the int8 form in which they are stored."""
     even = spread(vectors)
-    largest = np.maximum(np.abs(even).max(axis=1, keepdims=True), 1e-12)
-    stored: Vectors = np.round(even * (127 / largest)).astype(np.int8)
+    largest = np.maximum(np.abs(even).max(axis=1, keepdims=True), _TINY)
+    stored: Vectors = np.round(even * (_INT8_MAX / largest)).astype(np.int8)
     return stored
 
 
 def restore(vectors: Vectors) -> Floats:
+    """Turn stored int8 vectors back into unit vectors."""
     return unit(spread(vectors.astype(np.float32)))
 
 
 def multi_hot(labels: ArrayLike) -> Bools:
-    """Labels that are multi-hot already, or one class a row."""
+    """Return a column for each label, from labels that are multi-hot or one class a row."""
     array = np.asarray(labels)
     if array.ndim == 2 and array.shape[1] > 1:
         return np.asarray(array > 0)
@@ -83,5 +92,7 @@ def spans(count: int, size: int) -> list[slice]:
 
 
 def batches(values: Iterable[Value], size: int = 5000) -> Iterator[list[Value]]:
-    values = iter(values)
-    return iter(lambda: list(islice(values, size)), [])
+    """Yield the values in lists of `size`; the last may be shorter."""
+    remaining = iter(values)
+    while batch := list(islice(remaining, size)):
+        yield batch

@@ -14,12 +14,20 @@ from typing import TypeVar
 import platformdirs
 
 from hxman.messages.errors import HxmanError, whole_number
-from hxman.messages.notices import log
+from hxman.messages.notices import warn
 from hxman.util.files import PRIVATE_FOLDER, checked_path, make_private
 
-_GPU_DEVICES = "nv[hig]*", "kfd", "dxg"  # NVIDIA's, AMD's, and any under WSL.
+# Patterns of the files in /dev that NVIDIA's and AMD's drivers make, and any GPU under WSL.
+_GPU_DEVICES = ("nv[hig]*", "kfd", "dxg")
+_DEFAULT_CACHE_GB = 20
+# More than any machine has cores, so a larger number is a mistake.
+_MAX_THREADS = 4096
+# Enough for the first line of a driver's message.
+_MAX_CAUSE_LENGTH = 200
+# The files that state a container's CPU quota and its period, in cgroups v2 and in v1.
+_QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
 _CGROUP = Path("/sys/fs/cgroup")
-_NETWORKED = re.compile(
+_NETWORK_FILE_SYSTEM = re.compile(
     r"(fuse\.)?(nfs\d?|cifs|smb\w*|afpfs|webdav|davfs2?|sshfs|rclone|9p|afs|ceph|glusterfs|lustre|gpfs)"
 )
 _gpu_failures: list[str] = []
@@ -28,21 +36,23 @@ Result = TypeVar("Result")
 
 
 def default_collection() -> str:
+    """Return the collection that is used when none is named."""
     return os.environ.get("HXMAN_COLLECTION") or own_collection()
 
 
 def own_collection() -> str:
+    """Return the folder that the system sets aside for the user's collection."""
     return str(platformdirs.user_data_path("hxman") / "collection")
 
 
 def cache_folder() -> Path:
-    """Where converted backbones, features and training checkpoints go; safe to delete."""
+    """Return the folder of converted backbones, features and checkpoints. It may be deleted."""
     chosen = os.environ.get("HXMAN_CACHE")
     return checked_path(chosen or platformdirs.user_cache_path("hxman"))
 
 
 def private_cache(name: str) -> Path:
-    """A folder in the cache for what comes from the user's files. Models may be shared."""
+    """Make a folder in the cache that only this account can read, for what tells of its files."""
     folder = cache_folder().absolute() / name
     folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
     make_private(folder)
@@ -50,25 +60,25 @@ def private_cache(name: str) -> Path:
 
 
 def feature_cache_bytes() -> int:
-    """The size cap of the feature cache."""
+    """Return the size limit of the feature cache."""
     try:
-        return int(float(os.environ.get("HXMAN_CACHE_GB") or 20) * 1e9)
+        return int(float(os.environ.get("HXMAN_CACHE_GB") or _DEFAULT_CACHE_GB) * 1e9)
     except (ValueError, OverflowError):
-        raise HxmanError("Set HXMAN_CACHE_GB to a number of gigabytes, such as 20.") from None
+        raise HxmanError("environment.bad_cache_size") from None
 
 
 def precision() -> str:
-    """The arithmetic of the backbone on a CPU."""
+    """Return the arithmetic of the backbone on a CPU: int8 or float32."""
     return _choice("HXMAN_PRECISION", "int8", "float32")
 
 
 def bridges() -> bool:
-    """Whether a second text model may help with Chinese."""
+    """Tell whether a multilingual adapter may help the text encoder with Chinese."""
     return _choice("HXMAN_BRIDGE", "on", "off") == "on"
 
 
 def device() -> str:
-    """The torch device for bulk work. Finding a GPU imports torch, so searches never ask."""
+    """Return the torch device for bulk work. It may import torch, so searches never ask."""
     if _choice("HXMAN_DEVICE", "auto", "cpu") == "cpu" or not find_spec("torch") or _gpu_failures:
         return "cpu"
     if sys.platform == "linux" and not any(any(Path("/dev").glob(name)) for name in _GPU_DEVICES):
@@ -81,43 +91,54 @@ def device() -> str:
 
 
 def on_gpu_or_else_cpu(work: Callable[[], Result]) -> Result:
-    """If a GPU fails it, for want of kernels or of memory, `work` is done again without one."""
+    """Do `work`. If a GPU fails it, for want of kernels or of memory, do it again on the CPU."""
     try:
         return work()
     except RuntimeError as error:
         if device() == "cpu":
             raise
-        _gpu_failures.append(cause := str(error).strip().partition("\n")[0][:200])
-        log.warning("The GPU failed (%s), so the CPU goes on with the work.", cause)
+        cause = str(error).strip().partition("\n")[0][:_MAX_CAUSE_LENGTH]
+        _gpu_failures.append(cause)
+        warn("environment.gpu_failed", cause=cause)
     return work()
 
 
 def has_gpu_failed() -> bool:
+    """Tell whether this process has given up on its GPU."""
     return bool(_gpu_failures)
 
 
 def cores() -> int:
-    """How many threads may work at once."""
-    if not (asked := os.environ.get("HXMAN_THREADS")):
+    """Return how many threads may work at once."""
+    asked = os.environ.get("HXMAN_THREADS")
+    if not asked:
         return _usable_cores()
-    return whole_number("HXMAN_THREADS", int(asked) if asked.isdecimal() else asked, 1, 4096)
+    count = int(asked) if asked.isdecimal() else asked
+    return whole_number("HXMAN_THREADS", count, 1, _MAX_THREADS)
 
 
 def cap_threads() -> None:
-    """For libraries that count the cores themselves, as they load."""
+    """Pass the limit on threads to the libraries that count the cores as they load."""
     if cores() < (os.cpu_count() or 1):
         for variable in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS":
             os.environ.setdefault(variable, str(cores()))
 
 
 def is_on_network(path: Path) -> bool:
+    """Tell whether a path lies on a network file system."""
     import psutil
 
-    if (real := Path(os.path.realpath(path))).drive.startswith("\\\\"):
+    real = Path(os.path.realpath(path))
+    if real.drive.startswith("\\\\"):  # A UNC path on Windows.
         return True
-    above = [one for one in psutil.disk_partitions(all=True) if real.is_relative_to(one.mountpoint)]
-    mount = max(reversed(above), key=lambda one: len(one.mountpoint), default=None)
-    return bool(mount and (_NETWORKED.fullmatch(mount.fstype) or "remote" in mount.opts.split(",")))
+    mounts = psutil.disk_partitions(all=True)
+    above = [mount for mount in mounts if real.is_relative_to(mount.mountpoint)]
+    if not above:
+        return False
+    # Of two mounts at one point, the later hides the earlier.
+    nearest = max(reversed(above), key=lambda mount: len(mount.mountpoint))
+    is_remote = "remote" in nearest.opts.split(",")
+    return is_remote or _NETWORK_FILE_SYSTEM.fullmatch(nearest.fstype) is not None
 
 
 def _usable_cores() -> int:
@@ -127,10 +148,11 @@ def _usable_cores() -> int:
 
 @cache
 def _quota() -> int:
-    """A container's, in cores."""
-    for names in ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]:
+    """Return the CPU quota of the container, in cores."""
+    for names in _QUOTA_FILES:
         with suppress(OSError, ValueError):
-            quota, period = map(int, " ".join((_CGROUP / n).read_text() for n in names).split())
+            stated = " ".join((_CGROUP / name).read_text() for name in names)
+            quota, period = map(int, stated.split())
             if quota > 0:
                 return math.ceil(quota / period)
     return sys.maxsize
@@ -139,5 +161,7 @@ def _quota() -> int:
 def _choice(variable: str, default: str, other: str) -> str:
     value = (os.environ.get(variable) or default).lower()
     if value not in (default, other):
-        raise HxmanError(f"Set {variable} to {default} or {other}, not {value!r}.")
+        raise HxmanError(
+            "environment.bad_choice", variable=variable, default=default, other=other, value=value
+        )
     return value

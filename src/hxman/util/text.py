@@ -4,7 +4,9 @@ import hashlib
 import re
 import unicodedata
 
-_HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON, shells and file names can spell these.
+# JSON, shells and file names can spell these, though they are no characters.
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_DIGEST_HEX_DIGITS = 32
 
 # Function words alone. The libraries' lists also hold what pictures show: fire, front, empty, 人.
 _FUNCTION_WORDS = """
@@ -18,14 +20,14 @@ STOP_WORDS = frozenset(_FUNCTION_WORDS.split())
 
 
 def normal(text: str) -> str:
-    """Composed (NFC), with U+FFFD for each lone surrogate, so that it can always be encoded."""
+    """Compose a text (NFC) and replace lone surrogates, so that it can always be encoded."""
     if text.isascii():
         return text
-    return unicodedata.normalize("NFC", _HALF_CHARACTER.sub("\ufffd", text))
+    return unicodedata.normalize("NFC", _LONE_SURROGATE.sub("\ufffd", text))
 
 
 def decoded(content: bytes) -> tuple[str, str]:
-    """The one place where users' bytes become text. Returns it with its encoding."""
+    """Return the text and its encoding. This is the one place where users' bytes become text."""
     import chardet  # A search reads no file's text, and need not wait for this.
 
     encoding = chardet.detect(
@@ -41,11 +43,12 @@ def decoded(content: bytes) -> tuple[str, str]:
 
 
 def caseless(text: str) -> str:
+    """Return the form in which texts that differ only by case or outer spaces are equal."""
     return normal(normal(text.strip()).casefold())
 
 
 def digest(content: bytes | str) -> str:
-    """A 128-bit hash, in hex."""
+    """Return a 128-bit hash of the content, in hex."""
     if isinstance(content, str):
         content = content.encode(errors="surrogatepass")
-    return hashlib.sha256(content).hexdigest()[:32]
+    return hashlib.sha256(content).hexdigest()[:_DIGEST_HEX_DIGITS]

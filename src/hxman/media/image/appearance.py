@@ -11,8 +11,11 @@ from PIL.ExifTags import Base
 from hxman.media.metadata import exif
 
 HUGE_PIXELS = 30_000_000
-_MOST_SENSOR_BITS = 14
-_TURNS = {
+"""A larger picture is thinned out first, since each later step would copy it whole."""
+# Values of up to so many bits, in a file of 16, are taken for a sensor's unscaled output.
+_MAX_SENSOR_BITS = 14
+# What makes a picture upright, by its EXIF orientation.
+_TRANSPOSITIONS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -24,17 +27,22 @@ _TURNS = {
 
 
 def as_seen(image: Image.Image, least_side: int) -> Image.Image:
-    """To spare time and memory it is shrunk on the way, as a rule not below `least_side`."""
+    """Return the picture as a viewer shows it, shrunk on the way to about `least_side`."""
     image.load()  # Some formats turn themselves upright, or find their EXIF, only now.
-    turn, tags = _turn(image), getattr(image, "tag_v2", {})
+    transposition = _transposition(image)
+    tags = getattr(image, "tag_v2", {})
     # Pillow sees to this only in 8 bits.
     is_negative = image.mode.startswith("I;16") and tags.get(Base.PhotometricInterpretation) == 0
-    if (step := math.ceil((image.width * image.height / HUGE_PIXELS) ** 0.5)) > 1:
-        size = -(-image.width // step), -(-image.height // step)
+    step = math.ceil((image.width * image.height / HUGE_PIXELS) ** 0.5)
+    if step > 1:
+        size = math.ceil(image.width / step), math.ceil(image.height / step)
         image = image.resize(size, Image.Resampling.NEAREST)  # Smoothing would copy it whole.
     profile = image.info.get("icc_profile")
-    image = _in_eight_bits(image if turn is None else image.transpose(turn))
-    image = ImageOps.invert(image) if is_negative else image
+    if transposition is not None:
+        image = image.transpose(transposition)
+    image = _in_eight_bits(image)
+    if is_negative:
+        image = ImageOps.invert(image)
     opacity = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
     if image.mode not in ("L", "RGB", "CMYK"):
         image = image.convert("RGBA" if opacity else "RGB").convert("RGB")
@@ -45,17 +53,20 @@ def as_seen(image: Image.Image, least_side: int) -> Image.Image:
     return to_srgb.apply(image) if to_srgb else image.convert("RGB")
 
 
-def _turn(image: Image.Image) -> Image.Transpose | None:
-    """ImageOps.exif_transpose also writes the EXIF again, and fails on any mistyped tag."""
+def _transposition(image: Image.Image) -> Image.Transpose | None:
+    """Read the orientation. `ImageOps.exif_transpose` would fail on any mistyped tag."""
     stated = exif.main_tags(exif.of(image), [Base.Orientation]).get(Base.Orientation, 1)
-    return _TURNS.get(stated[0] if isinstance(stated, bytes) and stated else stated)
+    if isinstance(stated, bytes) and stated:
+        stated = stated[0]
+    return _TRANSPOSITIONS.get(stated)
 
 
 def _in_eight_bits(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I;16"):
         levels = np.asarray(image)
         bits = int(levels.max()).bit_length()  # Sensors often fill only the low ones.
-        bits = bits if bits <= _MOST_SENSOR_BITS else 16
+        if bits > _MAX_SENSOR_BITS:
+            bits = 16
         scaled = levels >> (bits - 8) if bits >= 8 else levels * (255 // max(1, 2**bits - 1))
         return Image.fromarray(scaled.astype(np.uint8))
     if image.mode in ("I", "F"):  # These have no white of their own.

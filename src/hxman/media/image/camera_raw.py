@@ -8,25 +8,27 @@ from pathlib import Path
 
 from PIL import ExifTags, Image
 
+from hxman.media import suffixes
 from hxman.media.image import formats
 
-_SUFFIXES = "3fr arw cr2 cr3 crw dcr dng erf iiq kdc mef mrw nef nrw orf pef raf rw2 rwl sr2 srw"
-RAW_SUFFIXES = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
+# From LibRaw's numbers for a rotation to EXIF's.
 _ORIENTATION_OF_FLIP = {3: 3, 5: 8, 6: 6}
 _TIFF_MARKS = {b"II": b"II*\0", b"MM": b"MM\0*"}
 
 
 def is_raw(path: Path) -> bool:
-    return path.suffix.lower() in RAW_SUFFIXES
+    """Tell whether a file is named as a camera's RAW file."""
+    return suffixes.type_of(path).reader == "raw"
 
 
 @cache
 def can_read() -> bool:
+    """Tell whether the library that reads RAW files is installed."""
     return find_spec("rawpy") is not None
 
 
 def preview(content: bytes) -> Image.Image:
-    """With the RAW file's orientation as its EXIF. A file with no preview is developed."""
+    """Return the preview, with the RAW file's orientation. A file with none is developed."""
     import rawpy
 
     with rawpy.RawPy() as raw:
@@ -44,7 +46,7 @@ def preview(content: bytes) -> Image.Image:
 
 
 def jpeg(content: bytes) -> bytes:
-    """The preview as it is stored. RAW formats that are no TIFF files keep their EXIF in it."""
+    """Return the preview as stored. RAW formats that are no TIFF files keep their EXIF in it."""
     import rawpy
 
     with rawpy.RawPy() as raw:
@@ -53,8 +55,8 @@ def jpeg(content: bytes) -> bytes:
     return data if isinstance(data, bytes) else b""
 
 
-def own_exif(content: bytes) -> Image.Exif:
-    """Most RAW formats are TIFF files, some under a mark of their own."""
+def raw_exif(content: bytes) -> Image.Exif:
+    """Return the RAW file's own EXIF. Most are TIFF files, some under a mark of their own."""
     tags = Image.Exif()
     if mark := _TIFF_MARKS.get(content[:2]):
         with suppress(Exception):  # Pillow raises nearly anything on a broken block.

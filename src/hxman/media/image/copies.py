@@ -6,27 +6,35 @@ from PIL import Image
 
 from hxman.media.image.files import ImageFile
 
-THUMBNAIL_SIDE, KEPT_SIDE = 360, 1600
-_KEPT_AS_IT_IS = 300_000
+THUMBNAIL_SIDE = 360
+"""The longer side of a thumbnail, in pixels."""
+KEPT_SIDE = 1600
+"""The longer side of the copy that is kept of a picture with no file of its own, in pixels."""
+_THUMBNAIL_QUALITY = 65
+_KEPT_QUALITY = 90
+# A file this small is kept as it is, since a copy would save little.
+_MAX_BYTES_KEPT_UNCHANGED = 300_000
 
 
 def as_jpeg(picture: Image.Image, side: int, quality: int = 85) -> bytes:
-    """Made anew, so that a browser gets a picture and nothing else that a file may hold."""
-    scale, out = min(side / max(picture.size), 1), io.BytesIO()
+    """Encode a picture anew, so that a browser gets nothing else that its file may hold."""
+    scale = min(side / max(picture.size), 1)
     picture = picture.resize(
         (max(1, round(scale * picture.width)), max(1, round(scale * picture.height)))
     )
     picture.info.clear()
+    out = io.BytesIO()
     picture.save(out, "JPEG", quality=quality, optimize=True)
     return out.getvalue()
 
 
 def thumbnail(picture: Image.Image) -> bytes:
-    return as_jpeg(picture, THUMBNAIL_SIDE, 65)
+    """Return the JPEG that stands for a picture in a grid of results."""
+    return as_jpeg(picture, THUMBNAIL_SIDE, _THUMBNAIL_QUALITY)
 
 
 def kept_copy(file: ImageFile) -> bytes:
-    """Good enough for the full view, and for another model to encode."""
-    if len(file.content) <= _KEPT_AS_IT_IS:
+    """Return a copy that is good enough for the full view, and for another model to encode."""
+    if len(file.content) <= _MAX_BYTES_KEPT_UNCHANGED:
         return file.content
-    return as_jpeg(file.decode(KEPT_SIDE // 2), KEPT_SIDE, 90)
+    return as_jpeg(file.decode(KEPT_SIDE // 2), KEPT_SIDE, _KEPT_QUALITY)

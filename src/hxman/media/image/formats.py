@@ -20,65 +20,85 @@ from PIL import (
 from PIL.ExifTags import Base
 
 from hxman.media.image import jpeg_xl
+from hxman.messages.errors import HxmanError
 
 # Pillow knows more formats, but some of their readers start outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP", "PSD")
-JPEG_MARK, _PNG_MARK, _PSD_MARK = b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n", b"8BPS"
+JPEG_MARK = b"\xff\xd8\xff"
+_JPEG_START_OF_SCAN = b"\xda"
+_JPEG_END = b"\xff\xd9"
+_PNG_MARK = b"\x89PNG\r\n\x1a\n"
+_PSD_MARK = b"8BPS"
 _TIFF_MARKS = (b"II*\0", b"MM\0*")
 _PNG_METADATA = (b"eXIf", b"iTXt", b"tEXt", b"zTXt")
-_MOST_HEADER_READS, _MOST_CHUNKS, _MOST_PAGES = 200_000, 200_000, 16
-_LEAST_OF_A_WEBP = 0.9
+# The values of TIFF's NewSubfileType that mark a reduced copy or a mask.
+_NOT_THE_MAIN_PAGE = (1, 3, 4, 5)
+# The value of TIFF's older SubfileType that marks a reduced copy.
+_REDUCED_SUBFILE = 2
+
+# These three bound the time that a damaged file can take.
+_MAX_HEADER_READS = 200_000
+_MAX_PNG_CHUNKS = 200_000
+_MAX_TIFF_PAGES = 16
+# A WebP file that is cut off is padded to its stated size, if this share of it is there.
+_MIN_SHARE_OF_WEBP = 0.9
 
 
-class UnsupportedError(Exception):
-    """A sound file, of a variety that is not read."""
+class UnsupportedImageError(HxmanError):
+    """The file is sound, but of a variety that is not read."""
 
 
 def is_known(start: bytes) -> bool:
+    """Tell whether a file that starts with these bytes is in a format that is read."""
     _set_up_pillow()
     tests = [Image.OPEN[name][1] for name in _FORMATS if name != "BMP"]  # "BM" begins much else.
     return jpeg_xl.is_boxed(start) or any(accepts and accepts(start) for accepts in tests)
 
 
 def holds_jpeg_header(start: bytes) -> bool:
-    """Whether all of a JPEG's segments are there, up to its pixels."""
-    at = 2 if start.startswith(JPEG_MARK) else len(start)
-    while start[at : at + 1] == b"\xff":
-        is_last, at = (
-            start[at + 1 : at + 2] == b"\xda",
-            at + 2 + int.from_bytes(start[at + 2 : at + 4]),
-        )
-        if is_last:
-            return at < len(start)
+    """Tell whether these bytes hold all of a JPEG's segments, up to its pixels."""
+    if not start.startswith(JPEG_MARK):
+        return False
+    offset = 2
+    while start[offset : offset + 1] == b"\xff":
+        marker = start[offset + 1 : offset + 2]
+        length = int.from_bytes(start[offset + 2 : offset + 4])
+        offset += 2 + length
+        if marker == _JPEG_START_OF_SCAN:
+            return offset < len(start)
     return False
 
 
 def opened(content: bytes) -> ImageFile.ImageFile:
+    """Read an image's header, whatever its format, and leave its pixels for later."""
     _set_up_pillow()
     if jpeg_xl.accepts(content):
         return jpeg_xl.JpegXl(io.BytesIO(content))
     image: ImageFile.ImageFile
     if content.startswith(JPEG_MARK):
-        # It decodes at an eighth of its size, so it may pass the limit that Image.open sets.
         # A copy that broke off may be padded with zeros, which would decode as noise.
-        image = Jpeg(stream := _Header(content.rstrip(b"\0")))
+        stream = _HeaderStream(content.rstrip(b"\0"))
+        # It decodes at an eighth of its size, so it may pass the limit that Image.open sets.
+        image = TolerantJpeg(stream)
     elif content.startswith(_PSD_MARK):
-        image = _psd(stream := _Header(content))
+        stream = _HeaderStream(content)
+        image = _psd(stream)
     else:
-        image = Image.open(stream := _Header(_mended(content)), formats=_FORMATS)
+        stream = _HeaderStream(_mended(content))
+        image = Image.open(stream, formats=_FORMATS)
     stream.reads_left = float("inf")
     return image
 
 
 def at_full_size(image: ImageFile.ImageFile, content: bytes) -> ImageFile.ImageFile:
-    """Scanners and cameras may put a reduced copy on a TIFF's first page."""
+    """Return a TIFF's main page. Scanners and cameras may put a reduced copy on the first."""
     if not isinstance(image, TiffImagePlugin.TiffImageFile) or not _is_reduced(image):
         return image
     with suppress(OSError, SyntaxError, ValueError, TypeError, struct.error):
-        for page in islice(ImageSequence.Iterator(opened(content)), _MOST_PAGES):
+        for page in islice(ImageSequence.Iterator(opened(content)), _MAX_TIFF_PAGES):
             if isinstance(page, TiffImagePlugin.TiffImageFile) and not _is_reduced(page):
                 return page
-    for offset in image.tag_v2.get(Base.SubIFDs, ())[:_MOST_PAGES]:
+    for offset in image.tag_v2.get(Base.SubIFDs, ())[:_MAX_TIFF_PAGES]:
         with suppress(OSError, SyntaxError, ValueError, struct.error):
             pointer = struct.pack("<I" if content.startswith(b"II") else ">I", offset)
             child = opened(content[:4] + pointer + content[8:])
@@ -89,13 +109,16 @@ def at_full_size(image: ImageFile.ImageFile, content: bytes) -> ImageFile.ImageF
 
 def _is_reduced(page: TiffImagePlugin.TiffImageFile) -> bool:
     tags = page.tag_v2
-    return tags.get(Base.NewSubfileType) in (1, 3, 4, 5) or tags.get(Base.SubfileType) == 2
+    return (
+        tags.get(Base.NewSubfileType) in _NOT_THE_MAIN_PAGE
+        or tags.get(Base.SubfileType) == _REDUCED_SUBFILE
+    )
 
 
-class _Header(io.BytesIO):
-    """Pillow steps over junk a byte at a time, which takes minutes in a large file."""
+class _HeaderStream(io.BytesIO):
+    """A stream that limits its reads, since Pillow steps over junk a byte at a time."""
 
-    reads_left: float = _MOST_HEADER_READS
+    reads_left: float = _MAX_HEADER_READS
 
     def read(self, size: int | None = -1, /) -> bytes:
         self.reads_left -= 1
@@ -104,29 +127,30 @@ class _Header(io.BytesIO):
         return super().read(size)
 
 
-class Jpeg(JpegImagePlugin.JpegImageFile):
-    """Supplies a missing end marker, upon which the decoder paints the rest grey."""
+class TolerantJpeg(JpegImagePlugin.JpegImageFile):
+    """A JPEG that supplies a missing end marker, upon which the decoder paints the rest grey."""
 
     is_cut = False
 
     def load_read(self, read_bytes: int) -> bytes:
-        if (data := super().load_read(read_bytes)) or self.is_cut:
+        data = super().load_read(read_bytes)
+        if data or self.is_cut:
             return data
         self.is_cut = True
-        return b"\xff\xd9"
+        return _JPEG_END
 
     def _read_dpi_from_exif(self) -> None:
-        """Not needed, and fails on some mistyped tags."""
+        """Do nothing: the resolution is not needed, and Pillow fails on some mistyped tags."""
 
 
 class DeepPsd(PsdImagePlugin.PsdImageFile):
-    """One of 16 bits, read as 8 bits and twice as wide. The even columns are the high bytes."""
+    """A PSD of 16 bits, read as 8 bits and twice as wide. The even columns are the high bytes."""
 
 
-def _psd(stream: _Header) -> ImageFile.ImageFile:
+def _psd(stream: _HeaderStream) -> ImageFile.ImageFile:
     version, width, bits = struct.unpack_from(">4xH12xIH", stream.getvalue())
     if version != 1 or bits > 16:
-        raise UnsupportedError("a Photoshop file of 32 bits or in the large format (PSB)")
+        raise UnsupportedImageError("unreadable.unsupported_psd")
     if bits < 16:
         return PsdImagePlugin.PsdImageFile(stream)
     stream.getbuffer()[18:24] = struct.pack(">IH", 2 * width, 8)
@@ -138,7 +162,9 @@ def _mended(content: bytes) -> bytes:
         return _png_with_metadata_first(content)
     if content.startswith(b"RIFF"):  # The WebP decoder starts on nothing less than the whole.
         whole = 8 + int.from_bytes(content[4:8], "little")
-        return content.ljust(whole, b"\0") if len(content) >= _LEAST_OF_A_WEBP * whole else content
+        if len(content) < _MIN_SHARE_OF_WEBP * whole:
+            return content
+        return content.ljust(whole, b"\0")
     if content[4:12] == b"ftypavif" and not any(mark in content for mark in _TIFF_MARKS):
         # Its decoder refuses EXIF with no header, and passes over items of unknown kinds.
         return content.replace(b"\0\0Exif", b"\0\0junk", 1)
@@ -146,25 +172,36 @@ def _mended(content: bytes) -> bytes:
 
 
 def _png_with_metadata_first(content: bytes) -> bytes:
-    """So that it is read without the pixels. Broken optional chunks go, as they do in viewers."""
-    view, at, first_pixels = memoryview(content), len(_PNG_MARK), 0
-    before, late = [view[:at]], []
-    for _ in range(_MOST_CHUNKS):
-        kind, end = content[at + 4 : at + 8], at + 12 + int.from_bytes(view[at : at + 4])
-        if kind == b"IDAT":
-            first_pixels = first_pixels or at
+    """Move a PNG's metadata before its pixels, so that it can be read without them.
+
+    Optional chunks that are broken are dropped, as viewers drop them.
+    """
+    view = memoryview(content)
+    offset = len(_PNG_MARK)
+    pixels_at = 0
+    before_pixels = [view[:offset]]
+    late_metadata = []
+    for _ in range(_MAX_PNG_CHUNKS):
+        # A chunk is its length, its kind, its data and its checksum; all but the data take 4 bytes.
+        kind = content[offset + 4 : offset + 8]
+        end = offset + 12 + int.from_bytes(view[offset : offset + 4])
+        if kind == b"IDAT" and not pixels_at:
+            pixels_at = offset
         if end > len(content) or not kind.isalpha() or kind == b"IEND":
             break
-        chunk, at = view[at:end], end
-        if kind[:1].islower() and zlib.crc32(chunk[4:-4]) != int.from_bytes(chunk[-4:]):
+        chunk = view[offset:end]
+        offset = end
+        is_optional = kind[:1].islower()
+        if is_optional and zlib.crc32(chunk[4:-4]) != int.from_bytes(chunk[-4:]):
             continue
-        if not first_pixels:
-            before.append(chunk)
+        if not pixels_at:
+            before_pixels.append(chunk)
         elif kind in _PNG_METADATA:
-            late.append(chunk)
-    if not first_pixels or (not late and sum(map(len, before)) == first_pixels):
+            late_metadata.append(chunk)
+    is_unchanged = not late_metadata and sum(map(len, before_pixels)) == pixels_at
+    if not pixels_at or is_unchanged:
         return content
-    return b"".join([*before, *late, view[first_pixels:]])
+    return b"".join([*before_pixels, *late_metadata, view[pixels_at:]])
 
 
 @cache

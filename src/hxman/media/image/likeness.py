@@ -23,31 +23,35 @@ from hxman.util.arrays import Floats, Pixels, unit
 # Differences of brightness or colour are in steps of 255 throughout.
 
 _SKETCH_SIDE = 32
+"""In pixels, as are the other sides."""
 _VIEW_SIDE = 20
 """Crops of sketches are compared at this size."""
-_MOST_CROP = 0.1
+_MAX_CROP = 0.1
 """Of the width or the height, at each edge."""
-_LEAST_CORRELATION = 0.9
-_MOST_TINT = 16
+_MIN_CORRELATION = 0.9
+"""Of the brightness of two sketches, for one to be perhaps a copy of the other."""
+_MAX_TINT = 16
+"""How far the colours of two such sketches may differ."""
 _FAINTEST_PATTERN = 2
 """Sketches that vary less than this are too flat to correlate, and must be as near as this."""
 
 _PREVIEW_SIDE = 320
 _FULL_SIDE = 2048
 """Pictures with more pixels than a square of this side are shrunk, to bound time and memory."""
-_ALIGNING_SIDES = 48, 128, 320, 800
-_MOST_ALIGNING_STEPS = 4
+_ALIGNING_SIDES = (48, 128, 320, 800)
+"""Pictures are aligned at each of these sizes in turn."""
+_MAX_ALIGNING_STEPS = 4
 _ALIGNED_PIXELS = 0.02
 """A step that moves no edge farther than this is the last at its size."""
 
 _BLOCK = 8
 """The side, in pixels, of the squares in which differences are judged."""
-_LEAST_BUSY_CONTRAST = 24
+_MIN_BUSY_CONTRAST = 24
 """A block whose brightness spans this much holds an edge or a texture, which copying disturbs."""
 _NOISE_QUANTILE = 0.9
 """The noise of a copy is the difference that this share of the busy blocks stay below."""
-_MOST_NOISE = 14
-"""That of print in a JPEG of quality 40. More would hide other writing."""
+_MAX_NOISE = 14
+"""That of print in a JPEG of quality 40. More would hide a difference in the text."""
 
 # A block may differ by a slack, and by shares of the noise and of its contrasts.
 # These were chosen on the pairs of `benchmarks/duplicates.py --tuning`.
@@ -57,10 +61,10 @@ _COLOUR_SLACK = 6
 _SHARE_OF_NOISE = 1.5
 _SHARE_OF_CONTRAST = 0.03
 _SHARE_OF_COLOUR_CONTRAST = 0.15
-_MOST_EXCESS_IN_PREVIEWS = 2
+_MAX_EXCESS_IN_PREVIEWS = 2
 """Previews align less exactly, and need only rule out what is plainly different."""
 
-Pair: TypeAlias = tuple[Image.Image, Image.Image]
+PicturePair: TypeAlias = tuple[Image.Image, Image.Image]
 
 
 class Box(NamedTuple):
@@ -73,9 +77,11 @@ class Box(NamedTuple):
 
     @property
     def is_crop(self) -> bool:
+        """Whether it leaves out any of the picture."""
         return not np.allclose(self, Box(), atol=0.002)
 
     def in_pixels(self, picture: Image.Image) -> tuple[float, float, float, float]:
+        """Return its left, top, right and bottom edges in this picture."""
         width, height = picture.size
         return self.left * width, self.top * height, self.right * width, self.bottom * height
 
@@ -89,10 +95,13 @@ class Alignment(NamedTuple):
 
     @property
     def is_second_a_crop(self) -> bool:
+        """Whether the second picture shows only a part of the first."""
         return self.is_first_whole and self.box.is_crop
 
 
 class Sketch(NamedTuple):
+    """A tiny copy of a picture, which is enough to rule out most pairs."""
+
     pixels: Pixels
     area: int
     """Of the picture, in pixels."""
@@ -101,6 +110,7 @@ class Sketch(NamedTuple):
 
     @staticmethod
     def of(file: ImageFile) -> "Sketch":
+        """Make the sketch of a file."""
         pixels = np.asarray(file.decode(_SKETCH_SIDE).resize((_SKETCH_SIDE, _SKETCH_SIDE)))
         return Sketch(pixels, math.prod(file.size()), _moment(file))
 
@@ -111,28 +121,31 @@ def _moment(file: ImageFile) -> tuple[str, str]:
         tags = exif.directory(exif.of(file.header()), IFD.Exif)
     second = str(tags.get(Base.DateTimeOriginal, "")).strip("\0 ")
     fraction = str(tags.get(Base.SubsecTimeOriginal, "")).strip("\0 ")
-    return second, fraction and fraction.ljust(9, "0")
+    if not fraction:
+        return second, ""
+    return second, fraction.ljust(9, "0")  # So that 5 and 500 are the same fraction.
 
 
 def decoded(file: ImageFile) -> Image.Image:
-    """With as much detail as is ever compared."""
+    """Decode a file with as much detail as is ever compared."""
     picture = file.decode(_FULL_SIDE)
     return picture.resize(_bounded(picture.size, _FULL_SIDE), Image.Resampling.LANCZOS)
 
 
 def preview(picture: Image.Image) -> Image.Image:
+    """Return the small copy on which two pictures are compared first."""
     return picture.resize(_bounded(picture.size, _PREVIEW_SIDE), Image.Resampling.LANCZOS)
 
 
 def _bounded(size: tuple[int, int], side: int) -> tuple[int, int]:
-    """Scaled down to no more pixels than a square of that side has."""
+    """Scale a size down to no more pixels than a square of that side has."""
     width, height = size
     scale = min(1, side / math.sqrt(width * height))
     return max(1, round(width * scale)), max(1, round(height * scale))
 
 
 def rough_alignments(first: Sketch, second: Sketch) -> list[Alignment]:
-    """The ways in which one may be a copy of the other, the likeliest first. Mostly none."""
+    """Return the ways in which one may be a copy of the other, the likeliest first."""
     if _are_separate_shots(first, second):
         return []
     a, b = first.pixels.astype(np.float32), second.pixels.astype(np.float32)
@@ -148,7 +161,7 @@ def rough_alignments(first: Sketch, second: Sketch) -> list[Alignment]:
         rows, columns = _best_crop(whole, wanted)
         found = _view(whole, rows, columns)
         correlation = _correlation(found, wanted)
-        if correlation >= _LEAST_CORRELATION and _tint(found, wanted) <= _MOST_TINT:
+        if correlation >= _MIN_CORRELATION and _tint(found, wanted) <= _MAX_TINT:
             (top, bottom), (left, right) = _SPANS[rows], _SPANS[columns]
             alignment = Alignment(Box(left, top, right, bottom), is_first_whole, is_mirrored)
             fits.append((correlation, alignment))
@@ -172,7 +185,7 @@ def _averaging(start: float, stop: float) -> Floats:
     return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
 
 
-_SPANS = [(a, 1 - b) for a, b in product(np.linspace(0, _MOST_CROP, 5).tolist(), repeat=2)]
+_SPANS = [(a, 1 - b) for a, b in product(np.linspace(0, _MAX_CROP, 5).tolist(), repeat=2)]
 """What a crop may leave of one side. The first leaves all."""
 _CROPS = np.array([_averaging(*span) for span in _SPANS])
 
@@ -208,15 +221,15 @@ def _pattern(sketch: Floats) -> Floats:
 
 
 def confirmed(
-    rough: list[Alignment], previews: Pair, in_full: Callable[[], Pair]
+    rough: list[Alignment], previews: PicturePair, in_full: Callable[[], PicturePair]
 ) -> Alignment | None:
-    """The alignment by which one picture is a copy of the other, if there is one.
+    """Return the alignment by which one picture is a copy of the other, if there is one.
 
     The previews rule out most look-alikes, so `in_full` is called only for the rest.
     """
     for guess in rough:
         alignment, overlaid = _aligned(previews, guess)
-        if _excess(overlaid) > _MOST_EXCESS_IN_PREVIEWS:
+        if _excess(overlaid) > _MAX_EXCESS_IN_PREVIEWS:
             continue
         alignment, overlaid = _aligned(in_full(), alignment)
         if _excess(overlaid) <= 1:
@@ -224,13 +237,14 @@ def confirmed(
     return None
 
 
-def _aligned(pictures: Pair, guess: Alignment) -> tuple[Alignment, Pair]:
+def _aligned(pictures: PicturePair, guess: Alignment) -> tuple[Alignment, PicturePair]:
     """The exact alignment, and what both show at the resolution of the smaller."""
     whole, part = pictures if guess.is_first_whole else pictures[::-1]
     if guess.is_mirrored:
         part = ImageOps.mirror(part)
     box = _refined(guess.box, whole.convert("L"), part.convert("L"))
-    left, top, right, bottom = edges = box.in_pixels(whole)
+    edges = box.in_pixels(whole)
+    left, top, right, bottom = edges
     size = min(part.width, round(right - left)), min(part.height, round(bottom - top))
     whole = whole.resize(size, Image.Resampling.LANCZOS, edges)
     part = part.resize(size, Image.Resampling.LANCZOS)
@@ -241,12 +255,12 @@ def _aligned(pictures: Pair, guess: Alignment) -> tuple[Alignment, Pair]:
 
 
 def _refined(box: Box, whole: Image.Image, part: Image.Image) -> Box:
-    """To a fraction of a pixel, from coarse to fine, by Lucas and Kanade's method."""
+    """Align to a fraction of a pixel, from coarse to fine, by Lucas and Kanade's method."""
     smaller = min(whole.width, part.width), min(whole.height, part.height)
-    reach = 1.1 * _MOST_CROP  # A crop is rounded to whole pixels.
+    reach = 1.1 * _MAX_CROP  # A crop is rounded to whole pixels.
     for size in dict.fromkeys(_bounded(smaller, side) for side in _ALIGNING_SIDES):
         wanted = _smoothed(np.asarray(part.resize(size), np.float32))
-        for _ in range(_MOST_ALIGNING_STEPS):
+        for _ in range(_MAX_ALIGNING_STEPS):
             found = _smoothed(np.asarray(whole.resize(size, box=box.in_pixels(whole)), np.float32))
             spans = np.array([box.right - box.left, box.bottom - box.top] * 2)
             pixel = spans / (size * 2)
@@ -271,7 +285,7 @@ def _edge_moves(found: Floats, wanted: Floats) -> Floats:
     return _least_squares(effects, wanted - found)
 
 
-def _excess(overlaid: Pair) -> float:
+def _excess(overlaid: PicturePair) -> float:
     """The worst local difference, as a multiple of what copying may cause in that place."""
     first, second = (picture.convert("YCbCr") for picture in overlaid)
     brightness = _Difference.of(first.getchannel("Y"), second.getchannel("Y"), _BLOCK)
@@ -282,8 +296,8 @@ def _excess(overlaid: Pair) -> float:
     ]
 
     # A clean copy is held to a stricter limit than one that is rough all over.
-    busy = brightness.peaks[brightness.contrasts > _LEAST_BUSY_CONTRAST]
-    noise = min(float(np.quantile(busy, _NOISE_QUANTILE)), _MOST_NOISE) if busy.size else 0
+    busy = brightness.peaks[brightness.contrasts > _MIN_BUSY_CONTRAST]
+    noise = min(float(np.quantile(busy, _NOISE_QUANTILE)), _MAX_NOISE) if busy.size else 0
     for_noise = _SHARE_OF_NOISE * noise
     # An edge disturbs the blocks beside it too, and one in colour also disturbs their brightness.
     for_edges = _SHARE_OF_CONTRAST * _spread(brightness.contrasts)
@@ -299,7 +313,7 @@ def _excess(overlaid: Pair) -> float:
 
 
 class _Difference(NamedTuple):
-    """Between two pictures in one band, with a value for each block."""
+    """The difference between two pictures in one band, with a value for each block."""
 
     peaks: Floats
     """The largest difference."""
@@ -333,7 +347,7 @@ def _bends(band: Floats) -> tuple[Floats, Floats]:
 
 
 def _blocks(band: Floats, side: int) -> Floats:
-    """With the pixels of each block along the first axis."""
+    """Cut a band into squares, with the pixels of each along the first axis."""
     height, width = band.shape
     padded = np.pad(band, ((0, -height % side), (0, -width % side)), mode="symmetric")
     rows, columns = padded.shape[0] // side, padded.shape[1] // side

@@ -21,33 +21,54 @@ _MAIN_TAGS = (
     *(Base.DateTimeOriginal, Base.DateTimeDigitized, Base.DateTime, Base.Make, Base.Model),
     *(Base.ImageDescription, *_WINDOWS_CAPTIONS, Base.XPKeywords, Base.XMLPacket),
 )
-_IPTC_CAPTIONS, _IPTC_KEYWORDS, _IPTC_PLACES = (5, 105, 120), 25, (92, 90, 95, 101)
-_IPTC_DAY, _IPTC_TIME = 55, 60
-_PSD_EXIF, _PSD_XMP = 1058, 1060
-_MOST_TEXT_BYTES, _MOST_XMP_BYTES, _MOST_VALUES = 20_000, 10_000_000, 1000
+
+# The data sets of IPTC's application record, by their numbers.
+_IPTC_RECORD = 2
+_IPTC_DAY = 55
+_IPTC_TIME = 60
+_IPTC_KEYWORDS = 25
+# The object's name, the headline and the caption.
+_IPTC_CAPTIONS = (5, 105, 120)
+# The sublocation, the city, the province and the country.
+_IPTC_PLACES = (92, 90, 95, 101)
+_IPTC_WANTED = (_IPTC_DAY, _IPTC_TIME, *_IPTC_CAPTIONS, _IPTC_KEYWORDS, *_IPTC_PLACES)
+
+# The numbers of Photoshop's image resources.
+_PSD_EXIF = 1058
+_PSD_XMP = 1060
+
+# These bound the time and the memory that a damaged file can take.
+_MAX_TEXT_BYTES = 20_000
+_MAX_XMP_BYTES = 10_000_000
+_MAX_VALUES = 1000
 
 
 @dataclass(frozen=True)
-class Embedded:
+class EmbeddedMetadata:
+    """The metadata within one file, kept apart by where it stands, since some is trusted more."""
+
     exif: Metadata
     others: tuple[Metadata, ...]
+    """What XMP, IPTC and a PNG's texts say."""
     changed: str
-    """The date that EXIF gives the file, which an editor may have moved."""
+    """The date that EXIF gives the file, which an editing program may have moved."""
 
 
-def read(file: ImageFile) -> Embedded:
+def read(file: ImageFile) -> EmbeddedMetadata:
+    """Read all the metadata within an image file, without decoding its pixels."""
     header = _header(file)
     blocks = [exif.of(header)]
     if file.is_raw:
-        blocks.append(camera_raw.own_exif(file.content))
+        blocks.append(camera_raw.raw_exif(file.content))
     tags: exif.Tags = {}
     gps: exif.Tags = {}
     for block in blocks:
         tags |= exif.main_tags(block, _MAIN_TAGS) | exif.directory(block, IFD.Exif)
         gps |= exif.directory(block, IFD.GPSInfo)
     packet = header.info.get("xmp") or tags.get(Base.XMLPacket)
-    others = _xmp_facts(packet), _iptc_facts(header), _png_facts(header.info)
-    return Embedded(_exif_facts(tags, gps), others, dates.stated(_text(tags.get(Base.DateTime))))
+    others = _xmp_metadata(packet), _iptc_metadata(header), _png_metadata(header.info)
+    changed = dates.stated(_text(tags.get(Base.DateTime)))
+    return EmbeddedMetadata(_exif_metadata(tags, gps), others, changed)
 
 
 def _header(file: ImageFile) -> Image.Image:
@@ -63,12 +84,13 @@ def _header(file: ImageFile) -> Image.Image:
     return header
 
 
-def _exif_facts(tags: exif.Tags, gps: exif.Tags) -> Metadata:
+def _exif_metadata(tags: exif.Tags, gps: exif.Tags) -> Metadata:
     moments = (_text(tags.get(tag)) for tag in (Base.DateTimeOriginal, Base.DateTimeDigitized))
-    make, model = _text(tags.get(Base.Make)), _text(tags.get(Base.Model))
+    make = _text(tags.get(Base.Make))
+    model = _text(tags.get(Base.Model))
     names_its_make = model.lower().split()[:1] == make.lower().split()[:1]
     return Metadata(
-        taken=next(filter(None, map(dates.stated, moments)), ""),
+        taken=dates.first_of(moments),
         captions=(
             *(_windows_text(tags.get(tag)) for tag in _WINDOWS_CAPTIONS),
             _text(tags.get(Base.ImageDescription)),
@@ -83,30 +105,31 @@ def _exif_facts(tags: exif.Tags, gps: exif.Tags) -> Metadata:
     )
 
 
-def _xmp_facts(packet: object) -> Metadata:
-    if isinstance(packet, bytes | str) and 0 < len(packet) <= _MOST_XMP_BYTES:
+def _xmp_metadata(packet: object) -> Metadata:
+    if isinstance(packet, bytes | str) and 0 < len(packet) <= _MAX_XMP_BYTES:
         with suppress(ValueError):
             return xmp.metadata(packet)
     return Metadata()
 
 
-def _iptc_facts(header: Image.Image) -> Metadata:
+def _iptc_metadata(header: Image.Image) -> Metadata:
     fields: dict[tuple[int, int], Any] = {}
     with suppress(Exception):  # Pillow raises nearly anything on a broken block.
         if isinstance(header, OpenedImage):
             fields = IptcImagePlugin.getiptcinfo(header) or {}
 
-    listed = [
-        (number, value)
-        for number in (_IPTC_DAY, _IPTC_TIME, *_IPTC_CAPTIONS, _IPTC_KEYWORDS, *_IPTC_PLACES)
-        if (found := fields.get((2, number)))
-        for value in (found[:_MOST_VALUES] if isinstance(found, list) else [found])
-        if value
-    ]
-    texts = _texts([value for _, value in listed])
+    numbers: list[int] = []
+    values: list[bytes] = []
+    for number in _IPTC_WANTED:
+        found = fields.get((_IPTC_RECORD, number))
+        repeats = found[:_MAX_VALUES] if isinstance(found, list) else [found]
+        for value in filter(None, repeats):
+            numbers.append(number)
+            values.append(value)
+    texts = _texts(values)
 
-    def stated(*numbers: int) -> tuple[str, ...]:
-        return tuple(text for (n, _), text in zip(listed, texts, strict=True) if n in numbers)
+    def stated(*wanted: int) -> tuple[str, ...]:
+        return tuple(text for number, text in zip(numbers, texts, strict=True) if number in wanted)
 
     return Metadata(
         taken=dates.stated(" ".join(stated(_IPTC_DAY, _IPTC_TIME))),
@@ -116,7 +139,7 @@ def _iptc_facts(header: Image.Image) -> Metadata:
     )
 
 
-def _png_facts(info: dict[Any, Any]) -> Metadata:
+def _png_metadata(info: dict[Any, Any]) -> Metadata:
     texts = {key: str(value) for key, value in info.items() if isinstance(value, str)}
     return Metadata(
         taken=dates.stated(texts.get("Creation Time", "")),
@@ -134,30 +157,33 @@ def _text(value: object) -> str:
 
 
 def _texts(values: list[bytes]) -> list[str]:
-    """Together, since one word says too little of its encoding."""
-    cut = (value[:_MOST_TEXT_BYTES].partition(b"\0")[0].replace(b"\n", b" ") for value in values)
+    """Decode several values together, since one word says too little of its encoding."""
+    cut = (value[:_MAX_TEXT_BYTES].partition(b"\0")[0].replace(b"\n", b" ") for value in values)
     content = b"\n".join(cut)
     with suppress(UnicodeError):
         text = content.decode() if content.isascii() else decoded(content)[0]
-        if len(lines := text.split("\n")) == len(values):
+        lines = text.split("\n")
+        if len(lines) == len(values):
             return [line.strip() for line in lines]
     return [""] * len(values)
 
 
 def _windows_text(value: object) -> str:
-    return (
-        value.decode("utf-16-le", "ignore").partition("\0")[0] if isinstance(value, bytes) else ""
-    )
+    if not isinstance(value, bytes):
+        return ""
+    return value.decode("utf-16-le", "ignore").partition("\0")[0]
 
 
 def _comment(value: object) -> str:
-    """Its first bytes name its encoding. With no name, it is a maker's own binary data."""
+    """Decode a UserComment, whose first 8 bytes name its encoding. Without, it is binary data."""
     if isinstance(value, str):
         value = value.encode("latin-1", "replace")
     if not isinstance(value, bytes):
         return ""
+    if value.startswith(b"ASCII\0"):
+        return _text(value[8:])
     if not value.startswith(b"UNICODE\0"):
-        return _text(value[8:]) if value.startswith(b"ASCII\0") else ""
+        return ""
     # Writers disagree on the order of the bytes. The high ones vary less.
     is_big_endian = len(set(value[8::2])) < len(set(value[9::2]))
     return value[8:].decode("utf-16-be" if is_big_endian else "utf-16-le", "ignore")
@@ -170,6 +196,8 @@ def _angle(parts: Any, side: object) -> float:
         return float("nan")
     # Seconds that are not known are written as 0/0.
     degrees = sum(
-        n / 60.0**place for place, n in enumerate(numbers[:3]) if not (place and isnan(n))
+        number / 60.0**place
+        for place, number in enumerate(numbers[:3])
+        if place == 0 or not isnan(number)
     )
     return -abs(degrees) if _text(side).upper().startswith(("S", "W")) else degrees

@@ -11,6 +11,7 @@ Tags = dict[int, Any]
 
 
 def of(image: Image.Image) -> Image.Exif:
+    """Return an image's EXIF, which is empty if it does not parse."""
     with suppress(Exception):  # Pillow raises nearly anything on a broken block.
         # A PNG's own method would decode it whole in search of a late block.
         return Image.Image.getexif(image)
@@ -18,6 +19,7 @@ def of(image: Image.Image) -> Image.Exif:
 
 
 def main_tags(exif: Image.Exif, wanted: Iterable[int]) -> Tags:
+    """Return those of the wanted tags that the main directory holds."""
     tags = {}
     for tag in wanted:
         with suppress(Exception):
@@ -26,6 +28,7 @@ def main_tags(exif: Image.Exif, wanted: Iterable[int]) -> Tags:
 
 
 def directory(exif: Image.Exif, which: IFD) -> Tags:
+    """Return the tags of a subdirectory, such as that of GPS."""
     with suppress(Exception):
         return exif.get_ifd(which)
     return {}

@@ -13,13 +13,18 @@ from hxman.media.metadata.sidecars import is_xmp, read_sidecar, sidecar_finder
 
 __all__ = ["joined_metadata", "read_metadata", "sidecar_finder"]
 
-_MOST_CAPTIONS, _CAPTION_LENGTH = 8, 2000
-_MOST_NAMES, _NAME_LENGTH = 200, 100
+# These keep an item small, whatever a program has piled up in its file. Lengths are in characters.
+_MAX_CAPTIONS = 8
+_MAX_CAPTION_LENGTH = 2000
+_MAX_NAMES = 200
+_MAX_NAME_LENGTH = 100
+
 _UNPRINTABLE = re.compile("[\\0-\\x1f\\x7f-\\x9f\\ud800-\\udfff\\ufeff\\ufffd]")
 _MAKERS = (
     "olympus|sony|samsung|sanyo|(konica )?minolta|konica|kodak|pentax|casio|fujifilm|nikon|canon"
     "|ricoh|benq|vivitar|polaroid|praktica|agfa|acer|ge|hp|lg|om"
 )
+# What cameras and editing programs write where a caption belongs.
 _BOILERPLATE = re.compile(
     rf"(({_MAKERS}) )?(dsc|digital (still )?(camera|image)|camera pictures)"
     r"|exif_?jpeg\w*|<(samsung|digimax|kenox|vluu)[^>]*>|dcim[\\/].*|\d{3}(media|gopro)"
@@ -32,37 +37,48 @@ _BOILERPLATE = re.compile(
 
 
 def read_metadata(file: ImageFile, sidecars: Sequence[Path]) -> Metadata:
-    """Decodes no pixels. It raises nothing for bad content, only for a failure that may pass."""
+    """Read a photo's metadata without decoding it. Only a transient failure raises an error."""
     return joined_metadata(embedded.read(file), file.path, sidecars)
 
 
-def joined_metadata(own: embedded.Embedded, path: Path, sidecars: Sequence[Path]) -> Metadata:
-    edits = [read_sidecar(one) for one in sidecars if is_xmp(one)]
-    takeout = [read_sidecar(one) for one in sidecars if not is_xmp(one)]
-    by_date = own.exif, *edits, *own.others, *takeout
-    moments = *(metadata.taken for metadata in by_date), own.changed
+def joined_metadata(
+    within: embedded.EmbeddedMetadata, path: Path, sidecars: Sequence[Path]
+) -> Metadata:
+    """Join the metadata within a file to that of its sidecars, and name its position."""
+    edits = [read_sidecar(sidecar) for sidecar in sidecars if is_xmp(sidecar)]
+    takeout = [read_sidecar(sidecar) for sidecar in sidecars if not is_xmp(sidecar)]
+    # The camera knows best when it took a photo.
+    camera_first = (within.exif, *edits, *within.others, *takeout)
     # Whoever moves a photo on a map has the new position written beside it.
-    stated = *edits, *takeout, own.exif, *own.others
-    position = next((metadata.position for metadata in stated if metadata.position), None)
-    camera = "".join(_tidy((metadata.camera for metadata in by_date), 1, _NAME_LENGTH))
-    captions = _tidy((c for f in stated for c in f.captions), _MOST_NAMES, _CAPTION_LENGTH)
-    captions = tuple(c for c in captions if not _is_boilerplate(c, path, camera))
-    around = places.named(*position) if position else ()
+    sidecars_first = (*edits, *takeout, within.exif, *within.others)
+
+    moments = [*(stated.taken for stated in camera_first), within.changed]
+    cameras = _tidy((stated.camera for stated in camera_first), most=1)
+    camera = cameras[0] if cameras else ""
+    position = next((stated.position for stated in sidecars_first if stated.position), None)
+    named_places = places.named(*position) if position else ()
+    stated_places = [name for stated in sidecars_first for name in stated.places]
+    stated_captions = [caption for stated in sidecars_first for caption in stated.captions]
+    captions = [
+        caption
+        for caption in _tidy(stated_captions, length=_MAX_CAPTION_LENGTH)
+        if not _is_boilerplate(caption, path, camera)
+    ]
     return Metadata(
         taken=next(filter(None, moments), "") or dates.in_name(path.name),
-        captions=captions[:_MOST_CAPTIONS],
-        keywords=_tidy(word for metadata in stated for word in metadata.keywords),
-        people=_tidy(name for metadata in stated for name in metadata.people),
-        places=_tidy([*around, *(name for metadata in stated for name in metadata.places)]),
+        captions=tuple(captions[:_MAX_CAPTIONS]),
+        keywords=_tidy(word for stated in sidecars_first for word in stated.keywords),
+        people=_tidy(name for stated in sidecars_first for name in stated.people),
+        places=_tidy([*named_places, *stated_places]),
         position=position,
         camera=camera,
     )
 
 
 def _tidy(
-    texts: Iterable[str], most: int = _MOST_NAMES, length: int = _NAME_LENGTH
+    texts: Iterable[str], most: int = _MAX_NAMES, length: int = _MAX_NAME_LENGTH
 ) -> tuple[str, ...]:
-    """Each on one line, and once: programs write the same words in several places."""
+    """Put each text on one line, and keep it once: programs write it in several places."""
     lines = (" ".join(_UNPRINTABLE.sub(" ", text[: 2 * length]).split()) for text in texts)
     distinct: dict[str, str] = {}
     for line in filter(None, lines):

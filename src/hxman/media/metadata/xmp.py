@@ -37,23 +37,25 @@ _PLACES = (
 )
 _NUMBER = r"(\d+(?:\.\d*)?)"
 _ANGLE = re.compile(rf"(-?){_NUMBER}(?:, ?{_NUMBER})?(?:, ?{_NUMBER})? ?([NSEW]?)")
-_MOST_VALUES = 1000
+# Of one property. It bounds the memory that a damaged packet can take.
+_MAX_VALUES = 1000
 
 
 def metadata(packet: bytes | str) -> Metadata:
-    """Raises ValueError if it does not parse."""
+    """Read an XMP packet, or raise ValueError if it does not parse."""
     values: dict[str, list[str]] = defaultdict(list)
     for name, value in _properties(_parsed(packet)):
-        if value.strip() and len(values[name]) < _MOST_VALUES:
+        if value.strip() and len(values[name]) < _MAX_VALUES:
             values[name].append(value.strip())
 
     def stated(names: str) -> tuple[str, ...]:
         return tuple(value for name in names.split() for value in values[name])
 
     steps = (step for path in stated(_KEYWORD_PATHS) for step in re.split("[|/]", path))
-    latitude, longitude = (_angle(stated(f"exif:GPS{x}")) for x in ("Latitude", "Longitude"))
+    latitude = _angle(stated("exif:GPSLatitude"))
+    longitude = _angle(stated("exif:GPSLongitude"))
     return Metadata(
-        taken=next(filter(None, map(dates.stated, stated(_DATES))), ""),
+        taken=dates.first_of(stated(_DATES)),
         captions=stated(_CAPTIONS),
         keywords=(*stated("dc:subject"), *steps),
         people=stated(_PEOPLE),
@@ -95,8 +97,9 @@ def _name(qualified: str) -> str:
 
 
 def _angle(stated: tuple[str, ...]) -> float:
-    """As in 38,43.2N."""
-    if not stated or not (found := _ANGLE.fullmatch(stated[0])):
+    """Return the degrees of an angle that is written like 38,43.2N, or NaN."""
+    found = _ANGLE.fullmatch(stated[0]) if stated else None
+    if not found:
         return float("nan")
     minus, *parts, side = found.groups()
     degrees = sum(float(part or 0) / 60.0**place for place, part in enumerate(parts))

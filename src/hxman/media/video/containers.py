@@ -10,48 +10,63 @@ from pathlib import Path
 from typing import Any
 
 from hxman.core.metadata import Metadata
-from hxman.media.image.files import UnreadableImageError
+from hxman.media.image.files import UnreadableImageError, system_reason
 from hxman.media.metadata import dates
-from hxman.media.metadata.embedded import Embedded
+from hxman.media.metadata.embedded import EmbeddedMetadata
 from hxman.media.metadata.places import on_earth
 from hxman.media.metadata.reading import joined_metadata
+from hxman.messages.notices import notice
 from hxman.util.text import digest
 
 # FFmpeg also knows playlists, which name other files and addresses.
 _FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,wav,w64,flac,mp3,aac,aiff,amr"
-_SAMPLES, _SAMPLE_BYTES = 32, 65_536
-_LONGEST_MOMENT, _LONGEST_GAP = 4.5, 3600
-_MOST_BAD_PACKETS, _COVER = 1000, 0x400
+_PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat")
+# A file's digest is of so many stretches of it. Changing either changes every stored digest.
+_DIGEST_SAMPLES = 32
+_DIGEST_SAMPLE_BYTES = 65_536
+# A Live Photo's video lasts about 3 seconds.
+_LONGEST_LIVE_PHOTO_SECONDS = 4.5
+# A clock that jumps farther than this, forward or back, is that of another recording.
+_MAX_JUMP_FORWARD_SECONDS = 3600
+_MAX_JUMP_BACK_SECONDS = 1
+# After so many in a row, the rest of the stream is given up.
+_MAX_BAD_PACKETS = 1000
+# FFmpeg's AV_DISPOSITION_ATTACHED_PIC, which marks an album's cover.
+_ATTACHED_PICTURE = 0x400
+MICROSECONDS = 1e6
+"""So many make a second. FFmpeg counts a container's times in them."""
+# As in ISO 6709: +38.72-009.14/
 _POSITION = re.compile(r"([-+]\d+(?:\.\d+)?)([-+]\d+(?:\.\d+)?)")
 _APPLE = "com.apple.quicktime."
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[Any]:
-    """A PyAV container."""
+    """Open a file as a PyAV container, or raise `UnreadableImageError`."""
     try:
         import av
     except ImportError:
-        raise UnreadableImageError(path, "it needs pip install av", is_transient=True) from None
+        reason = notice("unreadable.needs_av")
+        raise UnreadableImageError(path, reason, is_transient=True) from None
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
-    with _explained(path), path.open("rb") as file:
+    with _errors_explained(path), path.open("rb") as file:
         if not os.fstat(file.fileno()).st_size:
-            raise UnreadableImageError(path, "an empty file")
-        if file.peek(8).startswith((b"#EXTM3U", b"ffconcat")):
-            raise UnreadableImageError(path, "a playlist, and those are not followed")
+            raise UnreadableImageError(path, notice("unreadable.empty"))
+        if file.peek(8).startswith(_PLAYLIST_MARKS):
+            raise UnreadableImageError(path, notice("unreadable.playlist"))
         try:
             container = av.open(file, "r", container_options=options, metadata_errors="replace")
         except (av.FFmpegError, OSError) as error:
             # EINVAL comes of a seek before its start.
             if isinstance(error, OSError) and error.errno != errno.EINVAL:
                 raise
-            raise UnreadableImageError(path, "not a video or a recording, or cut off") from None
+            raise UnreadableImageError(path, notice("unreadable.not_a_video")) from None
         with container:
             yield container
 
 
 def packets(container: Any, *streams: Any) -> Iterator[Any]:
-    """As far as they can be read."""
+    """Yield the packets of these streams, as far as they can be read."""
     import av
 
     with suppress(av.InvalidDataError, av.EOFError, IndexError):
@@ -59,7 +74,7 @@ def packets(container: Any, *streams: Any) -> Iterator[Any]:
 
 
 def frames(container: Any, stream: Any) -> Iterator[Any]:
-    """Those that can be decoded."""
+    """Yield those of a stream's frames that can be decoded."""
     import av
 
     faults = 0
@@ -68,91 +83,117 @@ def frames(container: Any, stream: Any) -> Iterator[Any]:
             yield from packet.decode()
             faults = 0
         except av.FFmpegError:
-            if (faults := faults + 1) > _MOST_BAD_PACKETS:
+            faults += 1
+            if faults > _MAX_BAD_PACKETS:
                 return
 
 
 def timed_frames(container: Any, stream: Any) -> Iterator[tuple[float | None, Any]]:
-    """Each after its second, if that is known. Where recordings were joined, the clock goes on."""
-    zero, last = beginning(container), 0.0
+    """Yield each frame's second, if it is known, and the frame.
+
+    Where recordings were joined, the clock goes on from the end of the earlier one.
+    """
+    zero = beginning(container)
+    second = 0.0
     for frame in frames(container, stream):
-        if frame.time is not None:
-            if not -1 <= max(frame.time - zero, 0) - last <= _LONGEST_GAP:
-                zero = frame.time - last
-            last = max(frame.time - zero, 0)
-        yield None if frame.time is None else last, frame
+        if frame.time is None:
+            yield None, frame
+            continue
+        jump = max(frame.time - zero, 0) - second
+        if not -_MAX_JUMP_BACK_SECONDS <= jump <= _MAX_JUMP_FORWARD_SECONDS:
+            zero = frame.time - second
+        second = max(frame.time - zero, 0)
+        yield second, frame
 
 
 def beginning(container: Any) -> float:
-    """A player counts from here. A camcorder's clock does not begin at zero."""
-    return float((container.start_time or 0) / 1e6)
+    """Return the second from which a player counts. A camcorder's clock does not begin at zero."""
+    return float((container.start_time or 0) / MICROSECONDS)
 
 
 def sampled_digest(path: Path) -> str:
-    """Of its size, and of stretches all through it."""
-    with _explained(path), path.open("rb") as file:
-        size, samples = os.fstat(file.fileno()).st_size, []
-        for number in range(_SAMPLES):
-            file.seek(max(size - _SAMPLE_BYTES, 0) * number // (_SAMPLES - 1))
-            samples.append(file.read(_SAMPLE_BYTES))
+    """Return a hash of a file's size and of stretches all through it."""
+    with _errors_explained(path), path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        last_start = max(size - _DIGEST_SAMPLE_BYTES, 0)
+        samples = []
+        for number in range(_DIGEST_SAMPLES):
+            file.seek(last_start * number // (_DIGEST_SAMPLES - 1))
+            samples.append(file.read(_DIGEST_SAMPLE_BYTES))
     return digest(b"".join([b"%d" % size, *samples]))
 
 
-def is_a_moment(path: Path) -> bool:
-    """Whether it is as short as the moving half of a Live Photo."""
+def is_live_photo(path: Path) -> bool:
+    """Tell whether a video is marked as the moving half of a Live Photo, or is as short."""
     with suppress(UnreadableImageError), opened(path) as container:
         is_marked = f"{_APPLE}content.identifier" in container.metadata
-        return is_marked or 0 < _seconds(container) <= _LONGEST_MOMENT
+        return is_marked or 0 < _seconds(container) <= _LONGEST_LIVE_PHOTO_SECONDS
     return False
 
 
 def moving_pictures(container: Any) -> list[Any]:
-    return [one for one in container.streams.video if not int(one.disposition) & _COVER]
+    """Return the video streams, without those that are only a cover."""
+    streams = container.streams.video
+    return [stream for stream in streams if not int(stream.disposition) & _ATTACHED_PICTURE]
 
 
 def is_sound_alone(path: Path) -> bool:
-    """Phones and browsers save voice memos under a video's suffix."""
+    """Tell a voice memo, which phones and browsers save under a video's suffix."""
     with suppress(UnreadableImageError), opened(path) as container:
         return bool(container.streams.audio) and not moving_pictures(container)
     return False
 
 
 def metadata_of(container: Any, path: Path, sidecars: Sequence[Path]) -> Metadata:
-    streams = [*container.streams.audio[:1], container]  # Ogg keeps its tags with the stream.
-    tags = {name.lower(): value for one in streams for name, value in one.metadata.items()}
+    """Return what a container's tags and its sidecars say, with its duration."""
+    tagged = [*container.streams.audio[:1], container]  # Ogg keeps its tags with the stream.
+    tags = {name.lower(): value for part in tagged for name, value in part.metadata.items()}
 
     def stated(*names: str) -> tuple[str, ...]:
         return tuple(tags[key] for name in names for key in (_APPLE + name, name) if key in tags)
 
-    place = _POSITION.match("".join(stated("location.iso6709", "location")[:1]))
-    local, in_utc = stated("creationdate", "date"), stated("creation_time")
-    moments = *map(dates.stated, local), dates.in_name(path.name), *map(dates.stated, in_utc)
-    own = Metadata(
-        taken=next(filter(None, moments), ""),
+    # The first two are in local time, as a photo's date is. The creation_time is in UTC.
+    taken = (
+        dates.first_of(stated("creationdate", "date"))
+        or dates.in_name(path.name)
+        or dates.first_of(stated("creation_time"))
+    )
+    locations = stated("location.iso6709", "location")
+    keywords = ",".join(stated("keywords")).split(",")
+    within = Metadata(
+        taken=taken,
         captions=stated("title", "description"),
-        keywords=(*",".join(stated("keywords")).split(","), *stated("artist", "album")),
-        position=on_earth(float(place[1]), float(place[2])) if place else None,
+        keywords=(*keywords, *stated("artist", "album")),
+        position=_position(locations[0]) if locations else None,
         camera=" ".join(stated("make", "model")),
     )
-    return replace(
-        joined_metadata(Embedded(own, (), ""), path, sidecars), seconds=_seconds(container)
-    )
+    joined = joined_metadata(EmbeddedMetadata(within, others=(), changed=""), path, sidecars)
+    return replace(joined, seconds=_seconds(container))
+
+
+def _position(location: str) -> tuple[float, float] | None:
+    found = _POSITION.match(location)
+    return on_earth(float(found[1]), float(found[2])) if found else None
 
 
 def _seconds(container: Any) -> float:
-    return round(float(max(container.duration or 0, 0) / 1e6), 2)
+    return round(float(max(container.duration or 0, 0) / MICROSECONDS), 2)
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _errors_explained(path: Path) -> Iterator[None]:
+    """Turn the errors of the system and of PyAV into an `UnreadableImageError`."""
     try:
         if not path.is_file():
-            raise UnreadableImageError(path, "no such file", is_transient=True)
+            raise UnreadableImageError(path, notice("unreadable.no_such_file"), is_transient=True)
         yield
-    except (OSError, MemoryError) as error:
-        reason = str(getattr(error, "strerror", "") or "not enough free memory").lower()
+    except OSError as error:
+        raise UnreadableImageError(path, system_reason(error), is_transient=True) from error
+    except MemoryError as error:
+        reason = notice("unreadable.no_memory")
         raise UnreadableImageError(path, reason, is_transient=True) from error
     except Exception as error:
         if not type(error).__module__.startswith("av."):
             raise
-        raise UnreadableImageError(path, f"damaged: {getattr(error, 'strerror', error)}") from error
+        reason = notice("unreadable.damaged", detail=str(getattr(error, "strerror", error)))
+        raise UnreadableImageError(path, reason) from error

@@ -12,112 +12,204 @@ from PIL import Image
 from hxman.media.image.files import UnreadableImageError
 from hxman.media.image.hdr import HDR_CURVES, tone_mapped
 from hxman.media.video import containers
+from hxman.messages.notices import notice
 from hxman.util import environment
 from hxman.util.arrays import Floats
 
-_SECONDS_BETWEEN_LOOKS, _HIGH_DEFINITION = 0.15, 720
+# Frames are sampled at this interval, which still catches a shot of a third of a second.
+_SECONDS_BETWEEN_SAMPLES = 0.15
+# Frames are compared as tiny sketches.
 _SKETCH = {"width": 32, "height": 24, "format": "rgb24", "interpolation": "AREA", "threads": 1}
-_CUT, _DRIFT, _FLAT = 25, 10, 3
-"""In steps of 255: the mean change since the last look, that since the last scene, no detail."""
-_SECONDS_OF_DRIFT, _TIMES_THE_MOTION, _LOOKS_OF_MOTION = 2.0, 2, 5
-"""A pan changes the picture as much as a cut does, so a cut must stand out from the last looks."""
-_MOST_A_SECOND, _MOST_AT_ONCE = 1.5, 12
-"""A strobe or a shaking hand would otherwise have every frame encoded."""
+
+# Changes are mean differences between two sketches, in steps of 255.
+_FULL_CHANGE = 255
+# So much change since the last sample is a cut.
+_CUT_CHANGE = 25
+# So much change since the last scene makes a new one.
+_SCENE_CHANGE = 10
+# A sketch whose standard deviation is less than this shows nothing.
+_MIN_DETAIL = 3
+# Without a cut, a new scene begins no sooner than this.
+_MIN_SECONDS_WITHOUT_CUT = 2.0
+# A pan changes the picture as much as a cut does, so a cut must stand out from the recent motion.
+_CUT_TIMES_MOTION = 2
+_SAMPLES_OF_MOTION = 5
+# Scenes are rationed, or a strobe or a shaking hand would have every frame encoded.
+_MAX_SCENES_PER_SECOND = 1.5
+_MAX_SCENES_IN_A_BURST = 12
+
+# From this shorter side on, in pixels, shrinking hides the blocks that the loop filter smooths.
+_HIGH_DEFINITION = 720
+_ASSUMED_FRAME_RATE = 25
+_MAX_DECODER_THREADS = 8
+# A pixel's width is taken to be within this factor of its height, whatever the file says.
+_MAX_PIXEL_ASPECT = 4
+# Some containers have no index, and a seek lands behind its place. It is then tried earlier.
+_SEEK_LEADS_SECONDS = (0, 5, 60)
+# Stored times are rounded to this.
+_ROUNDING_SECONDS = 0.01
+# A seek whose first frame is this much too late has landed behind its place.
+_OVERSHOOT_SECONDS = 0.1
 
 
 class Scene(NamedTuple):
+    """A stretch of a video: the second at which it starts, and its first picture."""
+
     start: float
     picture: Image.Image
 
 
+class _FrameSample(NamedTuple):
+    second: float
+    frame: Any
+    pixel_aspect: float
+
+    def picture(self, side: int) -> Image.Image:
+        return _as_seen(self.frame, side, self.pixel_aspect)
+
+
+class _SceneDetector:
+    """Decides, sample by sample, where a new scene begins."""
+
+    def __init__(self) -> None:
+        self._previous_sketch: Floats | None = None
+        self._previous_second = 0.0
+        self._scene_sketch: Floats | None = None
+        self._scene_second = 0.0
+        self._ration = float(_MAX_SCENES_IN_A_BURST)
+        self._motion = deque([0.0] * _SAMPLES_OF_MOTION, maxlen=_SAMPLES_OF_MOTION)
+
+    def begins_scene(self, second: float, sketch: Floats, *, is_blank: bool) -> bool:
+        earned = _MAX_SCENES_PER_SECOND * (second - self._previous_second)
+        self._ration = min(self._ration + earned, _MAX_SCENES_IN_A_BURST)
+        change = _change(sketch, self._previous_sketch)
+        is_cut = change > max(_CUT_CHANGE, _CUT_TIMES_MOTION * median(self._motion))
+        self._motion.append(change)
+        self._previous_sketch = sketch
+        self._previous_second = second
+
+        is_first = self._scene_sketch is None
+        is_due = is_cut or is_first or second - self._scene_second >= _MIN_SECONDS_WITHOUT_CUT
+        if is_blank or not is_due or self._ration < 1:
+            return False
+        if _change(sketch, self._scene_sketch) <= _SCENE_CHANGE:
+            return False
+        self._scene_sketch = sketch
+        self._scene_second = second
+        self._ration -= 1
+        return True
+
+
 def scenes(path: Path, side: int) -> Generator[Scene, None, None]:
-    """At least one. Each picture's shorter side is `side`, unless the video is smaller."""
-    looked_at = chosen = blank = None
-    chosen_at, allowance, before = 0.0, float(_MOST_AT_ONCE), 0.0
-    motion = deque([0.0] * _LOOKS_OF_MOTION, _LOOKS_OF_MOTION)
-    for moment, frame, aspect in _looks(path):
-        allowance = min(allowance + _MOST_A_SECOND * (moment - before), _MOST_AT_ONCE)
-        sketch, before = frame.to_ndarray(**_SKETCH).astype(np.float32), moment
-        change, looked_at = _change(sketch, looked_at), sketch
-        is_cut = change > max(_CUT, _TIMES_THE_MOTION * median(motion))
-        motion.append(change)
-        if sketch.std(axis=(0, 1)).max() < _FLAT:  # Between scenes, or before the first.
-            blank = blank or Scene(moment, _as_seen(frame, side, aspect))
-            continue
-        is_due = is_cut or chosen is None or moment - chosen_at >= _SECONDS_OF_DRIFT
-        if is_due and allowance >= 1 and _change(sketch, chosen) > _DRIFT:
-            chosen, chosen_at, allowance = sketch, moment, allowance - 1
-            yield Scene(moment, _as_seen(frame, side, aspect))
-    if chosen is None:
-        if not blank:
-            raise UnreadableImageError(path, "damaged: no frame can be decoded")
-        yield blank
+    """Yield at least one scene. A picture's shorter side is `side`, unless the video is smaller."""
+    detector = _SceneDetector()
+    has_scenes = False
+    first_blank = None
+    for sample in _samples(path):
+        sketch = sample.frame.to_ndarray(**_SKETCH).astype(np.float32)
+        is_blank = sketch.std(axis=(0, 1)).max() < _MIN_DETAIL
+        if detector.begins_scene(sample.second, sketch, is_blank=is_blank):
+            has_scenes = True
+            yield Scene(sample.second, sample.picture(side))
+        elif is_blank and first_blank is None:
+            first_blank = Scene(sample.second, sample.picture(side))
+    if has_scenes:
+        return
+    if first_blank is None:
+        raise UnreadableImageError(path, notice("unreadable.no_frame"))
+    yield first_blank
 
 
 def scenes_at(path: Path, side: int, starts: Sequence[float]) -> Iterator[Scene]:
-    """Those that were chosen before."""
-    left, frame, aspect = list(reversed(starts)), None, 1.0
-    for moment, frame, aspect in _looks(path):
-        while left and moment >= left[-1]:
-            yield Scene(left.pop(), _as_seen(frame, side, aspect))
-    if frame is None:
-        raise UnreadableImageError(path, "damaged: no frame can be decoded")
-    yield from (Scene(start, _as_seen(frame, side, aspect)) for start in reversed(left))
+    """Yield the scenes that were chosen before, given their starts in order."""
+    remaining = deque(starts)
+    sample = None
+    for sample in _samples(path):
+        while remaining and sample.second >= remaining[0]:
+            yield Scene(remaining.popleft(), sample.picture(side))
+    if sample is None:
+        raise UnreadableImageError(path, notice("unreadable.no_frame"))
+    for start in remaining:
+        yield Scene(start, sample.picture(side))
 
 
 def frame_at(path: Path, side: int, second: float) -> Image.Image:
+    """Return the picture at one second, or the last picture if the video is shorter."""
     with containers.opened(path) as container:
-        stream, frame = _moving(container, path), None
-        wanted, aspect = containers.beginning(container) + second, _aspect(stream)
-        for lead in 0, 5, 60:  # Some containers have no index, and land behind the place.
-            container.seek(max(int(1e6 * (wanted - lead)), 0))
-            for number, frame in enumerate(containers.frames(container, stream)):
-                if frame.time is None or frame.time >= wanted - 0.01:
-                    if number or lead == 60 or frame.time is None or frame.time < wanted + 0.1:
-                        return _as_seen(frame, side, aspect)
-                    break
+        stream = _video_stream(container, path)
+        pixel_aspect = _pixel_aspect(stream)
+        frame = _seek(container, stream, containers.beginning(container) + second)
         if frame is None:
-            raise UnreadableImageError(path, "damaged: no frame can be decoded")
-        return _as_seen(frame, side, aspect)
+            raise UnreadableImageError(path, notice("unreadable.no_frame"))
+        return _as_seen(frame, side, pixel_aspect)
 
 
-def _looks(path: Path) -> Iterator[tuple[float, Any, float]]:
-    """A few frames a second, each between its time and the width of its pixels."""
+def _seek(container: Any, stream: Any, wanted: float) -> Any:
+    """Return the first frame from a time on; or else the last that was decoded, if any."""
+    frame = None
+    for lead in _SEEK_LEADS_SECONDS:
+        container.seek(max(int(containers.MICROSECONDS * (wanted - lead)), 0))
+        for number, frame in enumerate(containers.frames(container, stream)):
+            if frame.time is None:
+                return frame
+            if frame.time < wanted - _ROUNDING_SECONDS:
+                continue
+            has_overshot = number == 0 and frame.time >= wanted + _OVERSHOOT_SECONDS
+            if has_overshot:
+                break
+            return frame
+    return frame
+
+
+def _samples(path: Path) -> Iterator[_FrameSample]:
+    """Yield a few frames of each second."""
     with containers.opened(path) as container:
-        stream = _moving(container, path)
+        stream = _video_stream(container, path)
         stream.codec_context.skip_frame = "NONREF"
-        if min(stream.width, stream.height) >= _HIGH_DEFINITION:  # Shrinking hides the blocks.
+        if min(stream.width, stream.height) >= _HIGH_DEFINITION:
             stream.codec_context.options = {"skip_loop_filter": "all"}
-        last, step = -1.0, 1 / float(stream.guessed_rate or 25)
-        for number, (second, frame) in enumerate(containers.timed_frames(container, stream)):
-            moment = number * step if second is None else second
-            if moment >= last + _SECONDS_BETWEEN_LOOKS:
-                yield (last := round(moment, 2)), frame, _aspect(stream)
+        frame_seconds = 1 / float(stream.guessed_rate or _ASSUMED_FRAME_RATE)
+        last_sampled = -1.0
+        for number, (stated, frame) in enumerate(containers.timed_frames(container, stream)):
+            second = number * frame_seconds if stated is None else stated
+            if second >= last_sampled + _SECONDS_BETWEEN_SAMPLES:
+                last_sampled = round(second, 2)
+                yield _FrameSample(last_sampled, frame, _pixel_aspect(stream))
 
 
-def _moving(container: Any, path: Path) -> Any:
+def _video_stream(container: Any, path: Path) -> Any:
     streams = containers.moving_pictures(container)
-    if not streams or not streams[0].codec_context:
-        reason = "its pictures are in an unknown form" if streams else "it has sound and no picture"
-        raise UnreadableImageError(path, reason)
-    streams[0].thread_type, streams[0].thread_count = "AUTO", min(environment.cores() + 1, 8)
-    return streams[0]
+    if not streams:
+        raise UnreadableImageError(path, notice("unreadable.sound_only"))
+    stream = streams[0]
+    if not stream.codec_context:
+        raise UnreadableImageError(path, notice("unreadable.unknown_codec"))
+    stream.thread_type = "AUTO"
+    stream.thread_count = min(environment.cores() + 1, _MAX_DECODER_THREADS)
+    return stream
 
 
-def _aspect(stream: Any) -> float:
-    return min(max(float(stream.sample_aspect_ratio or 1), 1 / 4), 4)
+def _pixel_aspect(stream: Any) -> float:
+    stated = float(stream.sample_aspect_ratio or 1)
+    return min(max(stated, 1 / _MAX_PIXEL_ASPECT), _MAX_PIXEL_ASPECT)
 
 
 def _change(sketch: Floats, earlier: Floats | None) -> float:
-    return 255 if earlier is None else float(np.abs(sketch - earlier).mean())
+    return _FULL_CHANGE if earlier is None else float(np.abs(sketch - earlier).mean())
 
 
-def _as_seen(frame: Any, side: int, aspect: float) -> Image.Image:
+def _as_seen(frame: Any, side: int, pixel_aspect: float) -> Image.Image:
+    """Return a frame as a player shows it: upright, with square pixels, and in ordinary colours."""
     scale = min(side / min(frame.width, frame.height), 1)
-    size = {"width": round(scale * aspect * frame.width), "height": round(scale * frame.height)}
-    how = size | {"interpolation": "AREA", "threads": 1}
+    scaling = {
+        "width": round(scale * pixel_aspect * frame.width),
+        "height": round(scale * frame.height),
+        "interpolation": "AREA",
+        "threads": 1,
+    }
     if frame.color_trc in HDR_CURVES:
-        pixels = tone_mapped(frame.to_ndarray(format="rgb48le", **how) / 65_535, frame.color_trc)
+        signal = frame.to_ndarray(format="rgb48le", **scaling) / np.iinfo(np.uint16).max
+        pixels = tone_mapped(signal, frame.color_trc)
     else:
-        pixels = frame.to_ndarray(format="rgb24", **how)
+        pixels = frame.to_ndarray(format="rgb24", **scaling)
     return Image.fromarray(np.rot90(pixels, round(frame.rotation / 90)))

@@ -9,39 +9,61 @@ from hxman.media.video import containers
 from hxman.util.arrays import Floats
 
 RATE = 16_000
-_STRETCH, _SOUGHT_FOR_A_PAUSE, _PAUSE = 300 * RATE, 15 * RATE, RATE // 4
-_GAP = RATE // 2
+"""Samples a second, as speech models expect. The lengths below are in samples."""
+# Sound is held in memory a stretch at a time.
+_STRETCH = 300 * RATE
+# A stretch is cut at the quietest place within this much of its end, so that no word is split.
+_PAUSE_SOUGHT_WITHIN = 15 * RATE
+_PAUSE = RATE // 4
+# After a longer gap in the times, the sound was damaged, or silent and left out.
+_MAX_GAP = RATE // 2
 
 
 def stretches(path: Path) -> Iterator[tuple[float, Floats]]:
-    """In mono, each after the second at which it starts. They end where it is quietest."""
-    held, size, start = list[Floats](), 0, 0
-    for at, samples in _samples(path):
-        if at is not None and at - (start + size) > _GAP:  # Damaged, or silent and left out.
-            if size:
-                yield start / RATE, np.concatenate(held)
-            held, size, start = [], 0, at
-        held.append(samples)
-        if (size := size + len(samples)) >= _STRETCH:
-            sound = np.concatenate(held)
-            loudness = np.abs(sound[-_SOUGHT_FOR_A_PAUSE:]).reshape(-1, _PAUSE).sum(axis=1)
-            cut = size - _SOUGHT_FOR_A_PAUSE + _PAUSE * int(loudness.argmin()) + _PAUSE // 2
+    """Yield each stretch's starting second and its samples, in mono."""
+    pieces: list[Floats] = []
+    length = 0
+    start = 0
+    for position, samples in _pieces(path):
+        if position is not None and position - (start + length) > _MAX_GAP:
+            if length:
+                yield start / RATE, np.concatenate(pieces)
+            pieces = []
+            length = 0
+            start = position
+        pieces.append(samples)
+        length += len(samples)
+        if length >= _STRETCH:
+            sound = np.concatenate(pieces)
+            cut = _last_pause(sound)
             yield start / RATE, sound[:cut]
-            held, size, start = [sound[cut:]], size - cut, start + cut
-    if size:
-        yield start / RATE, np.concatenate(held)
+            pieces = [sound[cut:]]
+            length -= cut
+            start += cut
+    if length:
+        yield start / RATE, np.concatenate(pieces)
 
 
-def _samples(path: Path) -> Iterator[tuple[int | None, Floats]]:
-    """Each piece after its place, if that is known."""
+def _last_pause(sound: Floats) -> int:
+    """Return the middle of the quietest place near the end."""
+    loudness = np.abs(sound[-_PAUSE_SOUGHT_WITHIN:]).reshape(-1, _PAUSE).sum(axis=1)
+    return len(sound) - _PAUSE_SOUGHT_WITHIN + _PAUSE * int(loudness.argmin()) + _PAUSE // 2
+
+
+def _pieces(path: Path) -> Iterator[tuple[int | None, Floats]]:
+    """Yield the first track piece by piece, each with its position in samples if that is known."""
     with containers.opened(path) as container:
         import av
 
+        streams = [stream for stream in container.streams.audio if stream.codec_context]
+        if not streams:
+            return
+        # The format may change midway, where recordings were joined.
         resamplers = {}
-        for stream in [one for one in container.streams.audio if one.codec_context][:1]:
-            for second, frame in containers.timed_frames(container, stream):
-                at = None if second is None else round(second * RATE)
-                if (form := (frame.format.name, frame.layout.name, frame.rate)) not in resamplers:
-                    resamplers[form] = av.AudioResampler("flt", "mono", RATE)
-                for piece in resamplers[form].resample(frame):
-                    yield at, np.nan_to_num(piece.to_ndarray()[0])
+        for second, frame in containers.timed_frames(container, streams[0]):
+            position = None if second is None else round(second * RATE)
+            sample_format = (frame.format.name, frame.layout.name, frame.rate)
+            if sample_format not in resamplers:
+                resamplers[sample_format] = av.AudioResampler("flt", "mono", RATE)
+            for piece in resamplers[sample_format].resample(frame):
+                yield position, np.nan_to_num(piece.to_ndarray()[0])

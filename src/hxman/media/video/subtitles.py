@@ -12,79 +12,118 @@ from typing import Any
 
 from hxman.core.items import Kind
 from hxman.core.metadata import Metadata
+from hxman.media import suffixes
 from hxman.media.file_kinds import kind_of
 from hxman.media.metadata.sidecars import sidecar_finder
 from hxman.media.video import containers
 from hxman.messages.errors import HxmanError
-from hxman.messages.notices import log
-from hxman.sources import tables
+from hxman.messages.notices import warn
 from hxman.util.text import normal
+from hxman.util.text_files import read_text
 
-_FORMATS = {".srt": "srt", ".vtt": "webvtt", ".ass": "ass", ".ssa": "ass"}
-_OF_TEXT = "subrip", "srt", "mov_text", "ass", "ssa", "webvtt", "text"
+Cue = tuple[float, str]
+"""The second at which a subtitle appears, and its text."""
+
+_SUFFIXES = suffixes.of_kind("subtitles")
+# The other codecs hold pictures of the words.
+_TEXT_CODECS = ("subrip", "srt", "mov_text", "ass", "ssa", "webvtt", "text")
+# What may stand between a video's name and the suffix, as in film.pt-br.forced.srt.
 _LANGUAGE = re.compile(r"(\.([a-z]{2,3}([-_]\w+)?|forced|default))+$")
-_MOST_BYTES, _MOST_TRACKS, _MOST_CUES, _LONGEST_CUE = 10_000_000, 12, 20_000, 500
+
+# These keep an item small. A feature film has some 2,000 cues in each language.
+_MAX_FILE_BYTES = 10_000_000
+_MAX_TRACKS = 12
+_MAX_CUES = 20_000
+_MAX_CUE_LENGTH = 500
 
 
 def with_subtitles(names: Collection[str], timed: Collection[Kind]) -> Callable[[str], list[str]]:
-    """Given one folder's file names, a function from a file's name to all its sidecars' names."""
-    others, by_stem = sidecar_finder(names), dict[str, list[str]]()
-    for name in sorted(filter(_is_subtitles, names)) if timed else ():
-        stem = normal(os.path.splitext(name)[0]).lower()
-        for own in {stem, _LANGUAGE.sub("", stem)}:
-            by_stem.setdefault(own, []).append(name)
+    """Given one folder's file names, return a function from a name to all its sidecars' names."""
+    metadata_sidecars = sidecar_finder(names)
+    by_stem = _subtitles_by_stem(names) if timed else {}
 
     def sidecars(name: str) -> list[str]:
         if not by_stem or kind_of(name, timed) == "image":
-            return others(name)
+            return metadata_sidecars(name)
         lowered = normal(name).lower()
-        return others(name) + by_stem.get(lowered, by_stem.get(os.path.splitext(lowered)[0], []))
+        stem = lowered if lowered in by_stem else os.path.splitext(lowered)[0]
+        return metadata_sidecars(name) + by_stem.get(stem, [])
 
     return sidecars
 
 
 def timed_metadata(path: Path, sidecars: Sequence[Path], *, with_cues: bool = True) -> Metadata:
-    """A video's or a recording's."""
-    beside = [one for one in sidecars if _is_subtitles(one.name)]
+    """Read the metadata of a video or a recording. Its cues take a pass through the whole file."""
+    subtitle_files = [file for file in sidecars if _is_subtitles(file.name)]
+    other_sidecars = [file for file in sidecars if not _is_subtitles(file.name)]
     with containers.opened(path) as container:
-        metadata = containers.metadata_of(container, path, [s for s in sidecars if s not in beside])
+        metadata = containers.metadata_of(container, path, other_sidecars)
         if not with_cues:
             return metadata
         within = _cues(container, containers.beginning(container))
-    cues = dict.fromkeys([*(cue for file in beside for cue in _cues_in(file)), *within])
-    return replace(metadata, subtitles=tuple(cues)[:_MOST_CUES])
+    beside = [cue for file in subtitle_files for cue in _cues_in(file)]
+    distinct = tuple(dict.fromkeys(beside + within))
+    return replace(metadata, subtitles=distinct[:_MAX_CUES])
 
 
 def _is_subtitles(name: str) -> bool:
-    return name[-4:].lower() in _FORMATS
+    return name.lower().endswith(_SUFFIXES)
 
 
-def _cues_in(file: Path) -> list[tuple[float, str]]:
+def _subtitles_by_stem(names: Collection[str]) -> dict[str, list[str]]:
+    """List each file under its stem, both with its language and without."""
+    by_stem: dict[str, list[str]] = {}
+    for name in sorted(filter(_is_subtitles, names)):
+        stem = normal(os.path.splitext(name)[0]).lower()
+        for key in {stem, _LANGUAGE.sub("", stem)}:
+            by_stem.setdefault(key, []).append(name)
+    return by_stem
+
+
+def _cues_in(file: Path) -> list[Cue]:
+    """Read a file of subtitles. One that cannot be used costs a warning, and never the video."""
     import av
 
     try:
-        content = io.BytesIO(tables.read_text(file, _MOST_BYTES).encode())
-        with av.open(content, "r", _FORMATS[file.suffix.lower()]) as container:
-            if cues := _cues(container, 0):
-                return cues
-        raise HxmanError(f"{file} holds no text with a time.")
-    except (HxmanError, OSError, av.FFmpegError) as error:
-        log.warning("Skipped the subtitles %s: %s", file.name, error)
+        content = io.BytesIO(read_text(file, _MAX_FILE_BYTES).encode())
+        with av.open(content, "r", suffixes.type_of(file).reader) as container:
+            cues = _cues(container, 0)
+        if not cues:
+            raise HxmanError("subtitles.no_cues", path=file)
+    except HxmanError as error:
+        warn("subtitles.skipped", name=file.name, reason=error.notice)
         return []
+    except (OSError, av.FFmpegError) as error:
+        warn("subtitles.skipped", name=file.name, reason=str(error))
+        return []
+    return cues
 
 
-def _cues(container: Any, beginning: float) -> list[tuple[float, str]]:
-    """Track by track."""
+def _cues(container: Any, beginning: float) -> list[Cue]:
+    """Return the cues of a container's tracks of text, one track after another."""
     import av
 
     streams = [
-        s for s in container.streams.subtitles if getattr(s.codec_context, "name", "") in _OF_TEXT
+        stream
+        for stream in container.streams.subtitles
+        if getattr(stream.codec_context, "name", "") in _TEXT_CODECS
     ]
-    cues, packets = [], containers.packets(container, *streams[:_MOST_TRACKS]) if streams else ()
-    for packet in islice(packets, _MOST_TRACKS * _MOST_CUES):
+    if not streams:
+        return []
+    packets = containers.packets(container, *streams[:_MAX_TRACKS])
+    cues = []
+    for packet in islice(packets, _MAX_TRACKS * _MAX_CUES):
         with suppress(av.FFmpegError):
-            said = b" ".join(one.dialogue for one in packet.decode()) if packet.size else b""
-            if packet.pts is not None and (text := " ".join(said.decode(errors="replace").split())):
+            text = _text_of(packet)
+            if text and packet.pts is not None:
                 start = max(float(packet.pts * packet.time_base) - beginning, 0)
-                cues.append((packet.stream_index, round(start, 2), normal(text[:_LONGEST_CUE])))
+                cues.append((packet.stream_index, round(start, 2), text))
     return [(start, text) for _, start, text in sorted(cues)]
+
+
+def _text_of(packet: Any) -> str:
+    if not packet.size:
+        return ""
+    dialogue = b" ".join(subtitle.dialogue for subtitle in packet.decode())
+    one_line = " ".join(dialogue.decode(errors="replace").split())
+    return normal(one_line[:_MAX_CUE_LENGTH])

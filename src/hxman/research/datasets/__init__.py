@@ -66,7 +66,9 @@ def read_dataset(
     if described := metadata.read(path, columns):
         return described
     if captions := [
-        entry for entry in folders.Walk(Source(path, path)).inventory().entries if entry.text
+        entry
+        for entry in folders.FolderWalker(Source(path, path)).inventory().entries
+        if entry.text
     ]:
         return Pairs.of(path, [(path / entry.path, entry.text, []) for entry in captions])
     raise HxmanError(

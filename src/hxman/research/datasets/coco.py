@@ -11,7 +11,7 @@ from hxman.messages.errors import HxmanError
 from hxman.messages.notices import log
 from hxman.research.datasets.parts import NoImagesError, locate_images
 from hxman.sources import tables
-from hxman.sources.pairs import Pairs, Row
+from hxman.sources.pairs import LabelledImage, Pairs
 
 _CAPTIONS = re.compile(r"captions_((?:train|val)\d{4}).*\.json")
 
@@ -22,7 +22,7 @@ def matches(path: Path) -> bool:
 
 def read(path: Path) -> Pairs:
     """A pair for each caption, of one file or of all the files in a folder that have images."""
-    rows, missing = list[Row](), []
+    rows, missing = list[LabelledImage](), []
     for file, image_folder in _caption_files(path):
         try:
             rows += _rows(file, image_folder)
@@ -41,7 +41,7 @@ def _caption_files(path: Path) -> list[tuple[Path, str]]:
     return [(file, found[1]) for file in files if (found := _CAPTIONS.fullmatch(file.name))]
 
 
-def _rows(file: Path, image_folder: str) -> Iterator[Row]:
+def _rows(file: Path, image_folder: str) -> Iterator[LabelledImage]:
     listed = dict(_columns(file, document := _load(file), "images", "id", "file_name"))
     paths = locate_images(file.parent, [f"{image_folder}/{name}" for name in listed.values()], file)
     images = dict(zip(listed, paths, strict=True))
