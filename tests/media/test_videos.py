@@ -156,7 +156,7 @@ def test_a_sentence_is_found_among_films_that_all_have_its_words(
     tmp_path, collection, photos, monkeypatch
 ):
     monkeypatch.setattr("hxman.search.vector._ROOM_ACROSS", 12)
-    monkeypatch.setattr("hxman.search.ranking._LEAST_BY_WORDS", 1)
+    monkeypatch.setattr("hxman.search.candidates._LEAST_TAKEN", 1)
     for number in range(5):
         write_video(photos / f"{number}.mp4", [(30 + number, 1)])
         cues = CUES.replace("The old harbour", "dawn").replace(" at dawn", " at noon")
