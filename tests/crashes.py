@@ -20,6 +20,7 @@ from pathlib import Path
 from tiny import write_backbone, write_pairs, write_picture
 
 from hxman import Collection, HxmanError, train
+from hxman.ingest.changes import Put
 from hxman.ingest.writer import IndexWriter
 
 STEPS = "add", "delete", "model"
@@ -83,14 +84,17 @@ class Stage:
 
     def index(self):
         """Notes in the log what the store has said is committed."""
-        save = IndexWriter.save
+        apply = IndexWriter.apply
 
-        def saving(editor, saved):
-            save(editor, saved := list(saved))
+        def applying(index, changes):
+            changes = list(changes)
+            retired = apply(index, changes)
+            saved = [change.item for change in changes if isinstance(change, Put)]
             with self.log.open("a") as log:
-                log.writelines(f"{item.text or item.file}\n" for item, _ in saved if item.listings)
+                log.writelines(f"{item.text or item.file}\n" for item in saved if item.listings)
+            return retired
 
-        IndexWriter.save = saving
+        IndexWriter.apply = applying
         Collection(self.work).add(**self.options)
 
     def break_once(self, how, chance):

@@ -27,7 +27,7 @@ from hxman.ingest.sync.synchronizer import IndexReport, SyncOptions
 from hxman.ingest.upsert import Outcome, Upserter
 from hxman.ingest.watch import Watcher
 from hxman.ingest.writer import IndexWriter
-from hxman.maintenance.check import CheckReport, check_and_repair
+from hxman.maintenance.check import CheckReport, check
 from hxman.maintenance.copy import copy_collection
 from hxman.maintenance.duplicates import find_duplicates
 from hxman.maintenance.export import export
@@ -509,8 +509,7 @@ class Collection:
 
     def check(self) -> CheckReport:
         """Look for damage, and rebuild what the rest of the collection or your files can give."""
-        with self._store.write(to_check=True) as writer:
-            return check_and_repair(IndexWriter(writer))
+        return check(self._store)
 
     def drop(self) -> None:
         """Delete the whole collection, for good. No file of yours is touched."""

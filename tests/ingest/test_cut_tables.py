@@ -135,3 +135,22 @@ def test_a_huge_cell_is_refused_before_it_is_decoded(tmp_path):
         assert tracemalloc.get_traced_memory()[1] < 30_000_000
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("rows", [0, 1])
+def test_a_table_that_has_lost_all_or_nearly_all_its_rows_is_stale(shop, table, rows):
+    table.write_text(HEADER + "".join(ROWS[:rows]))
+    assert (shop.add().stale, len(prices(shop))) == ([str(table)], 12)
+
+
+def test_pruning_one_table_does_not_vouch_for_another(shop, table):
+    sale = table.with_name("sale.csv")
+    sale.write_text(HEADER + "0.png,S00,on sale,1\n1.png,X1,other,1\n")
+    shop.add(sale, columns={"key": "sku"})
+    table.write_text(WHOLE[: WHOLE.index("08.50")])
+    sale.write_text(HEADER + "1.png,X1,other,1\n")
+    shop.add(sale, prune=True)
+    assert (prices(shop)["S08"], len(prices(shop))) == ("208.50", 12)
+    table.write_text(WHOLE)
+    shop.add()
+    assert prices(shop)["S00"] == "200.50"

@@ -6,7 +6,7 @@ import pytest
 from asking import counts
 from tiny import write_picture, write_rows
 
-from hxman import Collection
+from hxman import Collection, HxmanError
 
 pytestmark = [pytest.mark.each_store, pytest.mark.usefixtures("empty_cache")]
 
@@ -65,7 +65,7 @@ def test_a_row_that_comes_back_has_its_id_and_all_that_was_written(tmp_path, sho
 
 
 def test_what_was_written_outlives_any_number_of_purges(shop, mirror, monkeypatch):
-    monkeypatch.setattr("hxman.ingest.writer._RETIRED_KEPT", 0)
+    monkeypatch.setattr("hxman.ingest.retention._LEAST_KEPT", 0)
     mirror(PRICES)
     shop.upsert([{"key": "S1", "labels": ["sale"]}])
     before = shop.get("S1")
@@ -178,3 +178,53 @@ def test_it_agrees_with_a_plain_account_of_the_layers(shop, mirror):
             assert item["id"] == ids.setdefault(n, item["id"])
             assert item["fields"]["price"] == own_price.get(n, price)
             assert item["fields"].get("stock") == stock.get(n)
+
+
+def test_columns_in_another_order_are_the_same_rows(tmp_path, shop, mirror):
+    mirror(PRICES)
+    shop.upsert([{"key": "S1", "fields": {"price": 4}}])
+    shop.delete(["S2"])
+    before = everything(shop)
+    rows = [("5", f"S{n}", f"mug {n}", f"photos/{n}.png") for n in PRICES]
+    shop.add(write_rows(tmp_path / "p.csv", [("price", "sku", "text", "image"), *rows]))
+    assert everything(shop) == before
+
+
+def test_a_deletion_holds_in_a_table_that_is_renamed_or_added_again(tmp_path, shop, mirror):
+    mirror(PRICES)
+    shop.delete(["S2"])
+    shop.remove(tmp_path / "p.csv")
+    shop.add((tmp_path / "p.csv").rename(tmp_path / "v2.csv"), columns={"key": "sku"})
+    assert (counts(shop), shop.get("S2")) == ((5, 0), None)
+
+
+@pytest.mark.parametrize("how", ["row", "remove", "delete"])
+def test_a_key_goes_back_to_the_table_that_still_lists_it(tmp_path, shop, mirror, how):
+    def on_sale(*numbers):
+        rows = [(f"photos/{n}.png", f"S{n}", "1") for n in numbers]
+        sale = write_rows(tmp_path / "sale.csv", [("image", "sku", "price"), *rows])
+        shop.add(sale, columns={"key": "sku"})
+
+    mirror(PRICES)
+    before = shop.get("S3")
+    on_sale(3, 4)
+    shop.add(prune=True)
+    assert shop.get("S3")["fields"]["price"] == "1"
+    if how == "delete":
+        shop.delete(["S3"])
+    if how == "remove":
+        assert shop.remove(tmp_path / "sale.csv") == 0
+    else:
+        on_sale(4)
+    assert shop.get("S3") == (None if how == "delete" else before)
+
+
+def test_pictures_that_were_written_as_paths_are_relocated(tmp_path, shop, mirror):
+    mirror(PRICES)
+    file = write_picture(tmp_path / "old/a.png", 20)
+    shop.upsert({"key": key, "image": file} for key in ("S1", "new"))
+    with pytest.raises(HxmanError, match="is not at"):
+        shop.relocate(tmp_path / "old", tmp_path / "typo")
+    shop.relocate(tmp_path / "old", file.parent.rename(tmp_path / "new"))
+    assert (shop.add(prune=True).removed, shop.info()["skipped"]) == (0, {})
+    assert {shop.get(key)["image"] for key in ("S1", "new")} == {str(tmp_path / "new/a.png")}

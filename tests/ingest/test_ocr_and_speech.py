@@ -116,7 +116,7 @@ def test_a_phrase_with_one_misheard_word_still_wins():
 
 def test_what_has_yet_to_be_transcribed_is_told(collection, photos, monkeypatch, caplog):
     monkeypatch.setattr("hxman.models.recognition.converted", lambda name: None)
-    monkeypatch.setattr("hxman.ingest.enrichment._transcribe", lambda *_: None)
+    monkeypatch.setattr("hxman.ingest.stages.transcribe.TranscribeStage.run", lambda *_: None)
     write_sound(photos / "talk.flac", tune(1))
     collection.add(with_="speech")
     assert collection.search("red", find="recordings") == []

@@ -12,6 +12,8 @@ from asking import counts, generations_kept, ids, ranking
 from tiny import write_pairs, write_picture, write_rows
 
 from hxman import Collection, HxmanError
+from hxman.ingest.changes import Put
+from hxman.ingest.sync.bookkeeping import drop_fingerprints
 from hxman.schema.conditions import EVERYTHING
 from hxman.store.protocol import MAIN
 
@@ -96,8 +98,8 @@ def test_an_item_that_was_added_twice_is_put_right(collection):
         item = next(editor.find(EVERYTHING))
         vector_field = editor.store.spaces[MAIN], "image"
         rows = editor.store.rows(vector_field, [item.id])[item.id]
-        editor.save([(replace(item, id=0, order=0), {vector_field: rows})])
-        editor.drop_fingerprints(editor.sources)
+        editor.apply([Put(replace(item, id=0, order=0), {vector_field: rows})])
+        drop_fingerprints(editor, editor.sources)
     assert (counts(collection), collection.add().removed, len(ids(collection))) == ((7, 0), 1, 6)
 
 

@@ -67,10 +67,10 @@ def test_words_find_photos_before_any_is_encoded(
 def test_the_newest_come_first_and_the_end_is_the_same(
     tmp_path, place, library, backbone, monkeypatch
 ):
-    monkeypatch.setattr("hxman.ingest.waiting._SECONDS_BETWEEN_NOTES", 0)
+    monkeypatch.setattr("hxman.ingest.sync.waiting._SECONDS_BETWEEN_NOTES", 0)
     broken, plain = Collection(place(tmp_path / "a")), Collection(tmp_path / "b")
     with monkeypatch.context() as killed:
-        killed.setattr("hxman.ingest.waiting.Pace.close", lambda _: None)
+        killed.setattr("hxman.ingest.sync.waiting.Pace.close", lambda _: None)
         stop_after(1, monkeypatch, broken, library, backbone=backbone)
     assert ids(broken).keys() == {"a.jpg", *(f"n{n:02}.png" for n in range(9, 40))}
     assert (broken.info()["waiting"], broken.info()["seconds_left"] < 600) == (9, True)

@@ -170,9 +170,7 @@ def test_a_file_that_came_and_went_around_a_stopped_run(collection, photos, monk
 
     write_picture(photos / "new.png", 7)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        patch.setattr(
-            "hxman.ingest.ingestor.Ingestor.refit_if_due", lambda s: s.added and stopping()
-        )
+        patch.setattr("hxman.ingest.sync.waiting.Pace.advance", stopping)
         collection.add()
     (photos / "new.png").unlink()
     assert collection.add().removed == 1

@@ -320,3 +320,32 @@ def test_only_the_same_model_is_merged(shop, location, tmp_path, photos, model):
     with pytest.raises(HxmanError, match="another model"):
         other.copy(location, merge=True)
     assert shop.info()["unfinished_copy_of"] is None
+
+
+def sidecar(photo, keyword):
+    packet = (
+        '<x:xmpmeta xmlns:x="adobe:ns:meta/">'
+        '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+        '<rdf:Description xmlns:dc="http://purl.org/dc/elements/1.1/">'
+        f"<dc:subject><rdf:Bag><rdf:li>{keyword}</rdf:li></rdf:Bag></dc:subject>"
+        "</rdf:Description></rdf:RDF></x:xmpmeta>"
+    )
+    photo.with_suffix(".xmp").write_text(packet)
+    return photo
+
+
+def test_a_written_path_has_its_sidecar_read_as_a_rows_has(shop, tmp_path, photos):
+    shop.add(table(tmp_path, {0: 5, 1: 5}), columns={"key": "sku"})
+    photo = sidecar(write_picture(tmp_path / "given/a.png", 20), "harbour")
+    shop.upsert({"key": key, "image": photo} for key in ("new", "S1"))
+    assert keys(shop, keywords=["harbour"]) == ["S1", "new"]
+    shop.add(prune=True)
+    assert keys(shop, keywords=["harbour"]) == ["S1", "new"]
+    [outcome] = shop.upsert([{"key": "new", "image": sidecar(photo, "mill")}])
+    assert (outcome.status, keys(shop, keywords=["mill"])) == ("updated", ["new"])
+
+
+def test_a_picture_that_breaks_off_fails_alone(shop, picture):
+    outcomes = shop.upsert([{"key": "a", "image": picture(0)[:60]}, {"key": "b", "text": "red"}])
+    assert statuses(outcomes) == ["failed", "added"]
+    assert "the image of 'a'" in outcomes[0].reason

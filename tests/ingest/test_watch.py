@@ -121,7 +121,7 @@ def test_info_names_the_parts_that_are_missing(collection):
 def test_an_unfinished_copy_says_so(collection, tmp_path, place, monkeypatch, caplog):
     there = place(tmp_path / "there")
     with monkeypatch.context() as patch:
-        patch.setattr(IndexWriter, "save", None)
+        patch.setattr(IndexWriter, "_put", None)
         with pytest.raises(TypeError):
             collection.copy(there)
     assert Collection(there).info()["unfinished_copy_of"] == collection.info()["collection"]

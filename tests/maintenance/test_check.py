@@ -189,7 +189,7 @@ def test_a_read_only_collection_can_be_copied(version):
 
 
 def test_the_room_of_deleted_items_is_reclaimed(tmp_path, collection, monkeypatch):
-    monkeypatch.setattr("hxman.ingest.writer._RETIRED_KEPT", 10)
+    monkeypatch.setattr("hxman.ingest.retention._LEAST_KEPT", 10)
     before, sizes = ranking(collection), []
     for turn in range(6):
         (lines := tmp_path / "t.txt").write_text("\n".join(f"{turn} {n}" for n in range(300)))

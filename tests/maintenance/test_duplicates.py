@@ -155,13 +155,25 @@ def test_shots_of_a_still_scene_are_told_apart_by_their_times(folder, groups):
     assert groups() == [["third, redated.jpg", "third.jpg"]]
 
 
-def test_a_missing_file_is_compared_through_its_exact_copy(folder, groups, caplog):
+def test_a_file_that_has_gone_is_no_copy_to_rely_on(folder, groups, caplog):
     photo().save(folder / "a.png")
     shutil.copy(folder / "a.png", folder / "b.png")
     photo().save(folder / "c.jpg")
     photo().save(folder / "d.webp")
-    assert groups("a.png", "d.webp") == [["a.png", "b.png", "c.jpg"]]
-    assert "1 photos are unreadable" in caplog.text
+    assert groups("a.png", "d.webp") == [["b.png", "c.jpg"]]
+    assert "2 photos have changed or gone" in caplog.text
+
+
+def test_one_file_is_never_its_own_copy(collection, photos):
+    (photos / "link.png").symlink_to(photos / "1.png")
+    collection.add()
+    collection.upsert({"key": key, "image": photos / "0.png"} for key in "AB")
+    assert collection.duplicates() == []
+    copy = shutil.copy(photos / "0.png", photos / "copy.png")
+    collection.add()
+    assert collection.duplicates() == [[str(photos / "0.png"), str(copy)]]
+    shutil.copy(photos / "2.png", copy)
+    assert collection.duplicates() == []
 
 
 def test_neighbours_are_those_of_faiss_and_cells_lose_few_near_ones(monkeypatch):

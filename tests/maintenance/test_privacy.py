@@ -13,6 +13,7 @@ from tiny import write_picture, write_rows
 
 import hxman
 from hxman import Collection
+from hxman.ingest.changes import Put
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
@@ -106,7 +107,7 @@ def test_a_deleted_row_leaves_no_word_behind(tmp_path, collection, how, columns)
 def test_a_deleted_picture_leaves_none_of_its_writing_behind(tmp_path, collection, photos):
     with collection._editing() as editor:
         [item] = editor.get([collection.search("5")[0].id])
-        editor.save([(replace(item, writing=("confidential",)), {})])
+        editor.apply([Put(replace(item, writing=("confidential",)))])
     assert traces(tmp_path / "c.hx", ["confidential"])
     item.file.unlink()
     collection.add()
@@ -132,3 +133,15 @@ def test_unpacked_pictures_go_with_the_last_collection_that_has_them(
     assert unpacked() == 3
     Collection(tmp_path / "copy").drop()
     assert [path for path in (empty_cache / "unpacked-v1").rglob("*") if path.is_file()] == []
+
+
+def test_the_picture_of_a_deleted_key_is_dropped_too(tmp_path, photos, backbone, empty_cache):
+    images = [(photos / f"{n}.png").read_bytes() for n in range(2)]
+    shop = Collection(tmp_path / "shop")
+    for title in "abc":
+        columns = {"image": images, "sku": ["A", "B"], "text": ["mug", title]}
+        parquet.write_table(arrow.table(columns), tmp_path / "t.parquet")
+        shop.add(tmp_path / "t.parquet", columns={"key": "sku"}, backbone=backbone)
+        shop.delete(["A"])
+    shop.drop()
+    assert list(empty_cache.glob("unpacked-v1/??/*")) == []

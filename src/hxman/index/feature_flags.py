@@ -1,20 +1,22 @@
-"""What a collection makes of its files beside the photos' vectors. It is remembered."""
+"""What a collection makes of its files beside the photos' vectors: `--with` and `--without`."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from importlib.util import find_spec
 
 from hxman.core.items import EXTRA_FOR, TIMED, Kind
-from hxman.core.records import sealed, unsealed
+from hxman.core.records import sealed
+from hxman.index.notes import FEATURE_FLAGS, Notes
 from hxman.messages.errors import HxmanError, one_of, require_extra
 from hxman.schema.conditions import Condition, Not, all_of, has
 from hxman.schema.terms import of_examined, of_kind
 from hxman.store.protocol import Snapshot
 
-NOTE = "extras"
-WRITING, SPEECH = "writing", "speech "
-"""How the marks of those passes on an item begin."""
-_MODULES = {
+# The marks that a stage leaves on an item that it has seen. That for speech ends in its model.
+OCR_MARK = "writing"
+SPEECH_MARK = "speech "
+
+_MODULES_NEEDED = {
     "videos": ["av"],
     "writing": ["rapidocr"],
     "speech": ["faster_whisper"],
@@ -24,43 +26,44 @@ _MODULES = {
 
 @dataclass(frozen=True)
 class FeatureFlags:
+    """The features that are on. The collection remembers them."""
+
     on: tuple[str, ...] = ("thumbnails",)
     speech_model: str = "openai/whisper-base"
 
     @staticmethod
     def of(store: Snapshot) -> "FeatureFlags":
-        for stated in map(unsealed, store.notes(NOTE).values()):
-            return FeatureFlags(tuple(stated["on"]), stated["speech_model"])
-        return FeatureFlags()
+        stated = Notes(store).value(FEATURE_FLAGS)
+        if stated is None:
+            return FeatureFlags()
+        return FeatureFlags(tuple(stated["on"]), stated["speech_model"])
 
     def __contains__(self, name: str) -> bool:
         return name in self.on
 
     @property
     def timed(self) -> tuple[Kind, ...]:
-        return tuple(kind for kind, extra in EXTRA_FOR.items() if extra in self)
+        """The kinds of file that are indexed beside images."""
+        return tuple(kind for kind, feature in EXTRA_FOR.items() if feature in self)
 
     @property
     def unexamined(self) -> dict[str, Condition]:
-        """What each slow pass that is on has yet to see."""
-        passes: dict[str, tuple[str, Iterable[Kind]]] = {
-            "writing": (WRITING, ["image"]),
-            "speech": (SPEECH + self.speech_model, TIMED),
-        }
-        return {
-            name: all_of(has(*map(of_kind, kinds)), Not(has(of_examined(mark))))
-            for name, (mark, kinds) in passes.items()
-            if name in self
-        }
+        """For OCR and for transcription, if they are on, the items that they have yet to see."""
+        conditions = {}
+        if "writing" in self:
+            conditions["writing"] = without_mark(OCR_MARK, ["image"])
+        if "speech" in self:
+            conditions["speech"] = without_mark(SPEECH_MARK + self.speech_model, TIMED)
+        return conditions
 
     @property
     def note(self) -> dict[str, str]:
-        return {NOTE: sealed(asdict(self))}
+        return {FEATURE_FLAGS: sealed(asdict(self))}
 
 
 @dataclass(frozen=True)
 class FlagChanges:
-    """What one run turns on and off."""
+    """The features that one job turns on and off."""
 
     on: frozenset[str] = frozenset()
     off: frozenset[str] = frozenset()
@@ -68,27 +71,40 @@ class FlagChanges:
 
     @staticmethod
     def of(on: Iterable[str], off: Iterable[str], speech_model: str | None) -> "FlagChanges":
-        flag_changes = FlagChanges(_names(on), _names(off), speech_model)
-        for both in flag_changes.on & flag_changes.off:
-            raise HxmanError(f"--with and --without both name {both}; choose one.")
-        for name in flag_changes.on:
+        """Check the names as a user has typed them."""
+        changes = FlagChanges(_names(on), _names(off), speech_model)
+        if conflicts := changes.on & changes.off:
+            raise HxmanError("features.both_on_and_off", name=min(conflicts))
+        for name in changes.on:
             require(name)
-        return flag_changes
+        return changes
 
-    def applied(self, extras: FeatureFlags) -> FeatureFlags:
-        on = tuple(name for name in _MODULES if name in ({*extras.on} | self.on) - self.off)
-        return replace(extras, on=on, speech_model=self.speech_model or extras.speech_model)
+    def applied(self, flags: FeatureFlags) -> FeatureFlags:
+        wanted = (set(flags.on) | self.on) - self.off
+        on = tuple(name for name in _MODULES_NEEDED if name in wanted)
+        return replace(flags, on=on, speech_model=self.speech_model or flags.speech_model)
+
+
+def without_mark(mark: str, kinds: Iterable[Kind]) -> Condition:
+    """The encoded items of these kinds that the stage with this mark has not seen."""
+    return all_of(has(*map(of_kind, kinds)), Not(has(of_examined(mark))))
 
 
 def installed() -> list[str]:
-    return [name for name, modules in _MODULES.items() if modules and all(map(find_spec, modules))]
+    """The features that need libraries of their own, and have them on this machine."""
+    return [
+        name
+        for name, modules in _MODULES_NEEDED.items()
+        if modules and all(map(find_spec, modules))
+    ]
 
 
 def require(name: str) -> None:
-    require_extra(name, f"--with {name}", *_MODULES[name])
+    """Raise an error that says what to install, if this feature's libraries are missing."""
+    require_extra(name, f"--with {name}", *_MODULES_NEEDED[name])
 
 
 def _names(given: Iterable[str]) -> frozenset[str]:
-    each = [given] if isinstance(given, str) else given
-    typed = (name for one in each for name in str(one).lower().replace(",", " ").split())
-    return frozenset(one_of("thing to turn on or off", name, _MODULES) for name in typed)
+    typed = given if isinstance(given, str) else " ".join(map(str, given))
+    names = typed.lower().replace(",", " ").split()
+    return frozenset(one_of("thing to turn on or off", name, _MODULES_NEEDED) for name in names)

@@ -1,47 +1,55 @@
 """How far indexing has come, as any process can tell from the store."""
 
 import time
-from collections.abc import Iterable
 
-from hxman.core.items import MEDIA, Source
-from hxman.core.records import unsealed
+from hxman.core.items import MEDIA
+from hxman.index.notes import PACE, PartitionState
 from hxman.index.reader import IndexReader
-from hxman.messages.notices import log
+from hxman.messages.notices import warn
 from hxman.schema.conditions import has
 from hxman.schema.terms import of_waiting
-from hxman.store.protocol import Snapshot
 
-WAITING = has(*map(of_waiting, MEDIA))
+WAITING_FILES = has(*map(of_waiting, MEDIA))
 WAITING_TEXTS = has(of_waiting("text"))
-PACE = "pace"
-PARTS = "part/"
+
 _SECONDS_UNTIL_STALE = 180
+"""A job notes its pace every few seconds, so one that has been silent for this long has died."""
 
 
-def progress(catalogue: IndexReader) -> dict[str, int | None]:
-    """The seconds are known only while a run is at work."""
-    waiting, seconds = sum(catalogue.store.count([WAITING, WAITING_TEXTS])), None
-    for note in catalogue.store.notes(PACE).values() if waiting else ():
-        rate, noted = unsealed(note)
-        seconds = round(waiting / rate) if time.time() - noted < _SECONDS_UNTIL_STALE else None
-    return {"waiting": waiting, "seconds_left": seconds}
+def waiting_count(index: IndexReader) -> int:
+    """How many items are not encoded yet."""
+    return sum(index.store.count([WAITING_FILES, WAITING_TEXTS]))
 
 
-def warn_of_waiting(catalogue: IndexReader) -> None:
-    counts = catalogue.store.count([WAITING, WAITING_TEXTS])
-    for kind, count in zip(("images", "texts"), counts, strict=True):
-        if count:
-            message = "%s %s are still waiting to be indexed, and are left out."
-            log.warning(message, f"{count:,}", kind)
+def seconds_left(index: IndexReader, waiting: int) -> int | None:
+    """How long the waiting items will take. That is known only while a job is at work."""
+    pace = index.notes.value(PACE) if waiting else None
+    if pace is None:
+        return None
+    items_a_second, noted_at = pace
+    if time.time() - noted_at >= _SECONDS_UNTIL_STALE:
+        return None
+    return round(waiting / float(items_a_second))
 
 
-def missing_parts(store: Snapshot, sources: Iterable[Source]) -> list[str]:
-    """Those that have not finished every source which any part has begun."""
-    notes = {name.removeprefix(PARTS): unsealed(note) for name, note in store.notes(PARTS).items()}
-    begun = {key for own, _ in notes.values() for key in own} & {source.key for source in sources}
-    return [
-        f"{number}/{among}"
-        for among in {int(name.partition("/")[0]) for name in notes}
-        for number in range(1, among + 1)
-        if not begun <= {*notes.get(f"{among}/{number}", ([], []))[1]}
-    ]
+def warn_of_waiting(index: IndexReader) -> None:
+    """For work that needs every item's vector."""
+    files, texts = index.store.count([WAITING_FILES, WAITING_TEXTS])
+    if files:
+        warn("pending.images_left_out", count=files)
+    if texts:
+        warn("pending.texts_left_out", count=texts)
+
+
+def missing_parts(index: IndexReader) -> list[str]:
+    """The partitions, such as `2/4`, that have not finished every source which any has begun."""
+    states = index.notes.partitions()
+    begun = {key for state in states.values() for key in state.begun}
+    begun &= {source.key for source in index.sources}
+    missing = []
+    for among in {int(name.partition("/")[0]) for name in states}:
+        for number in range(1, among + 1):
+            state = states.get(f"{among}/{number}", PartitionState([], []))
+            if not begun <= set(state.finished):
+                missing.append(f"{number}/{among}")
+    return missing

@@ -1,5 +1,7 @@
 """A model as a store keeps it."""
 
+import math
+
 from hxman.models.file import from_bytes, to_bytes
 from hxman.models.model import Model
 from hxman.store.protocol import (
@@ -10,8 +12,10 @@ from hxman.store.protocol import (
 
 
 def model_in(store: Snapshot, role: str = MAIN) -> Model:
+    """The model of the space that has this role."""
     return from_bytes(store.model(store.spaces[role]), "The collection's model")
 
 
 def stored_form(model: Model) -> StoredModel:
-    return StoredModel(to_bytes(model), -(-model.bits // 8), model.vector_width)
+    code_bytes = math.ceil(model.bits / 8)
+    return StoredModel(to_bytes(model), code_bytes, model.vector_width)

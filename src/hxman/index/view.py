@@ -10,10 +10,11 @@ import numpy as np
 from hxman.core.features import Modality
 from hxman.core.items import Item, Source
 from hxman.core.records import SKIPS
+from hxman.index import progress
 from hxman.index.feature_flags import FeatureFlags
-from hxman.index.progress import missing_parts, progress
 from hxman.index.reader import IndexReader
 from hxman.messages.errors import ChangedError
+from hxman.messages.notices import notice
 from hxman.models.model import Model
 from hxman.schema.conditions import has
 from hxman.schema.terms import of_kind, of_source
@@ -23,10 +24,12 @@ from hxman.util.arrays import Codes, Floats, batches, restore
 
 
 class IndexView(IndexReader):
+    """What a search reads: the items, their vectors, and the models that made them."""
+
     def __init__(self, store: Snapshot, models: Mapping[str, Model]) -> None:
+        """`models` has the model of each space, by its role."""
         super().__init__(store)
         self.models = models
-        """By role."""
         self.model = models[MAIN]
         self._is_away = cache(is_away)
 
@@ -34,23 +37,46 @@ class IndexView(IndexReader):
         return self.store.spaces[role], modality
 
     def codes(self, kind: Modality) -> tuple[list[int], Codes]:
-        """All ids of the images or of the texts, in the order added, and their codes."""
-        vector_field, ids, codes = self.vector_field(kind), list[int](), bytearray()
+        """The ids of all images or of all texts, in the order added, and their codes."""
+        ids: list[int] = []
+        codes = bytearray()
         for batch in batches(self.store.ids(has(of_kind(kind)))):
-            rows = self.store.rows(vector_field, batch)
-            ids += rows
-            codes += b"".join(own.codes[0].tobytes() for own in rows.values())
-        return ids, np.frombuffer(codes, np.uint8).reshape(-1, vector_field[0].code_bytes)
+            for item_id, rows in self.store.rows(self.vector_field(kind), batch).items():
+                ids.append(item_id)
+                codes += rows.codes[0].tobytes()
+        return ids, np.frombuffer(codes, np.uint8).reshape(-1, self.store.spaces[MAIN].code_bytes)
 
     def embeddings(self, kind: Modality, ids: list[int]) -> Floats:
-        """The backbone's, of each one's first part."""
-        rows = self.store.rows(vector_field := self.vector_field(kind), list(set(ids)))
+        """The backbone's embedding of each of these items' first segment."""
+        rows = self.store.rows(self.vector_field(kind), list(set(ids)))
         if not rows.keys() >= set(ids):
-            raise ChangedError("An item")
-        vectors = np.array([rows[item].vectors[0] for item in ids], np.int8)
-        return self.model.embeddings(restore(vectors.reshape(-1, vector_field[0].vector_width)))
+            raise ChangedError(notice("changed.an_item"))
+        vectors = np.array([rows[item_id].vectors[0] for item_id in ids], np.int8)
+        vectors = vectors.reshape(-1, self.store.spaces[MAIN].vector_width)
+        return self.model.embeddings(restore(vectors))
+
+    def is_offline(self, item: Item) -> bool:
+        """Whether the item's file lies on a drive that is away."""
+        if item.kind == "text" or not item.file:
+            return False
+        root = item.listings[0].source.root
+        folder = item.file.parent
+        return self._is_away(root if root.is_absolute() else folder, folder)
+
+    def unexamined(self) -> dict[str, int]:
+        """How many items wait for OCR (`writing`) and for transcription (`speech`), if any do."""
+        conditions = FeatureFlags.of(self.store).unexamined
+        if not conditions:
+            return {}
+        counts = self.store.count(list(conditions.values()))
+        return {name: count for name, count in zip(conditions, counts, strict=True) if count}
+
+    def skipped_count(self) -> int:
+        return len(self.store.notes(SKIPS))
 
     def summary(self) -> dict[str, Any]:
+        """The part of `info` that is quick to find."""
+        waiting = progress.waiting_count(self)
         return {
             "images": self.count("image"),
             "texts": self.count("text"),
@@ -59,28 +85,12 @@ class IndexView(IndexReader):
             "bits": self.model.bits,
             "model": self.model.method.name,
             "trained": not self.model.is_untrained,
-            **progress(self),
+            "waiting": waiting,
+            "seconds_left": progress.seconds_left(self, waiting),
         }
-
-    def is_offline(self, item: Item) -> bool:
-        """Whether its file lies on a drive that is away."""
-        if item.kind == "text" or not item.file:
-            return False
-        root, folder = item.listings[0].source.root, item.file.parent
-        return self._is_away(root if root.is_absolute() else folder, folder)
-
-    def unexamined(self) -> dict[str, int]:
-        """How many items wait for the passes for writing and for speech."""
-        passes = FeatureFlags.of(self.store).unexamined
-        counts = self.store.count([*passes.values()]) if passes else []
-        return {name: count for name, count in zip(passes, counts, strict=True) if count}
-
-    def skipped_count(self) -> int:
-        return len(self.store.notes(SKIPS))
 
     def info(self) -> dict[str, Any]:
         sources = self.sources
-        skipping = sources if self.skipped_count() else []
         return {
             **self.summary(),
             "model_id": self.model.id,
@@ -90,14 +100,33 @@ class IndexView(IndexReader):
             "offline": [str(source.path) for source in sources if self._is_source_away(source)],
             "with": list(FeatureFlags.of(self.store).on),
             "unexamined": self.unexamined(),
-            "missing_parts": missing_parts(self.store, sources),
-            "unfinished_copy_of": self.unfinished_copy()[0],
-            "excluded": {str(s.path): list(s.rules.exclude) for s in sources if s.rules.exclude},
-            "skipped": {
-                s.shown(skip.path): skip.reason for s in skipping for skip in self.skips(s)
+            "missing_parts": progress.missing_parts(self),
+            "unfinished_copy_of": self.unfinished_copy().original,
+            "excluded": {
+                str(source.path): list(source.rules.exclude)
+                for source in sources
+                if source.rules.exclude
             },
-            "passed_over": dict(sum(map(Counter, self.passed_over()), Counter()).most_common()),
+            "skipped": self._skipped(),
+            "passed_over": self._passed_over(),
         }
 
+    def _skipped(self) -> dict[str, str]:
+        if not self.skipped_count():  # One question, where there may be many sources.
+            return {}
+        return {
+            source.shown(skip.path): skip.reason
+            for source in self.sources
+            for skip in self.notes.skips(source)
+        }
+
+    def _passed_over(self) -> dict[str, int]:
+        total: Counter[str] = Counter()
+        for counts in self.notes.passed_over():
+            total.update(counts)
+        return dict(total.most_common())
+
     def _is_source_away(self, source: Source) -> bool:
-        return is_away(source.root, source.root) and any(self.store.count([has(of_source(source))]))
+        if not is_away(source.root, source.root):
+            return False
+        return self.count_matching(has(of_source(source))) > 0

@@ -1,106 +1,194 @@
-"""A run of indexing: what is asked of it, and the order of its steps."""
+"""A job holds the collection for as long as it takes. This is the order of its steps."""
 
-import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
-from hxman.core.items import Partition, Rules
+from hxman.core.items import Partition
 from hxman.index.feature_flags import FeatureFlags, FlagChanges
 from hxman.index.stored_models import model_in, stored_form
-from hxman.ingest import pending, spaces, unpacked
-from hxman.ingest.enrichment import switch
-from hxman.ingest.sync.partitions import note_part, warn_of_new_rules
-from hxman.ingest.sync.sources import Lister, RuleChanges
-from hxman.ingest.sync.synchronizer import IndexReport, Synchronizer, SyncOptions
+from hxman.ingest import features, pending, retention, spaces, unpacked
+from hxman.ingest.model_choice import ModelChoice
+from hxman.ingest.moves import move_to
+from hxman.ingest.pipeline import Pipeline
+from hxman.ingest.stages import run_stages
+from hxman.ingest.sync import partitions
+from hxman.ingest.sync.lister import Lister, RuleChanges
+from hxman.ingest.sync.sources import follow_move
+from hxman.ingest.sync.synchronizer import (
+    IndexReport,
+    Synchronizer,
+    SyncOptions,
+    bring_back_superseded_rows,
+)
 from hxman.ingest.writer import IndexWriter
 from hxman.messages.errors import BusyError, HxmanError
+from hxman.messages.notices import inform
 from hxman.models import recognition
 from hxman.models.coding import Coders
-from hxman.store.protocol import BACKBONE, MAIN, Store
+from hxman.models.model import Model
+from hxman.sources.inventory import Inventory
+from hxman.store.protocol import BACKBONE, MAIN, JobLock, Store
 from hxman.util.arrays import Floats
 
-
-class ModelChoice(NamedTuple):
-    """Of a model. What is None stays as it is."""
-
-    file: str | os.PathLike[str] | None = None
-    bits: int | None = None
-    backbone: str | None = None
-    fast: bool | None = None
+__all__ = ["IndexJob", "ModelChoice", "editing", "tidy_up"]
 
 
 @dataclass(frozen=True)
 class IndexJob:
-    """By default, it refreshes every source."""
+    """What one `hxman index` is asked to do. By default, it refreshes every source."""
 
     given: Sequence[Path] = ()
     choice: ModelChoice = field(default_factory=ModelChoice)
-    rule_changes: RuleChanges = field(default_factory=lambda: RuleChanges(Rules(), False))
+    rule_changes: RuleChanges = field(default_factory=RuleChanges)
     flag_changes: FlagChanges = field(default_factory=FlagChanges)
     embeddings: Mapping[Path, Floats] = field(default_factory=dict)
+    """Those of images that were encoded elsewhere."""
     options: SyncOptions = field(default_factory=SyncOptions)
     files: Collection[Path] = ()
-    """New or changed ones. If any are named, it may look at no others."""
+    """New or changed files. If any are named, the job may look at no others."""
 
     def on(self, store: Store, coders: Coders) -> IndexReport:
-        share = self.options.share
-        with editing(store, share) as editor:
-            earlier = FeatureFlags.of(editor.store)
-            extras = self.flag_changes.applied(earlier)
-            if "speech" in extras and (self.flag_changes.speech_model or "speech" not in earlier):
-                recognition.converted(extras.speech_model)  # A wrong name is told before the work.
-            # Listed under the lock: a listing from before a long wait could undo newer work.
-            lister = Lister(
-                editor,
-                self.given,
-                extras.timed,
-                in_full=bool(self.options.prune or share or extras != earlier),
-            )
-            found = (self.files and lister.around(self.files)) or lister.given(self.rule_changes)
-            if MAIN not in editor.store.spaces:
-                first = spaces.wanted_model(None, *self.choice)
-                editor.store.add_space(MAIN, stored_form(first))
-            current = model_in(editor.store)
-            wanted = spaces.wanted_model(current, *self.choice)
-            if share and wanted is not current:
-                raise HxmanError(
-                    "This part's --model, --bits, --backbone or --fast is not the collection's; "
-                    "give all parts the same flags, or change the model in a run without --part."
-                )
-            if not found or wanted is not current or (extras != earlier and not share):
-                rule_changes = None if self.given else self.rule_changes
-                found += lister.others(rule_changes, is_patient=self.options.is_patient)
-            lister.warn_of_idle(self.rule_changes)
-            if share:
-                warn_of_new_rules(editor.sources, [inventory.source for inventory in found])
-            gone = switch(editor, earlier, extras, any_is_off=bool(self.flag_changes.off))
-            covered = [editor.enrol(one.source) for one in found if share]
-            note_part(editor.store, share, covered, is_done=False)
-            indexer = Synchronizer(editor, current, extras, coders, self.options)
-            for inventory in lister.behind_links():
-                indexer.update(inventory)
-            indexer.use(wanted, found, self.embeddings)
-            indexer.sync(found)
-            note_part(
-                editor.store, share, [f.source for f in found if f.focus is None], is_done=True
-            )
-            report = indexer.finish(self.given)
-            if any(map(unpacked.may_have_changed, found)):
-                unpacked.hold(editor, store.location)
-            return replace(report, removed=report.removed + gone, stale=report.stale + lister.stale)
+        """Carry it out, once no other job holds the store."""
+        with _holding(store, self.options.partition) as (index, lock):
+            return _RunningJob(self, index, lock, store.location).run(coders)
+
+
+class _RunningJob:
+    def __init__(self, job: IndexJob, index: IndexWriter, lock: JobLock, location: str) -> None:
+        self._job = job
+        self._index = index
+        self._lock = lock
+        self._location = location
+        self._partition = job.options.partition
+        self._earlier_flags = FeatureFlags.of(index.store)
+        self._flags = job.flag_changes.applied(self._earlier_flags)
+        self._has_new_flags = self._flags != self._earlier_flags
+        in_full = bool(job.options.prune or self._partition or self._has_new_flags)
+        self._lister = Lister(index, job.given, self._flags.timed, in_full=in_full)
+
+    def run(self, coders: Coders) -> IndexReport:
+        job, index = self._job, self._index
+        # All that may be refused comes before the work.
+        self._check_speech_model()
+        # Only now, under the lock: a listing from before a long wait could undo newer work.
+        inventories = self._lister.around(job.files) or self._lister.given(job.rule_changes)
+        current, wanted = self._models()
+        inventories += self._other_sources(inventories, changes_model=wanted is not current)
+        self._lister.warn_of_idle(job.rule_changes)
+
+        features.set_flags(index, self._earlier_flags, self._flags)
+        removed = features.take_back(index, self._flags) if job.flag_changes.off else 0
+        self._begin_partition(inventories)
+        pipeline = Pipeline(index, coders, current)
+        pipeline.may_refit = self._partition is None
+        synchronizer = Synchronizer(pipeline, job.options)
+        for found in self._lister.behind_links():
+            synchronizer.update(found)
+        self._switch_model(pipeline, synchronizer, wanted, inventories)
+        synchronizer.sync(inventories)
+        returned = 0 if self._partition else bring_back_superseded_rows(pipeline)
+        self._end_partition(inventories)
+
+        if self._lock.finish():
+            given = [source for source in index.sources if source.path in job.given]
+            removed += sum(follow_move(index, source) for source in given)
+            pipeline.may_refit = True
+            run_stages(pipeline)
+        unpacked.hold_listed(index, self._location, inventories)
+
+        report = synchronizer.report
+        report.added += returned
+        report.removed += removed
+        report.skipped.update(item.name for item in pipeline.unreadable)
+        report.failed = [path for path in report.failed if Path(path) in job.given]
+        report.stale += self._lister.stale
+        return report
+
+    def _check_speech_model(self) -> None:
+        is_new = self._job.flag_changes.speech_model or "speech" not in self._earlier_flags
+        if "speech" in self._flags and is_new:
+            recognition.converted(self._flags.speech_model)
+
+    def _models(self) -> tuple[Model, Model]:
+        """The model that the collection has, and the one that it should have."""
+        store, choice = self._index.store, self._job.choice
+        if MAIN not in store.spaces:
+            store.add_space(MAIN, stored_form(choice.applied(None)))
+        current = model_in(store)
+        wanted = choice.applied(current)
+        if self._partition and wanted is not current:
+            raise HxmanError("partition.other_model")
+        return current, wanted
+
+    def _other_sources(self, listed: list[Inventory], *, changes_model: bool) -> list[Inventory]:
+        """A job that names no source, or that changes the whole collection, covers them all."""
+        job = self._job
+        changes_flags = self._has_new_flags and not self._partition
+        if listed and not (changes_model or changes_flags):
+            return []
+        rule_changes = RuleChanges() if job.given else job.rule_changes
+        return self._lister.others(rule_changes, is_patient=job.options.is_patient)
+
+    def _switch_model(
+        self,
+        pipeline: Pipeline,
+        synchronizer: Synchronizer,
+        wanted: Model,
+        inventories: Sequence[Inventory],
+    ) -> None:
+        current = pipeline.model
+        coder = pipeline.coders(wanted)
+        if self._job.embeddings:
+            coder.adopt(self._job.embeddings)
+        if wanted is not current and wanted.can_recode(current):
+            coder.model = spaces.recode(self._index.store, wanted)
+            inform("move.recoded", bits=wanted.bits)
+        elif wanted is not current:
+            # No deleted file must be sought, and new files would be encoded twice.
+            for found in inventories:
+                synchronizer.update(found)
+            move_to(pipeline, coder)
+        pipeline.use(coder)
+        pipeline.refit_if_due()
+
+    def _begin_partition(self, inventories: Sequence[Inventory]) -> None:
+        if self._partition:
+            index = self._index
+            partitions.warn_of_new_rules(index.sources, [found.source for found in inventories])
+            sources = [index.enrol(found.source) for found in inventories]
+            partitions.note_progress(index, self._partition, sources, is_done=False)
+
+    def _end_partition(self, inventories: Sequence[Inventory]) -> None:
+        mirrored = [found.source for found in inventories if found.focus is None]
+        if self._partition is None:
+            partitions.end_split(self._index, mirrored)
+            return
+        partitions.note_progress(self._index, self._partition, mirrored, is_done=True)
+        partitions.warn_of_unseen(self._index.sources)
+        inform("partition.done", number=self._partition.number, among=self._partition.among)
 
 
 @contextmanager
-def editing(store: Store, share: Partition | None = None) -> Iterator[IndexWriter]:
-    with store.write(share=share) as writer, (editor := IndexWriter(writer)).purging():
-        yield editor
+def editing(store: Store) -> Iterator[IndexWriter]:
+    """Hold the collection for a job that indexes nothing, such as the removal of a source."""
+    with _holding(store, None) as (index, _):
+        yield index
+
+
+@contextmanager
+def _holding(store: Store, partition: Partition | None) -> Iterator[tuple[IndexWriter, JobLock]]:
+    with store.lock(partition) as lock:
+        index = IndexWriter(lock.writer)
+        retired_earlier = retention.purgeable(index)
+        yield index, lock
+        if index.store.spaces and lock.finish():
+            retention.purge(index, retired_earlier)
 
 
 def tidy_up(store: Store) -> None:
-    """Do what writes by key have made due. A run that is at work will do it anyway."""
+    """Do what writes by key have made due. A job that is at work will do it anyway."""
     with suppress(BusyError), store.write(wait=False) as writer:
         pending.encode_in_every_space(IndexWriter(writer))
         for role in {MAIN, BACKBONE} & writer.spaces.keys():

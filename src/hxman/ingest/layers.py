@@ -4,6 +4,7 @@ The last change wins. So a write lies over the row until that row changes, and f
 under it, where it shows whatever the row leaves unsaid.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from hxman.core import records
@@ -14,34 +15,46 @@ from hxman.util.text import digest
 
 
 def row_digest(row: Entry) -> str:
-    """The same on any machine, and in every format."""
+    """What tells whether a row has changed, in whatever order its table has its columns."""
+    rows = tuple(dict(sorted(fields.items())) for fields in row.rows)
+    return _digest_in_its_order(replace(row, rows=rows))
+
+
+def is_digest_of(row: Entry, stored_digest: str) -> bool:
+    """A digest from format 4 has the columns in its table's order. No migration can redo it."""
+    return stored_digest == row_digest(row) or stored_digest == _digest_in_its_order(row)
+
+
+def _digest_in_its_order(row: Entry) -> str:
+    """It leaves out whatever depends on the machine."""
     path = row.path.rpartition(UNPACKED)[2]
     plain = replace(row, path=path, linked_to="", row_captions=(), row_labels=())
     return digest(records.spelled(plain))
 
 
 def digest_of_its_row(item: Item) -> str:
-    """Of an item that a table lists."""
+    """The digest of the row that a table last gave for this item."""
     return item.layers.row_digest if item.layers else row_digest(item.listings[0].entry)
 
 
 def with_row(item: Item | None, row: Entry) -> tuple[Entry, Layers | None]:
-    """What a row and the item that has its key, if any, make together."""
-    layers = item and _layers_of(item)
-    if not (item and layers):
+    """The entry and the layers that a row makes together with the item of its key, if any."""
+    layers = _layers_of(item) if item else None
+    if item is None or layers is None:
         return row, None
-    if layers.row_digest != row_digest(row):
+    if not is_digest_of(row, layers.row_digest):
         layers = replace(layers, recent=Written(), row_digest=row_digest(row))
         return _over(layers.recent, _under(layers.own, row)), layers
+    # The labels that the user added are known only beside the row that they were added to.
     added = {*(layers.recent.labels or ())} - {*row.labels}
-    layers = replace(layers, own=_with_labels(layers.own, added))
+    layers = replace(layers, own=_with_labels(layers.own, added), row_digest=row_digest(row))
     if item.listings:
         return item.listings[0].entry, layers
     return _over(layers.recent, _under(layers.own, row)), layers
 
 
 def listed(item: Item, listing: Listing) -> Item:
-    """With this listing of a source's own entry. Where its digest changes, it needs new rows."""
+    """The item as a source now lists it. If its digest changes, it needs new vectors."""
     entry, layers = with_row(item, listing.entry)
     item = replace(item.listed(listing._replace(entry=entry)), layers=layers)
     if item.is_kept and item.own_picture:
@@ -50,7 +63,7 @@ def listed(item: Item, listing: Listing) -> Item:
 
 
 def without_row(item: Item) -> Item:
-    """Of an item that has lost its last listing: what the user made of it, or else retired."""
+    """An item after its last listing: what its user wrote, or a retired one."""
     if not (item.key and item.layers and item.layers.stands_alone):
         return item.retired()
     own = item.layers.own
@@ -58,7 +71,7 @@ def without_row(item: Item) -> Item:
 
 
 def alone(item: Item, key: str) -> Item:
-    """As if no table had ever listed it. Where its digest changes, it needs new rows."""
+    """The item as if no table had listed it. If its digest changes, it needs new vectors."""
     own = item.layers.own if item.layers else Written()
     entry = _over(own, Entry("text", key=key))
     item = replace(
@@ -70,9 +83,9 @@ def alone(item: Item, key: str) -> Item:
 
 
 def written_to(item: Item, written: Written) -> Item:
-    """Where its digest changes, it needs new rows."""
+    """The item after a write by key. If its digest changes, it needs new vectors."""
     source, old = item.listings[0]
-    written = _news(written, item)
+    written = _changed_parts(written, item)
     entry = _over(written, old)
     changed = replace(item, listings=(Listing(source, entry),))
     if source is not WRITTEN and written != Written():
@@ -82,6 +95,26 @@ def written_to(item: Item, written: Written) -> Item:
     if entry.kind == "text" and written.text is not None:
         return _saying(changed, entry.text)
     return changed
+
+
+def with_own_paths(item: Item, moved: Callable[[str], str]) -> Item:
+    """The item with the path of each picture that was written by key changed by `moved`."""
+
+    def with_path(written: Written) -> Written:
+        if written.picture is None:
+            return written
+        return replace(written, picture=replace(written.picture, path=moved(written.picture.path)))
+
+    own_path = item.own_picture.path if item.own_picture else None
+    listings = []
+    for source, entry in item.listings:
+        if source is WRITTEN or entry.path == own_path:
+            entry = replace(entry, path=moved(entry.path))
+        listings.append(Listing(source, entry))
+    layers = item.layers
+    if layers:
+        layers = replace(layers, own=with_path(layers.own), recent=with_path(layers.recent))
+    return replace(item, listings=tuple(listings), layers=layers)
 
 
 def _showing(item: Item, picture: OwnPicture) -> Item:
@@ -116,16 +149,16 @@ def _layers_after(item: Item, written: Written) -> Layers:
     return replace(layers, own=own, recent=_followed_by(layers.recent, written))
 
 
-def _news(written: Written, item: Item) -> Written:
+def _changed_parts(written: Written, item: Item) -> Written:
     """Without what the item has already: writing back what `get` gave claims none of its row."""
     entry, picture = item.listings[0].entry, written.picture
     path = item.file.as_posix() if item.file else ""
-    if picture and (picture.path, picture.digest) == (path, item.digest):
+    if picture == OwnPicture(path, item.digest, item.metadata):
         picture = None
     fields = {
         name: value
         for name, value in written.fields.items()
-        if any(_is_news(row, name, value) for row in item.variants)
+        if any(_changes_field(row, name, value) for row in item.variants)
     }
     text = None if written.text == _text_of(entry) else written.text
     return Written(
@@ -133,7 +166,7 @@ def _news(written: Written, item: Item) -> Written:
     )
 
 
-def _is_news(row: dict[str, object], name: str, value: object) -> bool:
+def _changes_field(row: dict[str, object], name: str, value: object) -> bool:
     if value is None:
         return name in row
     # True equals 1, and 1 equals 1.0, but a user would see the difference.
@@ -156,7 +189,7 @@ def _with_labels(written: Written, labels: set[str]) -> Written:
 
 
 def _under(own: Written, row: Entry) -> Entry:
-    """The row, and whatever it leaves unsaid."""
+    """The row, with what was written wherever the row says nothing."""
     given = {name for fields in row.rows for name in fields}
     unsaid = Written(
         None if row.path else own.picture,
@@ -168,6 +201,7 @@ def _under(own: Written, row: Entry) -> Entry:
 
 
 def _over(written: Written, entry: Entry) -> Entry:
+    """The entry, with all that was written in the place of its own."""
     if written.picture:
         captions = entry.captions or tuple(filter(None, [entry.text]))
         path = written.picture.path

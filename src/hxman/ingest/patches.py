@@ -1,10 +1,10 @@
-"""What one write by key asks for, checked; and what it makes of an item."""
+"""What one write by key asks for, checked; and an item in the form in which it is written."""
 
 import io
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -13,59 +13,49 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from hxman.core.items import Fields, Item, OwnPicture, Written
-from hxman.core.metadata import Metadata
-from hxman.ingest import layers
+from hxman.core.items import Fields, Item
 from hxman.media.image import copies
 from hxman.media.image.appearance import as_seen
 from hxman.media.image.files import ImageFile
-from hxman.media.metadata.reading import read_metadata
 from hxman.messages.errors import HxmanError, one_of
+from hxman.messages.notices import Notice, notice
 from hxman.sources import tables
 from hxman.sources.pairs import MAX_FIELD_BYTES, MAX_TEXT_LENGTH, checked_key, is_web_address
 from hxman.util.files import located
 from hxman.util.text import normal
 
 _MEMBERS = "key", "image", "text", "fields", "labels"
-_ONLY_READ = "id", "kind"
+_IGNORED_MEMBERS = "id", "kind"
 """What `get` adds, so that its answer can be written back."""
+_MOST_LABELS = 1000
 
 
 @dataclass(frozen=True)
-class NewPicture:
+class GivenPicture:
+    """The `image` of a write, read but not yet decoded."""
+
     file: ImageFile
     path: str
-    """Empty, if the collection is to keep a copy."""
-    metadata: Metadata
-    thumbnail: bytes
+    """Empty if it was given as bytes. Then the collection keeps a copy."""
     copy: bytes
 
     @staticmethod
-    def of(image: object, key: str) -> "NewPicture":
-        path, name = "", Path(f"the image of {key!r}")
+    def of(image: object, key: str) -> "GivenPicture":
         if isinstance(image, str | os.PathLike):
-            if is_web_address(os.fspath(image)):
-                raise HxmanError("hxman downloads no images; fetch it, and give its bytes.")
-            if os.path.isdir(image):
-                raise HxmanError(f"{image} is a folder; give one picture's path.")
-            path = (file := ImageFile.read(located(image))).path.as_posix()
-        elif isinstance(image, Image.Image):
-            file = ImageFile(name, _lossless(image))
-        elif isinstance(image, bytes | bytearray | memoryview | ImageFile):
-            file = ImageFile(name, image.content if isinstance(image, ImageFile) else bytes(image))
-        else:
-            raise HxmanError("Give the image as a path, as bytes or as a Pillow image.")
-        thumbnail = copies.thumbnail(file.decode(copies.THUMBNAIL_SIDE // 2))
-        metadata = read_metadata(file if path else replace(file, path=Path("-")), ())
-        return NewPicture(file, path, metadata, thumbnail, b"" if path else copies.kept_copy(file))
+            file = _file_at(image)
+            file.size()  # What does not even begin as an image is refused at once.
+            return GivenPicture(file, file.path.as_posix(), b"")
+        file = ImageFile(Path(f"the image of {key!r}"), _content_of(image))
+        file.size()
+        return GivenPicture(file, "", copies.kept_copy(file))
 
 
 @dataclass(frozen=True)
 class Patch:
-    """What is None stays as it is."""
+    """One item of an `upsert`. What is None stays as it is."""
 
     key: str
-    picture: NewPicture | None
+    picture: GivenPicture | None
     text: str | None
     fields: Fields
     """A value of None takes its field away."""
@@ -73,37 +63,28 @@ class Patch:
 
     @staticmethod
     def of(given: object) -> "Patch":
+        """Check an item as a user has given it."""
         if not isinstance(given, Mapping):
-            raise HxmanError(
-                'An item must be a dictionary, such as {"key": "A7", "text": "a mug"}.'
-            )
-        for name in (name for name in given if name not in _ONLY_READ):
-            one_of("name of an item's member", name, _MEMBERS)
-        key, image = checked_key(given.get("key")), given.get("image")
-        text, labels = given.get("text"), given.get("labels")
-        fields = _checked_fields({} if given.get("fields") is None else given["fields"])
+            raise HxmanError("upsert.not_a_dictionary")
+        for name in given:
+            if name not in _IGNORED_MEMBERS:
+                one_of("name of an item's member", name, _MEMBERS)
+        key = checked_key(given.get("key"))
+        image = given.get("image")
+        text = given.get("text")
+        fields = given.get("fields")
+        labels = given.get("labels")
         return Patch(
-            key,
-            None if image is None else NewPicture.of(image, key),
-            None if text is None else _checked_text("text", text),
-            fields,
-            None if labels is None else _checked_labels(labels),
+            key=key,
+            fields={} if fields is None else _checked_fields(fields),
+            picture=None if image is None else GivenPicture.of(image, key),
+            text=None if text is None else _checked_text(text, "upsert.bad_text"),
+            labels=None if labels is None else _checked_labels(labels),
         )
-
-    def applied(self, item: Item | None) -> Item:
-        """To the item with its key, if there is one. Where the digest changes, it needs rows."""
-        if item is None or not item.listings:
-            item = layers.alone(item or Item("text", ""), self.key)
-        picture = None
-        if self.picture:
-            picture = OwnPicture(self.picture.path, self.picture.file.digest, self.picture.metadata)
-        item = layers.written_to(item, Written(picture, self.text, self.fields, self.labels))
-        if item.kind == "text" and not item.text:
-            raise HxmanError(f"The item {self.key!r} would have no image and no text; give one.")
-        return item
 
 
 def as_dictionary(item: Item) -> dict[str, Any]:
+    """The item as `get` returns it."""
     entry = item.listings[0].entry
     return {
         "key": item.key,
@@ -116,44 +97,66 @@ def as_dictionary(item: Item) -> dict[str, Any]:
     }
 
 
-def _lossless(image: Image.Image) -> bytes:
+def _file_at(path: str | os.PathLike[str]) -> ImageFile:
+    if is_web_address(os.fspath(path)):
+        raise HxmanError("upsert.image_is_a_url")
+    if os.path.isdir(path):
+        raise HxmanError("upsert.image_is_a_folder", path=os.fspath(path))
+    return ImageFile.read(located(path))
+
+
+def _content_of(image: object) -> bytes:
+    if isinstance(image, ImageFile):
+        return image.content
+    if isinstance(image, bytes | bytearray | memoryview):
+        return bytes(image)
+    if not isinstance(image, Image.Image):
+        raise HxmanError("upsert.bad_image")
+    lossless = io.BytesIO()
     try:
-        picture = as_seen(image, copies.KEPT_SIDE)
-        picture.save(out := io.BytesIO(), "PNG", compress_level=1)
+        as_seen(image, copies.KEPT_SIDE).save(lossless, "PNG", compress_level=1)
     except (OSError, ValueError, ZeroDivisionError) as error:
-        raise HxmanError(f"The Pillow image cannot be read ({error}); open it again.") from error
-    return out.getvalue()
+        raise HxmanError("upsert.bad_pillow_image", cause=str(error)) from error
+    return lossless.getvalue()
 
 
-def _checked_text(what: str, text: object) -> str:
+def _checked_text(text: object, code_of_refusal: str) -> str:
     if not isinstance(text, str) or len(text) > MAX_TEXT_LENGTH or "\0" in text:
-        raise HxmanError(
-            f"The {what} must be a string of at most {MAX_TEXT_LENGTH:,} characters, with no NUL."
-        )
+        raise HxmanError(code_of_refusal, most=MAX_TEXT_LENGTH)
     return normal(text.strip())
 
 
 def _checked_labels(labels: object) -> tuple[str, ...]:
-    each = labels.split("|") if isinstance(labels, str) else labels
-    if not isinstance(each, list | tuple | set) or len(each) > 1000:
-        raise HxmanError("The labels must be a list of at most 1,000 strings.")
-    return tuple(sorted({normal(_checked_text("label", one).casefold()) for one in each} - {""}))
+    if isinstance(labels, str):
+        labels = labels.split("|")
+    if not isinstance(labels, list | tuple | set) or len(labels) > _MOST_LABELS:
+        raise HxmanError("upsert.bad_labels", most=_MOST_LABELS)
+    folded = {normal(_checked_text(label, "upsert.bad_label").casefold()) for label in labels}
+    return tuple(sorted(folded - {""}))
 
 
 def _checked_fields(fields: object) -> Fields:
-    if not isinstance(fields, Mapping) or not all(isinstance(n, str) and n.strip() for n in fields):
-        raise HxmanError('The fields must be a dictionary with names, such as {"price": 10.9}.')
+    if not isinstance(fields, Mapping) or not all(map(_is_a_name, fields)):
+        raise HxmanError("upsert.bad_fields")
+    cause: Notice | str
     try:
-        if len(text := json.dumps(dict(fields), allow_nan=False, default=_plain)) > MAX_FIELD_BYTES:
-            raise ValueError(f"they are over {MAX_FIELD_BYTES // 1000} kB")
-        own: Fields = tables.normal_value(json.loads(text, parse_int=tables.number))
-    except (TypeError, ValueError, RecursionError) as error:
-        cause = str(error) or f"they are nested over {tables.MAX_DEPTH} deep"
-        raise HxmanError(f"The fields cannot be kept ({cause}); give plain JSON values.") from None
-    return {name.strip(): value for name, value in own.items()}
+        text = json.dumps(dict(fields), allow_nan=False, default=_as_json_value)
+        if len(text) <= MAX_FIELD_BYTES:
+            plain = tables.normal_value(json.loads(text, parse_int=tables.number))
+            return {name.strip(): value for name, value in plain.items()}
+        cause = notice("upsert.fields_too_large", kilobytes=MAX_FIELD_BYTES // 1000)
+    except RecursionError:
+        cause = notice("upsert.fields_too_deep", depth=tables.MAX_DEPTH)
+    except (TypeError, ValueError) as error:
+        cause = str(error)
+    raise HxmanError("upsert.fields_cannot_be_kept", cause=cause)
 
 
-def _plain(value: object) -> object:
+def _is_a_name(name: object) -> bool:
+    return isinstance(name, str) and bool(name.strip())
+
+
+def _as_json_value(value: object) -> object:
     match value:
         case np.generic() | np.ndarray():
             return value.tolist()

@@ -15,22 +15,26 @@ from hxman.util.files import replace_file
 from hxman.util.text import digest
 
 
-def may_have_changed(found: Inventory) -> bool:
-    return _is_parquet(found.source) and bool(found.endings)
+def hold_listed(index: IndexReader, location: str, inventories: Iterable[Inventory]) -> None:
+    """After a job. Reading a table unpacks the pictures of all its rows, even of deleted keys."""
+    read = [found for found in inventories if _is_parquet(found.source) and found.endings]
+    if read:
+        listed = _unpacked_among(entry.path for found in read for entry in found.entries)
+        _keep_only(pictures_in(index) | listed, location, ())
 
 
-def pictures_in(catalogue: IndexReader) -> set[str]:
+def pictures_in(index: IndexReader) -> set[str]:
     """The names of the unpacked pictures that it refers to."""
     paths = []
-    for source in filter(_is_parquet, catalogue.sources):
-        paths += [listing.entry.path for _, listing in catalogue.listed_by(source)]
-        paths += [skip.path for skip in catalogue.skips(source)]
-    return {Path(path).name for path in paths if parquet.UNPACKED in Path(path).parts}
+    for source in filter(_is_parquet, index.sources):
+        paths += [listing.entry.path for _, listing in index.listed_by(source)]
+        paths += [skip.path for skip in index.notes.skips(source)]
+    return _unpacked_among(paths)
 
 
-def hold(catalogue: IndexReader, location: str, earlier: Iterable[str] = ()) -> None:
+def hold(index: IndexReader, location: str, earlier: Iterable[str] = ()) -> None:
     """Keep those that the collection refers to now, and let go of its others."""
-    _keep_only(pictures_in(catalogue), location, earlier)
+    _keep_only(pictures_in(index), location, earlier)
 
 
 def release(location: str, earlier: Iterable[str]) -> None:
@@ -50,6 +54,10 @@ def _keep_only(names: set[str], location: str, earlier: Iterable[str]) -> None:
         let_go -= _names_in(other)
     for name in let_go:
         parquet.unpacked_file(name).unlink(missing_ok=True)
+
+
+def _unpacked_among(paths: Iterable[str]) -> set[str]:
+    return {Path(path).name for path in paths if parquet.UNPACKED in Path(path).parts}
 
 
 def _names_in(file: Path) -> set[str]:

@@ -1,44 +1,53 @@
-"""Writing by key. The slow part, encoding, comes first; then one short turn makes it count."""
+"""Writing by key. The slow part, encoding, comes first; then one short transaction applies it."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from hxman.core.items import Item
+from hxman.core.items import Item, OwnPicture, Written
 from hxman.index.feature_flags import FeatureFlags
 from hxman.index.progress import WAITING_TEXTS
 from hxman.index.reader import KEPT, THUMBNAIL
 from hxman.index.view import IndexView
-from hxman.ingest import spaces
+from hxman.ingest import layers, spaces
+from hxman.ingest.changes import Delete, Put
+from hxman.ingest.content import Content, EverySpaceReader
 from hxman.ingest.jobs import IndexJob, tidy_up
-from hxman.ingest.patches import Patch, as_dictionary
-from hxman.ingest.writer import IndexWriter, pictures_of
+from hxman.ingest.patches import GivenPicture, Patch, as_dictionary
+from hxman.ingest.sidecars import sidecars_of
+from hxman.ingest.sync.held_rows import note_deleted
+from hxman.ingest.writer import IndexWriter, picture_names
+from hxman.media.image.files import UnreadableImageError
 from hxman.messages.errors import AbsentError, ChangedError, HxmanError, StoreError
 from hxman.messages.notices import log
 from hxman.models.coding import Coders
 from hxman.search.service import SearchService
 from hxman.sources.pairs import MAX_KEY_LENGTH, checked_key
-from hxman.store.protocol import Rows, Space, VectorField
+from hxman.store.protocol import Space
 from hxman.util.arrays import batches
 from hxman.util.text import digest
 
 Result = TypeVar("Result")
 
-_ITEMS_A_TURN, _PICTURES_A_TURN = 2000, 32
-_ATTEMPTS = 5
-_SECONDS_BETWEEN_TRIES = 60
-"""Of texts that wait for a download, which would otherwise hold up every write."""
+_ITEMS_A_TRANSACTION = 2000
+_PICTURES_A_TRANSACTION = 32
+"""They are held in memory until they are written."""
+_ATTEMPTS = 6
+_SECONDS_BETWEEN_DOWNLOADS = 60
+"""Texts that wait for a model's download would otherwise hold up every write."""
 
 
 class Outcome(NamedTuple):
-    """What became of one item of a write."""
+    """What became of one item of an `upsert`."""
 
     key: str | None
     status: Literal["added", "updated", "unchanged", "failed"]
     reason: str | None = None
+    """Why it failed."""
 
     @staticmethod
     def refusing(given: object, reason: str) -> "Outcome":
@@ -46,174 +55,245 @@ class Outcome(NamedTuple):
         return Outcome(None if key is None else str(key)[:MAX_KEY_LENGTH], "failed", reason)
 
 
-class _Prepared(NamedTuple):
-    """What a batch of writes needs, made before its turn."""
-
-    rows: dict[str, dict[VectorField, Rows]]
-    """By the digest of the picture or text."""
-    waiting: set[str]
-    """The digests of texts that cannot be encoded just now."""
-    pictures: dict[str, bytes]
-
-
 class Upserter:
-    """Safe to share between threads."""
+    """Gets, writes and deletes items by their keys. Safe to share between threads."""
 
-    def __init__(self, reader: SearchService) -> None:
-        self._reader, self._store, self._coders = reader, reader.store, Coders()
+    def __init__(self, service: SearchService) -> None:
+        self._service = service
+        self._store = service.store
+        self._coders = Coders()
         self._has_left_work = False
-        self._next_try_at_waiting = 0.0
+        self._next_download_at = 0.0
 
     def get(self, key: object) -> dict[str, Any] | None:
         wanted = checked_key(key)
-        with suppress(AbsentError):
-            for item in self._reader.ask(lambda view: view.with_keys([wanted]))[-1:]:
-                return as_dictionary(item)
-        return None
+        try:
+            items = self._service.ask(lambda view: view.with_keys([wanted]))
+        except AbsentError:
+            return None
+        return as_dictionary(items[-1]) if items else None
 
     def upsert(self, items: Iterable[object]) -> list[Outcome]:
-        """One that has failed already is given as its outcome."""
+        """An item that has been refused already may be given as its outcome."""
         outcomes: list[Outcome] = []
         for batch in _checked_batches(items):
-            edits = [one for one in batch if isinstance(one, Patch)]
-            done = iter(self._upsert(edits) if edits else ())
-            outcomes += [next(done) if isinstance(one, Patch) else one for one in batch]
+            patches = [patch for patch in batch if isinstance(patch, Patch)]
+            written = iter(self._upsert(patches) if patches else ())
+            outcomes += [next(written) if isinstance(patch, Patch) else patch for patch in batch]
         return outcomes
 
     def delete(self, keys: Iterable[object]) -> list[str]:
-        """Returns those that there were."""
-
-        def erase(keys: Sequence[str]) -> list[str]:
-            with self._store.transaction() as writer:
-                items = IndexWriter(writer).erase(keys)
-            return list(dict.fromkeys(item.key for item in items))
-
-        wanted, gone = list(dict.fromkeys(map(checked_key, keys))), list[str]()
+        """Returns the keys that had an item."""
+        wanted = list(dict.fromkeys(map(checked_key, keys)))
+        deleted: list[str] = []
         with suppress(AbsentError):
-            for batch in batches(wanted, _ITEMS_A_TURN):
-                gone += _until_it_holds(partial(erase, batch))
-        return gone
+            for batch in batches(wanted, _ITEMS_A_TRANSACTION):
+                deleted += _until_it_holds(partial(self._delete, batch))
+        return deleted
 
     def tidy_up(self) -> None:
-        """If writes have made that due. It may take as long as a pass over all items."""
-
-        def is_due(view: IndexView) -> bool:
-            if (
-                time.monotonic() >= self._next_try_at_waiting
-                and view.store.count([WAITING_TEXTS])[0]
-            ):
-                self._next_try_at_waiting = time.monotonic() + _SECONDS_BETWEEN_TRIES
-                return True
-            return any(spaces.is_refit_due(view.store, m)[0] for m in view.models.values())
-
-        has_left_work, self._has_left_work = self._has_left_work, False
+        """Do what writes have made due, if anything. It may take a pass over all items."""
+        has_left_work = self._has_left_work
+        self._has_left_work = False
         try:
-            if has_left_work or self._reader.ask(is_due) or self._store.is_untidy():
+            if has_left_work or self._service.ask(self._is_due) or self._store.needs_maintenance():
                 tidy_up(self._store)
         except (HxmanError, OSError) as error:  # The writes stand all the same.
             log.debug("Tidying up is left for later: %s", error)
 
-    def _upsert(self, edits: Sequence[Patch]) -> list[Outcome]:
-        try:
-            return _until_it_holds(partial(self._try, edits))
-        except AbsentError:
-            IndexJob().on(self._store, self._coders)
-        return _until_it_holds(partial(self._try, edits))
+    def _is_due(self, view: IndexView) -> bool:
+        if time.monotonic() >= self._next_download_at and view.count_matching(WAITING_TEXTS):
+            self._next_download_at = time.monotonic() + _SECONDS_BETWEEN_DOWNLOADS
+            return True
+        return any(spaces.refit_need(view.store, model).is_due for model in view.models.values())
 
-    def _try(self, edits: Sequence[Patch]) -> list[Outcome]:
-        prepared = self._prepared(edits)
+    def _delete(self, keys: Sequence[str]) -> list[str]:
         with self._store.transaction() as writer:
-            editor = IndexWriter(writer)
-            keys = {edit.key for edit in edits}
-            stored = editor.with_keys(keys)
-            before = {item.key: item for item in stored}
-            returning = editor.by_key(keys - before.keys()) if keys - before.keys() else {}
-            outcomes, after = _applied(edits, before | returning)
-            if after.keys() - before.keys():
-                _check_takes_new_items(editor)
-            saved: list[tuple[Item, dict[VectorField, Rows]]] = []
-            for key, item in after.items():
-                if key in before and item.digest == before[key].digest and item.order:
-                    saved.append((item, {}))
-                elif item.digest in prepared.rows or item.digest in prepared.waiting:
-                    saved.append(self._with_new_rows(item, prepared, {*writer.spaces.values()}))
-                elif key in returning:  # With a picture or a text that was written long ago.
-                    saved.append((item, {}))
-                    self._has_left_work = True
-                else:
-                    raise ChangedError(self._store.location)
-            # Also for an item that is unchanged, whose copy may have been damaged.
-            editor.put_pictures(_missing_pictures(editor, prepared, (before | after).values()))
-            editor.save(saved)
-            if twice := [item.id for item in stored if item is not before[item.key]]:
-                writer.delete(twice)
-            editor.drop_pictures(
-                picture
-                for key, new in after.items()
-                if (old := before.get(key) or returning.get(key))
-                if (pictures_of(old), old.is_kept) != (pictures_of(new), new.is_kept)
-                for picture in pictures_of(old)
-            )
+            index = IndexWriter(writer)
+            items = index.with_keys(keys)
+            note_deleted(index, items)
+            index.apply(map(Delete, [*items, *index.absent(map(digest, keys))]))
+        return list(dict.fromkeys(item.key for item in items))
+
+    def _upsert(self, patches: Sequence[Patch]) -> list[Outcome]:
+        attempt = partial(self._read_and_write, patches)
+        try:
+            return _until_it_holds(attempt)
+        except AbsentError:  # The first write makes the collection.
+            IndexJob().on(self._store, self._coders)
+        return _until_it_holds(attempt)
+
+    def _read_and_write(self, patches: Sequence[Patch]) -> list[Outcome]:
+        contents = self._read(patches)
+        with self._store.transaction() as writer:
+            write = _Write(IndexWriter(writer), contents, self._store.location)
+            outcomes = write.apply(patches)
+        self._has_left_work |= write.has_left_work
         return outcomes
 
-    def _with_new_rows(
-        self, item: Item, prepared: _Prepared, current: set[Space]
-    ) -> tuple[Item, dict[VectorField, Rows]]:
-        if item.digest in prepared.waiting:
-            return replace(item.holding(""), order=0), {}
-        rows = prepared.rows[item.digest]
-        if {space for space, _ in rows} != current:
-            raise ChangedError(self._store.location)
-        return item, rows
-
-    def _prepared(self, edits: Sequence[Patch]) -> _Prepared:
-        new = {edit.picture.file.digest: edit.picture for edit in edits if edit.picture}
-        if not (new or any(edit.text for edit in edits)):
-            return _Prepared({}, set(), {})
-        with self._reader.view(every_space=True) as view:
-            worded = [edit for edit in edits if edit.text and not edit.picture]
-            files = {
-                item.key for item in view.with_keys(e.key for e in worded) if item.kind != "text"
-            }
-            texts = {digest(e.text): e.text for e in worded if e.text and e.key not in files}
-            images = {own: picture.file for own, picture in new.items()}
-            rows = spaces.in_every_space(view, view.models, self._coders, images)
-            rows |= spaces.in_every_space(view, view.models, self._coders, texts)
-            wants_thumbnails = bool(new) and "thumbnails" in FeatureFlags.of(view.store)
-        pictures = {THUMBNAIL + own: one.thumbnail for own, one in new.items() if wants_thumbnails}
-        given = (edit.picture for edit in edits if edit.picture and edit.picture.copy)
-        pictures |= {KEPT + one.file.digest: one.copy for one in given}
-        return _Prepared(rows, texts.keys() - rows.keys(), pictures)
-
-
-def _missing_pictures(
-    editor: IndexWriter, prepared: _Prepared, items: Iterable[Item]
-) -> dict[str, bytes]:
-    names = set()
-    for item in items:
-        names.add(THUMBNAIL + item.digest)
-        if item.is_kept:
-            names.add(KEPT + item.digest)
-    wanted = {name: own for name, own in prepared.pictures.items() if name in names}
-    held = editor.stored_pictures(list(wanted))
-    return {name: own for name, own in wanted.items() if held.get(name) != own}
+    def _read(self, patches: Sequence[Patch]) -> "_Contents":
+        contents = _Contents()
+        pictures = {_identity(patch.picture): patch.picture for patch in patches if patch.picture}
+        worded = [patch for patch in patches if patch.text and not patch.picture]
+        if not (pictures or worded):
+            return contents
+        with self._service.view(every_space=True) as view:
+            reader = EverySpaceReader(view, view.models, self._coders)
+            if pictures:
+                # The name of an upload is made from its key, and must not be read as a date.
+                files = [
+                    picture.file if picture.path else replace(picture.file, path=Path("-"))
+                    for picture in pictures.values()
+                ]
+                sidecars = sidecars_of(p.file.path for p in pictures.values() if p.path)
+                thumbnails = "thumbnails" in FeatureFlags.of(view.store)
+                read = reader.images(files, sidecars, thumbnails=thumbnails)
+                contents.of_pictures = dict(zip(pictures, read, strict=True))
+            # Beside a picture a text is only words, and needs no vector.
+            stored = view.with_keys(patch.key for patch in worded)
+            with_a_file = {item.key for item in stored if item.kind != "text"}
+            texts = list(dict.fromkeys(p.text or "" for p in worded if p.key not in with_a_file))
+            contents.by_digest = dict(zip(map(digest, texts), reader.texts(texts), strict=True))
+        for content in contents.of_pictures.values():
+            if not content.failure:
+                contents.by_digest[content.digest] = content
+        return contents
 
 
-def _check_takes_new_items(editor: IndexWriter) -> None:
-    """A copy keeps its original's ids, so none may be given out before it is whole."""
-    original, is_merge = editor.unfinished_copy()
-    if original and not is_merge:
-        raise StoreError(f"This is an unfinished copy of {original}; finish the copy first.")
+@dataclass
+class _Contents:
+    """What was read for a batch of patches, before its transaction."""
+
+    of_pictures: dict[tuple[str, str], Content] = field(default_factory=dict)
+    """By path and digest, since the same bytes may lie beside different sidecars."""
+    by_digest: dict[str, Content] = field(default_factory=dict)
+
+
+class _Write:
+    """One batch of patches, within its transaction."""
+
+    def __init__(self, index: IndexWriter, contents: _Contents, location: str) -> None:
+        self._index = index
+        self._contents = contents
+        self._location = location
+        self.has_left_work = False
+        """Whether an item was saved without its vectors."""
+
+    def apply(self, patches: Sequence[Patch]) -> list[Outcome]:
+        index = self._index
+        keys = {patch.key for patch in patches}
+        stored = index.with_keys(keys)
+        before = {item.key: item for item in stored}
+        doubles = [item.id for item in stored if item is not before[item.key]]
+        new_keys = {digest(key): key for key in keys - before.keys()}
+        before |= {new_keys[item.absent_key]: item for item in index.absent(new_keys)}
+
+        after: dict[str, Item] = {}
+        outcomes = []
+        for patch in patches:
+            old = after.get(patch.key) or before.get(patch.key)
+            try:
+                new = self._patched(old, patch)
+            except HxmanError as error:
+                outcomes.append(Outcome(patch.key, "failed", str(error)))
+                continue
+            outcomes.append(Outcome(patch.key, _status(old, new)))
+            if outcomes[-1].status != "unchanged":
+                after[patch.key] = new
+
+        if any(outcome.status == "added" for outcome in outcomes):
+            self._check_takes_new_items()
+        puts = [self._put(before.get(key), item) for key, item in after.items()]
+        index.put_pictures(self._missing_pictures(patches, (before | after).values()))
+        index.apply(puts)
+        if doubles:
+            index.store.delete(doubles)
+        return outcomes
+
+    def _patched(self, item: Item | None, patch: Patch) -> Item:
+        picture = None
+        if given := patch.picture:
+            content = self._contents.of_pictures[_identity(given)]
+            if content.failure:
+                is_transient = content.is_transient
+                raise UnreadableImageError(
+                    given.file.path, content.failure, is_transient=is_transient
+                )
+            picture = OwnPicture(given.path, content.digest, content.metadata)
+        if item is None or not item.listings:
+            item = layers.alone(item or Item("text", ""), patch.key)
+        item = layers.written_to(item, Written(picture, patch.text, patch.fields, patch.labels))
+        if item.kind == "text" and not item.text:
+            raise HxmanError("upsert.empty_item", key=patch.key)
+        return item
+
+    def _put(self, old: Item | None, new: Item) -> Put:
+        if old and old.listings and new.digest == old.digest and new.order:
+            return Put(new, replaces=old)
+        content = self._contents.by_digest.get(new.digest)
+        if content is None and old and not old.listings:
+            self.has_left_work = True  # It comes back with a picture or text written long ago.
+            return Put(new, replaces=old)
+        if content is None:  # It has been changed since the reading.
+            raise ChangedError(self._location)
+        if content.failure:  # A text that must wait for its model.
+            return Put(replace(new.holding(""), order=0), replaces=old)
+        if {space for space, _ in content.rows} != self._spaces:
+            raise ChangedError(self._location)
+        return Put(new, content.rows, replaces=old)
+
+    @cached_property
+    def _spaces(self) -> set[Space]:
+        return set(self._index.store.spaces.values())
+
+    def _missing_pictures(
+        self, patches: Sequence[Patch], items: Iterable[Item]
+    ) -> dict[str, bytes]:
+        """Also those of an item that is unchanged, so that a write mends a damaged copy."""
+        made = {}
+        for given in (patch.picture for patch in patches if patch.picture):
+            content = self._contents.of_pictures[_identity(given)]
+            made[THUMBNAIL + content.digest] = content.thumbnail
+            if given.copy:
+                made[KEPT + content.digest] = given.copy
+        if not made:
+            return {}
+        names = set[str]().union(*map(picture_names, items))
+        wanted = {name: made[name] for name in made.keys() & names if made[name]}
+        held = self._index.stored_pictures(list(wanted))
+        return {name: wanted[name] for name in wanted if held.get(name) != wanted[name]}
+
+    def _check_takes_new_items(self) -> None:
+        """A copy keeps its original's ids, so none may be given out before it is whole."""
+        copy = self._index.unfinished_copy()
+        if copy.original and not copy.is_merge:
+            raise StoreError("upsert.unfinished_copy", original=copy.original)
+
+
+def _identity(picture: GivenPicture) -> tuple[str, str]:
+    return picture.path, picture.file.digest
+
+
+def _status(old: Item | None, new: Item) -> Literal["added", "updated", "unchanged"]:
+    if old is None or not old.listings:
+        return "added"
+    # True equals 1, and 1 equals 1.0, but a user would see the difference.
+    is_same = new == old and repr(new.variants) == repr(old.variants)
+    return "unchanged" if is_same else "updated"
 
 
 def _checked_batches(items: Iterable[object]) -> Iterator[list[Patch | Outcome]]:
-    batch, pictures = list[Patch | Outcome](), 0
+    batch: list[Patch | Outcome] = []
+    pictures = 0
     for given in items:
-        batch.append(own := given if isinstance(given, Outcome) else _checked(given))
-        pictures += isinstance(own, Patch) and bool(own.picture)
-        if len(batch) == _ITEMS_A_TURN or pictures == _PICTURES_A_TURN:
+        checked = given if isinstance(given, Outcome) else _checked(given)
+        batch.append(checked)
+        if isinstance(checked, Patch) and checked.picture:
+            pictures += 1
+        if len(batch) == _ITEMS_A_TRANSACTION or pictures == _PICTURES_A_TRANSACTION:
             yield batch
-            batch, pictures = [], 0
+            batch = []
+            pictures = 0
     yield batch
 
 
@@ -224,30 +304,9 @@ def _checked(given: object) -> Patch | Outcome:
         return Outcome.refusing(given, str(error))
 
 
-def _applied(
-    edits: Sequence[Patch], before: Mapping[str, Item]
-) -> tuple[list[Outcome], dict[str, Item]]:
-    """Each one's outcome, and the items that have changed."""
-    outcomes, after = [], dict[str, Item]()
-    for edit in edits:
-        old = after.get(edit.key) or before.get(edit.key)
-        try:
-            new = edit.applied(old)
-        except HxmanError as error:
-            outcomes.append(Outcome(edit.key, "failed", str(error)))
-            continue
-        # True equals 1, and 1 equals 1.0, but a user would see the difference.
-        if old and new == old and repr(new.variants) == repr(old.variants):
-            outcomes.append(Outcome(edit.key, "unchanged"))
-        else:
-            outcomes.append(Outcome(edit.key, "updated" if old and old.listings else "added"))
-            after[edit.key] = new
-    return outcomes, after
-
-
 def _until_it_holds(attempt: Callable[[], Result]) -> Result:
-    """A run may replace a space between the encoding and the turn."""
-    for _ in range(_ATTEMPTS):
+    """Try again where a job has replaced a space between the reading and the transaction."""
+    for _ in range(_ATTEMPTS - 1):
         with suppress(ChangedError):
             return attempt()
     return attempt()

@@ -13,7 +13,7 @@ from hxman.ingest.sync.synchronizer import IndexReport, SyncOptions
 from hxman.media.file_kinds import kind_of
 from hxman.media.image.files import IMAGE_SUFFIXES
 from hxman.messages.errors import AbsentError, HxmanError
-from hxman.messages.notices import Notice, collected_warnings, log, pass_on
+from hxman.messages.notices import Notice, collected_warnings, notice, pass_on, warn
 from hxman.models.coding import Coders
 from hxman.search.service import SearchService
 from hxman.sources.arrivals import is_being_written
@@ -21,113 +21,142 @@ from hxman.util import environment
 
 RESCAN_SECONDS = 60
 _MOST_TIME_RESCANNING = 1 / 10
-_TICK_MS, _FEW_FILES = 200, 100
+"""A large library is looked over less often, so that this share of the time is not exceeded."""
+_TICK_MILLISECONDS = 200
+_MOST_FILES_BY_NAME = 100
+"""With more changes than this, a look at whole folders is quicker."""
 
 
 class Watcher:
+    """Runs a job for each change that the system reports, and one for everything now and then."""
+
     def __init__(
         self,
-        reader: SearchService,
+        service: SearchService,
         stop: threading.Event,
         on_change: Callable[[IndexReport], object],
     ) -> None:
-        self._reader, self._stop, self._on_change = reader, stop, on_change
-        self._coders, self._told = Coders(), set[Notice]()
-        self._rescan_at, self._pending = 0.0, set[Path]()
-        self._ignored = Path(reader.store.location), environment.cache_folder().absolute()
+        self._service = service
+        self._stop = stop
+        self._on_change = on_change
+        self._coders = Coders()
+        self._ignored = Path(service.store.location), environment.cache_folder().absolute()
+        self._rescan_at = 0.0
+        self._changed: set[Path] = set()
+        """The files that have changed, and are not dealt with yet."""
+        self._told: set[Notice] = set()
 
-    def first(self, run: IndexJob) -> IndexReport:
-        """With the same patience as the later ones. Its failure is the caller's."""
-        patient = replace(run, options=run.options._replace(is_patient=True))
-        return patient.on(self._reader.store, self._coders)
+    def first(self, job: IndexJob) -> IndexReport:
+        """Run the job that begins the watch, with the patience of the later ones."""
+        patient = replace(job, options=job.options._replace(is_patient=True))
+        return patient.on(self._service.store, self._coders)
 
     def rescan_soon(self) -> None:
         self._rescan_at = 0
 
     def follow(self) -> None:
-        """Until it is stopped."""
+        """Go on until it is stopped."""
         while not self._stop.is_set():
-            sources, self._rescan_at = self._sources(), 0
-            for changed in self._changes({source.root for source in sources}):
-                self._pending |= {path for path in changed if self._matters(path, sources)}
-                ready = {path for path in self._pending if not is_being_written(path)}
-                self._pending -= ready
-                if time.monotonic() >= self._rescan_at:
-                    self._rescan()
-                    if self._sources() != sources:
-                        break
-                elif ready:
-                    are_files = len(ready) <= _FEW_FILES and all(map(_is_a_file_to_index, ready))
-                    self._run(ready if are_files else set())
+            self.rescan_soon()
+            self._follow(self._sources_present())
+
+    def _follow(self, sources: list[Source]) -> None:
+        """Go on until it is stopped, or until these are not the sources any more."""
+        for paths in self._events({source.root for source in sources}):
+            self._changed |= {path for path in paths if self._matters(path, sources)}
+            ready = {path for path in self._changed if not is_being_written(path)}
+            self._changed -= ready
+            if time.monotonic() >= self._rescan_at:
+                self._rescan()
+                if self._sources_present() != sources:
+                    return
+            elif ready:
+                are_few_files = len(ready) <= _MOST_FILES_BY_NAME and all(
+                    map(_is_media_file, ready)
+                )
+                self._run(ready if are_few_files else set())
 
     def _rescan(self) -> None:
         """Network drives send no events, and a drive that comes back sends none either."""
-        started = time.monotonic()
+        started_at = time.monotonic()
         report = self._run(set())
-        seconds = 0 if report and (report.added or report.updated) else time.monotonic() - started
-        self._rescan_at = time.monotonic() + max(RESCAN_SECONDS, seconds / _MOST_TIME_RESCANNING)
+        pause: float = RESCAN_SECONDS
+        has_encoded = report and (report.added or report.updated)
+        if not has_encoded:  # So all that time went on looking.
+            pause = max(pause, (time.monotonic() - started_at) / _MOST_TIME_RESCANNING)
+        self._rescan_at = time.monotonic() + pause
 
     def _run(self, files: set[Path]) -> IndexReport | None:
-        """A fault may pass, so it is told, once, and the watch goes on."""
+        """Index these files, or with none, everything. A fault may pass, so the watch goes on."""
         report = None
         with collected_warnings() as warnings:
             try:
-                sources = self._reader.ask(lambda view: view.sources)
-                self._pending |= {one.path for one in sources if is_being_written(one.path)}
-                run = IndexJob(files=files, options=SyncOptions(is_patient=True))
-                report = run.on(self._reader.store, self._coders)
-                self._pending |= report.postponed
+                sources = self._service.ask(lambda view: view.sources)
+                self._changed |= {
+                    source.path for source in sources if is_being_written(source.path)
+                }
+                job = IndexJob(files=files, options=SyncOptions(is_patient=True))
+                report = job.on(self._service.store, self._coders)
+                self._changed |= report.postponed
             except AbsentError:
                 pass
+            except HxmanError as error:
+                warnings.append(error.notice)
             except Exception as error:
-                warnings.append(getattr(error, "notice", Notice(str(error))))
-        for warning in (one for one in warnings if one not in self._told):
-            pass_on(warning)
-        self._told = {*warnings, *(self._told if files else ())}
+                warnings.append(notice("watch.failure", cause=str(error)))
+        self._tell_once(warnings, covers_everything=not files)
         if report and (report.added or report.updated or report.removed):
             self._on_change(report)
         return report
 
-    def _sources(self) -> list[Source]:
-        """Those that are there."""
+    def _tell_once(self, warnings: list[Notice], *, covers_everything: bool) -> None:
+        for warning in warnings:
+            if warning not in self._told:
+                pass_on(warning)
+        if covers_everything:  # What it has not met again is over, and may be told anew.
+            self._told.clear()
+        self._told.update(warnings)
+
+    def _sources_present(self) -> list[Source]:
         try:
-            return [s for s in self._reader.ask(lambda v: v.sources) if os.path.exists(s.root)]
+            sources = self._service.ask(lambda view: view.sources)
         except HxmanError:
             return []
+        return [source for source in sources if os.path.exists(source.root)]
 
-    def _changes(self, roots: set[Path]) -> Iterator[set[Path]]:
-        """Also none, several times a second."""
-        from watchfiles import watch
-
-        try:
-            for events in (
-                watch(
-                    *roots,
-                    watch_filter=None,
-                    debounce=_TICK_MS,
-                    rust_timeout=_TICK_MS,
-                    yield_on_timeout=True,
-                    stop_event=self._stop,
-                    ignore_permission_denied=True,
-                )
-                if roots
-                else ()
-            ):
-                yield {Path(path) for _, path in events}
-        except (OSError, RuntimeError) as error:
-            log.warning("Changes are not reported (%s), so only the rescans find them.", error)
-        while not self._stop.wait(_TICK_MS / 1000):
+    def _events(self, roots: set[Path]) -> Iterator[set[Path]]:
+        """The paths that have changed, several times a second, even if there are none."""
+        if roots:
+            try:
+                yield from self._reported_changes(roots)
+            except (OSError, RuntimeError) as error:
+                warn("watch.no_events", cause=str(error))
+        while not self._stop.wait(_TICK_MILLISECONDS / 1000):
             yield set()
 
+    def _reported_changes(self, roots: set[Path]) -> Iterator[set[Path]]:
+        from watchfiles import watch
+
+        for events in watch(
+            *roots,
+            watch_filter=None,
+            debounce=_TICK_MILLISECONDS,
+            rust_timeout=_TICK_MILLISECONDS,
+            yield_on_timeout=True,
+            stop_event=self._stop,
+            ignore_permission_denied=True,
+        ):
+            yield {Path(path) for _, path in events}
+
     def _matters(self, path: Path, sources: list[Source]) -> bool:
-        if path.name.startswith(".") or any(path.is_relative_to(own) for own in self._ignored):
+        if path.name.startswith(".") or any(map(path.is_relative_to, self._ignored)):
             return False
-        return _is_media(path) or any(path.is_relative_to(source.path) for source in sources)
+        return _has_media_suffix(path) or any(path.is_relative_to(s.path) for s in sources)
 
 
-def _is_media(path: Path) -> bool:
+def _has_media_suffix(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES or kind_of(path.name, TIMED) != "image"
 
 
-def _is_a_file_to_index(path: Path) -> bool:
-    return _is_media(path) and os.path.isfile(path)
+def _is_media_file(path: Path) -> bool:
+    return _has_media_suffix(path) and os.path.isfile(path)

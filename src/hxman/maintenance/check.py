@@ -4,32 +4,37 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
-from pathlib import Path
 
 from hxman.core import records
-from hxman.core.features import MODALITIES
+from hxman.core.features import MODALITIES, Modality
 from hxman.core.items import Item
 from hxman.core.records import SOURCES, SPARE, Record, unsealed
-from hxman.index.reader import FINGERPRINTS, KEPT, THUMBNAIL
+from hxman.index.notes import FINGERPRINTS
+from hxman.index.reader import KEPT, THUMBNAIL
 from hxman.index.stored_models import model_in
 from hxman.ingest import spaces
+from hxman.ingest.changes import Delete, ItemChange, Put, Update, with_findings
+from hxman.ingest.stages.embed import Embedder, lacking
 from hxman.ingest.writer import IndexWriter
 from hxman.media.image import copies
-from hxman.media.image.files import ImageFile, UnreadableImageError
+from hxman.media.image.files import UnreadableImageError
 from hxman.messages.errors import DamageError, StoreError
 from hxman.models.coding import BulkCoder
+from hxman.models.model import Model
 from hxman.schema.conditions import EVERYTHING, has
 from hxman.schema.terms import of_absent_key, of_key_digest
-from hxman.store.protocol import MAIN
+from hxman.store.protocol import MAIN, Store
 from hxman.util.arrays import batches
 
 _KEY_IN_A_RECORD = re.compile(r'"key":("(?:[^"\\]|\\.)*")')
-_AT_ONCE = 200
+_RECORDS_AT_ONCE = 1000
+_PICTURES_AT_ONCE = 200
 
 
 @dataclass
 class CheckReport:
+    """What `Collection.check` found."""
+
     repaired: int = 0
     """How many items were damaged, and are whole again."""
     damaged: list[str] = field(default_factory=list)
@@ -37,155 +42,173 @@ class CheckReport:
     keys_to_write: list[str] = field(default_factory=list)
     """The keys among those, which only another `upsert` can bring back."""
 
-    def add_key(self, what: str, key: str) -> None:
-        self.damaged.append(f"{what} of the key {key!r}")
-        self.keys_to_write.append(key)
+
+def check(store: Store) -> CheckReport:
+    """Read all of a collection against its checksums, and repair what can be repaired."""
+    with store.check() as (writer, faults_mended):
+        return _Checker(IndexWriter(writer), CheckReport(faults_mended)).run()
 
 
-def check_and_repair(editor: IndexWriter) -> CheckReport:
-    report = CheckReport(editor.store.mended)
-    damaged_notes = [name for name, note in editor.store.notes("").items() if not _is_sound(note)]
-    if any(name.startswith(SOURCES) for name in damaged_notes):
-        raise StoreError(
-            "The list of sources is damaged; restore it, or index into a new collection."
-        )
-    _repair_records(editor, report)
-    if damaged_notes or report.repaired or report.damaged:
-        with editor.store.transaction():  # The next run finds out again all that these notes said.
-            editor.store.note(dict.fromkeys([*damaged_notes, *editor.store.notes(FINGERPRINTS)]))
-        report.repaired += len(damaged_notes)
-    ids = editor.store.ids(EVERYTHING)
-    _repair_pictures(editor, ids, report)
-    for role in editor.store.spaces:
-        _repair_space(editor, role, ids, report)
-    pictures = [*editor.store.blob_names(THUMBNAIL), *editor.store.blob_names(KEPT)]
-    editor.drop_pictures(name.partition("/")[2] for name in pictures)
-    return report
+class _Checker:
+    def __init__(self, index: IndexWriter, report: CheckReport) -> None:
+        self._index = index
+        self._store = index.store
+        self._report = report
 
+    def run(self) -> CheckReport:
+        store, report = self._store, self._report
+        damaged_notes = [name for name, note in store.notes("").items() if not _is_sound(note)]
+        if any(name.startswith(SOURCES) for name in damaged_notes):
+            raise StoreError("check.sources_damaged")
+        self._repair_records()
+        if damaged_notes or report.repaired or report.damaged:
+            # With no fingerprints, the next job goes through every source, and finds out again.
+            with store.transaction():
+                store.note(dict.fromkeys([*damaged_notes, *store.notes(FINGERPRINTS)]))
+            report.repaired += len(damaged_notes)
+        ids = store.ids(EVERYTHING)
+        self._repair_pictures(ids)
+        for role in store.spaces:
+            self._repair_space(role, ids)
+        pictures = [*store.blob_names(THUMBNAIL), *store.blob_names(KEPT)]
+        self._index.drop_pictures(name.partition("/")[2] for name in pictures)
+        return report
 
-def _repair_records(editor: IndexWriter, report: CheckReport) -> None:
-    """A record with a key and its spare copy each mend the other."""
-    store, damaged, have_a_record = editor.store, dict[int, Record](), set[str]()
-    for batch in batches(store.ids(EVERYTHING), 1000):
+    def _repair_records(self) -> None:
+        """A record with a key and its spare copy each mend the other."""
+        store = self._store
+        damaged: dict[int, Record] = {}
+        spares_in_use: set[str] = set()
+        for batch in batches(store.ids(EVERYTHING), _RECORDS_AT_ONCE):
+            with store.transaction():
+                found = store.records(batch)
+                damaged |= {record.id: record for record in found if not _is_sound(record.body)}
+                spares_in_use |= self._renew_spares([r for r in found if r.id not in damaged])
+        for name in set(store.blob_names(SPARE)) - spares_in_use:
+            with store.transaction():
+                self._restore(name, damaged)
         with store.transaction():
-            found = store.records(batch)
-            damaged |= {record.id: record for record in found if not _is_sound(record.body)}
-            due: dict[str, bytes] = {}
-            for item in editor.get(record.id for record in found if record.id not in damaged):
-                due |= records.spare_of(item)
-            held = store.blobs(list(due))
-            if faulty := {name: own for name, own in due.items() if held.get(name) != own}:
-                store.put_blobs(faulty)
-            have_a_record.update(due)
-    for name in {*store.blob_names(SPARE)} - have_a_record:
-        with store.transaction():
-            report.repaired += _restore(editor, name, damaged)
-    with store.transaction():
-        # One that is sound by now was written by key meanwhile.
-        lost = [record for record in store.records(list(damaged)) if not _is_sound(record.body)]
-        store.delete([record.id for record in lost])
-    for record in lost:
-        if key := _key_in(record.body):
-            report.add_key("the text, fields and labels", key)
-        else:
-            report.damaged.append(f"what was known of item {record.id}")
+            lost = [record for record in store.records(list(damaged)) if not _is_sound(record.body)]
+            store.delete([record.id for record in lost])
+        for record in lost:
+            if key := _key_in(record.body):
+                self._report_key("the text, fields and labels", key)
+            else:
+                self._report.damaged.append(f"what was known of item {record.id}")
+
+    def _renew_spares(self, sound: list[Record]) -> set[str]:
+        """Write the spare copies of these records where they differ. Returns their names."""
+        due: dict[str, bytes] = {}
+        for record in sound:
+            due |= records.spare_of(self._index.item_of(record))
+        held = self._store.blobs(list(due))
+        if faulty := {name: spare for name, spare in due.items() if held.get(name) != spare}:
+            self._store.put_blobs(faulty)
+        return set(due)
+
+    def _restore(self, name: str, damaged: dict[int, Record]) -> None:
+        """Put a spare record in the place of the damaged one, or in a new place if that is gone."""
+        key_digest = name.removeprefix(SPARE)
+        ids = self._store.ids(has(of_key_digest(key_digest), of_absent_key(key_digest)))
+        if any(item_id not in damaged for item_id in ids):
+            return  # Its key has been written since the records were read.
+        body = self._store.blobs([name]).get(name, b"").decode("latin-1")
+        if not _is_sound(body):
+            self._store.put_blobs({name: None})
+            return
+        place = damaged[ids[0]] if ids else Record(0, 0, "")
+        self._index.apply([Put(self._index.item_of(place._replace(body=body)))])
+        self._report.repaired += 1
+
+    def _repair_pictures(self, ids: list[int]) -> None:
+        """A kept copy cannot be made again, and a thumbnail can."""
+        thumbnails = set(self._store.blob_names(THUMBNAIL))
+        for batch in batches(ids, _PICTURES_AT_ONCE):
+            items = [item for item in self._index.get(batch) if item.listings]
+            kept = {item.id: KEPT + digest for item in items if (digest := _kept_digest(item))}
+            shown = {THUMBNAIL + item.digest: item for item in items}
+            names = [*kept.values(), *(thumbnails & shown.keys())]
+            unsound = set(names) - self._index.stored_pictures(names).keys()
+            for item in items:
+                if kept.get(item.id) in unsound:
+                    self._report_key("the picture", item.key)
+            for name in unsound & shown.keys():
+                self._make_thumbnail(shown[name])
+                self._report.repaired += 1
+
+    def _make_thumbnail(self, item: Item) -> None:
+        """Where that cannot be done, the page makes one from the file each time."""
+        name = THUMBNAIL + item.digest
+        self._store.put_blobs({name: None})
+        if item.kind != "image":
+            return
+        with suppress(UnreadableImageError):
+            file = self._index.picture(item)
+            if item.is_kept or file.digest == item.digest:
+                picture = file.decode(copies.THUMBNAIL_SIDE // 2)
+                self._index.put_pictures({name: copies.thumbnail(picture)})
+
+    def _repair_space(self, role: str, ids: list[int]) -> None:
+        index, report = self._index, self._report
+        model = model_in(self._store, role)
+        to_encode: list[Item] = []
+        for batch in batches(ids):
+            for modality in MODALITIES:
+                to_encode += self._repair_rows(role, model, modality, batch)
+        if role == MAIN:
+            to_encode += index.get(lacking(index, role))
+        failed = list(Embedder(index, role, BulkCoder(model)).embed(to_encode))
+        report.repaired += len(to_encode) - len(failed)
+        report.damaged += [item.name for item in failed if item.key not in report.keys_to_write]
+
+    def _repair_rows(
+        self, role: str, model: Model, modality: Modality, ids: list[int]
+    ) -> list[Item]:
+        """Make damaged codes again from their vectors. Returns the items that need encoding."""
+        vector_field = self._store.spaces[role], modality
+        stored = self._store.rows(vector_field, ids)
+        damaged = {item_id: rows for item_id, rows in stored.items() if rows.damage}
+        changes: list[ItemChange] = []
+        to_encode = []
+        for item in self._index.get(damaged):
+            if item.absent_key:
+                changes.append(Update(item.id, _emptied_if_absent))
+            elif not item.listings:
+                changes.append(Delete(item))
+            elif damaged[item.id].damage == "codes" and model.can_recode(model):
+                rows = spaces.recoded(model, modality, damaged[item.id])
+                changes.append(with_findings(item, rows={vector_field: rows}))
+                self._report.repaired += 1
+            else:
+                to_encode.append(item)
+        self._index.apply(changes)
+        return to_encode
+
+    def _report_key(self, what: str, key: str) -> None:
+        self._report.damaged.append(f"{what} of the key {key!r}")
+        self._report.keys_to_write.append(key)
 
 
-def _restore(editor: IndexWriter, name: str, damaged: dict[int, Record]) -> bool:
-    """From the spare record of this name, in the place of the damaged one if that can be told."""
-    store, key_digest = editor.store, name.removeprefix(SPARE)
-    ids = store.ids(has(of_key_digest(key_digest), of_absent_key(key_digest)))
-    if any(item_id not in damaged for item_id in ids):
-        return False  # It was written by key meanwhile.
-    body = store.blobs([name]).get(name, b"").decode("latin-1")
-    if not _is_sound(body):
-        store.put_blobs({name: None})
-        return False
-    place = damaged[ids[0]] if ids else Record(0, 0, "")
-    editor.save([(editor.item_of(place._replace(body=body)), {})])
-    return True
-
-
-def _key_in(damaged_body: str) -> str:
-    with suppress(ValueError):
-        for spelled in _KEY_IN_A_RECORD.findall(damaged_body):
-            return str(json.loads(spelled))
-    return ""
-
-
-def _repair_pictures(editor: IndexWriter, ids: list[int], report: CheckReport) -> None:
-    """A kept copy cannot be made again, and a thumbnail can."""
-    thumbnails = {*editor.store.blob_names(THUMBNAIL)}
-    for batch in batches(ids, _AT_ONCE):
-        items = list(editor.get(batch))
-        kept = {item.id: KEPT + digest for item in items if (digest := _kept_digest(item))}
-        shown = {item.id: THUMBNAIL + item.digest for item in items if item.listings}
-        sound = _sound_pictures(editor, [*kept.values(), *thumbnails.intersection(shown.values())])
-        for item in items:
-            if item.id in kept and kept[item.id] not in sound and item.key:
-                report.add_key("the picture", item.key)
-            elif shown.get(item.id) in thumbnails and shown[item.id] not in sound:
-                _make_thumbnail(editor, item)
-                sound.add(shown[item.id])
-                report.repaired += 1
+def _emptied_if_absent(item: Item) -> Item:
+    return item if item.listings else item.emptied()
 
 
 def _kept_digest(item: Item) -> str:
+    """The digest of the uploaded picture that the collection keeps for this item, if any."""
     if item.is_kept:
         return item.digest
-    return item.own_picture.digest if item.own_picture and not item.own_picture.path else ""
+    if item.own_picture and not item.own_picture.path:
+        return item.own_picture.digest
+    return ""
 
 
-def _sound_pictures(editor: IndexWriter, names: list[str]) -> set[str]:
-    sound = set()
-    for name, blob in editor.store.blobs(names).items():
-        content = records.unsealed_picture(blob)
-        # One of an earlier format has no checksum, but must at least be a picture.
-        if content and (content != blob or _can_be_decoded(content)):
-            sound.add(name)
-    return sound
-
-
-def _can_be_decoded(content: bytes) -> bool:
+def _key_in(damaged_body: str) -> str:
+    """The key, if that part of a damaged record can still be read."""
+    found = _KEY_IN_A_RECORD.search(damaged_body)
     try:
-        ImageFile(Path("a kept picture"), content).decode(copies.THUMBNAIL_SIDE // 2)
-    except UnreadableImageError:
-        return False
-    return True
-
-
-def _make_thumbnail(editor: IndexWriter, item: Item) -> None:
-    """Where that cannot be done, the page makes one from the file each time."""
-    editor.store.put_blobs({THUMBNAIL + item.digest: None})
-    with suppress(UnreadableImageError):
-        file = editor.picture(item) if item.kind == "image" else None
-        if file and (item.is_kept or file.digest == item.digest):
-            picture = file.decode(copies.THUMBNAIL_SIDE // 2)
-            editor.put_pictures({THUMBNAIL + item.digest: copies.thumbnail(picture)})
-
-
-def _repair_space(editor: IndexWriter, role: str, ids: list[int], report: CheckReport) -> None:
-    store, model, to_read = editor.store, model_in(editor.store, role), list[Item]()
-    for batch, modality in ((batch, modality) for batch in batches(ids) for modality in MODALITIES):
-        vector_field = store.spaces[role], modality
-        damaged = {
-            item: rows for item, rows in store.rows(vector_field, batch).items() if rows.damage
-        }
-        items, mended = list(editor.get(damaged)), {}
-        for item in (item for item in items if item.listings):
-            if damaged[item.id].damage == "codes" and model.can_recode(model):
-                mended[item.id] = {vector_field: spaces.recoded(model, modality, damaged[item.id])}
-            else:
-                to_read.append(item)
-        editor.amend([i for i in items if i.id in mended], partial(spaces.with_rows, mended))
-        report.repaired += len(mended)
-        retired = [item for item in items if not item.listings]
-        editor.save((item.emptied(), {}) for item in retired if item.absent_key)
-        editor.delete([item for item in retired if not item.absent_key])
-    to_read += spaces.lacking(editor, role) if role == MAIN else []
-    unread = list(spaces.fill(editor, role, BulkCoder(model), to_read))
-    report.repaired += len(to_read) - len(unread)
-    report.damaged += [item.name for item in unread if item.key not in report.keys_to_write]
+        return str(json.loads(found[1])) if found else ""
+    except ValueError:
+        return ""
 
 
 def _is_sound(sealed: str) -> bool:

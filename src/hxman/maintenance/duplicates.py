@@ -3,8 +3,9 @@
 The backbone alone cannot decide. A recompressed copy may lie farther off than another sunset does.
 """
 
+import os
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -14,6 +15,7 @@ from typing import TypeAlias
 import numpy as np
 from PIL import Image
 
+from hxman.core.items import Item
 from hxman.hamming.neighbours import neighbours
 from hxman.index.progress import warn_of_waiting
 from hxman.index.view import IndexView
@@ -21,7 +23,8 @@ from hxman.media.image import likeness
 from hxman.media.image.files import ImageFile, UnreadableImageError
 from hxman.media.image.likeness import Alignment, Sketch
 from hxman.messages.errors import whole_number
-from hxman.messages.notices import log
+from hxman.messages.notices import warn
+from hxman.sources.inventory import MISSING, signature_of
 from hxman.util import environment
 from hxman.util.arrays import Codes, Ints, Value, batches, quantise, spans
 from hxman.util.progress import track
@@ -72,7 +75,7 @@ def _with_near_vectors(view: IndexView, ids: Ints, pairs: Ints) -> Ints:
     each = (ids[places[span]].tolist() for span in spans(len(places), _ROWS_AT_ONCE))
     vectors = np.vstack([quantise(view.embeddings("image", own)) for own in each])
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float32))
-    with track("Comparing vectors", len(pairs)) as advance:
+    with track("step.comparing_vectors", len(pairs)) as advance:
         for span in spans(len(pairs), _ROWS_AT_ONCE):
             a, b = row_of[pairs[span].T]
             products = np.vecdot(vectors[a].astype(np.float32), vectors[b].astype(np.float32))
@@ -87,7 +90,7 @@ def _groups(view: IndexView, ids: list[int], pairs: Ints) -> list[list[int]]:
     digest_at: dict[int, Digest] = {}
     places: dict[Digest, list[int]] = defaultdict(list)
     files: dict[Digest, list[str]] = defaultdict(list)
-    for photo in view.get(place_of):
+    for photo in _distinct_files(_as_indexed(view, view.get(place_of))):
         digest_at[place_of[photo.id]] = photo.digest
         places[photo.digest].append(place_of[photo.id])
         files[photo.digest].append(str(photo.file or ""))
@@ -96,7 +99,10 @@ def _groups(view: IndexView, ids: list[int], pairs: Ints) -> list[list[int]]:
     similar = _with_similar_sketches(pictures, digest_at, pairs)
     families = _connected(similar)
     threads = min(environment.cores(), _MOST_COMPARING_THREADS)
-    with track("Comparing details", len(similar)) as advance, ThreadPoolExecutor(threads) as pool:
+    with (
+        track("step.comparing_details", len(similar)) as advance,
+        ThreadPoolExecutor(threads) as pool,
+    ):
         sorted_out = pool.map(partial(_sort_out, pictures, similar), families)
         for family, copies in zip(families, sorted_out, strict=True):
             for first, *others in copies:
@@ -104,9 +110,45 @@ def _groups(view: IndexView, ids: list[int], pairs: Ints) -> list[list[int]]:
                     places[first] += places.pop(other)
             advance(len(family))
     if pictures.unreadable:
-        message = "%d photos are unreadable, so only their exact copies count."
-        log.warning(message, sum(len(files[digest]) for digest in pictures.unreadable))
+        count = sum(len(files[digest]) for digest in pictures.unreadable)
+        warn("duplicates.unreadable", count=count)
     return sorted(sorted(group) for group in places.values() if len(group) > 1)
+
+
+def _as_indexed(view: IndexView, photos: Iterable[Item]) -> list[Item]:
+    """Without those whose file has changed or gone since. People delete on a group's word."""
+    unchanged = []
+    changed = 0
+    for photo in photos:
+        if _has_changed(view, photo):
+            changed += 1
+        else:
+            unchanged.append(photo)
+    if changed:
+        warn("duplicates.changed", count=changed)
+    return unchanged
+
+
+def _has_changed(view: IndexView, photo: Item) -> bool:
+    if photo.file is None:
+        return False
+    signature = signature_of(photo.file)
+    if signature == MISSING:
+        return not view.is_offline(photo)
+    if signature == photo.signature.partition(" ")[0]:
+        return False
+    try:
+        return ImageFile.read(photo.file).digest != photo.digest
+    except UnreadableImageError:
+        return False  # It is counted among the unreadable ones.
+
+
+def _distinct_files(photos: Iterable[Item]) -> list[Item]:
+    """One item for each file. Two keys may share a photo, and a link is no copy of its target."""
+    by_file: dict[str | int, Item] = {}
+    for photo in sorted(photos, key=lambda photo: bool(photo.file and photo.file.is_symlink())):
+        by_file.setdefault(os.path.realpath(photo.file) if photo.file else photo.id, photo)
+    return list(by_file.values())
 
 
 class _Pictures:
@@ -177,7 +219,7 @@ def _with_similar_sketches(
             pictures.sketch(digest)
 
     pool = ThreadPoolExecutor(environment.cores())
-    with track("Comparing pictures", len(pairs)) as advance, pool:
+    with track("step.comparing_pictures", len(pairs)) as advance, pool:
         for span in spans(len(pairs), _PAIRS_AT_ONCE):
             both = [(digest_at.get(a), digest_at.get(b)) for a, b in pairs[span].tolist()]
             in_doubt = [(a, b) for a, b in both if a and b and a != b]

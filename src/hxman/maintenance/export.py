@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from hxman.core.items import TIMED, Item, Segment
 from hxman.index.progress import warn_of_waiting
 from hxman.index.view import IndexView
 from hxman.messages.errors import HxmanError, require_extra
-from hxman.messages.notices import log
+from hxman.messages.notices import warn
 from hxman.schema.conditions import has
 from hxman.schema.terms import of_rows
 from hxman.sources.parquet import SUFFIXES
@@ -26,84 +27,116 @@ PARQUET_VERSION = 2
 
 
 def export(view: IndexView, out: Path) -> int:
+    """Write the file that the name's suffix asks for. Returns how many items it holds."""
     if any(real_place(source.path) == real_place(out) for source in view.sources):
-        raise HxmanError(f"{out} is a source of this collection; name another file to write.")
+        raise HxmanError("export.is_a_source", file=out)
     if out.suffix.lower() in SUFFIXES:
         return _as_parquet(view, out)
     if out.exists() and out.stat().st_size and out.suffix.lower() != ".npz":
-        raise HxmanError(f"{out} exists and is no .npz file; name another file to write.")
+        raise HxmanError("export.would_replace", file=out)
     check_npz_name(out, " or .parquet")
+    return _as_arrays(view, out)
+
+
+def _as_arrays(view: IndexView, out: Path) -> int:
     warn_of_waiting(view)
     if any(map(view.count, TIMED)):
-        log.warning("Videos and recordings are left out; a .parquet file holds them.")
-    arrays: dict[str, Any] = {
-        "bits": view.model.bits,
-        "model_id": view.model.id,
-        "format": NPZ_VERSION,
-    }
-    for kind in MODALITIES:
-        ids, codes = view.codes(kind)
-        arrays |= {f"{kind}_ids": np.array(ids, np.int64), f"{kind}_codes": codes}
-    paths = {image.id: str(image.file or "") for image in view.get(arrays["image_ids"].tolist())}
-    arrays["image_paths"] = np.array([paths.get(item, "") for item in arrays["image_ids"]], str)
+        warn("export.timed_left_out")
+    image_ids, image_codes = view.codes("image")
+    text_ids, text_codes = view.codes("text")
+    paths = {image.id: str(image.file or "") for image in view.get(image_ids)}
     with replacing(out) as file:
-        np.savez_compressed(file, **arrays)
-    return len(arrays["image_ids"]) + len(arrays["text_ids"])
+        np.savez_compressed(
+            file,
+            bits=view.model.bits,
+            model_id=view.model.id,
+            format=NPZ_VERSION,
+            image_ids=np.array(image_ids, np.int64),
+            image_codes=image_codes,
+            text_ids=np.array(text_ids, np.int64),
+            text_codes=text_codes,
+            image_paths=np.array([paths.get(image_id, "") for image_id in image_ids], str),
+        )
+    return len(image_ids) + len(text_ids)
 
 
 def _as_parquet(view: IndexView, out: Path) -> int:
-    """A row for each part."""
+    """Write a row for each picture, text, scene or passage."""
     require_extra("parquet", "Parquet", "pyarrow")
-    import pyarrow as arrow
     from pyarrow.parquet import ParquetWriter
 
     warn_of_waiting(view)
-    space, text, model = view.vector_field("image")[0], arrow.string(), view.model
-    width = model.embeddings(np.ones((1, space.vector_width), np.float32)).shape[1]
+    schema = _parquet_schema(view)
+    ids = view.store.ids(has(*of_rows("image"), *of_rows("text")))
+    with (
+        replacing(out) as file,
+        ParquetWriter(file, schema) as writer,
+        track("step.exporting", len(ids)) as advance,
+    ):
+        for batch in batches(ids):
+            items = list(view.get(batch))
+            for modality in MODALITIES:
+                table = _parquet_table(view, items, modality, schema)
+                if table is not None:
+                    writer.write_table(table)
+            advance(len(batch))
+    return len(ids)
+
+
+def _parquet_schema(view: IndexView) -> Any:
+    import pyarrow as arrow
+
+    model = view.model
+    space, _ = view.vector_field("image")
+    embedding_width = model.embeddings(np.ones((1, space.vector_width), np.float32)).shape[1]
+    columns = {
+        "id": arrow.int64(),
+        "key": arrow.string(),
+        "kind": arrow.string(),
+        "path": arrow.string(),
+        "text": arrow.string(),
+        "start": arrow.float64(),
+        "labels": arrow.list_(arrow.string()),
+        "fields": arrow.string(),
+        "code": arrow.binary(space.code_bytes),
+        "vector": arrow.list_(arrow.float32(), embedding_width),
+    }
     about = {
         "format": PARQUET_VERSION,
         "bits": model.bits,
         "model_id": model.id,
         "backbone": model.backbone.name,
     }
-    schema = arrow.schema(
-        {"id": arrow.int64(), "key": text, "kind": text, "path": text, "text": text}
-        | {"start": arrow.float64(), "labels": arrow.list_(text), "fields": text}
-        | {"code": arrow.binary(space.code_bytes), "vector": arrow.list_(arrow.float32(), width)},
-        {"hxman": json.dumps(about)},
-    )
-    ids = view.store.ids(has(*of_rows("image"), *of_rows("text")))
-    with (
-        replacing(out) as file,
-        ParquetWriter(file, schema) as writer,
-        track("Writing", len(ids)) as advance,
-    ):
-        for batch in batches(ids):
-            items = list(view.get(batch))
-            for modality in MODALITIES:
-                rows = view.store.rows(view.vector_field(modality), batch)
-                if own := [item for item in items if item.id in rows]:
-                    joined = Rows.joined([rows[item.id] for item in own])
-                    vectors = model.embeddings(restore(joined.vectors)).astype(np.float32)
-                    cells = [_cells(item, part) for item in own for part in _parts(item, modality)]
-                    columns = [
-                        *zip(*cells, strict=True),
-                        [code.tobytes() for code in joined.codes],
-                        arrow.FixedSizeListArray.from_arrays(vectors.ravel(), width),
-                    ]
-                    writer.write_table(arrow.table(columns, schema=schema))
-            advance(len(batch))
-    return len(ids)
+    return arrow.schema(columns, {"hxman": json.dumps(about)})
 
 
-def _parts(item: Item, modality: Modality) -> list[Segment]:
-    return item.parts_in(modality) or [Segment(modality)]
+def _parquet_table(view: IndexView, items: Sequence[Item], modality: Modality, schema: Any) -> Any:
+    """The items' segments of one modality; or None, if they have none."""
+    import pyarrow as arrow
+
+    stored = view.store.rows(view.vector_field(modality), [item.id for item in items])
+    items = [item for item in items if item.id in stored]
+    if not items:
+        return None
+    rows = Rows.joined([stored[item.id] for item in items])
+    embeddings = view.model.embeddings(restore(rows.vectors)).astype(np.float32)
+    cells = [
+        _cells(item, segment)
+        for item in items
+        for segment in item.parts_in(modality) or [Segment(modality)]
+    ]
+    columns = [
+        *zip(*cells, strict=True),
+        [code.tobytes() for code in rows.codes],
+        arrow.FixedSizeListArray.from_arrays(embeddings.ravel(), embeddings.shape[1]),
+    ]
+    return arrow.table(columns, schema=schema)
 
 
-def _cells(item: Item, part: Segment) -> tuple[object, ...]:
-    text = part.text or item.text or next(iter(item.captions), None)
-    path, fields = (
-        item.file and os.fsencode(item.file).decode(errors="replace"),
-        json.dumps(item.fields, ensure_ascii=False),
-    )
-    return item.id, item.key or None, item.kind, path, text, part.start, sorted(item.labels), fields
+def _cells(item: Item, segment: Segment) -> tuple[object, ...]:
+    """The values of the columns from `id` to `fields`."""
+    path = os.fsencode(item.file).decode(errors="replace") if item.file else None
+    text = segment.text or item.text or next(iter(item.captions), None)
+    fields = json.dumps(item.fields, ensure_ascii=False)
+    labels = sorted(item.labels)
+    return item.id, item.key or None, item.kind, path, text, segment.start, labels, fields

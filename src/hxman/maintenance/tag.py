@@ -10,18 +10,21 @@ import numpy as np
 from hxman.core.items import Item
 from hxman.index.progress import warn_of_waiting
 from hxman.index.view import IndexView
+from hxman.ingest.changes import Update
 from hxman.ingest.writer import IndexWriter
 from hxman.messages.errors import HxmanError, several
 from hxman.models.queries import QueryClause, features_of
 from hxman.schema.conditions import has
 from hxman.schema.terms import of_kind
-from hxman.util.arrays import batches, restore
+from hxman.util.arrays import Floats, batches, restore
 from hxman.util.text import caseless
 
 _MOST_LABELS = 1000
 
 
 class Tagged(NamedTuple):
+    """An image, with the labels that `Collection.tag` chose for it."""
+
     id: int
     path: str | None
     key: str | None
@@ -30,36 +33,41 @@ class Tagged(NamedTuple):
 
 
 def checked_labels(labels: Iterable[str]) -> list[str]:
+    """Each label once, in whatever letter case it was typed last."""
     typed = (str(label).strip() for label in several(labels))
     distinct = list({caseless(label): label for label in typed if label}.values())
     if not 0 < len(distinct) <= _MOST_LABELS:
-        raise HxmanError(f"Give from 1 to {_MOST_LABELS:,} labels to choose among.")
+        raise HxmanError("tag.how_many_labels", most=_MOST_LABELS)
     return distinct
 
 
 def tags(view: IndexView, labels: Sequence[str], k: int, min_score: float) -> Iterator[Tagged]:
-    """A score is the one that a search for the label would give the scene."""
+    """Each image's best labels. A score is the one that a search for the label would give."""
     warn_of_waiting(view)
     model = view.model
-    asked = np.vstack(
-        [model.code("text", features_of(model, QueryClause.text(x))).vectors for x in labels]
-    )
+    features = (features_of(model, QueryClause.text(label)) for label in labels)
+    queries = np.vstack([model.code("text", of_label).vectors for of_label in features])
     for batch in batches(view.store.ids(has(of_kind("image")))):
-        if not (rows := view.store.rows(view.vector_field("image"), batch)):
+        stored = view.store.rows(view.vector_field("image"), batch)
+        if not stored:
             continue
-        scores = model.scores(asked, restore(np.vstack([own.vectors for own in rows.values()])))
-        of_item = dict(zip(rows, scores.T, strict=True))
-        for item in view.get(rows):
-            own = of_item[item.id]
-            best = (n for n in np.argsort(-own, stable=True)[:k] if own[n] >= min_score)
-            chosen = {labels[n]: round(float(own[n]), 4) for n in best}
-            yield Tagged(item.id, str(item.file) if item.file else None, item.key or None, chosen)
+        vectors = restore(np.vstack([rows.vectors for rows in stored.values()]))
+        scores = dict(zip(stored, model.scores(queries, vectors).T, strict=True))
+        for item in view.get(stored):
+            path = str(item.file) if item.file else None
+            best = _best(labels, scores[item.id], k, min_score)
+            yield Tagged(item.id, path, item.key or None, best)
 
 
-def save_tags(editor: IndexWriter, tagged: Iterable[Tagged]) -> None:
-    """In the place of earlier ones."""
+def save_tags(index: IndexWriter, tagged: Iterable[Tagged]) -> None:
+    """Store the chosen labels with their items, in the place of earlier ones."""
 
     def with_tags(labels: Iterable[str], item: Item) -> Item:
         return replace(item, tags=tuple(map(caseless, labels)))
 
-    editor.edit((one.id, partial(with_tags, one.labels)) for one in tagged)
+    index.apply(Update(image.id, partial(with_tags, image.labels)) for image in tagged)
+
+
+def _best(labels: Sequence[str], scores: Floats, k: int, min_score: float) -> dict[str, float]:
+    places = np.argsort(-scores, stable=True)[:k]
+    return {labels[n]: round(float(scores[n]), 4) for n in places if scores[n] >= min_score}

@@ -8,23 +8,24 @@ from hxman.messages.errors import HxmanError
 from hxman.schema.terms import of_any_state
 from hxman.sources.pairs import Pair, Pairs
 
-_FEWEST_IMAGES_A_KEYWORD = 3
+_FEWEST_IMAGES_A_LABEL = 3
+"""A keyword that this many images have is a label to learn."""
 
 
 def pairs_in(view: IndexView, location: str) -> Pairs:
-    """A keyword that recurs is a label. An image without a caption has its keywords for one."""
-    images, rows = [image for image in view.find(of_any_state("image")) if image.file], []
+    """An image without a caption has its keywords for one."""
+    images = [image for image in view.find(of_any_state("image")) if image.file]
     keywords = [{word.casefold() for word in image.metadata.keywords} for image in images]
-    counts = Counter(word for own in keywords for word in own)
-    for image, own in zip(images, keywords, strict=True):
-        labels = image.labels - {*image.tags} | {
-            word for word in own if counts[word] >= _FEWEST_IMAGES_A_KEYWORD
-        }
-        captions = dict.fromkeys([*image.captions, *image.metadata.captions])
-        texts = captions or filter(None, [", ".join(sorted(own | labels))])
+    counts = Counter(word for words in keywords for word in words)
+    rows = []
+    for image, words in zip(images, keywords, strict=True):
+        # Saved tags were chosen by a model, so there is nothing to learn from them.
+        labels = image.labels - set(image.tags)
+        labels |= {word for word in words if counts[word] >= _FEWEST_IMAGES_A_LABEL}
+        texts = list(dict.fromkeys([*image.captions, *image.metadata.captions]))
+        if not texts and words | labels:
+            texts = [", ".join(sorted(words | labels))]
         rows += [Pair(str(image.file), text, tuple(sorted(labels)), {}) for text in texts]
     if not rows:
-        raise HxmanError(
-            f"No image in {location} has a caption, a title or a keyword; name a pairs file."
-        )
+        raise HxmanError("training_pairs.none", collection=location)
     return Pairs(Path(location), rows)

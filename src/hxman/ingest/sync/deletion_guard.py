@@ -1,43 +1,46 @@
 """Whether what a source no longer shows is gone, or only out of reach."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TypeAlias
 
-from hxman.core.items import Entry, Item, Kind, Listing
-from hxman.messages.notices import log
+from hxman.core.items import Entry, Kind
+from hxman.index.reader import ListedItem
+from hxman.messages.notices import warn
 from hxman.sources.arrivals import empty_folder_above
 from hxman.sources.inventory import MISSING, Inventory, signature_of
 
-Stored: TypeAlias = tuple[Item, Listing]
-
-_LOST_UNQUESTIONED = 10
+_MOST_LOST_UNQUESTIONED = 10
+"""People do delete a handful of files or rows, so that is never taken for an accident."""
 
 
 @dataclass
 class Losses:
-    gone: list[Stored]
-    emptied: dict[Path, list[Stored]]
+    """The items that a source no longer shows, sorted by what is to become of them."""
+
+    gone: list[ListedItem] = field(default_factory=list)
+    emptied: dict[Path, list[ListedItem]] = field(default_factory=dict)
     """What lay under folders that are now empty, as the mount point of an absent drive is."""
 
 
-def judged(
-    lost: list[Stored], found: Inventory, present: set[Kind], gained: int, *, prune: bool
+def judge(
+    lost: list[ListedItem], found: Inventory, present: set[Kind], gained: int, *, prune: bool
 ) -> Losses | None:
-    """None for a list that looks cut off. `present` are the kinds that the source still has."""
+    """Returns None for a table that has lost too much to be believed.
+
+    `present` are the kinds that the source still has, and `gained` counts its new entries.
+    """
     unreadable = set(found.unreadable)
-    gone = [one for one in lost if not _is_hidden(one[1].entry, found, unreadable)]
+    gone = [listed for listed in lost if not _is_hidden(listed.listing.entry, found, unreadable)]
     if prune:
-        return Losses(gone, {})
-    if not (found.is_folder and present - {"text"}):
-        gone = _unless_unmounted(gone, found, present)
-    if not found.is_folder and len(gone) - gained > max(len(found.entries), _LOST_UNQUESTIONED):
-        log.warning(
-            "%s has lost more than half of its rows, so its items stay as they were; "
-            "if it was not cut off, add --prune.",
-            found.source.path,
-        )
+        return Losses(gone)
+    is_a_folder_with_files = found.is_folder and present - {"text"}
+    if not is_a_folder_with_files:
+        gone = _without_vanished_kinds(gone, found, present)
+    if not found.is_folder and len(gone) - gained > max(
+        len(found.entries), _MOST_LOST_UNQUESTIONED
+    ):
+        warn("sync.lost_half_its_rows", file=found.source.path)
         return None
     return _by_empty_folder(gone)
 
@@ -46,31 +49,36 @@ def _is_hidden(entry: Entry, found: Inventory, unreadable: set[str]) -> bool:
     """Whether it may still be there, behind something that could not be read."""
     if not unreadable:
         return False
-    prefixes = "", entry.path, *(entry.path[: n + 1] for n, c in enumerate(entry.path) if c == "/")
-    is_behind = not unreadable.isdisjoint(prefixes)
-    return is_behind and signature_of(found.source.file(entry.path)) != MISSING
+    path = entry.path
+    folders = [path[: end + 1] for end, character in enumerate(path) if character == "/"]
+    if unreadable.isdisjoint(["", path, *folders]):
+        return False
+    return signature_of(found.source.file(path)) != MISSING
 
 
-def _unless_unmounted(gone: list[Stored], found: Inventory, present: set[Kind]) -> list[Stored]:
-    if kept := {item.kind for item, _ in gone} - present:
-        log.warning(
-            "Found no %s in %s, so those indexed are kept; hxman remove drops a source.",
-            " or ".join(sorted(f"{kind}s" for kind in kept)),
-            found.source.path,
-        )
-    return [one for one in gone if one[0].kind not in kept]
+def _without_vanished_kinds(
+    gone: list[ListedItem], found: Inventory, present: set[Kind]
+) -> list[ListedItem]:
+    """A source that has lost every item of a kind most likely lies on a drive that is away."""
+    vanished = {item.kind for item, _ in gone} - present
+    if vanished:
+        kinds = " or ".join(sorted(f"{kind}s" for kind in vanished))
+        warn("sync.found_none", kinds=kinds, source=found.source.path)
+    return [listed for listed in gone if listed.item.kind not in vanished]
 
 
-def _by_empty_folder(gone: list[Stored]) -> Losses:
-    mount_point, under = cache(empty_folder_above), dict[Path | None, list[Stored]]()
-    for item, listing in gone:
-        folder = listing.entry.folder
-        empty = mount_point(listing.source.file(folder)) if folder else None
-        under.setdefault(empty, []).append((item, listing))
-    losses = Losses([], {})
-    for empty, held in under.items():
-        if empty and sum(item.kind != "text" for item, _ in held) > _LOST_UNQUESTIONED:
-            losses.emptied[empty] = held
+def _by_empty_folder(gone: list[ListedItem]) -> Losses:
+    mount_point_of = cache(empty_folder_above)
+    by_mount_point: dict[Path | None, list[ListedItem]] = {}
+    for listed in gone:
+        source, entry = listed.listing
+        mount_point = mount_point_of(source.file(entry.folder)) if entry.folder else None
+        by_mount_point.setdefault(mount_point, []).append(listed)
+    losses = Losses()
+    for mount_point, held in by_mount_point.items():
+        files = sum(item.kind != "text" for item, _ in held)
+        if mount_point and files > _MOST_LOST_UNQUESTIONED:
+            losses.emptied[mount_point] = held
         else:
             losses.gone += held
     return losses

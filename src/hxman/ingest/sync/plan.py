@@ -2,18 +2,20 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from hxman.core.items import KINDS, Entry, Item, Kind, Layers, Listing, Skip, folder_of
-from hxman.index.reader import IndexReader, deletion_note
+from hxman.index.reader import IndexReader, ListedItem
 from hxman.ingest import layers
+from hxman.ingest.sidecars import sidecars_of
 from hxman.ingest.sync.cut_tables import why_incomplete
-from hxman.ingest.sync.deletion_guard import Losses, Stored, judged
+from hxman.ingest.sync.deletion_guard import Losses, judge
+from hxman.ingest.sync.held_rows import HeldRows
+from hxman.ingest.sync.partitions import Ownership
 from hxman.media.image.files import READER_VERSION
-from hxman.messages.notices import log
+from hxman.messages.notices import pass_on, warn
 from hxman.schema.conditions import all_of, has
 from hxman.schema.terms import of_any_state, of_file, of_source
 from hxman.sources.arrivals import is_being_written
@@ -23,6 +25,7 @@ from hxman.util.arrays import batches
 from hxman.util.text import digest
 
 _MOST_FOLDERS_NAMED = 10_000
+"""With more changed folders than this, it is quicker to read all the source's items."""
 
 
 class ReadTask(NamedTuple):
@@ -34,239 +37,310 @@ class ReadTask(NamedTuple):
     """As its source gives it."""
     signature: str
     id: int
-    """Of the item that it is already, or 0."""
+    """The id of its item, or 0 if it has none yet."""
     is_new: bool = True
-    """It has no rows yet, though it may be an item that waits for them."""
+    """Whether it has no vectors yet. It may be an item that waits for them."""
 
 
 @dataclass
 class Plan:
+    """The difference between a source and the collection."""
+
     deleted: list[Item] = field(default_factory=list)
     """Items whose file is gone."""
-    unlisted: list[Stored] = field(default_factory=list)
+    unlisted: list[ListedItem] = field(default_factory=list)
     """Items that this source no longer names, though another may."""
     relisted: list[tuple[Entry, Item]] = field(default_factory=list)
     """The content is stored already; what is said of it, or the source that says it, is new."""
     to_read: list[ReadTask] = field(default_factory=list)
     skips: list[Skip] = field(default_factory=list)
     """Images that do not exist, or that failed before and have not changed."""
-    emptied: dict[Path, list[Stored]] = field(default_factory=dict)
+    emptied: dict[Path, list[ListedItem]] = field(default_factory=dict)
+    """The items under each folder that has turned up empty."""
     unsettled: set[str] = field(default_factory=set)
-    """Folders whose items are kept on trust."""
+    """Folders whose items are kept on trust, and which the next listing must go through."""
     postponed: list[Path] = field(default_factory=list)
+    """Files that are still being written."""
     outdated_notes: list[str] = field(default_factory=list)
     is_refused: bool = False
-    """A table looks cut off or is still growing, so its items stay as they are."""
+    """A table looks cut off or is still growing, so the source's items stay as they are."""
 
 
-class _Listed(NamedTuple):
-    """One of the source's entries, beside what the collection has of it."""
+class _Wanted(NamedTuple):
+    """What one of the source's entries should become."""
 
     row: Entry
     entry: Entry
-    """With what was written by key."""
-    layers: Layers | None
-    namesake: Item | None
+    """The row, with what was written by key."""
+    layers: Layers | None = None
+    namesake: Item | None = None
     """An item with its key that the source does not list yet."""
 
 
+def file_signature(found: Inventory, entry: Entry) -> str:
+    """The size and time of an entry's file and sidecars. While it holds, nothing is read again."""
+    if entry.kind == "text" or not entry.path:
+        return ""
+    signature = signature_of(os.path.join(found.source.root, entry.path))
+    if signature == MISSING:
+        return MISSING
+    signature += f" {READER_VERSION}"
+    if entry.kind != "image":
+        signature += f" {entry.kind}"
+    if sidecars := found.sidecars.get(entry.path):
+        of_sidecars = [(file.name, signature_of(file)) for file in sidecars]
+        signature += f" {digest(repr(of_sidecars))[:12]}"
+    return signature
+
+
 class Planner:
-    """The plan touches only what `is_own`. Whether the source is unmounted or cut off is judged by
-    all of it, or a small part would doubt every deletion.
+    """Makes one plan.
+
+    The plan touches only the entries that fall to this partition. But whether the source is
+    unmounted or cut off is judged by all of it, or a small partition would doubt every deletion.
     """
 
     def __init__(
         self,
-        catalogue: IndexReader,
+        index: IndexReader,
         found: Inventory,
-        is_own: Callable[[str, str], bool],
+        ownership: Ownership,
         *,
+        prune: bool = False,
         is_patient: bool = False,
     ) -> None:
-        """One that `is_patient` leaves files that are being written for another time."""
+        """A planner that `is_patient` leaves files that are being written for another time."""
+        self._index = index
+        self._found = found
+        self._source = found.source
+        self._ownership = ownership
+        self._prune = prune
         self._is_patient = is_patient
-        self._catalogue, self._found, self._source = catalogue, found, found.source
-        self._is_own: Callable[[Entry], bool] = lambda entry: is_own(entry.path, entry.text)
         self._unreadable = set(found.unreadable)
+        self._plan = Plan()
+        self._stored = self._read_stored()
+        self._unseen = {listed.listing.entry.identity: listed for listed in self._stored}
+        """The stored items that the source has not shown so far."""
+        self._present_kinds = self._kinds_in_unchanged_folders()
+        self._gained = 0
 
-    def plan(self, skips: list[Skip], *, prune: bool) -> Plan:
-        stored, found = self._stored(), self._found
-        if cause := why_incomplete(self._catalogue, found, stored, prune=prune):
-            log.warning("%s", cause)
-            return Plan(skips=skips, unsettled={*found.fingerprints}, is_refused=True)
-        plan, unseen = Plan(), {one[1].entry.identity: one for one in stored}
-        # A run that stalled may have added an item once more, after its successor did.
-        twice = [one for one in stored if unseen[one[1].entry.identity] is not one]
-        present = self._kinds_elsewhere(stored)
-        failed, missing, gained = {skip.path: skip for skip in skips}, [], 0
-        plan.skips = [skip for skip in skips if folder_of(skip.path) in found.unchanged]
-        for listed in self._listed(plan, unseen):
-            entry = listed.entry
-            if (signature := self.signature(entry)) != MISSING:
-                present.update([entry.kind, "text"] if entry.key else [entry.kind])
-                gained += (own := unseen.pop(entry.identity, None)) is None
-                if self._is_own(entry):
-                    self._note(
-                        plan, listed, signature, own, failed.get(entry.path) if signature else None
-                    )
-                continue
-            if entry.key and not prune:  # Its row is still there, with a slip in its path.
-                unseen.pop(entry.identity, None)
-            if self._is_own(entry):
-                missing.append(Skip(entry.path, self._why_missing(entry)))
-        plan.skips += missing if found.entries or found.unchanged or prune or not stored else skips
-        newly_missing = [skip for skip in missing if failed.get(skip.path) != skip]
-        self._report_missing(newly_missing, all_of_them=present <= {"text"})
-        if found.focus is not None:
-            self._join_other_sources(plan)
-            return plan
+    def plan(self, earlier_skips: list[Skip]) -> Plan:
+        found, plan = self._found, self._plan
+        all_folders = set(found.fingerprints)
+        if cause := why_incomplete(self._index, found, self._stored, prune=self._prune):
+            pass_on(cause)
+            return Plan(skips=earlier_skips, unsettled=all_folders, is_refused=True)
 
-        is_excluded = Exclusion(self._source.rules.exclude)
-        excluded = [one for one in unseen.values() if is_excluded(one[1].entry.path)]
-        plan.unlisted = self._own([*twice, *excluded])
-        lost = [one for one in unseen.values() if not is_excluded(one[1].entry.path)]
-        if not (losses := judged(lost, found, present, gained, prune=prune)):
-            return Plan(unlisted=plan.unlisted, skips=skips, unsettled={*found.fingerprints})
-        self._note_losses(plan, lost, losses)
-        self._join_other_sources(plan)
+        # A job that stalled may have added an item once more, after its successor did.
+        doubles = [s for s in self._stored if self._unseen[s.listing.entry.identity] is not s]
+        self._go_through_entries(earlier_skips)
+        if found.focus is None:
+            excluded, lost = self._excluded_and_lost()
+            plan.unlisted = self._own([*doubles, *excluded])
+            losses = judge(lost, found, self._present_kinds, self._gained, prune=self._prune)
+            if losses is None:
+                return Plan(
+                    unlisted=plan.unlisted,
+                    skips=earlier_skips,
+                    unsettled=all_folders,
+                    is_refused=True,
+                )
+            has_lost_all_rows = lost and not (found.is_folder or found.entries or found.unchanged)
+            plan.is_refused = bool(has_lost_all_rows and not losses.gone)
+            self._plan_losses(lost, losses)
+        self._join_other_sources()
         return plan
 
-    def signature(self, entry: Entry) -> str:
-        if entry.kind == "text" or not entry.path:
-            return ""
-        if (own := signature_of(os.path.join(self._source.root, entry.path))) == MISSING:
-            return own
-        beside = [
-            (file.name, signature_of(file)) for file in self._found.sidecars.get(entry.path, [])
-        ]
-        own += f" {READER_VERSION}" + f" {entry.kind}" * (entry.kind != "image")
-        return own + (f" {digest(repr(beside))[:12]}" if beside else "")
+    def _go_through_entries(self, earlier_skips: list[Skip]) -> None:
+        found, plan = self._found, self._plan
+        skipped = {skip.path: skip for skip in earlier_skips}
+        plan.skips = [skip for skip in earlier_skips if folder_of(skip.path) in found.unchanged]
+        missing = []
+        for wanted in self._wanted():
+            entry = wanted.entry
+            signature = file_signature(found, entry)
+            if signature != MISSING:
+                self._plan_entry(wanted, signature, skipped.get(entry.path) if signature else None)
+                continue
+            if entry.key and not self._prune:  # Its row is still there, with a slip in its path.
+                self._unseen.pop(entry.identity, None)
+            if self._is_own(entry):
+                missing.append(Skip(entry.path, self._why_missing(entry)))
+        has_turned_up_empty = self._stored and not (found.entries or found.unchanged or self._prune)
+        plan.skips += earlier_skips if has_turned_up_empty else missing
+        self._warn_of_missing([skip for skip in missing if skipped.get(skip.path) != skip])
 
-    def _listed(self, plan: Plan, stored: Mapping[tuple[str, str, int], Stored]) -> list[_Listed]:
-        """As writing and deleting by key have left them."""
+    def _wanted(self) -> list[_Wanted]:
+        """The source's entries, as writing and deleting by key have left them."""
         rows = self._found.entries
         if not any(row.key for row in rows):
-            return [_Listed(row, row, None, None) for row in rows]
-        deleted = self._catalogue.deleted_rows(self._source)
-        namesakes = self._catalogue.by_key(
-            r.key for r in rows if r.key and r.identity not in stored
-        )
-        listed = []
+            return [_Wanted(row, row) for row in rows]
+        held_rows = HeldRows(self._index, self._source)
+        new_keys = [row.key for row in rows if row.key and row.identity not in self._unseen]
+        namesakes = self._index.by_key(new_keys)
+        wanted = []
         for row in rows:
-            own = stored.get(row.identity)
-            if deleted and (note := deletion_note(self._source, row.key)) in deleted:
-                if not own and deleted[note] == layers.row_digest(row):
-                    continue
-                plan.outdated_notes.append(note)
+            stored = self._unseen.get(row.identity)
             namesake = namesakes.get(row.key)
-            listed.append(
-                _Listed(row, *layers.with_row(own[0] if own else namesake, row), namesake)
-            )
-        return listed
+            if not stored and held_rows.holds_back(row, namesake):
+                continue
+            self._plan.outdated_notes += held_rows.notes_outdated_by(row)
+            entry, its_layers = layers.with_row(stored.item if stored else namesake, row)
+            wanted.append(_Wanted(row, entry, its_layers, namesake))
+        own_files = {Path(w.entry.path) for w in wanted if w.entry.path not in ("", w.row.path)}
+        for file, sidecars in sidecars_of(own_files).items():
+            self._found.sidecars[file.as_posix()] = sidecars
+        return wanted
 
-    def _own(self, stored: list[Stored]) -> list[Stored]:
-        return [one for one in stored if self._is_own(one[1].entry)]
+    def _plan_entry(self, wanted: _Wanted, signature: str, earlier_skip: Skip | None) -> None:
+        """For an entry whose file, if it has one, exists."""
+        entry, plan = wanted.entry, self._plan
+        stored = self._unseen.pop(entry.identity, None)
+        self._present_kinds.add(entry.kind)
+        if entry.key:  # It holds its own text.
+            self._present_kinds.add("text")
+        if stored is None:
+            self._gained += 1
+        if not self._is_own(entry):
+            return
+        if earlier_skip and earlier_skip.signature == signature:
+            plan.skips.append(earlier_skip)
+        elif self._must_wait(entry, signature, stored):
+            plan.unsettled.add(entry.folder)
+            plan.postponed.append(self._source.file(entry.path))
+        elif stored:
+            self._plan_known_entry(wanted, signature, stored)
+        elif wanted.namesake and _is_uploaded(entry):
+            plan.relisted.append((wanted.row, wanted.namesake))
+        else:
+            item_id = wanted.namesake.id if wanted.namesake else 0
+            plan.to_read.append(ReadTask(entry, wanted.row, signature, item_id))
 
-    def _note_losses(self, plan: Plan, lost: list[Stored], losses: Losses) -> None:
+    def _plan_known_entry(self, wanted: _Wanted, signature: str, stored: ListedItem) -> None:
+        row, entry = wanted.row, wanted.entry
+        item, old_entry = stored.item, stored.listing.entry
+        # Its caption or its table could not be read, so what is said of it now is not all.
+        is_partial = entry.path in self._unreadable
+        # The identity goes by the text's normal spelling, and an early release stored others.
+        has_new_content = _has_changed(entry, signature, stored) or old_entry.text != entry.text
+        if has_new_content and not _is_uploaded(entry):
+            if is_partial:
+                row = entry = old_entry
+            self._plan.to_read.append(ReadTask(entry, row, signature, item.id, item.is_waiting))
+        elif (old_entry, item.layers) != (entry, wanted.layers) and not is_partial:
+            self._plan.relisted.append((row, item))
+
+    def _must_wait(self, entry: Entry, signature: str, stored: ListedItem | None) -> bool:
+        if not (self._is_patient and entry.path):
+            return False
+        is_changed = stored is None or _has_changed(entry, signature, stored)
+        return is_changed and is_being_written(self._source.file(entry.path))
+
+    def _excluded_and_lost(self) -> tuple[list[ListedItem], list[ListedItem]]:
+        is_excluded = Exclusion(self._source.rules.exclude)
+        excluded, lost = [], []
+        for listed in self._unseen.values():
+            if is_excluded(listed.listing.entry.path):
+                excluded.append(listed)
+            else:
+                lost.append(listed)
+        return excluded, lost
+
+    def _plan_losses(self, lost: list[ListedItem], losses: Losses) -> None:
+        plan = self._plan
         plan.emptied = {folder: self._own(held) for folder, held in losses.emptied.items()}
         if len(losses.gone) < len(lost):
             plan.unsettled |= {listing.entry.folder for _, listing in lost}
-        for item, listing in self._own(losses.gone):
+        for listed in self._own(losses.gone):
+            item = listed.item
             files = (source.file(entry.path) for source, entry in item.listings)
             if item.kind != "text" and all(signature_of(file) == MISSING for file in files):
                 plan.deleted.append(item)
             else:
-                plan.unlisted.append((item, listing))
+                plan.unlisted.append(listed)
 
-    def _stored(self) -> list[Stored]:
-        """All but those of unchanged folders."""
-        source, found = self._source, self._found
-        if found.focus is not None:
-            own = [Listing(source, entry) for entry in found.entries]
-            return self._catalogue.listed_by(source, has(*(of_file(o.entry.kind, o) for o in own)))
-        folders = {*found.fingerprints, *self._catalogue.fingerprints(source)} - found.unchanged
-        few = found.unchanged and len(folders) <= _MOST_FOLDERS_NAMED
-        only = has(*(of_source(source, folder) for folder in folders)) if few else None
-        listed = self._catalogue.listed_by(source, only)
-        return [one for one in listed if one[1].entry.folder not in found.unchanged]
-
-    def _kinds_elsewhere(self, stored: list[Stored]) -> set[Kind]:
-        """Those that the unchanged folders hold."""
-        if not self._found.unchanged:
-            return set()
-        own, here = has(of_source(self._source)), Counter(item.kind for item, _ in stored)
-        counts = self._catalogue.store.count([all_of(own, of_any_state(kind)) for kind in KINDS])
-        return {kind for kind, count in zip(KINDS, counts, strict=True) if count > here[kind]}
-
-    def _note(
-        self, plan: Plan, listed: _Listed, signature: str, own: Stored | None, skip: Skip | None
-    ) -> None:
-        row, entry = listed.row, listed.entry
-        known = own[0] if own else listed.namesake
-        is_relisted = not own or (own[1].entry, own[0].layers) != (entry, listed.layers)
-        is_changed = own is None or own[0].signature != signature or own[1].entry.path != entry.path
-        if skip and skip.signature == signature:
-            plan.skips.append(skip)
-        elif (
-            is_changed
-            and self._is_patient
-            and entry.path
-            and is_being_written(self._source.file(entry.path))
-        ):
-            plan.unsettled.add(entry.folder)
-            plan.postponed.append(self._source.file(entry.path))
-        elif known and entry.kind == "image" and not entry.path:  # The collection keeps its copy.
-            if is_relisted:
-                plan.relisted.append((row, known))
-        elif own is None:
-            plan.to_read.append(ReadTask(entry, row, signature, known.id if known else 0))
-        elif is_changed or own[1].entry.text != entry.text:  # Stored decomposed.
-            if entry.path in self._unreadable:
-                row = entry = own[1].entry
-            plan.to_read.append(ReadTask(entry, row, signature, own[0].id, own[0].is_waiting))
-        elif is_relisted and entry.path not in self._unreadable:
-            plan.relisted.append((row, own[0]))
-
-    def _join_other_sources(self, plan: Plan) -> None:
-        """A new file may be an item already, through another source."""
-        if not self._catalogue.sources[1:]:
+    def _join_other_sources(self) -> None:
+        """A file that is new to this source may be an item already, through another."""
+        if len(self._index.sources) < 2:
             return
+        plan = self._plan
         tasks, plan.to_read = plan.to_read, []
         for batch in batches(tasks):
-            new = [t.entry for t in batch if t.entry.kind != "text" and not (t.id or t.entry.key)]
-            files = {e.path: of_file("image", Listing(self._source, e)) for e in new}
-            known = {
-                of_file("image", listing): item
-                for item in (self._catalogue.find(has(*files.values())) if files else ())
-                for listing in item.listings
-            }
+            known = self._items_of_new_files(batch)
             for task in batch:
-                item = (
-                    known.get(files.get(task.entry.path, ""))
-                    if task.signature and not task.entry.key
-                    else None
-                )
-                if item and (item.signature == task.signature or item.is_waiting):
-                    plan.relisted.append((task.entry, item))
-                if not item:
+                item = known.get(task.entry.path) if task.signature and not task.entry.key else None
+                if item is None:
                     plan.to_read.append(task)
-                elif item.signature != task.signature:
+                    continue
+                if item.signature == task.signature or item.is_waiting:
+                    plan.relisted.append((task.entry, item))
+                if item.signature != task.signature:
                     plan.to_read.append(task._replace(id=item.id, is_new=item.is_waiting))
 
+    def _items_of_new_files(self, tasks: list[ReadTask]) -> dict[str, Item]:
+        """By the files' paths within this source."""
+        terms = {
+            task.entry.path: of_file("image", Listing(self._source, task.entry))
+            for task in tasks
+            if task.entry.kind != "text" and not (task.id or task.entry.key)
+        }
+        items = {
+            of_file("image", listing): item
+            for item in self._index.with_terms(terms.values())
+            for listing in item.listings
+        }
+        return {path: items[term] for path, term in terms.items() if term in items}
+
+    def _read_stored(self) -> list[ListedItem]:
+        """The source's items, apart from those in unchanged folders."""
+        source, found = self._source, self._found
+        if found.focus is not None:
+            files = (of_file(entry.kind, Listing(source, entry)) for entry in found.entries)
+            return self._index.listed_by(source, has(*files))
+        changed = {*found.fingerprints, *self._index.notes.fingerprints(source)} - found.unchanged
+        condition = None
+        if found.unchanged and len(changed) <= _MOST_FOLDERS_NAMED:
+            condition = has(*(of_source(source, folder) for folder in changed))
+        stored = self._index.listed_by(source, condition)
+        return [listed for listed in stored if listed.listing.entry.folder not in found.unchanged]
+
+    def _kinds_in_unchanged_folders(self) -> set[Kind]:
+        if not self._found.unchanged:
+            return set()
+        in_source = has(of_source(self._source))
+        totals = self._index.store.count([all_of(in_source, of_any_state(kind)) for kind in KINDS])
+        in_changed = Counter(item.kind for item, _ in self._stored)
+        return {kind for kind, total in zip(KINDS, totals, strict=True) if total > in_changed[kind]}
+
+    def _is_own(self, entry: Entry) -> bool:
+        return self._ownership(entry.path, entry.text)
+
+    def _own(self, stored: list[ListedItem]) -> list[ListedItem]:
+        return [listed for listed in stored if self._is_own(listed.listing.entry)]
+
     def _why_missing(self, entry: Entry) -> str:
+        """The reason is stored, so it is in English."""
         if is_web_address(entry.path):
             return "a web address, and hxman downloads no images"
         return "a broken link" if os.path.islink(self._source.file(entry.path)) else "no such file"
 
-    def _report_missing(self, skips: list[Skip], all_of_them: bool) -> None:
+    def _warn_of_missing(self, skips: list[Skip]) -> None:
         if not skips:
             return
-        first, reason = self._source.shown(skips[0].path), skips[0].reason
-        if all_of_them and len(skips) > 1 and not is_web_address(first):
-            message = (
-                "No image named in %s exists, such as %s; paths must be absolute or relative to it."
-            )
-            log.warning(message, self._source.path, first)
+        first = self._source.shown(skips[0].path)
+        reason = skips[0].reason
+        if len(skips) == 1:
+            warn("sync.skipped_one", file=first, reason=reason)
+        elif self._present_kinds <= {"text"} and not is_web_address(first):
+            warn("sync.no_image_exists", table=self._source.path, file=first)
         else:
-            more = f"; and {len(skips) - 1:,} more that hxman info lists" if skips[1:] else ""
-            log.warning("Skipped %s: %s%s.", first, reason, more)
+            warn("sync.skipped_several", file=first, reason=reason, others=len(skips) - 1)
+
+
+def _has_changed(entry: Entry, signature: str, stored: ListedItem) -> bool:
+    return stored.item.signature != signature or stored.listing.entry.path != entry.path
+
+
+def _is_uploaded(entry: Entry) -> bool:
+    """Whether it shows a picture of which the collection keeps the only copy."""
+    return entry.kind == "image" and not entry.path

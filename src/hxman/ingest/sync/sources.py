@@ -1,231 +1,138 @@
-"""A collection's list of sources: listing them under their rules, and moving or dropping them."""
+"""Removing a collection's sources, and following those that have moved."""
 
 import os
-import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cache
-from itertools import repeat, starmap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from hxman.core.items import Entry, Item, Kind, Listing, Rules, Source, link_follower
+from hxman.core.items import WRITTEN, Item, Listing, Source, link_follower
 from hxman.core.records import source_note
+from hxman.ingest import changes, layers
+from hxman.ingest.changes import Update
+from hxman.ingest.pipeline import Pipeline
+from hxman.ingest.sync import bookkeeping
+from hxman.ingest.sync.lister import RuleChanges
+from hxman.ingest.sync.synchronizer import bring_back_superseded_rows
 from hxman.ingest.writer import IndexWriter
 from hxman.messages.errors import HxmanError
-from hxman.messages.notices import log
-from hxman.schema.conditions import has
-from hxman.schema.terms import of_source
-from hxman.sources.arrivals import is_being_written
-from hxman.sources.columns import Columns
-from hxman.sources.inventory import Exclusion, Inventory, Scope
-from hxman.sources.listing import list_source, root_of
+from hxman.messages.notices import inform, warn
+from hxman.schema.conditions import all_of, any_of, beginning, has
+from hxman.schema.terms import HAS_LAYERS, of_folder, of_source
 from hxman.util.files import real_place
 
-
-@dataclass(frozen=True)
-class RuleChanges:
-    """What one run changes about its sources' remembered rules."""
-
-    added: Rules
-    clear_excludes: bool
-
-    @staticmethod
-    def of(
-        exclude: Iterable[str], clear_excludes: bool, columns: Mapping[str, str]
-    ) -> "RuleChanges":
-        added = Rules((exclude,) if isinstance(exclude, str) else tuple(exclude), dict(columns))
-        Exclusion(added.exclude), Columns(added.columns)  # Each refuses what is malformed.
-        return RuleChanges(added, clear_excludes)
-
-    def applied(self, path: Path, rules: Rules) -> Rules:
-        root = root_of(path)
-        kept = () if self.clear_excludes else rules.exclude
-        exclude = *kept, *(_relative(pattern, root) for pattern in self.added.exclude)
-        return Rules(tuple(dict.fromkeys(exclude)), rules.columns | self.added.columns)
+__all__ = ["RuleChanges", "follow_move", "relocate_sources", "remove_sources"]
 
 
-def _relative(pattern: str, root: Path) -> str:
-    """People also name a folder by its path, as their shell completes it."""
-    if "\0" in (typed := os.path.expanduser(pattern)):
-        raise HxmanError("A pattern cannot hold a NUL character; check it.")
-    place = Path(os.path.realpath(typed))
-    if "/" not in typed.rstrip("/") or root not in place.parents:
-        return pattern
-    anchored = f"/{place.relative_to(root).as_posix()}"
-    if place.exists():
-        return re.sub(r"[*?]", r"[\g<0>]", re.sub(r"[][\\]", r"\\\g<0>", anchored))
-    return anchored if os.path.isabs(typed) else pattern
-
-
-class Lister:
-    def __init__(
-        self, editor: IndexWriter, given: Sequence[Path], timed: tuple[Kind, ...], *, in_full: bool
-    ) -> None:
-        """`in_full` goes through unchanged folders too."""
-        self._editor, self._given, self._in_full = editor, given, in_full
-        self._known = {source.path: source for source in editor.sources}
-        self._used: set[str] = set()
-        self.stale: list[str] = []
-        self._scope = Scope(timed, other_sources={*self._known, *given})
-
-    def given(self, rule_changes: RuleChanges) -> list[Inventory]:
-        found = [self._list(path, self._remembered(path), rule_changes) for path in self._given]
-        for inventory in found:
-            if not (
-                inventory.entries
-                or (inventory.unchanged and self._editor.holds_items_of(inventory.source.path))
-            ):
-                log.warning("%s holds nothing to index.", inventory.source.path)
-        return found
-
-    def others(
-        self, rule_changes: RuleChanges | None, *, is_patient: bool = False
-    ) -> list[Inventory]:
-        """List what can be listed. One absent drive or broken file must not stop a refresh."""
-        found = []
-        for source in [source for path, source in self._known.items() if path not in self._given]:
-            if is_patient and is_being_written(source.path):
-                continue
-            try:
-                found.append(self._list(source.path, source.rules, rule_changes))
-            except (HxmanError, OSError) as error:
-                is_there = os.path.exists(source.path)
-                if self._editor.holds_items_of(source.path):
-                    cure = "" if is_there else "; hxman relocate or remove deals with it"
-                    log.warning("%s Its items are kept%s.", error, cure)
-                if is_there and "key" in source.rules.columns:
-                    self.stale.append(str(source.path))
-        return found
-
-    def around(self, files: Collection[Path]) -> list[Inventory] | None:
-        """Just these files. None, if that would leave something out."""
-        found = []
-        for source in self._known.values():
-            if own := {
-                f.relative_to(source.root).as_posix() for f in files if source.root in f.parents
-            }:
-                if not source.path.is_dir() or "key" in source.rules.columns:
-                    return None
-                found.append(
-                    list_source(source.path, source.rules, replace(self._scope, focus=own))
-                )
-        return found if all(one.focus and one.entries for one in found) else None
-
-    def behind_links(self) -> list[Inventory]:
-        """Sources that moved and left a link. A new source may well name their files again."""
-        found = []
-        for path, source in self._known.items() if {*self._given} - {*self._known} else ():
-            if real_place(path) != path:
-                with suppress(HxmanError, OSError):
-                    found.append(self._list(path, source.rules, None))
-        return found
-
-    def warn_of_idle(self, rule_changes: RuleChanges) -> None:
-        for pattern in (one for one in rule_changes.added.exclude if one not in self._used):
-            log.warning("The pattern %s leaves out nothing; check its spelling.", pattern)
-        if (patterns := rule_changes.added.exclude) and patterns[0].startswith("!"):
-            log.warning("%s brings files back; a name that begins with ! needs a \\.", patterns[0])
-
-    def _list(self, path: Path, rules: Rules, rule_changes: RuleChanges | None) -> Inventory:
-        typed = rule_changes.added.exclude if rule_changes else ()
-        rules = rule_changes.applied(path, rules) if rule_changes else rules
-        source, exclusion = self._known.get(path), Exclusion(rules.exclude)
-        known = self._editor.fingerprints(source) if source and not (self._in_full or typed) else {}
-        found = list_source(path, rules, replace(self._scope, known=known), exclusion)
-        if (
-            "key" in rules.columns
-            and found.unchanged
-            and found.unchanged != {*found.fingerprints, *known}
-        ):
-            found = list_source(
-                path, rules, self._scope, exclusion
-            )  # Its items leave their folders.
-        self._used.update(
-            one for one in typed if _relative(one, root_of(path)) not in exclusion.idle
-        )
-        return found
-
-    def _remembered(self, path: Path) -> Rules:
-        """A source that has moved here brings its rules, or what was left out would be indexed."""
-        if path in self._known:
-            return self._known[path].rules
-        for source in self._known.values():
-            if source.rules != Rules() and not os.path.exists(source.path):
-                names = _some_paths(self._editor, source)
-                if 2 * sum(os.path.exists(root_of(path) / name) for name in names) > len(names):
-                    return source.rules
-        return Rules()
-
-
-def remove_sources(editor: IndexWriter, paths: Sequence[Path]) -> int:
-    known = {real_place(source.path): source for source in editor.sources}
-    known |= {source.path: source for source in editor.sources}
+def remove_sources(index: IndexWriter, paths: Sequence[Path]) -> int:
+    """Returns how many items went with them."""
+    known = {real_place(source.path): source for source in index.sources}
+    known |= {source.path: source for source in index.sources}
     if unknown := [path for path in paths if path not in known]:
-        raise HxmanError(
-            f"{unknown[0]} is not a source here; hxman info lists them, "
-            "and hxman index --exclude drops a folder inside one."
-        )
-    return sum(editor.forget(known[path]) for path in dict.fromkeys(paths))
+        raise HxmanError("sync.not_a_source", path=unknown[0])
+    removed = sum(bookkeeping.forget(index, known[path]) for path in dict.fromkeys(paths))
+    return max(removed - bring_back_superseded_rows(Pipeline(index)), 0)
 
 
-def relocate_sources(editor: IndexWriter, old: Path, new: Path) -> int:
-    def moved(source: Source) -> Source:
-        path = new / source.path.relative_to(old)
-        return replace(source, path=path, root=path if source.root == source.path else path.parent)
-
-    moves = {source: moved(source) for source in editor.sources if source.path.is_relative_to(old)}
-    if not moves:
-        raise HxmanError(f"No source lies at or under {old}; hxman info lists them.")
+def relocate_sources(index: IndexWriter, old: Path, new: Path) -> int:
+    """Give the sources at or under `old` their place under `new`. Returns how many they were."""
+    moves = {
+        source: _at(source, new / source.path.relative_to(old))
+        for source in index.sources
+        if source.path.is_relative_to(old)
+    }
+    own_pictures = _own_pictures_under(index, old)
+    if not (moves or own_pictures):
+        raise HxmanError("sync.no_source_under", path=old)
     for source, target in moves.items():
-        if target in editor.sources and target not in moves:
-            raise HxmanError(f"{target.path} is a source already; hxman remove {source.path}.")
-        images = [one.entry for item, one in editor.listed_by(source) if item.kind != "text"]
-        is_there = not images or any(os.path.exists(target.file(e.path)) for e in images)
-        if not (os.path.exists(target.path) and is_there):
-            raise HxmanError(f"What {source.path} held is not at {target.path}; check the path.")
-    # The folders' terms first: if this is stopped, the same command can finish it.
-    editor.edit(zip(editor.store.ids(has(*map(of_source, moves))), repeat(_mover(moves))))
-    editor.store.note({k: v for target in moves.values() for k, v in source_note(target).items()})
+        if target in index.sources and target not in moves:
+            raise HxmanError("sync.source_already", target=target.path, source=source.path)
+        if not _is_at(index, source, target):
+            raise HxmanError("sync.not_at_target", source=source.path, target=target.path)
+    moved = [_with_picture_moved(old, new, item) for item in own_pictures]
+    if not moves and not any(map(_has_its_picture, moved)):
+        raise HxmanError("sync.not_at_target", source=old, target=new)
+    # The items go first: if this is stopped, the same command can finish it.
+    index.apply(Update(item.id, partial(_with_picture_moved, old, new)) for item in own_pictures)
+    move = _mover(moves)
+    index.apply(Update(item_id, move) for item_id in index.store.ids(has(*map(of_source, moves))))
+    notes: dict[str, str] = {}
+    for target in moves.values():
+        notes |= source_note(target)
+    index.store.note(notes)
     return len(moves)
 
 
-def follow_move(editor: IndexWriter, new: Source) -> int:
+def follow_move(index: IndexWriter, new: Source) -> int:
     """Empty a vanished source if all that it held, name for name and byte for byte, is in `new`.
 
-    It stays on the list: `new` may be a backup, and the drive may come back.
+    It stays on the list, since `new` may be a backup, and the drive may come back.
     Returns how many items went.
     """
-    vanished = [source for source in editor.sources if not os.path.exists(source.path)]
-    if new in vanished:  # Its own drive went during the run.
+    vanished = [source for source in index.sources if not os.path.exists(source.path)]
+    if new in vanished:  # Its own drive went during the job.
         return 0
-    gone = 0
+    removed = 0
     for source in vanished:
-        if not (listed := editor.listed_by(source)):
+        listed = index.listed_by(source)
+        if not listed:
             continue
-        held = {(listing.entry.identity, item.digest) for item, listing in editor.listed_by(new)}
-        held |= {(key, "") for key, _ in held}  # A photo that waits is known by its name alone.
+        held = {(listing.entry.identity, item.digest) for item, listing in index.listed_by(new)}
+        # A photo that waits has no digest, and is known by its name alone.
+        held |= {(identity, "") for identity, _ in held}
         found = sum((listing.entry.identity, item.digest) in held for item, listing in listed)
         if found == len(listed):
-            log.info("%s has moved to %s; nothing was encoded again.", source.path, new.path)
-            editor.drop_fingerprints([source])
-            gone += editor.unlist(listed)
-        elif 2 * found > len(listed):
-            log.warning("If %s has moved to %s, hxman remove the old name.", source.path, new.path)
-    return gone
+            inform("sync.has_moved", old=source.path, new=new.path)
+            bookkeeping.drop_fingerprints(index, [source])
+            removed += index.apply(map(changes.unlisting, listed))
+        elif found > len(listed) / 2:
+            warn("sync.may_have_moved", old=source.path, new=new.path)
+    return removed
+
+
+def _own_pictures_under(index: IndexWriter, folder: Path) -> list[Item]:
+    """The items whose picture was written by key, as a path under this folder."""
+    written_there = all_of(has(of_source(WRITTEN)), beginning(of_folder(folder.as_posix())))
+    items = index.find(any_of([written_there, has(HAS_LAYERS)]))
+    return [item for item in items if _with_picture_moved(folder, Path(), item) != item]
+
+
+def _with_picture_moved(old: Path, new: Path, item: Item) -> Item:
+    def moved(path: str) -> str:
+        is_under_old = path and Path(path).is_relative_to(old)
+        return (new / Path(path).relative_to(old)).as_posix() if is_under_old else path
+
+    return layers.with_own_paths(item, moved)
+
+
+def _has_its_picture(item: Item) -> bool:
+    path = item.own_picture.path if item.own_picture else item.file
+    return os.path.exists(path or "")
+
+
+def _at(source: Source, path: Path) -> Source:
+    is_folder = source.root == source.path
+    return replace(source, path=path, root=path if is_folder else path.parent)
+
+
+def _is_at(index: IndexWriter, source: Source, target: Source) -> bool:
+    """Whether the target exists, with at least one of the source's files."""
+    if not os.path.exists(target.path):
+        return False
+    paths = [listing.entry.path for item, listing in index.listed_by(source) if item.kind != "text"]
+    return not paths or any(os.path.exists(target.file(path)) for path in paths)
 
 
 def _mover(moves: Mapping[Source, Source]) -> Callable[[Item], Item]:
-    followed = cache(link_follower)
+    followers = {source: link_follower(target) for source, target in moves.items()}
 
-    def moved(source: Source, entry: Entry) -> Listing:
-        if not (target := moves.get(source)):
-            return Listing(source, entry)
-        return Listing(target, followed(target)(replace(entry, linked_to="")))
+    def moved(listing: Listing) -> Listing:
+        source, entry = listing
+        if source not in moves:
+            return listing
+        return Listing(moves[source], followers[source](replace(entry, linked_to="")))
 
-    return lambda item: replace(item, listings=tuple(starmap(moved, item.listings)))
+    def move(item: Item) -> Item:
+        return replace(item, listings=tuple(map(moved, item.listings)))
 
-
-def _some_paths(editor: IndexWriter, source: Source) -> list[str]:
-    items = editor.get(editor.store.ids(has(of_source(source)), 100))
-    return [e.path for item in items for own, e in item.listings if own == source and e.path]
+    return move
