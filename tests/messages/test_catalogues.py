@@ -2,13 +2,15 @@
 
 import ast
 import re
+import tomllib
+from collections import Counter
 from string import Formatter
 
 import pytest
 from locations import CHECKOUT
 
 from hxman import HxmanError
-from hxman.messages.notices import LANGUAGES, as_notice, catalogue, notice
+from hxman.messages.notices import LANGUAGES, catalogue, notice, recognised
 
 SOURCE = CHECKOUT / "src/hxman"
 PACKAGES = sorted(
@@ -102,6 +104,33 @@ def test_a_suggested_command_is_completed_and_a_users_text_is_not():
     assert "let hxman index finish" in str(cut_off)
 
 
-def test_a_sentence_that_was_kept_in_english_is_translated_if_it_is_known():
-    assert as_notice("it is not what was indexed").sentence("zh") == "与索引时的文件不同"
-    assert as_notice("something {else}").sentence("zh") == "something {else}"
+@pytest.mark.parametrize(
+    ("stored", "code"),
+    [
+        ("an empty file", "unreadable.empty"),
+        ("larger than 500 MB", "unreadable.too_large"),
+        ("damaged: no frame can be decoded", "unreadable.no_frame"),
+        ("damaged: {cut off}", "unreadable.damaged"),
+        ("{detail}", "stored_data.verbatim"),
+        ("argument.not_a_list", "stored_data.verbatim"),
+    ],
+)
+def test_a_reason_that_was_stored_in_english_is_recognised(stored, code):
+    reason = recognised(stored, "unreadable")
+    assert (reason.code, str(reason)) == (code, stored)
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_a_command_that_is_suggested_names_the_collection(language):
+    command = re.compile(r"hxman (index|check|info|remove|relocate|drop)(?![a-z{]| --collection)")
+    assert [code for code, text in catalogue(language).items() if command.search(text)] == []
+
+
+def test_no_code_is_defined_twice():
+    codes = Counter(
+        f"{subject}.{name}"
+        for file in (SOURCE / "messages/en").glob("*.toml")
+        for subject, table in tomllib.loads(file.read_text(encoding="utf-8")).items()
+        for name in table
+    )
+    assert [code for code, count in codes.items() if count > 1] == []

@@ -1,7 +1,6 @@
 """The command that searches. Its docstring is its help."""
 
 import os
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -13,13 +12,12 @@ import hxman
 from hxman.cli.options import CollectionOption, JsonOption, with_search_flags
 from hxman.cli.output import plain, print_json, print_table
 from hxman.core.search_options import SearchOptions, as_keywords
+from hxman.media.suffixes import type_of
 from hxman.messages.notices import inform, warn
 from hxman.util.arguments import weighted
 from hxman.util.progress import duration
 
-_LOOKS_LIKE_A_FILE = re.compile(
-    r"^(\.{0,2}|~)/|\.(jpe?g|png|webp|avif|hei[cf]|tiff?|gif|bmp|jxl|psd)$", re.IGNORECASE
-)
+_PATH_BEGINNINGS = ("/", "./", "../", "~/")
 # A caption that matched is cut to so many characters, to keep each hit on one line.
 _LONGEST_MATCH_SHOWN = 60
 
@@ -88,7 +86,9 @@ def _is_a_file(text: str) -> bool:
 
 def _weighted_part(argument: str) -> tuple[float, str | Path]:
     weight, rest = weighted(argument)
-    if _LOOKS_LIKE_A_FILE.search(rest) or _is_a_file(rest):
+    # A missing picture is an error, and must not be searched for as words.
+    looks_like_a_file = rest.startswith(_PATH_BEGINNINGS) or type_of(rest).kind == "image"
+    if looks_like_a_file or _is_a_file(rest):
         return weight, Path(rest)
     return weight, rest
 

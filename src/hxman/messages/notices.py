@@ -59,24 +59,33 @@ def notice(code: str, /, **parameters: object) -> Notice:
     return Notice(code, parameters)
 
 
-def as_notice(said: Notice | str) -> Notice:
-    """Return the notice behind a sentence that was kept in English, as a skipped file's reason is.
+def recognised(sentence: str, subject: str) -> Notice:
+    """Return the notice behind a sentence that was stored in English, so that it can be translated.
 
-    Only a sentence without parameters can be looked up. Any other stands for itself.
+    It is sought among one subject's templates, of which those with at most one plain parameter can
+    be recognised. Any other sentence stands for itself.
     """
-    if isinstance(said, Notice):
-        return said
-    return Notice(_codes_by_english_template().get(said, said))
+    codes = _codes_by_template(subject)
+    if sentence in codes and "{" not in sentence:
+        return Notice(codes[sentence])
+    for template, code in codes.items():
+        start, _, rest = template.partition("{")
+        name, _, end = rest.partition("}")
+        is_simple = start != "" and name.isidentifier() and "{" not in end
+        if is_simple and sentence.startswith(start) and sentence.endswith(end):
+            return Notice(code, {name: sentence.removeprefix(start).removesuffix(end)})
+    return notice("stored_data.verbatim", text=sentence)
 
 
 @cache
-def _codes_by_english_template() -> dict[str, str]:
-    return {template: code for code, template in catalogue(ENGLISH).items() if "{" not in template}
+def _codes_by_template(subject: str) -> dict[str, str]:
+    templates = catalogue(ENGLISH)
+    return {templates[code]: code for code in templates if code.startswith(f"{subject}.")}
 
 
 @cache
 def catalogue(language: str) -> dict[str, str]:
-    """Each code's template. The key `bad` in the table `[key]` has the code `key.bad`."""
+    """Return each code's template. The key `bad` in the table `[key]` has the code `key.bad`."""
     templates: dict[str, str] = {}
     for file in sorted(Path(__file__).with_name(language).glob("*.toml")):
         for subject, table in tomllib.loads(file.read_text(encoding="utf-8")).items():

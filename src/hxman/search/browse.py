@@ -8,7 +8,7 @@ from itertools import islice
 from hxman.core.items import KINDS, MEDIA, Item, Kind
 from hxman.index.view import IndexView
 from hxman.messages.errors import HxmanError
-from hxman.messages.notices import Notice, as_notice
+from hxman.messages.notices import Notice
 from hxman.schema.conditions import AFTER_ALL, Between, Condition, Not, all_of, has
 from hxman.schema.filters import DATED, Filter
 from hxman.schema.terms import of_any_state, of_facet, of_folder
@@ -96,7 +96,7 @@ class Browser:
     def _unmet(self) -> list[Notice]:
         conditions = self._filter.conditions
         counts = self._view.store.count(list(conditions.values()))
-        return [as_notice(name) for name, n in zip(conditions, counts, strict=True) if n == 0]
+        return [name for name, count in zip(conditions, counts, strict=True) if count == 0]
 
     def _commonest(self, facet: str, containing: str, k: int) -> list[ValueCount]:
         """Spellings that differ only in case count as one, under the commonest of them."""

@@ -15,7 +15,7 @@ from typing import BinaryIO
 from PIL.Image import Image
 
 from hxman.core.items import TIMED, WRITTEN, Item
-from hxman.media.image.files import MAX_FILE_BYTES, ImageFile, UnreadableImageError
+from hxman.media.image.files import MAX_FILE_BYTES, ImageFile, UnreadableImageError, system_reason
 from hxman.media.video.containers import sampled_digest
 from hxman.media.video.scenes import frame_at
 from hxman.messages.notices import notice
@@ -31,7 +31,7 @@ class NotAsIndexedError(UnreadableImageError):
     """An item's file can be read, but nothing shows that it is the one that was indexed."""
 
     def __init__(self, code: str, path: Path) -> None:
-        super().__init__(path, str(notice("indexed_file.not_as_indexed")))
+        super().__init__(path, notice("indexed_file.not_as_indexed"))
         # Its cure is to index it, and not to repair it.
         self.notice = notice(code, path=path)
 
@@ -153,11 +153,11 @@ class IndexedFile:
         try:
             yield
         except OSError as error:
-            reason = (error.strerror or "no such file").lower()
+            reason = system_reason(error) if error.strerror else notice("unreadable.no_such_file")
             raise UnreadableImageError(self.path, reason, is_transient=True) from error
         except UnreadableImageError as error:
             raise UnreadableImageError(
-                self.path, error.reason, is_transient=error.is_transient
+                self.path, error.reason_notice, is_transient=error.is_transient
             ) from error
 
 
@@ -165,7 +165,8 @@ def indexed_picture(item: Item) -> ImageFile:
     """Read the file of an image item, to decode and never to send as they are."""
     with closing(IndexedFile(item, as_preview=True)) as file:
         if file.status.st_size > MAX_FILE_BYTES:
-            raise UnreadableImageError(file.path, f"larger than {MAX_FILE_BYTES // 10**6} MB")
+            reason = notice("unreadable.too_large", megabytes=MAX_FILE_BYTES // 10**6)
+            raise UnreadableImageError(file.path, reason)
         return ImageFile(file.path, file.read(0, file.status.st_size))
 
 

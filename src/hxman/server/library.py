@@ -12,7 +12,7 @@ from hxman import Collection, Facets, ItemDetails, ItemQuery, Original, SearchRe
 from hxman.core.search_options import FilterOptions, SearchOptions, as_keywords
 from hxman.media.image.files import ImageFile, UnreadableImageError
 from hxman.messages.errors import AbsentError, HxmanError
-from hxman.messages.notices import Notice, as_notice, collected_warnings
+from hxman.messages.notices import Notice, collected_warnings, recognised
 from hxman.server import answers
 from hxman.server.answers import JsonObject
 from hxman.server.refusals import RefusalError, status_of
@@ -99,7 +99,10 @@ class Library:
     def info(self, name: str | None) -> JsonObject:
         """Describe a collection in full."""
         info = self[name].collection.info()
-        reasons = {path: answers.sentence(as_notice(why)) for path, why in info["skipped"].items()}
+        reasons = {
+            path: answers.sentence(recognised(reason, "unreadable"))
+            for path, reason in info["skipped"].items()
+        }
         return {"name": name or self.names[0], **info, "skipped": reasons}
 
     def summary(self, name: str) -> JsonObject:

@@ -9,7 +9,6 @@ from pathlib import Path
 from hxman.media.image.copies import THUMBNAIL_SIDE, as_jpeg
 from hxman.media.image.files import ImageFile, UnreadableImageError
 from hxman.messages.errors import HxmanError
-from hxman.messages.notices import as_notice
 from hxman.server import limits
 from hxman.server.refusals import RefusalError
 
@@ -66,4 +65,4 @@ def _named_as_an_upload() -> Iterator[None]:
     try:
         yield
     except UnreadableImageError as error:
-        raise HxmanError("upload.unreadable", reason=as_notice(error.reason)) from error
+        raise HxmanError("upload.unreadable", reason=error.reason_notice) from error

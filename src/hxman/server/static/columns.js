@@ -164,7 +164,11 @@ class Ranking extends Column {
   async #append(results) {
     // A deeper search, or a running index, may move a result across the page break.
     const identity = (item) => `${item.id} ${JSON.stringify(item.fields)}`;
-    const fresh = results.filter((item) => !this.#seen.has(identity(item)) && this.#seen.add(identity(item)));
+    const fresh = [];
+    for (const item of results) {
+      if (!this.#seen.has(identity(item))) fresh.push(item);
+      this.#seen.add(identity(item));
+    }
     const className = (this.find === "texts" ? "texts" : "images") + (this.#isWeak ? ".weak" : "");
     for (let first = 0; first < fresh.length; first += PAGE) {
       const items = fresh.slice(first, first + PAGE);

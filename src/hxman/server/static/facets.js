@@ -48,4 +48,8 @@ function group(name, counts, state) {
 }
 
 const wide = matchMedia("(min-width: 1000px)");
-(wide.onchange = () => ($("#facets").open = wide.matches))();
+function openIfWide() {
+  $("#facets").open = wide.matches;
+}
+wide.onchange = openIfWide;
+openIfWide();

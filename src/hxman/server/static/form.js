@@ -36,10 +36,11 @@ function chip(name, value) {
 /** Go to what is typed, with these changes. */
 export async function submit(changes = {}) {
   const typed = Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value.trim()]));
-  const [before, own] = [current(), ++submissions];
+  const before = current();
+  const submission = ++submissions;
   const state = { ...before, ...typed, ...CLOSED, ...changes };
   if (state.folder && state.folder !== before.folder) state.folder = await folderMeant(state);
-  if (own === submissions) go(state);
+  if (submission === submissions) go(state);
 }
 
 /** A part of a name stands for the folders that hold it, unless one is called just that. */

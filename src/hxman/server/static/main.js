@@ -17,12 +17,14 @@ const SCROLL_REST_MS = 150;
 
 let onScreen = null;
 let inForm = null; // The form runs ahead of the results while the server is being asked.
-let turn = 0;
+let renderings = 0; // One that a later one has overtaken shows nothing.
 let moves = 0;
-let pollTimer, scrollTimer;
+let pollTimer;
+let scrollTimer;
 
 async function render({ afresh = false } = {}) {
-  const [ownTurn, state] = [++turn, current()];
+  const rendering = ++renderings;
+  const state = current();
   const key = viewOf(state);
   if (inForm !== key) fillForm(state);
   inForm = key;
@@ -31,13 +33,13 @@ async function render({ afresh = false } = {}) {
     try {
       const [collections, rights] = await Promise.all([get("collections"), session.extras ? {} : get("session")]);
       Object.assign(session, rights);
-      if (ownTurn !== turn) return;
+      if (rendering !== renderings) return;
       await show(viewFor(key, state, collections), collections);
     } catch (error) {
-      if (ownTurn === turn) showInstead(problem(error, render));
+      if (rendering === renderings) showInstead(problem(error, render));
     }
   }
-  if (ownTurn !== turn) return;
+  if (rendering !== renderings) return;
   const column = onScreen?.columns.find(({ collection }) => collection.name === state.in);
   if (state.open && column) openViewer(column, Number(state.open), Number(state.at ?? 0));
   else closeViewer();

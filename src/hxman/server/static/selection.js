@@ -3,6 +3,7 @@ import { session, urlOf } from "./api.js";
 import { $, fill, h } from "./dom.js";
 import { t } from "./strings.js";
 
+// The server puts no more files into one zip file.
 const MOST = 500;
 
 const ids = new Set();
@@ -16,7 +17,10 @@ export function chooser(id, itsCollection, name) {
   const onclick = ({ target, shiftKey }) => {
     if (collection !== itsCollection) ids.clear();
     collection = itsCollection;
-    for (const box of shiftKey ? between(lastClicked, target) : [target]) ids[target.checked ? "add" : "delete"](box.itemId);
+    for (const box of shiftKey ? between(lastClicked, target) : [target]) {
+      if (target.checked) ids.add(box.itemId);
+      else ids.delete(box.itemId);
+    }
     lastClicked = target;
     showSelection();
   };
@@ -30,6 +34,11 @@ function between(first, last) {
   return ends[0] < 0 ? [last] : boxes.slice(Math.min(...ends), Math.max(...ends) + 1);
 }
 
+function deselect() {
+  ids.clear();
+  showSelection();
+}
+
 export function showSelection() {
   for (const box of document.querySelectorAll(".chooser")) box.checked = box.isChosen();
   const [only] = ids;
@@ -38,6 +47,6 @@ export function showSelection() {
   fill($("#selection"), ids.size && [
     h("span", { role: "status" }, t("chosen", ids.size)),
     ids.size > MOST ? t("tooMany", MOST) : h("a.button.primary", { href, download: "" }, t("download")),
-    h("button", { onclick: () => (ids.clear(), showSelection()) }, t("deselect")),
+    h("button", { onclick: deselect }, t("deselect")),
   ]);
 }

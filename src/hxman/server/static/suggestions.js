@@ -10,10 +10,11 @@ const OF_EACH = 4;
 /** `take` gets the name of the chosen one's filter, and its value. */
 export function suggestFor(input, names, take) {
   const list = h("ul.suggestions", { role: "listbox", id: `suggested-${input.name}`, hidden: true });
-  let [turn, active] = [0, -1];
+  let version = 0; // An answer that was asked for an earlier version of the list is dropped.
+  let active = -1;
 
   function show(options) {
-    turn++;
+    version++;
     list.hidden = !options.length;
     fill(list, options);
     activate(-1);
@@ -25,21 +26,27 @@ export function suggestFor(input, names, take) {
     input.setAttribute("aria-activedescendant", list.children[place]?.id ?? "");
   }
 
+  function choose(name, value) {
+    show([]);
+    take(name, value);
+  }
+
   const option = (name, { value, count }, place) =>
-    h("li", { role: "option", id: `${list.id}-${name}-${place}`, title: value, onclick: () => (show([]), take(name, value)) },
+    h("li", { role: "option", id: `${list.id}-${name}-${place}`, title: value, onclick: () => choose(name, value) },
       h("small", {}, t(name)), h("span", { dir: "auto" }, name === "folder" ? fileName(value) : value), h("small", {}, number(count)));
 
   input.after(list);
   input.setAttribute("aria-controls", list.id);
   input.ariaAutoComplete = "list";
   input.addEventListener("input", async () => {
-    const [own, q] = [++turn, input.value.trim()];
+    const askedFor = ++version;
+    const q = input.value.trim();
     activate(-1);
     await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
-    if (own !== turn) return;
+    if (askedFor !== version) return;
     const asked = { collection: current().collection, q, k: names.length > 1 ? OF_EACH : 2 * OF_EACH };
     const found = q && await get("facets", asked).catch(() => null);
-    if (own === turn) show(found ? names.flatMap((name) => found[`${name}s`].map((one, n) => option(name, one, n))) : []);
+    if (askedFor === version) show(found ? names.flatMap((name) => found[`${name}s`].map((one, n) => option(name, one, n))) : []);
   });
   input.addEventListener("keydown", (event) => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
