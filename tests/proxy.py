@@ -12,7 +12,8 @@ import cluster
 class Request(BaseHTTPRequestHandler):
     def answer(self):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if (outcome := self.server.meddle(self)) is None:
+        outcome = self.server.meddle(self)
+        if outcome is None:
             return  # The connection just drops.
         status, content = outcome
         body = content.encode() if isinstance(content, str) else json.dumps(content).encode()
@@ -21,7 +22,8 @@ class Request(BaseHTTPRequestHandler):
             "Content-Type", "text/html" if isinstance(content, str) else "application/json"
         )
         self.end_headers()
-        self.wfile.write(body * (self.command != "HEAD"))
+        if self.command != "HEAD":
+            self.wfile.write(body)
 
     do_GET = do_PUT = do_POST = do_DELETE = do_HEAD = answer  # noqa: N815
 

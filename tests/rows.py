@@ -18,16 +18,14 @@ def model_of(bits):
     return StoredModel(b"%d bits" % bits, -(-bits // 8), WIDTH)
 
 
-def shelf_of(bits=WIDTH):
+def field_of(bits=WIDTH):
     return model_of(bits).space, "image"
 
 
 def vectors(count, seed=0):
     """About 200 subjects, the same for every seed."""
-    subjects, random = (
-        np.random.default_rng(0).normal(size=(200, WIDTH)),
-        np.random.default_rng(seed),
-    )
+    subjects = np.random.default_rng(0).normal(size=(200, WIDTH))
+    random = np.random.default_rng(seed)
     chosen = subjects[random.integers(200, size=count)]
     return unit(chosen + 0.6 * random.normal(size=chosen.shape)).astype(np.float32)
 
@@ -38,10 +36,10 @@ def coded(rows, bits=WIDTH, least_shortlist=200):
 
 def changes(rows, bits=WIDTH, terms=lambda n: ()):
     """Each one's body is its number. Where `rows` has three dimensions, each has several parts."""
-    each = (Rows.of(coded(np.atleast_2d(row), bits)) for row in rows)
+    all_rows = (Rows.of(coded(np.atleast_2d(row), bits)) for row in rows)
     return [
-        Change(Record(0, 0, str(n)), [IMAGE, *terms(n)], {shelf_of(bits): one})
-        for n, one in enumerate(each)
+        Change(Record(0, 0, str(n)), [IMAGE, *terms(n)], {field_of(bits): item_rows})
+        for n, item_rows in enumerate(all_rows)
     ]
 
 
@@ -57,7 +55,8 @@ def nearest(snapshot, query, k=10, mode="best", only=None, exact=False, vector_f
     """The record, distance and score of each, the best first."""
     vector_field = vector_field or (snapshot.spaces[MAIN], "image")
     ids = snapshot.nearest(vector_field, query, k, mode, only or EVERYTHING, exact=exact)
-    rows, hits = snapshot.rows(vector_field, ids), []
+    rows = snapshot.rows(vector_field, ids)
+    hits = []
     for record in sorted(snapshot.records(ids), key=lambda record: record.order):
         codes, stored, _ = rows[record.id]
         distance = np.bitwise_count(codes ^ query.codes).sum(axis=1).min()

@@ -234,12 +234,12 @@ def test_tls_and_credentials(small, tmp_path, monkeypatch, caplog):
 
 @pytest.mark.usefixtures("impatient")
 def test_different_parts_write_at_once_and_the_same_part_waits(small, caplog):
-    def is_last(share):
-        with open_store(small).write(share=share) as writer:
-            return writer.finish_partition()
+    def is_last(partition):
+        with open_store(small).lock(partition) as lock:
+            return lock.finish()
 
     with ThreadPoolExecutor() as others:
-        with open_store(small).write(share=Partition(1, 2)):
+        with open_store(small).lock(Partition(1, 2)):
             assert not is_last(Partition(2, 2))
             waiting = [
                 others.submit(is_last, share) for share in (Partition(1, 2), Partition(2, 3), None)

@@ -8,9 +8,11 @@ import faiss
 import numpy as np
 import pytest
 from asking import generations_kept, name_of
-from rows import IMAGE, WIDTH, changes, coded, fill, found, model_of, nearest, shelf_of, vectors
+from rows import IMAGE, WIDTH, changes, coded, field_of, fill, found, model_of, nearest, vectors
 
+from hxman.core.items import Partition
 from hxman.core.records import Record
+from hxman.messages.errors import AbsentError, BusyError
 from hxman.schema.conditions import (
     EVERYTHING,
     Between,
@@ -147,7 +149,7 @@ CONDITIONS = {
 
 @pytest.mark.parametrize("seed", [0, 1])
 def test_a_store_agrees_with_a_dictionary_after_any_changes(tmp_path, place, seed, monkeypatch):
-    for module in "postings", "spaces":
+    for module in "postings_writer", "spaces":
         monkeypatch.setattr(f"hxman.store.local.{module}.CHUNK_BITS", 2)
     chance, store = random.Random(seed), fill(open_store(place(tmp_path)), [])
     held = {}  # By body, in order: terms and a vector's seed.
@@ -171,7 +173,7 @@ def test_a_store_agrees_with_a_dictionary_after_any_changes(tmp_path, place, see
 def act(writer, held, chance, new_body):
     action = chance.choice(["add"] * 4 + ["describe", "renew", "delete"] * 2 * bool(held))
     terms, seed = set(chance.sample(TERMS, 3)), chance.randrange(1000)
-    rows, record = {shelf_of(): Rows.of(coded(vectors(1, seed)))}, Record(0, 0, new_body)
+    rows, record = {field_of(): Rows.of(coded(vectors(1, seed)))}, Record(0, 0, new_body)
     if action != "add":
         record = chance.choice(writer.records(writer.ids(EVERYTHING)))
     if action == "describe":
@@ -186,19 +188,19 @@ def act(writer, held, chance, new_body):
 
 def test_spaces_are_filled_apart_and_replaced_in_one_step(tmp_path, place):
     store, query = fill(open_store(place(tmp_path)), changes(rows := vectors(6))), vectors(1, 3)
-    before, short = found(store, coded(query), mode="hamming"), shelf_of(16)
+    before, short = found(store, coded(query), mode="hamming"), field_of(16)
     with store.write() as writer:
         writer.add_space(NEXT, model_of(16))
         records = writer.records(writer.ids(EVERYTHING))[:4]
         each = zip(records, changes(rows, 16), strict=False)
         writer.put([change._replace(record=record) for record, change in each])
-        assert writer.count([InSpace(short[0].name), InSpace(shelf_of()[0].name)]) == [4, 6]
+        assert writer.count([InSpace(short[0].name), InSpace(field_of()[0].name)]) == [4, 6]
         assert found(store, coded(query), mode="hamming") == before
         writer.assign({MAIN: NEXT})
     assert sorted(numbers(found(store, coded(query, 16)))) == [0, 1, 2, 3]
     with store.write() as writer:
         writer.recode(MAIN, model_of(WIDTH), lambda _, stored: pack_signs(stored))
-        assert (writer.spaces, writer.model(shelf_of()[0])) == ({MAIN: shelf_of()[0]}, b"96 bits")
+        assert (writer.spaces, writer.model(field_of()[0])) == ({MAIN: field_of()[0]}, b"96 bits")
     assert [hit[2] for hit in found(store, coded(query))] == sorted(
         (score for body, _, score in before if int(body) < 4), reverse=True
     )
@@ -220,4 +222,40 @@ def test_an_item_stays_readable_in_the_snapshot_that_found_it(tmp_path, place):
         with store.write() as writer:
             writer.delete(writer.ids(EVERYTHING))
         assert snapshot.records([record.id]) == [record]
-        assert snapshot.rows(shelf_of(), [record.id])[record.id].vectors.shape == (1, WIDTH)
+        assert snapshot.rows(field_of(), [record.id])[record.id].vectors.shape == (1, WIDTH)
+
+
+def test_a_large_batch_moves_items_between_terms(tmp_path, place):
+    def terms_in_round(number, n):
+        return [IMAGE, f"few {(n + number) % 200}", f"many {n * (number + 1) % 3}"]
+
+    store = fill(open_store(place(tmp_path)), changes(vectors(600)))
+    for number in range(3):
+        with store.write() as writer:
+            records = writer.records(writer.ids(EVERYTHING))
+            writer.put([Change(r, terms_in_round(number, int(r.body)), {}) for r in records])
+        with store.read() as snapshot:
+            for term in "few 0", "few 56", "many 0", "many 1":
+                expected = [str(n) for n in range(600) if term in terms_in_round(number, n)]
+                assert [r.body for r in snapshot.records(snapshot.ids(has(term)))] == expected
+    with store.check() as (_, faults_mended):
+        assert faults_mended == 0
+
+
+def test_a_job_that_runs_alone_is_the_last(tmp_path, place):
+    store = fill(open_store(place(tmp_path)), [])
+    with store.lock(Partition(2, 3)) as lock:
+        lock.writer.put(changes(vectors(2)))
+        assert [lock.finish(), lock.finish()] == [True, True]
+        with pytest.raises(BusyError), store.write(wait=False):
+            pass
+    assert len(found(store, coded(vectors(1)))) == 2
+    assert not store.needs_maintenance()
+
+
+def test_a_check_creates_no_store(tmp_path, place):
+    store = open_store(place(tmp_path / "c"))
+    for opening in store.check, store.read:
+        with pytest.raises(AbsentError), opening():
+            pass
+    assert not (tmp_path / "c").exists()

@@ -94,9 +94,8 @@ def test_a_version_1_collection_opens_whole(tmp_path):
 @pytest.mark.parametrize("stored", [V1, V2])
 def test_a_killed_upgrade_loses_nothing(tmp_path, stored):
     script = (
-        "import os, sys, hxman; from hxman.store.local import migrations as upgrade;"
-        "real = upgrade._take_over; upgrade._take_over = lambda *a: (real(*a), os._exit(9));"
-        "hxman.Collection(sys.argv[1]).info()"
+        "import os, sys, hxman; from hxman.store.local.migrations import steps;"
+        "steps._STEPS[4] = lambda db: os._exit(9); hxman.Collection(sys.argv[1]).check()"
     )
     folder = shutil.copytree(stored / "collection", tmp_path / "c")
     assert subprocess.run([sys.executable, "-c", script, folder]).returncode == 9

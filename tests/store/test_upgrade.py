@@ -20,6 +20,7 @@ from hxman.core import records
 from hxman.core.items import Entry, Source
 from hxman.core.records import Record, sealed
 from hxman.ingest import layers
+from hxman.store.migrations.old_records import upgraded_record
 
 
 def contents(folder):
@@ -106,7 +107,8 @@ def test_a_key_that_was_edited_in_format_4_keeps_what_was_written():
         "own_fields": ["stock"],
     }
     body = sealed(["image", "abc", [["s", edited]], "", {}, []])
-    item = records.item_of(Record(1, 1, body), {"s": Source(Path("/p.csv"), Path("/"), key="s")})
+    record = upgraded_record(Record(1, 1, body))
+    item = records.item_of(record, {"s": Source(Path("/p.csv"), Path("/"), key="s")})
     item = layers.listed(item, item.listings[0]._replace(entry=row))
     assert (item.fields, item.labels) == ({"sku": "A7", "price": 9, "stock": 2}, {"sale"})
 

@@ -1,4 +1,8 @@
-"""Items, sources and skipped files as a store keeps them: JSON behind a checksum."""
+"""Items, sources and skipped files as a store keeps them: JSON behind a checksum.
+
+An item's record is a list of its kind, digest, listings, signature, metadata and parts. If it has
+any of the optional members, a dictionary of those follows.
+"""
 
 import json
 import zlib
@@ -24,173 +28,196 @@ from hxman.core.metadata import Metadata
 from hxman.messages.errors import DamageError
 from hxman.util.text import digest
 
-SOURCES, SKIPS = "source/", "skip/"
-"""How the names of their notes begin."""
+SOURCES = "source/"
+"""How the names of the notes begin that describe sources."""
+SKIPS = "skip/"
+"""How the names of the notes begin that describe skipped files."""
 SPARE = "record/"
 """How the names of the blobs begin that hold a second copy of a record."""
-_SEAL = b"hxman"
-_MOST_BRACKETS = 100
-_LATER_MEMBERS = "writing", "examined", "tags", "absent_key"
+
+_CHECKSUM_BYTES = 4  # A CRC-32.
+_CHECKSUM_DIGITS = 2 * _CHECKSUM_BYTES
+_PICTURE_MAGIC = b"hxman"
+_SOURCE_KEY_DIGITS = 8
+_OPTIONAL_MEMBERS = ("writing", "examined", "tags", "absent_key")
 
 
 class Record(NamedTuple):
+    """An item as a store sees it: two numbers, and a text that the store does not interpret."""
+
     id: int
     order: int
     body: str
 
 
 def sealed(value: object) -> str:
+    """Write a value as JSON, behind its checksum."""
     text = json.dumps(value, separators=(",", ":"))  # In ASCII, which spells any file's name.
-    return f"{zlib.crc32(text.encode()):08x}{text}"
+    return _checksum_of(text) + text
 
 
 def unsealed(body: str) -> Any:
-    if body[:8] != f"{zlib.crc32(body[8:].encode(errors='replace')):08x}":
+    """Read what `sealed` wrote, or raise `DamageError`."""
+    text = body[_CHECKSUM_DIGITS:]
+    if body[:_CHECKSUM_DIGITS] != _checksum_of(text):
         raise DamageError
-    return json.loads(body[8:])
+    return json.loads(text)
 
 
 def sealed_picture(content: bytes) -> bytes:
-    return _SEAL + zlib.crc32(content).to_bytes(4) + content
+    """Put a checksum in front of a picture's bytes."""
+    return _PICTURE_MAGIC + zlib.crc32(content).to_bytes(_CHECKSUM_BYTES) + content
 
 
 def unsealed_picture(blob: bytes) -> bytes | None:
-    """None if it is damaged. Formats before 5 kept a picture as it is, with no checksum."""
-    if not blob.startswith(_SEAL):
-        return blob
-    content = blob[len(_SEAL) + 4 :]
+    """Read what `sealed_picture` wrote, or return None if it is damaged."""
+    content = blob[len(_PICTURE_MAGIC) + _CHECKSUM_BYTES :]
     return content if sealed_picture(content) == blob else None
 
 
 def record_of(item: Item) -> Record:
-    listings = [[source.key, _stated(entry)] for source, entry in item.listings]
-    body = item.kind, item.digest, listings, item.signature, _stated(item.metadata), item.parts
-    later = {name: own for name in _LATER_MEMBERS if (own := getattr(item, name))}
+    """Turn an item into its record."""
+    listings = [[source.key, _members_of(entry)] for source, entry in item.listings]
+    metadata = _members_of(item.metadata)
+    body: list[object] = [item.kind, item.digest, listings, item.signature, metadata, item.parts]
+    optional = _filled_members(item, _OPTIONAL_MEMBERS)
     if item.layers:
-        later["layers"] = _stated_layers(item.layers)
-    return Record(item.id, item.order, sealed((*body, later) if later else body))
+        optional["layers"] = _layers_to_json(item.layers)
+    if optional:
+        body.append(optional)
+    return Record(item.id, item.order, sealed(body))
+
+
+def item_of(record: Record, sources: Mapping[str, Source]) -> Item:
+    """Turn a record into its item. `sources` are the collection's, by their keys."""
+    kind, content_digest, listings, signature, metadata, parts, *rest = unsealed(record.body)
+    optional = _with_tuples(rest[0]) if rest else {}
+    if "layers" in optional:
+        optional["layers"] = _layers_from_json(optional["layers"])
+    return Item(
+        kind=kind,
+        digest=content_digest,
+        listings=tuple(
+            Listing(sources[source_key], Entry(**_with_tuples(entry)))
+            for source_key, entry in listings
+        ),
+        signature=signature,
+        metadata=Metadata(**_with_tuples(metadata)),
+        parts=tuple(Segment(*part) for part in parts),
+        id=record.id,
+        order=record.order,
+        **optional,
+    )
 
 
 def spare_of(item: Item) -> dict[str, bytes]:
-    """A second copy of the record of an item with a key, which no source could bring back whole."""
+    """Make the blob with a second copy of an item's record, if the item has a key.
+
+    No source could bring back all that was written to such an item.
+    """
     if not item.key_digest:
         return {}
     return {SPARE + item.key_digest: record_of(item).body.encode()}
 
 
-def item_of(record: Record, sources: Mapping[str, Source]) -> Item:
-    kind, content, listed, signature, metadata, parts, *later = unsealed(record.body)
-    members = _tupled(later[0]) if later else {}
-    if "layers" in members:
-        members["layers"] = _layers(members["layers"])
-    listings = []
-    for source_key, stated in listed:
-        row_digest = stated.pop("edited_from", "")
-        own_fields = stated.pop("own_fields", ())
-        listings.append(Listing(sources[source_key], Entry(**_tupled(stated))))
-    metadata, parts = Metadata(**_tupled(metadata)), tuple(Segment(*part) for part in parts)
-    item = Item(kind, content, tuple(listings), signature, metadata, parts, *record[:2], **members)
-    if listed and row_digest:
-        return replace(item, layers=_layers_of_format_4(item, row_digest, own_fields))
-    return item
-
-
-def _stated_layers(layers: Layers) -> dict[str, Any]:
-    return {
-        "own": _stated_written(layers.own),
-        "recent": _stated_written(layers.recent),
-        "row_digest": layers.row_digest,
-        "stands_alone": layers.stands_alone,
-    }
-
-
-def _layers(stated: dict[str, Any]) -> Layers:
-    own, recent = _written(stated["own"]), _written(stated["recent"])
-    return Layers(own, recent, stated["row_digest"], stated["stands_alone"])
-
-
-def _stated_written(written: Written) -> dict[str, Any]:
-    stated: dict[str, Any] = {
-        "text": written.text,
-        "fields": written.fields,
-        "labels": written.labels,
-    }
-    if picture := written.picture:
-        stated["picture"] = picture.path, picture.digest, _stated(picture.metadata)
-    return stated
-
-
-def _written(stated: dict[str, Any]) -> Written:
-    picture = None
-    if "picture" in stated:
-        path, content_digest, metadata = stated["picture"]
-        picture = OwnPicture(path, content_digest, Metadata(**_tupled(metadata)))
-    return Written(picture, stated["text"], stated["fields"], _as_tuple(stated["labels"]))
-
-
-def _layers_of_format_4(item: Item, row_digest: str, own_fields: Iterable[str]) -> Layers:
-    """It kept the entry as edited, and named only the fields that the table lacks."""
-    entry, fields = item.listings[0].entry, item.fields
-    picture = OwnPicture(entry.path, item.digest, item.metadata) if item.kind == "image" else None
-    text = entry.text or next(iter(entry.captions), "")
-    own = Written(picture if item.is_kept else None, fields={n: fields[n] for n in own_fields})
-    return Layers(own, Written(picture, text, fields, entry.labels), row_digest, False)
+def spelled(entry: Entry) -> str:
+    """Write an entry as JSON, from which the digest of a table's row is made."""
+    return json.dumps(_members_of(entry))
 
 
 def sources_in(notes: Mapping[str, str]) -> dict[str, Source]:
-    """By their keys."""
-    return {source.key: source for source in (WRITTEN, *map(source_of, notes.values()))}
-
-
-def spelled(entry: Entry) -> str:
-    return json.dumps(_stated(entry))
+    """Read the sources' notes. Return the sources by their keys, with that of written items."""
+    sources = [WRITTEN, *map(source_of, notes.values())]
+    return {source.key: source for source in sources}
 
 
 def enrolled(source: Source, others: Collection[Source]) -> Source:
-    """Its key comes from its path, so that parts which begin together agree on it."""
-    key, taken = digest(str(source.path))[:8], {other.key for other in others}
+    """Give a new source its key and its number.
+
+    The key comes from the path, so that partitions which begin together agree on it.
+    """
+    taken = {other.key for other in others}
+    key = digest(str(source.path))[:_SOURCE_KEY_DIGITS]
     while key in taken:
-        key = digest(key)[:8]
-    return replace(source, key=key, number=1 + max((o.number for o in others), default=0))
+        key = digest(key)[:_SOURCE_KEY_DIGITS]
+    last_number = max((other.number for other in others), default=0)
+    return replace(source, key=key, number=last_number + 1)
 
 
 def source_note(source: Source) -> dict[str, str]:
+    """Make the note that describes a source."""
     value = str(source.path), str(source.root), asdict(source.rules), source.key, source.number
     return {SOURCES + source.key: sealed(value)}
 
 
 def source_of(note: str) -> Source:
+    """Read what `source_note` wrote."""
     path, root, rules, key, number = unsealed(note)
-    return Source(Path(path), Path(root), Rules(**_tupled(rules)), key, number)
+    return Source(Path(path), Path(root), Rules(**_with_tuples(rules)), key, number)
 
 
 def skip_notes(source: Source, skips: Iterable[Skip]) -> dict[str, str]:
+    """Make a note for each of a source's skipped files."""
     return {f"{SKIPS}{source.key}/{digest(skip.path)}": sealed(skip) for skip in skips}
 
 
-def with_old_fields(entry: Entry, text: str) -> Entry:
-    """Earlier formats kept one row's fields, and let in some that no search could return."""
-    try:
-        row = json.loads(text, parse_constant=lambda _: None)
-        if text.count("[") + text.count("{") > _MOST_BRACKETS:
-            row = {n: json.dumps(v) if _is_too_deep(v) else v for n, v in row.items()}
-    except RecursionError:
-        row = {"fields": text}
-    return replace(entry, rows=(row,) if row else ())
+def _checksum_of(text: str) -> str:
+    return f"{zlib.crc32(text.encode(errors='replace')):08x}"
 
 
-def _is_too_deep(value: object, depth: int = 0) -> bool:
-    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return depth > _MOST_BRACKETS or any(_is_too_deep(one, depth + 1) for one in inner)
+def _layers_to_json(layers: Layers) -> dict[str, Any]:
+    return {
+        "own": _written_to_json(layers.own),
+        "recent": _written_to_json(layers.recent),
+        "row_digest": layers.row_digest,
+        "stands_alone": layers.stands_alone,
+    }
 
 
-def _stated(value: Entry | Metadata) -> dict[str, Any]:
-    """What is empty is left out, so a later release may add what it likes."""
-    return {name: own for name in value.__slots__ if (own := getattr(value, name))}
+def _layers_from_json(members: dict[str, Any]) -> Layers:
+    return Layers(
+        own=_written_from_json(members["own"]),
+        recent=_written_from_json(members["recent"]),
+        row_digest=members["row_digest"],
+        stands_alone=members["stands_alone"],
+    )
 
 
-def _tupled(stated: dict[str, Any]) -> dict[str, Any]:
-    return {name: _as_tuple(value) for name, value in stated.items()}
+def _written_to_json(written: Written) -> dict[str, Any]:
+    members: dict[str, Any] = {
+        "text": written.text,
+        "fields": written.fields,
+        "labels": written.labels,
+    }
+    if picture := written.picture:
+        members["picture"] = picture.path, picture.digest, _members_of(picture.metadata)
+    return members
+
+
+def _written_from_json(members: dict[str, Any]) -> Written:
+    picture = None
+    if "picture" in members:
+        path, content_digest, metadata = members["picture"]
+        picture = OwnPicture(path, content_digest, Metadata(**_with_tuples(metadata)))
+    return Written(picture, members["text"], members["fields"], _as_tuple(members["labels"]))
+
+
+def _members_of(value: Entry | Metadata) -> dict[str, Any]:
+    return _filled_members(value, value.__slots__)
+
+
+def _filled_members(value: object, names: Iterable[str]) -> dict[str, Any]:
+    """Empty members are left out, so a new member does not change the records that lack it."""
+    members = {}
+    for name in names:
+        if member := getattr(value, name):
+            members[name] = member
+    return members
+
+
+def _with_tuples(members: dict[str, Any]) -> dict[str, Any]:
+    """JSON gives lists where the frozen classes hold tuples."""
+    return {name: _as_tuple(value) for name, value in members.items()}
 
 
 def _as_tuple(value: object) -> Any:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hxman.hamming import plain
-from hxman.hamming.layout import CACHE_LINE, LANES, Tables, unpack
+from hxman.hamming.layout import CACHE_LINE, LANES, Tables, blocks_for, bytes_for, unpack
 from hxman.hamming.threads import in_parts
 from hxman.util.arrays import Bools, Codes, Floats, Ints
 
@@ -17,6 +17,8 @@ _BYTES = np.arange(256, dtype=np.uint8)[:, None, None]
 _DISTANCE_TABLES = np.bitwise_count(np.hstack([_BYTES & 15, _BYTES >> 4]) ^ _NIBBLES)
 # Weights are rounded so that half a byte costs at most this. Finer steps find no more.
 _LARGEST_COST = 31
+_LARGEST_SUM = 255  # The kernels sum a run of bytes in eight bits.
+_GROWTH = 1.5  # So that adding codes one by one takes linear time.
 
 
 class _Costs(NamedTuple):
@@ -35,24 +37,28 @@ class CodeBlocks:
 
     @staticmethod
     def of(codes: Codes) -> "CodeBlocks":
+        """Lay out codes that come one in a row."""
         return CodeBlocks(np.zeros((0, codes.shape[1], LANES), np.uint8)).extended(codes)
 
     @property
     def used(self) -> Codes:
         """The blocks without the spare ones."""
-        return self.blocks[: -(-self.count // LANES)]
+        return self.blocks[: blocks_for(self.count)]
 
     def extended(self, codes: Codes) -> "CodeBlocks":
-        """These codes and more. It uses the spare room, so extend only the newest set."""
+        """Return these codes and more. It uses the spare room, so extend only the newest set."""
         if not len(codes):
             return self
-        count, blocks = self.count + len(codes), self.blocks
+        count = self.count + len(codes)
+        blocks = self.blocks
         if count > len(blocks) * LANES or not blocks.flags.writeable:
-            capacity = max(-(-count // LANES), len(blocks) * 3 // 2)
+            capacity = max(blocks_for(count), int(_GROWTH * len(blocks)))
             blocks = _aligned_zeros(capacity, *blocks.shape[1:])
             blocks[: len(self.blocks)] = self.blocks
+        # The new codes fill the last block, then whole blocks, then a part of one more.
         first, lane = divmod(self.count, LANES)
-        head, rest = codes[: LANES - lane], codes[LANES - lane :]
+        head = codes[: LANES - lane]
+        rest = codes[LANES - lane :]
         whole, left = divmod(len(rest), LANES)
         by_code = blocks[first:].mT
         by_code[0, lane : lane + len(head)] = head
@@ -61,25 +67,33 @@ class CodeBlocks:
         return CodeBlocks(blocks, count)
 
     def codes(self) -> Codes:
+        """Return the codes, one in a row."""
         return self.used.mT.reshape(-1, self.blocks.shape[1])[: self.count]
 
     def nearest(self, queries: Codes, k: int, allowed: Bools | None = None) -> tuple[Ints, Ints]:
-        """Distances and ids of each query's `k` nearest allowed codes; id -1 where they run out."""
-        return unpack(np.sort(self._cheapest(_distances(queries), k, allowed))[:, :k])
+        """Return the distances and ids of each query's `k` nearest allowed codes.
+
+        Where they run out, the id is -1.
+        """
+        found = self._cheapest(_distances(queries), k, allowed)
+        return unpack(np.sort(found)[:, :k])
 
     def best_aligned(self, weights: Floats, k: int, allowed: Bools | None = None) -> Ints:
-        """Ids of the codes whose bits, read as -1 and +1, have the largest product with weights.
+        """Find the codes whose bits, read as -1 and +1, have the largest product with weights.
 
-        They come in no order, with -1 where they run out.
+        Their ids come in no order, with -1 where they run out.
         """
         found = self._cheapest(_disagreements(weights, self.blocks.shape[1]), k, allowed)
-        return unpack(np.partition(found, max(k - 1, 0))[:, :k])[1]
+        _, ids = unpack(np.partition(found, max(k - 1, 0))[:, :k])
+        return ids
 
     def within(self, query: Codes, radius: int) -> tuple[Ints, Ints]:
-        """Distances and ids of the codes closer than `radius` to one query, nearest first."""
+        """Return the distances and ids of the codes nearer than `radius`, the nearest first."""
         from hxman.hamming import kernels
 
-        blocks, costs, bound = self.used, _distances(query[None]), min(radius, 8 * len(query) + 1)
+        blocks = self.used
+        costs = _distances(query[None])
+        bound = min(radius, 8 * len(query) + 1)
         parts = in_parts(
             lambda start, stop: kernels.within(blocks, start, stop, self.count, *costs, bound),
             len(blocks),
@@ -88,26 +102,31 @@ class CodeBlocks:
         return unpack(np.sort(np.concatenate(parts)))
 
     def distances(self, queries: Codes) -> Ints:
-        """Every query's distance to every code."""
+        """Return every query's distance to every code."""
         from hxman.hamming import kernels
 
         return kernels.all_costs(self.used, self.count, *_distances(queries))
 
     def _cheapest(self, costs: _Costs, k: int, allowed: Bools | None) -> Ints:
-        """The best `k` candidates of each thread's share, side by side."""
-        blocks, mask = self.used, np.zeros(0, np.uint8)
+        """Return the best `k` candidates of each thread's part, side by side."""
+        blocks = self.used
+        mask = np.zeros(0, np.uint8)
         if allowed is not None:
             mask = np.zeros(len(blocks) * LANES // 8, np.uint8)
-            mask[: -(-self.count // 8)] = np.packbits(allowed[: self.count], bitorder="little")
+            mask[: bytes_for(self.count)] = np.packbits(allowed[: self.count], bitorder="little")
         arguments = self.count, mask.view("<u8"), *costs, k
-        cheapest = plain.quickest(plain.cheapest, size := blocks.size * len(costs.tables))
-        return np.hstack(
-            in_parts(lambda *run: cheapest(blocks, *run, *arguments), len(blocks), size)
+        bytes_read = blocks.size * len(costs.tables)
+        cheapest = plain.quickest(plain.cheapest, bytes_read)
+        parts = in_parts(
+            lambda start, stop: cheapest(blocks, start, stop, *arguments), len(blocks), bytes_read
         )
+        return np.hstack(parts)
 
 
 def _distances(queries: Codes) -> _Costs:
-    return _Costs(_DISTANCE_TABLES[queries].reshape(-1, 2 * queries.shape[1], 16), 255 // 8)
+    """A code pays one for each bit on which it differs from the query."""
+    tables = _DISTANCE_TABLES[queries].reshape(-1, 2 * queries.shape[1], 16)
+    return _Costs(tables, _LARGEST_SUM // 8)
 
 
 def _disagreements(weights: Floats, code_bytes: int) -> _Costs:
@@ -116,10 +135,12 @@ def _disagreements(weights: Floats, code_bytes: int) -> _Costs:
     by_nibble.reshape(len(weights), -1)[:, : weights.shape[1]] = weights
     costs = np.maximum(by_nibble, 0).sum(axis=2, keepdims=True) - by_nibble @ _BITS_OF_NIBBLES
     step = costs.max(axis=(1, 2), keepdims=True) / _LARGEST_COST + 1e-30
-    return _Costs(np.round(costs / step).astype(np.uint8), 255 // (2 * _LARGEST_COST))
+    return _Costs(np.round(costs / step).astype(np.uint8), _LARGEST_SUM // (2 * _LARGEST_COST))
 
 
 def _aligned_zeros(*shape: int) -> Codes:
     """NumPy aligns to 16 bytes, so every load of a wide register would touch two cache lines."""
-    spare = np.zeros(math.prod(shape) + CACHE_LINE, np.uint8)
-    return spare[-spare.ctypes.data % CACHE_LINE :][: math.prod(shape)].reshape(shape)
+    size = math.prod(shape)
+    buffer = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -buffer.ctypes.data % CACHE_LINE
+    return buffer[start : start + size].reshape(shape)

@@ -9,17 +9,23 @@ from hxman.hamming.layout import ID_BITS, NO_CANDIDATE, unpack
 from hxman.util.arrays import Codes, Ints
 
 MAX_BUCKET_BITS = 16
+"""Longer codes have too many values to give each a bucket."""
 
 
 class Buckets:
+    """The ids of short codes, grouped by the code's value."""
+
     def __init__(self, codes: Codes) -> None:
-        values, every_value = _values(codes), np.arange(256 ** codes.shape[1])
+        values = _values(codes)
+        every_value = np.arange(256 ** codes.shape[1])
         self._ids = np.argsort(values, kind="stable").astype(np.min_scalar_type(len(codes)))
         self._starts = np.cumsum(np.r_[0, np.bincount(values, minlength=len(every_value))])
+        # Every way to differ from a query, the nearest first.
         self._flips = np.argsort(np.bitwise_count(every_value), kind="stable")
         self._distances = np.bitwise_count(self._flips).astype(np.int64)
 
     def nearest(self, queries: Codes, k: int) -> tuple[Ints, Ints]:
+        """Return the distances and ids of each query's `k` nearest codes."""
         found = _nearest(self._ids, self._starts, self._flips, self._distances, _values(queries), k)
         return unpack(np.sort(found))
 
@@ -34,11 +40,12 @@ def _nearest(ids: Ints, starts: Ints, flips: Ints, distances: Ints, queries: Int
     for q, query in enumerate(queries):
         negated = [-NO_CANDIDATE] * k  # A heap, with the worst candidate on top.
         for at, flip in enumerate(flips):
-            cost, value = distances[at] << ID_BITS, query ^ flip
+            cost = distances[at] << ID_BITS
+            value = query ^ flip
             if cost > -negated[0]:
                 break
-            for place in range(starts[value], starts[value + 1]):
-                candidate = cost | np.int64(ids[place])
+            for position in range(starts[value], starts[value + 1]):
+                candidate = cost | np.int64(ids[position])
                 if candidate > -negated[0]:
                     break
                 heapq.heapreplace(negated, -candidate)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
-from hxman.messages.notices import log
+from hxman.messages.notices import inform
 from hxman.util import environment
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -23,22 +23,25 @@ def compiled(function: Function) -> Function:
 
 
 def borrowing(function: Function) -> Function:
-    """Without Numba's reference counts, which cost more than a block's sums. It cannot allocate."""
+    """Compile without reference counts, which cost more than a block's sums. It cannot allocate."""
     return cast(Function, numba.njit(_nrt=False)(function))
 
 
 def inlined(function: Function) -> Function:
+    """Compile as a part of each function that calls it."""
     return cast(Function, numba.njit(inline="always")(function))
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
+    """Tells the user why the first search takes long."""
+
     has_spoken = False
 
     def on_start(self, started: Any) -> None:
         is_ours = started.data["dispatcher"].py_func.__module__.startswith("hxman.")
         if is_ours and not self.has_spoken:
             self.has_spoken = True
-            log.info("Compiling the search for this machine, once.")
+            inform("hamming.compiling")
 
     def on_end(self, _ended: Any) -> None:
         pass

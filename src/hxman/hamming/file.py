@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hxman.hamming.blocks import CodeBlocks
-from hxman.hamming.layout import LANES
+from hxman.hamming.layout import LANES, blocks_for, bytes_for
 from hxman.messages.errors import HxmanError
 from hxman.util.files import replace_file
 
@@ -17,23 +17,22 @@ _HEADER = struct.Struct("<12sIQQ32x")  # The magic, the version, the bits and th
 
 
 def write_codes(path: Path, bits: int, codes: CodeBlocks) -> None:
-    replace_file(path, _HEADER.pack(_MAGIC, FORMAT_VERSION, bits, codes.count), codes.used.data)
+    """Save codes of so many bits. The file is replaced in one step."""
+    header = _HEADER.pack(_MAGIC, FORMAT_VERSION, bits, codes.count)
+    replace_file(path, header, codes.used.data)
 
 
 def map_codes(path: Path) -> tuple[int, CodeBlocks]:
-    """The bits, and the codes. Nothing but the header is read."""
+    """Return a file's number of bits, and its codes. Nothing but the header is read."""
     if not path.is_file():
-        raise HxmanError(f"There is no file {path}; check the path.")
+        raise HxmanError("hamming.no_file", path=path)
     with path.open("rb") as file:
         header = file.read(_HEADER.size).ljust(_HEADER.size)
     magic, version, bits, count = _HEADER.unpack(header)
     if magic == _MAGIC and version > FORMAT_VERSION:
-        raise HxmanError(
-            f"{path} has index format {version}, and this hxman reads up to {FORMAT_VERSION}; "
-            "upgrade hxman."
-        )
-    shape = -(-count // LANES), -(-bits // 8), LANES
+        raise HxmanError("hamming.newer_format", path=path, found=version, known=FORMAT_VERSION)
+    shape = blocks_for(count), bytes_for(bits), LANES
     if magic != _MAGIC or path.stat().st_size != _HEADER.size + math.prod(shape):
-        raise HxmanError(f"{path} is damaged or is not a saved HammingIndex; save it again.")
+        raise HxmanError("hamming.damaged_file", path=path)
     mapped = np.asarray(np.memmap(path, np.uint8, "r"))
     return bits, CodeBlocks(mapped[_HEADER.size :].reshape(shape), count)

@@ -14,6 +14,7 @@ from hxman.util.arrays import Bools, Codes, Ints
 from hxman.util.files import checked_path, output_path
 
 MAX_BITS = 32_768
+"""A distance must fit the 16 bits in which the kernels sum it."""
 _SCANS_WORTH_SORTING = 100  # Sorting codes into buckets costs about as much as this many scans.
 
 
@@ -57,7 +58,8 @@ class HammingIndex:
         checked = self._checked(codes)
         with self._adding:
             self._codes = self._codes.extended(checked)
-            self._buckets, self._queries_since_adding = None, 0
+            self._buckets = None
+            self._queries_since_adding = 0
 
     def search(
         self, queries: ArrayLike, k: int, *, among: ArrayLike | None = None
@@ -67,17 +69,22 @@ class HammingIndex:
         Where there are fewer than `k` codes, the rest of a row has id -1. `among` restricts the
         search: a list of ids, or a boolean for each id.
         """
-        queries, k, codes = self._checked(queries), whole_number("k", k, 1), self._codes
+        queries = self._checked(queries)
+        k = whole_number("k", k, 1)
+        codes = self._codes  # Read once: another thread may add to it.
         if among is not None:
             return codes.nearest(queries, k, _allowed(among, codes.count))
-        return (self._buckets_if_due(len(queries)) or codes).nearest(queries, k)
+        if buckets := self._buckets_if_due(len(queries)):
+            return buckets.nearest(queries, k)
+        return codes.nearest(queries, k)
 
     def range_search(self, queries: ArrayLike, radius: int) -> tuple[Ints, Ints, Ints]:
         """Return limits, distances and ids of the codes at a distance *below* `radius`.
 
         As in faiss, query `i` owns `ids[limits[i]:limits[i + 1]]`. Here they are nearest first.
         """
-        radius, codes = whole_number("radius", radius, 0), self._codes
+        radius = whole_number("radius", radius, 0)
+        codes = self._codes  # Read once: another thread may add to it.
         found = [codes.within(query, radius) for query in self._checked(queries)]
         return (
             np.cumsum([0, *(len(ids) for _, ids in found)]),
@@ -95,11 +102,15 @@ class HammingIndex:
             return self._buckets
 
     def _checked(self, codes: ArrayLike) -> Codes:
-        array, size = np.asarray(codes), len(self._mask)
-        if array.dtype != np.uint8 or array.ndim != 2 or array.shape[1] != size:
+        array = np.asarray(codes)
+        code_bytes = len(self._mask)
+        if array.dtype != np.uint8 or array.ndim != 2 or array.shape[1] != code_bytes:
             raise HxmanError(
-                f"{self.bits}-bit codes must be uint8 of shape (n, {size}), not {array.dtype} of "
-                f'shape {array.shape}; pack them with numpy.packbits(bits, 1, bitorder="little").'
+                "hamming.bad_codes",
+                bits=self.bits,
+                code_bytes=code_bytes,
+                dtype=str(array.dtype),
+                shape=array.shape,
             )
         return array & self._mask if self.bits % 8 else array
 
@@ -108,9 +119,11 @@ def _allowed(among: ArrayLike, count: int) -> Bools:
     chosen = np.asarray(among)
     if chosen.dtype == bool and chosen.shape == (count,):
         return chosen
-    are_ids = chosen.ndim == 1 and (chosen.dtype.kind in "iu" or not chosen.size)
-    if not are_ids or chosen.min(initial=0) < 0 or (chosen.size and chosen.max() >= count):
-        raise HxmanError(f"among must be a list of ids below {count:,}, or that many booleans.")
     allowed = np.zeros(count, bool)
+    if chosen.shape == (0,):
+        return allowed
+    are_ids = chosen.ndim == 1 and chosen.dtype.kind in "iu"
+    if not are_ids or chosen.min() < 0 or chosen.max() >= count:
+        raise HxmanError("hamming.bad_subset", count=count)
     allowed[chosen.astype(np.intp, copy=False)] = True
     return allowed

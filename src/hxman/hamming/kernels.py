@@ -2,6 +2,8 @@
 
 One shuffle instruction looks up the costs of a whole register of codes (André, Kermarrec and
 Le Scouarnec, "Cache locality is not enough", VLDB 2015). `layout.py` explains the arguments.
+In every loop, `b` is the number of a block and `q` that of a query. Where a comparison is added to
+a count, that spares the CPU a branch which it could not predict.
 """
 
 from typing import Any
@@ -20,7 +22,7 @@ _PREFETCH_AHEAD = 8  # Rows of a block, or of vectors.
 
 @inlined
 def _sum(blocks: Codes, b: int, tables: Tables, q: int, start: int, stop: int) -> Any:
-    """What these bytes of a block's codes cost, up to 255."""
+    """Sum what these bytes of a block's codes cost, up to 255."""
     total = lanes.zeros()
     for byte in range(start, stop):
         lanes.prefetch(blocks, (b, byte + _PREFETCH_AHEAD, 0))
@@ -33,6 +35,7 @@ def _sum(blocks: Codes, b: int, tables: Tables, q: int, start: int, stop: int) -
 
 @inlined
 def _split(blocks: Codes, b: int, nibbles: Codes) -> None:
+    """Split a block's bytes into their halves."""
     for byte in range(blocks.shape[1]):
         codes = lanes.load(blocks, (b, byte, 0))
         lanes.store(nibbles, (2 * byte, 0), lanes.low_nibbles(codes))
@@ -41,7 +44,7 @@ def _split(blocks: Codes, b: int, nibbles: Codes) -> None:
 
 @inlined
 def _sum_of_split(nibbles: Codes, tables: Tables, q: int) -> Any:
-    """`_sum` with half the instructions, for a block that was split once for many queries."""
+    """Do `_sum` in half the instructions, on a block that was split once for many queries."""
     total = lanes.zeros()
     for at in range(len(nibbles)):
         total = lanes.add(total, lanes.look_up(tables, (q, at, 0), lanes.load(nibbles, (at, 0))))
@@ -50,7 +53,7 @@ def _sum_of_split(nibbles: Codes, tables: Tables, q: int) -> Any:
 
 @inlined
 def _fill_costs(blocks: Codes, b: int, tables: Tables, q: int, run: int, costs: Ints) -> None:
-    """The exact costs. `run` bytes of a code cannot cost more than 255."""
+    """Fill in a block's exact costs. `run` bytes of a code cannot cost more than 255."""
     costs[:] = 0
     for start in range(0, blocks.shape[1], run):
         stop = min(start + run, blocks.shape[1])
@@ -63,7 +66,8 @@ def _collect(
 ) -> int:
     """Append the block's allowed candidates below `bound` to `found[q]`; return its new size."""
     for at in range(0, LANES, WORD):
-        first_id, mask = b * LANES + at, lanes.mask_below(costs, (at,), bound)
+        first_id = b * LANES + at
+        mask = lanes.mask_below(costs, (at,), bound)
         if len(allowed):
             mask &= allowed[first_id // WORD]
         while mask:
@@ -79,14 +83,16 @@ def _keep_cheapest(found: Ints, k: int, with_cost: Ints) -> int:
     """Move the `k` best to the front, still in the order of their ids; return the worst's cost."""
     for candidate in found:
         with_cost[candidate >> ID_BITS] += 1
-    worst, ties = 0, k
+    worst = 0
+    ties = k  # In the end: how many of those with the worst cost are kept.
     while with_cost[worst] < ties:
         ties -= with_cost[worst]
         worst += 1
     kept = 0
     for candidate in found:
         cost = candidate >> ID_BITS
-        with_cost[cost], found[kept] = 0, candidate
+        with_cost[cost] = 0  # Ready for the next call.
+        found[kept] = candidate
         kept += (cost < worst) | ((cost == worst) & (ties > 0))
         ties -= cost == worst
     return worst
@@ -103,13 +109,15 @@ def cheapest(
     run: int,
     k: int,
 ) -> Ints:
-    """Each query's `k` cheapest allowed codes, in the order of their ids.
+    """Find each query's `k` cheapest allowed codes, in the order of their ids.
 
     Candidates pile up and are thinned now and then, which for a large `k` beats a heap.
     """
-    queries, width = len(tables), blocks.shape[1]
+    queries = len(tables)
+    width = blocks.shape[1]
     found = np.empty((queries, 2 * k + LANES), np.int64)
-    sizes, bounds = np.zeros(queries, np.int64), np.full(queries, _NO_BOUND)
+    sizes = np.zeros(queries, np.int64)
+    bounds = np.full(queries, _NO_BOUND)
     with_cost = np.zeros(255 * (width // run + 1) + 1, np.int64)
     piles = found, sizes, bounds, with_cost
     scratch = _aligned_rows(2 * width), np.empty(LANES, np.uint16)
@@ -131,7 +139,7 @@ def _aligned_rows(count: int) -> Codes:
 @borrowing
 def _pile_up(
     blocks: Codes,
-    share: range,
+    part: range,
     count: int,
     allowed: Mask,
     tables: Tables,
@@ -140,8 +148,10 @@ def _pile_up(
     piles: tuple[Ints, Ints, Ints, Ints],
     scratch: tuple[Codes, Ints],
 ) -> None:
-    (found, sizes, bounds, with_cost), (nibbles, costs) = piles, scratch
-    for b in share:
+    """Scan a part of the blocks. `cheapest` allocates for it, since it cannot."""
+    found, sizes, bounds, with_cost = piles
+    nibbles, costs = scratch
+    for b in part:
         if len(allowed) and _allows_none(allowed, b):
             continue
         if len(tables) > 1:
@@ -157,7 +167,8 @@ def _pile_up(
             _fill_costs(blocks, b, tables, q, run, costs)
             sizes[q] = _collect(costs, bounds[q], b, count, allowed, found, q, sizes[q])
             if sizes[q] >= 2 * k:
-                bounds[q], sizes[q] = _keep_cheapest(found[q, : sizes[q]], k, with_cost), k
+                bounds[q] = _keep_cheapest(found[q, : sizes[q]], k, with_cost)
+                sizes[q] = k
 
 
 @inlined
@@ -172,9 +183,11 @@ def _allows_none(allowed: Mask, b: int) -> bool:
 def within(
     blocks: Codes, start: int, stop: int, count: int, tables: Tables, run: int, bound: int
 ) -> Ints:
-    """One query's candidates below `bound`."""
-    costs, every_id = np.empty(LANES, np.uint16), np.empty(0, np.uint64)
-    found, size = np.empty((1, LANES), np.int64), 0
+    """Find one query's candidates below `bound`."""
+    costs = np.empty(LANES, np.uint16)
+    every_id = np.empty(0, np.uint64)
+    found = np.empty((1, LANES), np.int64)
+    size = 0
     for b in range(start, stop):
         if size + LANES > found.shape[1]:
             found = np.hstack((found, found))
@@ -185,7 +198,7 @@ def within(
 
 @compiled
 def all_costs(blocks: Codes, count: int, tables: Tables, run: int) -> Ints:
-    """Every code's cost for every query."""
+    """Return every code's cost for every query."""
     costs = np.empty(LANES, np.uint16)
     matrix = np.empty((len(tables), count), np.uint16)
     for b in range(-(-count // LANES)):
@@ -199,12 +212,13 @@ def all_costs(blocks: Codes, count: int, tables: Tables, run: int) -> Ints:
 
 @compiled
 def products(vectors: Vectors, rows: Ints, query: Ints) -> Ints:
-    """Each of some rows' product with the query, and with itself."""
+    """Return the product of each of these rows with the query, and with itself."""
     both = np.empty((len(rows), 2), np.int32)
     for i, row in enumerate(rows):
         for at in range(0, len(query), LANES):
             lanes.prefetch(vectors, (rows[min(i + _PREFETCH_AHEAD, len(rows) - 1)], at))
-        product, square = np.int32(0), np.int32(0)
+        product = np.int32(0)
+        square = np.int32(0)
         for j in range(len(query)):
             value = vectors[row, j]
             product = np.int32(product + value * query[j])  # Numba would widen the sums to 64 bits.

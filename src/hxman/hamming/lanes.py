@@ -21,8 +21,11 @@ WORD = 64
 Value: TypeAlias = Any
 """An LLVM value."""
 
-_BYTE, _SHORT, _INDEX = ir.IntType(8), ir.IntType(16), ir.IntType(32)
+_BYTE = ir.IntType(8)
+_SHORT = ir.IntType(16)
+_INDEX = ir.IntType(32)
 _BYTES = ir.VectorType(_BYTE, LANES)
+# A CPU feature, the bytes of its register, and its shuffle instruction. The widest comes first.
 _BYTE_SHUFFLES = (
     ("+avx512bw", 64, "llvm.x86.avx512.pshuf.b.512"),
     ("+avx2", 32, "llvm.x86.avx2.pshuf.b"),
@@ -30,7 +33,7 @@ _BYTE_SHUFFLES = (
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
-    pass
+    """Numba's type for a vector of `LANES` bytes."""
 
 
 _LANES = _LanesType("lanes")
@@ -38,6 +41,8 @@ register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, 
 
 
 class _Emitter(ir.IRBuilder):  # type: ignore[misc]
+    """Writes LLVM code, with shorthands for vectors."""
+
     def __init__(self, context: Any, block: Any) -> None:
         super().__init__(block)
         self.cpu_features = context.codegen().magic_tuple()[2].split(",")
@@ -49,7 +54,7 @@ class _Emitter(ir.IRBuilder):  # type: ignore[misc]
         self.store(vector, self.bitcast(place, vector.type.as_pointer()), align=1)
 
     def intrinsic(self, name: str, *values: Value, result: Any = None) -> Value:
-        """By default it gives what its first value is."""
+        """Call an LLVM intrinsic. By default its result has the type of its first value."""
         kind = ir.FunctionType(result or values[0].type, [value.type for value in values])
         return self.call(cgutils.get_or_insert_function(self.module, kind, name), values)
 
@@ -61,22 +66,26 @@ class _Emitter(ir.IRBuilder):  # type: ignore[misc]
         return [self.pick(range(at, at + width), vector) for at in range(0, LANES, width)]
 
     def mask_below(self, vector: Value, bound: Value) -> Value:
-        narrow, count = self.trunc(bound, vector.type.element), vector.type.count
+        narrow = self.trunc(bound, vector.type.element)
+        count = vector.type.count
         bounds = self.pick([0] * count, self.insert_element(vector.type(None), narrow, _INDEX(0)))
         return self.bitcast(self.icmp_unsigned("<", vector, bounds), ir.IntType(count))
 
 
 def _operation(result: Any) -> Callable[[Callable[..., Value]], Callable[..., Any]]:
+    """Turn a function that writes LLVM code into one that a kernel can call."""
+
     def define(write: Callable[..., Value]) -> Any:
         def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Value:
-            kinds, values = signature.args[0], cgutils.unpack_tuple(builder, packed[0])
+            kinds = signature.args[0]
+            values = cgutils.unpack_tuple(builder, packed[0])
             if kinds and isinstance(kinds[0], types.Array):
                 array = context.make_array(kinds[0])(context, builder, values[0])
                 indices = cgutils.unpack_tuple(builder, values[1])
                 values[:2] = [cgutils.get_item_pointer(context, builder, kinds[0], array, indices)]
             answer = write(_Emitter(context, builder.block), *values)
             builder.position_at_end(builder.block)  # Past what the emitter wrote.
-            return answer or context.get_dummy_value()
+            return context.get_dummy_value() if answer is None else answer
 
         def signature(_context: Any, *kinds: Any) -> Any:
             return result(types.StarArgTuple.from_types(kinds)), generate
@@ -88,17 +97,19 @@ def _operation(result: Any) -> Callable[[Callable[..., Value]], Callable[..., An
 
 @_operation(_LANES)
 def zeros(_emit: _Emitter) -> Value:
+    """Return a zero in every lane."""
     return _BYTES(None)
 
 
 @_operation(_LANES)
 def load(emit: _Emitter, place: Value) -> Value:
+    """Read a byte for every lane."""
     return emit.read(place, _BYTE, LANES)
 
 
 @_operation(types.none)
 def prefetch(emit: _Emitter, place: Value) -> None:
-    """A hint that a `load` will follow. The place need not exist."""
+    """Hint that a `load` will follow. The place need not exist."""
     as_data_in_every_cache = [_INDEX(0), _INDEX(3), _INDEX(1)]
     for at in range(0, LANES, CACHE_LINE):
         line = emit.gep(place, [_INDEX(at)])
@@ -107,28 +118,31 @@ def prefetch(emit: _Emitter, place: Value) -> None:
 
 @_operation(types.none)
 def store(emit: _Emitter, place: Value, lanes: Value) -> None:
+    """Write the byte of every lane."""
     emit.write(place, lanes)
 
 
 @_operation(_LANES)
 def low_nibbles(emit: _Emitter, lanes: Value) -> Value:
+    """Return the low four bits of each lane."""
     return emit.and_(lanes, _BYTES([15] * LANES))
 
 
 @_operation(_LANES)
 def high_nibbles(emit: _Emitter, lanes: Value) -> Value:
+    """Return the high four bits of each lane."""
     return emit.lshr(lanes, _BYTES([4] * LANES))
 
 
 @_operation(_LANES)
 def add(emit: _Emitter, first: Value, second: Value) -> Value:
-    """Sums stop at 255."""
+    """Add lane by lane. Sums stop at 255."""
     return emit.intrinsic(f"llvm.uadd.sat.v{LANES}i8", first, second)
 
 
 @_operation(_LANES)
 def look_up(emit: _Emitter, place: Value, nibbles: Value) -> Value:
-    """Each nibble's entry in a table of 16 bytes."""
+    """Return each nibble's entry in a table of 16 bytes."""
     table = emit.read(place, _BYTE, 16)
     for feature, width, shuffle in _BYTE_SHUFFLES:
         if feature in emit.cpu_features:
@@ -154,6 +168,7 @@ def _look_up_by_lane(emit: _Emitter, table: Value, nibbles: Value) -> Value:
 
 @_operation(types.boolean)
 def any_below(emit: _Emitter, lanes: Value, bound: Value) -> Value:
+    """Return whether any lane is below the bound."""
     least, *others = emit.split(lanes, WORD)
     for other in others:
         least = emit.intrinsic(f"llvm.umin.v{WORD}i8", least, other)
@@ -170,10 +185,11 @@ def add_to(emit: _Emitter, place: Value, lanes: Value) -> None:
 
 @_operation(types.uint64)
 def mask_below(emit: _Emitter, place: Value, bound: Value) -> Value:
-    """A bit for each of `WORD` 16-bit totals."""
+    """Return a bit for each of `WORD` 16-bit totals, which is set if it is below the bound."""
     return emit.mask_below(emit.read(place, _SHORT, WORD), bound)
 
 
 @_operation(types.int64)
 def first_lane(emit: _Emitter, mask: Value) -> Value:
+    """Return the position of the lowest bit that is set. There must be one."""
     return emit.cttz(mask, ir.IntType(1)(1))

@@ -14,16 +14,18 @@ import numpy as np
 from hxman.hamming.layout import ID_BITS, LANES, NO_CANDIDATE, Mask, Tables
 from hxman.util.arrays import Codes, Ints, Vectors
 
-_MOST_BYTES, _BYTES_OF_A_CALL = 40_000_000, 10_000_000
 CALLS_OF_A_SEARCH = 24
-"""With words and a trained model. A large call counts as several."""
+"""How many calls one search may make, with words and a trained model."""
+_BYTES_OF_A_CALL = 10_000_000  # A larger call counts as several.
+_MAX_PLAIN_BYTES = 40_000_000  # To read more in NumPy takes longer than to load Numba.
+
 _calls: Counter[Callable[..., Any]] = Counter()
 
 
 def quickest(plain: Callable[..., Ints], bytes_read: int) -> Callable[..., Ints]:
-    """One of the functions below, or the kernel of its name."""
+    """Return one of the functions below, or its compiled twin once that is worth loading."""
     _calls[plain] += 1 + bytes_read // _BYTES_OF_A_CALL
-    if _calls[plain] <= CALLS_OF_A_SEARCH and bytes_read <= _MOST_BYTES:
+    if _calls[plain] <= CALLS_OF_A_SEARCH and bytes_read <= _MAX_PLAIN_BYTES:
         return plain
     kernel: Callable[..., Ints] = getattr(import_module("hxman.hamming.kernels"), plain.__name__)
     return kernel
@@ -39,19 +41,22 @@ def cheapest(
     run: int,
     k: int,
 ) -> Ints:
+    """Do what `kernels.cheapest` does."""
     ids = np.arange(start * LANES, min(stop * LANES, count))
     if len(allowed):
         ids = ids[np.unpackbits(allowed.view(np.uint8), bitorder="little")[ids] == 1]
     found = np.full((len(tables), k), NO_CANDIDATE)
-    for row, own in zip(found, tables.astype(np.uint16), strict=True):
+    for row, table in zip(found, tables.astype(np.uint16), strict=True):
         costs = np.zeros((stop - start, LANES), np.uint16)
-        for byte, (low, high) in enumerate(own.reshape(-1, 2, 16)):
+        for byte, (low, high) in enumerate(table.reshape(-1, 2, 16)):
             costs += np.add.outer(high, low).ravel().take(blocks[start:stop, byte])
-        best = np.sort(costs.ravel()[ids - start * LANES].astype(np.int64) << ID_BITS | ids)[:k]
+        allowed_costs = costs.ravel()[ids - start * LANES].astype(np.int64)
+        best = np.sort(allowed_costs << ID_BITS | ids)[:k]
         row[: len(best)] = best
     return found
 
 
 def products(vectors: Vectors, rows: Ints, query: Ints) -> Ints:
+    """Do what `kernels.products` does."""
     chosen = vectors[rows].astype(np.int32)
     return np.stack([chosen @ query, np.einsum("ij,ij->i", chosen, chosen)], axis=1)

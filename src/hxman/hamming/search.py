@@ -1,4 +1,4 @@
-"""One query against codes and their finer vectors: scan for a shortlist, then re-score it."""
+"""One query against codes and their finer vectors: scan for a shortlist, then re-rank it."""
 
 import math
 from dataclasses import dataclass
@@ -13,11 +13,13 @@ from hxman.hamming.threads import in_parts
 from hxman.util.arrays import Bools, Codes, Floats, Ints, Vectors, spread
 
 _QUERY_LENGTH = 2**17  # As fine as the products allow in 32 bits.
+_RERANKED_PER_HIT = 10
+_ITEMS_PER_RERANKED = 100  # In a large collection, more codes come between the true neighbours.
 
 
 def shortlist_size(items: int, k: int, least: int) -> int:
-    """How many items are re-scored to return `k`."""
-    return min(items, max(least, 10 * k, items // 100))
+    """Return how many items are re-ranked to find the best `k`."""
+    return min(items, max(least, _RERANKED_PER_HIT * k, items // _ITEMS_PER_RERANKED))
 
 
 class Ranked(NamedTuple):
@@ -40,7 +42,8 @@ class Searchable:
     def search(self, query: Coded, k: int, mode: Mode) -> Ranked:
         """Rank for a single query. Ties go to the earlier row."""
         count = self.blocks.count if self.allowed is None else int(np.count_nonzero(self.allowed))
-        k, allowed = min(k, count), None if count == self.blocks.count else self.allowed
+        k = min(k, count)
+        allowed = None if count == self.blocks.count else self.allowed
         # A filter leaves few close matches, and the rest are harder to tell apart.
         size = shortlist_size(math.isqrt(count * self.blocks.count), k, query.least_shortlist)
         if mode == "hamming":
@@ -53,22 +56,29 @@ class Searchable:
         scores = cosines(self.vectors, rows, query)
         if mode == "best":
             order = _highest(scores, k)
-            rows, scores = rows[order], scores[order]
+            rows = rows[order]
+            scores = scores[order]
         distances = np.bitwise_count(self.codes[rows] ^ query.codes).sum(axis=1)
         return Ranked(rows, scores, distances)
 
 
 def cosines(vectors: Vectors, rows: Ints, query: Coded) -> Floats:
-    """Summed in integers, so equal rows get equal scores, on any path and wherever they lie."""
-    whole = np.round(_QUERY_LENGTH * spread(query.vectors[0])).astype(np.int32)
-    products = plain.quickest(plain.products, size := len(rows) * len(whole))
-    parts = in_parts(lambda *run: products(vectors, rows[slice(*run)], whole), len(rows), size)
+    """Return the cosine of the query with each of these rows.
+
+    The sums are of integers, so equal rows get equal scores, on any path and wherever they lie.
+    """
+    rounded = np.round(_QUERY_LENGTH * spread(query.vectors[0])).astype(np.int32)
+    bytes_read = len(rows) * len(rounded)
+    products = plain.quickest(plain.products, bytes_read)
+    parts = in_parts(
+        lambda start, stop: products(vectors, rows[start:stop], rounded), len(rows), bytes_read
+    )
     with_query, with_itself = np.concatenate(parts).T
     return np.asarray(with_query / np.sqrt(np.maximum(with_itself, 1)) / _QUERY_LENGTH, np.float32)
 
 
 def _highest(scores: Floats, k: int) -> Ints:
-    """The first `k` places of a stable sort, without sorting the rest."""
+    """Return the first `k` positions of a stable sort, without sorting the rest."""
     least = np.partition(scores, -k)[-k] if len(scores) > k else -np.inf
-    places = np.flatnonzero(scores >= least)
-    return places[np.argsort(-scores[places], kind="stable")[:k]]
+    positions = np.flatnonzero(scores >= least)
+    return positions[np.argsort(-scores[positions], kind="stable")[:k]]

@@ -16,11 +16,14 @@ Part = TypeVar("Part")
 
 
 def in_parts(work: Callable[[int, int], Part], count: int, bytes_read: int) -> list[Part]:
-    """Give each thread a run of `range(count)`. The calling thread takes the first."""
+    """Call `work` with the start and the stop of each thread's part of `range(count)`.
+
+    The calling thread takes the first part.
+    """
     parts = max(1, min(environment.cores(), count, bytes_read // _BYTES_PER_THREAD))
     first, *others = pairwise(count * part // parts for part in range(parts + 1))
-    started = [_threads(os.getpid()).submit(work, *run) for run in others]
-    return [work(*first), *(part.result() for part in started)]
+    started = [_threads(os.getpid()).submit(work, *part) for part in others]
+    return [work(*first), *(future.result() for future in started)]
 
 
 @cache

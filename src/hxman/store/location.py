@@ -15,19 +15,28 @@ _HOST_AND_PORT = re.compile(r"(opensearch//)?[\w.-]+:\d{2,5}(?=[,/])")  # The sc
 
 
 def open_store(location: str | os.PathLike[str], *, in_own_folder: bool = False) -> Store:
-    """Nothing is read or made yet. `in_own_folder` refuses a folder that holds other things."""
-    host = _HOST_AND_PORT.match(str(location))
-    if not (_URL.search(str(location)) or (host and not os.path.exists(host[0]))):
-        folder = located(location)
-        if in_own_folder and any(folder.glob("*")) and not (folder / FILE_NAME).exists():
-            raise HxmanError(f"{folder} holds other files; name a new folder, as in {folder}/NAME.")
-        return LocalStore(folder)
-    address = Address.parse(str(location))
+    """Return the store at a folder or a URL. Nothing is read or made yet.
+
+    With `in_own_folder`, a folder that holds other things and no collection is refused.
+    """
+    if _is_meant_as_url(str(location)):
+        return _open_cluster(Address.parse(str(location)))
+    folder = located(location)
+    if in_own_folder and any(folder.glob("*")) and not (folder / FILE_NAME).exists():
+        raise HxmanError("local_store.holds_other_files", folder=folder)
+    return LocalStore(folder)
+
+
+def _is_meant_as_url(location: str) -> bool:
+    if _URL.search(location):
+        return True
+    host = _HOST_AND_PORT.match(location)
+    return host is not None and not os.path.exists(host[0])
+
+
+def _open_cluster(address: Address) -> Store:
     try:
         from hxman.store.opensearch.store import ClusterStore
     except ModuleNotFoundError as error:
-        raise HxmanError(
-            "A cluster needs hxman's extra; in your clone, run pip install '.[opensearch]' "
-            "or, for the slim install, './slim[opensearch]'."
-        ) from error
+        raise HxmanError("opensearch.needs_extra") from error
     return ClusterStore(address)

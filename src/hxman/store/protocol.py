@@ -1,7 +1,10 @@
-"""What a collection asks of a store: to keep records, terms, rows, notes and blobs.
+"""What a collection asks of a store: to keep items, their vectors, notes, blobs and spaces.
 
-A *space* is a model with the code and finer vector, or *row*, of each part that it has encoded.
-It may be partly filled. A collection keeps a few, each in a role of its own.
+An item is a record, a set of terms, and *rows*: a code and a finer vector for each of its parts.
+A *space* is a model with the rows that it has made, and may be partly filled. A collection keeps
+a few spaces, each in a role of its own.
+
+Each job has a narrow protocol. `Snapshot` joins those that read, and `Writer` all of them.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -15,25 +18,28 @@ from hxman.core.items import Partition
 from hxman.core.records import Record
 from hxman.schema.conditions import Condition, InSpace, all_of, has
 from hxman.schema.terms import of_rows
-from hxman.util.arrays import Codes, Floats, Vectors, quantise, restore, spans
+from hxman.util.arrays import Codes, Floats, Vectors, batches, quantise, restore
 from hxman.util.text import digest
 
-MAIN, NEXT, BACKBONE = "main", "next", "backbone"
-"""The roles of the space that gives the codes, of one that is being filled to follow it, and of
-the untrained one that stands beside a trained model's."""
+MAIN = "main"
+"""The role of the space that gives the codes."""
+NEXT = "next"
+"""The role of a space that is being filled, to follow the main one."""
+BACKBONE = "backbone"
+"""The role of the untrained space that stands beside a trained model's."""
 
-UPGRADED = (
-    "Upgraded %s from format %d to %d, which earlier releases cannot open. They can open %s, "
-    "a copy of it as it was; hxman drop that when you need no way back."
-)
+_SPACE_NAME_DIGITS = 16
+_ITEMS_SAMPLED_AT_ONCE = 2000  # One page of a cluster's results.
 
 Recoder: TypeAlias = Callable[[Modality, Floats], Codes]
-"""Makes codes from finer vectors."""
+"""A function that makes codes from finer vectors."""
 
 
 class Space(NamedTuple):
+    """The name of a space, and the size of its rows."""
+
     name: str
-    """It comes from the model's bytes."""
+    """It is a digest of the model's bytes."""
     code_bytes: int
     vector_width: int
 
@@ -47,15 +53,17 @@ class StoredModel(NamedTuple):
 
     @property
     def space(self) -> Space:
-        return Space(digest(self.content)[:16], self.code_bytes, self.vector_width)
+        """The space that this model fills."""
+        name = digest(self.content)[:_SPACE_NAME_DIGITS]
+        return Space(name, self.code_bytes, self.vector_width)
 
 
 VectorField: TypeAlias = tuple[Space, Modality]
-"""The rows that one search goes through."""
+"""The rows that one search goes through: those of one modality in one space."""
 
 
 class Rows(NamedTuple):
-    """Of one item on one shelf, a part a row."""
+    """One item's codes and vectors in one vector field, with a row for each of its parts."""
 
     codes: Codes
     vectors: Vectors
@@ -64,25 +72,34 @@ class Rows(NamedTuple):
 
     @staticmethod
     def of(coded: Coded) -> "Rows":
+        """Turn what a model has made into the form that is stored."""
         return Rows(coded.codes, quantise(coded.vectors))
 
     @staticmethod
-    def joined(each: Sequence["Rows"]) -> "Rows":
-        return Rows(np.vstack([r.codes for r in each]), np.vstack([r.vectors for r in each]))
+    def joined(parts: Sequence["Rows"]) -> "Rows":
+        """Put the rows of several parts one under the other."""
+        codes = np.vstack([part.codes for part in parts])
+        vectors = np.vstack([part.vectors for part in parts])
+        return Rows(codes, vectors)
 
     @staticmethod
     def checked(codes: Codes, vectors: Vectors, codes_agree: bool, vectors_agree: bool) -> "Rows":
-        return Rows(
-            codes, vectors, "vectors" if not vectors_agree else None if codes_agree else "codes"
-        )
+        """Note which checksum failed. Vectors come first, as codes can be made from them."""
+        if not vectors_agree:
+            return Rows(codes, vectors, "vectors")
+        if not codes_agree:
+            return Rows(codes, vectors, "codes")
+        return Rows(codes, vectors)
 
 
 class Change(NamedTuple):
+    """The new state of one item."""
+
     record: Record
     """An id of 0 makes a new item. An order of 0 makes it the newest, and drops all its rows."""
     terms: Collection[str]
     rows: Mapping[VectorField, Rows]
-    """On other shelves it keeps what it has."""
+    """In other vector fields the item keeps what it has."""
 
 
 class ItemReader(Protocol):
@@ -263,13 +280,17 @@ class Store(Protocol):
 
 
 def in_vector_field(vector_field: VectorField) -> Condition:
-    return all_of(has(*of_rows(vector_field[1])), InSpace(vector_field[0].name))
+    """Make the condition that an item has rows in this vector field."""
+    space, modality = vector_field
+    return all_of(has(*of_rows(modality)), InSpace(space.name))
 
 
 def sample(snapshot: Snapshot, vector_field: VectorField, which: slice) -> Floats:
-    """Finer vectors to fit something to, by their items' place in the order added."""
-    ids, found = snapshot.ids(in_vector_field(vector_field), which.stop)[which], []
-    for span in spans(len(ids), 2000):
-        rows = snapshot.rows(vector_field, ids[span])
-        found += [rows[item].vectors[:1] for item in ids[span] if item in rows]
-    return restore(np.vstack([np.zeros((0, vector_field[0].vector_width), np.int8), *found]))
+    """Read vectors to fit something to: the first of each item, chosen by the order added."""
+    space, _ = vector_field
+    ids = snapshot.ids(in_vector_field(vector_field), which.stop)[which]
+    vectors = [np.zeros((0, space.vector_width), np.int8)]
+    for batch in batches(ids, _ITEMS_SAMPLED_AT_ONCE):
+        rows = snapshot.rows(vector_field, batch)
+        vectors += [rows[item_id].vectors[:1] for item_id in batch if item_id in rows]
+    return restore(np.vstack(vectors))

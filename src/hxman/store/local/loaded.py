@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -10,84 +11,97 @@ from hxman.core.features import MODALITIES
 from hxman.hamming.blocks import CodeBlocks
 from hxman.schema.conditions import Condition, Has
 from hxman.store.local.database import Database, mark_of
-from hxman.store.local.postings import Lists
-from hxman.store.local.rows import Mapped
-from hxman.store.local.spaces import SpaceFiles, placements_name, spaces_in
+from hxman.store.local.postings import PostingsCache
+from hxman.store.local.rows import MappedRows
+from hxman.store.local.spaces import placements_name, spaces_in
 from hxman.store.protocol import VectorField
 from hxman.util.arrays import Bools, Ints
 
-_layout_lock = threading.Lock()
+_blocks_lock = threading.Lock()
 
 
-class Places(NamedTuple):
+class Placements(NamedTuple):
+    """Which rows of one vector field belong to which slots."""
+
     slots: Ints
     """Sorted, and each as often as it has rows."""
     rows: Ints
-    owners: Ints
-    """Each row's slot; -1 for a row that no longer counts."""
-    are_the_slots: bool
+    """The row that goes with each of `slots`."""
+    slot_of_row: Ints
+    """-1 for a row that no longer counts."""
+    is_identity: bool
     """Whether row n is that of slot n, as it is where items were only added."""
 
 
-class Loaded:
-    """One revision. It takes over from an `earlier` one whatever has not changed since."""
+class LoadedRevision:
+    """One revision of a folder. It takes over from an earlier one whatever has not changed."""
 
-    def __init__(self, db: Database, earlier: "Loaded | None" = None) -> None:
-        self.revision = db.value("SELECT revision FROM counters")
-        self.slots: int = db.value("SELECT coalesce(max(slot), -1) + 1 FROM records")
-        self.by_role = spaces_in(db)
-        self.files = {files.space: files for files in self.by_role.values()}
-        self.maps: dict[VectorField, list[Mapped]] = {}
+    def __init__(self, db: Database, earlier: "LoadedRevision | None" = None) -> None:
+        self.revision = db.revision()
+        self.slot_count = db.slot_count()
+        self.files_by_role = spaces_in(db)
+        self.maps: dict[VectorField, tuple[MappedRows, MappedRows]] = {}
+        """The codes and the vectors."""
         self.masks: dict[Condition, Bools] = {}
-        self.lists = Lists()
-        self._places: dict[VectorField, Places] = {}
-        names = [files.codes_name for files in self.files.values()]
-        kept = earlier._layouts if earlier else {}
-        self._layouts: dict[str, dict[str, CodeBlocks]] = {n: kept.get(n, {}) for n in names}
-        if earlier and (changed := db.changed_since(earlier.revision)) is not None:
-            self._take_over(earlier, changed)
+        """The slots that meet the latest conditions, with the most recently used last."""
+        self.postings = PostingsCache()
+        self._files = {files.space: files for files in self.files_by_role.values()}
+        self._placements: dict[VectorField, Placements] = {}
+        # A file of codes only grows, so its blocks hold good in any revision that has the file.
+        earlier_blocks = earlier._blocks if earlier else {}
+        self._blocks: dict[str, dict[str, CodeBlocks]] = {
+            files.codes_name: earlier_blocks.get(files.codes_name, {})
+            for files in self._files.values()
+        }
+        if earlier:
+            self._take_over(db, earlier)
         # Mapped at once: the maps stay readable if a writer then deletes the files.
-        for vector_field in {(s, modality) for s in self.files for modality in MODALITIES} - {
-            *self.maps
-        }:
-            self.maps[vector_field] = [
-                file.map() for file in self.files[vector_field[0]].of(vector_field[1])
-            ]
+        for space, modality in product(self._files, MODALITIES):
+            if (space, modality) not in self.maps:
+                code_file, vector_file = self._files[space].of(modality)
+                self.maps[space, modality] = code_file.map(), vector_file.map()
 
-    def places(self, db: Database, vector_field: VectorField) -> Places:
-        if vector_field not in self._places:
-            slots, rows = np.ascontiguousarray(
-                self.files[vector_field[0]].placements(db, vector_field[1]).T, "i4"
-            )
-            owners = np.full(len(self.maps[vector_field][0].rows), -1, np.intp)
-            owners[rows] = slots
-            is_plain = len(owners) == len(slots) and np.array_equal(owners, np.arange(len(owners)))
-            self._places[vector_field] = Places(slots, rows, owners, is_plain)
-        return self._places[vector_field]
+    def placements(self, db: Database, vector_field: VectorField) -> Placements:
+        """Return the placements of a vector field, which are read on first use."""
+        if vector_field not in self._placements:
+            space, modality = vector_field
+            files = self._files[space]
+            slots, rows = np.ascontiguousarray(files.placements(db, modality).T, np.int32)
+            row_count = files.counts[modality]
+            slot_of_row = np.full(row_count, -1, np.intp)
+            slot_of_row[rows] = slots
+            all_count = row_count == len(slots)
+            is_identity = all_count and np.array_equal(slot_of_row, np.arange(row_count))
+            self._placements[vector_field] = Placements(slots, rows, slot_of_row, is_identity)
+        return self._placements[vector_field]
 
     def blocks(self, vector_field: VectorField) -> CodeBlocks:
-        """The codes as the scan wants them. Only rows added since the last search are read."""
-        codes, layouts = (
-            self.maps[vector_field][0].rows,
-            self._layouts[self.files[vector_field[0]].codes_name],
-        )
-        with _layout_lock:
-            blocks = layouts.get(vector_field[1]) or CodeBlocks.of(codes)
-            blocks = layouts[vector_field[1]] = blocks.extended(codes[blocks.count :])
+        """Return the codes as the scan wants them. Only rows that are new since then are read."""
+        space, modality = vector_field
+        codes = self.maps[vector_field][0].rows
+        by_modality = self._blocks[self._files[space].codes_name]
+        with _blocks_lock:
+            known = by_modality.get(modality) or CodeBlocks.of(codes)
+            blocks = known.extended(codes[known.count :])
+            by_modality[modality] = blocks
         return replace(blocks, count=len(codes))  # A newer revision may have loaded more.
 
-    def _take_over(self, earlier: "Loaded", changed: set[int]) -> None:
-        """A new map of a file would fault in every page of a shortlist again."""
-        self.lists = earlier.lists.without(changed)
-        for condition, mask in earlier.masks.copy().items() if earlier.slots == self.slots else ():
-            if isinstance(condition, Has) and changed.isdisjoint(map(mark_of, condition.terms)):
-                self.masks[condition] = mask
+    def _take_over(self, db: Database, earlier: "LoadedRevision") -> None:
+        changed = db.changed_since(earlier.revision)
+        if changed is None:
+            return
+        self.postings = earlier.postings.without(changed)
+        if earlier.slot_count == self.slot_count:
+            for condition, mask in earlier.masks.copy().items():
+                if isinstance(condition, Has) and changed.isdisjoint(map(mark_of, condition.terms)):
+                    self.masks[condition] = mask
+        # A new map of a file would fault in every page of a shortlist again.
         for vector_field, maps in earlier.maps.items():
-            files: SpaceFiles | None = self.files.get(space := vector_field[0])
-            if files and files.of(vector_field[1]) == earlier.files[space].of(vector_field[1]):
-                self.maps[vector_field] = maps
-                if (
-                    vector_field in earlier._places
-                    and mark_of(placements_name(vector_field[1])) not in changed
-                ):
-                    self._places[vector_field] = earlier._places[vector_field]
+            space, modality = vector_field
+            files = self._files.get(space)
+            if files is None or files.of(modality) != earlier._files[space].of(modality):
+                continue
+            self.maps[vector_field] = maps
+            placements = earlier._placements.get(vector_field)
+            if placements is not None and mark_of(placements_name(modality)) not in changed:
+                self._placements[vector_field] = placements

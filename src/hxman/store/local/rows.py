@@ -19,60 +19,74 @@ from hxman.util.files import PRIVATE_FILE
 _CHECKSUM = np.dtype("<u4")
 
 
-class Mapped(NamedTuple):
+class MappedRows(NamedTuple):
+    """The rows of a file and their checksums, mapped into memory."""
+
     rows: NDArray[Any]
     checksums: Ints
     """0 for a row whose checksum is lost."""
 
-    def are_sound(self, which: Ints) -> Bools:
-        """With no checksum a row is trusted, unless it is zeros too, as a hole in a file is."""
-        rows, kept = self.rows[which], self.checksums[which]
-        return np.where(kept == 0, rows.any(axis=1), kept == _checksums(rows))
+    def are_sound(self, row_numbers: Ints) -> Bools:
+        """Return whether each of these rows agrees with its checksum.
+
+        A row with no checksum is trusted, unless it is all zeros too, as a hole in a file is.
+        """
+        rows = self.rows[row_numbers]
+        stored = self.checksums[row_numbers]
+        return np.where(stored == 0, rows.any(axis=1), stored == _checksums(rows))
 
 
 @dataclass(frozen=True)
 class RowFile:
+    """A file of codes or of vectors."""
+
     path: Path
     dtype: type[np.uint8] | type[np.int8]
     width: int
+    """The bytes of one row."""
     count: int
+    """How many rows count. The file may hold more, which a crash has left."""
 
     @property
     def checksums_path(self) -> Path:
+        """The file with a CRC-32 for each row."""
         return self.path.with_name(f"{self.path.name}.crc")
 
     def check_length(self) -> None:
+        """Raise `StoreError` if the file is too short, and `FileNotFoundError` if it is gone."""
         if self.count and self.path.stat().st_size < self.count * self.width:
-            raise StoreError(f"{self.path} is cut short; run hxman check to rebuild it.")
+            raise StoreError("local_store.file_cut_short", file=self.path)
 
-    def map(self) -> Mapped:
+    def map(self) -> MappedRows:
+        """Map the rows that count, for reading."""
         if not self.count:
-            return Mapped(np.zeros((0, self.width), self.dtype), np.zeros(0, _CHECKSUM))
+            return MappedRows(np.zeros((0, self.width), self.dtype), np.zeros(0, _CHECKSUM))
         self.check_length()
         rows = np.memmap(self.path, self.dtype, "r", shape=(self.count, self.width))
         try:
             checksums = np.asarray(np.memmap(self.checksums_path, _CHECKSUM, "r", shape=self.count))
         except (FileNotFoundError, ValueError):
             checksums = np.zeros(self.count, _CHECKSUM)
-        return Mapped(np.asarray(rows), checksums)
+        return MappedRows(np.asarray(rows), checksums)
 
-    def write(self, rows: NDArray[Any], at: int, checksums: Ints | None = None) -> None:
-        """Durably, from row `at` on."""
-        _write(self.path, rows, at * self.width)
-        known = _checksums(rows) if checksums is None else checksums
-        _write(self.checksums_path, known, at * _CHECKSUM.itemsize)
+    def write(self, rows: NDArray[Any], first_row: int, checksums: Ints | None = None) -> None:
+        """Write rows durably. Rows that are copied bring their `checksums`, so damage shows."""
+        _write(self.path, rows, first_row * self.width)
+        if checksums is None:
+            checksums = _checksums(rows)
+        _write(self.checksums_path, checksums, first_row * _CHECKSUM.itemsize)
 
     def complete(self) -> int:
-        """Missing rows become zeros. Others get the checksum that they lack: returns how many."""
-        for path, width in (self.path, self.width), (self.checksums_path, _CHECKSUM.itemsize):
-            _create(path)
-            os.truncate(path, max(path.stat().st_size, self.count * width))
+        """Fill in missing rows with zeros, and missing checksums; return how many of those."""
+        _extend(self.path, self.count * self.width)
+        _extend(self.checksums_path, self.count * _CHECKSUM.itemsize)
         rows, checksums = self.map()
-        if unknown := [row for row in np.flatnonzero(checksums == 0) if rows[row].any()]:
+        unchecked = [row for row in np.flatnonzero(checksums == 0) if rows[row].any()]
+        if unchecked:
             checksums = checksums.copy()
-            checksums[unknown] = [zlib.crc32(rows[row]) for row in unknown]
+            checksums[unchecked] = [zlib.crc32(rows[row]) for row in unchecked]
             _write(self.checksums_path, checksums, 0)
-        return len(unknown)
+        return len(unchecked)
 
 
 def _checksums(rows: NDArray[Any]) -> Ints:
@@ -88,8 +102,13 @@ def _write(path: Path, content: NDArray[Any], offset: int) -> None:
         os.fsync(file.fileno())
 
 
+def _extend(path: Path, size: int) -> None:
+    _create(path)
+    os.truncate(path, max(path.stat().st_size, size))
+
+
 def _create(path: Path) -> None:
-    """With the catalogue's mode, so that a collection which its owner has shared stays shared."""
+    """It gets the catalogue's mode, so a collection that its owner has shared stays shared."""
     if not path.exists():
         path.touch(PRIVATE_FILE)
         with suppress(OSError):

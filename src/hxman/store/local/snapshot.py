@@ -1,9 +1,10 @@
-"""Reading: one state of the catalogue, with the files that belong to it."""
+"""Reading a folder: one state of the catalogue, with the files that belong to it."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from functools import reduce
 from itertools import islice
+from typing import TypeAlias
 
 import numpy as np
 
@@ -23,82 +24,96 @@ from hxman.schema.conditions import (
     has,
 )
 from hxman.store.local.database import Database
-from hxman.store.local.loaded import Loaded
-from hxman.store.local.postings import OF_EVERY_RECORD, count_with, terms_in
+from hxman.store.local.loaded import LoadedRevision
+from hxman.store.local.postings import OF_EVERY_RECORD, PACKED, count_with, terms_in
 from hxman.store.protocol import Rows, Space, VectorField
-from hxman.util.arrays import Bools, Floats
+from hxman.util.arrays import Bools, Floats, Ints
 
-_MASKS_KEPT = 32
-_FEW_TO_SORT = 20_000
+_MASKS_KEPT = 32  # Each takes a byte for every slot.
+_MAX_MATCHES_SORTED = 20_000  # With more, it is quicker to walk through all records in order.
+_WIDENING = 4  # How much deeper each further scan looks.
+
+_TermWeights: TypeAlias = tuple[tuple[str, float], ...]
 
 
 class LocalSnapshot:
-    """See `hxman.store.protocol.Snapshot`."""
+    """A folder's `Snapshot`. It answers a condition with a mask, a boolean for each slot."""
 
-    def __init__(self, db: Database, loaded: Loaded | None = None) -> None:
-        self._db, self._kept = db, loaded
-        self._coverage: tuple[object, Floats] = None, np.zeros(0)
+    def __init__(self, db: Database, loaded: LoadedRevision | None = None) -> None:
+        self._db = db
+        self._loaded_revision = loaded
+        self._last_coverage: tuple[_TermWeights, Floats] | None = None
 
     @property
     def spaces(self) -> Mapping[str, Space]:
-        with self._steady():
-            return {role: files.space for role, files in self._loaded.by_role.items()}
+        with self._consistent():
+            return {role: files.space for role, files in self._loaded.files_by_role.items()}
 
     def model(self, space: Space) -> bytes:
         return bytes(self._db.value("SELECT content FROM model_files WHERE space = ?", space.name))
 
     def notes(self, prefix: str) -> dict[str, str]:
-        query = "SELECT * FROM notes WHERE name >= ? AND name < ?"
+        query = "SELECT name, value FROM notes WHERE name >= ? AND name < ?"
         return dict(self._db.run(query, prefix, prefix + AFTER_ALL))
 
+    def blobs(self, names: Sequence[str]) -> dict[str, bytes]:
+        return dict(self._db.look_up(names, "name, CAST(content AS BLOB)", "pictures", "name"))
+
     def count(self, conditions: Sequence[Condition]) -> list[int]:
-        with self._steady():
-            return [
-                count_with(self._db, *one.terms)
-                if isinstance(one, Has) and len(one.terms) == 1
-                else int(np.count_nonzero(self._mask(one)))
-                for one in conditions
-            ]
+        with self._consistent():
+            return [self._count(condition) for condition in conditions]
 
     def tally(self, prefix: str, only: Condition) -> dict[str, int]:
-        with self._steady():
+        with self._consistent():
             mask = self._mask(only)
-            lists = self._loaded.lists.of(self._db, terms_in(self._db, beginning(prefix)))
-        counts = {t: np.count_nonzero(mask[np.frombuffer(own, "<u4")]) for t, own in lists.items()}
-        return {term: int(count) for term, count in counts.items() if count}
-
-    def blobs(self, names: Sequence[str]) -> dict[str, bytes]:
-        return dict(self._db.each(names, "name, CAST(content AS BLOB)", "pictures", "name"))
+            lists = self._loaded.postings.lists(self._db, terms_in(self._db, beginning(prefix)))
+        counts = {}
+        for term, slots in lists.items():
+            if count := np.count_nonzero(mask[np.frombuffer(slots, PACKED)]):
+                counts[term] = int(count)
+        return counts
 
     def ids(self, only: Condition, most: int | None = None, *, newest: bool = False) -> list[int]:
-        with self._steady():
-            if len(slots := np.flatnonzero(mask := self._mask(only))) <= _FEW_TO_SORT:
-                found = self._db.each(slots.tolist(), "sequence, found.id", "records", "slot")
-                return [item for _, item in sorted(found, reverse=newest)[:most]]
-            query = f"SELECT slot, id FROM records ORDER BY sequence {'DESC' * newest}"
+        with self._consistent():
+            mask = self._mask(only)
+            slots = np.flatnonzero(mask)
+            if len(slots) <= _MAX_MATCHES_SORTED:
+                found = self._db.look_up(slots.tolist(), "sequence, found.id", "records", "slot")
+                return [item_id for _, item_id in sorted(found, reverse=newest)[:most]]
+            direction = "DESC" if newest else "ASC"
+            query = f"SELECT slot, id FROM records ORDER BY sequence {direction}"
             with closing(self._db.run(query)) as in_order:
-                return list(islice((item for slot, item in in_order if mask[slot]), most))
+                matches = (item_id for slot, item_id in in_order if mask[slot])
+                return list(islice(matches, most))
 
     def records(self, ids: Sequence[int]) -> list[Record]:
-        found = self._db.each(ids, "found.id, sequence, CAST(body AS BLOB)", "records", "id")
-        return [Record(item, order, body.decode("latin-1")) for item, order, body in found]
+        # As bytes: a damaged body may not be UTF-8, and it is for its checksum to say so.
+        found = self._db.look_up(ids, "found.id, sequence, CAST(body AS BLOB)", "records", "id")
+        return [Record(item_id, order, body.decode("latin-1")) for item_id, order, body in found]
 
     def rows(self, vector_field: VectorField, ids: Sequence[int]) -> dict[int, Rows]:
-        with self._steady():
-            slot_of = dict(self._db.each(ids, "found.id, slot", "records", "id"))
-            slots, rows, *_ = self._loaded.places(self._db, vector_field)
-        asked = np.array(list(slot_of.values()), slots.dtype)
-        starts, sizes = np.searchsorted(slots, asked), np.searchsorted(slots, asked, "right")
-        sizes -= starts
-        ends = np.cumsum(sizes)
-        chosen = rows[np.repeat(starts - ends + sizes, sizes) + np.arange(sizes.sum())]
-        codes, vectors = (mapped.rows[chosen] for mapped in self._loaded.maps[vector_field])
-        sound = [mapped.are_sound(chosen).tolist() for mapped in self._loaded.maps[vector_field]]
+        with self._consistent():
+            slot_of = dict(self._db.look_up(ids, "found.id, slot", "records", "id"))
+            placements = self._loaded.placements(self._db, vector_field)
+        # Each item has a range of the placements. All of them are read from the files at once.
+        slots = np.array(list(slot_of.values()), placements.slots.dtype)
+        starts = np.searchsorted(placements.slots, slots)
+        sizes = np.searchsorted(placements.slots, slots, "right") - starts
+        row_numbers = placements.rows[_joined_ranges(starts, sizes)]
+        code_map, vector_map = self._loaded.maps[vector_field]
+        codes = code_map.rows[row_numbers]
+        vectors = vector_map.rows[row_numbers]
+        codes_agree = code_map.are_sound(row_numbers).tolist()
+        vectors_agree = vector_map.are_sound(row_numbers).tolist()
         found = {}
-        for item, size, end in zip(slot_of, sizes.tolist(), ends.tolist(), strict=True):
+        start = 0
+        for item_id, size in zip(slot_of, sizes.tolist(), strict=True):
+            span = slice(start, start + size)
+            start += size
             if size:
-                own = slice(end - size, end)
-                found[item] = Rows.checked(codes[own], vectors[own], *(all(s[own]) for s in sound))
+                found[item_id] = Rows.checked(
+                    codes[span], vectors[span], all(codes_agree[span]), all(vectors_agree[span])
+                )
         return found
 
     def nearest(
@@ -111,41 +126,43 @@ class LocalSnapshot:
         *,
         exact: bool,
     ) -> list[int]:
-        loaded, mask = self._loaded, self._mask(only)
-        *_, owners, are_the_slots = loaded.places(self._db, vector_field)
-        allowed = mask[: len(owners)] if are_the_slots else np.append(mask, False).take(owners)
+        mask = self._mask(only)
+        placements = self._loaded.placements(self._db, vector_field)
+        slot_of_row = placements.slot_of_row
+        if placements.is_identity:
+            allowed = mask[: len(slot_of_row)]
+        else:
+            allowed = np.append(mask, False).take(slot_of_row)  # Slot -1 takes the False.
         if not allowed.any():
             return []
-        codes, vectors = (mapped.rows for mapped in loaded.maps[vector_field])
-        searchable = Searchable(loaded.blocks(vector_field), codes, vectors, allowed)
-        parts = 2 * k if mode == "hamming" else k + 1  # Enough to see who ties for the last place.
-        while True:
-            ranked = searchable.search(query, parts, mode)
-            costs = (ranked.distances if mode == "hamming" else -ranked.scores).tolist()
-            cost_of: dict[int, float] = {}
-            for slot, cost in zip(owners[ranked.rows].tolist(), costs, strict=True):
-                cost_of.setdefault(slot, cost)
-            last_cost = max(list(cost_of.values())[:k])
-            if len(costs) < parts or (costs[-1] > last_cost and len(cost_of) >= k):
-                break
-            parts *= 4
-        slots = [slot for slot, cost in cost_of.items() if cost <= last_cost]
-        found = self._db.each(slots, "slot, sequence, found.id", "records", "slot")
-        return [item for _, _, item in sorted((cost_of[s], order, i) for s, order, i in found)[:k]]
+        code_map, vector_map = self._loaded.maps[vector_field]
+        blocks = self._loaded.blocks(vector_field)
+        searchable = Searchable(blocks, code_map.rows, vector_map.rows, allowed)
+        cost_of = _best_slots(searchable, slot_of_row, query, k, mode)
+        found = self._db.look_up(cost_of, "slot, sequence, found.id", "records", "slot")
+        ranked = sorted((cost_of[slot], order, item_id) for slot, order, item_id in found)
+        return [item_id for _, _, item_id in ranked[:k]]
 
-    def _steady(self) -> AbstractContextManager[None]:
-        """While it holds, `_loaded` agrees with the catalogue. For a reader it always does."""
+    def _consistent(self) -> AbstractContextManager[None]:
+        """Meanwhile `_loaded` agrees with the catalogue. For a reader it always does."""
         return nullcontext()
 
     @property
-    def _loaded(self) -> Loaded:
-        self._kept = self._kept or Loaded(self._db)
-        return self._kept
+    def _loaded(self) -> LoadedRevision:
+        if self._loaded_revision is None:
+            self._loaded_revision = LoadedRevision(self._db)
+        return self._loaded_revision
+
+    def _count(self, condition: Condition) -> int:
+        if isinstance(condition, Has) and len(condition.terms) == 1:
+            return count_with(self._db, *condition.terms)
+        return int(np.count_nonzero(self._mask(condition)))
 
     def _mask(self, condition: Condition) -> Bools:
-        """Which slots meet it. Others may hold the same array."""
+        """Return which slots meet a condition. Others may hold the same array."""
         masks = self._loaded.masks
-        if (mask := masks.pop(condition, None)) is None:
+        mask = masks.pop(condition, None)
+        if mask is None:
             mask = self._new_mask(condition)
         masks[condition] = mask
         for oldest in list(masks)[:-_MASKS_KEPT]:
@@ -153,32 +170,62 @@ class LocalSnapshot:
         return mask
 
     def _new_mask(self, condition: Condition) -> Bools:
-        mask = np.zeros(self._loaded.slots, bool)
+        mask = np.zeros(self._loaded.slot_count, bool)
         match condition:
-            case AllOf(each):
-                return reduce(np.logical_and, map(self._mask, each or [has(OF_EVERY_RECORD)]))
-            case AnyOf(each):
-                for one in each:
-                    mask |= self._new_mask(one)
+            case AllOf(()):
+                return self._mask(has(OF_EVERY_RECORD))
+            case AllOf(conditions):
+                return reduce(np.logical_and, map(self._mask, conditions))
+            case AnyOf(conditions):
+                for alternative in conditions:
+                    mask |= self._new_mask(alternative)
             case Not(opposite):
                 return self._mask(has(OF_EVERY_RECORD)) & ~self._mask(opposite)
             case Covers(weights, least):
-                return self._covered(weights) >= least
+                return self._coverage(weights) >= least
             case InSpace(name):
-                for vector_field in [
-                    vector_field
-                    for vector_field in self._loaded.maps
-                    if vector_field[0].name == name
-                ]:
-                    mask[self._loaded.places(self._db, vector_field).slots] = True
+                for space, modality in self._loaded.maps:
+                    if space.name == name:
+                        mask[self._loaded.placements(self._db, (space, modality)).slots] = True
             case _:
-                mask[self._loaded.lists.slots(self._db, condition)] = True
+                mask[self._loaded.postings.slots(self._db, condition)] = True
         return mask
 
-    def _covered(self, weights: tuple[tuple[str, float], ...]) -> Floats:
-        if self._coverage[0] != weights:
-            sums = np.zeros(self._loaded.slots, np.float32)
+    def _coverage(self, weights: _TermWeights) -> Floats:
+        """Sum the weights of each slot's terms. A search asks again with other thresholds."""
+        if self._last_coverage is None or self._last_coverage[0] != weights:
+            sums = np.zeros(self._loaded.slot_count, np.float32)
             for term, weight in weights:
-                np.add.at(sums, self._loaded.lists.slots(self._db, has(term)), np.float32(weight))
-            self._coverage = weights, sums
-        return self._coverage[1]
+                slots = self._loaded.postings.slots(self._db, has(term))
+                np.add.at(sums, slots, np.float32(weight))
+            self._last_coverage = weights, sums
+        return self._last_coverage[1]
+
+
+def _best_slots(
+    searchable: Searchable, slot_of_row: Ints, query: Coded, k: int, mode: Mode
+) -> dict[int, float]:
+    """Return the `k` slots with the best rows, and all that tie with the last, with their costs.
+
+    An item may have many rows, so the scan goes deeper until it has passed the last such slot.
+    """
+    depth = 2 * k if mode == "hamming" else k + 1  # Distances tie far more often than cosines.
+    while True:
+        ranked = searchable.search(query, depth, mode)
+        costs = (ranked.distances if mode == "hamming" else -ranked.scores).tolist()
+        cost_of: dict[int, float] = {}
+        for slot, cost in zip(slot_of_row[ranked.rows].tolist(), costs, strict=True):
+            cost_of.setdefault(slot, cost)
+        last_cost = max(list(cost_of.values())[:k])
+        has_seen_all = len(costs) < depth
+        has_passed_last = len(cost_of) >= k and costs[-1] > last_cost
+        if has_seen_all or has_passed_last:
+            return {slot: cost for slot, cost in cost_of.items() if cost <= last_cost}
+        depth *= _WIDENING
+
+
+def _joined_ranges(starts: Ints, sizes: Ints) -> Ints:
+    """Return the numbers of several ranges, end to end."""
+    offsets = np.cumsum(sizes) - sizes
+    numbers: Ints = np.repeat(starts - offsets, sizes) + np.arange(sizes.sum())
+    return numbers

@@ -1,4 +1,4 @@
-"""A space's files: for each modality, one of codes and one of vectors, a row a part.
+"""A space's files: for each modality, one of codes and one of vectors, with a row for each part.
 
 Rows are only appended, and the catalogue says how many count and whose they are. So a reader can
 map the files while they grow, and whatever a crash leaves past that count is simply written over.
@@ -14,30 +14,41 @@ from pathlib import Path
 import numpy as np
 
 from hxman.core.features import MODALITIES, Modality
-from hxman.store.local.database import CHUNK_BITS, Database, checked
+from hxman.store.local.database import CHUNK_BITS, Database, checksum
+from hxman.store.local.postings import PACKED
 from hxman.store.local.rows import RowFile
 from hxman.store.protocol import Space, StoredModel
 from hxman.util.arrays import Ints
 
 ROWS_AT_ONCE = 16_384
-_OWN_FILE = re.compile(r"[0-9a-f]{16}-(image|text)\.(codes|vectors)(\.crc)?")
+"""How many rows are held in memory while a whole file is rewritten."""
+
+_ROW_FILE_NAME = re.compile(r"[0-9a-f]{16}-(image|text)\.(codes|vectors)(\.crc)?")
+_PLACEMENTS = """
+SELECT pairs FROM placements
+WHERE (vectors_name, modality) = (?, ?) AND chunk = coalesce(?, chunk) ORDER BY chunk
+"""
 
 
 def new_name() -> str:
+    """Make up the name for a new set of files."""
     return secrets.token_hex(8)
 
 
 @dataclass(frozen=True)
 class SpaceFiles:
+    """The files of one space, as the catalogue describes them."""
+
     folder: Path
     space: Space
     codes_name: str
     vectors_name: str
-    """A refit keeps the vectors of the space before it, and the places of their rows."""
+    """A refit keeps the vectors of the space before it, and the placements of their rows."""
     counts: dict[Modality, int]
+    """How many rows count in the files of each modality."""
 
     def of(self, modality: Modality) -> tuple[RowFile, RowFile]:
-        """The codes, and the vectors."""
+        """Return a modality's file of codes and its file of vectors."""
         codes = self.folder / f"{self.codes_name}-{modality}.codes"
         vectors = self.folder / f"{self.vectors_name}-{modality}.vectors"
         return (
@@ -46,74 +57,98 @@ class SpaceFiles:
         )
 
     def all(self) -> list[RowFile]:
+        """Return the files of both modalities."""
         return [file for modality in MODALITIES for file in self.of(modality)]
 
     def save(self, db: Database, role: str, model: StoredModel | None = None) -> None:
-        columns = *self.space, self.codes_name, self.vectors_name, *map(self.counts.get, MODALITIES)
-        db.run("REPLACE INTO spaces VALUES (?, ?, ?, ?, ?, ?, ?, ?)", role, *columns)
+        """Describe these files in the catalogue, under a role, with the model if it is new."""
+        db.run(
+            "REPLACE INTO spaces VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            role,
+            *self.space,
+            self.codes_name,
+            self.vectors_name,
+            self.counts["image"],
+            self.counts["text"],
+        )
         if model:
             db.run("REPLACE INTO model_files VALUES (?, ?)", self.space.name, model.content)
 
     def placements(self, db: Database, modality: Modality, chunk: int | None = None) -> Ints:
-        """A slot and one of its rows on each line, sorted by slot and then by part."""
-        found = db.run(
-            "SELECT pairs FROM placements WHERE (vectors_name, modality) = (?, ?) "
-            "AND chunk = coalesce(?, chunk) ORDER BY chunk",
-            *(self.vectors_name, modality, chunk),
-        )
-        return np.frombuffer(b"".join([row[0] for row in found]), "<u4").reshape(-1, 2)
+        """Read pairs of a slot and one of its rows, sorted by slot and then by part."""
+        found = db.run(_PLACEMENTS, self.vectors_name, modality, chunk)
+        packed = b"".join([pairs for (pairs,) in found])
+        return np.frombuffer(packed, PACKED).reshape(-1, 2)
 
     def place(
         self, db: Database, modality: Modality, pairs: Ints, gone: Sequence[int] = ()
     ) -> None:
         """Add these placements, after dropping those of the slots that are `gone`."""
-        chunks = pairs[:, 0] >> CHUNK_BITS
-        for chunk in {*np.unique(chunks).tolist(), *(slot >> CHUNK_BITS for slot in gone)}:
+        chunk_of_pair = pairs[:, 0] >> CHUNK_BITS
+        chunks = set(chunk_of_pair.tolist()) | {slot >> CHUNK_BITS for slot in gone}
+        gone_slots = np.array(gone, PACKED)
+        for chunk in chunks:
             old = self.placements(db, modality, chunk)
-            new = np.vstack([old[~np.isin(old[:, 0], gone)], pairs[chunks == chunk]]).astype("<u4")
-            if not np.array_equal(old, new := new[np.argsort(new[:, 0], stable=True)]):
-                key = self.vectors_name, modality, chunk
-                columns = *key, *checked(new.tobytes(), *key)
-                db.run("REPLACE INTO placements VALUES (?, ?, ?, ?, ?)", *columns)
-                db.note_changed([placements_name(modality)])
+            kept = old[~np.isin(old[:, 0], gone_slots)]
+            new = np.vstack([kept, pairs[chunk_of_pair == chunk]]).astype(PACKED)
+            new = new[np.argsort(new[:, 0], stable=True)]
+            if not np.array_equal(old, new):
+                self._save_placements(db, modality, chunk, new.tobytes())
+
+    def _save_placements(self, db: Database, modality: Modality, chunk: int, pairs: bytes) -> None:
+        crc = checksum(pairs, f"{self.vectors_name}\t{modality}\t{chunk}")
+        statement = "REPLACE INTO placements VALUES (?, ?, ?, ?, ?)"
+        db.run(statement, self.vectors_name, modality, chunk, pairs, crc)
+        db.note_changed([placements_name(modality)])
 
 
 def placements_name(modality: Modality) -> str:
-    """In the journal. No term begins with a tab."""
+    """Return what the journal calls a modality's placements. No term begins with a tab."""
     return f"\t{modality}"
 
 
 def spaces_in(db: Database) -> dict[str, SpaceFiles]:
-    return {
-        role: SpaceFiles(db.folder, Space(*space), codes, vectors, {"image": images, "text": texts})
-        for role, *space, codes, vectors, images, texts in db.run("SELECT * FROM spaces")
-    }
+    """Read the catalogue's spaces, by role."""
+    spaces = {}
+    for role, *space, codes_name, vectors_name, images, texts in db.run("SELECT * FROM spaces"):
+        counts: dict[Modality, int] = {"image": images, "text": texts}
+        spaces[role] = SpaceFiles(db.folder, Space(*space), codes_name, vectors_name, counts)
+    return spaces
+
+
+def files_in_use(db: Database) -> list[RowFile]:
+    """List the files of all the catalogue's spaces."""
+    return [file for files in spaces_in(db).values() for file in files.all()]
 
 
 @contextmanager
-def tidily(db: Database) -> Iterator[None]:
-    """For work that writes or drops files. Those left by a failed run could fill the disk."""
-    sweep(db)
+def sweeping(db: Database) -> Iterator[None]:
+    """Delete what no space uses, before and after work that writes or drops files.
+
+    Files that a failed job has left could fill the disk.
+    """
+    _sweep(db)
     try:
         yield
     finally:
-        sweep(db)
-
-
-def sweep(db: Database) -> None:
-    """Delete what no space uses."""
-    keep_only(db.folder, [file for files in spaces_in(db).values() for file in files.all()])
-    db.run("DELETE FROM model_files WHERE space NOT IN (SELECT name FROM spaces)")
-    db.run("DELETE FROM placements WHERE vectors_name NOT IN (SELECT vectors_name FROM spaces)")
+        _sweep(db)
 
 
 def row_files_in(folder: Path) -> list[Path]:
-    return [path for path in folder.iterdir() if _OWN_FILE.fullmatch(path.name)]
+    """List a folder's files of codes, vectors and checksums, in use or not."""
+    return [path for path in folder.iterdir() if _ROW_FILE_NAME.fullmatch(path.name)]
 
 
 def keep_only(folder: Path, files: list[RowFile]) -> None:
+    """Delete a folder's other files of codes, vectors and checksums."""
     used = {path for file in files for path in (file.path, file.checksums_path)}
     for path in row_files_in(folder):
         if path not in used:
             with suppress(OSError):  # A file that Windows holds open waits for next time.
                 path.unlink()
+
+
+def _sweep(db: Database) -> None:
+    keep_only(db.folder, files_in_use(db))
+    db.run("DELETE FROM model_files WHERE space NOT IN (SELECT name FROM spaces)")
+    db.run("DELETE FROM placements WHERE vectors_name NOT IN (SELECT vectors_name FROM spaces)")

@@ -12,19 +12,22 @@ from hxman.store.opensearch.client import Json
 from hxman.store.protocol import Change, Rows, VectorField
 
 SOURCE = ["record", "order", "checksums"]
-"""All of its source but the terms, which only a rewrite needs."""
+"""All of a document's source but the terms, which only a rewrite needs."""
 
 
 def name_of(vector_field: VectorField) -> str:
-    return f"{vector_field[0].name}-{vector_field[1]}"
+    """Return the name of a vector field in the cluster's state and in documents."""
+    space, modality = vector_field
+    return f"{space.name}-{modality}"
 
 
 def row_fields(vector_field: VectorField) -> tuple[str, str]:
-    """Of the codes and of the vectors. Each holds all of an item's parts, end to end."""
+    """Return the fields for codes and for vectors. Each holds all an item's rows, end to end."""
     return f"codes-{name_of(vector_field)}", f"vectors-{name_of(vector_field)}"
 
 
 def mapping(vector_fields: Iterable[VectorField]) -> Json:
+    """Describe the documents of an index with these vector fields."""
     binary = {"type": "binary", "doc_values": True}
     return {
         "dynamic": "strict",
@@ -33,39 +36,62 @@ def mapping(vector_fields: Iterable[VectorField]) -> Json:
             "order": {"type": "long"},
             "cell": {"type": "keyword"},
             "facets": {"type": "keyword", "index": False},
-            **{name: {"type": "keyword", "doc_values": False} for name in ("terms", "spaces")},
-            **{name: {"type": "object", "enabled": False} for name in ("record", "checksums")},
+            "terms": {"type": "keyword", "doc_values": False},
+            "spaces": {"type": "keyword", "doc_values": False},
+            "record": {"type": "object", "enabled": False},
+            "checksums": {"type": "object", "enabled": False},
             **{name: binary for vector_field in vector_fields for name in row_fields(vector_field)},
         },
     }
 
 
 def to_json(change: Change, cells: list[str]) -> Json:
-    record, terms, rows = change
-    document = {"record": record.body, "order": record.order, "terms": list(terms), "cell": cells}
-    document["facets"], checksums = [term for term in terms if term.startswith(FACET)], {}
-    for vector_field, own in rows.items():
-        for name, what, content in zip(
-            row_fields(vector_field), Rows._fields, own[:2], strict=False
+    """Turn an item into its document. `cells` are the terms of the cells that its rows lie in."""
+    checksums: dict[str, int] = {}
+    document = {
+        "record": change.record.body,
+        "order": change.record.order,
+        "terms": list(change.terms),
+        "cell": cells,
+        "facets": [term for term in change.terms if term.startswith(FACET)],
+        "checksums": checksums,
+        "spaces": list({space.name for space, _ in change.rows}),
+    }
+    for vector_field, rows in change.rows.items():
+        codes_field, vectors_field = row_fields(vector_field)
+        for field, packed, is_damaged in (
+            (codes_field, rows.codes.tobytes(), rows.damage == "codes"),
+            (vectors_field, rows.vectors.tobytes(), rows.damage == "vectors"),
         ):
-            document[name] = b64encode(packed := content.tobytes()).decode()
-            checksums[name] = zlib.crc32(packed) ^ (own.damage == what)  # Damage stays known.
-    return document | {"checksums": checksums, "spaces": list({space.name for space, _ in rows})}
+            document[field] = b64encode(packed).decode()
+            checksums[field] = zlib.crc32(packed)
+            if is_damaged:  # A wrong checksum keeps the damage known.
+                checksums[field] ^= 1
+    return document
 
 
 def from_json(hit: Json, vector_fields: Iterable[VectorField]) -> Change:
-    """With as much as was asked for."""
-    source, values, rows = hit["_source"], hit.get("fields", {}), {}
+    """Turn a hit into its item, with the terms and rows if they were asked for."""
+    source = hit["_source"]
+    values = hit.get("fields", {})
+    rows = {}
     for vector_field in vector_fields:
-        if (names := row_fields(vector_field))[0] in values:
-            codes, vectors = packed = [b64decode(values[name][0] + "==") for name in names]
-            rows[vector_field] = Rows.checked(
-                np.frombuffer(codes, np.uint8).reshape(-1, vector_field[0].code_bytes),
-                np.frombuffer(vectors, np.int8).reshape(-1, vector_field[0].vector_width),
-                *(
-                    zlib.crc32(p) == source["checksums"][n]
-                    for p, n in zip(packed, names, strict=True)
-                ),
-            )
+        codes_field, vectors_field = row_fields(vector_field)
+        if codes_field not in values:
+            continue
+        space, _ = vector_field
+        codes = binary_value(hit, codes_field)
+        vectors = binary_value(hit, vectors_field)
+        rows[vector_field] = Rows.checked(
+            np.frombuffer(codes, np.uint8).reshape(-1, space.code_bytes),
+            np.frombuffer(vectors, np.int8).reshape(-1, space.vector_width),
+            codes_agree=zlib.crc32(codes) == source["checksums"][codes_field],
+            vectors_agree=zlib.crc32(vectors) == source["checksums"][vectors_field],
+        )
     record = Record(int(hit["_id"]), source["order"], source["record"])
     return Change(record, source.get("terms", ()), rows)
+
+
+def binary_value(hit: Json, field: str) -> bytes:
+    """Decode a hit's binary doc value, which the engine sends as Base64 with no padding."""
+    return b64decode(hit["fields"][field][0] + "==")

@@ -1,16 +1,16 @@
-"""A generation: an index of documents, with its models and cells in the catalogue."""
+"""A generation: an index of items, with its models and cells in the control index."""
 
 import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, product
+from itertools import islice, product
 
 import numpy as np
 
 from hxman.core.features import MODALITIES
-from hxman.store.opensearch import cells, documents
-from hxman.store.opensearch.cells import Cells
+from hxman.store.opensearch import documents
+from hxman.store.opensearch.cells import Cells, is_outgrown, training_sample
 from hxman.store.opensearch.client import PAGE, Json
 from hxman.store.opensearch.control_index import DURABLE, ControlIndex
 from hxman.store.opensearch.documents import name_of
@@ -23,133 +23,173 @@ from hxman.store.protocol import (
     in_vector_field,
     sample,
 )
-from hxman.util.arrays import spans
+from hxman.util.arrays import batches
 
-OWN_INDEX = r"{name}\.([0-9a-f]{{16}})"
+GENERATION_NAME = r"[0-9a-f]{16}"
+"""A pattern for the names that generations get. An index is named COLLECTION.GENERATION."""
+
+_MAX_REPLICAS = 1  # Unless the URL asks for a number.
 
 
 @dataclass(frozen=True)
 class IndexManifest:
-    """What the head says of a generation."""
+    """What the cluster's state says of a generation."""
 
     name: str
     layout: dict[str, int]
     """Its `shards`; and its `replicas`, if they were chosen."""
     spaces: dict[str, tuple[str, int, int, int]]
-    """By role: a `Space`, and the size of its model."""
+    """By role: the members of a `Space`, and the size of its model in bytes."""
     cells: dict[str, tuple[int, int]]
-    """By shelf: how many items they were fitted on, and the size of their centres."""
+    """By vector field: how many items they were fitted on, and the size of their centres."""
 
-    def with_model(self, catalogue: ControlIndex, role: str, model: StoredModel) -> "IndexManifest":
-        catalogue.write_file(model.space.name, "model", model.content)
+    def with_model(self, control: ControlIndex, role: str, model: StoredModel) -> "IndexManifest":
+        """Store a model, and return the manifest in which its space has this role."""
+        control.write_file(model.space.name, "model", model.content)
         return replace(self, spaces=self.spaces | {role: (*model.space, len(model.content))})
 
 
 class Generation:
-    """Nothing about it changes but its documents. Safe to share between threads."""
+    """An index of items. Only its documents change. Safe to share between threads."""
 
-    def __init__(self, catalogue: ControlIndex, outline: IndexManifest) -> None:
-        self.outline, self._catalogue, self.client = outline, catalogue, catalogue.client
-        self.index = f"{self.client.address.name}.{outline.name}"
-        self.spaces = {role: Space(*space[:3]) for role, space in outline.spaces.items()}
-        self.vector_fields = [(space, m) for space in self.spaces.values() for m in MODALITIES]
+    def __init__(self, control: ControlIndex, manifest: IndexManifest) -> None:
+        self.manifest = manifest
+        self.client = control.client
+        self.index = f"{self.client.address.name}.{manifest.name}"
+        self.spaces = {role: Space(*space[:3]) for role, space in manifest.spaces.items()}
+        self.vector_fields: list[VectorField] = list(product(self.spaces.values(), MODALITIES))
+        self._control = control
         self._cells: dict[VectorField, Cells] = {}
 
     @staticmethod
     def create(
-        catalogue: ControlIndex,
+        control: ControlIndex,
         like: IndexManifest,
-        rows: Snapshot | None,
+        source: Snapshot | None,
         roles: Mapping[str, str],
     ) -> "Generation":
-        """Empty. Each role gets cells that suit the `rows` of the one that `roles` names for it."""
-        new = Generation(catalogue, replace(like, name=secrets.token_hex(8), cells={}))
-        for role, modality in product(roles, MODALITIES):
-            if rows:
-                new._fit_cells((new.spaces[role], modality), rows, rows.spaces[roles[role]])
+        """Create an empty generation, with the layout and the spaces of `like`.
+
+        Each of the `roles` gets cells that suit the rows of the role that it maps to in `source`.
+        """
+        new = Generation(control, replace(like, name=secrets.token_hex(8), cells={}))
+        if source:
+            for role, modality in product(roles, MODALITIES):
+                source_field = source.spaces[roles[role]], modality
+                new._fit_cells((new.spaces[role], modality), source, source_field)
         # Sorted, so that the codes of one cell lie together.
         settings = {"number_of_shards": like.layout["shards"], "sort.field": "cell", **DURABLE}
         body = {"settings": settings, "mappings": documents.mapping(new.vector_fields)}
-        new.client.create_index(new.index, body, like.layout.get("replicas"), 1)
+        new.client.create_index(new.index, body, like.layout.get("replicas"), _MAX_REPLICAS)
         return new
 
-    def through(self, catalogue: ControlIndex) -> "Generation":
-        """For another client, without reading the cells again."""
-        same = Generation(catalogue, self.outline)
+    def through(self, control: ControlIndex) -> "Generation":
+        """Return the same generation for another client, without reading the cells again."""
+        same = Generation(control, self.manifest)
         same._cells = self._cells
         return same
 
     def model(self, space: Space) -> bytes:
-        size = next(own[3] for own in self.outline.spaces.values() if own[0] == space.name)
-        return self._catalogue.read_file(space.name, "model", size)
+        """Read the bytes of a space's model."""
+        sizes = {name: size for name, _, _, size in self.manifest.spaces.values()}
+        return self._control.read_file(space.name, "model", sizes[space.name])
 
     def cells(self, vector_field: VectorField) -> Cells | None:
-        if (
-            known := self.outline.cells.get(name_of(vector_field))
-        ) and vector_field not in self._cells:
-            packed = self._catalogue.read_file(self.outline.name, name_of(vector_field), known[1])
-            centres = np.frombuffer(packed, np.int8).reshape(-1, vector_field[0].vector_width)
+        """Return a vector field's cells, which are read on first use. A small one has none."""
+        name = name_of(vector_field)
+        if name in self.manifest.cells and vector_field not in self._cells:
+            space, _ = vector_field
+            _, size = self.manifest.cells[name]
+            packed = self._control.read_file(self.manifest.name, name, size)
+            centres = np.frombuffer(packed, np.int8).reshape(-1, space.vector_width)
             self._cells[vector_field] = Cells(centres)
         return self._cells.get(vector_field)
 
+    def cells_fitted_on(self, vector_field: VectorField) -> int:
+        """Return how many items a vector field had when its cells were fitted, or 0."""
+        count, _ = self.manifest.cells.get(name_of(vector_field), (0, 0))
+        return count
+
     def count_of(self, query: Json) -> int:
+        """Count the documents that match."""
         return self.client.count(self.index, query)
 
     def pages(
-        self, body: Json, most: int | None = None, *, rows: bool = True
+        self, body: Json, most: int | None = None, *, with_rows: bool = True
     ) -> Iterator[list[Change]]:
-        body = {"sort": ["order"]} | self._fetching(rows) | body
+        """Yield a search's documents a page at a time, by default from the oldest on."""
+        body = {"sort": ["order"]} | self._what_to_fetch(with_rows) | body
         return map(self._documents, self.client.pages(self.index, body, most))
 
     def top(self, body: Json) -> tuple[list[Change], list[float], int]:
-        """One page with its rows; its scores; and how many matched, as far as the body counts."""
-        found = self.client.search(self.index, body | self._fetching(True))
+        """Return one page with its rows, its scores, and how many matched as far as it counts."""
+        found = self.client.search(self.index, body | self._what_to_fetch(with_rows=True))
         scores = [hit["_score"] for hit in found["hits"]]
         return self._documents(found["hits"]), scores, found["total"]["value"]
 
-    def by_id(self, ids: Iterable[int], *, rows: bool = True) -> dict[int, Change]:
-        keys = sorted(set(map(str, ids)))
-        queries = ({"ids": {"values": keys[span]}} for span in spans(len(keys), PAGE - 1))
-        pages = (page for query in queries for page in self.pages({"query": query}, rows=rows))
-        return {document.record.id: document for document in chain.from_iterable(pages)}
+    def by_id(self, ids: Iterable[int], *, with_rows: bool = True) -> dict[int, Change]:
+        """Read the documents that exist."""
+        found = {}
+        # A page that is not full needs no second request to show that it is the last.
+        for keys in batches(sorted(set(map(str, ids))), PAGE - 1):
+            for page in self.pages({"query": {"ids": {"values": keys}}}, with_rows=with_rows):
+                found.update({document.record.id: document for document in page})
+        return found
 
     def put(self, changes: Sequence[Change], *, refresh: bool = True) -> None:
-        """Whole documents, with their ids and all their rows."""
-        cells_of: dict[int, list[str]] = defaultdict(list)
-        for vector_field in self.vector_fields:
-            own = [
-                (c.record.id, c.rows[vector_field].vectors)
-                for c in changes
-                if vector_field in c.rows
-            ]
-            if own and (routes := self.cells(vector_field)):
-                found = iter(routes.of(np.vstack([vectors for _, vectors in own])).tolist())
-                for item, vectors in own:
-                    cells_of[item] += {cell_term(vector_field, next(found)) for _ in vectors}
-        encoded = {str(c.record.id): documents.to_json(c, cells_of[c.record.id]) for c in changes}
-        self.client.write(self.index, encoded, refresh=refresh)
+        """Write whole documents. Each change must have its id and all its rows."""
+        cell_terms = self._cell_terms(changes)
+        sources = {
+            str(change.record.id): documents.to_json(change, cell_terms[change.record.id])
+            for change in changes
+        }
+        self.client.write(self.index, sources, refresh=refresh)
 
     def refresh(self) -> None:
+        """Let searches see all that was written."""
         self.client.refresh(self.index)
 
-    def _fit_cells(self, vector_field: VectorField, rows: Snapshot, space: Space) -> None:
-        count = rows.count([in_vector_field(like := (space, vector_field[1]))])[0]
-        if cells.is_outgrown(0, count):
-            centres = Cells.fit(sample(rows, like, cells.sample_of(count))).centres.tobytes()
-            self._catalogue.write_file(self.outline.name, name_of(vector_field), centres)
-            self.outline.cells[name_of(vector_field)] = count, len(centres)
+    def _cell_terms(self, changes: Sequence[Change]) -> dict[int, list[str]]:
+        """By id, the terms of the cells in which each item's rows lie."""
+        terms: dict[int, list[str]] = defaultdict(list)
+        for vector_field in self.vector_fields:
+            vectors_of = {
+                change.record.id: change.rows[vector_field].vectors
+                for change in changes
+                if vector_field in change.rows
+            }
+            cells = self.cells(vector_field) if vectors_of else None
+            if cells is None:
+                continue
+            cell_of_row = iter(cells.of(np.vstack(list(vectors_of.values()))).tolist())
+            for item_id, vectors in vectors_of.items():
+                item_cells = set(islice(cell_of_row, len(vectors)))
+                terms[item_id] += [cell_term(vector_field, cell) for cell in item_cells]
+        return terms
 
-    def _fetching(self, rows: bool) -> Json:
-        fields = [
-            name
-            for vector_field in self.vector_fields
-            for name in documents.row_fields(vector_field)
-        ]
-        return {"_source": documents.SOURCE} | ({"docvalue_fields": fields} if rows else {})
+    def _fit_cells(
+        self, vector_field: VectorField, source: Snapshot, source_field: VectorField
+    ) -> None:
+        [count] = source.count([in_vector_field(source_field)])
+        if not is_outgrown(0, count):
+            return
+        centres = Cells.fit(sample(source, source_field, training_sample(count))).centres.tobytes()
+        self._control.write_file(self.manifest.name, name_of(vector_field), centres)
+        self.manifest.cells[name_of(vector_field)] = count, len(centres)
+
+    def _what_to_fetch(self, with_rows: bool) -> Json:
+        body = {"_source": documents.SOURCE}
+        if with_rows:
+            body["docvalue_fields"] = [
+                name for field in self.vector_fields for name in documents.row_fields(field)
+            ]
+        return body
 
     def _documents(self, hits: list[Json]) -> list[Change]:
         return [documents.from_json(hit, self.vector_fields) for hit in hits]
 
 
 def cell_term(vector_field: VectorField, cell: int) -> str:
-    return f"{vector_field[0].name[:4]}{vector_field[1][0]}{cell}"
+    """Return the short term under which a cell's items are indexed."""
+    space, modality = vector_field
+    return f"{space.name[:4]}{modality[0]}{cell}"

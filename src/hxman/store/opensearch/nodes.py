@@ -14,18 +14,23 @@ from concurrent.futures import Future, as_completed, wait
 from contextlib import suppress
 from functools import partial
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import opensearchpy
 
 from hxman.messages.errors import StoreError
+from hxman.messages.notices import Notice, notice
 from hxman.store.opensearch.address import Address
 
 Result = TypeVar("Result")
 
-_SECONDS_BETWEEN_PINGS, _PING_SECONDS, _REQUEST_SECONDS = 1, 3, 600
+_SECONDS_BETWEEN_PINGS = 1
+_PING_SECONDS = 3  # A node that is silent for so long counts as gone.
+_REQUEST_SECONDS = 600  # A node that answers pings may take so long over one request.
+_CONNECTIONS_PER_NODE = 16  # So that a server's threads seldom open a new one.
 _SHARE_TO_PAUSE = 1 / 3
-"""Of the time that it took to find all nodes gone, which is next to none if they refuse."""
+"""No node is asked for this share of the time that it took to find them all gone. Requests in a
+queue would otherwise each wait anew. If the nodes refuse at once, that is next to no time."""
 _REFUSED_CERTIFICATE = re.compile(r"certificate verify failed(?:: (.+?)\.? \(_ssl)?")
 
 
@@ -37,28 +42,41 @@ class NodeLostError(Exception):
     """The request may or may not have been done, and another node will take the next."""
 
 
+class _Outage(NamedTuple):
+    until: float
+    cause: Notice
+
+    def error(self) -> UnreachableError:
+        return UnreachableError(self.cause.code, **self.cause.parameters)
+
+
 class Nodes:
-    """Safe to share between threads. Only the URL's hosts are ever contacted."""
+    """The connections to a cluster. Only the URL's hosts are ever contacted.
+
+    It is safe to share between threads.
+    """
 
     def __init__(self, address: Address) -> None:
         self.address = address
-        options: dict[str, Any] = (
-            _tls(address) | _credentials(address) | {"max_retries": 0, "pool_maxsize": 16}
-        )
+        options: dict[str, Any] = {"max_retries": 0, "pool_maxsize": _CONNECTIONS_PER_NODE}
+        options |= _tls_options(address) | _credential_options(address)
         self._all = [
             opensearchpy.OpenSearch([{"host": host, "port": port}], **options).transport
             for host, port in address.nodes
         ]
         self._chosen = random.choice(self._all)  # So that many clients spread out.
-        self._given_up = 0.0, ""
-        """Until when no node is asked, and why. Requests in a queue would each wait anew."""
+        self._outage: _Outage | None = None
 
     def send(self, method: str, path: str, parameters: Mapping[str, object], body: Any) -> Any:
-        node, (until, why) = self._chosen, self._given_up
-        if monotonic() < until:
-            raise UnreachableError(why)
-        send = partial(node.perform_request, method, path, dict(parameters), body)
-        reply = _in_background(partial(send, timeout=_REQUEST_SECONDS))
+        """Send one request to the chosen node. If that has gone, choose another for the next."""
+        outage = self._outage
+        if outage and monotonic() < outage.until:
+            raise outage.error()
+        node = self._chosen
+        request = partial(
+            node.perform_request, method, path, dict(parameters), body, timeout=_REQUEST_SECONDS
+        )
+        reply = _in_background(request)
         try:
             while not wait([reply], _SECONDS_BETWEEN_PINGS).done:
                 _ping(node)
@@ -68,8 +86,10 @@ class Nodes:
             raise NodeLostError from error
 
     def choose_another(self) -> None:
-        """A node that is cut off from the others still answers pings."""
-        self._chosen = random.choice([n for n in self._all if n is not self._chosen] or self._all)
+        """Leave a node that answers badly. One that is cut off from the others answers pings."""
+        others = [node for node in self._all if node is not self._chosen]
+        if others:
+            self._chosen = random.choice(others)
 
     def _first_to_answer(self) -> opensearchpy.Transport:
         started = monotonic()
@@ -78,22 +98,19 @@ class Nodes:
             for ping in as_completed(pings, _PING_SECONDS):
                 if ping.exception() is None:
                     return pings[ping]
-        why = self._explained([ping.exception() for ping in pings if ping.done()])
-        self._given_up = monotonic() + _SHARE_TO_PAUSE * (monotonic() - started), why
-        raise UnreachableError(why)
+        cause = self._cause_of([ping.exception() for ping in pings if ping.done()])
+        pause = _SHARE_TO_PAUSE * (monotonic() - started)
+        self._outage = _Outage(monotonic() + pause, cause)
+        raise self._outage.error()
 
-    def _explained(self, faults: list[BaseException | None]) -> str:
+    def _cause_of(self, faults: list[BaseException | None]) -> Notice:
+        hosts = self.address.hosts
         if refused := _REFUSED_CERTIFICATE.search(" ".join(map(str, faults))):
-            return (
-                f"The certificate of {self.address.hosts} is not trusted "
-                f"({refused[1] or 'it could not be verified'}); it must be in date, made out to "
-                "that host, and from an authority whose PEM file HXMAN_OPENSEARCH_CA names."
-            )
-        tls = "uses TLS" if self.address.uses_tls else "does not need opensearch+https://"
-        return (
-            f"No OpenSearch node answers at {self.address.hosts}; "
-            f"check that it runs and {tls}, then run this again."
-        )
+            reason = refused[1] or notice("opensearch_reason.not_verified")
+            return notice("opensearch.untrusted_certificate", hosts=hosts, reason=reason)
+        if self.address.uses_tls:
+            return notice("opensearch.unreachable_with_tls", hosts=hosts)
+        return notice("opensearch.unreachable", hosts=hosts)
 
 
 def _ping(node: opensearchpy.Transport) -> None:
@@ -119,27 +136,25 @@ def _in_background(work: Callable[[], Result]) -> Future[Result]:
     return outcome
 
 
-def _tls(address: Address) -> dict[str, Any]:
+def _tls_options(address: Address) -> dict[str, Any]:
     if not address.uses_tls:
         return {}
     authority = os.environ.get("HXMAN_OPENSEARCH_CA") or None
     if authority and not os.path.isfile(authority):
-        raise StoreError(f"There is no file {authority}; check HXMAN_OPENSEARCH_CA.")
+        raise StoreError("opensearch.no_authority_file", file=authority)
     return {"use_ssl": True, "verify_certs": True, "ca_certs": authority}
 
 
-def _credentials(address: Address) -> dict[str, Any]:
-    user, password = (os.environ.get(f"HXMAN_OPENSEARCH_{name}") for name in ("USER", "PASSWORD"))
-    if not (user or password):
+def _credential_options(address: Address) -> dict[str, Any]:
+    user = os.environ.get("HXMAN_OPENSEARCH_USER")
+    password = os.environ.get("HXMAN_OPENSEARCH_PASSWORD")
+    if not user and not password:
         return {}
-    if not (user and password):
-        raise StoreError(
-            "Set both HXMAN_OPENSEARCH_USER and HXMAN_OPENSEARCH_PASSWORD, or neither."
-        )
-    if not (address.uses_tls or all(_is_loopback(host) for host, _ in address.nodes)):
-        raise StoreError(
-            "The password would cross the network unencrypted; use opensearch+https://."
-        )
+    if not user or not password:
+        raise StoreError("opensearch.half_of_credentials")
+    is_local = all(_is_loopback(host) for host, _ in address.nodes)
+    if not address.uses_tls and not is_local:
+        raise StoreError("opensearch.password_unencrypted")
     # The client encodes this as Latin-1, and the server reads it as UTF-8.
     return {"http_auth": os.fsencode(f"{user}:{password}").decode("latin-1")}
 

@@ -15,6 +15,7 @@ from hxman.store.opensearch.client import Json
 
 
 def query_of(condition: Condition) -> Json:
+    """Translate a condition into a query."""
     match condition:
         case Has(terms):
             return _one_of(sorted(terms))
@@ -23,8 +24,11 @@ def query_of(condition: Condition) -> Json:
         case Wildcard(pattern):
             return {"wildcard": {"terms": pattern.replace("\\", "\\\\")}}
         case Covers(weights, least):
-            each = [{"constant_score": {"filter": _one_of([t]), "boost": w}} for t, w in weights]
-            return {"function_score": {"query": {"bool": {"should": each}}, "min_score": least}}
+            clauses = [
+                {"constant_score": {"filter": _one_of([term]), "boost": weight}}
+                for term, weight in weights
+            ]
+            return {"function_score": {"query": {"bool": {"should": clauses}}, "min_score": least}}
         case InSpace(name):
             return {"term": {"spaces": name}}
         case AllOf(conditions):
@@ -36,6 +40,7 @@ def query_of(condition: Condition) -> Json:
 
 
 def all_of(*queries: Json) -> Json:
+    """Make the query that matches what all of these match. With none, that is everything."""
     return {"bool": {"filter": list(queries)}}
 
 

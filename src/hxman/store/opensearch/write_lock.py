@@ -1,43 +1,56 @@
-"""A writer's turns, in which it alone writes by key."""
+"""The lock of a transaction, in which one writer alone writes by key."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from hxman.store.opensearch.control_index import ClusterState, ControlIndex
 from hxman.store.opensearch.lease import WriteLease
 from hxman.store.opensearch.nodes import UnreachableError
 
 
+class HeldLease(NamedTuple):
+    """A transaction's lease, and the state at the moment when it was taken."""
+
+    lease: WriteLease
+    state: ClusterState
+
+
 class WriteLock:
-    def __init__(self, catalogue: ControlIndex) -> None:
-        self._catalogue = catalogue
-        self._held: tuple[WriteLease, ClusterState] | None = None
+    """A `WriteLease` that its holder may take again."""
+
+    def __init__(self, control: ControlIndex) -> None:
+        self._control = control
+        self._held: HeldLease | None = None
 
     @contextmanager
-    def take(self) -> Iterator[tuple[WriteLease, ClusterState]]:
-        """One within another is a part of it."""
+    def take(self) -> Iterator[HeldLease]:
+        """Hold the lock. A transaction within another is a part of it."""
         if self._held:
             yield self._held
             return
-        lease, is_reachable = WriteLease(self._catalogue), True
+        lease = WriteLease(self._control)
+        is_reachable = True
         try:
-            self._held = lease, (head := lease.acquire())
-            if lease.has_struck_out and head["current"]:  # Its last write may not be seen yet.
-                name = self._catalogue.client.address.name
-                self._catalogue.client.refresh(f"{name},{name}.{head['current']['name']}")
+            state = lease.acquire()
+            self._held = HeldLease(lease, state)
+            if lease.has_evicted and state["current"]:  # Its last write may not be seen yet.
+                name = self._control.client.address.name
+                self._control.client.refresh(f"{name},{name}.{state['current']['name']}")
             yield self._held
         except UnreachableError:
             is_reachable = False
             raise
         finally:
             self._held = None
-            lease.release(self._catalogue if is_reachable else None)
+            lease.release(self._control if is_reachable else None)
 
     def check(self) -> None:
+        """Raise `LapsedError` if the lock was taken and has been lost."""
         if self._held:
-            self._held[0].check()
+            self._held.lease.check()
 
     def announce(self, ids: Sequence[int]) -> None:
-        """Before these items are written."""
-        if self._held and self._held[1].get("rewriting"):
-            self._catalogue.note_touched(ids)
+        """Tell a job that is filling a new generation that these items are about to change."""
+        if self._held and self._held.state.get("rewriting"):
+            self._control.note_touched(ids)

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import partial
 
 import numpy as np
 
+from hxman.core.features import MODALITIES
 from hxman.core.records import Record
-from hxman.messages.notices import log
+from hxman.messages.notices import inform
 from hxman.store.opensearch import documents
 from hxman.store.opensearch.client import PAGE
 from hxman.store.opensearch.control_index import ClusterState, ControlIndex
@@ -16,29 +18,26 @@ from hxman.store.opensearch.lease import Lease, WriteLease
 from hxman.store.opensearch.reindex import Reindexer
 from hxman.store.opensearch.snapshot import ClusterSnapshot
 from hxman.store.opensearch.write_lock import WriteLock
-from hxman.store.protocol import Change, Recoder, Snapshot, StoredModel
-from hxman.util.arrays import restore, spans
+from hxman.store.protocol import Change, Recoder, Snapshot, Space, StoredModel
+from hxman.util.arrays import batches, restore
 
-_NUMBERS_AT_ONCE = 4096
+_NUMBERS_AT_ONCE = 4096  # Reserved together, so that partitions seldom meet in the state.
 
 
 class ClusterWriter(ClusterSnapshot):
-    """See `hxman.store.protocol.Writer`."""
+    """A cluster's `Writer`."""
 
-    mended = 0  # The engine checks its own index.
+    mended = 0
 
     def __init__(
-        self, catalogue: ControlIndex, lease: Lease, turns: WriteLock, current: Generation
+        self, control: ControlIndex, lease: Lease, write_lock: WriteLock, current: Generation
     ) -> None:
-        """With no run, the `lease` is that of the turn."""
-        super().__init__(catalogue, current)
-        self._lease, self._write_lock, self._reindexer = (
-            lease,
-            turns,
-            Reindexer(catalogue, lease, turns),
-        )
+        """The `lease` is a job's, or outside a job that of the transaction."""
+        super().__init__(control, current)
+        self._lease = lease
+        self._write_lock = write_lock
+        self._reindexer = Reindexer(control, lease, write_lock)
         self._reserved = range(0)
-        self._is_last: bool | None = None
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -46,88 +45,95 @@ class ClusterWriter(ClusterSnapshot):
             yield
 
     def put(self, changes: Sequence[Change]) -> None:
-        for batch in (changes[span] for span in spans(len(changes), PAGE)):
-            before = self._generation.by_id(c.record.id for c in batch if c.record.order)
-            highest = max(number for change in batch for number in change.record[:2])
-            new = sum(not change.record.order for change in batch)
-            is_copy = any(c.record.order and c.record.id not in before for c in batch)
-            numbers, after = iter(self._numbers(new, highest) if new or is_copy else ()), []
-            for (item, order, body), terms, rows in batch:
-                kept, order = before[item].rows if item in before else {}, order or next(numbers)
-                record = Record(item or order, order, body)
-                after.append(Change(record, terms, {**kept, **rows}))
-            with self._writing([change.record.id for change in after]):
-                self._generation.put(after)
+        for batch in batches(changes, PAGE):
+            whole = self._completed(batch)
+            with self._writing([change.record.id for change in whole]):
+                self._generation.put(whole)
 
     def delete(self, ids: Sequence[int]) -> None:
         with self._writing(ids):
-            gone = dict.fromkeys(map(str, ids))
-            self._catalogue.client.write(self._generation.index, gone, refresh=True)
+            deletions = dict.fromkeys(map(str, ids))
+            self._control.client.write(self._generation.index, deletions, refresh=True)
 
     def put_blobs(self, blobs: Mapping[str, bytes | None]) -> None:
-        self._catalogue.put_blobs(blobs)
+        self._control.put_blobs(blobs)
 
     def blob_names(self, prefix: str) -> list[str]:
-        return self._catalogue.blob_names(prefix)
+        return self._control.blob_names(prefix)
 
     def note(self, notes: Mapping[str, str | None]) -> None:
-        self._catalogue.put_notes(notes)
+        self._control.put_notes(notes)
 
     def add_space(self, role: str, model: StoredModel, like: Snapshot | None = None) -> None:
-        outline = self._generation.outline.with_model(self._catalogue, role, model)
-        if self.spaces:
-            self._generation = new = Generation(self._catalogue, outline)
-            new.client.call("PUT", f"/{new.index}/_mapping", documents.mapping(new.vector_fields))
-            self._reindexer.publish(new)
+        manifest = self._generation.manifest.with_model(self._control, role, model)
+        if not self.spaces:
+            self._create_first_generation(manifest, role, like)
             return
-        # Of parts that start together, the first wins, and the last sweeps up.
-        first = asdict(Generation.create(self._catalogue, outline, like, {role: role}).outline)
-        head = self._lease.change_head(lambda h: h.update({"current": h["current"] or first}))
-        self._generation = Generation(self._catalogue, IndexManifest(**head["current"] or first))
+        self._generation = Generation(self._control, manifest)
+        mapping = documents.mapping(self._generation.vector_fields)
+        self._control.client.call("PUT", f"/{self._generation.index}/_mapping", mapping)
+        self._reindexer.publish(self._generation)
+        self._reindexer.sweep()
 
     def recode(self, role: str, model: StoredModel, code: Recoder) -> None:
-        def recoded(page: list[Change]) -> list[Change]:
-            rows = [dict(document.rows) for document in page]
-            for vector_field in [
-                vector_field
-                for vector_field in self._generation.vector_fields
-                if vector_field[0] == old
-            ]:
-                if own := [(one, one.pop(vector_field)) for one in rows if vector_field in one]:
-                    codes = iter(
-                        code(vector_field[1], restore(np.vstack([r.vectors for _, r in own])))
-                    )
-                    for one, before in own:
-                        after = np.array([next(codes) for _ in before.codes])
-                        one[model.space, vector_field[1]] = before._replace(codes=after)
-            return [document._replace(rows=own) for document, own in zip(page, rows, strict=True)]
-
-        old = self.spaces[role]
+        recoded = partial(_recoded, self.spaces[role], model.space, code)
         self._reindexer.sweep()
-        outline = self._generation.outline.with_model(self._catalogue, role, model)
-        roles = {role: role for role in self.spaces}
-        self._generation = self._reindexer.rewrite(self._generation, outline, roles, recoded)
+        manifest = self._generation.manifest.with_model(self._control, role, model)
+        same_roles = {role: role for role in self.spaces}
+        self._generation = self._reindexer.rewrite(self._generation, manifest, same_roles, recoded)
 
     def assign(self, roles: Mapping[str, str]) -> None:
-        old, reindexer = self._generation, self._reindexer
-        spaces = {role: old.outline.spaces[earlier] for role, earlier in roles.items()}
-        reindexer.sweep()
-        self._generation = reindexer.rewrite(old, replace(old.outline, spaces=spaces), roles)
+        old = self._generation
+        spaces = {role: old.manifest.spaces[earlier_role] for role, earlier_role in roles.items()}
+        self._reindexer.sweep()
+        self._generation = self._reindexer.rewrite(old, replace(old.manifest, spaces=spaces), roles)
 
     def finish_partition(self) -> bool:
-        if self._is_last is None:
-            self._is_last = self._lease.take_all_or_leave()
-        return self._is_last
+        return self._lease.finish()
 
-    def settle(self) -> None:
+    def maintain(self) -> None:
         """Fit the cells again if they are outgrown, and follow a layout that the URL asks for."""
-        outline = self._generation.outline
-        layout = outline.layout | self._catalogue.client.address.layout
-        if self.spaces and (layout != outline.layout or self.has_outgrown_its_cells()):
-            log.info("Rewriting the collection for new cells, shards or replicas.")
+        layout = self._generation.manifest.layout
+        wanted_layout = layout | self._control.client.address.layout
+        if self.spaces and (wanted_layout != layout or self.has_outgrown_its_cells()):
+            inform("opensearch.rewriting")
             self.assign({role: role for role in self.spaces})
         else:
             self._reindexer.sweep()
+
+    def _completed(self, changes: Sequence[Change]) -> list[Change]:
+        """A document is written whole, so give each change its numbers and the rows it keeps."""
+        records = [change.record for change in changes]
+        ordered = [record for record in records if record.order]
+        stored = self._generation.by_id(record.id for record in ordered)
+        orders_needed = len(records) - len(ordered)
+        # A copy brings numbers of its own, which the counter must pass.
+        is_copy = any(record.id not in stored for record in ordered)
+        numbers: Iterator[int] = iter(())
+        if orders_needed or is_copy:
+            highest = max(max(record.id, record.order) for record in records)
+            numbers = iter(self._take_numbers(orders_needed, above=highest))
+        whole = []
+        for record, terms, rows in changes:
+            kept_rows = stored[record.id].rows if record.id in stored else {}
+            order = record.order or next(numbers)
+            numbered = Record(record.id or order, order, record.body)
+            whole.append(Change(numbered, terms, {**kept_rows, **rows}))
+        return whole
+
+    def _create_first_generation(
+        self, manifest: IndexManifest, role: str, like: Snapshot | None
+    ) -> None:
+        """Of partitions that start together, the first wins, and the last sweeps up."""
+        created = asdict(Generation.create(self._control, manifest, like, {role: role}).manifest)
+
+        def publish_if_first(state: ClusterState) -> None:
+            if not state["current"]:
+                state["current"] = created
+
+        winner = self._lease.update_state(publish_if_first)["current"]
+        assert winner is not None
+        self._generation = Generation(self._control, IndexManifest(**winner))
 
     @contextmanager
     def _writing(self, ids: Sequence[int]) -> Iterator[None]:
@@ -136,18 +142,37 @@ class ClusterWriter(ClusterSnapshot):
         yield
         # Only now is it sure that no other has replaced the index, or written over this.
         self._lease.check()
-        if not isinstance(self._lease, WriteLease):
+        if not isinstance(self._lease, WriteLease):  # Or that was the lock's own lease.
             self._write_lock.check()
 
-    def _numbers(self, count: int, above: int) -> range:
-        """For ids and orders. Reserved many at a time, so that parts seldom meet in the head."""
+    def _take_numbers(self, count: int, above: int) -> range:
+        """Return numbers for ids and orders that no other writer has."""
         if len(self._reserved) < count or self._reserved.start <= above:
             size = max(count, _NUMBERS_AT_ONCE)
 
-            def reserve(head: ClusterState) -> None:
-                head["next_number"] = max(head["next_number"], above + 1) + size
+            def reserve(state: ClusterState) -> None:
+                state["next_number"] = max(state["next_number"], above + 1) + size
 
-            end = self._lease.change_head(reserve)["next_number"]
+            end = self._lease.update_state(reserve)["next_number"]
             self._reserved = range(end - size, end)
-        taken, self._reserved = self._reserved[:count], self._reserved[count:]
+        taken = self._reserved[:count]
+        self._reserved = self._reserved[count:]
         return taken
+
+
+def _recoded(old: Space, new: Space, code: Recoder, page: list[Change]) -> list[Change]:
+    """Move the documents' rows from one space to another, with new codes for their vectors."""
+    all_rows = [dict(document.rows) for document in page]
+    for modality in MODALITIES:
+        holders = [rows for rows in all_rows if (old, modality) in rows]
+        if not holders:
+            continue
+        vectors = np.vstack([rows[old, modality].vectors for rows in holders])
+        codes = code(modality, restore(vectors))
+        start = 0
+        for rows in holders:
+            before = rows.pop((old, modality))
+            stop = start + len(before.codes)
+            rows[new, modality] = before._replace(codes=codes[start:stop])
+            start = stop
+    return [document._replace(rows=rows) for document, rows in zip(page, all_rows, strict=True)]

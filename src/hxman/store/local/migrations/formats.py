@@ -1,0 +1,38 @@
+"""Telling which format a catalogue has."""
+
+from hxman.messages.errors import StoreError
+from hxman.schema.conditions import beginning, term
+from hxman.schema.terms import of_key_digest
+from hxman.store.local.database import FILE_NAME, FORMAT_VERSION, Database
+from hxman.store.local.postings import terms_in
+
+_TABLES_UP_TO_FORMAT_2 = {"generations", "entries", "retired"}
+_TABLES_SINCE_FORMAT_3 = {"records", "postings", "placements"}
+
+
+def format_of(db: Database) -> int:
+    """Return the catalogue's format, or 0 if it is empty. Refuse a foreign or a newer one."""
+    # One statement, so that a catalogue that is just being created is seen whole or not at all.
+    rows = db.run("SELECT name, user_version FROM sqlite_master, pragma_user_version").fetchall()
+    if not rows:
+        return 0
+    tables = {name for name, _ in rows}
+    version: int = rows[0][1]
+    has_our_tables = tables >= _TABLES_UP_TO_FORMAT_2 or tables >= _TABLES_SINCE_FORMAT_3
+    if version <= 0 or not has_our_tables:
+        raise StoreError("local_store.foreign", file=db.folder / FILE_NAME)
+    if version > FORMAT_VERSION:
+        raise StoreError(
+            "local_store.newer_format", folder=db.folder, found=version, known=FORMAT_VERSION
+        )
+    return version
+
+
+def is_readable_in_place(db: Database) -> bool:
+    """Return whether the catalogue has the tables and the terms of the current format."""
+    version = format_of(db)
+    if version != 4:
+        return version in (0, FORMAT_VERSION)
+    # Format 5 has other terms only for items with a key or with fields, and not for mere photos.
+    prefixes = of_key_digest(""), term("is", "")
+    return not any(terms_in(db, beginning(prefix), 1) for prefix in prefixes)
