@@ -217,10 +217,6 @@ class Writer(Snapshot, ItemWriter, KeyValueWriter, SpaceWriter, Protocol):
     When a call returns, its changes are durable and new snapshots see them.
     """
 
-    mended: int
-
-    def finish_partition(self) -> bool: ...
-
 
 class JobLock(Protocol):
     """The right to write for one indexing job, or for one partition of a job."""
@@ -247,9 +243,7 @@ class Store(Protocol):
     def read(self) -> AbstractContextManager[Snapshot]:
         """Open a snapshot. It waits for no writer."""
 
-    def write(
-        self, *, wait: bool = True, to_check: bool = False, share: Partition | None = None
-    ) -> AbstractContextManager[Writer]:
+    def write(self, *, wait: bool = True) -> AbstractContextManager[Writer]:
         """Write as the only job. The store is created if need be, and maintained at the end.
 
         While another job writes, this one waits, or raises `BusyError` if it is not to `wait`.
@@ -269,8 +263,6 @@ class Store(Protocol):
 
     def needs_maintenance(self) -> bool:
         """Return whether transactions have left work that the end of a job would do."""
-
-    def is_untidy(self) -> bool: ...
 
     def earlier_copies(self) -> list[str]:
         """List the locations of the copies that upgrades have set aside."""

@@ -67,14 +67,7 @@ class LocalStore:
             yield adapted(LocalSnapshot(db, self._begin_reading(db)), version)
 
     @contextmanager
-    def write(
-        self, *, wait: bool = True, to_check: bool = False, share: Partition | None = None
-    ) -> Iterator[Writer]:
-        if to_check:
-            with self.check() as (checked, mended):
-                checked.mended = mended
-                yield checked
-            return
+    def write(self, *, wait: bool = True) -> Iterator[Writer]:
         with self._job(wait) as db:
             _require_whole_files(db)
             yield LocalWriter(db)
@@ -104,9 +97,6 @@ class LocalStore:
                 yield writer
             if writer.has_deleted:
                 db.empty_log()
-
-    def is_untidy(self) -> bool:
-        return self.needs_maintenance()
 
     def needs_maintenance(self) -> bool:
         with self._transaction_lock, self._explained():

@@ -27,7 +27,6 @@ ON CONFLICT DO UPDATE SET sequence = ?3, body = ?4, postings = ?5, crc = ?6
 class LocalWriter(LocalSnapshot):
     """A folder's `Writer`."""
 
-    mended = 0
     has_deleted = False
     """Whether it has deleted items, whose words then remain in the write-ahead log."""
 
@@ -96,9 +95,6 @@ class LocalWriter(LocalSnapshot):
             self._db.run("DELETE FROM spaces")
             for role, earlier_role in roles.items():
                 before[earlier_role].save(self._db, role)
-
-    def finish_partition(self) -> bool:
-        return True
 
     @contextmanager
     def _changing(self) -> Iterator[None]:

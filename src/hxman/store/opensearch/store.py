@@ -56,13 +56,9 @@ class ClusterStore:
         yield formats.adapted(self._snapshot(state), state)
 
     @contextmanager
-    def write(
-        self, *, wait: bool = True, to_check: bool = False, share: Partition | None = None
-    ) -> Iterator[Writer]:
-        if to_check:
-            self._existing_state()
+    def write(self, *, wait: bool = True) -> Iterator[Writer]:
         self._create_if_absent()
-        with self._job(share, wait) as lock:
+        with self._job(None, wait) as lock:
             yield lock.writer
 
     @contextmanager
@@ -89,9 +85,6 @@ class ClusterStore:
                 yield ClusterWriter(control, lease, write_lock, generation)
         except LapsedError:
             raise ChangedError(self.location) from None
-
-    def is_untidy(self) -> bool:
-        return self.needs_maintenance()
 
     def needs_maintenance(self) -> bool:
         return self._snapshot(self._readable_state()).has_outgrown_its_cells()

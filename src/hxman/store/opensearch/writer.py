@@ -27,8 +27,6 @@ _NUMBERS_AT_ONCE = 4096  # Reserved together, so that partitions seldom meet in 
 class ClusterWriter(ClusterSnapshot):
     """A cluster's `Writer`."""
 
-    mended = 0
-
     def __init__(
         self, control: ControlIndex, lease: Lease, write_lock: WriteLock, current: Generation
     ) -> None:
@@ -87,9 +85,6 @@ class ClusterWriter(ClusterSnapshot):
         spaces = {role: old.manifest.spaces[earlier_role] for role, earlier_role in roles.items()}
         self._reindexer.sweep()
         self._generation = self._reindexer.rewrite(old, replace(old.manifest, spaces=spaces), roles)
-
-    def finish_partition(self) -> bool:
-        return self._lease.finish()
 
     def maintain(self) -> None:
         """Fit the cells again if they are outgrown, and follow a layout that the URL asks for."""

@@ -10,7 +10,7 @@ from hxman.store.opensearch.reindex import Reindexer
 
 _STEPS = {
     1: m002_records.apply,
-    2: m004_layers.apply,  # Format 3 differs from it only in terms, which this step makes again.
+    2: m004_layers.apply,  # Its records can be read as format 3's, and the rest is made again.
     3: m004_layers.apply,
 }
 """Each step, under the format that it starts from."""
