@@ -35,7 +35,7 @@ def test_the_splits_have_the_published_sizes():
 
 def test_a_split_keeps_an_image_on_one_side():
     image_of = np.arange(300) // 3
-    split = splits.draw(image_of, image_of != 7, splits.Sizes(10, 40), seed=1)
+    split = splits.draw(image_of, image_of != 7, splits.SplitSizes(10, 40), seed=1)
     assert [len(rows) for rows in split] == [30, 267, 120]
     assert not set(image_of[split.queries]) & set(image_of[split.database])
     assert set(split.training) < set(split.database)

@@ -8,7 +8,7 @@ import os
 from typing import Literal, NamedTuple, TypeAlias
 
 FileKind: TypeAlias = Literal[
-    "image", "video", "recording", "subtitles", "sidecar", "table", "text", "other"
+    "image", "video", "recording", "subtitles", "sidecar", "table", "text", "arrays", "other"
 ]
 Reader: TypeAlias = Literal[
     "pillow",
@@ -23,6 +23,8 @@ Reader: TypeAlias = Literal[
     "csv",
     "parquet",
     "lines",
+    "matlab",
+    "numpy",
 ]
 """The readers of subtitles are named as FFmpeg names its demuxers."""
 
@@ -87,6 +89,8 @@ FILE_TYPES = (
     FileType(".ndjson", "table", "json"),
     FileType(".parquet .pq", "table", "parquet", extra="parquet"),
     FileType(".txt", "text", "lines", counted_as=_TEXTS_AND_TABLES),
+    FileType(".mat", "arrays", "matlab"),
+    FileType(".npz", "arrays", "numpy"),
     FileType(".pdf", "other", None, counted_as="PDFs"),
     # Nobody misses these. Listing them also keeps them from being opened to see what they are:
     # closing a collection's database, after a look at it, would drop this process's locks on it.

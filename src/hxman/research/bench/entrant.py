@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from hxman.core.features import Modality
-from hxman.research.bench.task import Task
+from hxman.research.bench.task import BenchTask
 from hxman.util.arrays import Codes, Floats, Ints
 
 
 @dataclass
-class Fitted:
+class FittedEntrant:
     """An entrant after training."""
 
     encode: Callable[[Modality, Ints], Codes | Floats]
@@ -25,11 +25,14 @@ class Fitted:
 
 
 class Entrant(Protocol):
+    """Anything that the bench can train and score."""
+
     name: str
     recipe: str
     """Differs whenever runs must not share a row of the table."""
 
     def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
-        """The code lengths and seeds to run. A length of 0 stands for real vectors."""
+        """Return the code lengths and seeds to run. A length of 0 stands for real vectors."""
 
-    def fit(self, task: Task, bits: int, seed: int, checkpoints: Path) -> Fitted: ...
+    def fit(self, task: BenchTask, bits: int, seed: int, checkpoints: Path) -> FittedEntrant:
+        """Train on the task's training pairs, keeping any checkpoints in that folder."""

@@ -15,30 +15,37 @@ from hxman.methods.examples import Examples
 from hxman.methods.tuning import tuned
 from hxman.models.presets import Preset
 from hxman.research.bench.ablations import ABLATIONS, PAPER_CANDIDATES, STATED
-from hxman.research.bench.entrant import Entrant, Fitted
-from hxman.research.bench.own_class import OwnClass
-from hxman.research.bench.own_codes import OwnCodes
-from hxman.research.bench.task import Task
+from hxman.research.bench.entrant import Entrant, FittedEntrant
+from hxman.research.bench.own_class import UserClassEntrant
+from hxman.research.bench.own_codes import UserCodesEntrant
+from hxman.research.bench.task import BenchTask
 from hxman.util.arrays import Codes, Floats, Ints, pack_signs
 
+# A name becomes part of a file's name.
 _NAME = re.compile(r"[^\W_][\w.-]{0,63}")
 
 
-class BuiltIn:
+class BuiltInEntrant:
+    """One of hxman's own methods."""
+
     def __init__(self, name: str, settings: Mapping[str, object], tune: bool) -> None:
+        self.name = name
+        self._method = name
+        self._settings = settings
+        self._tune = tune
         self._example = methods.create(name, **settings)  # type: ignore[arg-type]
         is_paper = settings.get("preset") == "paper"
         self._candidates = PAPER_CANDIDATES if is_paper else self._example.candidates
         tried = self._candidates if tune else ()
-        self.name = self._method = name
         self.recipe = repr((__version__, self._example.settings, sorted(settings), tried))
-        self._settings, self._tune = settings, tune
         self.tuned_blocks = self._example.tuned_blocks if self._example.needs_tokens else None
 
     def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
+        """Return each length with each seed. A method of real vectors has only the length 0."""
         return [*product(bits if self._example.is_binary else [0], seeds)]
 
-    def fit(self, task: Task, bits: int, seed: int, checkpoints: Path) -> Fitted:
+    def fit(self, task: BenchTask, bits: int, seed: int, checkpoints: Path) -> FittedEntrant:
+        """Tune and train the method on the task's training pairs."""
         method = self._fitted(task.part(task.split.training), bits or 1, seed, checkpoints)
 
         def encode(modality: Modality, rows: Ints) -> Codes | Floats:
@@ -56,7 +63,7 @@ class BuiltIn:
         changed = [f"{key}={value}" for key, value in self._settings.items() if key != "preset"]
         if not self._tune and len(self._candidates) > 1:
             changed.append("not tuned")
-        return Fitted(encode, dict(method.settings), pair_codes, changed=changed)
+        return FittedEntrant(encode, dict(method.settings), pair_codes, changed=changed)
 
     def _fitted(self, training: Examples, bits: int, seed: int, checkpoints: Path) -> Method:
         method = methods.create(self._method, bits, seed, **self._settings)
@@ -70,7 +77,7 @@ class BuiltIn:
         return method
 
 
-class Variant(BuiltIn):
+class HxmanVariant(BuiltInEntrant):
     """HX_MAN under another name."""
 
     def __init__(self, name: str, settings: Mapping[str, object], tune: bool) -> None:
@@ -78,10 +85,11 @@ class Variant(BuiltIn):
         self.name = name
 
 
-class Ablated(Variant):
+class AblatedHxman(HxmanVariant):
     """HX_MAN with one change, at the shortest length only."""
 
     def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
+        """Return the shortest length with each seed."""
         return [*product([min(bits)], seeds)]
 
 
@@ -92,46 +100,67 @@ def gather(
     preset: Preset,
     tune: bool,
 ) -> list[Entrant]:
-    """Settings are keyed `method.setting`. Those of hxman also hold for its ablations."""
-    names = [each for name in names for each in (ABLATIONS if name == "ablations" else [name])]
+    """Make the entrants. Settings are keyed `method.setting`; hxman's hold for its ablations."""
+    names = _with_ablations_spelled_out(names)
+    given = _settings_by_method(names, settings)
+
+    def entrant(name: str) -> Entrant:
+        if name in ABLATIONS:
+            changed = {**given["hxman"], **ABLATIONS[name].settings, **given[name]}
+            return AblatedHxman(name, preset.settings("hxman", changed), tune)
+        if name == STATED:
+            return HxmanVariant(
+                name, preset.settings("hxman", given["hxman"] | given[name]), tune=False
+            )
+        if name.endswith(".py"):
+            raise HxmanError("bench_entrant.no_class_named", name=name)
+        if ":" in name:
+            return UserClassEntrant(name, given[name.rpartition(":")[2]], tune)
+        return BuiltInEntrant(name, preset.settings(name, given[name]), tune)
+
+    entrants = [entrant(name) for name in names]
+    entrants += [UserCodesEntrant(name, files) for name, files in codes.items()]
+    unused = [name for name in [*methods.names(), *ABLATIONS, STATED] if name not in names]
+    _check_names([*(entrant.name.lower() for entrant in entrants), *unused])
+    return entrants
+
+
+def tuned_blocks(entrants: Sequence[Entrant]) -> int:
+    """Return how many blocks are tuned. Images are encoded once, so all entrants must agree."""
+    wanted = {
+        entrant.tuned_blocks
+        for entrant in entrants
+        if isinstance(entrant, BuiltInEntrant) and entrant.tuned_blocks is not None
+    }
+    if len(wanted) > 1:
+        raise HxmanError("bench_entrant.tuned_blocks_differ")
+    return wanted.pop() if wanted else 0
+
+
+def _with_ablations_spelled_out(names: Sequence[str]) -> list[str]:
+    spelled_out: list[str] = []
+    for name in names:
+        spelled_out += ABLATIONS if name == "ablations" else [name]
+    return spelled_out
+
+
+def _settings_by_method(
+    names: Sequence[str], settings: Mapping[str, object]
+) -> dict[str, dict[str, object]]:
     given: dict[str, dict[str, object]] = {name.rpartition(":")[2]: {} for name in names}
     if given.keys() & {*ABLATIONS, STATED}:
         given.setdefault("hxman", {})
     for key, value in settings.items():
         method, _, setting = key.partition(".")
         if method not in given or setting in ("bits", "seed"):
-            raise HxmanError(f"Cannot set {key}; name a method of this run, as in scm.ridge=0.1.")
+            raise HxmanError("bench_entrant.unknown_method", key=key)
         given[method][setting] = value
-
-    def entrant(name: str) -> Entrant:
-        if name in ABLATIONS:
-            changed = {**given["hxman"], **ABLATIONS[name].settings, **given[name]}
-            return Ablated(name, preset.settings("hxman", changed), tune)
-        if name == STATED:
-            return Variant(name, preset.settings("hxman", given["hxman"] | given[name]), False)
-        if name.endswith(".py"):
-            raise HxmanError(f"{name} names no class; write it as {name}:Class.")
-        if ":" in name:
-            return OwnClass(name, given[name.rpartition(":")[2]], tune)
-        return BuiltIn(name, preset.settings(name, given[name]), tune)
-
-    entrants = [*map(entrant, names), *(OwnCodes(name, files) for name, files in codes.items())]
-    unused = [name for name in [*methods.names(), *ABLATIONS, STATED] if name not in names]
-    _check_names([*(entrant.name.lower() for entrant in entrants), *unused])
-    return entrants
-
-
-def tuned_blocks(field: Sequence[Entrant]) -> int:
-    """The images are encoded once, so all that read their tokens must want the same ones."""
-    wanted = {entrant.tuned_blocks for entrant in field if isinstance(entrant, BuiltIn)} - {None}
-    if len(wanted) > 1:
-        raise HxmanError("One run has one tuned_blocks; set it as hxman.tuned_blocks=N.")
-    return next(iter(wanted), 0) or 0
+    return given
 
 
 def _check_names(taken: list[str]) -> None:
     for name in taken:
         if taken.count(name) > 1:
-            raise HxmanError(f"The name {name!r} is taken by another method; give it a new name.")
+            raise HxmanError("bench_entrant.name_taken", name=name)
         if not _NAME.fullmatch(name):
-            raise HxmanError(f"Cannot list {name!r}; give it a new name, of letters and digits.")
+            raise HxmanError("bench_entrant.bad_name", name=name)

@@ -5,6 +5,7 @@ import hashlib
 import importlib.util
 import inspect
 import json
+import math
 import sys
 from collections.abc import Mapping, Sequence
 from itertools import product
@@ -17,16 +18,16 @@ import numpy as np
 from hxman.core.features import Modality
 from hxman.messages.errors import HxmanError
 from hxman.methods.examples import Examples
-from hxman.research.bench.entrant import Fitted
-from hxman.research.bench.task import Task
+from hxman.research.bench.entrant import FittedEntrant
+from hxman.research.bench.task import BenchTask
 from hxman.util.arrays import Codes, Ints
 from hxman.util.files import checked_path
 
 Settings = dict[str, object]
 
 
-class OwnClass:
-    """`Class(bits, seed, **settings)`, with `fit`, `encode_images` and `encode_texts`."""
+class UserClassEntrant:
+    """A user's `Class(bits, seed, **settings)`, with `fit`, `encode_images` and `encode_texts`."""
 
     def __init__(self, spec: str, given: Mapping[str, object], tune: bool) -> None:
         file, _, self.name = spec.rpartition(":")
@@ -39,7 +40,8 @@ class OwnClass:
         if not tune and len(candidates) > 1:
             self._changed.append("not tuned")
         tried = [candidate | fixed for candidate in (candidates if tune else [{}])]
-        self._tried = list({repr(sorted(each.items())): each for each in tried}.values())
+        distinct = {repr(sorted(settings.items())): settings for settings in tried}
+        self._tried = list(distinct.values())
         if len(self._tried) > 1:
             self._changed.append(f"the best of {len(self._tried)} candidates on validation pairs")
 
@@ -48,12 +50,15 @@ class OwnClass:
             self.recipe += repr((sorted(fixed.items()), tune))
 
     def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
+        """Return each length with each seed."""
         return [*product(bits, seeds)]
 
-    def fit(self, task: Task, bits: int, seed: int, checkpoints: Path) -> Fitted:
+    def fit(self, task: BenchTask, bits: int, seed: int, checkpoints: Path) -> FittedEntrant:
+        """Tune and train the class on the task's training pairs."""
         settings = self._tuned(task.part(task.split.training), bits, seed)
         method = self._fitted(settings, task.part(task.split.training), bits, seed)
-        database, pair_codes = task.part(task.split.database), {}
+        database = task.part(task.split.database)
+        pair_codes = {}
         if hasattr(method, "encode_pairs"):
             fused = method.encode_pairs(*_paired(database))
             pair_codes["fused"] = _checked("encode_pairs", fused, len(database), bits)
@@ -65,7 +70,7 @@ class OwnClass:
             return _encode(method, modality, task.part(rows), bits)
 
         recorded = json.loads(json.dumps(settings, default=repr), parse_constant=str)
-        return Fitted(encode, recorded, pair_codes, changed=self._changed)
+        return FittedEntrant(encode, recorded, pair_codes, changed=self._changed)
 
     def _fitted(self, settings: Settings, examples: Examples, bits: int, seed: int) -> Any:
         method = self._class(bits=bits, seed=seed, **settings)
@@ -73,7 +78,7 @@ class OwnClass:
         return method
 
     def _tuned(self, training: Examples, bits: int, seed: int) -> Settings:
-        """On the same held-out pairs as a baseline, and by the same score."""
+        """Choose the settings on the same held-out pairs as a baseline, and by the same score."""
         if len(self._tried) == 1:
             return self._tried[0]
         rest, validation = training.split(seed)
@@ -88,37 +93,51 @@ class OwnClass:
 
     def _candidates(self) -> list[Settings]:
         candidates = getattr(self._class, "candidates", None) or [{}]
-        if not (isinstance(candidates, Sequence) and all(isinstance(c, dict) for c in candidates)):
-            raise HxmanError(f"Write {self.name}.candidates as a list of dictionaries of settings.")
+        is_a_list = isinstance(candidates, Sequence)
+        if not is_a_list or not all(isinstance(settings, dict) for settings in candidates):
+            raise HxmanError("bench_entrant.bad_candidates", name=self.name)
         return list(candidates)
 
     def _setting(self, name: str, value: object) -> object:
         """Text is read as a Python literal, unless the default is text too."""
         parameters = inspect.signature(self._class).parameters
-        if name not in parameters and all(p.kind != p.VAR_KEYWORD for p in parameters.values()):
+        kinds = {parameter.kind for parameter in parameters.values()}
+        if name not in parameters and inspect.Parameter.VAR_KEYWORD not in kinds:
             known = ", ".join(key for key in parameters if key not in ("bits", "seed"))
-            fix = f"choose from {known}" if known else "add it to __init__"
-            raise HxmanError(f"{self.name} has no setting {name!r}; {fix}.")
+            if not known:
+                raise HxmanError("bench_entrant.no_settings", name=self.name, setting=name)
+            raise HxmanError(
+                "bench_entrant.unknown_setting", name=self.name, setting=name, known=known
+            )
         default = parameters[name].default if name in parameters else None
         if not isinstance(value, str) or isinstance(default, str):
             return value
         literal = _literal(value)
         if isinstance(default, Real) and not isinstance(literal, Real | None):
-            raise HxmanError(f"Set {self.name}.{name} to a value like {default}, not {value!r}.")
+            raise HxmanError(
+                "bench_entrant.bad_setting",
+                name=self.name,
+                setting=name,
+                default=default,
+                value=value,
+            )
         return literal
 
 
 def _load(path: Path, name: str) -> Any:
     found = importlib.util.spec_from_file_location(f"hxman_entrant_{path.stem}", path)
     if not (path.is_file() and found and found.loader):
-        raise HxmanError(f"There is no Python file {path}; write a method as my.py:Class.")
-    module = sys.modules[found.name] = importlib.util.module_from_spec(found)
+        raise HxmanError("bench_entrant.no_file", path=path)
+    module = importlib.util.module_from_spec(found)
+    sys.modules[found.name] = module
     sys.path.append(str(path.resolve().parent))  # As for a script: its neighbours can be imported.
     try:
         found.loader.exec_module(module)
         return getattr(module, name)
     except Exception as error:
-        raise HxmanError(f"Cannot load {path}:{name} ({error!r}); mend it.") from error
+        raise HxmanError(
+            "bench_entrant.cannot_load", path=path, name=name, detail=repr(error)
+        ) from error
 
 
 def _literal(text: str) -> object:
@@ -134,15 +153,14 @@ def _paired(examples: Examples) -> tuple[Any, Any]:
 
 
 def _encode(method: Any, modality: Modality, examples: Examples, bits: int) -> Codes:
-    pooled, name = (
-        (examples.images if modality == "image" else examples.texts).pooled,
-        f"encode_{modality}s",
-    )
+    pooled = examples.of(modality).pooled
+    name = f"encode_{modality}s"
     return _checked(name, getattr(method, name)(pooled.copy()), len(pooled), bits)
 
 
 def _checked(origin: str, given: object, rows: int, bits: int) -> Codes:
-    codes, shape = np.asarray(given), (rows, -(-bits // 8))
+    codes = np.asarray(given)
+    shape = (rows, math.ceil(bits / 8))
     if codes.dtype != np.uint8 or codes.shape != shape:
-        raise HxmanError(f"{origin} must give uint8 of shape {shape}; use numpy.packbits.")
+        raise HxmanError("bench_entrant.bad_codes", origin=origin, shape=shape)
     return codes

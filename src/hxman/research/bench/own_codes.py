@@ -10,33 +10,40 @@ from numpy.typing import NDArray
 
 from hxman.core.features import Modality
 from hxman.messages.errors import HxmanError, one_of
+from hxman.messages.notices import Notice, notice
 from hxman.models.export import FORMAT_VERSION
-from hxman.research.bench.entrant import Fitted
-from hxman.research.bench.task import Task
-from hxman.research.datasets.variables import Variables
+from hxman.research.bench.entrant import FittedEntrant
+from hxman.research.bench.task import BenchTask
+from hxman.research.datasets.variables import Variables, is_mat
 from hxman.util.arrays import Codes, Ints
 
 
-class OwnCodes:
-    """The files of one length are its seeds, in the order given."""
+class UserCodesEntrant:
+    """A user's files of codes. Those of one length are its seeds, in the order given."""
 
     recipe = "codes"
 
     def __init__(self, name: str, files: Sequence[Path]) -> None:
         if not files:
-            raise HxmanError(f"{name} has no file of codes; give it one for each seed.")
+            raise HxmanError("codes_file.none_given", name=name)
         self.name = name
         self._by_length: dict[int, list[CodesFile]] = defaultdict(list)
         for file in files:
             if files.count(file) > 1:
-                raise HxmanError(f"{name} is given {file} twice; give each seed its own file.")
+                raise HxmanError("codes_file.given_twice", name=name, path=file)
             codes = CodesFile(file)
             self._by_length[codes.bits].append(codes)
 
     def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
-        return [(n, seed) for n, files in self._by_length.items() for seed in range(len(files))]
+        """Return the lengths and seeds of the files, whatever was asked for."""
+        return [
+            (length, seed)
+            for length, files in self._by_length.items()
+            for seed in range(len(files))
+        ]
 
-    def fit(self, task: Task, bits: int, seed: int, checkpoints: Path) -> Fitted:
+    def fit(self, task: BenchTask, bits: int, seed: int, checkpoints: Path) -> FittedEntrant:
+        """Look the codes up in their file; there is nothing to train."""
         file = self._by_length[bits][seed]
         place = file.places(task)
 
@@ -47,37 +54,42 @@ class OwnCodes:
 
         searched = place[task.split.database]
         fused = {"fused": file.codes["fused"][searched]} if "fused" in file.codes else {}
-        return Fitted(encode, {"file": str(file.path)}, fused, is_timed=False)
+        return FittedEntrant(encode, {"file": str(file.path)}, fused, is_timed=False)
 
 
 class CodesFile:
+    """The image codes, the text codes and any fused codes in one file, packed."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            self._variables = variables = Variables.read(path)
+            variables = Variables.read(path)
         except HxmanError as error:
-            raise HxmanError(f"Cannot read codes: {error}") from None
+            raise HxmanError("codes_file.unreadable", reason=error.notice) from None
+        self._variables = variables
         variables.check_format(FORMAT_VERSION)
-        kinds = ["image", "text", *(["fused"] if variables.find("fused_codes") else [])]
+        kinds = ["image", "text"]
+        if variables.find("fused_codes"):
+            kinds.append("fused")
         arrays = [variables.get(f"{kind}_codes") for kind in kinds]
         shape, *others = {getattr(array, "shape", ()) for array in arrays}
         if others or len(shape) not in (1, 2):
-            raise self._unfit(f"it holds {variables.listing()}")
+            raise self._unfit(notice("codes_file.holds", contents=variables.listing()))
         stacked = np.atleast_3d(np.stack(arrays))  # MATLAB's single columns come as vectors.
-        if path.suffix.lower() == ".mat" and stacked.shape[1] < stacked.shape[2]:
+        if is_mat(path) and stacked.shape[1] < stacked.shape[2]:
             stacked = stacked.swapaxes(1, 2)
         packed, self.bits = self._packed(stacked, variables.get("bits"))
         self.codes: dict[str, Codes] = dict(zip(kinds, packed, strict=True))
 
-    def places(self, task: Task) -> Ints:
-        """Where in the file each row of the data set is."""
+    def places(self, task: BenchTask) -> Ints:
+        """Return where in the file each row of the data set is."""
         count = len(self.codes["image"])
         if self._variables.find("rows"):
             listed = self._variables.row_numbers("rows", task.size)
         else:  # It has every row, or those of the exported features.
             listed = task.rows if count == len(task.rows) else np.arange(task.size)
         if len(listed) != count or not np.isin(task.rows, listed).all():
-            raise HxmanError(f"{self.path} needs a row for each of the {task.size:,} pairs.")
+            raise HxmanError("codes_file.too_few_rows", path=self.path, count=task.size)
         place = np.zeros(task.size, np.int64)
         place[listed] = np.arange(count)
         return place
@@ -86,21 +98,19 @@ class CodesFile:
         """Packed codes are uint8 with a byte above 1, or with more `bits` stated than columns."""
         columns = codes.shape[2]
         if codes.dtype.kind not in "biuf" or not codes.size or not np.isfinite(codes).all():
-            raise self._unfit("they are not finite numbers")
+            raise self._unfit(notice("codes_file.not_finite"))
         are_bytes = codes.min() >= 0 and codes.max() > 1 and (codes % 1 == 0).all()
         if codes.dtype == np.uint8:
             bits = 8 * columns if are_bytes else columns
             if stated is not None:
                 possible = sorted({bits, *range(8 * columns - 7, 8 * columns + 1)})
-                bits = one_of(f"bits in {self.path}", np.squeeze(stated).tolist(), possible)
+                name = notice("codes_file.bits_named", path=self.path)
+                bits = one_of(name, np.squeeze(stated).tolist(), possible)
             if are_bytes or bits != columns:
                 return codes, bits
         if are_bytes or (codes.dtype.kind in "iu" and np.abs(codes).max() > 1):
-            raise self._unfit(f"it holds {codes.dtype} values that are not bits")
+            raise self._unfit(notice("codes_file.not_bits", dtype=str(codes.dtype)))
         return np.packbits(codes > 0, axis=2, bitorder="little"), columns
 
-    def _unfit(self, cause: str) -> HxmanError:
-        return HxmanError(
-            f"Cannot read codes from {self.path}: {cause}; give it image_codes and text_codes of "
-            "one shape, as packed uint8 or with a column for each bit."
-        )
+    def _unfit(self, reason: Notice) -> HxmanError:
+        return HxmanError("codes_file.unfit", path=self.path, reason=reason)

@@ -8,25 +8,23 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hxman.research.bench.results import Record
+from hxman.research.bench.results import JsonObject
 from hxman.research.bench.scoring import DIRECTIONS
-from hxman.research.bench.summary import Row
+from hxman.research.bench.summary import SummaryRow
 
 _LINES = {"single": "-", "fused": "--", "learned": ":"}
 _MARKERS = "osD^vP"
 
 
-def figures(rows: Sequence[Row], setup: Record) -> dict[str, Figure]:
-    """By file name; none if no method gave codes."""
+def figures(rows: Sequence[SummaryRow], setup: JsonObject) -> dict[str, Figure]:
+    """Draw the figures, and return them by file name. There are none if no method gave codes."""
     coded = [row for row in rows if row.runs and row.bits]
     if not coded:
         return {}
-    names, lengths = (
-        list(dict.fromkeys(row.method for row in coded)),
-        sorted({row.bits for row in coded}),
-    )
+    names = list(dict.fromkeys(row.method for row in coded))
+    lengths = sorted({row.bits for row in coded})
 
-    def style(row: Row) -> dict[str, Any]:
+    def style(row: SummaryRow) -> dict[str, Any]:
         place = names.index(row.method)
         look = {"color": colormaps["tab10"](place % 10), "marker": _MARKERS[place % len(_MARKERS)]}
         return look | {"linestyle": _LINES[row.database_codes], "markersize": 4, "label": row.label}
@@ -35,19 +33,20 @@ def figures(rows: Sequence[Row], setup: Record) -> dict[str, Figure]:
         """The paper's Figure 3."""
         for row in coded:
             if row.bits == lengths[0]:
-                curves = (row.values(direction, f"{s}_by_radius") for s in ("recall", "precision"))
-                axes.plot(*(np.ma.masked_invalid(c).mean(axis=0) for c in curves), **style(row))
+                recalls = np.ma.masked_invalid(row.values(direction, "recall_by_radius"))
+                precisions = np.ma.masked_invalid(row.values(direction, "precision_by_radius"))
+                axes.plot(recalls.mean(axis=0), precisions.mean(axis=0), **style(row))
         axes.set(
             xlabel=f"recall, as the Hamming radius goes from 0 to {lengths[0]}", ylabel="precision"
         )
 
     def by_length(axes: Axes, direction: str) -> None:
         for label in dict.fromkeys(row.label for row in coded):
-            own = [row for row in coded if row.label == label]
+            series = [row for row in coded if row.label == label]
             axes.plot(
-                [row.bits for row in own],
-                [row.values(direction, "map").mean() for row in own],
-                **style(own[0]),
+                [row.bits for row in series],
+                [row.values(direction, "map").mean() for row in series],
+                **style(series[0]),
             )
         axes.axhline(setup["chance"][direction], color="grey", linewidth=1, label="chance")
         axes.set_xscale("log", base=2)

@@ -5,12 +5,14 @@ import html
 import io
 from collections.abc import Sequence
 
+from matplotlib.figure import Figure
+
 from hxman.research.bench import plots
 from hxman.research.bench.ablations import ABLATIONS
-from hxman.research.bench.results import FORMAT_VERSION, Record, ResultsFolder, write_json
+from hxman.research.bench.results import FORMAT_VERSION, JsonObject, ResultsFolder, write_json
 from hxman.research.bench.scoring import has_cutoffs
-from hxman.research.bench.summary import Row, score_names, summarise
-from hxman.research.bench.tables import ablation_table, score_table, time_table
+from hxman.research.bench.summary import SummaryRow, score_names, summarise
+from hxman.research.bench.tables import ReportTable, ablation_table, score_table, time_table
 from hxman.research.bench.typesetting import as_html, as_latex, as_markdown
 from hxman.util.files import replace_file
 
@@ -26,48 +28,46 @@ th, td {{ padding: .25rem 1.5rem .25rem 0; border-bottom: 1px solid #ddd; text-a
 svg {{ width: 100%; height: auto }}
 </style>
 <h1>hxman bench</h1>
-<ul>{facts}</ul>
+<ul>{remarks}</ul>
 {body}
 </html>
 """
 
 
-def write_report(folder: ResultsFolder) -> list[Record]:
+def write_report(folder: ResultsFolder) -> list[JsonObject]:
+    """Write every report from the runs in a folder, and return the rows of its table."""
     setup = folder.setup()
     rows = summarise(folder.runs(), setup["database_codes"])
     records = [row.as_record(setup["cutoffs"]) for row in rows]
-    raced = [row for row in rows if row.method not in ABLATIONS]
-    tables = [score_table(raced, setup, name) for name in score_names(setup["cutoffs"]) if raced]
-    tables += [table for table in (time_table(raced), ablation_table(rows)) if table.rows]
-    facts = _facts(setup, rows)
-
-    def write(name: str, text: str) -> None:
-        replace_file(folder.path / name, text.encode(errors="replace"))
+    compared = [row for row in rows if row.method not in ABLATIONS]
+    tables = []
+    if compared:
+        tables += [score_table(compared, setup, name) for name in score_names(setup["cutoffs"])]
+    tables += [table for table in (time_table(compared), ablation_table(rows)) if table.rows]
+    remarks = _remarks(setup, rows)
 
     drawings = []
-    for name, figure in plots.figures(raced, setup).items():
+    for name, figure in plots.figures(compared, setup).items():
         figure.savefig(folder.path / f"{name}.pdf")
-        figure.savefig(svg := io.StringIO(), format="svg")
-        drawings.append(svg.getvalue()[svg.getvalue().index("<svg") :])
+        drawings.append(_as_inline_svg(figure))
 
-    write_json(
-        folder.path / "results.json", {"format": FORMAT_VERSION, "setup": setup, "results": records}
-    )
-    write("results.csv", _as_csv(records))
-    listed = "\n".join(f"- {html.escape(fact, quote=False)}" for fact in facts)
-    write("results.md", "\n\n".join([listed, *(as_markdown(table) for table in tables)]) + "\n")
-    write("results.tex", as_latex(tables, facts))
-    items = "".join(f"<li>{html.escape(fact)}</li>" for fact in facts)
-    write(
-        "report.html",
-        _PAGE.format(facts=items, body="\n".join([*map(as_html, tables), *drawings])),
-    )
+    results = {"format": FORMAT_VERSION, "setup": setup, "results": records}
+    write_json(folder.path / "results.json", results)
+    texts = {
+        "results.csv": _as_csv(records),
+        "results.md": _markdown_page(remarks, tables),
+        "results.tex": as_latex(tables, remarks),
+        "report.html": _html_page(remarks, tables, drawings),
+    }
+    for name, text in texts.items():
+        replace_file(folder.path / name, text.encode(errors="replace"))
     return records
 
 
-def _facts(setup: Record, rows: Sequence[Row]) -> list[str]:
+def _remarks(setup: JsonObject, rows: Sequence[SummaryRow]) -> list[str]:
+    """Return what a reader must know of the data, the scores and single rows."""
     sizes = ", ".join(f"{count:,} {side}" for side, count in setup["pairs"].items())
-    return [
+    remarks = [
         f"Data: {setup['dataset']}, with {setup['labels']} labels.",
         f"Split: {setup['split']}. Pairs: {sizes}.",
         *(f"{side.capitalize()}: {given}." for side, given in setup["inputs"].items()),
@@ -75,21 +75,40 @@ def _facts(setup: Record, rows: Sequence[Row]) -> list[str]:
         "deviation over seeds.",
         "Database codes come from one modality, unless a row says fused (from both) or learned "
         "(fitted in training).",
-        *dict.fromkeys(f"{row.method}: {row.changes}." for row in rows if row.changes),
-        *dict.fromkeys(
-            f"{row.method} has runs that were not scored at these cut-offs; run it again."
-            for row in rows
-            if not all(has_cutoffs(run, setup["cutoffs"]) for run in row.runs)
-        ),
-        *dict.fromkeys(
-            f"* {row.method}{f', {row.bits} bits' if row.bits else ''}: {' '.join(row.notes)}"
-            for row in rows
-            if row.notes
-        ),
     ]
+    remarks += [f"{row.method}: {row.changes}." for row in rows if row.changes]
+    remarks += [
+        f"{row.method} has runs that were not scored at these cut-offs; run it again."
+        for row in rows
+        if not all(has_cutoffs(run, setup["cutoffs"]) for run in row.runs)
+    ]
+    for row in rows:
+        if row.notes:
+            subject = f"{row.method}, {row.bits} bits" if row.bits else row.method
+            remarks.append(f"* {subject}: {' '.join(row.notes)}")
+    return list(dict.fromkeys(remarks))
 
 
-def _as_csv(records: Sequence[Record]) -> str:
+def _as_inline_svg(figure: Figure) -> str:
+    buffer = io.StringIO()
+    figure.savefig(buffer, format="svg")
+    document = buffer.getvalue()
+    return document[document.index("<svg") :]
+
+
+def _markdown_page(remarks: Sequence[str], tables: Sequence[ReportTable]) -> str:
+    listed = "\n".join(f"- {html.escape(remark, quote=False)}" for remark in remarks)
+    return "\n\n".join([listed, *map(as_markdown, tables)]) + "\n"
+
+
+def _html_page(
+    remarks: Sequence[str], tables: Sequence[ReportTable], drawings: Sequence[str]
+) -> str:
+    listed = "".join(f"<li>{html.escape(remark)}</li>" for remark in remarks)
+    return _PAGE.format(remarks=listed, body="\n".join([*map(as_html, tables), *drawings]))
+
+
+def _as_csv(records: Sequence[JsonObject]) -> str:
     text = io.StringIO()
     if records:
         writer = csv.DictWriter(text, list(records[0]))

@@ -5,29 +5,34 @@ import os
 import shutil
 import time
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from hxman import __version__
 from hxman import methods as registry
-from hxman.messages.errors import HxmanError, one_of, whole_number
-from hxman.messages.notices import log
+from hxman.messages.errors import HxmanError, whole_number
+from hxman.messages.notices import Notice, inform, notice, warn
 from hxman.methods.base import MAX_BITS
 from hxman.models.presets import Preset
 from hxman.research.bench import entrants, scoring, splits
 from hxman.research.bench.ablations import STATED
 from hxman.research.bench.entrant import Entrant
 from hxman.research.bench.report import write_report
-from hxman.research.bench.results import Record, ResultsFolder
-from hxman.research.bench.task import Task, prepare
+from hxman.research.bench.results import JsonObject, ResultsFolder
+from hxman.research.bench.task import BenchTask, prepare
 from hxman.research.datasets import npz, read_dataset
 from hxman.sources.pairs import Pairs
 from hxman.util.files import located, replace_file
 from hxman.util.text import digest
 
 File = str | os.PathLike[str]
+DatabaseCode = Literal["single", "fused", "learned"]
+
+# Enough to tell a method's recipes apart in the names of their files.
+_RECIPE_HEX_DIGITS = 8
 
 
 def run_bench(
@@ -50,99 +55,163 @@ def run_bench(
     columns: Mapping[str, str] | None = None,
     at: Sequence[int] | None = None,
     strict: bool = False,
-) -> list[Record]:
-    """Run what `out` does not hold yet, write the reports there, and return the table's rows.
+) -> list[dict[str, Any]]:
+    """Compare hashing methods on one data set, as `hxman bench` does.
 
-    A method that fails is reported in its row, and the others go on; `strict` then raises.
+    Every method gets the same split and the same features, and is run at each code length and
+    seed. Runs that `out` already holds are not repeated. The reports in `out` (report.html,
+    results.md, results.tex, results.csv and results.json) are then written anew.
+
+    Args:
+        dataset: A data set with labels: a folder in a known layout, a pairs file, or features in
+            a .mat or an .npz file.
+        out: The folder for the results. It must be new, empty, or one that a bench of the same
+            data, split and backbone wrote.
+        methods: Names of hxman's methods, "ablations" for those of HX_MAN, or "my.py:Class" for
+            your own. The default is all that suit the data, or none if `codes` is given.
+        codes: Codes that were made elsewhere, by the name to show: a file, or several. Those of
+            one length count as its seeds.
+        bits: The code lengths.
+        seeds: The seeds of training. Scores are means over them.
+        split: "paper" or "dcmh" for that paper's protocol, or the path of a split.json file.
+        split_seed: The seed with which a protocol's split is drawn.
+        database_codes: Which codes stand for the database in the tables: "single" ones from one
+            modality, "fused" ones from both, or the "learned" ones that training fitted.
+        tune: Whether each method chooses among its candidate settings on held-out training pairs.
+        preset: "default", or "paper" for the backbone and the settings of HX_MAN's paper.
+        backbone: Another backbone than the preset's.
+        image_size: Another side, in pixels, at which the backbone sees the images.
+        settings: Fixed settings, by "method.setting", such as `{"scm.ridge": 0.1}`.
+        export_features: Whether to write the features and the split to features.npz in `out`.
+        columns: The name of the column or variable for "image", "text" or "labels".
+        at: Cut-offs k at which mAP@k and precision@k are reported. The default is those that
+            `out` was last given.
+        strict: Whether to raise an error, after the reports are written, if any run failed.
+            Otherwise a failure is only noted in its row.
+
+    Returns:
+        A dictionary for each method, code length and kind of database code. It has `method`,
+        `database_codes`, `bits` (None for real vectors), `seeds` and `failed` (how many runs gave
+        scores, and how many did not), and `notes`. The mAP is under `image_to_text` and
+        `text_to_image`, and a cut-off adds keys such as `image_to_text_map@10` and
+        `image_to_text_precision@10`. A score is None if no run gave it. Its key with `_spread`
+        added holds the standard deviation over the seeds, or None for a single seed.
+
+    Raises:
+        HxmanError: The data or an argument cannot be used, or `out` holds other results.
     """
-    chosen = Preset(preset, backbone, image_size)
-    kinds = [
-        one_of("kind of database code", k, ["single", "fused", "learned"]) for k in database_codes
-    ]
+    chosen_preset = Preset(preset, backbone, image_size)
+    kinds = _checked_kinds(database_codes)
     lengths = [whole_number("bits", length, 1, MAX_BITS) for length in bits]
-    seeds = [whole_number("A seed", seed, 0) for seed in seeds]
-    folder, data = ResultsFolder(located(out)), read_dataset(dataset, columns)
-    earlier = folder.setup()
-    at = earlier.get("cutoffs", []) if at is None else at
-    cutoffs = sorted({whole_number("A cut-off", k, 1) for k in at})
+    seeds = [whole_number(notice("bench.seed"), seed, 0) for seed in seeds]
+    split_seed = whole_number(notice("bench.seed"), split_seed, 0)
+    folder = ResultsFolder(located(out))
+    data = read_dataset(dataset, columns)
+    earlier_setup = folder.setup()
+    if at is None:
+        at = earlier_setup.get("cutoffs", [])
+    cutoffs = sorted({whole_number(notice("bench.cutoff"), k, 1) for k in at})
     if methods is None:
-        methods = [] if codes else _all_that_suit(isinstance(data, Pairs), chosen)
-    files = {
-        name: [*map(located, [given] if isinstance(given, str | os.PathLike) else given)]
-        for name, given in (codes or {}).items()
-    }
-    field = entrants.gather(methods, files, settings or {}, chosen, tune)
+        methods = [] if codes else _all_that_suit(isinstance(data, Pairs), chosen_preset)
+    code_files = {name: _located_files(given) for name, given in (codes or {}).items()}
+    taking_part = entrants.gather(methods, code_files, settings or {}, chosen_preset, tune)
 
-    split_seed = whole_number("A seed", split_seed, 0)
-    untagged, tuned_blocks = earlier.get("untagged", True), entrants.tuned_blocks(field)
-    task = prepare(data, os.fspath(split), split_seed, chosen, untagged, tuned_blocks)
-    recipes = {entrant.name: digest(entrant.recipe)[:8] for entrant in field}
+    untagged = earlier_setup.get("untagged", True)
+    tuned_blocks = entrants.tuned_blocks(taking_part)
+    task = prepare(data, os.fspath(split), split_seed, chosen_preset, untagged, tuned_blocks)
+    recipes = {entrant.name: digest(entrant.recipe)[:_RECIPE_HEX_DIGITS] for entrant in taking_part}
     setup = {
         "chance": scoring.chance(task),
         "recipes": recipes,
         "database_codes": kinds,
         "cutoffs": cutoffs,
     }
-    folder.begin(task.facts | setup, splits.to_json(task.split, task.label_columns))
+    folder.begin(task.setup | setup, splits.to_json(task.split, task.label_columns))
     if export_features:
         _export(task, folder.path / "features.npz")
+
     failed = []
-    for entrant in field:
+    for entrant in taking_part:
         runs = [
             {"method": entrant.name, "bits": length, "seed": seed, "recipe": recipes[entrant.name]}
             for length, seed in entrant.runs(lengths, seeds)
         ]
-        if entrant.name in files:
-            _make_room(folder, runs, files[entrant.name])
-        failed += [entrant.name for run in runs if not _settle(task, entrant, run, cutoffs, folder)]
+        if entrant.name in code_files:
+            _forget_replaced_runs(folder, runs, code_files[entrant.name])
+        for run in runs:
+            has_scores = _run_unless_done(task, entrant, run, cutoffs, folder)
+            if not has_scores:
+                failed.append(entrant.name)
     rows = write_report(folder)
     if strict and failed:
         names = ", ".join(dict.fromkeys(failed))
-        raise HxmanError(f"Runs of {names} failed; see why in {folder.path / 'report.html'}.")
+        raise HxmanError("bench.runs_failed", methods=names, report=folder.path / "report.html")
     return rows
 
 
+def _checked_kinds(kinds: Iterable[str]) -> list[str]:
+    listed = list(kinds)
+    for kind in listed:
+        if kind not in get_args(DatabaseCode):
+            raise HxmanError("bench.unknown_database_code", kind=kind)
+    return listed
+
+
+def _located_files(given: File | Sequence[File]) -> list[Path]:
+    if isinstance(given, str | os.PathLike):
+        return [located(given)]
+    return [located(file) for file in given]
+
+
 def _all_that_suit(has_tokens: bool, preset: Preset) -> list[str]:
-    suits = {"hxman": has_tokens, "ablations": has_tokens}
-    suits["itq"] = has_tokens and preset.has_one_space
-    suits[STATED] = has_tokens and not preset.has_one_space
+    suits = {
+        "hxman": has_tokens,
+        "ablations": has_tokens,
+        "itq": has_tokens and preset.has_one_space,
+        STATED: has_tokens and not preset.has_one_space,
+    }
     return [name for name in [*registry.names(), STATED, "ablations"] if suits.get(name, True)]
 
 
-def _make_room(folder: ResultsFolder, runs: list[Record], files: list[Path]) -> None:
+def _forget_replaced_runs(folder: ResultsFolder, runs: list[JsonObject], files: list[Path]) -> None:
     """Files of codes replace all that their name had at their length: old and new never mix."""
     replaced = {(run["method"], run["bits"]) for run in runs}
     for run in folder.runs():
-        if (run["method"], run["bits"]) in replaced:
-            folder.forget(run)
-            if (file := run.get("settings", {}).get("file")) and Path(file) not in files:
-                log.warning("%s leaves the reports; give all the seeds' files together.", file)
+        if (run["method"], run["bits"]) not in replaced:
+            continue
+        folder.forget(run)
+        file = run.get("settings", {}).get("file")
+        if file and Path(file) not in files:
+            warn("bench.codes_replaced", path=file)
 
 
-def _settle(
-    task: Task, entrant: Entrant, run: Record, cutoffs: list[int], folder: ResultsFolder
+def _run_unless_done(
+    task: BenchTask, entrant: Entrant, run: JsonObject, cutoffs: list[int], folder: ResultsFolder
 ) -> bool:
-    """Do a run unless it is done, and say whether it has its scores."""
-    earlier, title = folder.finished(run), _title(run)
+    """Do a run unless it is done, and tell whether it has its scores."""
+    title = _title(run)
+    earlier = folder.finished(run)
     if earlier:
         if scoring.has_cutoffs(earlier, cutoffs):
             return True
-        log.info("%s was not scored at these cut-offs, so it runs again.", title)
-    log.info("%s:", title)
+        inform("bench.run_again", run=title)
+    inform("bench.run_begins", run=title)
     outcome = _run(task, entrant, run, cutoffs, folder.path / f".checkpoints-{digest(repr(run))}")
-    if "error" in outcome:
-        log.warning("%s failed: %s", title, outcome["error"])
+    has_scores = "error" not in outcome
+    if has_scores:
+        maps = {name: scores["map"] for name, scores in outcome["scores"]["single"].items()}
+        inform("bench.run_scored", run=title, **maps)
     else:
-        ways = outcome["scores"]["single"].values()
-        log.info("%s: mAP %.3f / %.3f", title, *(way["map"] for way in ways))
-    if not (earlier and "error" in outcome):  # Scores at other cut-offs are still good.
+        warn("bench.run_failed", run=title, reason=outcome["error"])
+    # A failure does not replace earlier scores, which are still good at their own cut-offs.
+    if has_scores or not earlier:
         folder.save(run | outcome | {"hxman": __version__})
-    return "error" not in outcome
+    return has_scores
 
 
 def _run(
-    task: Task, entrant: Entrant, run: Record, cutoffs: list[int], checkpoints: Path
-) -> Record:
+    task: BenchTask, entrant: Entrant, run: JsonObject, cutoffs: list[int], checkpoints: Path
+) -> JsonObject:
     started = time.monotonic()
     try:
         fitted = entrant.fit(task, run["bits"], run["seed"], checkpoints)
@@ -158,13 +227,16 @@ def _run(
     return outcome
 
 
-def _title(run: Record) -> str:
-    return f"{run['method']}, {run['bits'] or 'no'} bits, seed {run['seed']}"
+def _title(run: JsonObject) -> Notice:
+    if run["bits"]:
+        return notice("bench.run", method=run["method"], bits=run["bits"], seed=run["seed"])
+    return notice("bench.run_of_real_vectors", method=run["method"], seed=run["seed"])
 
 
-def _export(task: Task, file: Path) -> None:
-    """The pooled features, with the split as positions in them."""
-    examples, archive = task.examples, io.BytesIO()
+def _export(task: BenchTask, file: Path) -> None:
+    """Write the pooled features, with the split as positions in them."""
+    examples = task.examples
+    archive = io.BytesIO()
     queries, database, training = (np.searchsorted(task.rows, side) for side in task.split)
     np.savez(
         archive,

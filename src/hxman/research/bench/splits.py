@@ -8,37 +8,56 @@ from typing import NamedTuple
 import numpy as np
 
 from hxman.messages.errors import HxmanError
-from hxman.messages.notices import log
+from hxman.messages.notices import warn
 from hxman.research.datasets.numeric import Split
 from hxman.util.arrays import Bools, Ints
 
 FORMAT_VERSION = 1
 NAMES = ("paper", "dcmh")
 
+# NUS-WIDE is known by its size, and by one of the numbers of labels that the literature keeps.
+_NUSWIDE_MIN_IMAGES = 100_000
+_NUSWIDE_LABEL_COUNTS = (10, 21)
+_NUSWIDE_TRAINING = 10_500
+_NUSWIDE_DCMH_QUERIES = 2_100
+_NUSWIDE_PAPER_IMAGES_PER_QUERY = 100
+_NUSWIDE_PAPER_LABELS = 20
 
-class Sizes(NamedTuple):
+# The papers' sizes for MIRFLICKR-25K and IAPR TC-12, which both have just over so many images.
+_USUAL_IMAGES = 19_900
+_USUAL_QUERIES = {"paper": 2_500, "dcmh": 2_000}
+_USUAL_TRAINING = 10_000
+
+
+class SplitSizes(NamedTuple):
+    """How many images a protocol takes as queries, and how many it trains on."""
+
     queries: int
     training: int
     labels: int | None = None
     """How many of the commonest labels are kept."""
 
 
-def protocol(name: str, images: int, labels: int) -> Sizes:
-    """The sizes of HX_MAN's paper or of DCMH's. NUS-WIDE is known by its labels and its size."""
-    if labels in (10, 21) and images > 100_000:
-        return Sizes(images // 100, 10_500, 20) if name == "paper" else Sizes(2_100, 10_500)
-    # MIRFLICKR-25K and IAPR TC-12 have about 20,000 pairs. Smaller sets keep their share.
-    queries = 2_500 if name == "paper" else 2_000
-    return Sizes(min(queries, max(1, round(queries * images / 19_900))), 10_000)
+def protocol(name: str, images: int, labels: int) -> SplitSizes:
+    """Return the sizes that HX_MAN's paper or DCMH's uses for such a data set."""
+    if labels in _NUSWIDE_LABEL_COUNTS and images > _NUSWIDE_MIN_IMAGES:
+        if name == "paper":
+            queries = images // _NUSWIDE_PAPER_IMAGES_PER_QUERY
+            return SplitSizes(queries, _NUSWIDE_TRAINING, _NUSWIDE_PAPER_LABELS)
+        return SplitSizes(_NUSWIDE_DCMH_QUERIES, _NUSWIDE_TRAINING)
+    usual = _USUAL_QUERIES[name]
+    # A smaller data set keeps the same share of queries.
+    scaled = max(1, round(usual * images / _USUAL_IMAGES))
+    return SplitSizes(min(usual, scaled), _USUAL_TRAINING)
 
 
 def commonest(labels: Bools, count: int | None) -> Ints:
-    """The columns of the `count` commonest labels."""
+    """Return the columns of the `count` commonest labels."""
     return np.sort(np.argsort(-labels.sum(axis=0), kind="stable")[:count])
 
 
-def draw(image_of: Ints, usable: Bools, sizes: Sizes, seed: int) -> Split:
-    """Random queries; the rest is the database, and the training pairs are drawn from it.
+def draw(image_of: Ints, usable: Bools, sizes: SplitSizes, seed: int) -> Split:
+    """Draw random queries; the rest is the database, and the training pairs are drawn from it.
 
     Images are drawn, so that all the texts of one fall on the same side.
     """
@@ -49,36 +68,33 @@ def draw(image_of: Ints, usable: Bools, sizes: Sizes, seed: int) -> Split:
 
 
 def to_json(split: Split, label_columns: Ints) -> dict[str, object]:
+    """Return a split in the form of split.json."""
     lists = split._asdict() | {"labels": label_columns}
     return {"format": FORMAT_VERSION} | {name: rows.tolist() for name, rows in lists.items()}
 
 
 def read(file: Path, image_of: Ints, labels: int) -> tuple[Split, Ints]:
-    """A split, and the columns of the labels that it is scored by."""
+    """Read a split, and the columns of the labels that it is scored by."""
     if not file.is_file():
-        raise HxmanError(f"There is no split {file}; give paper, dcmh or a split.json file.")
+        raise HxmanError("bench_split.missing", path=file)
     try:
         listed = json.loads(file.read_bytes())
         if listed.get("format", 1) > FORMAT_VERSION:
-            raise HxmanError(f"{file} has split format {listed['format']}; upgrade hxman.")
+            raise HxmanError("bench_split.newer_format", path=file, version=listed["format"])
         split = Split(*(_numbers(listed[side], len(image_of)) for side in Split._fields))
         columns = _numbers(listed.get("labels", range(labels)), labels)
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise HxmanError(
-            f"{file} is not a split of these pairs; it needs JSON lists queries, database and "
-            f"training, of row numbers from 0 to {len(image_of) - 1}."
-        ) from None
+        raise HxmanError("bench_split.malformed", path=file, last=len(image_of) - 1) from None
     check(file, split, image_of)
     return split, columns
 
 
 def check(file: Path, split: Split, image_of: Ints) -> None:
+    """Refuse a split that trains on its queries, and warn of one that searches among them."""
     if np.isin(image_of[split.queries], image_of[split.training]).any():
-        raise HxmanError(f"{file} trains on the images of some queries; take them out of one list.")
+        raise HxmanError("bench_split.trains_on_queries", path=file)
     if np.isin(split.queries, split.database).any():
-        log.warning(
-            "In %s some queries are also in the database, and will find their partners.", file
-        )
+        warn("bench_split.queries_in_database", path=file)
 
 
 def _numbers(listed: Sequence[int], limit: int) -> Ints:

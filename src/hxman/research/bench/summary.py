@@ -9,7 +9,7 @@ import numpy as np
 
 from hxman import methods
 from hxman.research.bench.ablations import ABLATIONS, STATED
-from hxman.research.bench.results import Record
+from hxman.research.bench.results import JsonObject
 from hxman.research.bench.scoring import DIRECTIONS
 from hxman.util.arrays import Floats
 
@@ -22,23 +22,26 @@ _PROPER_NAMES[STATED] = "HX_MAN, as stated"
 
 
 @dataclass(frozen=True)
-class Row:
+class SummaryRow:
+    """The runs of one method at one code length, with one kind of database code."""
+
     method: str
     database_codes: str
     bits: int
     """0 for real vectors."""
-    runs: list[Record]
+    runs: list[JsonObject]
     """Those that gave scores."""
     failed: int
     notes: list[str]
 
     @property
     def name(self) -> str:
-        """As papers write it."""
+        """The method's name, as papers write it."""
         return _PROPER_NAMES.get(self.method, self.method)
 
     @property
     def label(self) -> str:
+        """The name, with what sets this row apart from the method's others."""
         marks = [] if self.bits else ["real vectors"]
         if self.database_codes != "single":
             marks.append(self.database_codes)
@@ -47,23 +50,26 @@ class Row:
     @property
     def changes(self) -> str:
         """How the user had it depart from its defaults."""
-        return ", ".join(dict.fromkeys(c for run in self.runs for c in run.get("changed", ())))
+        changes = (change for run in self.runs for change in run.get("changed", ()))
+        return ", ".join(dict.fromkeys(changes))
 
     def values(self, direction: str, score: str) -> Floats:
-        """One score, or one curve, for each seed; NaN where a run does not have it."""
+        """Return one score, or one curve, for each seed; NaN where a run does not have it."""
         return np.array(
             [run["scores"][self.database_codes][direction].get(score) for run in self.runs], float
         )
 
     def score(self, direction: str, name: str) -> tuple[float | None, float | None]:
-        """The mean over the seeds, and their standard deviation if there are several."""
+        """Return the mean over the seeds, and their standard deviation if there are several."""
         values = self.values(direction, name)
         if not len(values) or np.isnan(values).any():
             return None, None
-        return float(values.mean()), float(values.std(ddof=1)) if len(values) > 1 else None
+        deviation = float(values.std(ddof=1)) if len(values) > 1 else None
+        return float(values.mean()), deviation
 
-    def as_record(self, cutoffs: Sequence[int]) -> Record:
-        record: Record = {"method": self.method, "database_codes": self.database_codes}
+    def as_record(self, cutoffs: Sequence[int]) -> JsonObject:
+        """Return the row as results.json holds it, and as `run_bench` returns it."""
+        record: JsonObject = {"method": self.method, "database_codes": self.database_codes}
         record |= {"bits": self.bits or None, "seeds": len(self.runs)}
         for name, direction in product(score_names(cutoffs), DIRECTIONS):
             key = direction if name == "map" else f"{direction}_{name}"
@@ -72,27 +78,29 @@ class Row:
 
 
 def score_names(cutoffs: Sequence[int]) -> list[str]:
+    """Return the names of the scores that the reports show."""
     return ["map", *(f"{name}@{k}" for k in cutoffs for name in ("map", "precision"))]
 
 
-def summarise(runs: Sequence[Record], kinds: Sequence[str]) -> list[Row]:
-    """A method that has none of the `kinds` of database code is shown with its single ones."""
-    groups: dict[tuple[str, int], list[Record]] = defaultdict(list)
+def summarise(runs: Sequence[JsonObject], kinds: Sequence[str]) -> list[SummaryRow]:
+    """Group runs into rows. A method with none of these `kinds` of code shows its single ones."""
+    groups: dict[tuple[str, int], list[JsonObject]] = defaultdict(list)
     for run in runs:
         groups[run["method"], run["bits"]].append(run)
     order = {name: place for place, name in enumerate([STATED, *methods.names(), *ABLATIONS])}
     rows = []
     for method, bits in sorted(groups, key=lambda key: (order.get(key[0], len(order)), key)):
-        scored = [run for run in groups[method, bits] if "error" not in run]
-        offered = [
-            kind for kind in kinds if scored and all(kind in run["scores"] for run in scored)
-        ]
-        failed, notes = len(groups[method, bits]) - len(scored), _notes(groups[method, bits])
-        rows += [Row(method, kind, bits, scored, failed, notes) for kind in offered or ["single"]]
+        group = groups[method, bits]
+        scored = [run for run in group if "error" not in run]
+        offered = [kind for kind in kinds if all(kind in run["scores"] for run in scored)]
+        if not scored or not offered:
+            offered = ["single"]
+        failed = len(group) - len(scored)
+        rows += [SummaryRow(method, kind, bits, scored, failed, _notes(group)) for kind in offered]
     return rows
 
 
-def _notes(runs: Sequence[Record]) -> list[str]:
+def _notes(runs: Sequence[JsonObject]) -> list[str]:
     notes = [f"Failed: {run['error']}" for run in runs if "error" in run]
     notes += [
         f"Seed {run['seed']} collapsed: nearly every item has the same code."

@@ -26,7 +26,9 @@ from hxman.util.text import digest
 
 
 @dataclass(frozen=True)
-class Task:
+class BenchTask:
+    """A data set with its split and its features, which all the entrants share."""
+
     size: int
     """How many rows the data set has."""
     rows: Ints
@@ -34,10 +36,11 @@ class Task:
     examples: Examples
     split: Split
     label_columns: Ints
-    facts: dict[str, Any]
-    """For the record. Its `fingerprint` tells this task from any other, on any machine."""
+    setup: dict[str, Any]
+    """What the reports say of it. Its `fingerprint` tells it from any other, on any machine."""
 
     def part(self, rows: Ints) -> Examples:
+        """Return the examples of these rows of the data set."""
         return self.examples.take(np.searchsorted(self.rows, rows))
 
 
@@ -48,13 +51,14 @@ def prepare(
     preset: Preset,
     untagged: bool = True,
     tuned_blocks: int = 0,
-) -> Task:
-    """`untagged` keeps NUS-WIDE's images that have no tag, as its published protocols do."""
+) -> BenchTask:
+    """Split a data set and encode the rows that the split names.
+
+    `untagged` keeps NUS-WIDE's images that have no tag, as its published protocols do.
+    """
     arrays = _as_arrays(dataset, untagged) if isinstance(dataset, Pairs) else dataset
     if arrays.labels.any(axis=0).sum() < 2:
-        raise HxmanError(
-            f"{arrays.path} has no labels, which the bench scores by; add some, or use evaluate."
-        )
+        raise HxmanError("bench.no_labels", path=arrays.path)
     image_of = _number_images(arrays.images) if arrays.image_of is None else arrays.image_of
     chosen, columns, origin = _split(arrays, image_of, split, seed)
 
@@ -69,18 +73,18 @@ def prepare(
     rows = rows[np.isin(image_of[rows], readable)]
     chosen = Split(*(np.intersect1d(side, rows) for side in chosen))
     if not all(map(len, chosen)):
-        raise HxmanError(f"{arrays.path} has too few readable pairs to split; check its images.")
+        raise HxmanError("bench.too_few_pairs", path=arrays.path)
     texts, text_digests = _read_texts(arrays.texts, rows, pinned, vocabulary)
 
     labels = arrays.labels[rows][:, columns]
     identity = (
         image_digests,
         text_digests,
-        pinned and pinned.identity,
+        pinned.identity if pinned else None,
         splits.to_json(chosen, columns),
         *(vocabulary.words if vocabulary else ()),
     )
-    facts = {
+    setup = {
         "dataset": str(arrays.path),
         "split": origin,
         "pairs": {side: len(rows) for side, rows in chosen._asdict().items()},
@@ -94,11 +98,11 @@ def prepare(
         "fingerprint": digest(repr(identity).encode() + labels.tobytes()),
     }
     examples = Examples(images, texts, np.searchsorted(readable, image_of[rows]), labels)
-    return Task(len(image_of), rows, examples, chosen, columns, facts)
+    return BenchTask(len(image_of), rows, examples, chosen, columns, setup)
 
 
 def _number_images(images: Floats | list[Path]) -> Ints:
-    """Each row's image, by content: a copy of a query must not be trained on."""
+    """Number each row's image by its content: a copy of a query must not be trained on."""
     if not isinstance(images, list):
         return np.arange(len(images))
 
@@ -117,19 +121,22 @@ def _as_arrays(pairs: Pairs, untagged: bool) -> PairArrays:
     is_nuswide = nuswide.matches(pairs.path)
     rows = [row for row in pairs.rows if row.text or untagged or not is_nuswide]
     labels = label_matrix([row.labels for row in rows], label_names(pairs))
-    labels[[not (row.image and (row.text or is_nuswide)) for row in rows]] = False
+    # A row that lacks a side keeps its number, but with no label it is never drawn.
+    is_complete = np.array([bool(row.image and (row.text or is_nuswide)) for row in rows], bool)
+    labels[~is_complete] = False
     images = [pairs.root / row.image for row in rows]
     return PairArrays(pairs.path, images, [row.text for row in rows], labels)
 
 
 def _split(arrays: PairArrays, image_of: Ints, name: str, seed: int) -> tuple[Split, Ints, str]:
-    """The split, the columns of the labels that count, and where it came from."""
+    """Return the split, the columns of the labels that count, and where it came from."""
     labels = arrays.labels
     if name not in splits.NAMES:
-        return *splits.read(checked_path(name), image_of, labels.shape[1]), f"from {name}"
+        listed, columns = splits.read(checked_path(name), image_of, labels.shape[1])
+        return listed, columns, f"from {name}"
     if arrays.split:
         if (name, seed) != ("paper", 0):
-            raise HxmanError(f"{arrays.path} has its own split; use that, or give --split a file.")
+            raise HxmanError("bench_split.comes_with_data", path=arrays.path)
         splits.check(arrays.path, arrays.split, image_of)
         return arrays.split, np.arange(labels.shape[1]), "the data set's own"
     sizes = splits.protocol(name, len(np.unique(image_of)), labels.shape[1])
@@ -161,7 +168,7 @@ def _read_texts(
 
 
 def _describe(items: Floats | list[Any], reader: Backbone | Vocabulary | None) -> str:
-    if not (isinstance(items, list) and reader):
+    if not isinstance(items, list) or not reader:
         return f"the data set's own features, {len(items[0]):,} wide"
     if isinstance(reader, Vocabulary):
         return f"bags of {len(reader.words):,} words (HX_MAN reads the words in order)"

@@ -4,7 +4,7 @@ import html
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from hxman.research.bench.tables import Cell, Table
+from hxman.research.bench.tables import ReportTable, TableCell
 
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "{}_&%#$"}
@@ -25,70 +25,95 @@ _LATEX_TABLE = r"""\begin{{table*}}[tp]
 """
 
 
-def as_markdown(table: Table) -> str:
-    def cell(cell: Cell) -> str:
-        return _written(cell, f"**{cell.text}**" if cell.is_best else cell.text, " ± {}", r"\*")
+def as_markdown(table: ReportTable) -> str:
+    """Write a table in Markdown, which has no spans: each column's heading names its own."""
+    width = _span_width(table)
+    prefixes = ["", *(f"{span}, " for span in table.spans for _ in range(width))]
+    header = [prefix + name for prefix, name in zip_longest(prefixes, table.header, fillvalue="")]
+    rows = [header, ["---"] * len(header)]
+    rows += [[_markdown_cell(cell) for cell in row] for row in table.rows]
+    lines = [f"| {' | '.join(row)} |" for row in rows]
+    return "\n".join([f"**{table.title}**\n", *lines])
 
-    over = ["", *(f"{span}, " for span in table.spans for _ in range(_span_width(table)))]
-    header = ["".join(pair) for pair in zip_longest(over, table.header, fillvalue="")]
-    rows = header, ["---"] * len(header), *(map(cell, row) for row in table.rows)
-    return "\n".join([f"**{table.title}**\n", *(f"| {' | '.join(row)} |" for row in rows)])
+
+def _markdown_cell(cell: TableCell) -> str:
+    text = f"**{cell.text}**" if cell.is_best else cell.text
+    return _with_marks(cell, text, " ± {}", r"\*")
 
 
-def as_html(table: Table) -> str:
-    def cell(cell: Cell) -> str:
-        text = html.escape(cell.text)
-        return (
-            f"<td>{_written(cell, f'<b>{text}</b>' if cell.is_best else text, ' ± {}', '*')}</td>"
-        )
-
+def as_html(table: ReportTable) -> str:
+    """Write a table in HTML, with a body for each of its blocks."""
     spans = "".join(f'<th colspan="{_span_width(table)}">{span}</th>' for span in table.spans)
+    names = "".join(f"<th>{name}</th>" for name in table.header)
     head = f"<tr><th></th>{spans}</tr>" if spans else ""
-    head += f"<tr>{''.join(f'<th>{name}</th>' for name in table.header)}</tr>"
-    blocks = ("".join(f"<tr>{''.join(map(cell, row))}</tr>" for row in b) for b in table.blocks)
-    body = "".join(f"<tbody>{block}</tbody>" for block in blocks)
+    head += f"<tr>{names}</tr>"
+    body = ""
+    for block in table.blocks:
+        rows = "".join(f"<tr>{''.join(map(_html_cell, row))}</tr>" for row in block)
+        body += f"<tbody>{rows}</tbody>"
     return f"<table><caption>{table.title}</caption><thead>{head}</thead>{body}</table>"
 
 
-def as_latex(tables: Sequence[Table], facts: Sequence[str]) -> str:
-    """To be `\\input` in a paper. The facts are for its author, so they are comments."""
-    comments = [r"Needs \usepackage{booktabs,graphicx}.", *map(_latex, facts)]
+def _html_cell(cell: TableCell) -> str:
+    text = html.escape(cell.text)
+    if cell.is_best:
+        text = f"<b>{text}</b>"
+    return f"<td>{_with_marks(cell, text, ' ± {}', '*')}</td>"
+
+
+def as_latex(tables: Sequence[ReportTable], remarks: Sequence[str]) -> str:
+    """Write tables to include in a paper. The remarks are for its author, and become comments."""
+    comments = [r"Needs \usepackage{booktabs,graphicx}.", *map(_latex, remarks)]
     return "\n".join(["".join(f"% {line}\n" for line in comments), *map(_latex_table, tables)])
 
 
-def _latex_table(table: Table) -> str:
-    def cell(cell: Cell) -> str:
-        text = "--" if cell.text == "-" else _latex(cell.text)
-        text = rf"\textbf{{{text}}}" if cell.is_best else text
-        return _written(cell, text, r"{{\scriptsize$\,\pm\,${}}}", "$^*$")
-
-    def line(cells: Sequence[str]) -> str:
-        return " & ".join(cells) + r" \\"
-
-    head = [line(table.header)]
+def _latex_table(table: ReportTable) -> str:
+    head = []
     if width := _span_width(table):
-        spans = line(["", *(rf"\multicolumn{{{width}}}{{c}}{{{span}}}" for span in table.spans)])
+        spans = [rf"\multicolumn{{{width}}}{{c}}{{{span}}}" for span in table.spans]
         starts = range(2, len(table.header) + 1, width)
-        head[:0] = spans, " ".join(rf"\cmidrule(lr){{{n}-{n + width - 1}}}" for n in starts)
-    blocks = [head, *([line([*map(cell, row)]) for row in block] for block in table.blocks)]
+        head.append(_latex_line(["", *spans]))
+        head.append(" ".join(rf"\cmidrule(lr){{{start}-{start + width - 1}}}" for start in starts))
+    head.append(_latex_line(table.header))
+    blocks = [head]
+    for block in table.blocks:
+        blocks.append([_latex_line([_latex_cell(cell) for cell in row]) for row in block])
     notes = _latex(" ".join(table.notes))
+    if notes:
+        notes = f"\\par\\smallskip\\parbox{{\\linewidth}}{{\\footnotesize {notes}}}\n"
     return _LATEX_TABLE.format(
         title=_latex(table.title),
         key=table.key,
         columns="l" + "c" * (len(table.header) - 1),
-        body="\n\\midrule\n".join(map("\n".join, blocks)),
-        notes=notes and f"\\par\\smallskip\\parbox{{\\linewidth}}{{\\footnotesize {notes}}}\n",
+        body="\n\\midrule\n".join("\n".join(lines) for lines in blocks),
+        notes=notes,
     )
 
 
-def _written(cell: Cell, text: str, deviation: str, star: str) -> str:
-    return text + (cell.deviation and deviation.format(cell.deviation)) + star * cell.has_note
+def _latex_cell(cell: TableCell) -> str:
+    text = "--" if cell.text == "-" else _latex(cell.text)
+    if cell.is_best:
+        text = rf"\textbf{{{text}}}"
+    return _with_marks(cell, text, r"{{\scriptsize$\,\pm\,${}}}", "$^*$")
 
 
-def _span_width(table: Table) -> int:
+def _latex_line(cells: Sequence[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _with_marks(cell: TableCell, text: str, deviation_template: str, star: str) -> str:
+    """Add a cell's deviation, and the star that points to its note."""
+    if cell.deviation:
+        text += deviation_template.format(cell.deviation)
+    if cell.has_note:
+        text += star
+    return text
+
+
+def _span_width(table: ReportTable) -> int:
     return (len(table.header) - 1) // len(table.spans) if table.spans else 0
 
 
 def _latex(text: str) -> str:
-    """Text that stays text, on one line."""
+    """Escape a text, and put it on one line."""
     return " ".join(text.split()).translate(_LATEX)

@@ -6,25 +6,28 @@ from dataclasses import replace
 from pathlib import Path
 
 from hxman.messages.errors import HxmanError
-from hxman.messages.notices import log
+from hxman.messages.notices import inform, warn
 from hxman.sources.pairs import Pair, Pairs, is_web_address
 from hxman.sources.tables import METADATA_FILES
 
-_LEVELS = "", "[!.]*/", "[!.]*/[!.]*/"
+# Tables are sought in the folder and two levels below it, but not in hidden folders.
+_LEVELS = ("", "[!.]*/", "[!.]*/[!.]*/")
 
 
 def read(folder: Path, columns: Mapping[str, str] | None) -> Pairs | None:
-    """The rows of all its tables together, if any has a text."""
+    """Return the rows of all a folder's tables together, or None if none has a text."""
     rows: list[Pair] = []
-    for file in sorted(f for at in _LEVELS for n in METADATA_FILES for f in folder.glob(at + n)):
+    patterns = [level + name for level in _LEVELS for name in METADATA_FILES]
+    for file in sorted(file for pattern in patterns for file in folder.glob(pattern)):
         try:
             listed = Pairs.read(file, columns).rows
         except HxmanError as error:
             if not any(file.parent.glob("*.txt")):
                 raise
-            log.warning("Skipped a table: %s", error)  # The captions may be in those files.
+            # The captions may be in those text files.
+            warn("listing.table_skipped", reason=error.notice)
             continue
-        log.info("Reading %d pairs from %s.", len(listed), file)
+        inform("data_set.table_read", count=len(listed), path=file)
         inside = file.parent.relative_to(folder).as_posix()
         rows += [_seen_from_above(row, inside) for row in listed]
     return Pairs(folder, rows) if any(row.text for row in rows) else None

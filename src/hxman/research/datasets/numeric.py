@@ -8,7 +8,7 @@ from hxman.util.arrays import Bools, Floats, Ints
 
 
 class Split(NamedTuple):
-    """Row numbers of a data set."""
+    """The row numbers of a data set's queries, its database and its training pairs."""
 
     queries: Ints
     database: Ints
@@ -17,13 +17,13 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True)
 class PairArrays:
-    """One pair a row. Only the bench can use them, because a model needs images and words."""
+    """A data set with a pair in each row. Only the bench can use one that holds numbers."""
 
     path: Path
     images: Floats | list[Path]
     texts: Floats | list[str]
     labels: Bools
     split: Split | None = None
-    """The one that the files themselves make."""
+    """The split that comes with the files, if any does."""
     image_of: Ints | None = None
     """A number for each row, which is the same where rows have the same image."""

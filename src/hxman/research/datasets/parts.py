@@ -4,10 +4,11 @@ from collections.abc import Sequence, Sized
 from pathlib import Path, PurePosixPath
 
 from hxman.messages.errors import HxmanError
-from hxman.messages.notices import log
+from hxman.messages.notices import Notice, inform, notice
 from hxman.sources import tables
 from hxman.util.files import spelling_on_disk
 
+# So many images, spread over the list, are looked for to tell where they all are.
 _NAMES_TRIED = 50
 
 
@@ -16,7 +17,7 @@ class NoImagesError(HxmanError):
 
 
 def nearby(folder: Path, pattern: str) -> list[Path]:
-    """The nearest matches: in the folder, up to two levels below it, or beside it."""
+    """Return the nearest matches: in the folder, up to two levels below it, or beside it."""
     places = (
         (folder, ""),
         (folder, "*/"),
@@ -30,21 +31,28 @@ def nearby(folder: Path, pattern: str) -> list[Path]:
     return []
 
 
-def part(folder: Path, pattern: str, layout: str) -> Path:
+def part(folder: Path, pattern: str, layout: Notice) -> Path:
+    """Return the nearest match, or say what the layout should be."""
     if found := nearby(folder, pattern):
         return found[0]
-    raise HxmanError(f"{pattern} is missing from {folder}; the layout should be {layout}.")
+    raise HxmanError("data_set.part_missing", name=pattern, folder=folder, layout=layout)
 
 
 def lines(path: Path) -> list[str]:
-    """Stripped lines. Empty ones count, because the files of a data set align by line number."""
+    """Return the stripped lines. Empty ones count, because the files align by line number."""
     return [line.strip() for line in tables.lines(tables.read_text(path))]
 
 
 def check_aligned(parts: dict[Path, Sized]) -> None:
-    if len({len(rows) for rows in parts.values()}) > 1:
-        counts = ", ".join(f"{path} has {len(rows):,}" for path, rows in parts.items())
-        raise HxmanError(f"These must have a row for each pair, but {counts}; get them again.")
+    """Refuse files that differ in their number of rows."""
+    if len({len(rows) for rows in parts.values()}) <= 1:
+        return
+    counts, *others = [
+        notice("data_set.row_count", path=path, count=len(rows)) for path, rows in parts.items()
+    ]
+    for other in others:
+        counts = notice("data_set.and_next", first=counts, second=other)
+    raise HxmanError("data_set.not_aligned", counts=counts)
 
 
 def locate_images(folder: Path, names: Sequence[str], listed_in: Path) -> list[Path]:
@@ -65,9 +73,7 @@ def locate_images(folder: Path, names: Sequence[str], listed_in: Path) -> list[P
         if max(hits):
             root = roots[hits.index(max(hits))]
             if not root.is_relative_to(folder):
-                log.info("Taking the images from %s.", root)
+                inform("data_set.images_found", folder=root)
             return [place(root, path[-kept:]) for path in paths]
-    raise NoImagesError(
-        f"The images that {listed_in} lists, such as {names[0] if names else 'none'}, are missing; "
-        f"unpack them in or beside {folder}."
-    )
+    example = names[0] if names else notice("data_set.no_example")
+    raise NoImagesError("data_set.images_missing", path=listed_in, example=example, folder=folder)

@@ -10,63 +10,89 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
+from hxman.media import suffixes
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import Notice, notice
 from hxman.util.arrays import Ints
 
-_MOST_LISTED = 30
+# A message names no more variables than this.
+_MAX_LISTED = 30
 
 
 @dataclass(frozen=True)
 class Variables:
+    """The variables of one file, or of several that make one data set."""
+
     path: Path
     values: dict[str, Any]
     """A struct's field is named `struct.field`. An array of Python objects stands as None."""
 
     @staticmethod
     def read(file: Path) -> "Variables":
+        """Read a .mat file, or take any other for an .npz file."""
         if not file.is_file():
-            raise HxmanError(f"There is no file {file}; check the path.")
-        return Variables(file, dict(_mat(file) if file.suffix.lower() == ".mat" else _npz(file)))
+            raise HxmanError("file.missing", path=file)
+        named = _mat(file) if is_mat(file) else _npz(file)
+        return Variables(file, dict(named))
 
     def find(self, *names: str) -> str | None:
-        """The first of these that there is, by itself or as the field of just one struct."""
-        fields = ([key for key in self.values if key.endswith(f".{name}")] for name in names)
-        found = [name for name in names if name in self.values]
-        return next(iter(found + [keys[0] for keys in fields if len(keys) == 1]), None)
+        """Return the first of these that exists, by itself or as the field of just one struct."""
+        for name in names:
+            if name in self.values:
+                return name
+        for name in names:
+            fields = [key for key in self.values if key.endswith(f".{name}")]
+            if len(fields) == 1:
+                return fields[0]
+        return None
 
     def get(self, name: str) -> Any:
+        """Return a variable's value, made dense if it is sparse, or None if it does not exist."""
         key = self.find(name)
-        if key and self.values[key] is None:
-            raise HxmanError(
-                f"{key} in {self.path} is damaged or holds Python objects, which hxman never "
-                "loads; save it as an array of numbers or strings."
-            )
-        value: Any = self.values[key] if key else None
+        if not key:
+            return None
+        value = self.values[key]
+        if value is None:
+            raise HxmanError("array_file.holds_objects", name=key, path=self.path)
         return value.toarray() if hasattr(value, "toarray") else value
 
     def row_numbers(self, name: str, count: int, first: int = 0) -> Ints:
-        """Numbers from 0, of a list that counts from `first`."""
+        """Return a list of rows, which the file counts from `first`, as numbers from 0."""
         listed = np.ravel(self.get(name))
         if listed.dtype.kind in "iuf" and len(listed):
             fits = (first <= listed) & (listed < first + count) & (listed == listed.round())
             if fits.all():
                 return listed.astype(np.int64) - first
+        last = first + count - 1
         raise HxmanError(
-            f"{name} in {self.path} must list rows, counted from {first} to "
-            f"{first + count - 1:,}; mend it."
+            "array_file.not_row_numbers", name=name, path=self.path, first=first, last=last
         )
 
     def check_format(self, newest: int) -> None:
-        """For the files that hxman writes."""
+        """Refuse a file that a later version of hxman wrote."""
         version = np.asarray(self.values.get("format"))
         if version.dtype.kind in "iu" and (version > newest).any():
-            raise HxmanError(f"{self.path} has format {version}; upgrade hxman.")
+            raise HxmanError("array_file.newer_format", path=self.path, version=str(version))
 
-    def listing(self) -> str:
-        shapes = {name: getattr(value, "shape", ()) for name, value in self.values.items()}
-        names = [f"{n} ({' x '.join(map(str, s))})" if s else n for n, s in shapes.items()]
-        more = [f"{len(names) - _MOST_LISTED} more"] if len(names) > _MOST_LISTED else []
-        return ", ".join(names[:_MOST_LISTED] + more) or "nothing"
+    def listing(self) -> Notice | str:
+        """Name the variables and their shapes, for a message."""
+        if not self.values:
+            return notice("array_file.nothing")
+        described = [_described(name, value) for name, value in self.values.items()]
+        names = ", ".join(described[:_MAX_LISTED])
+        if len(described) > _MAX_LISTED:
+            return notice("array_file.and_more", names=names, count=len(described) - _MAX_LISTED)
+        return names
+
+
+def is_mat(file: Path) -> bool:
+    """Tell whether a file is named as MATLAB's."""
+    return suffixes.type_of(file).reader == "matlab"
+
+
+def _described(name: str, value: object) -> str:
+    shape = getattr(value, "shape", ())
+    return f"{name} ({' x '.join(map(str, shape))})" if shape else name
 
 
 def _mat(file: Path) -> Iterable[tuple[str, Any]]:
@@ -75,10 +101,9 @@ def _mat(file: Path) -> Iterable[tuple[str, Any]]:
     try:
         variables = read_mat(file)
     except Exception as error:  # SciPy and h5py raise nearly anything on damaged data.
-        raise HxmanError(
-            f"{file} is not a MATLAB v5 or v7.3 file ({error}); get it again."
-        ) from error
-    return _fields({name: x for name, x in variables.items() if not name.startswith("__")}, "")
+        raise HxmanError("array_file.not_mat", path=file, detail=str(error)) from error
+    public = {name: value for name, value in variables.items() if not name.startswith("__")}
+    return _fields(public, "")
 
 
 def _fields(struct: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
@@ -94,7 +119,8 @@ def _is_rows(value: object) -> bool:
     if not isinstance(value, list) or any(isinstance(cell, list) for cell in value):
         return False
     cells = [np.asarray(cell) for cell in value]
-    return len({c.shape for c in cells}) == 1 and all(c.dtype.kind in "biuf" for c in cells)
+    shapes = {cell.shape for cell in cells}
+    return len(shapes) == 1 and all(cell.dtype.kind in "biuf" for cell in cells)
 
 
 def _npz(file: Path) -> Iterator[tuple[str, Any]]:
@@ -106,6 +132,4 @@ def _npz(file: Path) -> Iterator[tuple[str, Any]]:
                 except ValueError:
                     yield name, None
     except (BadZipFile, EOFError, zlib.error):
-        raise HxmanError(
-            f"{file} is damaged or is not an .npz file; write one with numpy.savez, or a .mat file."
-        ) from None
+        raise HxmanError("array_file.not_npz", path=file) from None

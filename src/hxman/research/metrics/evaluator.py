@@ -11,11 +11,12 @@ from hxman.research.metrics import ties
 from hxman.research.metrics.relevance import Relevance
 from hxman.util.arrays import Codes, Floats, Ints, spans
 
+# Queries times database items. It keeps a chunk's scores to some tens of MB.
 _CELLS_PER_CHUNK = 8_000_000
 
 
 @dataclass(frozen=True)
-class Scores:
+class RetrievalScores:
     """Means over the queries that have a relevant item. Tied items count by expected value."""
 
     average_precisions: Floats
@@ -29,19 +30,20 @@ class Scores:
 
     @property
     def map(self) -> float:
+        """The mean average precision over the whole database."""
         return float(np.nanmean(self.average_precisions))
 
 
 def score_codes(
     queries: Codes, database: Codes, relevance: Relevance, cutoffs: Sequence[int] = ()
-) -> Scores:
+) -> RetrievalScores:
     """Score the ranking by Hamming distance."""
     return _summarise(_distance_groups(queries, database, relevance), len(database), cutoffs)
 
 
 def score_similarities(
     similarities: Callable[[slice], Floats], relevance: Relevance, cutoffs: Sequence[int] = ()
-) -> Scores:
+) -> RetrievalScores:
     """Score a ranking by real numbers, highest first, asked for a run of queries at a time."""
 
     def groups() -> Iterator[tuple[Ints, Ints]]:
@@ -54,21 +56,22 @@ def score_similarities(
 
 
 def score_by_radius(queries: Codes, database: Codes, relevance: Relevance) -> tuple[Floats, Floats]:
-    """Mean precision and recall of the items at distance r or less, for every r from 0.
+    """Return the mean precision and recall of the items within distance r, for each r from 0.
 
     Precision is over the queries that find something within r, and NaN where none does.
     """
     precisions, recalls, answered = np.zeros((3, 8 * database.shape[1] + 1))
     scored = 0
     for sizes, hits in _distance_groups(queries, database, relevance):
-        found, right = sizes.cumsum(), hits.cumsum()
-        if right[-1]:
-            precisions += right / np.maximum(found, 1)
-            recalls += right / right[-1]
+        found = sizes.cumsum()
+        relevant = hits.cumsum()
+        if relevant[-1]:
+            precisions += relevant / np.maximum(found, 1)
+            recalls += relevant / relevant[-1]
             answered += found > 0
             scored += 1
     if not scored:
-        raise _nothing_relevant()
+        raise HxmanError("metric.nothing_relevant")
     return precisions / np.where(answered, answered, np.nan), recalls / scored
 
 
@@ -80,17 +83,21 @@ def _chunks(relevance: Relevance) -> list[slice]:
 def _distance_groups(
     queries: Codes, database: Codes, relevance: Relevance
 ) -> Iterator[tuple[Ints, Ints]]:
-    shapes = (len(queries), len(database)), (len(relevance.queries), len(relevance.database))
-    if shapes[0] != shapes[1] or queries.shape[1] != database.shape[1]:
-        raise HxmanError("Give codes of one length, and one row of labels for each code.")
-    blocks, bits = CodeBlocks.of(database), 8 * database.shape[1]
+    counts = (len(queries), len(database))
+    labelled = (len(relevance.queries), len(relevance.database))
+    if counts != labelled or queries.shape[1] != database.shape[1]:
+        raise HxmanError("metric.shapes_differ")
+    blocks = CodeBlocks.of(database)
+    bits = 8 * database.shape[1]
     for chunk in _chunks(relevance):
         rows = zip(blocks.distances(queries[chunk]), relevance.matrix(chunk), strict=True)
         for distances, relevant in rows:
             yield ties.groups_by_distance(distances, relevant, bits)
 
 
-def _summarise(groups: Iterator[tuple[Ints, Ints]], items: int, cutoffs: Sequence[int]) -> Scores:
+def _summarise(
+    groups: Iterator[tuple[Ints, Ints]], items: int, cutoffs: Sequence[int]
+) -> RetrievalScores:
     harmonic = np.concatenate([[0], np.cumsum(1 / np.arange(1, items + 1))])
     depths = [items, *(min(k, items) for k in cutoffs)]
     unscored = [(np.nan, np.nan, np.nan)] * len(depths)
@@ -101,12 +108,12 @@ def _summarise(groups: Iterator[tuple[Ints, Ints]], items: int, cutoffs: Sequenc
         ]
     )
     if np.isnan(table).all():
-        raise _nothing_relevant()
-    means = np.nanmean(table[:, 1:], axis=0).T.tolist()
-    return Scores(table[:, 0, 0], *(dict(zip(cutoffs, row, strict=True)) for row in means))
-
-
-def _nothing_relevant() -> HxmanError:
-    return HxmanError(
-        "No query has a relevant item in the database; give both the same labels or images."
+        raise HxmanError("metric.nothing_relevant")
+    # The table's axes are the query, the depth, and the three measures.
+    maps, precisions, recalls = np.nanmean(table[:, 1:], axis=0).T.tolist()
+    return RetrievalScores(
+        average_precisions=table[:, 0, 0],
+        map_at=dict(zip(cutoffs, maps, strict=True)),
+        precision_at=dict(zip(cutoffs, precisions, strict=True)),
+        recall_at=dict(zip(cutoffs, recalls, strict=True)),
     )

@@ -1,4 +1,4 @@
-"""Which database items count as right for which queries."""
+"""Which database items are relevant to which queries."""
 
 from dataclasses import dataclass
 
@@ -15,10 +15,11 @@ class Relevance:
     database: Bools | Ints
 
     def reversed(self) -> "Relevance":
+        """Swap the queries and the database."""
         return Relevance(self.database, self.queries)
 
     def matrix(self, rows: slice = slice(None)) -> Bools:
-        """Whether each database item is relevant to each of these queries."""
+        """Return whether each database item is relevant to each of these queries."""
         if self.queries.ndim == 1:
             return np.asarray(self.queries[rows, None] == self.database)
         return self.queries[rows].astype(np.float32) @ self.database.T.astype(np.float32) > 0

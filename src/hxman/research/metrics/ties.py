@@ -14,7 +14,7 @@ from hxman.util.arrays import Bools, Floats, Ints
 
 @compiled
 def groups_by_distance(distances: Ints, relevant: Bools, bits: int) -> tuple[Ints, Ints]:
-    """A group for each Hamming distance, empty or not. Counting needs no sort."""
+    """Make a group for each Hamming distance, empty or not. Counting needs no sort."""
     counts = np.zeros((bits + 1, 2), np.int64)
     for i in range(len(distances)):
         counts[distances[i], np.uint8(relevant[i])] += 1
@@ -23,8 +23,9 @@ def groups_by_distance(distances: Ints, relevant: Bools, bits: int) -> tuple[Int
 
 @compiled
 def groups_by_score(descending: Floats, relevant: Bools) -> tuple[Ints, Ints]:
-    """A group for each run of equal scores."""
-    sizes, hits = np.zeros(len(descending), np.int64), np.zeros(len(descending), np.int64)
+    """Make a group for each run of equal scores."""
+    sizes = np.zeros(len(descending), np.int64)
+    hits = np.zeros(len(descending), np.int64)
     group = 0
     for i in range(len(descending)):
         if i and descending[i] != descending[i - 1]:
@@ -55,18 +56,26 @@ def _log_choose(n: int, k: int) -> float:
 
 @compiled
 def at_cutoff(sizes: Ints, hits: Ints, k: int, harmonic: Floats) -> tuple[float, float, float]:
-    """AP, precision, and the chance of any relevant item, within the first `k` results.
+    """Return AP, precision, and the chance of any relevant item, within the first `k` results.
 
     `k` is at most the number of items, and `harmonic[n]` is 1 + 1/2 + ... + 1/n.
     """
-    group, before, hits_before, total = 0, 0, 0, 0.0
+    group = 0
+    before = 0
+    hits_before = 0
+    total = 0.0
     while before + sizes[group] < k:
         total += _precision_sum(sizes[group], hits[group], before, hits_before, harmonic)
-        before, hits_before, group = before + sizes[group], hits_before + hits[group], group + 1
+        before += sizes[group]
+        hits_before += hits[group]
+        group += 1
 
     # The cut takes part of this group. How many relevant items it gets is hypergeometric.
-    size, relevant, taken = sizes[group], hits[group], k - before
-    average_precision, nothing = 0.0, 0.0
+    size = sizes[group]
+    relevant = hits[group]
+    taken = k - before
+    average_precision = 0.0
+    nothing = 0.0
     for got in range(max(0, taken - (size - relevant)), min(taken, relevant) + 1):
         ways = _log_choose(relevant, got) + _log_choose(size - relevant, taken - got)
         chance = math.exp(ways - _log_choose(size, taken))
