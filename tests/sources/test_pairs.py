@@ -31,6 +31,7 @@ def read(tmp_path, content, name="pairs.csv"):
         CLEAN.replace("image,text,labels", " Image , TEXT ,Labels"),
         CLEAN.replace("a/1", ".\\a\\1").replace("city|night", "Night | city|"),
         CLEAN.replace("\n", ",\n"),
+        f"```csv\n{CLEAN}```\n",
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
@@ -91,6 +92,13 @@ def test_a_folder_lists_images_in_any_case_and_nothing_hidden(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert [entry.path for entry in list_source(tmp_path, Rules()).entries] == ["b.JPG", "a/c.png"]
+
+
+def test_a_caption_that_is_padded_with_nul(tmp_path):
+    (tmp_path / "a.jpg").touch()
+    (tmp_path / "a.txt").write_text("a café at night\0\na dog on a beach\n", encoding="utf-8")
+    image = list_source(tmp_path, Rules()).entries[0]
+    assert image.captions == ("a café at night", "a dog on a beach")
 
 
 def test_a_txt_file_is_lines_unless_it_has_the_header_of_pairs(tmp_path):

@@ -221,6 +221,8 @@ class FolderWalker:
             warn("listing.caption_skipped", reason=_reason_of(error))
             self._found.unreadable.append(image)
             return []
+        # Exports of fixed width pad with NUL, which no stored text may hold.
+        text = text.replace("\0", " ")
         stripped = (line.strip() for line in text_files.lines(text))
         return list(dict.fromkeys(line for line in stripped if line))
 

@@ -35,6 +35,8 @@ MAX_DEPTH = 20
 METADATA_FILES = ("metadata.jsonl", "metadata.csv")
 """The tables that describe the folder they lie in, as Hugging Face names them."""
 _SEPARATORS = ",\t;|"
+# A table that was copied from a chat or a README may still end in this line.
+_CODE_FENCE = "```"
 # Exports may begin with a title and notes, so the header is sought in so many lines.
 _HEADER_WITHIN_LINES = 20
 
@@ -100,7 +102,7 @@ def _csv_rows(path: Path, text: str, columns: Columns, header: _TableHeader) -> 
             raise HxmanError(
                 "table_row.too_many_cells", line=line, path=path, separator=header.separator
             )
-        if not any(cells):
+        if not any(cells) or cells == [_CODE_FENCE]:
             continue
         padded = cells[:width] + [""] * (width - len(cells))
         if padded != typed_names:  # Joined exports repeat the header.

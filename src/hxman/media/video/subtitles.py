@@ -85,7 +85,7 @@ def _cues_in(file: Path) -> list[Cue]:
     import av
 
     try:
-        content = io.BytesIO(read_text(file, _MAX_FILE_BYTES).encode())
+        content = io.BytesIO(_as_ffmpeg_needs(read_text(file, _MAX_FILE_BYTES)))
         with av.open(content, "r", suffixes.type_of(file).reader) as container:
             cues = _cues(container, 0)
         if not cues:
@@ -97,6 +97,11 @@ def _cues_in(file: Path) -> list[Cue]:
         warn("subtitles.skipped", name=file.name, reason=str(error))
         return []
     return cues
+
+
+def _as_ffmpeg_needs(text: str) -> bytes:
+    """FFmpeg loses cues at a NUL, and in WebVTT also where a line ends in CR alone."""
+    return re.sub(r"\r\n?", "\n", text).replace("\0", "").encode()
 
 
 def _cues(container: Any, beginning: float) -> list[Cue]:

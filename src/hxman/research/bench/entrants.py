@@ -81,7 +81,7 @@ class HxmanVariant(BuiltInEntrant):
     """HX_MAN under another name."""
 
     def __init__(self, name: str, settings: Mapping[str, object], tune: bool) -> None:
-        super().__init__("hxman", settings, tune)
+        super().__init__(name="hxman", settings=settings, tune=tune)
         self.name = name
 
 
