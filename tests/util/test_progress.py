@@ -18,4 +18,4 @@ def test_steps_carry_the_name_of_their_stage(what, code, english):
     with observed(steps.append), track(what, 3, earlier=2) as advance:
         advance(1)
     assert [(step.done, step.total) for step in steps] == [(2, 5), (3, 5), (5, 5)]
-    assert {(step.notice.code, step.what) for step in steps} == {(code, english)}
+    assert {(step.notice.code, str(step.notice)) for step in steps} == {(code, english)}

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from hxman.messages.notices import Notice, inform
 
@@ -34,19 +34,6 @@ class Step:
     total: int
     seconds_left: float | None
     """It is None until there is a rate to estimate it from."""
-
-    @property
-    def what(self) -> str:
-        """The name of the stage, in English."""
-        return self.notice.sentence()
-
-    def _asdict(self) -> dict[str, Any]:
-        return {
-            "what": self.what,
-            "done": self.done,
-            "total": self.total,
-            "seconds_left": self.seconds_left,
-        }
 
 
 Observer = Callable[[Step | None], None]
