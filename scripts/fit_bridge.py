@@ -15,42 +15,53 @@ from hxman.encoders.batches import BatchEncoder
 from hxman.util.arrays import spans
 
 SENTENCES = 4000
-RIDGE, WEIGHT = 0.03, 0.7
-"""Chosen on Flickr8k's training captions. The weight is the map's, where the backbone's is 1."""
+# These two were chosen on Flickr8k's training captions.
+RIDGE = 0.03  # As a share of the mean variance.
+WEIGHT = 0.7  # The map's, where the backbone's own vector has 1.
+BATCH_SIZE = 32
 SLOT = re.compile(r"{(\w+)}")
+SECTION = re.compile(r"^\[(\w+)]\n([^[]+)", re.MULTILINE)
+
+
+def read_phrases():
+    """Read, for each slot's name, its phrases as (English, Chinese)."""
+    text = Path(__file__).with_name("bridge_phrases.txt").read_text("utf-8")
+    phrases = {}
+    for slot, listed in SECTION.findall(text):
+        phrases[slot] = [phrase.split("=") for phrase in re.split(r"[|\n]", listed.strip())]
+    return phrases
 
 
 def sentences():
-    """Each in English and in Chinese."""
-    text = Path(__file__).with_name("bridge_phrases.txt").read_text("utf-8")
-    phrases = {
-        name: [one.split("=") for one in re.split(r"[|\n]", listed.strip())]
-        for name, listed in re.findall(r"^\[(\w+)]\n([^[]+)", text, re.MULTILINE)
-    }
-    chance, made = random.Random(0), {}
-    while len(made) < SENTENCES:
-        forms = chance.choice(phrases["sentence"])
-        chosen = {slot: chance.choice(phrases[slot]) for slot in SLOT.findall(forms[0])}
-        english, chinese = (
-            form.format_map({slot: both[side] for slot, both in chosen.items()})
-            for side, form in enumerate(forms)
-        )
-        made[english] = chinese
-    return list(made), list(made.values())
+    """Make distinct sentences from the phrases: a list in English, and the same in Chinese."""
+    phrases = read_phrases()
+    generator = random.Random(0)
+    translations = {}
+    while len(translations) < SENTENCES:
+        english_form, chinese_form = generator.choice(phrases["sentence"])
+        english_slots = {}
+        chinese_slots = {}
+        for slot in SLOT.findall(english_form):
+            english_slots[slot], chinese_slots[slot] = generator.choice(phrases[slot])
+        english = english_form.format_map(english_slots)
+        translations[english] = chinese_form.format_map(chinese_slots)
+    return list(translations), list(translations.values())
 
 
 def main():
+    """Regress the backbone's vector of each English sentence on the sentence model's of both."""
     english, chinese = sentences()
-    wanted = np.tile(
-        BatchEncoder(Backbone.named(), keep=True).text_features(english).pooled, (2, 1)
-    )
-    model, texts = bridge.sentence_model(), english + chinese
-    given = np.vstack([model.embed(texts[span]) for span in spans(len(texts), 32)])
-    centred = given - given.mean(axis=0)
+    english_vectors = BatchEncoder(Backbone.named(), keep=True).text_features(english).pooled
+    targets = np.vstack([english_vectors, english_vectors])
+    model = bridge.sentence_model()
+    texts = english + chinese
+    inputs = np.vstack([model.embed(texts[span]) for span in spans(len(texts), BATCH_SIZE)])
+
+    centred = inputs - inputs.mean(axis=0)
     products = centred.T @ centred
     ridge = RIDGE * products.diagonal().mean() * np.eye(len(products))
-    matrix = np.linalg.solve(products + ridge, centred.T @ wanted)
-    bias = wanted.mean(axis=0) - given.mean(axis=0) @ matrix
+    matrix = np.linalg.solve(products + ridge, centred.T @ targets)
+    bias = targets.mean(axis=0) - inputs.mean(axis=0) @ matrix
     np.save(bridge.MAP, (WEIGHT * np.vstack([matrix, bias])).astype(np.float16))
 
 

@@ -18,7 +18,7 @@ from hxman.encoders import bridge, hub, sentences
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
 from hxman.models.file import from_bytes, read_model, to_bytes
-from hxman.models.model import Model
+from hxman.models.model import EmbeddingModel, Model
 from hxman.models.queries import QueryClause, features_of
 from hxman.util.arrays import unit
 
@@ -49,7 +49,8 @@ def test_models_that_were_trained_without_it_stay_without():
 
 
 def test_a_new_model_without_a_scorer_remembers_that_it_was_trained_with_it():
-    model = replace(read_model(STORED / "v3/scorer.model"), scorer=None)
+    stored = read_model(STORED / "v3/scorer.model")
+    model = EmbeddingModel(stored.backbone, stored.method)
     assert from_bytes(to_bytes(model), "m").backbone.bridged
 
 

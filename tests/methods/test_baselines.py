@@ -8,7 +8,7 @@ from sklearn.cross_decomposition import CCA
 
 from hxman import HxmanError, methods
 from hxman.core.features import Features
-from hxman.methods.baselines.head_training import Batch, Output
+from hxman.methods.baselines.head_training import HeadBatch, HeadOutput
 from hxman.methods.examples import Examples
 from hxman.methods.tuning import tuned
 from hxman.research.metrics.evaluator import score_codes, score_similarities
@@ -89,9 +89,9 @@ def test_cca_finds_the_directions_that_scikit_learn_does():
     ],
 )
 def test_deep_losses_worked_by_hand(name, expected):
-    output = Output(torch.ones(2, 3), torch.tensor([[1.0, 1], [1, -1]]))
+    output = HeadOutput(torch.ones(2, 3), torch.tensor([[1.0, 1], [1, -1]]))
     extra = {"image": torch.zeros(2, 3), "text": torch.zeros(2, 3), "proxies": torch.eye(2)}
-    loss = methods.create(name, 2).loss(Batch(output, output, torch.eye(2), extra))
+    loss = methods.create(name, 2).loss(HeadBatch(output, output, torch.eye(2), extra))
     assert loss.item() == pytest.approx(expected)
 
 

@@ -14,7 +14,7 @@ from hxman.methods.base import Session
 from hxman.methods.examples import Examples, Validation
 from hxman.methods.hxman import label_codes
 from hxman.methods.hxman.feedback import fit_feedback, with_feedback
-from hxman.methods.hxman.runtime import Pass
+from hxman.methods.hxman.runtime import ForwardPass
 from hxman.research.metrics.evaluator import score_codes
 from hxman.research.metrics.relevance import Relevance
 
@@ -45,7 +45,7 @@ def test_numpy_and_torch_code_alike(ablation, labels):
     method = create("hxman", **ablation).fit(IMAGES, TEXTS, labels)
     network = network_of(method)
     for modality, items in ("image", IMAGES), ("text", TEXTS):
-        in_numpy = Pass(method.state, method.settings, modality, items).values()
+        in_numpy = ForwardPass(method.state, method.settings, modality, items).values()
         in_torch = network.project(getattr(network, modality), items)
         np.testing.assert_allclose(in_numpy, in_torch, atol=1e-5)
 
@@ -207,7 +207,7 @@ def test_codes_of_many_classes_know_which_are_alike():
 def test_codes_learned_from_pairs_have_one_length_and_are_rounded_with_feedback():
     method = methods.create("hxman", 64, **QUICK["hxman"]).fit(IMAGES, TEXTS)
     assert method.lengths() == [64]
-    plain = Pass(method.state, method.settings, "text", TEXTS).values()
+    plain = ForwardPass(method.state, method.settings, "text", TEXTS).values()
     assert 0 < np.mean(np.sign(plain) != np.sign(method.project_texts(TEXTS))) < 0.4
 
 

@@ -1,3 +1,5 @@
+from typing import get_args
+
 import numpy as np
 import pytest
 import torch
@@ -168,3 +170,8 @@ def test_only_long_additive_codes_get_a_short_shortlist():
     assert (
         precise < least(256, 2047, "image") == least(256, 2048, "text") < least(64, 2048, "image")
     )
+
+
+def test_the_type_of_a_methods_name_lists_every_method():
+    assert list(get_args(methods.MethodName)) == methods.names()
+    assert [methods.create(name).name for name in methods.names()] == methods.names()

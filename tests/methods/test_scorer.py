@@ -12,7 +12,8 @@ from hxman.encoders.backbone import Backbone
 from hxman.methods.examples import Examples
 from hxman.methods.scorer.fitting import Fitting
 from hxman.models import file
-from hxman.models.model import Model
+from hxman.models.model import EmbeddingModel, ScorerModel
+from hxman.models.training import trained_model
 from hxman.models.trial import Trial
 from hxman.research.metrics.evaluator import score_similarities
 from hxman.util.arrays import quantise, restore, unit
@@ -46,7 +47,7 @@ def fitting_of(examples, learns_pairing=True):
 
 def model_of(examples, learns_pairing=True):
     fitting = fitting_of(examples, learns_pairing)
-    return Model(Backbone("made-up", "0"), fitting.method, scorer=fitting.refitted(examples))
+    return trained_model(Backbone("made-up", "0"), fitting.method, fitting.refitted(examples))
 
 
 def scores(model, examples, asking="text", among="image"):
@@ -136,8 +137,8 @@ def test_the_probes_lead_a_store_to_the_best_scores(both):
 def test_the_report_tells_a_gain_from_noise():
     def gain(examples):
         fitting = fitting_of(examples)
-        plain = Model(Backbone("made-up", "0"), fitting.method)
-        trained = Model(plain.backbone, fitting.method, scorer=fitting.scorer)
+        plain = EmbeddingModel(Backbone("made-up", "0"), fitting.method)
+        trained = ScorerModel(plain.backbone, fitting.method, scorer=fitting.scorer)
         validation = fitting.validation
         return Trial(trained, validation).gains_over(Trial(plain, validation))["recall@1"]
 

@@ -39,7 +39,7 @@ def test_evaluate_on_new_pairs_and_against_a_database(tmp_path, pairs, model, mo
 
 
 def test_evaluate_measures_what_a_collection_returns(tmp_path, pairs, model, monkeypatch):
-    for module in "index.search", "bench.evaluation":
+    for module in "hamming.search", "research.bench.evaluation":
         monkeypatch.setattr(f"hxman.{module}.shortlist_size", lambda *_: 3)
     collection = hxman.Collection(tmp_path / "c")
     collection.add(pairs, model=model)

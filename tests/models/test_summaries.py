@@ -14,7 +14,7 @@ from hxman.methods.examples import Examples
 from hxman.methods.scorer.fitting import Fitting
 from hxman.methods.summaries import blurred, groups_of, means_of
 from hxman.models.file import read_model, to_bytes
-from hxman.models.model import Model
+from hxman.models.model import ScorerModel
 from hxman.util.arrays import restore, unit
 
 # The highest cosine with an example, measured from the examples' centre. A copy has 1.
@@ -79,7 +79,7 @@ def test_a_scorers_file_holds_no_example_even_of_a_rare_label(data, count):
     codes.learn(training)
     names = Features(examples.texts.pooled[:6])  # A keyword may be both a text and a label.
     scorer = Fitting(codes, training, validation, names, learns_pairing=True).scorer
-    tensors = load(to_bytes(Model(Backbone("made-up", "0"), codes, scorer=scorer)))
+    tensors = load(to_bytes(ScorerModel(Backbone("made-up", "0"), codes, scorer=scorer)))
     cosine, tensor = nearest_example(tensors, examples)
     assert cosine < NEARLY_THE_SAME, tensor
 

@@ -10,14 +10,20 @@ import numpy as np
 
 from hxman.encoders import hub
 from hxman.messages.errors import HxmanError, whole_number
+from hxman.messages.notices import notice
 from hxman.util.arrays import Ints
 from hxman.util.files import checked_path
 from hxman.util.text import digest
 
 DEFAULT_BACKBONE = "google/siglip2-base-patch16-224"
 RESNET_IMAGE_SIZE = 448
-RECORD = "towers.json"
-"""It describes a pair of ready ONNX towers."""
+"""The side of a ResNet's input in pixels, unless another is asked for."""
+TOWERS_FILE = "towers.json"
+"""The file that describes a pair of ready ONNX towers."""
+# In pixels. A ResNet's last map has one cell for every 32.
+_MIN_IMAGE_SIZE = 32
+_MAX_IMAGE_SIZE = 1024
+# A fast backbone keeps this share of the patches along each side.
 _FAST_SHARE_OF_SIDE = 2 / 3
 
 _IMAGE_FILES = ("config.json", "preprocessor_config.json")
@@ -47,60 +53,65 @@ class Backbone:
     def named(name: str | None = None, image_size: int | None = None) -> "Backbone":
         """Pin a hub name or a folder to what it holds now, downloading it on first use."""
         name = name or DEFAULT_BACKBONE
-        if (folder := checked_path(name)).is_dir():
+        folder = checked_path(name)
+        if folder.is_dir():
             _check_checkpoint(name, folder)
-            name, revision = str(folder.resolve()), _hash_folder(folder)
+            name = str(folder.resolve())
+            revision = _hash_folder(folder)
         else:
             folder = _download(name, None)
             revision = folder.name
         if _family(folder) == "resnet":
             side = RESNET_IMAGE_SIZE if image_size is None else image_size
-            return Backbone(name, revision, whole_number("The image size", side, 32, 1024))
+            argument = notice("backbone.image_size")
+            side = whole_number(argument, side, _MIN_IMAGE_SIZE, _MAX_IMAGE_SIZE)
+            return Backbone(name, revision, side)
         if image_size is not None:
-            raise HxmanError(f"{name} has one image size; leave out --image-size.")
+            raise HxmanError("backbone.fixed_image_size", name=name)
         return Backbone(name, revision)
 
     @property
     def reads_text(self) -> bool:
+        """Whether it has a text tower, as every backbone but a ResNet does."""
         return self.image_size is None
 
     @property
     def identity(self) -> str:
-        """Equal for backbones that give the same pooled vectors."""
+        """A name that is equal for backbones that give the same pooled vectors."""
         size = "fast" if self.fast else self.image_size
         return f"{self.revision}@{size}" if size else self.revision
 
     @property
     def image_identity(self) -> str:
-        """Equal for those that also give an image the same tokens."""
+        """A name that is equal for backbones that also give an image the same tokens."""
         return f"{self.identity}-{self.tuned_blocks}" if self.tuned_blocks else self.identity
 
     def entering_tuned_blocks(self, inputs: list[str]) -> str:
-        """Given the input of each block."""
+        """Pick, from the inputs of all the blocks, that of the first one that is fine-tuned."""
         if self.tuned_blocks > len(inputs):
-            raise HxmanError(f"This backbone has {len(inputs)} blocks; set tuned_blocks no higher.")
+            raise HxmanError("backbone.too_few_blocks", blocks=len(inputs))
         return inputs[-self.tuned_blocks]
 
     def check_reads_text(self) -> None:
+        """Refuse a backbone that has no text tower."""
         if not self.reads_text:
-            raise HxmanError(
-                f"{self.name} reads no text; train a model on it with --preset paper, "
-                "or choose a SigLIP or CLIP backbone."
-            )
+            raise HxmanError("backbone.reads_no_text", name=self.name)
 
     def is_called(self, name: str) -> bool:
+        """Say whether a hub name or a path, as a user wrote it, stands for this backbone."""
         return self.name in (name, str(checked_path(name).resolve()))
 
     def folder(self) -> Path:
-        """The folder with this revision's files."""
-        if not (folder := Path(self.name)).is_absolute():
+        """Give the folder with this revision's files, downloading them if need be."""
+        folder = Path(self.name)
+        if not folder.is_absolute():
             return _download(self.name, self.revision)
         if not folder.is_dir() or _hash_folder(folder) != self.revision:
-            raise HxmanError(f"The backbone in {folder} has changed or gone; put it back.")
+            raise HxmanError("backbone.changed", folder=folder)
         return folder
 
     def load(self) -> Any:
-        """The checkpoint as a transformers model, in float32."""
+        """Load the checkpoint as a transformers model, in float32."""
         import torch
         import transformers
 
@@ -110,16 +121,14 @@ class Backbone:
         try:
             model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32).eval()
         except Exception as error:
-            raise HxmanError(
-                f"The backbone's weights in {folder} cannot be loaded; download them again."
-            ) from error
+            raise HxmanError("backbone.unloadable_weights", folder=folder) from error
         if self.fast:
             _keep_fewer_patches(model)
         return model
 
 
 def fewer_patches(side: int) -> Ints:
-    """For each patch along a smaller grid, the nearest learned position, which it takes unchanged.
+    """Give each patch along a smaller grid the nearest learned position, to take unchanged.
 
     Interpolating positions, as is usual, loses much more recall; so does merging tokens.
     """
@@ -127,15 +136,18 @@ def fewer_patches(side: int) -> Ints:
 
 
 def kept_positions(count: int, side: int) -> Ints:
-    """Of `count` learned positions, those of any class token and of the smaller grid."""
-    before_grid, along = count - side**2, fewer_patches(side)
-    return np.append(np.arange(before_grid), before_grid + along[:, None] * side + along)
+    """Pick, of `count` learned positions, those of any class token and of the smaller grid."""
+    class_tokens = count - side**2
+    along = fewer_patches(side)
+    return np.append(np.arange(class_tokens), class_tokens + along[:, None] * side + along)
 
 
 def files_in(folder: Path) -> list[Path]:
-    """Those that make it the backbone that it is."""
-    if (folder / RECORD).exists():
-        return sorted([folder / RECORD, *folder.glob("tokenizer.json"), *folder.glob("*.onnx*")])
+    """List the files that make a folder the backbone that it is."""
+    if (folder / TOWERS_FILE).exists():
+        return sorted(
+            [folder / TOWERS_FILE, *folder.glob("tokenizer.json"), *folder.glob("*.onnx*")]
+        )
     settings = [folder / file for file in _FILES if (folder / file).exists()]
     return [*settings, *sorted(folder.glob("model*.safetensors"))]
 
@@ -143,10 +155,13 @@ def files_in(folder: Path) -> list[Path]:
 def _keep_fewer_patches(model: Any) -> None:
     import torch
 
-    config, embeddings = model.config.vision_config, model.vision_model.embeddings
-    side, table = config.image_size // config.patch_size, embeddings.position_embedding.weight
+    config = model.config.vision_config
+    embeddings = model.vision_model.embeddings
+    side = config.image_size // config.patch_size
+    table = embeddings.position_embedding.weight
     kept = table[torch.tensor(kept_positions(len(table), side))]
-    config.image_size = embeddings.image_size = len(fewer_patches(side)) * config.patch_size
+    config.image_size = len(fewer_patches(side)) * config.patch_size
+    embeddings.image_size = config.image_size
     embeddings.position_embedding.weight = torch.nn.Parameter(kept)
     embeddings.position_ids = torch.arange(len(kept))[None]
 
@@ -159,22 +174,26 @@ def _family(folder: Path) -> str | None:
 
 
 def _check_checkpoint(name: str, folder: Path, *, weights: bool = True) -> None:
-    if fault := _fault(name, folder, weights=weights):
-        raise HxmanError(fault)
-
-
-def _fault(name: str, folder: Path, *, weights: bool = True) -> str:
-    if (folder / RECORD).exists():
-        return ""
-    if (family := _family(folder)) not in _FILES_BY_FAMILY:
-        return (
-            f"{name} is not a SigLIP, CLIP or ResNet checkpoint, and has no {RECORD}; "
-            f"try {DEFAULT_BACKBONE}."
+    if (folder / TOWERS_FILE).exists():
+        return
+    family = _family(folder)
+    if family not in _FILES_BY_FAMILY:
+        raise HxmanError(
+            "backbone.unknown_family", name=name, file=TOWERS_FILE, default=DEFAULT_BACKBONE
         )
-    missing = [file for file in _FILES_BY_FAMILY[family] if not (folder / file).exists()]
+    for file in _FILES_BY_FAMILY[family]:
+        if not (folder / file).exists():
+            raise HxmanError("backbone.lacks_file", name=name, file=file)
     if weights and not any(folder.glob("model*.safetensors")):
-        missing.append("model.safetensors")
-    return f"The backbone {name} has no {missing[0]}; choose one that has." if missing else ""
+        raise HxmanError("backbone.lacks_file", name=name, file="model.safetensors")
+
+
+def _is_checkpoint(folder: Path) -> bool:
+    try:
+        _check_checkpoint(folder.name, folder)
+    except HxmanError:
+        return False
+    return True
 
 
 def _hash_folder(folder: Path) -> str:
@@ -187,13 +206,13 @@ def _hash_folder(folder: Path) -> str:
 
 def _download(name: str, revision: str | None) -> Path:
     files = *_FILES, "model*.safetensors*"
-    if folder := hub.cached(name, revision, files, lambda folder: not _fault(name, folder)):
-        return folder
+    if cached := hub.cached(name, revision, files, _is_checkpoint):
+        return cached
     try:
+        # The small files come first, so that the weights of an unusable model are never fetched.
         _check_checkpoint(name, hub.downloaded(name, revision, _FILES), weights=False)
-        _check_checkpoint(name, folder := hub.downloaded(name, revision, files))
+        folder = hub.downloaded(name, revision, files)
     except hub.NoSuchModelError as error:
-        raise HxmanError(
-            f"There is no backbone {name}; give a folder, or a name such as {DEFAULT_BACKBONE}."
-        ) from error
+        raise HxmanError("backbone.not_found", name=name, default=DEFAULT_BACKBONE) from error
+    _check_checkpoint(name, folder)
     return folder

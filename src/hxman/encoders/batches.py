@@ -1,74 +1,81 @@
-"""Encode many files or texts: read ahead, skip the unreadable, and reuse what the cache holds."""
+"""Encoding many files or texts: read ahead, skip the unreadable, and reuse what is cached."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from contextlib import closing
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain, count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 from PIL import Image
 
 from hxman.core.features import Encoded, Features, Modality
-from hxman.core.metadata import Metadata
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.bridge import BridgeError, bridged, is_chinese
 from hxman.encoders.cache import FeatureCache
 from hxman.encoders.encoder import Encoder
+from hxman.encoders.opened_image import OpenedImage
 from hxman.encoders.words import Vocabulary
-from hxman.media.image import copies
 from hxman.media.image.files import ImageFile, UnreadableImageError
-from hxman.media.metadata.reading import read_metadata
 from hxman.messages.errors import HxmanError
-from hxman.messages.notices import log
+from hxman.messages.notices import warn
 from hxman.util import environment
 from hxman.util.arrays import Floats, Pixels, spans
 from hxman.util.files import real_place
 from hxman.util.progress import track
 from hxman.util.text import digest
 
-_SKIPS_NAMED = 20
+# A folder of broken files should not bury every other message.
+_MAX_SKIPS_NAMED = 20
+_MIN_BATCH_SIZE = 32
+_BATCH_ITEMS_PER_CORE = 8
+# Each reading thread may hold a decoded photo.
+_MAX_READING_THREADS = 8
+_TIMING_ITEMS_PER_CORE = 4
 _NO_TOKENS = np.zeros((0, 0), np.float16)
 
-Input = TypeVar("Input")
-Readable = Path | ImageFile | Callable[[], ImageFile]
-Known = Callable[[str], bool]
+Source = TypeVar("Source")
+Prepared = TypeVar("Prepared")
+Details = TypeVar("Details")
+
+Readable: TypeAlias = Path | ImageFile | Callable[[], ImageFile]
+"""An image file: its path, its bytes, or a function that reads it."""
+Known: TypeAlias = Callable[[str], bool]
 """Says of a content digest that the caller has it already. It is called from reading threads."""
-Sidecars = Mapping[Path, Sequence[Path]]
-"""The files of metadata beside each image that has any."""
 
 
 @dataclass
-class EncodedInput:
+class EncodedInput(Generic[Details]):
     """What became of one file or text."""
 
     digest: str | None = None
-    """None if the file could not even be read."""
+    """The digest of its content, or None if the file could not even be read."""
     failure: str = ""
-    """Why it cannot be encoded."""
+    """Why it cannot be encoded, in English."""
     is_transient: bool = False
-    """The failure may pass by itself."""
-    metadata: Metadata = field(default_factory=Metadata)
-    thumbnail: bytes = b""
+    """Whether the failure may pass by itself."""
+    details: Details | None = None
+    """What the caller's `inspect` made of the file."""
     encoded: Encoded | None = None
-    """None if it failed, or was known."""
-    key: str = ""
-    """Its name in the cache."""
+    """Its features, or None if it failed or was known."""
+    cache_key: str = ""
     pending: Pixels | str | None = None
     """The backbone's input, where the cache had no answer."""
 
 
 def nothing_known(_digest: str) -> bool:
+    """Stand for a caller that has no content yet."""
     return False
 
 
 class BatchEncoder:
-    """With `keep`, what is encoded goes to the cache. Without it the cache is only read.
+    """Runs a backbone over many inputs, through the feature cache.
 
+    With `keep`, what is encoded goes to the cache. Without it the cache is only read.
     A `vocabulary` reads the texts in the backbone's place, and is too quick to need the cache.
     """
 
@@ -79,206 +86,240 @@ class BatchEncoder:
         self._encoder = backbone if isinstance(backbone, Encoder) else Encoder(backbone, bulk=True)
         self._cache = FeatureCache(is_needed=keep)
         self._keep = keep
-        self.given: Mapping[Path, Floats] = {}
+        self.imported: Mapping[Path, Floats] = {}
         """Pooled vectors to use in place of these files' own. They come with no tokens."""
+
+    @property
+    def side(self) -> int:
+        """The side of the backbone's input, in pixels."""
+        return self._encoder.inputs.side
 
     def images(
         self,
         paths: Sequence[Readable],
         known: Known = nothing_known,
-        sidecars: Sidecars | None = None,
         *,
+        inspect: Callable[[OpenedImage], Details] | None = None,
         done: int = 0,
-        thumbnails: bool = False,
-    ) -> Iterator[list[EncodedInput]]:
-        """Yield batches of outcomes, one for each path, in order.
+    ) -> Iterator[list[EncodedInput[Details]]]:
+        """Yield batches of results, one for each path, in order.
 
-        Facts are read only if `sidecars` is given. Progress counts on from `done`.
+        `inspect` is given each file, in a reading thread, and shares its decoded picture with the
+        backbone. Progress counts on from `done`.
         """
-
         failures = count(1)
 
-        def prepare(path: Readable) -> EncodedInput:
-            outcome = EncodedInput()
+        def prepare(source: Readable) -> EncodedInput[Details]:
+            result: EncodedInput[Details] = EncodedInput()
             try:
-                given = path() if callable(path) else path
-                file = ImageFile.read(given) if isinstance(given, Path) else given
-                outcome.digest = file.digest
-                if sidecars is not None:
-                    outcome.metadata = read_metadata(file, sidecars.get(file.path, ()))
-                self._look_at(file, outcome, is_known=known(file.digest), thumbnail=thumbnails)
+                with closing(OpenedImage(_read(source), self.side)) as image:
+                    result.digest = image.file.digest
+                    if inspect:
+                        result.details = inspect(image)
+                    if not known(image.file.digest):
+                        self._prepare_image(image, result)
             except UnreadableImageError as error:
-                outcome.failure = error.reason
-                outcome.is_transient = error.is_transient
-                if (number := next(failures)) <= _SKIPS_NAMED:
-                    log.warning("Skipped %s: %s.", error.path, error.reason)
-                elif number == _SKIPS_NAMED + 1:
-                    log.warning("More images are skipped, and are not named here.")
-            return outcome
+                result.failure = error.reason
+                result.is_transient = error.is_transient
+                _warn_of_skip(error, next(failures))
+            return result
 
-        return self._run("Images", paths, prepare, self._encoder.encode_images, done)
+        return self._run("step.images", paths, prepare, self._encoder.encode_images, done)
 
     def frames(self, pictures: Sequence[Image.Image]) -> list[Encoded]:
-        return self._encoder.encode_images([*map(self._encoder.inputs.resize, pictures)])
-
-    @property
-    def side(self) -> int:
-        return self._encoder.inputs.side
+        """Encode pictures that are decoded already, without the cache."""
+        resized = [self._encoder.inputs.resize(picture) for picture in pictures]
+        return self._encoder.encode_images(resized)
 
     def texts(
         self, texts: Sequence[str], known: Known = nothing_known, *, done: int = 0
-    ) -> Iterator[list[EncodedInput]]:
-        """Yield batches of outcomes, one for each text, in order."""
+    ) -> Iterator[list[EncodedInput[None]]]:
+        """Yield batches of results, one for each text, in order."""
 
-        def prepare(text: str) -> EncodedInput:
-            outcome = EncodedInput(text_digest := digest(text))
+        def prepare(text: str) -> EncodedInput[None]:
+            text_digest = digest(text)
+            result: EncodedInput[None] = EncodedInput(text_digest)
             if known(text_digest):
-                return outcome
+                return result
             if self._vocabulary:
-                outcome.encoded = self._vocabulary.encode(text)
-            elif not self._recall("text", text_digest, outcome):
-                outcome.pending = text
-            return outcome
+                result.encoded = self._vocabulary.encode(text)
+                return result
+            self._look_up("text", text_digest, result)
+            if result.encoded is None:
+                result.pending = text
+            return result
 
+        batches = self._run("step.texts", texts, prepare, self._encoder.encode_texts, done)
         if self._vocabulary:
             self._vocabulary.warn_if_foreign(texts)
-        batches = self._run("Texts", texts, prepare, self._encoder.encode_texts, done)
-        return batches if self._vocabulary else self._bridged(texts, batches)
+            return batches
+        return self._with_bridge(texts, batches)
 
     def image_features(self, paths: Sequence[Path]) -> tuple[Features, list[str | None]]:
-        """The readable images' features; and each path's digest, or None if it was unreadable."""
-        features, digests = self._kept(self.images(paths))
+        """Give the readable images' features, and each path's digest or, if unreadable, None."""
+        features, digests = self._collect(self.images(paths))
         if self._encoder.backbone.tuned_blocks:
             features = replace(features, read_blocks=cache(self._encoder.tuned_blocks))
         return features, digests
 
     def text_features(self, texts: Sequence[str]) -> Features:
+        """Give the features of all the texts, or raise an error if one cannot be encoded."""
         if self._vocabulary:
             self._vocabulary.warn_if_foreign(texts)
             return self._vocabulary.features(texts)
-        return self._kept(map(_all_encoded, self.texts(texts)))[0]
+        features, _ = self._collect(map(_without_failures, self.texts(texts)))
+        return features
 
-    def _look_at(
-        self, file: ImageFile, outcome: EncodedInput, *, is_known: bool, thumbnail: bool
-    ) -> None:
-        picture = None
-        if is_known:
-            pass
-        elif self.given and (pooled := self.given.get(real_place(file.path))) is not None:
-            file.size()  # It must at least begin as an image.
-            outcome.encoded = Encoded(pooled, _NO_TOKENS)
-        elif not self._recall("image", file.digest, outcome):
-            outcome.pending = self._encoder.inputs.resize(picture := file.decode(self.side))
-        if thumbnail:
-            with suppress(UnreadableImageError):
-                outcome.thumbnail = copies.thumbnail(picture or file.decode(self.side))
+    def seconds_for(self, images: int, texts: int) -> float:
+        """Estimate how long the backbone would take over so many inputs, by a short trial."""
+        blank = self._encoder.inputs.resize(Image.new("RGB", (1, 1)))
+        seconds = _estimate_seconds(self._encoder.encode_images, blank, images)
+        if not self._vocabulary:
+            seconds += _estimate_seconds(self._encoder.encode_texts, "a", texts)
+        return seconds
 
-    def _kept(self, batches: Iterable[list[EncodedInput]]) -> tuple[Features, list[str | None]]:
-        """Tokens stay in the cache until they are asked for."""
-        pooled, keys, digests = [], [], []
-        for outcome in chain.from_iterable(batches):
-            digests.append(outcome.digest if outcome.encoded else None)
-            if outcome.encoded:
-                pooled.append(outcome.encoded.pooled)
-                keys.append(outcome.key)
+    def _prepare_image(self, image: OpenedImage, result: EncodedInput[Details]) -> None:
+        """Find the image's features, or else leave its pixels for the backbone."""
+        pooled = self.imported.get(real_place(image.file.path)) if self.imported else None
+        if pooled is not None:
+            image.file.size()  # It must at least begin as an image.
+            result.encoded = Encoded(pooled, _NO_TOKENS)
+            return
+        self._look_up("image", image.file.digest, result)
+        if result.encoded is None:
+            result.pending = self._encoder.inputs.resize(image.picture())
+
+    def _look_up(self, modality: Modality, content_digest: str, result: EncodedInput[Any]) -> None:
+        backbone = self._encoder.backbone
+        identity = backbone.image_identity if modality == "image" else backbone.identity
+        result.cache_key = f"{identity}/{modality}/{content_digest}"
+        result.encoded = self._cache.get(result.cache_key)
+
+    def _collect(
+        self, batches: Iterable[list[EncodedInput[None]]]
+    ) -> tuple[Features, list[str | None]]:
+        """Gather the pooled vectors. The tokens stay in the cache until they are asked for."""
+        pooled = []
+        keys = []
+        digests = []
+        for result in chain.from_iterable(batches):
+            digests.append(result.digest if result.encoded else None)
+            if result.encoded:
+                pooled.append(result.encoded.pooled)
+                keys.append(result.cache_key)
         read = self._cache.tokens
         return Features(np.array(pooled), lambda rows: [read(keys[row]) for row in rows]), digests
 
-    def seconds_for(self, images: int, texts: int) -> float:
-        """How long the backbone would take over so many, judged by a short trial."""
-        trial = 4 * environment.cores()
-
-        def estimate(encode: Callable[[list[Any]], object], sample: object, items: int) -> float:
-            if not items:
-                return 0
-            encode([sample])  # Loads the model.
-            started = time.monotonic()
-            encode([sample] * min(items, trial))
-            return (time.monotonic() - started) * items / min(items, trial)
-
-        blank = self._encoder.inputs.resize(Image.new("RGB", (1, 1)))
-        for_images = estimate(self._encoder.encode_images, blank, images)
-        for_texts = 0 if self._vocabulary else estimate(self._encoder.encode_texts, "a", texts)
-        return for_images + for_texts
-
-    def _bridge(self, own: list[tuple[EncodedInput, str, Encoded]]) -> str:
-        """Returns why it could not be done, if so."""
-        try:
-            better = bridged(self._encoder.backbone, [t for _, t, _ in own], [e for *_, e in own])
-        except BridgeError as error:
-            return str(error)
-        for (outcome, _, _), encoded in zip(own, better, strict=True):
-            outcome.encoded = encoded
-        return ""
-
-    def _bridged(
-        self, texts: Iterable[str], batches: Iterable[list[EncodedInput]]
-    ) -> Iterator[list[EncodedInput]]:
-        """After the cache, which holds the backbone's own features."""
-        texts, failure = iter(texts), ""
+    def _with_bridge(
+        self, texts: Iterable[str], batches: Iterable[list[EncodedInput[None]]]
+    ) -> Iterator[list[EncodedInput[None]]]:
+        """Improve the Chinese texts. It comes after the cache, which holds the backbone's own."""
+        remaining_texts = iter(texts)
+        failure = ""
         for batch in batches:
-            own = [
-                (outcome, text, outcome.encoded)
-                for outcome, text in zip(batch, texts, strict=False)
-                if outcome.encoded and is_chinese(text)
+            chinese = [
+                (result, text)
+                for result, text in zip(batch, remaining_texts, strict=False)
+                if result.encoded and is_chinese(text)
             ]
             if not failure:  # One try at the download is enough for a run.
-                failure = self._bridge(own)
-            for outcome, _, _ in own if failure else ():
-                outcome.digest, outcome.encoded = None, None
-                outcome.failure, outcome.is_transient = failure, True
+                try:
+                    self._apply_bridge(chinese)
+                except BridgeError as error:
+                    failure = str(error)
+            if failure:
+                for result, _ in chinese:
+                    result.digest = None
+                    result.encoded = None
+                    result.failure = failure
+                    result.is_transient = True
             yield batch
 
-    def _recall(self, modality: Modality, content_digest: str, outcome: EncodedInput) -> bool:
-        backbone = self._encoder.backbone
-        identity = backbone.image_identity if modality == "image" else backbone.identity
-        outcome.key = f"{identity}/{modality}/{content_digest}"
-        outcome.encoded = self._cache.get(outcome.key)
-        return outcome.encoded is not None
+    def _apply_bridge(self, chinese: list[tuple[EncodedInput[None], str]]) -> None:
+        texts = [text for _, text in chinese]
+        plain = [result.encoded for result, _ in chinese if result.encoded]
+        improved = bridged(self._encoder.backbone, texts, plain)
+        for (result, _), encoded in zip(chinese, improved, strict=True):
+            result.encoded = encoded
 
     def _run(
         self,
-        what: str,
-        sources: Sequence[Input],
-        prepare: Callable[[Input], EncodedInput],
+        step: str,
+        sources: Sequence[Source],
+        prepare: Callable[[Source], EncodedInput[Details]],
         encode: Callable[[list[Any]], list[Encoded]],
         done: int,
-    ) -> Iterator[list[EncodedInput]]:
+    ) -> Iterator[list[EncodedInput[Details]]]:
         if sources:
             self._encoder.prepare()  # Now, and not in a reading thread or under the bar.
-        with track(what, len(sources), done) as advance:
+        with track(step, len(sources), done) as advance:
             for batch in _read_ahead(sources, prepare):
-                pending = {item.key: item.pending for item in batch if item.pending is not None}
-                fresh: list[Any] = list(pending.values())
-                new = dict(zip(pending, encode(fresh) if fresh else [], strict=True))
-                if self._keep:
-                    self._cache.keep(new, reused=[item.key for item in batch if item.encoded])
-                for item in batch:
-                    item.encoded = item.encoded or new.get(item.key)
+                self._encode_pending(batch, encode)
                 yield batch
                 advance(len(batch))
 
+    def _encode_pending(
+        self, batch: list[EncodedInput[Details]], encode: Callable[[list[Any]], list[Encoded]]
+    ) -> None:
+        # Copies have one key, and so are encoded once.
+        pending = {item.cache_key: item.pending for item in batch if item.pending is not None}
+        new: dict[str, Encoded] = {}
+        if pending:
+            new = dict(zip(pending, encode(list(pending.values())), strict=True))
+        if self._keep:
+            self._cache.keep(new, reused=[item.cache_key for item in batch if item.encoded])
+        for item in batch:
+            if item.encoded is None:
+                item.encoded = new.get(item.cache_key)
+
+
+def _read(source: Readable) -> ImageFile:
+    if isinstance(source, Path):
+        return ImageFile.read(source)
+    if isinstance(source, ImageFile):
+        return source
+    return source()
+
+
+def _warn_of_skip(error: UnreadableImageError, number: int) -> None:
+    if number <= _MAX_SKIPS_NAMED:
+        warn("encoder.skipped", path=error.path, reason=error.reason_notice)
+    elif number == _MAX_SKIPS_NAMED + 1:
+        warn("encoder.more_skipped")
+
 
 def _read_ahead(
-    sources: Sequence[Input], prepare: Callable[[Input], EncodedInput]
-) -> Iterator[list[EncodedInput]]:
+    sources: Sequence[Source], prepare: Callable[[Source], Prepared]
+) -> Iterator[list[Prepared]]:
     """Prepare the next batch in threads while the caller encodes this one."""
     cores = environment.cores()
-    threads, ready = ThreadPoolExecutor(min(cores, 8)), None
+    batch_size = max(_MIN_BATCH_SIZE, _BATCH_ITEMS_PER_CORE * cores)
+    threads = ThreadPoolExecutor(min(cores, _MAX_READING_THREADS))
+    current = None
     try:
-        for span in spans(len(sources), max(32, 8 * cores)):
-            started = threads.map(prepare, sources[span])
-            if ready:
-                yield list(ready)
-            ready = started
-        if ready:
-            yield list(ready)
+        for span in spans(len(sources), batch_size):
+            following = threads.map(prepare, sources[span])
+            if current is not None:
+                yield list(current)
+            current = following
+        if current is not None:
+            yield list(current)
     finally:
         threads.shutdown(cancel_futures=True)  # After a fault, the next batch is not wanted.
 
 
-def _all_encoded(batch: list[EncodedInput]) -> list[EncodedInput]:
-    for outcome in batch:
-        if outcome.failure:
-            raise HxmanError(outcome.failure)
+def _estimate_seconds(encode: Callable[[list[Any]], object], sample: object, items: int) -> float:
+    if items == 0:
+        return 0
+    encode([sample])  # This loads the model, which must not be timed.
+    timed_items = min(items, _TIMING_ITEMS_PER_CORE * environment.cores())
+    started = time.monotonic()
+    encode([sample] * timed_items)
+    return (time.monotonic() - started) * items / timed_items
+
+
+def _without_failures(batch: list[EncodedInput[None]]) -> list[EncodedInput[None]]:
+    for result in batch:
+        if result.failure:
+            raise HxmanError("encoder.text_failed", reason=result.failure)
     return batch

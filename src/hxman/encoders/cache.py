@@ -16,6 +16,8 @@ from hxman.util.files import make_private
 from hxman.util.sqlite import choose_journal, create_private_database
 
 FORMAT_VERSION = 1
+# So long a run waits for another's write to end.
+_BUSY_TIMEOUT_SECONDS = 60
 
 # Use is recorded apart from the features, because SQLite rewrites a whole row to change it.
 _SCHEMA = """
@@ -26,10 +28,12 @@ CREATE TABLE IF NOT EXISTS usage (key TEXT PRIMARY KEY, bytes INT, used REAL) WI
 
 
 class FeatureCache:
-    """One SQLite file with a size cap. What was used longest ago makes room."""
+    """One SQLite file with a size cap, from which the least recently used features are evicted.
+
+    A cache that is not needed counts as empty if it cannot be opened, as another user's cannot.
+    """
 
     def __init__(self, *, is_needed: bool = True) -> None:
-        """One that is not needed counts as empty where it cannot be opened, as another user's."""
         self._path = environment.cache_folder() / f"features-v{FORMAT_VERSION}.sqlite"
         self._cap = environment.feature_cache_bytes()
         self._opened = time.time()
@@ -47,6 +51,7 @@ class FeatureCache:
             self._db.close()
 
     def get(self, key: str) -> Encoded | None:
+        """Give an item's features, if the cache has them."""
         with self._guarded():
             query = "SELECT width, pooled, tokens FROM features WHERE key = ?"
             row = self._db.execute(query, (key,)).fetchone()
@@ -58,12 +63,10 @@ class FeatureCache:
         )
 
     def tokens(self, key: str) -> Floats:
-        """The tokens of an item that this run has kept."""
-        if (found := self.get(key)) is None:
-            raise HxmanError(
-                "Another run pushed these features out of the cache; "
-                "raise HXMAN_CACHE_GB and run this again."
-            )
+        """Give the tokens of an item that this run has kept."""
+        found = self.get(key)
+        if found is None:
+            raise HxmanError("feature_cache.evicted")
         return found.tokens
 
     def keep(self, new: Mapping[str, Encoded], reused: Collection[str]) -> None:
@@ -86,7 +89,9 @@ class FeatureCache:
         create_private_database(self._path)
         make_private(self._path)
         with self._guarded():
-            self._db = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
+            self._db = sqlite3.connect(
+                self._path, timeout=_BUSY_TIMEOUT_SECONDS, check_same_thread=False
+            )
             self._db.execute("PRAGMA auto_vacuum = FULL")
             choose_journal(self._db, self._path)
             self._db.executescript(_SCHEMA)
@@ -97,9 +102,7 @@ class FeatureCache:
             with self._lock:
                 yield
         except sqlite3.DatabaseError as error:
-            raise HxmanError(
-                f"Cannot use the feature cache {self._path} ({error}); free some disk or delete it."
-            ) from error
+            raise HxmanError("feature_cache.unusable", path=self._path, cause=str(error)) from error
 
     def _make_room(self) -> None:
         excess = self._db.execute("SELECT total(bytes) FROM usage").fetchone()[0] - self._cap
@@ -109,9 +112,7 @@ class FeatureCache:
         for key, size in self._db.execute(oldest, (self._opened,)).fetchall():
             self._db.execute("DELETE FROM features WHERE key = ?", (key,))
             self._db.execute("DELETE FROM usage WHERE key = ?", (key,))
-            if (excess := excess - size) <= 0:
+            excess -= size
+            if excess <= 0:
                 return
-        raise HxmanError(
-            f"These pairs need more than the feature cache's {self._cap / 1e9:g} GB "
-            "(100 to 200 kB a pair); raise HXMAN_CACHE_GB and run this again."
-        )
+        raise HxmanError("feature_cache.too_small", gigabytes=self._cap / 1e9)

@@ -29,32 +29,42 @@ _CHECK_SENTENCES = [
 ]
 
 
-class Samples(NamedTuple):
+class CalibrationSamples(NamedTuple):
+    """Inputs to calibrate a tower on, and others to check the quantised tower with."""
+
     to_calibrate: list[Any]
     to_check: list[Any]
 
-    def map(self, change: Callable[[Any], Any]) -> "Samples":
-        return Samples(*([change(one) for one in own] for own in self))
+    def map(self, change: Callable[[Any], Any]) -> "CalibrationSamples":
+        """Apply a function to every sample."""
+        return CalibrationSamples(
+            [change(sample) for sample in self.to_calibrate],
+            [change(sample) for sample in self.to_check],
+        )
 
 
-def sentences() -> Samples:
-    return Samples(_SENTENCES, _CHECK_SENTENCES)
+def sentences() -> CalibrationSamples:
+    """Give texts of several lengths, styles and languages."""
+    return CalibrationSamples(_SENTENCES, _CHECK_SENTENCES)
 
 
-def pictures() -> Samples:
-    return Samples(_dead_leaves(6, seed=0), _dead_leaves(3, seed=1))
+def pictures() -> CalibrationSamples:
+    """Draw pictures of several sizes, the same ones each time."""
+    return CalibrationSamples(_dead_leaves(6, seed=0), _dead_leaves(3, seed=1))
 
 
 def _dead_leaves(count: int, seed: int) -> list[Image.Image]:
-    """Heaps of discs, whose edges and scales resemble those of photographs."""
+    """Draw heaps of discs, whose edges and scales resemble those of photographs."""
     random = np.random.default_rng(seed)
-    made = []
+    drawn = []
     for side in np.geomspace(64, 448, count).astype(int).tolist():
         picture = Image.new("RGB", (side, side))
         draw = ImageDraw.Draw(picture)
-        for radius in np.sort(random.pareto(1.2, 400) * side / 40 + 1)[::-1]:
+        radii = random.pareto(1.2, 400) * side / 40 + 1
+        for radius in np.sort(radii)[::-1]:
             x, y = random.uniform(0, side, 2)
-            colour = np.clip(random.uniform(0, 255) + random.normal(0, 35, 3), 0, 255)
+            grey = random.uniform(0, 255)
+            colour = np.clip(grey + random.normal(0, 35, 3), 0, 255)
             draw.ellipse((x - radius, y - radius, x + radius, y + radius), tuple(map(int, colour)))
-        made.append(picture)
-    return made
+        drawn.append(picture)
+    return drawn

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import ml_dtypes  # noqa: F401  NumPy knows bfloat16 once this is loaded.
 import numpy as np
@@ -20,8 +20,8 @@ _USUAL_FOR_CLIP_TEXT = {"hidden_size": 512, "num_attention_heads": 8, "max_posit
 
 
 @dataclass(frozen=True)
-class Tower:
-    """By the names of config.json, with SigLIP's defaults."""
+class TowerConfig:
+    """One tower's settings, by their names in config.json and with SigLIP's defaults."""
 
     hidden_size: int = 768
     num_attention_heads: int = 12
@@ -33,7 +33,10 @@ class Tower:
 
 @dataclass(frozen=True)
 class Weights:
-    """Those whose names begin with `prefix`. Each is read when it is asked for."""
+    """The tensors whose names begin with `prefix`. Each is read when it is asked for.
+
+    As with a path, `weights / "encoder"` goes down one level. It is false if nothing is there.
+    """
 
     files: Mapping[str, Path]
     prefix: str = ""
@@ -51,24 +54,28 @@ class Weights:
         return self.rows(name, slice(None))
 
     def __iter__(self) -> Iterator["Weights"]:
-        """Its numbered members, such as layers."""
+        """Go through the numbered members, such as layers."""
         return takewhile(bool, (self / number for number in count()))
 
     def rows(self, name: str, which: slice) -> Floats:
+        """Read some rows of a tensor, in float32."""
         with self._opened(name) as file:  # Anew each time, or all its pages would stay in memory.
             return np.asarray(file.get_slice(self.prefix + name)[which], np.float32)
 
     def shape(self, name: str) -> list[int]:
+        """Give a tensor's shape without reading it."""
         with self._opened(name) as file:
             return list(file.get_slice(self.prefix + name).get_shape())
 
     def _opened(self, name: str) -> Any:
         if name not in self:
-            raise HxmanError(f"The backbone lacks {self.prefix}{name}; choose another.")
+            raise HxmanError("backbone.lacks_tensor", name=self.prefix + name)
         return safe_open(self.files[self.prefix + name], "numpy")
 
 
 class Checkpoint:
+    """A folder with a config.json and weights in safetensors files."""
+
     def __init__(self, folder: Path) -> None:
         self.config: dict[str, Any] = json.loads((folder / "config.json").read_bytes())
         self.family: str = self.config["model_type"]
@@ -78,17 +85,19 @@ class Checkpoint:
                 with safe_open(path, "numpy") as file:
                     files |= dict.fromkeys(file.keys(), path)
         except SafetensorError as error:
-            raise HxmanError(
-                f"The backbone's weights in {folder} cannot be loaded; download them again."
-            ) from error
-        # Under a classifier, they bear their family's name.
-        self.weights = Weights(files) / self.family or Weights(files)
+            raise HxmanError("backbone.unloadable_weights", folder=folder) from error
+        # Under a classifier, the weights bear their family's name.
+        prefixed = Weights(files) / self.family
+        self.weights = prefixed if prefixed else Weights(files)
 
-    def tower(self, name: str) -> Tower:
-        """`vision` or `text`."""
+    def tower(self, name: Literal["vision", "text"]) -> TowerConfig:
+        """Give a tower's settings, with its family's defaults for those that are not stated."""
         stated: dict[str, Any] = {}
         if self.family == "clip":
-            stated = _USUAL_FOR_CLIP | (_USUAL_FOR_CLIP_TEXT if name == "text" else {})
+            stated |= _USUAL_FOR_CLIP
+            if name == "text":
+                stated |= _USUAL_FOR_CLIP_TEXT
         for key in f"{name}_config", f"{name}_config_dict":
             stated |= self.config.get(key) or {}
-        return Tower(**{f.name: stated[f.name] for f in fields(Tower) if f.name in stated})
+        wanted = {field.name for field in fields(TowerConfig)}
+        return TowerConfig(**{key: value for key, value in stated.items() if key in wanted})

@@ -5,56 +5,57 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from hxman.messages.errors import HxmanError
-from hxman.messages.notices import log
+from hxman.messages.notices import inform
 
 HUB_ADDRESS = "https://huggingface.co"
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES)
 
 
 class NoSuchModelError(HxmanError):
-    pass
+    """The hub has no model of that name."""
 
 
 def fetched(name: str, revision: str, files: Sequence[str]) -> Path:
-    """The folder that holds these files."""
-    found = cached(name, revision, files, lambda folder: all((folder / f).exists() for f in files))
-    return found or downloaded(name, revision, files)
+    """Give the folder that holds these files of a model, downloading them if need be."""
+
+    def is_whole(folder: Path) -> bool:
+        return all((folder / file).exists() for file in files)
+
+    if folder := cached(name, revision, files, is_whole):
+        return folder
+    return downloaded(name, revision, files)
 
 
 def cached(
     name: str, revision: str | None, patterns: Sequence[str], is_whole: Callable[[Path], bool]
 ) -> Path | None:
+    """Give a model's folder if the cache has all of it. If not, announce the download."""
     try:
-        if is_whole(folder := _snapshot(name, revision, patterns, offline=True)):
+        folder = _snapshot(name, revision, patterns, offline=True)
+        if is_whole(folder):
             return folder
     except (OSError, ValueError):
-        pass
-    log.info("Downloading %s, once.", name)
+        pass  # The cache has nothing of it, or the name is not one that the hub allows.
+    inform("hub.downloading", name=name)
     return None
 
 
 def downloaded(name: str, revision: str | None, patterns: Sequence[str]) -> Path:
+    """Download a model's files that match these patterns, and give their folder."""
     from huggingface_hub import constants, errors
 
     try:
         return _snapshot(name, revision, patterns, offline=False)
     except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
         if isinstance(error, errors.RepositoryNotFoundError) and _uses_mirror():
-            raise HxmanError(
-                f"The mirror {constants.ENDPOINT} has no public model {name}; check the name. "
-                "Your token goes to no mirror, so for a private or gated model unset HF_ENDPOINT, "
-                "or download the model yourself and give its folder."
-            ) from error
-        raise NoSuchModelError(f"There is no model {name}.") from error
+            raise HxmanError("hub.not_on_mirror", name=name, mirror=constants.ENDPOINT) from error
+        raise NoSuchModelError("hub.no_such_model", name=name) from error
     except Exception as error:  # The hub passes on its HTTP client's errors as they are.
-        if cause := _of_the_disk(error):
+        if cause := _disk_fault(error):
             raise HxmanError(
-                f"Cannot save {name} in {constants.HF_HUB_CACHE} ({cause}); "
-                "mend that, or set HF_HOME to another folder, and run this again."
+                "hub.cannot_save", name=name, folder=constants.HF_HUB_CACHE, cause=cause
             ) from error
-        raise HxmanError(
-            f"Cannot download {name}; check the name and your connection to {constants.ENDPOINT}, "
-            "or set HF_ENDPOINT to a mirror, and run this again."
-        ) from error
+        raise HxmanError("hub.cannot_download", name=name, endpoint=constants.ENDPOINT) from error
 
 
 def _snapshot(name: str, revision: str | None, patterns: Sequence[str], *, offline: bool) -> Path:
@@ -78,12 +79,12 @@ def _uses_mirror() -> bool:
     return constants.ENDPOINT.rstrip("/").lower() != HUB_ADDRESS
 
 
-def _of_the_disk(error: BaseException | None) -> str:
-    """The hub's quick downloader gives the system's error only as text."""
+def _disk_fault(error: BaseException | None) -> str:
+    """Give the system's words for a fault of the disk among an error's causes, if there is one."""
     while error:
-        codes = errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES
-        if isinstance(error, OSError) and error.errno in codes and error.strerror:
+        if isinstance(error, OSError) and error.errno in _DISK_ERRORS and error.strerror:
             return error.strerror.lower()
+        # The hub's quick downloader gives the system's error only as text.
         if "no space left" in str(error).lower():
             return "no space left on device"
         error = error.__cause__ or error.__context__

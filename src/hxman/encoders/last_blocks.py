@@ -12,28 +12,32 @@ from hxman.util.arrays import Floats
 
 
 def image_blocks(model: Any) -> list[Any]:
+    """List the blocks of a transformers model's image tower, in order."""
     if model.config.model_type == "resnet":
         return [block for stage in model.encoder.stages for block in stage.layers]
     return list(model.vision_model.encoder.layers)
 
 
 def last_blocks(model: Any, count: int) -> list[Any]:
+    """List the last `count` of those blocks."""
     return image_blocks(model)[-count:] if count else []
 
 
 def weights_of(model: Any, count: int) -> Blocks:
-    """Named `BLOCK-LAYER-PART`, with blocks numbered from 0."""
+    """Give the last blocks' arrays, named `BLOCK-LAYER-PART`, with blocks numbered from 0."""
     is_resnet = model.config.model_type == "resnet"
-    return {
-        f"{number}-{layer}-{part}": array
-        for number, block in enumerate(last_blocks(model, count))
-        for layer, parts in (_residual(block) if is_resnet else _attending(block, model)).items()
-        for part, array in parts.items()
-        if layer != "last" or number == count - 1
-    }
+    arrays = {}
+    for number, block in enumerate(last_blocks(model, count)):
+        layers = _resnet_layers(block) if is_resnet else _transformer_layers(block, model)
+        if number < count - 1:
+            layers.pop("last", None)  # The tower's final norm follows its last block alone.
+        for layer, parts in layers.items():
+            for part, array in parts.items():
+                arrays[f"{number}-{layer}-{part}"] = array
+    return arrays
 
 
-def _residual(block: Any) -> dict[str, Blocks]:
+def _resnet_layers(block: Any) -> dict[str, Blocks]:
     layers = {f"conv{number}": layer for number, layer in enumerate(block.layer)}
     if hasattr(block.shortcut, "convolution"):
         layers["shortcut"] = block.shortcut
@@ -51,8 +55,9 @@ def _convolution(conv: Any, norm: Any) -> Blocks:
     }
 
 
-def _attending(block: Any, model: Any) -> dict[str, Blocks]:
-    attention, config = block.self_attn, model.config.vision_config
+def _transformer_layers(block: Any, model: Any) -> dict[str, Blocks]:
+    attention = block.self_attn
+    config = model.config.vision_config
     layers = {
         "before": block.layer_norm1,
         "query": attention.q_proj,

@@ -1,4 +1,4 @@
-"""Reading the writing in a picture, with RapidOCR. Its models come with it."""
+"""Optical character recognition (OCR) with RapidOCR, whose models come with it."""
 
 import os
 from typing import Any
@@ -6,14 +6,24 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from hxman.util.arrays import Floats
+
 SIDE = 1600
-"""A picture is reduced until its longer side is no more than this."""
-_MOST_LINES, _LONGEST_LINE = 500, 300
-_TALLEST = 2.5
+"""A picture is reduced until its longer side has no more pixels than this."""
+# In pixels. A thinner picture holds no legible line.
+_MIN_SIDE = 8
+# Text detection enlarges a picture until its shorter side has so many pixels.
+_DETECTION_SIDE = 480
+# These two bound what one picture adds to a collection.
+_MAX_LINES = 500
+_MAX_LINE_CHARACTERS = 300
+# A picture that is taller than so many widths is read in strips, and only so many of them.
+_MAX_HEIGHT_IN_WIDTHS = 2.5
+_MAX_STRIPS = 40
 
 
 class WritingReader:
-    """Safe to share between threads, each of which uses one core."""
+    """Reads the text in pictures. It is safe to share between threads, which use a core each."""
 
     def __init__(self) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -23,7 +33,7 @@ class WritingReader:
             params={
                 "Global.log_level": "critical",
                 "Global.max_side_len": SIDE,
-                "Det.limit_side_len": 480,
+                "Det.limit_side_len": _DETECTION_SIDE,
                 "Rec.rec_batch_num": 1,  # A batch is padded to its longest line.
                 "EngineConfig.onnxruntime.intra_op_num_threads": 1,
                 "EngineConfig.onnxruntime.inter_op_num_threads": 1,
@@ -31,32 +41,47 @@ class WritingReader:
         )
 
     def lines(self, picture: Image.Image) -> tuple[str, ...]:
-        """From the top down. Pieces that stand side by side are one line."""
-        lines = (line for piece in _pieces(picture) for line in self._lines(piece))
-        return tuple(dict.fromkeys(line[:_LONGEST_LINE] for line in lines))[:_MOST_LINES]
+        """Read the distinct lines from the top down. Texts that stand side by side are one line."""
+        lines = []
+        for strip in _strips(picture):
+            lines += [line[:_MAX_LINE_CHARACTERS] for line in self._read_strip(strip)]
+        return tuple(dict.fromkeys(lines))[:_MAX_LINES]
 
-    def _lines(self, picture: Image.Image) -> list[str]:
-        if min(picture.size) < SIDE / 200:
+    def _read_strip(self, picture: Image.Image) -> list[str]:
+        if min(picture.size) < _MIN_SIDE:
             return []
-        found = self._engine(np.ascontiguousarray(np.asarray(picture)[..., ::-1]))
-        rows: list[tuple[float, list[tuple[float, str]]]] = []
-        texts = getattr(found, "txts", None) or ()
-        if texts and np.median(np.diff(np.ptp(found.boxes, axis=1))) > 0:  # It lies on its side.
+        bgr_pixels = np.ascontiguousarray(np.asarray(picture)[..., ::-1])
+        found = self._engine(bgr_pixels)
+        texts = getattr(found, "txts", None)
+        if not texts:
+            return []
+        widths, heights = np.ptp(found.boxes, axis=1).T
+        if np.median(heights - widths) > 0:  # The picture lies on its side.
             return list(texts)
-        for box, text in zip(found.boxes if texts else (), texts, strict=True):
-            (left, top), (_, bottom) = box.min(axis=0), box.max(axis=0)
-            middle = (top + bottom) / 2
-            if not rows or abs(middle - rows[-1][0]) > (bottom - top) / 2:
-                rows.append((middle, []))
-            rows[-1][1].append((left, text))
-        return [" ".join(" ".join(text for _, text in sorted(row)).split()) for _, row in rows]
+        return _joined_into_lines(found.boxes, texts)
 
 
-def _pieces(picture: Image.Image) -> list[Image.Image]:
-    """A long screenshot or receipt, shrunk as a whole, could not be read."""
+def _joined_into_lines(boxes: Floats, texts: list[str]) -> list[str]:
+    """Join the texts whose boxes are level with each other. A box is given by its four corners."""
+    lines: list[list[tuple[float, str]]] = []
+    line_middle = 0.0
+    for box, text in zip(boxes, texts, strict=True):
+        left, top = box.min(axis=0)
+        _, bottom = box.max(axis=0)
+        middle = (top + bottom) / 2
+        if not lines or abs(middle - line_middle) > (bottom - top) / 2:
+            lines.append([])
+            line_middle = middle
+        lines[-1].append((left, text))
+    return [" ".join(word for _, text in sorted(line) for word in text.split()) for line in lines]
+
+
+def _strips(picture: Image.Image) -> list[Image.Image]:
+    """Cut up a long screenshot or receipt, which could not be read if it were shrunk whole."""
     width, height = picture.size
-    step = max(int(2 * width), SIDE // 2)
-    if height <= max(_TALLEST * width, SIDE):
+    if height <= max(_MAX_HEIGHT_IN_WIDTHS * width, SIDE):
         return [picture]
-    tops = range(0, min(height, 40 * step), step)
-    return [picture.crop((0, top, width, min(top + step + step // 10, height))) for top in tops]
+    step = max(2 * width, SIDE // 2)
+    overlap = step // 10  # A line that one strip cuts is whole in the other.
+    tops = range(0, min(height, _MAX_STRIPS * step), step)
+    return [picture.crop((0, top, width, min(top + step + overlap, height))) for top in tops]

@@ -10,14 +10,17 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from hxman.encoders.backbone import RECORD, Backbone, files_in
+from hxman.encoders.backbone import TOWERS_FILE, Backbone, files_in
 from hxman.encoders.inputs import InputFormat
 from hxman.encoders.runtimes import OnnxRuntime, open_session
-from hxman.encoders.tokenizer import WHOLE, TokenIds
+from hxman.encoders.tokenizer import TOKENIZER_FILE, TokenIds
 from hxman.messages.errors import HxmanError
 from hxman.util.arrays import Floats
 
+# Pillow's numbers for its filters.
 _RESAMPLING = {"bilinear": 2, "bicubic": 3}
+# ONNX Runtime's errors can quote a whole graph.
+_MAX_CAUSE_CHARACTERS = 300
 Colours = Annotated[list[float], Field(min_length=3, max_length=3)]
 
 
@@ -42,6 +45,8 @@ class _TextTower(_Tower):
 
 
 class TowersDescription(BaseModel):
+    """The contents of towers.json."""
+
     model_config = ConfigDict(extra="forbid")
 
     format: Literal[1]
@@ -50,74 +55,87 @@ class TowersDescription(BaseModel):
 
     @staticmethod
     def of(folder: Path) -> "TowersDescription":
+        """Read and check the description in a folder."""
+        path = folder / TOWERS_FILE
         try:
-            return TowersDescription.model_validate_json((folder / RECORD).read_bytes())
+            return TowersDescription.model_validate_json(path.read_bytes())
         except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(map(str, first["loc"])) or "its text"
-            raise HxmanError(f"In {folder / RECORD}, mend {where}: {first['msg']}.") from None
+            fault = error.errors()[0]
+        member = ".".join(map(str, fault["loc"]))
+        if not member:
+            raise HxmanError("towers.bad_text", path=path, cause=fault["msg"])
+        raise HxmanError("towers.bad_member", path=path, member=member, cause=fault["msg"])
 
 
 def adopt(backbone: Backbone, source: Path, folder: Path) -> InputFormat:
-    """Copy its files, so that a collection's vectors stay true whatever becomes of them."""
+    """Copy the towers' files, so that a collection's vectors stay true whatever becomes of them."""
     if backbone.fast or backbone.tuned_blocks:
-        raise HxmanError("Ready ONNX towers run as they are; leave out --fast and tuned_blocks.")
-    record = TowersDescription.of(source)
-    for name in WHOLE, record.image.file, record.text.file:
+        raise HxmanError("towers.cannot_be_changed")
+    description = TowersDescription.of(source)
+    for name in TOKENIZER_FILE, description.image.file, description.text.file:
         if not (source / name).is_file():
-            raise HxmanError(f"The backbone lacks {source / name}; put it there, or mend {RECORD}.")
+            raise HxmanError("towers.lacks_file", path=source / name, description=TOWERS_FILE)
     for file in files_in(source):
         shutil.copyfile(file, folder / file.name)
-    image, text = record.image, record.text
-    colours = _RESAMPLING[image.resample], image.mean, image.std
-    return InputFormat(image.side, image.crop, *colours, text.window, text.pad_token)
+    return InputFormat(
+        side=description.image.side,
+        crop=description.image.crop,
+        resample=_RESAMPLING[description.image.resample],
+        mean=description.image.mean,
+        std=description.image.std,
+        window=description.text.window,
+        pad_token=description.text.pad_token,
+    )
 
 
 @contextmanager
 def explained(source: Path) -> Iterator[None]:
+    """Blame any fault in running the towers on their description, which the user can mend."""
     try:
         yield
-    except Exception as error:  # ONNX Runtime's own share no base.
-        cause = " ".join(str(error).split())[:300]
-        raise HxmanError(f"The towers do not run as {source / RECORD} says ({cause}).") from error
+    except Exception as error:  # ONNX Runtime's errors share no base class.
+        cause = " ".join(str(error).split())[:_MAX_CAUSE_CHARACTERS]
+        raise HxmanError("towers.do_not_run", path=source / TOWERS_FILE, cause=cause) from error
 
 
 class ReadyRuntime(OnnxRuntime):
-    """An item's one token is its pooled vector."""
+    """Runs ready towers. They give no token states, so an item's one token is its pooled vector."""
 
     def images(self, pixels: Floats) -> tuple[Floats, Floats]:
-        [entry] = self._image_session.get_inputs()
-        return _run(self._image_session, self._record.image, {entry.name: pixels})
+        [graph_input] = self._image_session.get_inputs()
+        return _run(self._image_session, self._description.image, {graph_input.name: pixels})
 
     def texts(self, tokens: TokenIds) -> tuple[Floats, Floats]:
         mask = np.arange(tokens.ids.shape[1]) < tokens.lengths[:, None]
-        others = {"attention_mask": mask, "token_type_ids": np.zeros_like(mask)}
-        feed = {
-            entry.name: others.get(entry.name, tokens.ids).astype(
-                "i4" if "int32" in entry.type else "i8"
-            )
-            for entry in self._text_session.get_inputs()
-        }
-        return _run(self._text_session, self._record.text, feed)
+        by_name = {"attention_mask": mask, "token_type_ids": np.zeros_like(mask)}
+        feed = {}
+        for graph_input in self._text_session.get_inputs():
+            dtype = np.int32 if "int32" in graph_input.type else np.int64
+            feed[graph_input.name] = by_name.get(graph_input.name, tokens.ids).astype(dtype)
+        return _run(self._text_session, self._description.text, feed)
 
     @cached_property
-    def _record(self) -> TowersDescription:
+    def _description(self) -> TowersDescription:
         return TowersDescription.of(self._folder)
 
     @cached_property
     def _image_session(self) -> Any:
-        return open_session(self._folder / self._record.image.file, self._threads)
+        return open_session(self._folder / self._description.image.file, self._threads)
 
     @cached_property
     def _text_session(self) -> Any:
-        return open_session(self._folder / self._record.text.file, self._threads)
+        return open_session(self._folder / self._description.text.file, self._threads)
 
 
 def _run(session: Any, tower: _Tower, feed: dict[str, Any]) -> tuple[Floats, Floats]:
-    """An item at a time: some graphs take no more, and in others a batch would share its scales."""
-    rows = range(len(next(iter(feed.values()))))
-    wanted = [tower.output or session.get_outputs()[0].name]
-    each = (session.run(wanted, {name: x[[row]] for name, x in feed.items()})[0] for row in rows)
-    if (pooled := np.vstack(list(each)).astype(np.float32)).ndim != 2:
-        raise ValueError(f"{wanted[0]} is not one vector an item; name another output")
+    """Run an item at a time: some graphs take no more, and in others a batch shares its scales."""
+    count = len(next(iter(feed.values())))
+    output = tower.output or session.get_outputs()[0].name
+    rows = []
+    for row in range(count):
+        item_feed = {name: batch[[row]] for name, batch in feed.items()}
+        rows += session.run([output], item_feed)
+    pooled = np.vstack(rows).astype(np.float32)
+    if pooled.ndim != 2:
+        raise ValueError(f"{output} is not one vector an item; name another output")
     return pooled, pooled[:, None]

@@ -14,20 +14,28 @@ from hxman.util import environment
 from hxman.util.arrays import Floats
 
 # The files of a converted backbone.
-IMAGE_GRAPH, TEXT_GRAPH, WORD_TABLE = "image.onnx", "text.onnx", "words.npy"
-INPUT_FORMAT, MEANS = "inputs.json", "means.npy"
+IMAGE_GRAPH = "image.onnx"
+TEXT_GRAPH = "text.onnx"
+WORD_TABLE = "words.npy"
+INPUT_FORMAT = "inputs.json"
+MEANS = "means.npy"
+
+# ONNX Runtime's level for logging errors, and no warnings.
+_LOG_ERRORS_ONLY = 3
 
 
 class Runtime(Protocol):
-    """Each call returns pooled vectors and token states."""
+    """Something that runs a backbone's towers."""
 
     batch_sizes: Mapping[Modality, int]
     workers: int
     """How many batches to run at once."""
 
-    def images(self, pixels: Floats) -> tuple[Floats, Floats]: ...
+    def images(self, pixels: Floats) -> tuple[Floats, Floats]:
+        """Give the pooled vectors and the regions of a batch of normalised pictures."""
 
-    def texts(self, tokens: TokenIds) -> tuple[Floats, Floats]: ...
+    def texts(self, tokens: TokenIds) -> tuple[Floats, Floats]:
+        """Give the pooled vectors and the token states of a batch of texts."""
 
 
 class OnnxRuntime:
@@ -40,7 +48,8 @@ class OnnxRuntime:
         self._folder = folder
         self._words: Any = None
         # One query is quickest on all cores; many items are, with a core for each batch.
-        self.workers, self._threads = (environment.cores(), 1) if bulk else (1, environment.cores())
+        self.workers = environment.cores() if bulk else 1
+        self._threads = 1 if bulk else environment.cores()
 
     def images(self, pixels: Floats) -> tuple[Floats, Floats]:
         pooled, regions = self._image_session.run(None, {"pixels": pixels})
@@ -51,9 +60,11 @@ class OnnxRuntime:
         return pooled, states
 
     def text_feed(self, tokens: TokenIds) -> dict[str, Any]:
+        """Make the text graph's inputs."""
         # The word table is most of the model, and a text needs a few rows of it. A new map lets
         # go of the last text's pages; the old one serves if the cache was deleted meanwhile.
-        if (table := self._folder / WORD_TABLE).exists() or self._words is None:
+        table = self._folder / WORD_TABLE
+        if table.exists() or self._words is None:
             self._words = np.load(table, mmap_mode="r")
         return {"words": self._words[tokens.ids].astype(np.float32), "last": tokens.lengths - 1}
 
@@ -67,12 +78,13 @@ class OnnxRuntime:
 
 
 def open_session(graph: Path, threads: int | None = None) -> Any:
+    """Load a graph into ONNX Runtime, to run on the CPU and by default on all its cores."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Read when the library loads.
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
+    options.log_severity_level = _LOG_ERRORS_ONLY
     options.intra_op_num_threads = threads or environment.cores()
     # Spinning threads would take the cores from the scan and from other searches.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -88,10 +100,15 @@ class TorchRuntime:
     def __init__(self, model: Any, device: str, tuned_blocks: int = 0) -> None:
         from hxman.encoders.last_blocks import last_blocks
 
-        self._model, self._device = model.to(device).requires_grad_(False), device
+        self._model = model.to(device).requires_grad_(False)
+        self._device = device
         self._entering: list[Any] = []
-        for block in last_blocks(model, tuned_blocks)[:1]:
-            block.register_forward_pre_hook(lambda _, inputs: self._entering.append(inputs[0]))
+        """What last entered the fine-tuned blocks, if there are any."""
+        if tuned_blocks:
+            first_tuned = last_blocks(model, tuned_blocks)[0]
+            first_tuned.register_forward_pre_hook(
+                lambda _, inputs: self._entering.append(inputs[0])
+            )
 
     def images(self, pixels: Floats) -> tuple[Floats, Floats]:
         family = self._model.config.model_type

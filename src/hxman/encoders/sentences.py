@@ -7,12 +7,16 @@ from typing import Any
 import numpy as np
 from safetensors import safe_open
 
-from hxman.util.arrays import Floats, gelu, normalised, softmax, unit
+from hxman.util.arrays import Floats, Ints, gelu, normalised, softmax, unit
 
 NAME = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 FILES = "model.safetensors", "tokenizer.json"
-_LAYERS, _HEADS, _WORDS = 12, 12, "embeddings.word_embeddings.weight"
+# These are fixed by the revision.
+_LAYERS = 12
+_HEADS = 12
+_NORM_EPSILON = 1e-12
+_WORDS = "embeddings.word_embeddings.weight"
 
 
 class SentenceModel:
@@ -27,36 +31,45 @@ class SentenceModel:
         self._weights = {name: file.get_tensor(name) for name in {*file.keys()} - {_WORDS}}
 
     def embed(self, texts: Sequence[str]) -> Floats:
-        tokens = [self._tokenizer.encode(text).ids for text in texts]
+        """Give a unit vector for each text."""
+        token_ids = [self._tokenizer.encode(text).ids for text in texts]
         positions = self._weights["embeddings.position_embeddings.weight"]
-        x = np.vstack([self._words[token] for own in tokens for token in own])
-        x += np.vstack([positions[: len(own)] for own in tokens])
-        x = self._norm(
-            x + self._weights["embeddings.token_type_embeddings.weight"][0], "embeddings"
-        )
-        cuts = np.cumsum([len(own) for own in tokens])[:-1]
-        for layer in (f"encoder.layer.{number}" for number in range(_LAYERS)):
-            parts = (
-                self._dense(x, f"{layer}.attention.self.{n}") for n in ("query", "key", "value")
-            )
-            attended = np.vstack(list(map(_attend, *(np.split(part, cuts) for part in parts))))
-            x = self._joined(x, attended, f"{layer}.attention.output")
-            x = self._joined(
-                x, gelu(self._dense(x, f"{layer}.intermediate.dense")), f"{layer}.output"
-            )
-        return unit(np.array([own.mean(axis=0) for own in np.split(x, cuts)]))
+        x = np.vstack([self._words[token] for ids in token_ids for token in ids])
+        x += np.vstack([positions[: len(ids)] for ids in token_ids])
+        x += self._weights["embeddings.token_type_embeddings.weight"][0]
+        x = self._norm(x, "embeddings")
+        text_starts = np.cumsum([len(ids) for ids in token_ids])[:-1]
+        for number in range(_LAYERS):
+            x = self._layer(x, f"encoder.layer.{number}", text_starts)
+        return unit(np.array([states.mean(axis=0) for states in np.split(x, text_starts)]))
 
-    def _joined(self, x: Floats, branch: Floats, name: str) -> Floats:
+    def _layer(self, x: Floats, name: str, text_starts: Ints) -> Floats:
+        queries = np.split(self._dense(x, f"{name}.attention.self.query"), text_starts)
+        keys = np.split(self._dense(x, f"{name}.attention.self.key"), text_starts)
+        values = np.split(self._dense(x, f"{name}.attention.self.value"), text_starts)
+        attended = np.vstack(list(map(_attend, queries, keys, values)))
+        x = self._add_and_norm(x, attended, f"{name}.attention.output")
+        hidden = gelu(self._dense(x, f"{name}.intermediate.dense"))
+        return self._add_and_norm(x, hidden, f"{name}.output")
+
+    def _add_and_norm(self, x: Floats, branch: Floats, name: str) -> Floats:
         return self._norm(x + self._dense(branch, f"{name}.dense"), name)
 
     def _dense(self, x: Floats, name: str) -> Floats:
         return np.asarray(x @ self._weights[f"{name}.weight"].T + self._weights[f"{name}.bias"])
 
     def _norm(self, x: Floats, name: str) -> Floats:
-        scale, shift = (self._weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
-        return np.asarray(normalised(x, 1e-12) * scale + shift)
+        scale = self._weights[f"{name}.LayerNorm.weight"]
+        shift = self._weights[f"{name}.LayerNorm.bias"]
+        return np.asarray(normalised(x, _NORM_EPSILON) * scale + shift)
 
 
 def _attend(queries: Floats, keys: Floats, values: Floats) -> Floats:
-    q, k, v = (x.reshape(len(x), _HEADS, -1).swapaxes(0, 1) for x in (queries, keys, values))
-    return (softmax(q @ k.mT / q.shape[2] ** 0.5) @ v).swapaxes(0, 1).reshape(queries.shape)
+    """Apply multi-head attention to one text's tokens."""
+    head_width = queries.shape[1] // _HEADS
+    weights = softmax(_by_head(queries) @ _by_head(keys).mT / head_width**0.5)
+    return (weights @ _by_head(values)).swapaxes(0, 1).reshape(queries.shape)
+
+
+def _by_head(x: Floats) -> Floats:
+    return x.reshape(len(x), _HEADS, -1).swapaxes(0, 1)

@@ -12,13 +12,22 @@ from hxman.util import environment
 from hxman.util.progress import pause_point
 from hxman.util.text import normal
 
-_PAUSE, _LONGEST_PASSAGE = 0.8, 8.0
-_ENDS = tuple(".?!。？！")
-_LEAST_CONFIDENCE, _MOST_REPETITION, _LIKELY_SILENCE = -1.0, 2.4, 0.6
-"""Whisper's own bounds, beyond which it is probably inventing."""
+# A passage ends with its sentence, at a longer pause than this, or when it grows too long.
+_SENTENCE_ENDS = tuple(".?!。？！")
+_MAX_PAUSE_SECONDS = 0.8
+_MAX_PASSAGE_SECONDS = 8.0
+# Whisper's own bounds, beyond which it is probably inventing.
+_MIN_MEAN_LOG_PROBABILITY = -1.0
+_MAX_COMPRESSION_RATIO = 2.4
+_MAX_NO_SPEECH_PROBABILITY = 0.6
+# The voice detector ignores shorter sounds, and bridges shorter silences.
+_MIN_SPEECH_MILLISECONDS = 250
+_MIN_SILENCE_MILLISECONDS = 1000
 
 
 class Transcriber:
+    """Recognises speech with the Whisper model that a hub name or a folder stands for."""
+
     def __init__(self, name: str) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         from faster_whisper import WhisperModel
@@ -28,19 +37,23 @@ class Transcriber:
         )
 
     def passages(self, path: Path) -> Iterator[Segment]:
-        for start, sound in stretches(path):
-            for words in _sentences(self._words(sound)):
-                if text := normal("".join(word.word for word in words).strip()):
-                    first, last = (
-                        round(start + float(t), 2) for t in (words[0].start, words[-1].end)
-                    )
-                    yield Segment("text", first, last, text)
+        """Yield what is said in a video or a recording, in order."""
+        for offset, sound in stretches(path):
+            for words in _passages(self._words(sound)):
+                text = normal("".join(word.word for word in words).strip())
+                if text:
+                    start = round(offset + float(words[0].start), 2)
+                    end = round(offset + float(words[-1].end), 2)
+                    yield Segment("text", start, end, text)
 
     def _words(self, sound: Any) -> Iterator[Any]:
         """Whisper hears words in silence and in music, so a detector of voices goes first."""
         from faster_whisper.vad import VadOptions, get_speech_timestamps
 
-        voices = VadOptions(min_speech_duration_ms=250, min_silence_duration_ms=1000)
+        voices = VadOptions(
+            min_speech_duration_ms=_MIN_SPEECH_MILLISECONDS,
+            min_silence_duration_ms=_MIN_SILENCE_MILLISECONDS,
+        )
         if not get_speech_timestamps(sound, voices):
             return
         segments, _ = self._model.transcribe(
@@ -52,23 +65,34 @@ class Transcriber:
             vad_filter=True,
             vad_parameters=voices,
         )
-        for one in segments:
+        for segment in segments:
             pause_point()
-            is_sure = one.avg_logprob >= _LEAST_CONFIDENCE and one.no_speech_prob < _LIKELY_SILENCE
-            if is_sure and one.compression_ratio <= _MOST_REPETITION:
-                yield from one.words
+            if _is_credible(segment):
+                yield from segment.words
 
 
-def _sentences(words: Iterable[Any]) -> Iterator[list[Any]]:
-    held: list[Any] = []
+def _is_credible(segment: Any) -> bool:
+    return bool(
+        segment.avg_logprob >= _MIN_MEAN_LOG_PROBABILITY
+        and segment.no_speech_prob < _MAX_NO_SPEECH_PROBABILITY
+        and segment.compression_ratio <= _MAX_COMPRESSION_RATIO
+    )
+
+
+def _passages(words: Iterable[Any]) -> Iterator[list[Any]]:
+    passage: list[Any] = []
     for word in words:
-        if held and (
-            held[-1].word.endswith(_ENDS)
-            or word.start - held[-1].end > _PAUSE
-            or word.end - held[0].start > _LONGEST_PASSAGE
-        ):
-            yield held
-            held = []
-        held.append(word)
-    if held:
-        yield held
+        if passage and _ends_before(passage, word):
+            yield passage
+            passage = []
+        passage.append(word)
+    if passage:
+        yield passage
+
+
+def _ends_before(passage: list[Any], word: Any) -> bool:
+    return bool(
+        passage[-1].word.endswith(_SENTENCE_ENDS)
+        or word.start - passage[-1].end > _MAX_PAUSE_SECONDS
+        or word.end - passage[0].start > _MAX_PASSAGE_SECONDS
+    )

@@ -20,8 +20,12 @@ from hxman.encoders.inputs import InputFormat
 from hxman.messages.errors import HxmanError
 from hxman.util.arrays import Ints
 
-WHOLE, _OUTLINE, _TOKENS = "tokenizer.json", "tokenizer-outline.json", "tokens.sqlite"
-_LONGEST_QUERY = 2000
+TOKENIZER_FILE = "tokenizer.json"
+# The same tokenizer with hardly any tokens, and a table of the tokens with their merges.
+_OUTLINE = "tokenizer-outline.json"
+_TOKENS = "tokens.sqlite"
+# A longer text has so many substrings that it gets the whole tokenizer.
+_MAX_LOOKED_UP_CHARACTERS = 2000
 
 
 class TokenIds(NamedTuple):
@@ -37,12 +41,13 @@ class Tokenizer:
     """Lower-cases and pads to the full window, as the backbones were trained."""
 
     def __init__(self, folder: Path, inputs: InputFormat, *, bulk: bool) -> None:
-        self._folder, self._inputs = folder, inputs
+        self._folder = folder
+        self._inputs = inputs
         self._is_whole = bulk or not (folder / _OUTLINE).exists()
         self._lock = threading.Lock()
 
     def close(self) -> None:
-        """Windows cannot rename a folder in which a file is open."""
+        """Close the table of tokens: Windows cannot rename a folder in which a file is open."""
         if tokens := vars(self).pop("_tokens", None):
             tokens.close()
 
@@ -55,8 +60,10 @@ class Tokenizer:
         )
 
     def pieces(self, text: str) -> list[str]:
-        """The stretch of the text that each token stands for; nothing, for a mark."""
-        encoding, pieces, done = self._encode(text), [], 0
+        """Give the piece of the text that each token stands for. A special token's is empty."""
+        encoding = self._encode(text)
+        pieces = []
+        done = 0
         for _, end in encoding.offsets[: sum(encoding.attention_mask)]:
             pieces.append(text.lower()[done:end])
             done = max(done, end)
@@ -64,12 +71,13 @@ class Tokenizer:
 
     def _encode(self, text: str) -> Any:
         text = text.lower()
-        is_whole = self._is_whole or len(text) > _LONGEST_QUERY
-        return (self._whole if is_whole else self._made_for(text)).encode(text)
+        if self._is_whole or len(text) > _MAX_LOOKED_UP_CHARACTERS:
+            return self._whole.encode(text)
+        return self._made_for(text).encode(text)
 
     @cached_property
     def _whole(self) -> Any:
-        return self._build((self._folder / WHOLE).read_text("utf-8"))
+        return self._build((self._folder / TOKENIZER_FILE).read_text("utf-8"))
 
     @cached_property
     def _outline(self) -> tuple[dict[str, Any], Any, int]:
@@ -78,28 +86,31 @@ class Tokenizer:
         return outline, self._build(json.dumps(outline)).normalizer, longest
 
     def _made_for(self, text: str) -> Any:
+        """Build a tokenizer of just the tokens that occur in this text."""
         outline, normaliser, longest = self._outline
         text = normaliser.normalize_str(text)
-        parts = {text[at : at + n + 1] for at in range(len(text)) for n in range(longest)}
-        rows = self._look_up(parts)
+        substrings = {
+            text[start : start + length]
+            for start in range(len(text))
+            for length in range(1, longest + 1)
+        }
+        rows = self._look_up(substrings)
         merges = sorted(
             (rank, token[:cut], token[cut:])
-            for token, _, ways in rows
-            for rank, cut in json.loads(ways)
+            for token, _, token_merges in rows
+            for rank, cut in json.loads(token_merges)
         )
         vocabulary = outline["model"]["vocab"] | {token: number for token, number, _ in rows}
         model = outline["model"] | {"vocab": vocabulary, "merges": [pair for _, *pair in merges]}
         return self._build(json.dumps(outline | {"model": model}))
 
-    def _look_up(self, parts: set[str]) -> list[tuple[str, int, str]]:
+    def _look_up(self, substrings: set[str]) -> list[tuple[str, int, str]]:
         query = "SELECT * FROM tokens WHERE token IN (SELECT value FROM json_each(?))"
         try:
             with self._lock:
-                return self._tokens.execute(query, (json.dumps(list(parts)),)).fetchall()
+                return self._tokens.execute(query, (json.dumps(list(substrings)),)).fetchall()
         except sqlite3.Error as error:
-            raise HxmanError(
-                f"{self._folder} is damaged; delete it, and it is made again."
-            ) from error
+            raise HxmanError("backbone.conversion_damaged", folder=self._folder) from error
 
     @cached_property
     def _tokens(self) -> sqlite3.Connection:
@@ -118,24 +129,45 @@ class Tokenizer:
 
 
 def write_tokenizer(checkpoint: Path, folder: Path) -> None:
-    """Copy it; and if it is of SigLIP 2's kind, also write it in parts."""
-    (folder / WHOLE).write_bytes(content := (checkpoint / WHOLE).read_bytes())
-    outline = json.loads(content)
-    model, normaliser = outline["model"], outline["normalizer"] or {}
-    if not (
-        model.get("byte_fallback") and model.get("merges") and normaliser.get("content") == "▁"
-    ):
-        return
-    ways = defaultdict(list)
+    """Copy a checkpoint's tokenizer. If it is of SigLIP 2's kind, also write it in two parts."""
+    content = (checkpoint / TOKENIZER_FILE).read_bytes()
+    (folder / TOKENIZER_FILE).write_bytes(content)
+    description = json.loads(content)
+    if _is_sentencepiece_bpe(description):
+        _write_token_table(description["model"], folder / _TOKENS)
+        (folder / _OUTLINE).write_text(json.dumps(_outline_of(description)))
+
+
+def _is_sentencepiece_bpe(description: dict[str, Any]) -> bool:
+    model = description["model"]
+    normaliser = description["normalizer"] or {}
+    marks_spaces = normaliser.get("content") == "▁"
+    return bool(model.get("byte_fallback") and model.get("merges") and marks_spaces)
+
+
+def _write_token_table(model: dict[str, Any], path: Path) -> None:
+    """Store each token with the merges that make it: their ranks, and where they join it."""
+    merges_of = defaultdict(list)
     for rank, merge in enumerate(model["merges"]):
         left, right = merge.split(" ") if isinstance(merge, str) else merge
-        ways[left + right].append((rank, len(left)))
-    with closing(sqlite3.connect(folder / _TOKENS)) as db, db:
+        merges_of[left + right].append((rank, len(left)))
+    rows = (
+        (token, number, json.dumps(merges_of[token]))
+        for token, number in sorted(model["vocab"].items())
+    )
+    with closing(sqlite3.connect(path)) as db, db:
         db.execute("CREATE TABLE tokens (token TEXT PRIMARY KEY, id INT, ways TEXT) WITHOUT ROWID")
-        rows = ((token, n, json.dumps(ways[token])) for token, n in sorted(model["vocab"].items()))
         db.executemany("INSERT INTO tokens VALUES (?, ?, ?)", rows)
-    always = {added["content"] for added in outline["added_tokens"]} | {model["unk_token"]}
-    always |= {f"<0x{byte:02X}>" for byte in range(256)}
-    outline["longest_token"] = max(map(len, model["vocab"]))
-    model |= {"vocab": {t: n for t, n in model["vocab"].items() if t in always}, "merges": []}
-    (folder / _OUTLINE).write_text(json.dumps(outline))
+
+
+def _outline_of(description: dict[str, Any]) -> dict[str, Any]:
+    """Keep only the tokens that any text may need: the special ones, and the single bytes."""
+    model = description["model"]
+    kept = {added["content"] for added in description["added_tokens"]}
+    kept.add(model["unk_token"])
+    kept.update(f"<0x{byte:02X}>" for byte in range(256))
+    vocabulary = {token: number for token, number in model["vocab"].items() if token in kept}
+    return description | {
+        "model": model | {"vocab": vocabulary, "merges": []},
+        "longest_token": max(map(len, model["vocab"])),
+    }

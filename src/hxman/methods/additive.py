@@ -8,11 +8,15 @@ import numpy as np
 
 from hxman.util.arrays import Floats, spans
 
-_FITTING_ROUNDS, _SWEEPS, _BITS_A_BLOCK = 3, 2, 32
+# How often the decoder and the bits are fitted to each other.
+_FITTING_ROUNDS = 3
+# How often each bit is set, given the others. Stored codes depend on it.
+_SWEEPS = 2
+_BITS_PER_BLOCK = 32
 
 
 def fit_decoder(points: Floats) -> Floats:
-    """A vector for each bit, by least squares in turn with the bits. There is a bit a column."""
+    """Fit a vector for each bit, by least squares in turn with the bits. Each column is a bit."""
     signs = np.sign(points)
     for _ in range(_FITTING_ROUNDS):
         gram = signs.T @ signs + np.eye(signs.shape[1], dtype=signs.dtype)
@@ -25,11 +29,14 @@ def best_signs(points: Floats, decoder: Floats) -> Floats:
     """Start from the plain signs, and set each bit in turn to bring the sum nearest its point."""
     overlaps = decoder @ decoder.T
     np.fill_diagonal(overlaps, 0)
-    pulls, signs = decoder @ points.T, np.copysign(1, points.T, order="C")
-    # The other blocks' share comes from one matrix product, which is far quicker than many rows.
-    for block in spans(len(decoder), _BITS_A_BLOCK) * _SWEEPS:
-        own, within = signs[block], overlaps[block, block]
-        left = pulls[block] - overlaps[block] @ signs + within @ own
-        for bit, overlap in enumerate(within):
-            own[bit] = np.copysign(1, left[bit] - overlap @ own)
+    pulls = decoder @ points.T
+    signs = np.copysign(1, points.T, order="C")
+    for _ in range(_SWEEPS):
+        for block in spans(len(decoder), _BITS_PER_BLOCK):
+            block_signs = signs[block]
+            block_overlaps = overlaps[block, block]
+            # The other blocks' share comes from one matrix product, far quicker than many rows.
+            residuals = pulls[block] - overlaps[block] @ signs + block_overlaps @ block_signs
+            for bit, overlap in enumerate(block_overlaps):
+                block_signs[bit] = np.copysign(1, residuals[bit] - overlap @ block_signs)
     return np.asarray(signs.T)

@@ -17,29 +17,39 @@ from hxman.methods.examples import Examples
 from hxman.methods.settings import MethodSettings, setting
 from hxman.util.arrays import Floats
 
-_IMAGES_A_BIT = 8  # A decoder fitted to fewer does worse than plain signs.
+# A decoder that is fitted to fewer does worse than plain signs.
+_MIN_IMAGES_PER_BIT = 8
+# A query weighs each direction by its share of the variance, to minus this power.
 _FAINT_BOOST = 0.25
+# Additive codes of so many bits rank well enough for a shorter shortlist.
+_PRECISE_BITS = 256
+_PRECISE_SHORTLIST = 200
 # LAPACK's threads wait for each other so often that a busy machine makes them 50 times slower.
 _on_one_thread = partial(threadpool_limits, 1, "blas")
 
 
 class ItqSettings(MethodSettings):
+    """The settings of ITQ: `rounds` is how often its rotation is improved."""
+
     rounds: int = setting(20, 0, 1000)
 
 
 class Itq(Method):
+    """Iterative quantisation, with additive codes for images once there are enough of them."""
+
     name = "itq"
     Settings = ItqSettings
 
     def _learn(self, examples: Examples, session: Session) -> None:
-        images, texts = examples.images.pooled, examples.texts.pooled
+        images = examples.images.pooled
+        texts = examples.texts.pooled
         if images.shape[1] != texts.shape[1]:
-            raise HxmanError("The method itq needs images and texts embedded in one space.")
+            raise HxmanError("method.itq_needs_one_space")
         self.start(images.mean(axis=0), texts.mean(axis=0))
         self.adapt(images, texts)
 
     def start(self, image_mean: Floats, text_mean: Floats) -> None:
-        """Codes that need no data: a seeded rotation about guessed means."""
+        """Begin with codes that need no data: a seeded rotation about guessed means."""
         with _on_one_thread():
             rotation = seeded_rotation(len(image_mean), self.bits, self.seed)
         self.state = {"image.mean": image_mean, "text.mean": text_mean, "projection": rotation}
@@ -53,16 +63,18 @@ class Itq(Method):
         # The images' directions serve both kinds of search better than mixed ones do.
         basis = images if len(images) > self.bits else texts
         if len(basis) > self.bits:
+            additive = len(images) >= _MIN_IMAGES_PER_BIT * self.bits
             with _on_one_thread():
-                self._fit(basis - basis.mean(axis=0), len(images) >= _IMAGES_A_BIT * self.bits)
+                self._fit(basis - basis.mean(axis=0), additive)
 
     def query_weights(self, among: Modality, features: Features, values: Floats) -> Floats:
         # The shortlist should agree with the cosine of uncentred vectors, so the mean stays in.
         return features.pooled @ self.state.get(f"{among}.weights", self.state["projection"])
 
     def least_shortlist(self, among: Modality) -> int:
-        is_precise = f"{among}.decoder" in self.state and self.bits >= 256
-        return 200 if is_precise else super().least_shortlist(among)
+        if f"{among}.decoder" in self.state and self.bits >= _PRECISE_BITS:
+            return _PRECISE_SHORTLIST
+        return super().least_shortlist(among)
 
     def _project(self, modality: Modality, features: Features) -> Floats:
         values = (features.pooled - self.state[f"{modality}.mean"]) @ self.state["projection"]
@@ -70,11 +82,14 @@ class Itq(Method):
         return values if decoder is None else np.copysign(values, best_signs(values, decoder))
 
     def _fit(self, centred: Floats, additive: bool) -> None:
-        variances, axes = (x[..., -self.bits :] for x in np.linalg.eigh(centred.T @ centred))
+        all_variances, all_axes = np.linalg.eigh(centred.T @ centred)
+        variances = all_variances[-self.bits :]
+        axes = all_axes[:, -self.bits :]
         rotation = fitted_rotation(centred @ axes, self.bits, self.seed, self.settings.rounds)
         fitted = {"projection": axes @ rotation}
         if additive:
-            decoder = fitted["image.decoder"] = fit_decoder(centred @ fitted["projection"])
+            decoder = fit_decoder(centred @ fitted["projection"])
+            fitted["image.decoder"] = decoder
             # Least squares shrinks the faint directions, where the best matches stand out.
             boost = (variances.clip(0) / (variances[-1] + 1e-12) + 1e-3) ** -_FAINT_BOOST
             fitted["image.weights"] = axes * boost @ rotation @ decoder.T
@@ -83,7 +98,7 @@ class Itq(Method):
 
 
 def fitted_rotation(points: Floats, bits: int, seed: int, rounds: int) -> Floats:
-    """The rotation that brings centred points nearest to the corners of a cube."""
+    """Find the rotation that brings centred points nearest to the corners of a cube."""
     rotation = seeded_rotation(points.shape[1], bits, seed)
     for _ in range(rounds):
         rotation = _nearest_rotation(points.T @ np.sign(points @ rotation))
@@ -91,6 +106,7 @@ def fitted_rotation(points: Floats, bits: int, seed: int, rounds: int) -> Floats
 
 
 def seeded_rotation(width: int, bits: int, seed: int) -> Floats:
+    """Draw a random rotation from `width` dimensions to `bits`."""
     gaussian = np.random.default_rng(seed).normal(size=(width, bits))
     return _nearest_rotation(gaussian).astype(np.float32)
 

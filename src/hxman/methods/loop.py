@@ -13,8 +13,8 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from hxman.messages.errors import HxmanError
-from hxman.messages.notices import log
-from hxman.methods.optimisers import Group
+from hxman.messages.notices import inform, notice, warn
+from hxman.methods.optimisers import ParameterGroup
 from hxman.methods.settings import LoopSettings
 from hxman.util.arrays import Ints
 from hxman.util.files import replace_file
@@ -26,13 +26,16 @@ _MIN_STEPS_PER_EPOCH = 8
 
 @dataclass
 class Trainer:
+    """Trains a network by epochs, with early stopping and a checkpoint after each epoch."""
+
     network: nn.Module
-    groups: list[Group]
+    groups: list[ParameterGroup]
     loss: Callable[[Ints, float], Tensor]
     """The loss of some rows of the training pairs, given the share of the epochs that is done."""
     validate: Callable[[], float]
     """A score on held-out pairs; higher is better."""
     rows: int
+    """The number of training pairs."""
     settings: LoopSettings
     seed: int
     checkpoint: Path | None
@@ -43,28 +46,29 @@ class Trainer:
 
     def run(self) -> None:
         """Train, and leave the network with the weights that validated best."""
+        epochs = self.settings.epochs
         if self._resume():
-            log.info(
-                "Resuming with %d of %d epochs done.", len(self._scores) - 1, self.settings.epochs
-            )
+            inform("epoch.resuming", done=len(self._scores) - 1, epochs=epochs)
         else:
             self._close_epoch()
-        for epoch in range(len(self._scores), self.settings.epochs + 1):
-            if epoch - np.argmax(self._scores) > self.settings.patience:
-                log.info("Stopping early: %d epochs brought no gain.", self.settings.patience)
+        for epoch in range(len(self._scores), epochs + 1):
+            if epoch - self._best_epoch > self.settings.patience:
+                inform("epoch.stopping_early", patience=self.settings.patience)
                 break
             started = time.monotonic()
             self._train(epoch)
             self._close_epoch()
-            message = "Epoch %d of %d: validation mAP %.4f, %.0f s."
-            log.info(
-                message, epoch, self.settings.epochs, self._scores[-1], time.monotonic() - started
-            )
-        if best_epoch := int(np.argmax(self._scores)):
-            log.info("Keeping epoch %d.", best_epoch)
+            seconds = time.monotonic() - started
+            inform("epoch.done", epoch=epoch, epochs=epochs, map=self._scores[-1], seconds=seconds)
+        if self._best_epoch > 0:
+            inform("epoch.keeping", epoch=self._best_epoch)
         else:
-            log.warning("No epoch validated better than the starting point, so that is kept.")
+            warn("epoch.none_better")
         self.network.load_state_dict(self._best)
+
+    @property
+    def _best_epoch(self) -> int:
+        return int(np.argmax(self._scores))
 
     def _train(self, epoch: int) -> None:
         # Randomness comes from the seed and the epoch alone, so a resumed run ends the same.
@@ -76,12 +80,12 @@ class Trainer:
             batches += np.array_split(random.permutation(self.rows), count)
 
         self.network.train()
-        with track(f"Epoch {epoch}, steps", len(batches)) as advance:
+        with track(notice("epoch.steps", epoch=epoch), len(batches)) as advance:
             for step, batch in enumerate(batches):
                 done = epoch - 1 + (step + 0.5) / len(batches)
                 loss = self.loss(batch, done / self.settings.epochs)
                 if not loss.isfinite():
-                    raise HxmanError("Training diverged; set a lower learning_rate.")
+                    raise HxmanError("epoch.diverged")
                 self.network.zero_grad()
                 torch.autograd.backward(loss)
                 for optimiser, rate in self.groups:
@@ -96,29 +100,42 @@ class Trainer:
             self._best = {name: w.clone() for name, w in self.network.state_dict().items()}
         self._scores.append(score)
         if self.checkpoint:
-            parts = {"now": self.network.state_dict(), "best": self._best}
-            for number, (optimiser, _) in enumerate(self.groups):
-                parts |= {f"{number}.{i}": m for i, m in optimiser.state_dict()["state"].items()}
-            tensors = {f"{p}/{name}": t for p, part in parts.items() for name, t in part.items()}
-            tensors["run/scores"] = torch.tensor(self._scores, dtype=torch.float64)
-            replace_file(self.checkpoint, save({n: t.cpu().clone() for n, t in tensors.items()}))
+            self._save(self.checkpoint)
+
+    def _save(self, checkpoint: Path) -> None:
+        """Write tensors named `PART/NAME`. An optimiser has a part for each of its weights."""
+        parts = {"now": self.network.state_dict(), "best": self._best}
+        for number, group in enumerate(self.groups):
+            for weight, moments in group.optimiser.state_dict()["state"].items():
+                parts[f"{number}.{weight}"] = moments
+        parts["run"] = {"scores": torch.tensor(self._scores, dtype=torch.float64)}
+        tensors = {}
+        for part, members in parts.items():
+            for name, tensor in members.items():
+                tensors[f"{part}/{name}"] = tensor.cpu().clone()
+        replace_file(checkpoint, save(tensors))
 
     def _resume(self) -> bool:
-        if not (self.checkpoint and self.checkpoint.exists()):
+        """Take up the checkpoint's progress, and say whether there was any."""
+        if self.checkpoint is None or not self.checkpoint.exists():
             return False
         try:
             tensors = load(self.checkpoint.read_bytes())
         except SafetensorError:
-            log.warning("The checkpoint is damaged, so training starts again.")
+            warn("epoch.damaged_checkpoint")
             return False
         parts: dict[str, dict[str, Tensor]] = {}
         for key, tensor in tensors.items():
-            part, _, name = key.replace(".spread", ".deviation").partition("/")  # Its old name.
+            # A checkpoint may call a deviation what a model file calls it.
+            part, _, name = key.replace(".spread", ".deviation").partition("/")
             parts.setdefault(part, {})[name] = tensor
-        self._scores, self._best = parts["run"]["scores"].tolist(), parts["best"]
+        self._scores = parts["run"]["scores"].tolist()
+        self._best = parts["best"]
         self.network.load_state_dict(parts["now"])
         for number, (optimiser, _) in enumerate(self.groups):
-            weights = range(len(optimiser.param_groups[0]["params"]))
-            moments = {i: parts[name] for i in weights if (name := f"{number}.{i}") in parts}
+            moments = {}
+            for weight in range(len(optimiser.param_groups[0]["params"])):
+                if f"{number}.{weight}" in parts:
+                    moments[weight] = parts[f"{number}.{weight}"]
             optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
         return True

@@ -3,12 +3,18 @@
 from torch import Tensor
 from torch.nn import functional
 
+# The inverse of InfoNCE's temperature.
 _CONTRASTIVE_SCALE = 10.0
-_BIT_SHARPNESS, _HISTOGRAM_STEPS, _LIKELIHOOD_WEIGHT, _LIKELIHOOD_SCALE = 2.0, 16, 0.3, 8.0
+# In the ranking loss, an item's values have this root mean square before their tanh.
+_BIT_SHARPNESS = 2.0
+_HISTOGRAM_STEPS = 16
+# The likelihood's weight beside average precision, and its logit for codes that agree fully.
+_LIKELIHOOD_WEIGHT = 0.3
+_LIKELIHOOD_SCALE = 8.0
 
 
 def average_precision_loss(similarity: Tensor, relevant: Tensor, steps: int) -> Tensor:
-    """One minus each row's AP, from soft histograms of its similarities, which lie in [-1, 1].
+    """Compute one minus the rows' mean AP, from soft histograms of similarities in [-1, 1].
 
     He, Cakir, Bargal and Sclaroff, "Hashing as tie-aware learning to rank", CVPR 2018.
     """
@@ -30,7 +36,7 @@ def average_precision_loss(similarity: Tensor, relevant: Tensor, steps: int) -> 
 
 
 def contrastive_loss(images: Tensor, texts: Tensor, affinity: Tensor) -> Tensor:
-    """InfoNCE in both directions. A row's target is the softmax of its `affinity`."""
+    """Compute InfoNCE in both directions. A row's target is the softmax of its `affinity`."""
     logits = _CONTRASTIVE_SCALE * functional.normalize(images) @ functional.normalize(texts).T
     to_texts = functional.cross_entropy(logits, affinity.softmax(dim=1))
     return to_texts + functional.cross_entropy(logits.T, affinity.T.softmax(dim=1))
@@ -39,7 +45,7 @@ def contrastive_loss(images: Tensor, texts: Tensor, affinity: Tensor) -> Tensor:
 def dcmh_loss(
     images: Tensor, texts: Tensor, labels: Tensor, quantisation: float, balance: float
 ) -> Tensor:
-    """The likelihood of the labels' similarities, with bits that are binary and evenly used."""
+    """Compute DCMH's loss: the labels' likelihood, with bits that are binary and evenly used."""
     regularity = _regularity(images, texts, quantisation, balance)
     return likelihood_loss(images, texts, labels) + regularity
 
@@ -47,15 +53,16 @@ def dcmh_loss(
 def ranking_loss(
     images: Tensor, texts: Tensor, labels: Tensor, quantisation: float, balance: float
 ) -> Tensor:
-    """Average precision both ways, with a little likelihood, from values before their tanh.
+    """Compute the AP loss both ways, with a little likelihood, from values before their tanh.
 
     Each item's values get one length first, which changes no bit. Left to grow, they saturate
     within a few epochs, and the wrong bits can no longer move.
     """
-    bits, similar = images.shape[1], (labels @ labels.T).clamp(max=1)
-    images, texts = (
-        (_BIT_SHARPNESS * bits**0.5 * functional.normalize(x)).tanh() for x in (images, texts)
-    )
+    bits = images.shape[1]
+    similar = (labels @ labels.T).clamp(max=1)
+    length = _BIT_SHARPNESS * bits**0.5
+    images = (length * functional.normalize(images)).tanh()
+    texts = (length * functional.normalize(texts)).tanh()
     agreement = images @ texts.T / bits
     likelihood = functional.binary_cross_entropy_with_logits(_LIKELIHOOD_SCALE * agreement, similar)
     total = _LIKELIHOOD_WEIGHT * likelihood + _regularity(images, texts, quantisation, balance)
@@ -70,12 +77,12 @@ def _regularity(images: Tensor, texts: Tensor, quantisation: float, balance: flo
 
 
 def likelihood_loss(images: Tensor, texts: Tensor, labels: Tensor) -> Tensor:
-    """DCMH's: half a pair's product is the logit that it shares a label."""
+    """Compute DCMH's likelihood, in which half a product is the logit of sharing a label."""
     similar = (labels @ labels.T).clamp(max=1)
     return functional.binary_cross_entropy_with_logits(images @ texts.T / 2, similar)
 
 
 def quantisation_loss(images: Tensor, texts: Tensor) -> Tensor:
-    """How far both sides of each pair are from one binary code."""
+    """Measure how far both sides of each pair are from one binary code."""
     code = (images + texts).detach().sign()
     return functional.mse_loss(images, code) + functional.mse_loss(texts, code)

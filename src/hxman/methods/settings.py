@@ -6,18 +6,25 @@ from typing import Literal, Self, TypeVar, get_args
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from hxman.messages.errors import HxmanError, one_of
+from hxman.messages.notices import notice
 
 Number = TypeVar("Number", int, float)
-LATER_SETTINGS = {"tuned_blocks", "tuning_rate", "schedule", "loss"}
-"""Those that came with model format 3."""
+OPTIONAL_SETTINGS = {"tuned_blocks", "tuning_rate", "schedule", "loss"}
+"""These are recorded only where they differ from their defaults.
+
+A model's id and a bench run's name are digests of the recorded settings. So every new setting
+belongs here, or it would change them all.
+"""
 
 
 def setting(default: Number, least: Number, most: Number) -> Number:
-    what = "a whole number" if isinstance(least, int) else "a number"
-    return Field(default, ge=least, le=most, description=f"{what} from {least} to {most}")
+    """Declare a numeric setting with its default and its range, both ends included."""
+    return Field(default, ge=least, le=most, json_schema_extra={"least": least, "most": most})
 
 
 class MethodSettings(BaseModel):
+    """The base of each method's settings, which cannot be changed once they are checked."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     @classmethod
@@ -27,22 +34,29 @@ class MethodSettings(BaseModel):
             return cls.model_validate({name: str(value).lower() for name, value in given.items()})
         except ValidationError as error:
             name = str(error.errors()[0]["loc"][0])
-        if not (field := cls.model_fields.get(name)):
-            listed = ", ".join(key for key in cls.model_fields if key != "preset")  # An option.
-            raise HxmanError(f"There is no setting {name!r}; choose from {listed}.")
-        if choices := get_args(field.annotation):
-            one_of(f"setting {name}", given[name], choices)
-        raise HxmanError(f"Set {name} to {field.description}, not {given[name]!r}.")
+        field = cls.model_fields.get(name)
+        if field is None:
+            # The preset is an option of its own.
+            choices = ", ".join(key for key in cls.model_fields if key != "preset")
+            raise HxmanError("method_setting.unknown", name=name, choices=choices)
+        if words := get_args(field.annotation):
+            one_of(notice("method_setting.noun", name=name), given[name], words)
+        bounds = field.json_schema_extra
+        assert isinstance(bounds, dict)
+        is_whole = field.annotation is int
+        code = "method_setting.not_a_whole_number" if is_whole else "method_setting.not_a_number"
+        raise HxmanError(code, name=name, value=given[name], **bounds)
 
     def as_recorded(self) -> dict[str, object]:
-        """Without the later ones at their defaults: stored models and runs are known by these."""
-        unused = LATER_SETTINGS - self.model_dump(exclude_defaults=True).keys()
+        """Give the settings by which stored models and bench runs are known."""
+        unused = OPTIONAL_SETTINGS - self.model_dump(exclude_defaults=True).keys()
         return {name: value for name, value in self if name not in unused}
 
     def __repr_args__(self) -> Iterable[tuple[str, object]]:
         return self.as_recorded().items()
 
     def but(self, **changes: object) -> Self:
+        """Copy the settings with some changes, which are not checked."""
         return self.model_copy(update=changes)
 
 

@@ -24,7 +24,7 @@ _ROWS_AT_ONCE = 1024
 
 
 def groups_of(points: Floats, picture_of: Ints) -> list[Ints]:
-    """Disjoint groups of similar rows, whose means are safe to store.
+    """Form disjoint groups of similar rows, whose means are safe to store.
 
     `picture_of` says which picture each row belongs to, and a group has one row of a picture at
     most. A few rows end in no group. If no group can be made, all the rows form one.
@@ -44,15 +44,18 @@ def groups_of(points: Floats, picture_of: Ints) -> list[Ints]:
     if groups:
         is_revealing = _is_near_a_point(means_of(centred, groups), centred)
         groups = [group for group, reveals in zip(groups, is_revealing, strict=True) if not reveals]
-    return groups or [np.arange(len(points))]
+    if not groups:
+        return [np.arange(len(points))]
+    return groups
 
 
 def means_of(points: Floats, groups: list[Ints]) -> Floats:
+    """Compute the mean of each group's points."""
     return np.array([points[group].mean(axis=0) for group in groups])
 
 
 def blurred(projection: Floats, points: Floats) -> Floats:
-    """The projection, in which no column points almost exactly at just a few of the points.
+    """Change a projection so that no column points almost exactly at just a few of the points.
 
     A linear map is a weighted sum of the examples that it was fitted to. Among a dozen examples,
     one can make up nearly all of a column, and its share is then reduced. Other columns stay.
@@ -72,7 +75,7 @@ def blurred(projection: Floats, points: Floats) -> Floats:
 
 
 def _group_around(first: int, cosines: Floats, picture_of: Ints, is_free: Bools) -> Ints:
-    """It is short if too few pictures are left."""
+    """Gather a group for one row. It is short if too few pictures are left."""
     members = [first]
     is_candidate = is_free & (picture_of != picture_of[first])
     while len(members) < GROUP_SIZE and is_candidate.any():

@@ -19,7 +19,7 @@ def tuned(
     checkpoints: Path | None = None,
     candidates: Sequence[Mapping[str, object]] = (),
 ) -> Method:
-    """The candidate that validates best, fitted. What the user has `fixed` is left alone."""
+    """Fit each candidate, and give the one that validates best. `fixed` settings are left alone."""
     tried = [
         methods.create(start.name, start.bits, start.seed, **{**candidate, **fixed})
         for candidate in candidates or start.candidates

@@ -1,7 +1,8 @@
-"""Many files and texts, all the way to codes."""
+"""Encoding many files and texts, all the way to codes."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -12,14 +13,7 @@ from hxman.core.features import Coded, Features, Modality
 from hxman.core.items import Kind, Segment
 from hxman.core.metadata import Metadata
 from hxman.encoders.backbone import Backbone
-from hxman.encoders.batches import (
-    BatchEncoder,
-    EncodedInput,
-    Known,
-    Readable,
-    Sidecars,
-    nothing_known,
-)
+from hxman.encoders.batches import BatchEncoder, EncodedInput, Known, Readable, nothing_known
 from hxman.encoders.encoder import Encoder
 from hxman.media.image import copies
 from hxman.media.image.files import UnreadableImageError
@@ -27,59 +21,71 @@ from hxman.media.video.containers import sampled_digest
 from hxman.media.video.scenes import Scene, scenes, scenes_at
 from hxman.media.video.subtitles import timed_metadata
 from hxman.messages.errors import HxmanError
-from hxman.messages.notices import log
+from hxman.messages.notices import warn
 from hxman.models.model import Model
+from hxman.models.photo_details import PhotoDetails, Sidecars, read_details
 from hxman.util import environment
 from hxman.util.arrays import Floats, batches
 from hxman.util.progress import pause_point
 
-_SPOT_CHECKS, _LEAST_AGREEMENT = 5, 0.9
-_LEAST_FRAME_SIDE = 240
+# So many imported embeddings are compared with the backbone's own, and must reach this cosine.
+_SPOT_CHECKS = 5
+_MIN_SPOT_CHECK_COSINE = 0.9
+# In pixels. A video's first frame is also its thumbnail, however small the backbone's input is.
+_MIN_FRAME_SIDE = 240
+_FRAMES_PER_CORE = 8
 
 
 class CodedInput(NamedTuple):
     """What became of one file or text."""
 
     digest: str | None
-    """None if the file could not even be read."""
+    """The digest of its content, or None if the file could not even be read."""
     failure: str
+    """Why it could not be encoded, in English. It is empty if it could."""
     is_transient: bool
-    """The failure may pass by itself: the file is to be tried again, and its item kept."""
+    """Whether the failure may pass by itself, so that the item is kept and tried again."""
     metadata: Metadata
     coded: Coded | None
-    """A row for each part; None if it failed, or was known."""
+    """A row for each segment, or None if the input failed or was known."""
     thumbnail: bytes = b""
     parts: tuple[Segment, ...] = ()
+    """A video's scenes."""
+
+
+class _CodedScenes(NamedTuple):
+    coded: Coded
+    starts: list[float]
+    thumbnail: bytes
 
 
 class BulkCoder:
-    """Codes a batch at a time. It reads the feature cache, and adds nothing to it."""
+    """Encodes inputs a batch at a time. It reads the feature cache, and adds nothing to it."""
 
     def __init__(self, model: Model, encoder: Encoder | None = None) -> None:
         self.model = model
-        """May be replaced, between batches, by one with the same inputs."""
+        """It may be replaced, between batches, by a model with the same inputs."""
         self._batches = BatchEncoder(encoder or model.backbone, model.vocabulary, keep=False)
 
     def adopt(self, embeddings: Mapping[Path, Floats]) -> None:
         """Take these images' embeddings as given, if a few agree with the backbone's own."""
         if self.model.method.needs_tokens or self.model.vocabulary:
-            raise HxmanError("This model needs more of an image than its embedding; import none.")
-        # From first to last: an exporter that drops one bad image shifts all the later rows.
+            raise HxmanError("imported_embeddings.not_enough_for_model")
         files = [file for file in embeddings if file.is_file()]
-        places = np.linspace(0, len(files) - 1, min(len(files), _SPOT_CHECKS), dtype=int)
-        sample = [files[place] for place in places]
-        outcomes = zip(sample, chain.from_iterable(self._batches.images(sample)), strict=True)
-        pairs = [(embeddings[path], own.encoded.pooled) for path, own in outcomes if own.encoded]
-        if not pairs:
-            raise HxmanError(
-                "The embeddings name no readable image; paths must be absolute or relative to them."
-            )
-        if any(len(given) != len(own) or given @ own < _LEAST_AGREEMENT for given, own in pairs):
-            raise HxmanError(
-                f"The embeddings are not those of {self.model.backbone.name}, or not in the order "
-                "of their paths; name their model with --backbone."
-            )
-        self._batches.given = embeddings
+        # From first to last: an exporter that drops one bad image shifts all the later rows.
+        positions = np.linspace(0, len(files) - 1, min(len(files), _SPOT_CHECKS), dtype=int)
+        sample = [files[position] for position in positions]
+        results: Iterator[EncodedInput[None]] = chain.from_iterable(self._batches.images(sample))
+        agreements = [
+            _agree(embeddings[path], result.encoded.pooled)
+            for path, result in zip(sample, results, strict=True)
+            if result.encoded
+        ]
+        if not agreements:
+            raise HxmanError("imported_embeddings.no_readable_image")
+        if not all(agreements):
+            raise HxmanError("imported_embeddings.disagree", backbone=self.model.backbone.name)
+        self._batches.imported = embeddings
 
     def images(
         self,
@@ -90,66 +96,81 @@ class BulkCoder:
         *,
         thumbnails: bool = False,
     ) -> Iterator[list[CodedInput]]:
-        """Facts are read only if `sidecars` is given. Progress counts on from `done`."""
-        each = self._batches.images(paths, known, sidecars, done=done, thumbnails=thumbnails)
-        return (self._results("image", batch) for batch in each)
+        """Yield batches of results, one for each path, in order.
+
+        Metadata is read only if `sidecars` is given. Progress counts on from `done`.
+        """
+        inspect = partial(read_details, sidecars=sidecars, thumbnail=thumbnails)
+        encoded = self._batches.images(paths, known, inspect=inspect, done=done)
+        return (self._code_batch("image", batch) for batch in encoded)
 
     def texts(
         self, texts: Sequence[str], known: Known = nothing_known, done: int = 0
     ) -> Iterator[list[CodedInput]]:
-        each = self._batches.texts(texts, known, done=done)
-        return (self._results("text", batch) for batch in each)
+        """Yield batches of results, one for each text, in order."""
+        encoded = self._batches.texts(texts, known, done=done)
+        return (self._code_batch("text", batch) for batch in encoded)
 
     def timed(self, kind: Kind, path: Path, known: Known, sidecars: Sequence[Path]) -> CodedInput:
-        """A video or a recording. What is said in it is left for later."""
+        """Read a video or a recording, and encode a video's scenes. Speech is left for later."""
         try:
-            found = CodedInput(
-                sampled_digest(path), "", False, timed_metadata(path, sidecars), None
-            )
-            if known(found.digest or "") and kind == "video":
-                with closing(each := scenes(path, self._frame_side)):
-                    return found._replace(thumbnail=copies.thumbnail(next(each).picture))
-            if kind == "recording":
-                return found
-            coded, starts, thumbnail = self._scenes(scenes(path, self._frame_side))
+            return self._read_timed(kind, path, known, sidecars)
         except UnreadableImageError as error:
-            log.warning("Skipped %s: %s.", path, error.reason)
+            warn("encoder.skipped", path=path, reason=error.reason_notice)
             return CodedInput(None, error.reason, error.is_transient, Metadata(), None)
-        ends = *starts[1:], max(found.metadata.seconds, starts[-1])
-        parts = tuple(Segment("image", *span) for span in zip(starts, ends, strict=True))
-        return found._replace(coded=coded, thumbnail=thumbnail, parts=parts)
 
     def frames(self, path: Path, starts: Sequence[float]) -> Coded:
-        """Of scenes that were chosen before."""
-        return self._scenes(scenes_at(path, self._frame_side, starts))[0]
+        """Encode the scenes of a video that begin at these seconds, as chosen earlier."""
+        return self._code_scenes(scenes_at(path, self._frame_side, starts)).coded
+
+    def seconds_for(self, images: int, texts: int) -> float:
+        """Estimate how long so many inputs would take to encode."""
+        return self._batches.seconds_for(images, texts)
 
     @property
     def _frame_side(self) -> int:
-        return max(3 * self._batches.side // 2, _LEAST_FRAME_SIDE)
+        return max(3 * self._batches.side // 2, _MIN_FRAME_SIDE)
 
-    def _scenes(self, each: Iterator[Scene]) -> tuple[Coded, list[float], bytes]:
-        coded, starts, thumbnail = [], list[float](), b""
-        for batch in batches(each, 8 * environment.cores()):
-            thumbnail = thumbnail or copies.thumbnail(batch[0].picture)
+    def _read_timed(
+        self, kind: Kind, path: Path, known: Known, sidecars: Sequence[Path]
+    ) -> CodedInput:
+        digest = sampled_digest(path)
+        metadata = timed_metadata(path, sidecars)
+        result = CodedInput(digest, "", False, metadata, None)
+        is_known = known(digest)
+        if kind == "recording":
+            return result
+        if is_known:
+            with closing(scenes(path, self._frame_side)) as video_scenes:
+                return result._replace(thumbnail=copies.thumbnail(next(video_scenes).picture))
+        coded, starts, thumbnail = self._code_scenes(scenes(path, self._frame_side))
+        ends = [*starts[1:], max(metadata.seconds, starts[-1])]
+        parts = tuple(Segment("image", start, end) for start, end in zip(starts, ends, strict=True))
+        return result._replace(coded=coded, thumbnail=thumbnail, parts=parts)
+
+    def _code_scenes(self, video_scenes: Iterator[Scene]) -> _CodedScenes:
+        coded = []
+        starts: list[float] = []
+        thumbnail = b""
+        for batch in batches(video_scenes, _FRAMES_PER_CORE * environment.cores()):
+            if not thumbnail:
+                thumbnail = copies.thumbnail(batch[0].picture)
             starts += [scene.start for scene in batch]
             features = Features.stack(self._batches.frames([scene.picture for scene in batch]))
             coded.append(self.model.code("image", features))
             pause_point()
-        return Coded.joined(coded), starts, thumbnail
+        return _CodedScenes(Coded.joined(coded), starts, thumbnail)
 
-    def seconds_for(self, images: int, texts: int) -> float:
-        return self._batches.seconds_for(images, texts)
-
-    def _results(self, modality: Modality, batch: list[EncodedInput]) -> list[CodedInput]:
-        encoded = {row: outcome.encoded for row, outcome in enumerate(batch) if outcome.encoded}
+    def _code_batch(
+        self, modality: Modality, batch: Sequence[EncodedInput[PhotoDetails] | EncodedInput[None]]
+    ) -> list[CodedInput]:
+        encoded = {row: result.encoded for row, result in enumerate(batch) if result.encoded}
         coded: dict[int, Coded] = {}
         if encoded:
             together = self.model.code(modality, Features.stack(list(encoded.values())))
-            coded = {row: together.take(slice(i, i + 1)) for i, row in enumerate(encoded)}
-        return [
-            CodedInput(o.digest, o.failure, o.is_transient, o.metadata, coded.get(row), o.thumbnail)
-            for row, o in enumerate(batch)
-        ]
+            for position, row in enumerate(encoded):
+                coded[row] = together.take(slice(position, position + 1))
+        return [_coded_input(result, coded.get(row)) for row, result in enumerate(batch)]
 
 
 class Coders:
@@ -159,5 +180,26 @@ class Coders:
         self._encoders: dict[Backbone, Encoder] = {}
 
     def __call__(self, model: Model) -> BulkCoder:
-        new = Encoder(model.backbone, bulk=True)
-        return BulkCoder(model, self._encoders.setdefault(model.backbone, new))
+        # An encoder loads nothing until it is used, so making a spare one costs nothing.
+        encoder = self._encoders.setdefault(model.backbone, Encoder(model.backbone, bulk=True))
+        return BulkCoder(model, encoder)
+
+
+def _coded_input(
+    result: EncodedInput[PhotoDetails] | EncodedInput[None], coded: Coded | None
+) -> CodedInput:
+    details = result.details or PhotoDetails()
+    return CodedInput(
+        digest=result.digest,
+        failure=result.failure,
+        is_transient=result.is_transient,
+        metadata=details.metadata,
+        coded=coded,
+        thumbnail=details.thumbnail,
+    )
+
+
+def _agree(imported: Floats, computed: Floats) -> bool:
+    if len(imported) != len(computed):
+        return False
+    return bool(imported @ computed >= _MIN_SPOT_CHECK_COSINE)

@@ -1,9 +1,11 @@
-"""The model file: safetensors, with a JSON description in its metadata. Nothing is pickled."""
+"""The model file: safetensors, with a JSON description in its metadata. Nothing is pickled.
+
+A collection names a space by its model's bytes, so even the order of the JSON's members is fixed.
+"""
 
 import hashlib
 import json
 import os
-import re
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -16,124 +18,156 @@ from hxman import methods
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.words import Vocabulary
 from hxman.messages.errors import HxmanError
+from hxman.messages.notices import Notice, notice
+from hxman.methods.itq import Itq
 from hxman.methods.scorer.scorer import Scorer, ScorerWeights
-from hxman.methods.settings import LATER_SETTINGS
-from hxman.models.model import Model
-from hxman.util.arrays import Floats
+from hxman.models import migrations
+from hxman.models.migrations import Description, Tensors
+from hxman.models.model import EmbeddingModel, Model, PaperModel, ScorerModel, UntrainedModel
 from hxman.util.files import checked_path
 
 FORMAT_VERSION = 4
+# A file is read whole, so a larger one is refused before it can fill the memory.
 MAX_FILE_BYTES = 2_000_000_000
-_STORED_DEVIATION, _OF_SCORER = ".spread", "scorer."
+
+_METADATA_KEY = "hxman"
+# A safetensors file begins with the length of its JSON header, in so many bytes.
+_HEADER_LENGTH_BYTES = 8
+# The metadata comes first in that header, so its key is within so many bytes of the start.
+_METADATA_KEY_WITHIN_BYTES = 64
+_SCORER_PREFIX = "scorer."
+# What a method's state calls a standard deviation, and what the file calls it.
+_DEVIATION_IN_STATE = ".deviation"
+_DEVIATION_IN_FILE = ".spread"
 
 
 def to_bytes(model: Model) -> bytes:
-    method = model.method
-    tensors = {
-        name.replace(".deviation", _STORED_DEVIATION): np.ascontiguousarray(array)
-        for name, array in method.state.items()
-    }
-    # A collection names a space by these bytes, so they change only if they must.
-    settings = method.settings.as_recorded()
-    is_marked = model.backbone.bridged and not (model.scorer or model.fitted_on or model.vocabulary)
-    has_no_coder = "text.head.usual" in tensors and "text.head.coder.0.bias" not in tensors
-    if model.scorer and not model.scorer.holds_examples:
-        version = 4
-    elif model.scorer or has_no_coder or is_marked or LATER_SETTINGS & settings.keys():
-        version = 3
-    else:
-        version = 2
-    description: dict[str, Any] = {
-        "format": version,
-        "backbone": asdict(model.backbone),
-        "method": method.name,
-        "bits": method.bits,
-        "seed": method.seed,
-        "settings": settings,
-        "blend": model.blend,
-        "fitted_on": model.fitted_on,
-        "vocabulary": model.vocabulary and model.vocabulary.words,
-    }
-    if model.scorer:
-        description["scorer"] = asdict(model.scorer.weights)
-        tensors |= {_OF_SCORER + n: np.ascontiguousarray(x) for n, x in model.scorer.state.items()}
-    description["backbone"]["bridged"] = is_marked
-    for option in "fast", "tuned_blocks", "bridged":
-        if not description["backbone"][option]:
-            del description["backbone"][option]
+    """Serialise a model. Equal models give equal bytes."""
+    tensors = _tensors_of(model)
+    description = _description_of(model)
+    description = {"format": migrations.oldest_format(description, tensors)} | description
     description["checksum"] = _checksum(description, tensors)
-    return save(tensors, {"hxman": json.dumps(description)})
+    return save(tensors, {_METADATA_KEY: json.dumps(description)})
 
 
-def from_bytes(content: bytes, origin: str) -> Model:
-    """`origin` says, in an error, where the bytes came from."""
+def from_bytes(content: bytes, origin: str | Notice) -> Model:
+    """Read a model of any format. `origin` says, in an error, where the bytes came from."""
     try:
         tensors = load(content)
-        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-        description = json.loads(header["__metadata__"]["hxman"])
+        description = _description_in(content)
         if description["format"] > FORMAT_VERSION:
             raise HxmanError(
-                f"{origin} has model format {description['format']}, and this hxman reads up to "
-                f"{FORMAT_VERSION}; upgrade hxman."
+                "model.newer_format",
+                origin=origin,
+                format=description["format"],
+                newest=FORMAT_VERSION,
             )
-        if description.pop("checksum") != _checksum(description, tensors):
-            raise _damaged(origin)
-        if description["format"] == 1:
-            description, tensors = _from_format_1(description, tensors)
-        return _build(description, tensors)
+        stated_checksum = description.pop("checksum")
+        if stated_checksum != _checksum(description, tensors):
+            raise HxmanError("model.damaged", origin=origin)
+        return _build(*migrations.upgraded(description, tensors))
     except (SafetensorError, ValueError, KeyError, TypeError) as error:
-        raise _damaged(origin) from error
+        raise HxmanError("model.damaged", origin=origin) from error
 
 
 def read_model(path: str | os.PathLike[str], bits: int | None = None) -> Model:
     """Open a model file. `bits` picks one of the code lengths that it was trained for."""
     path = checked_path(path)
     if not path.is_file():
-        raise HxmanError(f"There is no model file {path}; check the path, or make one with train.")
+        raise HxmanError("model.no_file", path=path)
     if path.stat().st_size > MAX_FILE_BYTES:
-        raise _damaged(str(path))
+        raise HxmanError("model.damaged", origin=path)
     model = from_bytes(path.read_bytes(), str(path))
     if bits is None or bits == model.bits:
         return model
-    if bits not in (lengths := model.method.lengths()):
-        listed = " or ".join(map(str, lengths))
-        raise HxmanError(f"{path} makes codes of {listed} bits; change --bits, or train again.")
+    lengths = model.method.lengths()
+    if bits not in lengths:
+        raise HxmanError("model.other_lengths", path=path, lengths=_alternatives(lengths))
     return replace(model, method=model.method.shortened(bits))
 
 
 def check_replaceable(path: Path) -> None:
-    """Training may write over an earlier model, and over nothing else."""
-    if path.exists() and path.stat().st_size:
-        with path.open("rb") as file:
-            if b'"hxman"' not in file.read(64):
-                raise HxmanError(f"{path} exists and is not a model; name another file to write.")
+    """Refuse to write over anything but an earlier model or an empty file."""
+    if not path.exists() or path.stat().st_size == 0:
+        return
+    with path.open("rb") as file:
+        start = file.read(_METADATA_KEY_WITHIN_BYTES)
+    if f'"{_METADATA_KEY}"'.encode() not in start:
+        raise HxmanError("model.not_replaceable", path=path)
 
 
-def _build(description: dict[str, Any], tensors: dict[str, Floats]) -> Model:
-    name, bits, seed = description["method"], description["bits"], description["seed"]
-    method = methods.create(name, bits, seed, **description["settings"])
-    added = {n.removeprefix(_OF_SCORER): tensors.pop(n) for n in [*tensors] if _OF_SCORER in n}
-    scorer = Scorer(ScorerWeights(**description["scorer"]), added) if added else None
-    method.state = {name.replace(_STORED_DEVIATION, ".deviation"): x for name, x in tensors.items()}
-    fitted_on = description["fitted_on"] and tuple(description["fitted_on"])
-    vocabulary = description["vocabulary"] and Vocabulary(tuple(description["vocabulary"]))
-    backbone = Backbone(**{"bridged": bool(scorer or fitted_on)} | description["backbone"])
-    return Model(backbone, method, description["blend"], fitted_on, vocabulary, scorer)
+def _tensors_of(model: Model) -> Tensors:
+    tensors = {}
+    for name, array in model.method.state.items():
+        tensors[name.replace(_DEVIATION_IN_STATE, _DEVIATION_IN_FILE)] = np.ascontiguousarray(array)
+    if model.scorer:
+        for name, array in model.scorer.state.items():
+            tensors[_SCORER_PREFIX + name] = np.ascontiguousarray(array)
+    return tensors
 
 
-def _from_format_1(
-    description: dict[str, Any], tensors: dict[str, Floats]
-) -> tuple[dict[str, Any], dict[str, Floats]]:
-    """It had no vocabulary. Its HX_MAN had one length, and what is now the head for pairs."""
-    settings = description["settings"]
-    if description["method"] == "hxman":
-        settings = settings | {"pooled_width": 3 * settings["width"], "nested": "off"}
-        in_head = re.compile(r"\.(expand|hash|shortcut)\.")
-        tensors = {in_head.sub(r".head.\1.", name): array for name, array in tensors.items()}
-    return description | {"settings": settings, "vocabulary": None}, tensors
+def _description_of(model: Model) -> Description:
+    description: Description = {
+        "backbone": _backbone_description(model),
+        "method": model.method.name,
+        "bits": model.method.bits,
+        "seed": model.method.seed,
+        "settings": model.method.settings.as_recorded(),
+        "blend": model.blend,
+        "fitted_on": model.fitted_on if isinstance(model, UntrainedModel) else None,
+        "vocabulary": model.vocabulary.words if model.vocabulary else None,
+    }
+    if model.scorer:
+        description["scorer"] = asdict(model.scorer.weights)
+    return description
 
 
-def _checksum(description: dict[str, Any], tensors: dict[str, Floats]) -> str:
+def _backbone_description(model: Model) -> dict[str, Any]:
+    """Describe the backbone, without the options that are off or that go without saying."""
+    description = asdict(model.backbone)
+    # Untrained models and those with a scorer always use the bridge, and the paper's never does.
+    if isinstance(model, UntrainedModel | ScorerModel | PaperModel):
+        description["bridged"] = False
+    for option in "fast", "tuned_blocks", "bridged":
+        if not description[option]:
+            del description[option]
+    return description
+
+
+def _description_in(content: bytes) -> Description:
+    header_length = int.from_bytes(content[:_HEADER_LENGTH_BYTES], "little")
+    header = json.loads(content[_HEADER_LENGTH_BYTES : _HEADER_LENGTH_BYTES + header_length])
+    description: Description = json.loads(header["__metadata__"][_METADATA_KEY])
+    return description
+
+
+def _build(description: Description, tensors: Tensors) -> Model:
+    method = methods.create(
+        description["method"], description["bits"], description["seed"], **description["settings"]
+    )
+    scorer_state = {}
+    for name, array in tensors.items():
+        if name.startswith(_SCORER_PREFIX):
+            scorer_state[name.removeprefix(_SCORER_PREFIX)] = array
+        else:
+            method.state[name.replace(_DEVIATION_IN_FILE, _DEVIATION_IN_STATE)] = array
+    implies_bridge = bool(scorer_state or description["fitted_on"])
+    backbone = Backbone(**{"bridged": implies_bridge} | description["backbone"])
+
+    if retired := migrations.retired_model(description, backbone, method, scorer_state):
+        return retired
+    if scorer_state:
+        scorer = Scorer(ScorerWeights(**description["scorer"]), scorer_state)
+        return ScorerModel(backbone, method, scorer)
+    if description["vocabulary"]:
+        return PaperModel(backbone, method, Vocabulary(tuple(description["vocabulary"])))
+    if description["fitted_on"] and isinstance(method, Itq):
+        images, texts = description["fitted_on"]
+        return UntrainedModel(backbone, method, (images, texts))
+    return EmbeddingModel(backbone, method)
+
+
+def _checksum(description: Description, tensors: Tensors) -> str:
     checksum = hashlib.sha256(json.dumps(description, sort_keys=True).encode())
     for name, array in sorted(tensors.items()):
         checksum.update(f"{name}{array.shape}{array.dtype}".encode())
@@ -141,5 +175,9 @@ def _checksum(description: dict[str, Any], tensors: dict[str, Floats]) -> str:
     return checksum.hexdigest()
 
 
-def _damaged(origin: str) -> HxmanError:
-    return HxmanError(f"{origin} is damaged or is not an hxman model; copy it or train it again.")
+def _alternatives(lengths: list[int]) -> int | Notice:
+    """Join numbers with the word "or", in whichever language the error is shown."""
+    first, *others = lengths
+    if not others:
+        return first
+    return notice("model.either_length", first=first, second=_alternatives(others))

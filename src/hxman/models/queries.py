@@ -1,4 +1,4 @@
-"""One query, made of texts and pictures, all the way to its code."""
+"""Encoding one query, which is made of texts and pictures."""
 
 import os
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from hxman.media.image.appearance import as_seen
 from hxman.media.image.files import ImageFile, UnreadableImageError
 from hxman.media.video.scenes import frame_at
 from hxman.messages.errors import HxmanError
-from hxman.messages.notices import log
+from hxman.messages.notices import notice, warn
 from hxman.models.model import Model
 from hxman.sources.pairs import MAX_TEXT_LENGTH
 from hxman.util.arrays import pack_signs, unit
@@ -27,9 +27,13 @@ from hxman.util.text import normal
 
 Picture: TypeAlias = str | os.PathLike[str] | bytes | Image | ImageFile
 
-_QUERIES_KEPT = 64
+# The next page of results, and the next collection to compare, ask for the same query again.
+_CACHED_QUERIES = 64
+_CACHED_BACKBONES = 4
 # Cosines within one modality vary about twice as much as those across the two.
-_WEIGHT_OF_OWN_KIND = 1 / 2
+_SAME_MODALITY_WEIGHT = 1 / 2
+# In pixels: the size at which a video's frame is decoded, to serve as a query.
+_FRAME_SIDE = 480
 
 
 class QueryClause(NamedTuple):
@@ -42,108 +46,131 @@ class QueryClause(NamedTuple):
 
     @staticmethod
     def text(text: str, weight: float = 1) -> "QueryClause":
+        """Check and normalise the words of a query."""
         if len(text) > MAX_TEXT_LENGTH:
-            raise HxmanError(f"The query is over {MAX_TEXT_LENGTH:,} characters; shorten it.")
+            raise HxmanError("query_clause.too_long", limit=MAX_TEXT_LENGTH)
         if not text.strip():
-            raise HxmanError("The query is empty; give some words, or an image.")
+            raise HxmanError("query_clause.empty")
         return QueryClause(normal(text.strip()), weight)
 
     @staticmethod
     def picture(image: Picture, weight: float = 1) -> "QueryClause":
+        """Take a picture in any of the forms that a caller may have it in."""
         if isinstance(image, str | os.PathLike):
             return QueryClause(ImageFile.read(checked_path(image)), weight)
         if isinstance(image, bytes):
             return QueryClause(ImageFile(Path("the query image"), image), weight)
         if isinstance(image, Image | ImageFile):
             return QueryClause(image, weight)
-        raise HxmanError("Give the image as a path, as bytes or as a Pillow image.")
+        raise HxmanError("query_clause.not_an_image")
 
     @property
     def modality(self) -> Modality:
+        """Whether the clause is encoded as an image or as a text."""
         if isinstance(self.content, Item):
             return self.content.modality
         return "text" if isinstance(self.content, str) else "image"
 
     def read(self) -> "QueryClause":
-        """With an item's text or file in the item's place."""
-        if not isinstance(item := self.content, Item):
+        """Give the clause with a stored item's text or picture in the item's place."""
+        item = self.content
+        if not isinstance(item, Item):
             return self
         if item.kind == "text":
             return QueryClause.text(item.text)
         if item.kind == "recording" or not item.file:
-            raise UnreadableImageError(Path(item.name), "it has no picture to search with here")
+            raise UnreadableImageError(Path(item.name), notice("query_clause.no_picture"))
         if item.kind == "video":
-            return QueryClause(
-                frame_at(item.file, 480, item.parts[0].start or 0 if item.parts else 0)
-            )
+            first_scene_start = item.parts[0].start if item.parts else None
+            return QueryClause(frame_at(item.file, _FRAME_SIDE, first_scene_start or 0))
         return QueryClause.picture(item.file)
 
 
 def mixed(
-    model: Model, terms: Sequence[QueryClause], each: Sequence[Coded], among: Modality
+    model: Model, clauses: Sequence[QueryClause], coded: Sequence[Coded], among: Modality
 ) -> tuple[Coded, list[float]]:
-    """One query from those of its terms, and the share that each has in its scores."""
-    if len(terms) == 1 and terms[0].weight > 0:
-        return each[0], [1.0]
-    own_kind = _WEIGHT_OF_OWN_KIND if model.blend < 1 else 1
-    shares = np.array([[t.weight * (own_kind if t.modality == among else 1) for t in terms]], "f4")
-    codes, vectors, weights, _ = Coded.joined(each)
+    """Combine the coded clauses into one query. Also give each clause's share of its scores."""
+    if len(clauses) == 1 and clauses[0].weight > 0:
+        return coded[0], [1.0]
+    shares = np.array([[_share_of(model, clause, among) for clause in clauses]], np.float32)
+    codes, vectors, bit_weights, _ = Coded.joined(coded)
     signs = 2.0 * np.unpackbits(codes, axis=1, count=model.bits, bitorder="little") - 1
-    query = each[0]._replace(
-        codes=pack_signs(shares @ (signs * np.abs(weights))),
-        vectors=unit(shares @ vectors),
-        weights=shares @ weights,
+    summed_vectors = shares @ vectors
+    query = coded[0]._replace(
+        codes=pack_signs(shares @ (signs * np.abs(bit_weights))),
+        vectors=unit(summed_vectors),
+        weights=shares @ bit_weights,
     )
-    return query, (shares[0] / max(float(np.linalg.norm(shares @ vectors)), 1e-12)).tolist()
+    # Clauses may cancel each other out.
+    length = max(float(np.linalg.norm(summed_vectors)), 1e-12)
+    return query, (shares[0] / length).tolist()
 
 
-def features_of(model: Model, term: QueryClause) -> Features:
-    content, encoder = term.read().content, query_encoder(model.backbone)
+def features_of(model: Model, clause: QueryClause) -> Features:
+    """Run the backbone, or the model's vocabulary, on one clause."""
+    content = clause.read().content
     assert not isinstance(content, Item)
-    if not isinstance(content, str):
-        side = encoder.inputs.side
-        seen = as_seen(content, 2 * side) if isinstance(content, Image) else content.decode(side)
-        return Features.stack([_encode_pixels(encoder, encoder.inputs.resize(seen).tobytes())])
-    if model.vocabulary:
-        if not model.vocabulary.numbers(content):
-            log.warning("The model knows none of these words, so the results mean nothing.")
-        return model.vocabulary.features([content])
-    encoded = _encode_text(encoder, content)
-    if len(encoded.tokens) == encoder.inputs.window:
-        encoder.warn_of_cut(content)
-    return Features.stack([encoded])
+    if isinstance(content, str):
+        return _text_features(model, content)
+    return _picture_features(query_encoder(model.backbone), content)
 
 
 def words_of(model: Model, text: str) -> list[str]:
-    """What each of the text's tokens stands for."""
+    """Give the piece of the text that each of its tokens stands for."""
     if model.vocabulary:
         known = [model.vocabulary.words[number - 1] for number in model.vocabulary.numbers(text)]
-        return [f"{word} " for word in known] or [""]
+        if not known:
+            return [""]  # Such a text still has one token.
+        return [f"{word} " for word in known]
     return query_encoder(model.backbone).pieces(text)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=_CACHED_BACKBONES)
 def query_encoder(backbone: Backbone) -> Encoder:
-    """Collections that share a backbone share its loaded graphs."""
+    """Give the encoder of queries. Collections that share a backbone share its loaded graphs."""
     return Encoder(backbone)
 
 
+def _share_of(model: Model, clause: QueryClause, among: Modality) -> float:
+    if clause.modality == among and model.keeps_embeddings:
+        return clause.weight * _SAME_MODALITY_WEIGHT
+    return clause.weight
+
+
+def _picture_features(encoder: Encoder, picture: ImageFile | Image) -> Features:
+    side = encoder.inputs.side
+    decoded = as_seen(picture, 2 * side) if isinstance(picture, Image) else picture.decode(side)
+    pixels = encoder.inputs.resize(decoded)
+    return Features.stack([_encode_pixels(encoder, pixels.tobytes())])
+
+
+def _text_features(model: Model, text: str) -> Features:
+    if model.vocabulary:
+        if not model.vocabulary.numbers(text):
+            warn("query_clause.no_known_word")
+        return model.vocabulary.features([text])
+    encoder = query_encoder(model.backbone)
+    encoded = _encode_text(encoder, text)
+    if len(encoded.tokens) == encoder.inputs.window:
+        encoder.warn_of_cut(text)
+    return Features.stack([encoded])
+
+
 def _encode_text(encoder: Encoder, text: str) -> Encoded:
-    """A query is not stored, so it may do without the model for Chinese."""
     try:
-        return _encode_text_in_full(encoder, text)
+        return _encode_text_with_bridge(encoder, text)
     except BridgeError as error:
-        log.warning("This query is read by the backbone alone, which is less accurate. %s", error)
+        # A query is not stored, so it may do without the model for Chinese.
+        warn("query_clause.without_bridge", cause=error.notice)
         return encoder.encode_texts([text])[0]
 
 
-# The next page of results, and the next collection to compare, ask for the same query again.
-@lru_cache(maxsize=_QUERIES_KEPT)
-def _encode_text_in_full(encoder: Encoder, text: str) -> Encoded:
+@lru_cache(maxsize=_CACHED_QUERIES)
+def _encode_text_with_bridge(encoder: Encoder, text: str) -> Encoded:
     return bridged(encoder.backbone, [text], encoder.encode_texts([text]))[0]
 
 
-@lru_cache(maxsize=_QUERIES_KEPT)
+@lru_cache(maxsize=_CACHED_QUERIES)
 def _encode_pixels(encoder: Encoder, pixels: bytes) -> Encoded:
     side = encoder.inputs.side
     return encoder.encode_images([np.frombuffer(pixels, np.uint8).reshape(side, side, 3)])[0]

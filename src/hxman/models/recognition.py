@@ -1,4 +1,4 @@
-"""Words from pictures and from sound, and which pictures are worth the reading."""
+"""OCR and speech recognition, and the choice of the pictures that are worth running OCR on."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from hxman.util.arrays import Bools, Floats
 
 __all__ = ["SIDE", "Transcriber", "WritingGate", "WritingReader", "converted"]
 
-_WITH_WRITING = [
+_TEXT_PROMPTS = [
     "a screenshot",
     "a screenshot of an app on a phone",
     "a screenshot of a web page",
@@ -24,7 +24,7 @@ _WITH_WRITING = [
     "a poster with text",
     "a presentation slide",
 ]
-_WITHOUT = [
+_PHOTO_PROMPTS = [
     "a photo",
     "a photo of people",
     "a photo of an animal",
@@ -33,23 +33,29 @@ _WITHOUT = [
     "a photo of food",
     "a photo of an object",
 ]
-_LEAD = 0.005
-"""For the default backbone. docs/media.md says what passes."""
+# By so much of the default backbone's cosine, the best text prompt must beat the best photo prompt.
+_MIN_LEAD = 0.005
 
 
 class WritingGate:
+    """A zero-shot classifier of the pictures that probably show text.
+
+    Only the default backbone's embeddings can tell. With any other, every picture passes.
+    """
+
     def __init__(self, model: Model) -> None:
         self._prompts = None
         if model.keeps_embeddings and model.backbone.name == DEFAULT_BACKBONE:
-            encoded = query_encoder(model.backbone).encode_texts(_WITH_WRITING + _WITHOUT)
-            self._prompts = np.stack([one.pooled for one in encoded])
+            prompts = query_encoder(model.backbone).encode_texts(_TEXT_PROMPTS + _PHOTO_PROMPTS)
+            self._prompts = np.stack([prompt.pooled for prompt in prompts])
 
     def lead(self, embeddings: Floats) -> Floats:
-        """How much more each is like writing than like a photo. Other backbones cannot tell."""
+        """Measure how much more each picture is like a text than like a photo."""
         if self._prompts is None:
             return np.ones(len(embeddings))
-        writing, photo = np.hsplit(embeddings @ self._prompts.T, [len(_WITH_WRITING)])
-        return np.asarray(writing.max(axis=1) - photo.max(axis=1))
+        like_text, like_photo = np.hsplit(embeddings @ self._prompts.T, [len(_TEXT_PROMPTS)])
+        return np.asarray(like_text.max(axis=1) - like_photo.max(axis=1))
 
     def passes(self, embeddings: Floats) -> Bools:
-        return self.lead(embeddings) > _LEAD
+        """Say which pictures are worth running OCR on."""
+        return self.lead(embeddings) > _MIN_LEAD

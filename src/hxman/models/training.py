@@ -1,4 +1,4 @@
-"""A pairs file to a model file."""
+"""Training a model on a pairs file."""
 
 import hashlib
 import os
@@ -6,59 +6,82 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 from hxman import methods
+from hxman.core.features import Mode
+from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
 from hxman.messages.errors import HxmanError, one_of
-from hxman.messages.notices import log
-from hxman.methods.base import Method
+from hxman.messages.notices import inform, notice, warn
+from hxman.methods import Method, MethodName
 from hxman.methods.examples import MIN_IMAGES, Examples, check_enough
 from hxman.methods.scorer.fitting import Fitting
+from hxman.methods.scorer.scorer import Scorer
 from hxman.methods.tuning import tuned
 from hxman.models.examples import complete_rows, encode_pairs, label_names
 from hxman.models.file import check_replaceable, to_bytes
-from hxman.models.model import Model
-from hxman.models.presets import Preset
-from hxman.models.trial import Gain, Trial
+from hxman.models.model import EmbeddingModel, Model, PaperModel, ScorerModel
+from hxman.models.presets import Preset, PresetName
+from hxman.models.trial import Gain, SearchMetric, Trial
 from hxman.research.datasets import read_pairs
 from hxman.sources.pairs import Pairs
 from hxman.util import environment
 from hxman.util.files import output_path, replace_file
 
+RelevanceName: TypeAlias = Literal["labels", "pairs"]
+
 CHECKPOINT_VERSION = 3
+_CHECKPOINT_HEX_DIGITS = 32
+_RELEVANCES: tuple[RelevanceName, ...] = ("labels", "pairs")
+# One label alone cannot tell any two items apart.
+_MIN_LABELS = 2
 
 
 @dataclass(frozen=True)
 class TrainingReport:
-    """Validation mAP as (image to text, text to image), for each search mode."""
+    """How well a newly trained model does on the pairs that were held out of its training.
+
+    mAP is mean average precision, from 0 to 1. Unless stated otherwise, a pair of numbers is
+    (image to text, text to image).
+
+    Attributes:
+        model_id: What the files of `encode` and `Collection.export` call this model.
+        relevance: What counted as a right answer: an item that shares one of the query's
+            `"labels"`, or only the query's own partner in the `"pairs"`.
+        training_pairs: The number of pairs that the codes were learned from.
+        validation_images: The number of images that were held out, each with all its texts.
+        trained: The model's mAP in each search mode, `"hamming"` and `"best"`.
+        untrained: The same for untrained codes of the same length. It is empty for preset
+            `paper`, which has no untrained codes.
+        free_text: How often a held-out text finds its own image first in default search, as
+            (untrained, trained). It searches the held-out images and as many others. It is None
+            for preset `paper`.
+        lengths: The code lengths that the model serves: what `bits` may be beside this model.
+        chance: The mAP of a random ranking.
+        search: Default search without and with the model: `"recall@1"` of a query's own partner
+            and, given labels, `"map"`. It is empty for preset `paper`.
+    """
 
     model_id: str
-    """What the files of `encode` and `export` call this model."""
-    relevance: str
+    relevance: RelevanceName
     training_pairs: int
     validation_images: int
-    trained: dict[str, tuple[float, float]]
-    untrained: dict[str, tuple[float, float]]
-    """Empty for preset paper, which has no untrained codes."""
+    trained: dict[Mode, tuple[float, float]]
+    untrained: dict[Mode, tuple[float, float]]
     free_text: tuple[float, float] | None = None
-    """How often a held-out text finds its own image first, among the held-out images and as many
-    others, in default search: (untrained, trained)."""
     lengths: tuple[int, ...] = ()
-    """The code lengths that the model serves."""
     chance: tuple[float, float] = (0.0, 0.0)
-    """The mAP of a random ranking."""
-    search: dict[str, Gain] = field(default_factory=dict)
-    """Default search without and with the model: `recall@1` of a query's own partner and, given
-    labels, `map`. Empty for preset paper."""
+    search: dict[SearchMetric, Gain] = field(default_factory=dict)
 
 
 def train(
     pairs: str | os.PathLike[str] | Pairs,
     out: str | os.PathLike[str],
     *,
-    method: str = "hxman",
-    preset: str = "default",
-    relevance: str | None = None,
+    method: MethodName = "hxman",
+    preset: PresetName = "default",
+    relevance: RelevanceName | None = None,
     bits: int = 64,
     seed: int = 0,
     backbone: str | None = None,
@@ -66,96 +89,135 @@ def train(
     settings: Mapping[str, object] | None = None,
     columns: Mapping[str, str] | None = None,
 ) -> TrainingReport:
-    """Learn from a pairs file and write a model file. An interrupted call resumes when repeated.
+    """Learn from pairs of images and texts, and write a model file.
 
-    Search learns from both the pairing and the labels, and the codes from the labels if there are
-    any. A `relevance` of "labels" or "pairs" has both learn from that alone.
+    About a tenth of the images are held out, to choose settings by and to report on. If the call
+    is interrupted, repeating it resumes the training.
+
+    Args:
+        pairs: A table with an image, a text and optionally labels in each row, or the folder of
+            a known data set. It needs at least 12 different images.
+        out: The model file to write. It may replace an earlier model, and no other file.
+        method: The hashing method. `"jfssl"` gives no binary codes, so it is refused.
+        preset: `"default"` reads images and texts with one SigLIP or CLIP backbone. `"paper"`
+            reads them as the HX_MAN paper does, with a ResNet and a vocabulary of words.
+        relevance: By default, re-ranking learns from both the pairing and the labels, and the
+            codes learn from the labels if there are enough. With `"labels"` or `"pairs"`, both
+            learn from that alone.
+        bits: The length of a code, from 1 to 2,048.
+        seed: The seed of the held-out split and of the method's random choices.
+        backbone: A Hugging Face name or a folder, in place of the preset's backbone.
+        image_size: The side of a ResNet's input in pixels, by default 448. Other backbones have
+            one size.
+        settings: Changes to the method's default settings, such as `{"epochs": 20}`.
+        columns: The table's own names for hxman's columns, such as `{"text": "caption"}`.
+
+    Returns:
+        The model's scores on the held-out pairs.
+
+    Raises:
+        HxmanError: If an argument is wrong, or the pairs are too few or cannot be read.
     """
-    chosen = Preset(preset, backbone, image_size)
-    fixed = chosen.settings(method, settings or {})
-    learner = methods.create(method, bits, seed, **fixed)
+    inputs = Preset(preset, backbone, image_size)
+    fixed_settings = inputs.settings(method, settings or {})
+    learner = methods.create(method, bits, seed, **fixed_settings)
     learner.check_binary()
-    listed = complete_rows(pairs if isinstance(pairs, Pairs) else read_pairs(pairs, columns))
-    destination = output_path(out, listed.path)
+    table = complete_rows(pairs if isinstance(pairs, Pairs) else read_pairs(pairs, columns))
+    destination = output_path(out, table.path)
     check_replaceable(destination)
-    check_enough(len(listed.image_paths()))
-    learns_pairing, relevance = relevance != "labels", _choose_relevance(relevance, listed)
+    check_enough(len(table.image_paths()))
+    learns_pairing = relevance != "labels"
+    relevance = _choose_relevance(relevance, table)
     if learner.needs_labels and relevance != "labels":
-        raise HxmanError(f"The method {method} learns from labels; give it some, or choose hxman.")
+        raise HxmanError("training.method_needs_labels", method=method)
 
-    vocabulary = chosen.vocabulary(row.text for row in listed.rows)
-    pinned = chosen.backbone(learner.tuned_blocks)
-    encoded = encode_pairs(listed, pinned, vocabulary)
-    examples, names = encoded.examples, None
+    vocabulary = inputs.vocabulary(row.text for row in table.rows)
+    pinned = inputs.backbone(learner.tuned_blocks)
+    encoded = encode_pairs(table, pinned, vocabulary)
+    examples = encoded.examples
+    label_features = None
     if relevance == "labels":
-        examples = encoded.labelled(label_names(listed))
-        if chosen.has_one_space:
-            names = BatchEncoder(pinned, keep=True).text_features(label_names(listed))
+        examples = encoded.labelled(label_names(table))
+        if inputs.has_one_space:
+            label_features = BatchEncoder(pinned, keep=True).text_features(label_names(table))
+
     training, validation = examples.split(seed)
     checkpoints = _checkpoint_folder(learner, examples)
-    taught = training.with_names(names) if names else training
-    learner = tuned(learner, fixed, taught, validation, checkpoints)
+    augmented = training.with_names(label_features) if label_features else training
+    learner = tuned(learner, fixed_settings, augmented, validation, checkpoints)
     learner.hide_examples(training)
 
-    if chosen.has_one_space:
-        log.info("Learning what to add to the backbone's scores.")
-        fitting = Fitting(learner, training, validation, names, learns_pairing)
-        model = Model(pinned, learner, scorer=fitting.scorer)
-        final = replace(model, scorer=fitting.refitted(examples))
+    # The report is of a model that has not seen the held-out pairs. The saved scorer has.
+    reported: Model
+    saved: Model
+    if vocabulary:
+        reported = PaperModel(pinned, learner, vocabulary)
+        saved = reported
     else:
-        model = final = Model(pinned, learner, blend=1.0, vocabulary=vocabulary)
-    replace_file(destination, to_bytes(final))
+        inform("training.learning_scorer")
+        fitting = Fitting(learner, training, validation, label_features, learns_pairing)
+        reported = ScorerModel(pinned, learner, fitting.scorer)
+        saved = trained_model(pinned, learner, fitting.refitted(examples))
+    replace_file(destination, to_bytes(saved))
     shutil.rmtree(checkpoints, ignore_errors=True)
-    return _report(Trial(model, validation), relevance, training)
+    return _report(Trial(reported, validation), relevance, training)
 
 
-def _report(trial: Trial, relevance: str, training: Examples) -> TrainingReport:
-    model, held_out = trial.model, len(trial.validation.query_images)
-    lengths, chance = tuple(model.method.lengths()), trial.chance()
+def trained_model(backbone: Backbone, method: Method, scorer: Scorer | None) -> Model:
+    """Make a model of preset `default`. It has no scorer if training found that none helps."""
+    if scorer is None:
+        return EmbeddingModel(backbone, method)
+    return ScorerModel(backbone, method, scorer)
+
+
+def _report(trial: Trial, relevance: RelevanceName, training: Examples) -> TrainingReport:
+    model = trial.model
     report = TrainingReport(
         model_id=model.id,
         relevance=relevance,
         training_pairs=len(training),
-        validation_images=held_out,
+        validation_images=len(trial.validation.query_images),
         trained=trial.scores(),
         untrained={},
-        lengths=lengths,
-        chance=chance,
+        lengths=tuple(model.method.lengths()),
+        chance=trial.chance(),
     )
-    if model.vocabulary:
+    if not model.keeps_embeddings:
         return report
-    codes = methods.create("itq", model.bits, model.method.seed)
-    codes.learn(training)
-    untrained = Trial(Model(model.backbone, codes), trial.validation)
+    itq = methods.create("itq", model.bits, model.method.seed)
+    itq.learn(training)
+    untrained = Trial(EmbeddingModel(model.backbone, itq), trial.validation)
     gains = trial.gains_over(untrained)
-    for name, gain in gains.items():
+    for metric, gain in gains.items():
         if gain.mean < 0:
-            message = "On held-out pairs, search's %s is %.3f lower with this model than with none."
-            log.warning(message, name, -gain.mean)
-    free_text = gains["recall@1"].before[1], gains["recall@1"].after[1]
-    return replace(report, untrained=untrained.scores(), free_text=free_text, search=gains)
+            warn("training.worse_than_untrained", metric=metric, loss=-gain.mean)
+    recall = gains["recall@1"]
+    text_to_image = recall.before[1], recall.after[1]
+    return replace(report, untrained=untrained.scores(), free_text=text_to_image, search=gains)
 
 
-def _choose_relevance(asked: str | None, pairs: Pairs) -> str:
-    labelled = {row.image for row in pairs.rows if row.labels}
-    are_enough = len(label_names(pairs)) >= 2 and len(labelled) >= MIN_IMAGES
-    relevance = one_of(
-        "relevance", asked or ("labels" if are_enough else "pairs"), ["labels", "pairs"]
+def _choose_relevance(asked: RelevanceName | None, pairs: Pairs) -> RelevanceName:
+    labelled_images = {row.image for row in pairs.rows if row.labels}
+    has_enough_labels = (
+        len(label_names(pairs)) >= _MIN_LABELS and len(labelled_images) >= MIN_IMAGES
     )
-    if labelled and not (asked or are_enough):
-        log.warning("The labels are too few to learn from, so only the pairing is learned.")
-    if relevance == "labels" and not are_enough:
-        raise HxmanError(
-            f"Learning from labels needs two different ones and {MIN_IMAGES} labelled images; "
-            f"add labels to {pairs.path}, or pass --relevance pairs."
-        )
-    return relevance
+    if asked:
+        one_of(notice("training.relevance"), asked, _RELEVANCES)
+        if asked == "labels" and not has_enough_labels:
+            raise HxmanError("training.too_few_labels", images=MIN_IMAGES, path=pairs.path)
+        return asked
+    if has_enough_labels:
+        return "labels"
+    if labelled_images:
+        warn("training.labels_ignored")
+    return "pairs"
 
 
 def _checkpoint_folder(method: Method, examples: Examples) -> Path:
-    """A name for exactly this training: other pairs or settings never resume from it."""
+    """Name exactly this training, so that other pairs or settings never resume from it."""
     recipe = hashlib.sha256(repr((method.name, method.bits, method.seed, method.settings)).encode())
     for array in examples.images.pooled, examples.texts.pooled, examples.image_of, examples.labels:
-        recipe.update(b"" if array is None else array.tobytes())
-    name = f"{recipe.hexdigest()[:32]}-v{CHECKPOINT_VERSION}"
+        if array is not None:
+            recipe.update(array.tobytes())
+    name = f"{recipe.hexdigest()[:_CHECKPOINT_HEX_DIGITS]}-v{CHECKPOINT_VERSION}"
     return environment.cache_folder() / "checkpoints" / name

@@ -1,76 +1,107 @@
-"""What the held-out pairs say of a model, beside what they say of none."""
+"""Scoring a model on held-out pairs, beside the untrained model."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from hxman.core.features import Coded
+from hxman.core.features import Coded, Mode
 from hxman.methods.examples import Validation
 from hxman.models.model import Model
 from hxman.util.arrays import Floats
 
-_STANDARD_ERRORS = 2
+SearchMetric: TypeAlias = Literal["recall@1", "map"]
+
+# Two standard errors make an interval of about 95%.
+_NOISE_STANDARD_ERRORS = 2
 
 
 @dataclass(frozen=True)
 class Gain:
-    """A score of default search, without the model and with it: (image to text, text to image)."""
+    """One metric of default search on held-out pairs, without a trained model and with it.
+
+    Attributes:
+        before: The score without the model, as (image to text, text to image).
+        after: The score with the model, in the same order.
+        noise: How far `mean` might move with other held-out images: two standard errors.
+    """
 
     before: tuple[float, float]
     after: tuple[float, float]
     noise: float
-    """How far the mean of the two gains might move with other held-out images."""
 
     @property
     def mean(self) -> float:
+        """What the model adds to the score, averaged over the two directions."""
         return (sum(self.after) - sum(self.before)) / 2
 
 
 @dataclass
 class Trial:
+    """One model's searches of the held-out pairs. Scores are (image to text, text to image)."""
+
     model: Model
     validation: Validation
 
-    def scores(self) -> dict[str, tuple[float, float]]:
-        """The mAP of each search mode."""
-        hamming = self.validation.map_of_codes(*(side.codes for side in self._coded))
-        return {"hamming": hamming, "best": self.validation.map_of_scores(*self._searches)}
+    def scores(self) -> dict[Mode, tuple[float, float]]:
+        """Measure the mAP of each search mode."""
+        images, texts = self._coded
+        return {
+            "hamming": self.validation.map_of_codes(images.codes, texts.codes),
+            "best": self.validation.map_of_scores(*self._searches),
+        }
 
     def chance(self) -> tuple[float, float]:
-        """The mAP of a random ranking, which is that of codes that are all the same."""
-        return self.validation.map_of_codes(*(0 * side.codes for side in self._coded))
+        """Measure the mAP of a random ranking, which is that of codes that are all the same."""
+        images, texts = self._coded
+        return self.validation.map_of_codes(np.zeros_like(images.codes), np.zeros_like(texts.codes))
 
-    def gains_over(self, untrained: "Trial") -> dict[str, Gain]:
-        """In `recall@1` of a query's own partner and, given labels, in `map`."""
-        gains = {"recall@1": self._gain(untrained._first_is_partner(), self._first_is_partner())}
+    def gains_over(self, untrained: "Trial") -> dict[SearchMetric, Gain]:
+        """Compare `recall@1` of a query's own partner and, given labels, `map`."""
+        gains: dict[SearchMetric, Gain] = {
+            "recall@1": self._gain(untrained._first_is_partner(), self._first_is_partner())
+        }
         if self.validation.database.labels is not None:
-            precisions = self.validation.average_precisions
-            gains["map"] = self._gain(precisions(*untrained._searches), precisions(*self._searches))
+            before = self.validation.average_precisions(*untrained._searches)
+            after = self.validation.average_precisions(*self._searches)
+            gains["map"] = self._gain(before, after)
         return gains
 
     def _first_is_partner(self) -> list[Floats]:
-        both = zip(self._searches, self.validation.by_partner().relevance(), strict=True)
-        return [1.0 * (right.database[x.argmax(axis=1)] == right.queries) for x, right in both]
+        """For each direction, 1 for each query whose first hit is its partner, and else 0."""
+        directions = zip(self._searches, self.validation.by_partner().relevance(), strict=True)
+        successes = []
+        for scores, relevance in directions:
+            first_hits = relevance.database[scores.argmax(axis=1)]
+            successes.append((first_hits == relevance.queries).astype(float))
+        return successes
 
     def _gain(self, before: list[Floats], after: list[Floats]) -> Gain:
+        image_gains = np.nan_to_num(after[0] - before[0])
+        text_gains = np.nan_to_num(after[1] - before[1])
         # An image and its texts succeed and fail together, so they count as one observation.
         image_of = self.validation.held_out().image_of
-        of_images, of_texts = (np.nan_to_num(b - a) for a, b in zip(before, after, strict=True))
-        each = (of_images + np.bincount(image_of, of_texts) / np.bincount(image_of)) / 2
-        noise = _STANDARD_ERRORS * float(each.std(ddof=1)) / len(each) ** 0.5
-        means = [(float(np.nanmean(a)), float(np.nanmean(b))) for a, b in (before, after)]
-        return Gain(means[0], means[1], noise)
+        text_gains_by_image = np.bincount(image_of, text_gains) / np.bincount(image_of)
+        observations = (image_gains + text_gains_by_image) / 2
+        noise = _NOISE_STANDARD_ERRORS * float(observations.std(ddof=1)) / len(observations) ** 0.5
+        return Gain(_means(before), _means(after), noise)
 
     @cached_property
     def _searches(self) -> tuple[Floats, Floats]:
-        images, texts = (side.vectors for side in self._coded)
+        """The query images' scores of the texts, and the query texts' scores of the images."""
+        images, texts = self._coded
         return (
-            self.model.scores(images[self.validation.query_images], texts),
-            self.model.scores(texts[self.validation.query_texts], images),
+            self.model.scores(images.vectors[self.validation.query_images], texts.vectors),
+            self.model.scores(texts.vectors[self.validation.query_texts], images.vectors),
         )
 
     @cached_property
     def _coded(self) -> tuple[Coded, Coded]:
         database = self.validation.database
         return self.model.code("image", database.images), self.model.code("text", database.texts)
+
+
+def _means(directions: list[Floats]) -> tuple[float, float]:
+    image_to_text, text_to_image = directions
+    return float(np.nanmean(image_to_text)), float(np.nanmean(text_to_image))

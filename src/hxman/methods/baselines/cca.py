@@ -9,10 +9,15 @@ from hxman.methods.examples import Examples
 
 
 class Cca(LinearMethod):
-    name, Settings, candidates = "cca", RidgeSettings, RIDGES
+    """Canonical correlation analysis, with a bit for each pair of directions."""
+
+    name = "cca"
+    Settings = RidgeSettings
+    candidates = RIDGES
 
     def _learn(self, examples: Examples, session: Session) -> None:
         x, y = self._centred(examples)
-        white_x, white_y = whitener(x, self.settings.ridge), whitener(y, self.settings.ridge)
+        white_x = whitener(x, self.settings.ridge)
+        white_y = whitener(y, self.settings.ridge)
         left, right = self._leading_pairs(white_x.T @ (x.T @ y) @ white_y)
         self._keep(white_x @ left, white_y @ right)

@@ -14,6 +14,8 @@ from hxman.util.arrays import Codes, pack_signs
 
 
 class CmfhSettings(MethodSettings):
+    """The weights of the terms of CMFH's objective, and the rounds of its solver."""
+
     image_share: float = setting(0.5, 0.01, 0.99)
     map_weight: float = setting(100.0, 1e-3, 1e6)
     ridge: float = setting(0.01, 1e-9, 1e6)
@@ -21,18 +23,25 @@ class CmfhSettings(MethodSettings):
 
 
 class Cmfh(LinearMethod):
-    name, Settings = "cmfh", CmfhSettings
+    """Collective matrix factorisation hashing."""
+
+    name = "cmfh"
+    Settings = CmfhSettings
     candidates = ({}, {"map_weight": 1.0}, {"ridge": 1.0}, {"map_weight": 1.0, "ridge": 1.0})
 
     def _learn(self, examples: Examples, session: Session) -> None:
         x, y = self._centred(examples)
-        share, mu, gamma = self.settings.image_share, self.settings.map_weight, self.settings.ridge
-        to_map_x, to_map_y = (ridge_solve(z.T @ z, z.T, gamma / mu) for z in (x, y))
+        share = self.settings.image_share
+        mu = self.settings.map_weight
+        gamma = self.settings.ridge
+        to_map_x = ridge_solve(x.T @ x, x.T, gamma / mu)
+        to_map_y = ridge_solve(y.T @ y, y.T, gamma / mu)
         factors = np.random.default_rng(self.seed).random((len(x), self.bits))
         for _ in range(self.settings.rounds):  # Three exact minimisations in turn.
             basis_x = ridge_solve(factors.T @ factors, factors.T @ x, gamma / share)
             basis_y = ridge_solve(factors.T @ factors, factors.T @ y, gamma / (1 - share))
-            map_x, map_y = to_map_x @ factors, to_map_y @ factors
+            map_x = to_map_x @ factors
+            map_y = to_map_y @ factors
             gram = share * basis_x @ basis_x.T + (1 - share) * basis_y @ basis_y.T
             fuse_x = ridge_solve(gram, share * basis_x + mu * map_x.T, 2 * mu + gamma).T
             fuse_y = ridge_solve(gram, (1 - share) * basis_y + mu * map_y.T, 2 * mu + gamma).T

@@ -12,21 +12,29 @@ from hxman.methods.settings import setting
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from hxman.methods.baselines.head_training import Batch
+    from hxman.methods.baselines.head_training import HeadBatch
 
 
 class DcmhSettings(HeadSettings):
+    """A head's settings, with the weights of DCMH's two regularisers."""
+
     quantisation: float = setting(0.01, 0.0, 100.0)
     balance: float = setting(0.01, 0.0, 100.0)
 
 
 class Dcmh(HeadMethod):
-    name, Settings, squashes = "dcmh", DcmhSettings, False
+    """Deep cross-modal hashing."""
+
+    name = "dcmh"
+    Settings = DcmhSettings
+    squashes = False
     candidates = tuple(
-        {"learning_rate": r, "quantisation": q} for r in (1e-3, 3e-4) for q in (0.01, 0.1)
+        {"learning_rate": rate, "quantisation": weight}
+        for rate in (1e-3, 3e-4)
+        for weight in (0.01, 0.1)
     )
 
-    def loss(self, batch: "Batch") -> "Tensor":
+    def loss(self, batch: "HeadBatch") -> "Tensor":
         from hxman.methods import losses
 
         weights = self.settings.quantisation, self.settings.balance

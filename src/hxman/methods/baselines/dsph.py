@@ -12,24 +12,31 @@ from hxman.methods.settings import setting
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from hxman.methods.baselines.head_training import Batch
+    from hxman.methods.baselines.head_training import HeadBatch
 
 
 class DsphSettings(HeadSettings):
+    """A head's settings, with the cosine that unrelated items may have, and their loss's weight."""
+
     margin: float = setting(0.0, -1.0, 1.0)
     pair_weight: float = setting(0.8, 0.0, 100.0)
 
 
 class Dsph(HeadMethod):
-    name, Settings = "dsph", DsphSettings
+    """Deep semantic-aware proxy hashing."""
+
+    name = "dsph"
+    Settings = DsphSettings
     candidates = tuple(
-        {"learning_rate": r, "margin": m} for r in (1e-3, 3e-3) for m in (0.0, 0.125)
+        {"learning_rate": rate, "margin": margin}
+        for rate in (1e-3, 3e-3)
+        for margin in (0.0, 0.125)
     )
 
     def extra_weights(self, classes: int) -> dict[str, tuple[int, int]]:
         return {"proxies": (classes, self.bits)}
 
-    def loss(self, batch: "Batch") -> "Tensor":
+    def loss(self, batch: "HeadBatch") -> "Tensor":
         from torch.nn.functional import normalize
 
         def mean(values: "Tensor", where: "Tensor") -> "Tensor":
@@ -40,7 +47,9 @@ class Dsph(HeadMethod):
             return mean(excess.relu(), where)
 
         image, text, labels, extra = batch
-        x, y, proxies = map(normalize, (image.values, text.values, extra["proxies"]))
+        x = normalize(image.values)
+        y = normalize(text.values)
+        proxies = normalize(extra["proxies"])
         total = labels.new_zeros(())
         for side in x, y:
             total += mean(1 - side @ proxies.T, labels) + too_near(side, proxies, 1 - labels)

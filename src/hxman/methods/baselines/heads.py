@@ -17,26 +17,32 @@ from hxman.util.arrays import Floats
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from hxman.methods.baselines.head_training import Batch
+    from hxman.methods.baselines.head_training import HeadBatch
 
 
 class HeadSettings(LoopSettings):
+    """The training loop's settings, with the width and the dropout of a head's hidden layer."""
+
     width: int = setting(768, 1, 16_384)
     dropout: float = setting(0.2, 0.0, 0.9)
 
 
 class HeadMethod(Method):
+    """A deep baseline. A subclass gives its `loss`."""
+
     Settings: ClassVar[type[HeadSettings]] = HeadSettings
-    needs_labels = needs_validation = True
+    needs_labels = True
+    needs_validation = True
     squashes: ClassVar[bool] = True
     """Whether the values pass through tanh."""
 
     def extra_weights(self, classes: int) -> dict[str, tuple[int, int]]:
-        """The shapes of any weights that only the loss uses."""
+        """Give the shapes of any weights that only the loss uses."""
         return {}
 
     @abstractmethod
-    def loss(self, batch: "Batch") -> "Tensor": ...
+    def loss(self, batch: "HeadBatch") -> "Tensor":
+        """Compute the method's loss over one batch of pairs."""
 
     def _learn(self, examples: Examples, session: Session) -> None:
         from hxman.methods.baselines.head_training import train_heads

@@ -12,8 +12,13 @@ from hxman.methods.examples import Examples
 from hxman.methods.settings import MethodSettings, setting
 from hxman.util.arrays import Floats, spans
 
+# The graph of shared labels is never formed whole, but so many rows at a time.
+_ROWS_AT_ONCE = 1024
+
 
 class JfsslSettings(MethodSettings):
+    """The weights of JFSSL's two regularisers, its graph's degree, and its solver's rounds."""
+
     sparsity: float = setting(0.1, 1e-9, 1e6)
     graph_weight: float = setting(2.0, 0.0, 1e6)
     neighbours: int = setting(10, 1, 1000)
@@ -21,15 +26,25 @@ class JfsslSettings(MethodSettings):
 
 
 class Jfssl(LinearMethod):
-    name, Settings = "jfssl", JfsslSettings
-    candidates = tuple({"sparsity": s, "graph_weight": g} for s in (0.1, 1.0) for g in (2.0, 0.2))
-    needs_labels, is_binary = True, False
+    """Joint feature selection and subspace learning."""
+
+    name = "jfssl"
+    Settings = JfsslSettings
+    candidates = tuple(
+        {"sparsity": sparsity, "graph_weight": weight}
+        for sparsity in (0.1, 1.0)
+        for weight in (2.0, 0.2)
+    )
+    needs_labels = True
+    is_binary = False
 
     def _learn(self, examples: Examples, session: Session) -> None:
-        inputs, labels = self._centred(examples), examples.label_matrix()
+        inputs = self._centred(examples)
         x, y = inputs
-        degree, cross = np.zeros(len(x)), np.zeros((x.shape[1], y.shape[1]))
-        for rows in spans(len(x), 1024):
+        labels = examples.label_matrix()
+        degree = np.zeros(len(x))
+        cross = np.zeros((x.shape[1], y.shape[1]))
+        for rows in spans(len(x), _ROWS_AT_ONCE):
             similar = labels[rows] @ labels.T > 0
             degree[rows] = similar.sum(axis=1)
             cross += x[rows].T @ (similar @ y)
@@ -45,7 +60,7 @@ class Jfssl(LinearMethod):
         self._keep(*maps)
 
     def _roughness(self, points: Floats) -> Floats:
-        """The Laplacian of the points' nearest-neighbour graph, times the points."""
+        """Multiply the points by the Laplacian of their nearest-neighbour graph."""
         from scipy.sparse.csgraph import laplacian
         from sklearn.neighbors import kneighbors_graph
 

@@ -4,8 +4,11 @@ Zhang and Li, "Large-scale supervised multimodal hashing with semantic correlati
 AAAI 2014.
 """
 
+from typing import ClassVar
+
 import numpy as np
 
+from hxman.methods import MethodName
 from hxman.methods.base import Session
 from hxman.methods.baselines.linear import RIDGES, LinearMethod, RidgeSettings, whitener
 from hxman.methods.examples import Examples
@@ -13,14 +16,17 @@ from hxman.util.arrays import Floats, unit
 
 
 class ScmOrth(LinearMethod):
-    """All bits at once, as uncorrelated projections. There are fewer of those than labels."""
+    """SCM that learns all bits at once, as uncorrelated projections: fewer than the labels."""
 
-    name, Settings, candidates = "scm-orth", RidgeSettings, RIDGES
+    name: ClassVar[MethodName] = "scm-orth"
+    Settings = RidgeSettings
+    candidates = RIDGES
     needs_labels = True
 
     def _learn(self, examples: Examples, session: Session) -> None:
         x, y = self._centred(examples)
-        white_x, white_y = whitener(x, self.settings.ridge), whitener(y, self.settings.ridge)
+        white_x = whitener(x, self.settings.ridge)
+        white_y = whitener(y, self.settings.ridge)
         left, right = self._directions(x @ white_x, y @ white_y, unit(examples.label_matrix()))
         self._keep(white_x @ left, white_y @ right)
 
@@ -29,16 +35,19 @@ class ScmOrth(LinearMethod):
 
 
 class ScmSeq(ScmOrth):
-    """A bit at a time, each fitted to the similarity that the earlier ones left unexplained."""
+    """SCM that fits each bit in turn to the similarity that the earlier ones left unexplained."""
 
     name = "scm"
 
     def _directions(self, x: Floats, y: Floats, labels: Floats) -> tuple[Floats, Floats]:
         # What is left is a @ b.T, of low rank, so its SVD is that of a small matrix.
-        a, b = 2 * self.bits * x.T @ labels, y.T @ labels
-        for_x, for_y = [], []
+        a = 2 * self.bits * x.T @ labels
+        b = y.T @ labels
+        for_x = []
+        for_y = []
         for _ in range(self.bits):
-            (basis_a, small_a), (basis_b, small_b) = np.linalg.qr(a), np.linalg.qr(b)
+            basis_a, small_a = np.linalg.qr(a)
+            basis_b, small_b = np.linalg.qr(b)
             left, _, right = np.linalg.svd(small_a @ small_b.T)
             for_x.append(basis_a @ left[:, 0])
             for_y.append(basis_b @ right[0])

@@ -12,31 +12,39 @@ from hxman.methods.settings import setting
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from hxman.methods.baselines.head_training import Batch
+    from hxman.methods.baselines.head_training import HeadBatch
 
 
 class SdchSettings(HeadSettings):
+    """A head's settings, with the weights of the label branch's losses and of quantisation."""
+
     label_weight: float = setting(1.0, 0.0, 100.0)
     label_likelihood: float = setting(1.0, 0.0, 100.0)
     quantisation: float = setting(0.1, 0.0, 100.0)
 
 
 class Sdch(HeadMethod):
-    name, Settings = "sdch", SdchSettings
+    """Semantic deep cross-modal hashing."""
+
+    name = "sdch"
+    Settings = SdchSettings
     candidates = tuple(
-        {"learning_rate": r, "label_likelihood": w} for r in (1e-3, 3e-4) for w in (1.0, 0.0)
+        {"learning_rate": rate, "label_likelihood": weight}
+        for rate in (1e-3, 3e-4)
+        for weight in (1.0, 0.0)
     )
 
     def extra_weights(self, classes: int) -> dict[str, tuple[int, int]]:
         return dict.fromkeys(["image", "text"], (classes, self.settings.width))
 
-    def loss(self, batch: "Batch") -> "Tensor":
+    def loss(self, batch: "HeadBatch") -> "Tensor":
         from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
         from hxman.methods import losses
 
         image, text, labels, extra = batch
-        x, y = image.hidden @ extra["image"].T, text.hidden @ extra["text"].T
+        x = image.hidden @ extra["image"].T
+        y = text.hidden @ extra["text"].T
         label_loss = cross_entropy(x, labels) + cross_entropy(y, labels)
         label_loss += self.settings.label_likelihood * losses.likelihood_loss(x, y, labels)
         quantisation = losses.quantisation_loss(image.values, text.values)

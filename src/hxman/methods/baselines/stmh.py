@@ -14,6 +14,8 @@ from hxman.util.arrays import Floats, pack_signs
 
 
 class StmhSettings(MethodSettings):
+    """The weights of the terms of STMH's objective, and the rounds of its solver."""
+
     image_share: float = setting(0.5, 0.01, 0.99)
     coupling: float = setting(1e-6, 1e-9, 1e6)
     ridge: float = setting(1e-6, 1e-9, 1e6)
@@ -21,16 +23,22 @@ class StmhSettings(MethodSettings):
 
 
 class Stmh(Method):
-    name, Settings = "stmh", StmhSettings
+    """Semantic topic multimodal hashing."""
+
+    name = "stmh"
+    Settings = StmhSettings
     candidates = ({}, {"coupling": 1e-3, "ridge": 1e-4}, {"coupling": 0.5, "ridge": 1e-4})
 
     def _learn(self, examples: Examples, session: Session) -> None:
         from scipy.linalg import eigh
 
         x, y = examples.paired()  # Not centred, as published.
-        share, mu, gamma = self.settings.image_share, self.settings.coupling, self.settings.ridge
+        share = self.settings.image_share
+        mu = self.settings.coupling
+        gamma = self.settings.ridge
         random = np.random.default_rng(self.seed)
-        factors, weights = random.normal(size=(len(x), self.bits)), np.ones((len(x), 1))
+        factors = random.normal(size=(len(x), self.bits))
+        weights = np.ones((len(x), 1))
         members = (_about_median(random.random(factors.shape)) >= 0).astype(float)
         for _ in range(self.settings.rounds):
             weighted = weights * factors
@@ -45,9 +53,8 @@ class Stmh(Method):
             factors = (targets @ axes / (weights * scales + 1)) @ axes.T
             affinity = (1 - share) * _nearness(y, topics) + 2 * mu * factors @ link
             members = (_about_median(affinity) >= 0).astype(float)
-            weights = share / (
-                2 * np.linalg.norm(x - factors @ basis, axis=1, keepdims=True) + 1e-8
-            )
+            errors = np.linalg.norm(x - factors @ basis, axis=1, keepdims=True)
+            weights = share / (2 * errors + 1e-8)
         self.state = {
             "image.mean": x.mean(axis=0),
             "text.mean": y.mean(axis=0),
@@ -63,7 +70,7 @@ class Stmh(Method):
 
 
 def _nearness(texts: Floats, topics: Floats) -> Floats:
-    """Minus the squared distance to each topic, up to a constant for each text."""
+    """Compute minus the squared distance to each topic, up to a constant for each text."""
     return np.asarray(2 * texts @ topics.T - np.square(topics).sum(axis=1))
 
 

@@ -11,10 +11,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hxman.core.features import REGION_GRID, Blocks
+from hxman.methods.hxman.settings import NORM_EPSILON, QUICK_GELU_SLOPE
 
 
 class LastBlocks(nn.Module):
-    """The tokens that enter those blocks in, and regions out."""
+    """Turns the tokens that enter those blocks into regions."""
 
     def __init__(self, blocks: Blocks) -> None:
         super().__init__()
@@ -28,12 +29,15 @@ class LastBlocks(nn.Module):
                 self.register_parameter(name, nn.Parameter(torch.tensor(array)))
 
     def forward(self, tokens: Tensor) -> Tensor:
-        x, is_resnet = tokens.float(), "0-conv0-weight" in self._names
+        x = tokens.float()
+        is_resnet = "0-conv0-weight" in self._names
         if is_resnet:
             x = _as_map(x)
-        for block in range(self._count):
-            x = self._residual(block, x) if is_resnet else self._attending(block, x)
-        if not is_resnet:
+            for block in range(self._count):
+                x = self._residual(block, x)
+        else:
+            for block in range(self._count):
+                x = self._attending(block, x)
             x = _as_map(self._norm(f"{self._count - 1}-last", x))
         return functional.adaptive_avg_pool2d(x, REGION_GRID).flatten(2).mT
 
@@ -48,7 +52,8 @@ class LastBlocks(nn.Module):
         return (self._convolution(last, x) + shortcut).relu()
 
     def _attending(self, block: int, x: Tensor) -> Tensor:
-        heads, normed = self._numbers[f"{block}-query-heads"], self._norm(f"{block}-before", x)
+        heads = self._numbers[f"{block}-query-heads"]
+        normed = self._norm(f"{block}-before", x)
         query, key, value = (
             self._linear(f"{block}-{layer}", normed).view(*x.shape[:2], heads, -1).transpose(1, 2)
             for layer in ("query", "key", "value")
@@ -57,7 +62,7 @@ class LastBlocks(nn.Module):
         x = x + self._linear(f"{block}-out", attended.transpose(1, 2).flatten(2))
         hidden = self._linear(f"{block}-expand", self._norm(f"{block}-between", x))
         if self._numbers[f"{block}-expand-quick"]:
-            hidden = hidden * torch.sigmoid(1.702 * hidden)
+            hidden = hidden * torch.sigmoid(QUICK_GELU_SLOPE * hidden)
         else:
             hidden = functional.gelu(hidden, approximate="tanh")
         return x + self._linear(f"{block}-shrink", hidden)
@@ -65,21 +70,22 @@ class LastBlocks(nn.Module):
     def _convolution(self, layer: str, x: Tensor) -> Tensor:
         weight, bias = self._weights(layer)
         weight = weight * self.get_parameter(f"{layer}-scale")[:, None, None, None]
-        stride, padding = self._numbers[f"{layer}-stride"], weight.shape[-1] // 2
+        stride = self._numbers[f"{layer}-stride"]
+        padding = weight.shape[-1] // 2
         return functional.conv2d(x, weight, bias, stride, padding)
 
     def _linear(self, layer: str, x: Tensor) -> Tensor:
         return functional.linear(x, *self._weights(layer))
 
     def _norm(self, layer: str, x: Tensor) -> Tensor:
-        return functional.layer_norm(x, x.shape[-1:], *self._weights(layer), eps=1e-6)
+        return functional.layer_norm(x, x.shape[-1:], *self._weights(layer), eps=NORM_EPSILON)
 
     def _weights(self, layer: str) -> tuple[Tensor, Tensor]:
         return self.get_parameter(f"{layer}-weight"), self.get_parameter(f"{layer}-bias")
 
 
 def _as_map(tokens: Tensor) -> Tensor:
-    """Channels first. What does not fit in the square is CLIP's class token."""
+    """Lay tokens out as a square, channels first. What does not fit is CLIP's class token."""
     side = math.isqrt(tokens.shape[1])
     square = tokens[:, -(side**2) :].reshape(len(tokens), side, side, -1)
     return square.permute(0, 3, 1, 2)

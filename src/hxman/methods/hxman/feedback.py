@@ -9,19 +9,24 @@ import numpy as np
 from hxman.util.arrays import Floats
 
 _MEAN_SIZE = 0.8  # Of a unit normal: with it, rounding to 1 or -1 loses least.
-_ITEMS_A_BIT = 2
+# Few items give noisy correlations. With so many for each bit, those count half.
+_ITEMS_PER_BIT = 2
 
 
-def fit_feedback(own: Floats, other: Floats) -> Floats:
-    """Row j weighs the errors before bit j, and the diagonal scales the values."""
-    signs, (count, bits) = np.sign(other), other.shape
-    trust = count / (count + _ITEMS_A_BIT * bits)  # Few items give noisy correlations.
+def fit_feedback(values: Floats, other_values: Floats) -> Floats:
+    """Fit one modality's feedback matrix, given its own values and the other modality's.
+
+    Row j weighs the errors before bit j, and the diagonal scales the values.
+    """
+    signs = np.sign(other_values)
+    count, bits = other_values.shape
+    trust = count / (count + _ITEMS_PER_BIT * bits)
     weights = np.tril(signs.T @ signs, -1) * trust / (2 * count)
-    return np.asarray(weights + np.eye(bits) * _MEAN_SIZE / (own.std() + 1e-6), np.float32)
+    return np.asarray(weights + np.eye(bits) * _MEAN_SIZE / (values.std() + 1e-6), np.float32)
 
 
 def with_feedback(values: Floats, feedback: Floats) -> Floats:
-    """The values with the signs that they get in turn. Only small ones change theirs."""
+    """Give the values the signs that they get in turn. Only small ones change theirs."""
     scaled = values * feedback.diagonal()
     signs = np.zeros_like(scaled)
     for bit, weights in enumerate(feedback):

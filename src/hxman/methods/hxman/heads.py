@@ -11,11 +11,12 @@ from torch.nn.functional import layer_norm, normalize
 
 from hxman.methods.hxman.settings import CLASS_TEMPERATURE, DefaultSettings
 
+# The hidden layers between the labels' chances and the hash layer.
 _CODER_WIDTH = 128
 
 
 class Widths(NamedTuple):
-    """Of one modality's features."""
+    """The widths of one modality's features."""
 
     token: int
     pooled: int
@@ -33,7 +34,7 @@ class Attended(NamedTuple):
 
 
 class PlainHead(nn.Module):
-    """As in the paper."""
+    """The paper's head: one hash layer on the attended vector."""
 
     def __init__(self, width: int, bits: int) -> None:
         super().__init__()
@@ -44,11 +45,15 @@ class PlainHead(nn.Module):
 
 
 class PairHead(nn.Module):
-    """The backbone's pooled vector joins, so that its alignment need not be learned again."""
+    """The head that learns from pairs.
+
+    It also reads the backbone's pooled vector, so that its alignment need not be learned again.
+    """
 
     def __init__(self, inputs: int, bits: int, settings: DefaultSettings, dropout: float) -> None:
         super().__init__()
-        self.noise, self.dropout = nn.Dropout(settings.input_dropout), nn.Dropout(dropout)
+        self.noise = nn.Dropout(settings.input_dropout)
+        self.dropout = nn.Dropout(dropout)
         self.expand = nn.Linear(inputs, settings.pooled_width)
         self.hash = nn.Linear(settings.width + settings.pooled_width, bits)
         self.shortcut = nn.Linear(inputs, bits, bias=False)
@@ -71,7 +76,8 @@ class LabelHead(nn.Module):
         self, widths: Widths, labels: int, bits: int, settings: DefaultSettings, dropout: float
     ) -> None:
         super().__init__()
-        self.register_buffer("centre", torch.zeros(inputs := widths.pooled + widths.token))
+        inputs = widths.pooled + widths.token
+        self.register_buffer("centre", torch.zeros(inputs))
         self.register_buffer("whitener", torch.zeros(inputs, inputs))
         self.register_buffer("usual", torch.zeros(labels))
         self.register_buffer("deviation", torch.ones(1))
@@ -89,33 +95,34 @@ class LabelHead(nn.Module):
 
     @staticmethod
     def overview(tokens: Tensor, mask: Tensor, pooled: Tensor) -> Tensor:
-        """The pooled vector gives the gist; the tokens' mean keeps each tag and each object."""
+        """Join the pooled vector, for the gist, and the tokens' mean, for each tag and object."""
         total = layer_norm(tokens.float(), tokens.shape[-1:]).sum(dim=1)
         return torch.cat([pooled, total / mask.sum(dim=1, keepdim=True)], dim=1)
 
     def opinions(self, items: Attended) -> Tensor:
-        """Two sets of logits. Each is trained alone, so they err apart and their mean is better."""
+        """Give two sets of logits. Each learns alone, so their mean is better than either."""
         overview = self.overview(items.tokens, items.mask, items.pooled)
         hidden = self.expand((overview - self.centre) @ self.whitener).relu()
         beside = self.dropout(torch.cat([items.summary, items.pooled], dim=1))
         return torch.stack([self.from_attended(beside), self.from_pooled(self.dropout(hidden))])
 
     def logits(self, items: Attended) -> Tensor:
+        """Give each label's logit, as the mean of the two opinions."""
         return self.opinions(items).mean(dim=0)
 
     def code(self, chances: Tensor) -> Tensor:
-        """The values before their tanh."""
+        """Turn the labels' chances into the values before their tanh."""
         values: Tensor = self.hash(self.coder((chances - self.usual) / self.deviation))
         return values
 
     def drop_coder(self) -> None:
-        """For classes that exclude each other: the hash layer reads their `profile` directly."""
+        """Have the hash layer read the `profile` directly, for classes that exclude each other."""
         del self.coder
         self.hash = nn.Linear(len(self.usual), self.hash.out_features, device=self.usual.device)
 
     @staticmethod
     def profile(logits: Tensor) -> Tensor:
-        """Softened so far that the runners-up count too."""
+        """Give the classes' chances at unit length, so softened that the runners-up count too."""
         return normalize((logits / CLASS_TEMPERATURE).softmax(dim=1))
 
     def forward(self, items: Attended) -> Tensor:

@@ -3,6 +3,7 @@
 The target is that expected relevance. It needs no true labels, so there is nothing to overfit.
 """
 
+import math
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -20,12 +21,18 @@ from hxman.methods.optimisers import one_cycle
 from hxman.util.arrays import Ints
 
 # The coders are small and cannot overfit, so they train longer and faster than the network.
-_EPOCHS_FACTOR, _RATE = 2, 5e-3
-_MOST_HISTOGRAM_STEPS, _ROTATION_ROUNDS = 32, 20
+_EPOCHS_FACTOR = 2
+_LEARNING_RATE = 5e-3
+_MAX_HISTOGRAM_STEPS = 32
+_ROTATION_ROUNDS = 20
 # Soft bits can move; by and by they are made to commit.
-_FINAL_SHARPNESS, _SOFTNESS_PENALTY = 3.0, 0.15
+_FINAL_SHARPNESS = 3.0
+_SOFTNESS_PENALTY = 0.15
 # A blurred query's logits go up to so far towards the usual ones, and get so much noise.
-_DOUBT, _JITTER = 0.5, 0.7
+_DOUBT = 0.5
+_JITTER = 0.7
+# Cut at six terms, the logarithm's series keeps the order and makes a certainty 0.91.
+_SERIES_TERMS = 6
 
 
 class LabelSide(NamedTuple):
@@ -37,10 +44,12 @@ class LabelSide(NamedTuple):
 
 
 def learn_codes(job: Job, settings: DefaultSettings, *sides: LabelSide) -> None:
-    lengths, usual_logits = settings.lengths(job.bits), _start_alike(*sides).logit(1e-6)
+    """Train the image head's and the text head's coders, while the rest of the network is fixed."""
+    lengths = settings.lengths(job.bits)
+    usual_logits = _start_alike(*sides).logit(1e-6)
 
     def loss(rows: Ints, progress: float) -> Tensor:
-        queries = -(-len(rows) // 2)
+        queries = math.ceil(len(rows) / 2)
         chances = [_with_new_items(side.training[rows], queries, usual_logits) for side in sides]
         relevant = chance_of_sharing(*chances)
         images, texts = (
@@ -50,7 +59,7 @@ def learn_codes(job: Job, settings: DefaultSettings, *sides: LabelSide) -> None:
         total = _SOFTNESS_PENALTY * progress**2 * (2 - images.square() - texts.square()).mean()
         for length in lengths:
             agreement = images[:, :length] @ texts[:, :length].T / length
-            steps = min(length, _MOST_HISTOGRAM_STEPS)
+            steps = min(length, _MAX_HISTOGRAM_STEPS)
             total += average_precision_loss(agreement[:queries], relevant[:queries], steps)
             total += average_precision_loss(agreement.T[:queries], relevant.T[:queries], steps)
         return total
@@ -61,21 +70,27 @@ def learn_codes(job: Job, settings: DefaultSettings, *sides: LabelSide) -> None:
         return float(np.mean([job.validation.score(images[:, :n], texts[:, :n]) for n in lengths]))
 
     coders = nn.ModuleList([part for side in sides for part in (side.head.coder, side.head.hash)])
-    epochs, rows = _EPOCHS_FACTOR * settings.epochs, len(sides[0].training)
-    loop = settings.but(epochs=epochs, learning_rate=_RATE, weight_decay=0, optimiser="adamw")
+    loop = settings.but(
+        epochs=_EPOCHS_FACTOR * settings.epochs,
+        learning_rate=_LEARNING_RATE,
+        weight_decay=0,
+        optimiser="adamw",
+    )
     groups = one_cycle(coders.parameters(), loop)
-    checkpoint = job.checkpoint and job.checkpoint.with_suffix(".codes")
+    rows = len(sides[0].training)
+    checkpoint = job.checkpoint.with_suffix(".codes") if job.checkpoint else None
     Trainer(coders, groups, loss, validate, rows, loop, job.seed, checkpoint).run()
 
 
 @torch.no_grad()
 def rotate_classes(job: Job, settings: DefaultSettings, *sides: LabelSide) -> None:
-    """In closed form, for many classes of which an item has one.
+    """Set the hash layers in closed form, for many classes of which an item has one.
 
     Training items are sure of their class, so a learned coder never sees which classes are alike.
     """
     profiles = torch.cat([LabelHead.profile(side.training) for side in sides]).cpu().numpy()
-    centre, lengths = profiles.mean(axis=0), settings.lengths(job.bits)
+    centre = profiles.mean(axis=0)
+    lengths = settings.lengths(job.bits)
     rotation = np.hstack(
         [
             fitted_rotation(profiles - centre, stop, job.seed, _ROTATION_ROUNDS)[:, start:]
@@ -90,10 +105,9 @@ def rotate_classes(job: Job, settings: DefaultSettings, *sides: LabelSide) -> No
 
 
 def chance_of_sharing(images: Tensor, texts: Tensor) -> Tensor:
-    """For each image and text, one minus the product over labels of (1 - pq)."""
-    # The logarithm's series turns that product into a few matrix products. Cut at six terms,
-    # it keeps the order and makes a certainty 0.91.
-    series = torch.stack([images**n @ texts.T**n / n for n in range(1, 7)])
+    """Compute, for each image and text, one minus the product over labels of (1 - pq)."""
+    # The logarithm's series turns that product into a few matrix products.
+    series = torch.stack([images**n @ texts.T**n / n for n in range(1, _SERIES_TERMS + 1)])
     return 1 - torch.exp(-series.sum(dim=0))
 
 
@@ -101,7 +115,8 @@ def chance_of_sharing(images: Tensor, texts: Tensor) -> Tensor:
 def _start_alike(image: LabelSide, text: LabelSide) -> Tensor:
     """Give both sides one random code with balanced bits. Returns each label's mean chance."""
     chances = torch.cat([image.training, text.training]).sigmoid()
-    head, usual = image.head, chances.mean(dim=0)
+    head = image.head
+    usual = chances.mean(dim=0)
     for side in image, text:
         side.head.usual.copy_(usual)
         side.head.deviation.fill_((chances - usual).std() + 1e-6)
@@ -112,7 +127,7 @@ def _start_alike(image: LabelSide, text: LabelSide) -> Tensor:
 
 
 def _with_new_items(logits: Tensor, count: int, usual_logits: Tensor) -> Tensor:
-    """Chances, of which the first are blurred: a network is less sure of what it has not seen."""
+    """Give chances, the first `count` blurred: a network is less sure of what it has not seen."""
     first = logits[:count]
     blurred = first.lerp(usual_logits, _DOUBT * torch.rand_like(first[:, :1]))
     return torch.cat([blurred + _JITTER * torch.randn_like(first), logits[count:]]).sigmoid()

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from hxman.core.features import Features
-from hxman.messages.notices import log
+from hxman.messages.notices import inform
 from hxman.methods.examples import Examples
 from hxman.methods.hxman.heads import Attended, LabelHead
 from hxman.methods.hxman.label_codes import LabelSide, learn_codes, rotate_classes
@@ -22,15 +22,21 @@ from hxman.methods.hxman.training import Job
 from hxman.methods.optimisers import one_cycle
 from hxman.util.arrays import Floats, Ints, spans
 
-_LEAST_RIDGE, _ITEMS_A_READ, _MANY_CLASSES = 0.03, 256, 16
+_MIN_RIDGE = 0.03
+_ITEMS_AT_ONCE = 256
+# From so many classes that exclude each other, the codes are made in closed form.
+_MANY_CLASSES = 16
 # With more dimensions to an item than this, the ridge leaves whitening almost nothing to do, and
 # some rows of the whitener would be little else than one of the items.
-_MOST_DIMENSIONS_AN_ITEM = 16
+_MAX_DIMENSIONS_PER_ITEM = 16
 
 
 def train(job: Job, settings: DefaultSettings) -> Network:
-    examples, validation = job.examples, job.validation
-    labels = examples.image_labels()[examples.image_of], examples.label_matrix()
+    """Train a network with label heads."""
+    examples = job.examples
+    validation = job.validation
+    image_labels = examples.image_labels()[examples.image_of]
+    labels = image_labels, examples.label_matrix()
     network = _starting_network(job, settings)
     heads = [cast(LabelHead, branch.head) for branch in (network.image, network.text)]
 
@@ -53,15 +59,20 @@ def train(job: Job, settings: DefaultSettings) -> Network:
         chances = (side.sigmoid().cpu().numpy() for side in logits(validation.database))
         return float(np.mean(validation.map_of_vectors(*chances)))
 
-    log.info("Learning the labels.")
+    inform("method.learning_labels")
     groups = one_cycle(network.new_weights().values(), settings)
     job.train(network, settings, groups, loss, validate)
-    log.info("Learning the codes.")
+    inform("method.learning_codes")
     network.eval()
-    (images, texts), held_out = logits(examples), logits(validation.database)
-    are_classes = labels[0].sum(axis=1).max() == 1 and labels[0].shape[1] >= _MANY_CLASSES
-    make_codes = rotate_classes if are_classes else learn_codes
-    make_codes(job, settings, *map(LabelSide, heads, (images[examples.image_of], texts), held_out))
+    training_images, training_texts = logits(examples)
+    held_out_images, held_out_texts = logits(validation.database)
+    image_side = LabelSide(heads[0], training_images[examples.image_of], held_out_images)
+    text_side = LabelSide(heads[1], training_texts, held_out_texts)
+    are_exclusive = image_labels.sum(axis=1).max() == 1
+    if are_exclusive and image_labels.shape[1] >= _MANY_CLASSES:
+        rotate_classes(job, settings, image_side, text_side)
+    else:
+        learn_codes(job, settings, image_side, text_side)
     return network
 
 
@@ -78,17 +89,18 @@ def _starting_network(job: Job, settings: DefaultSettings) -> Network:
 
 
 def _fit_whitener(head: LabelHead, branch: Branch, features: Features, pictures: int) -> None:
-    """Rare tags and objects lie in faint directions, which would be learned too slowly."""
-    batches = (branch.inputs(features.take(span)) for span in spans(len(features), _ITEMS_A_READ))
+    """Whiten the head's input: rare tags lie in faint directions, which are learned too slowly."""
+    batches = (branch.inputs(features.take(span)) for span in spans(len(features), _ITEMS_AT_ONCE))
     points = torch.cat([head.overview(*inputs) for inputs in batches])
     head.centre.copy_(points.mean(dim=0))
-    centred, pooled_width = (points - head.centre).cpu().numpy(), len(branch.mean)
+    centred = (points - head.centre).cpu().numpy()
+    pooled_width = len(branch.mean)
     scales = np.ones(centred.shape[1], np.float32)
     scales[pooled_width:] /= centred[:, pooled_width:].std() + 1e-6
     # Where items are few, the faint directions are noise.
-    ridge = max(_LEAST_RIDGE, (centred.shape[1] / len(centred)) ** 2)
+    ridge = max(_MIN_RIDGE, (centred.shape[1] / len(centred)) ** 2)
     whitener: Floats
-    if centred.shape[1] > _MOST_DIMENSIONS_AN_ITEM * pictures:
+    if centred.shape[1] > _MAX_DIMENSIONS_PER_ITEM * pictures:
         whitener = np.diag(scales)
     else:
         whitener = scales[:, None] * covariance_power(centred * scales, -0.5, ridge)

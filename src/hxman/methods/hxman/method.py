@@ -6,10 +6,11 @@ import numpy as np
 
 from hxman.core.features import Features, Modality
 from hxman.messages.errors import one_of
+from hxman.messages.notices import notice
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
 from hxman.methods.hxman.feedback import fit_feedback, with_feedback
-from hxman.methods.hxman.runtime import Pass
+from hxman.methods.hxman.runtime import ForwardPass
 from hxman.methods.hxman.settings import PRESETS, DefaultSettings, NetworkSettings, PaperSettings
 from hxman.util.arrays import Floats, spans
 
@@ -17,21 +18,26 @@ _BATCH_SIZE = 64
 
 
 class HxMan(Method):
+    """The attention network of the paper, trained by one of three recipes."""
+
     name = "hxman"
     Settings = DefaultSettings
-    needs_tokens = needs_validation = True
+    needs_tokens = True
+    needs_validation = True
 
     @classmethod
     def settings_class(cls, given: Mapping[str, object]) -> type[NetworkSettings]:
-        return PRESETS[one_of("preset", given.get("preset", "default"), PRESETS)]
+        preset = one_of(notice("method.preset"), given.get("preset", "default"), PRESETS)
+        return PRESETS[preset]
 
     @property
     def tuned_blocks(self) -> int:
         return int(self.settings.tuned_blocks)
 
     def lengths(self) -> list[int]:
-        settings = self.settings
-        return settings.lengths(self.bits) if isinstance(settings, DefaultSettings) else [self.bits]
+        if isinstance(self.settings, DefaultSettings):
+            return self.settings.lengths(self.bits)
+        return [self.bits]
 
     def shortened(self, bits: int) -> Method:
         # Its own prefixes may never have been trained.
@@ -45,7 +51,7 @@ class HxMan(Method):
         return short
 
     def attention(self, modality: Modality, features: Features) -> Floats:
-        return Pass(self.state, self.settings, modality, features).attention
+        return ForwardPass(self.state, self.settings, modality, features).attention
 
     def _learn(self, examples: Examples, session: Session) -> None:
         import torch
@@ -65,13 +71,16 @@ class HxMan(Method):
             network = recipe.train(job, self.settings).cpu()
         self.state = {name: w.numpy() for name, w in network.state_dict().items()}
         if recipe is pair_recipe:
-            images, texts = self.project_images(training.images), self.project_texts(training.texts)
+            images = self.project_images(training.images)
+            texts = self.project_texts(training.texts)
             self.state["image.feedback"] = fit_feedback(images, texts)
             self.state["text.feedback"] = fit_feedback(texts, images)
 
     def _project(self, modality: Modality, features: Features) -> Floats:
         values = np.empty((len(features), self.bits), np.float32)
         for span in spans(len(features), _BATCH_SIZE):
-            values[span] = Pass(self.state, self.settings, modality, features.take(span)).values()
+            values[span] = ForwardPass(
+                self.state, self.settings, modality, features.take(span)
+            ).values()
         feedback = self.state.get(f"{modality}.feedback")
         return values if feedback is None else with_feedback(values, feedback)

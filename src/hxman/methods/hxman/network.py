@@ -19,7 +19,8 @@ from hxman.methods.hxman.settings import (
 )
 from hxman.util.arrays import Floats, spans
 
-_BATCH_SIZE, _OF_BLOCKS = 64, "image.blocks."
+_BATCH_SIZE = 64
+_TUNED_BLOCKS_PREFIX = "image.blocks."
 
 
 class Reading(NamedTuple):
@@ -38,11 +39,15 @@ Head = Callable[[Attended], Tensor]
 
 
 class NormalisedLinear(nn.Linear):
+    """Embeds a backbone's tokens, each standardised first."""
+
     def forward(self, tokens: Tensor) -> Tensor:
         return super().forward(functional.layer_norm(tokens.float(), tokens.shape[-1:]))
 
 
 class WordTable(nn.Embedding):
+    """Embeds tokens that are the numbers of words in a vocabulary."""
+
     def forward(self, tokens: Tensor) -> Tensor:
         return super().forward(tokens[..., 0])
 
@@ -52,13 +57,15 @@ class Attention(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.part, self.query = nn.Linear(width, width), nn.Linear(width, width)
+        self.part = nn.Linear(width, width)
+        self.query = nn.Linear(width, width)
         self.score = nn.Linear(width, 1)
 
     def forward(self, parts: Tensor, mask: Tensor, gate: Tensor) -> Tensor:
         return (self.weights(parts, mask, gate) * parts).sum(dim=1)
 
     def weights(self, parts: Tensor, mask: Tensor, gate: Tensor) -> Tensor:
+        """Give each part's weight. An item's weights sum to 1, and padding has none."""
         hidden = torch.tanh(self.part(parts)) * torch.tanh(self.query(gate))[:, None]
         return torch.softmax(self.score(hidden).masked_fill(~mask[..., None], -torch.inf), dim=1)
 
@@ -81,27 +88,33 @@ class Branch(nn.Module):
         self.attention = Attention(width)
 
     def inputs(self, features: Features) -> tuple[Tensor, Tensor, Tensor]:
-        """Tokens, their mask, and standardised pooled vectors."""
+        """Give the tokens, their mask, and the standardised pooled vectors."""
         tokens, mask = (torch.as_tensor(x, device=self.mean.device) for x in features.tokens())
         return tokens, mask, self.standardised(features)
 
     def standardised(self, features: Features) -> Tensor:
+        """Standardise the pooled vectors by the training pairs' mean and deviation."""
         return (self.mean.new_tensor(features.pooled) - self.mean) / self.deviation
 
     def read(self, features: Features) -> Reading:
+        """Compute each item's parts and its context."""
         raise NotImplementedError
 
     def summarise(self, attended: Tensor) -> Tensor:
+        """Turn the attended parts into the vector that the head is given."""
         return attended
 
 
 class ImageBranch(Branch):
+    """Reads an image's regions, with a GRU over them for their layout."""
+
     def __init__(self, widths: Widths, settings: NetworkSettings) -> None:
         super().__init__(widths, settings)
         width = settings.width
         self.blocks: LastBlocks | None = None
         self.embed = NormalisedLinear(widths.token, width)
-        self.context, self.summary = nn.Linear(width, width), nn.Linear(width, width)
+        self.context = nn.Linear(width, width)
+        self.summary = nn.Linear(width, width)
         self.gru = nn.GRU(width, width, batch_first=True) if settings.gru == "on" else None
 
     def inputs(self, features: Features) -> tuple[Tensor, Tensor, Tensor]:
@@ -123,12 +136,17 @@ class ImageBranch(Branch):
 
 
 class TextBranch(Branch):
+    """Reads a text's words with a bidirectional LSTM."""
+
     def __init__(self, widths: Widths, settings: NetworkSettings) -> None:
         super().__init__(widths, settings)
-        if isinstance(settings, PaperSettings):  # A row for each word of the bag, and one for none.
-            self.embed = WordTable(widths.pooled + 1, embedded := WORD_VECTOR_WIDTH)
+        if isinstance(settings, PaperSettings):
+            embedded = WORD_VECTOR_WIDTH
+            # The table has a row for each word of the bag, and one for no word.
+            self.embed = WordTable(widths.pooled + 1, embedded)
         else:
-            self.embed = NormalisedLinear(widths.token, embedded := settings.width)
+            embedded = settings.width
+            self.embed = NormalisedLinear(widths.token, embedded)
         self.lstm = nn.LSTM(embedded, settings.width, batch_first=True, bidirectional=True)
 
     def read(self, features: Features) -> Reading:
@@ -136,45 +154,65 @@ class TextBranch(Branch):
         lengths = mask.sum(dim=1)
         packed = pack_padded_sequence(tokens, lengths.cpu(), True, enforce_sorted=False)
         packed = packed._replace(data=self.embed(packed.data))  # Most of a batch is padding.
-        forwards, backwards = pad_packed_sequence(self.lstm(packed)[0], True)[0].chunk(2, dim=2)
+        packed_states, _ = self.lstm(packed)
+        states, _ = pad_packed_sequence(packed_states, batch_first=True)
+        forwards, backwards = states.chunk(2, dim=2)
         words = (forwards + backwards) / 2  # Equation 4
         context = words.sum(dim=1) / lengths[:, None]  # Equation 5
         return Reading(words, mask, context, pooled, tokens)
 
 
 class Network(nn.Module):
-    """`labels` is how many of them preset default learns from; 0 where it learns from pairs."""
+    """HX_MAN: an image branch and a text branch, joined by the gate.
+
+    `labels` is how many labels preset `default` learns from, or 0 if it learns from pairs.
+    """
 
     def __init__(
         self, image: Widths, text: Widths, labels: int, bits: int, settings: NetworkSettings
     ) -> None:
         super().__init__()
-        self.image, self.text = ImageBranch(image, settings), TextBranch(text, settings)
-        self.bits, self._settings = bits, settings
+        self.image = ImageBranch(image, settings)
+        self.text = TextBranch(text, settings)
+        self.bits = bits
+        self._settings = settings
         for branch, widths in (self.image, image), (self.text, text):
-            if not isinstance(settings, DefaultSettings):
-                branch.head = PlainHead(settings.width, bits)
-                continue
-            dropout = settings.image_dropout if branch is self.image else settings.text_dropout
-            branch.head = (
-                LabelHead(widths, labels, bits, settings, dropout)
-                if labels
-                else PairHead(widths.pooled, bits, settings, dropout)
-            )
+            branch.head = self._new_head(branch, widths, labels)
+
+    def _new_head(self, branch: Branch, widths: Widths, labels: int) -> nn.Module:
+        settings = self._settings
+        if not isinstance(settings, DefaultSettings):
+            return PlainHead(settings.width, self.bits)
+        dropout = settings.image_dropout if branch is self.image else settings.text_dropout
+        if labels:
+            return LabelHead(widths, labels, self.bits, settings, dropout)
+        return PairHead(widths.pooled, self.bits, settings, dropout)
 
     def new_weights(self) -> dict[str, nn.Parameter]:
-        """All but those that came from the backbone."""
-        return {name: w for name, w in self.named_parameters() if not name.startswith(_OF_BLOCKS)}
+        """Give all the weights but those that came from the backbone."""
+        return {
+            name: weights
+            for name, weights in self.named_parameters()
+            if not name.startswith(_TUNED_BLOCKS_PREFIX)
+        }
 
     @torch.no_grad()
     def project(self, branch: Branch, features: Features, head: Head | None = None) -> Floats:
-        """The values of any number of items, a batch at a time; or what another `head` gives."""
-        readings = (branch.read(features.take(span)) for span in spans(len(features), _BATCH_SIZE))
-        batches = [(head or branch.head)(self.attend(branch, reading)) for reading in readings]
-        return torch.cat(batches or [torch.empty(0, self.bits)]).cpu().numpy()
+        """Compute the values of any number of items, or else what another `head` gives."""
+        if head is None:
+            head = branch.head
+        batches = []
+        for span in spans(len(features), _BATCH_SIZE):
+            reading = branch.read(features.take(span))
+            batches.append(head(self.attend(branch, reading)))
+        if not batches:
+            return torch.empty(0, self.bits).numpy()
+        return torch.cat(batches).cpu().numpy()
 
     def attend(self, branch: Branch, reading: Reading, partner: Tensor | None = None) -> Attended:
-        """The gate wants the other modality's context, which a query does not have. So outside
+        """Weigh the items' parts by the gate, and sum them up.
+
+        The gate wants the other modality's context, which a query does not have. So outside
         training it always gets a stand-in, predicted from the item's own context.
         """
         if partner is None:
@@ -183,9 +221,12 @@ class Network(nn.Module):
         summary = branch.summarise(branch.attention(reading.parts, reading.mask, gate))
         return Attended(summary, reading.pooled, reading.tokens, reading.mask)
 
-    def _gate(self, branch: Branch, own: Tensor, partner: Tensor) -> Tensor:
-        """Equation 6, or what an ablation puts in its place."""
-        if self._settings.gate != "on":
-            return own + partner if self._settings.gate == "add" else own
-        opposite, a = self.text if branch is self.image else self.image, self._settings.gate_balance
-        return torch.sigmoid(a * branch.gate(own) + (1 - a) * opposite.gate(partner))
+    def _gate(self, branch: Branch, context: Tensor, partner: Tensor) -> Tensor:
+        """Compute equation 6, or what an ablation puts in its place."""
+        if self._settings.gate == "off":
+            return context
+        if self._settings.gate == "add":
+            return context + partner
+        other = self.text if branch is self.image else self.image
+        balance = self._settings.gate_balance
+        return torch.sigmoid(balance * branch.gate(context) + (1 - balance) * other.gate(partner))

@@ -16,14 +16,18 @@ from hxman.util.arrays import Ints
 
 # Captions are easily memorised, and the start is already good: they take small steps.
 _RATE_SHARE = 0.05
-# The values stay where tanh is nearly straight, to serve as finer vectors. The loss sees them
+# The values stay where tanh is nearly straight, to serve for re-ranking. The loss sees them
 # sharpened, nearer to the bits that they become.
-_STARTING_DEVIATION, _SHARPNESS = 0.4, 4.0
+_STARTING_DEVIATION = 0.4
+_SHARPNESS = 4.0
+# The backbone's cosines are scaled to this deviation, to serve as the logits of soft targets.
 _TEACHER_SHARPNESS = 2.0
 
 
 def train(job: Job, settings: DefaultSettings) -> Network:
-    examples, lengths = job.examples, settings.lengths(job.bits)
+    """Train a network with pair heads."""
+    examples = job.examples
+    lengths = settings.lengths(job.bits)
     network = job.new_network(settings)
     _start_aligned(job, network, lengths)
 

@@ -15,16 +15,22 @@ from hxman.methods.hxman.heads import Attended, PlainHead
 from hxman.methods.hxman.network import Network
 from hxman.methods.hxman.settings import WORD_VECTOR_WIDTH, PaperSettings
 from hxman.methods.hxman.training import Job
-from hxman.methods.optimisers import Group, adam, cosine, stepped
+from hxman.methods.optimisers import ParameterGroup, adam, cosine, stepped
 from hxman.util.arrays import Floats, Ints
 
-_IMAGE_RATE_EPOCHS, _TEXT_RATE_EPOCHS = 20, 10
+# A branch's learning rate is divided by ten every so many epochs.
+_IMAGE_RATE_EPOCHS = 20
+_TEXT_RATE_EPOCHS = 10
+_WORD2VEC_WINDOW = 5
+_WORD2VEC_EPOCHS = 100
 # A word's own weights learn only from the few texts that have it.
 _WORD_RATE_FACTOR = 20
 
 
 def train(job: Job, settings: PaperSettings) -> Network:
-    network, examples = starting_network(job, settings), job.examples
+    """Train a network with the paper's plain heads."""
+    network = starting_network(job, settings)
+    examples = job.examples
     heads = [cast(PlainHead, branch.head) for branch in (network.image, network.text)]
 
     def loss(rows: Ints, image: Attended, text: Attended) -> Tensor:
@@ -44,6 +50,7 @@ def train(job: Job, settings: PaperSettings) -> Network:
 
 @torch.no_grad()
 def starting_network(job: Job, settings: PaperSettings) -> Network:
+    """Make a network with small random weights, and word2vec's vectors in its word table."""
     network = job.new_network(settings)
     if settings.starting_spread:  # Or else torch's own, which suits each layer's width.
         for name, weights in network.new_weights().items():
@@ -53,13 +60,14 @@ def starting_network(job: Job, settings: PaperSettings) -> Network:
     return network
 
 
-def groups(network: Network, settings: PaperSettings) -> list[Group]:
-    """What reads images, what reads texts, and all that comes after: gate to hash layer."""
+def groups(network: Network, settings: PaperSettings) -> list[ParameterGroup]:
+    """Group the weights: what reads images, what reads texts, and all from gate to hash layer."""
+    rest = network.new_weights()
 
     def weights(*prefixes: str) -> list[nn.Parameter]:
+        """Take those with these prefixes out of the rest."""
         return [rest.pop(name) for name in list(rest) if name.startswith(prefixes)]
 
-    rest = network.new_weights()
     image = weights("image.embed", "image.context", "image.gru")
     if settings.schedule == "cosine":
         peaks = [
@@ -68,25 +76,29 @@ def groups(network: Network, settings: PaperSettings) -> list[Group]:
             (adam(weights("text.embed")), _WORD_RATE_FACTOR * settings.text_rate),
             (optimisers.chosen(rest.values(), settings), settings.learning_rate),
         ]
-        return [Group(optimiser, cosine(peak, settings.epochs)) for optimiser, peak in peaks]
+        return [
+            ParameterGroup(optimiser, cosine(peak, settings.epochs)) for optimiser, peak in peaks
+        ]
     text = weights("text.embed", "text.lstm")
     return [
-        Group(adam(image), stepped(settings.image_rate, _IMAGE_RATE_EPOCHS)),
-        Group(adam(text), stepped(settings.text_rate, _TEXT_RATE_EPOCHS)),
-        Group(optimisers.chosen(rest.values(), settings), lambda _: settings.learning_rate),
+        ParameterGroup(adam(image), stepped(settings.image_rate, _IMAGE_RATE_EPOCHS)),
+        ParameterGroup(adam(text), stepped(settings.text_rate, _TEXT_RATE_EPOCHS)),
+        ParameterGroup(
+            optimisers.chosen(rest.values(), settings), lambda _: settings.learning_rate
+        ),
     ]
 
 
 def word_vectors(texts: Features, seed: int) -> Floats:
-    """word2vec over texts of word numbers: a row for each number, zero if it never occurs."""
+    """Train word2vec on texts of word numbers. A number's row is zero if it never occurs."""
     from gensim.models import Word2Vec
 
     sentences = [numbers[:, 0].tolist() for numbers in texts.each_items_tokens()]
     model = Word2Vec(  # One worker, because several make the result depend on their timing.
         sentences,
         vector_size=WORD_VECTOR_WIDTH,
-        window=5,
-        epochs=100,
+        window=_WORD2VEC_WINDOW,
+        epochs=_WORD2VEC_EPOCHS,
         min_count=1,
         seed=seed,
         workers=1,

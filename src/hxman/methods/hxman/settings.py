@@ -5,11 +5,19 @@ from typing import Literal
 from hxman.methods.settings import LoopSettings, setting
 
 WORD_VECTOR_WIDTH = 100
+"""The width of word2vec's vectors, in preset `paper`."""
 CLASS_TEMPERATURE = 8.0
-_SHORTEST_PREFIX = 16
+"""The softmax temperature at which the runners-up among many classes still count."""
+NORM_EPSILON = 1e-6
+"""What the layer norms of the fine-tuned blocks add to a variance."""
+QUICK_GELU_SLOPE = 1.702
+"""CLIP's activation is `x * sigmoid(QUICK_GELU_SLOPE * x)`."""
+_MIN_PREFIX_BITS = 16
 
 
 class NetworkSettings(LoopSettings):
+    """The settings that both presets have."""
+
     width: int = setting(128, 4, 2048)
     gru: Literal["on", "off"] = "on"
     gate: Literal["on", "add", "off"] = "on"
@@ -20,6 +28,8 @@ class NetworkSettings(LoopSettings):
 
 
 class DefaultSettings(NetworkSettings):
+    """The settings of preset `default`."""
+
     preset: Literal["default"] = "default"
     epochs: int = setting(12, 1, 1000)
     learning_rate: float = setting(3e-3, 1e-7, 10.0)
@@ -32,13 +42,18 @@ class DefaultSettings(NetworkSettings):
     nested: Literal["auto", "on", "off"] = "auto"
 
     def lengths(self, bits: int) -> list[int]:
-        """The prefixes of a code that are trained to be codes too, and its full length."""
-        shorter = (bits // 4, bits // 2) if self.nested == "on" else ()
-        return [*(length for length in shorter if length >= _SHORTEST_PREFIX), bits]
+        """List the prefixes of a code that are trained to be codes too, and its full length."""
+        if self.nested != "on":
+            return [bits]
+        prefixes = [length for length in (bits // 4, bits // 2) if length >= _MIN_PREFIX_BITS]
+        return [*prefixes, bits]
 
 
 class PaperSettings(NetworkSettings):
-    """`learning_rate`, `weight_decay` and `optimiser` are the attention group's."""
+    """The settings of preset `paper`.
+
+    `learning_rate`, `weight_decay` and `optimiser` apply to the weights from gate to hash layer.
+    """
 
     preset: Literal["paper"] = "paper"
     epochs: int = setting(100, 1, 1000)

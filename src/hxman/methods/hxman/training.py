@@ -16,10 +16,11 @@ from hxman.methods.hxman.heads import Attended, Widths
 from hxman.methods.hxman.network import Branch, Network, Reading
 from hxman.methods.hxman.settings import NetworkSettings
 from hxman.methods.loop import Trainer
-from hxman.methods.optimisers import Group, adam
+from hxman.methods.optimisers import ParameterGroup, adam
 from hxman.util import environment
 from hxman.util.arrays import Ints
 
+# The weight of the stand-ins' squared error, beside a recipe's own loss.
 _STAND_IN_WEIGHT = 0.1
 
 
@@ -34,8 +35,10 @@ class Job:
     checkpoint: Path | None
 
     def new_network(self, settings: NetworkSettings, labels: int = 0) -> Network:
-        images, blocks = self.examples.images, _last_blocks(self.examples.images, settings)
-        image, text = _widths(images, blocks), _widths(self.examples.texts)
+        """Make a network that fits the examples' features, on the best device."""
+        blocks = _last_blocks(self.examples.images, settings)
+        image = _widths(self.examples.images, blocks)
+        text = _widths(self.examples.texts)
         network = Network(image, text, labels, self.bits, settings)
         network.image.blocks = blocks
         for branch, features in self.sides(network):
@@ -47,18 +50,20 @@ class Job:
     def sides(
         self, network: Network, examples: Examples | None = None
     ) -> list[tuple[Branch, Features]]:
-        examples = examples or self.examples
+        """Pair each branch with its features, which are by default the training examples'."""
+        if examples is None:
+            examples = self.examples
         return [(network.image, examples.images), (network.text, examples.texts)]
 
     def train(
         self,
         network: Network,
         settings: NetworkSettings,
-        groups: list[Group],
+        groups: list[ParameterGroup],
         pair_loss: Callable[[Ints, Attended, Attended], Tensor],
         validate: Callable[[], float] | None = None,
     ) -> None:
-        """By default, epochs are judged by their codes."""
+        """Train the network on a recipe's loss. By default, epochs are judged by their codes."""
 
         def loss(rows: Ints, _progress: float) -> Tensor:
             image = network.image.read(self.examples.images.take(self.examples.image_of[rows]))
@@ -67,30 +72,36 @@ class Job:
             texts, text_miss = attend(network.text, text, image)
             return pair_loss(rows, images, texts) + _STAND_IN_WEIGHT * (image_miss + text_miss)
 
-        def attend(branch: Branch, own: Reading, partner: Reading) -> tuple[Attended, Tensor]:
-            """A few items' gates see the true partner. Also gives the stand-in's error."""
-            stand_in = branch.stand_in(own.context)
+        def attend(branch: Branch, reading: Reading, partner: Reading) -> tuple[Attended, Tensor]:
+            """Attend, with the true partner for a few items. Also give the stand-in's error."""
+            stand_in = branch.stand_in(reading.context)
             sees_partner = torch.rand_like(stand_in[:, :1]) < settings.partner_share
             given = partner.context.where(sees_partner, stand_in)
             miss = functional.mse_loss(stand_in, partner.context.detach())
-            return network.attend(branch, own, given), miss
+            return network.attend(branch, reading, given), miss
 
         def score_codes() -> float:
             searched = self.sides(network, self.validation.database)
             return self.validation.score(*(network.project(*side) for side in searched))
 
         if blocks := network.image.blocks:
-            groups = [*groups, Group(adam(blocks.parameters()), lambda _: settings.tuning_rate)]
-        rows, judge = len(self.examples), validate or score_codes
+            groups = [
+                *groups,
+                ParameterGroup(adam(blocks.parameters()), lambda _: settings.tuning_rate),
+            ]
+        rows = len(self.examples)
+        judge = validate or score_codes
         Trainer(network, groups, loss, judge, rows, settings, self.seed, self.checkpoint).run()
 
 
 def _last_blocks(images: Features, settings: NetworkSettings) -> LastBlocks | None:
     if settings.tuned_blocks and not images.read_blocks:
-        raise HxmanError("Fine-tuning needs the backbone; give image files to train or to bench.")
+        raise HxmanError("method.fine_tuning_needs_images")
     return LastBlocks(images.read_blocks()) if images.read_blocks else None
 
 
 def _widths(features: Features, blocks: LastBlocks | None = None) -> Widths:
     tokens = torch.tensor(features.take(slice(1)).tokens()[0])
-    return Widths((blocks(tokens) if blocks else tokens).shape[2], features.pooled.shape[1])
+    if blocks:
+        tokens = blocks(tokens)
+    return Widths(token=tokens.shape[2], pooled=features.pooled.shape[1])

@@ -9,16 +9,17 @@ from hxman.core.features import MODALITIES, Features, Modality
 from hxman.methods.base import Method
 from hxman.methods.examples import Examples, Validation
 from hxman.methods.scorer import labels, pairing
-from hxman.methods.scorer.scorer import Scorer, ScorerWeights, State
+from hxman.methods.scorer.scorer import Evidence, Scorer, ScorerWeights, State
 from hxman.methods.summaries import GROUP_SIZE
 from hxman.util.arrays import Bools, Floats, Ints
 
-_MOST_LABELS = 128
+# Each label adds a byte to every stored vector.
+_MAX_LABELS = 128
 
 
 @dataclass
 class Fitting:
-    """Labels are learned if the examples have any that enough pictures share."""
+    """The training of one scorer. It learns the labels that enough pictures share, if any."""
 
     method: Method
     """Fitted already. Its values join in if that helps."""
@@ -30,8 +31,9 @@ class Fitting:
 
     @cached_property
     def scorer(self) -> Scorer:
-        """Its maps have not seen the held-out pairs."""
-        weights, validation = ScorerWeights(), self.validation
+        """The scorer whose maps have not seen the held-out pairs."""
+        weights = ScorerWeights()
+        validation = self.validation
         if self.learns_pairing:
             weights = pairing.choose_weights(self.training, self.method.seed)
         uses_labels = len(self._learnable_labels) > 0
@@ -40,20 +42,25 @@ class Fitting:
         scorer = pairing.familiar_with(scorer, self.training)
         if not uses_labels:
             return scorer
-        valued = replace(scorer, weights=replace(scorer.weights, values=1))
-        sides = ((modality, validation.database.of(modality)) for modality in MODALITIES)
-        images, texts = (valued.evidence(m, x.pooled, self.method.project(m, x)) for m, x in sides)
+        images = self._evidence_with_values(scorer, "image")
+        texts = self._evidence_with_values(scorer, "text")
         weights = labels.choose_weights(scorer, validation, images, texts, self.learns_pairing)
         return replace(scorer, weights=weights)
 
     def refitted(self, everything: Examples) -> Scorer | None:
-        """The same weights, with maps from all the pairs. None if it adds nothing."""
+        """Learn the maps again from all the pairs. Give None if the scorer adds nothing."""
         weights = self.scorer.weights
         uses_labels = weights.label_score is not None
         if not (weights.pairing or weights.hubs or uses_labels):
             return None
         state = self._learned(everything, weights, uses_labels).state
         return pairing.familiar_with(Scorer(weights, self.scorer.state | state), everything)
+
+    def _evidence_with_values(self, scorer: Scorer, modality: Modality) -> Evidence:
+        """Give the validation items' evidence with the method's values, which may get a weight."""
+        with_values = replace(scorer, weights=replace(scorer.weights, values=1))
+        items = self.validation.database.of(modality)
+        return with_values.evidence(modality, items.pooled, self.method.project(modality, items))
 
     def _learned(self, examples: Examples, weights: ScorerWeights, uses_labels: bool) -> Scorer:
         # A label's name should be a familiar query.
@@ -82,21 +89,27 @@ class Fitting:
         lacking = has_label.any(axis=1).sum() - having
         commonest = np.argsort(-having, stable=True)
         is_safe = np.minimum(having, lacking) >= GROUP_SIZE
-        return np.asarray(commonest[is_safe[commonest]][:_MOST_LABELS])
+        return np.asarray(commonest[is_safe[commonest]][:_MAX_LABELS])
 
     @cached_property
     def _penalties(self) -> dict[Modality, float]:
-        new = self.validation.held_out()
+        """The L2 penalty of each modality's label head, as chosen on the held-out pairs."""
+        held_out = self.validation.held_out()
         return {
-            m: labels.choose_penalty(self._taught(self.training, m), self._labelled(new, m))
-            for m in MODALITIES
+            modality: labels.choose_penalty(
+                self._taught(self.training, modality), self._labelled(held_out, modality)
+            )
+            for modality in MODALITIES
         }
 
     def _taught(self, examples: Examples, modality: Modality) -> tuple[Floats, Bools]:
-        return self._labelled(examples.with_names(self.names) if self.names else examples, modality)
+        """Give what a label head learns from, which includes the labels' own names."""
+        if self.names:
+            examples = examples.with_names(self.names)
+        return self._labelled(examples, modality)
 
     def _labelled(self, examples: Examples, modality: Modality) -> tuple[Floats, Bools]:
-        """The embeddings that have any label, and which of the learnable labels they have."""
-        own = examples.image_labels() if modality == "image" else examples.label_matrix() > 0
-        rows = own.any(axis=1)
-        return examples.of(modality).pooled[rows], own[rows][:, self._learnable_labels]
+        """Give the embeddings that have any label, and which of the learnable labels they have."""
+        has_label = examples.image_labels() if modality == "image" else examples.label_matrix() > 0
+        rows = has_label.any(axis=1)
+        return examples.of(modality).pooled[rows], has_label[rows][:, self._learnable_labels]

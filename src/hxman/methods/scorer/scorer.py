@@ -2,24 +2,24 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hxman.core.features import MODALITIES, Modality, opposite
-from hxman.util.arrays import Floats, Ints, restore, sigmoid, spans, unit
+from hxman.util.arrays import Floats, Ints, sigmoid, spans, unit
 
 State: TypeAlias = dict[str, NDArray[Any]]
 
-# An item's appeal is its mean score with this many summaries; or in model format 3, with this many
-# training queries. Stored models depend on both.
-_NEAREST_SUMMARIES = 6
-_NEAREST_EXAMPLES = 16
+# A summary's own appeal counts against its scores by this much.
 _BANK_DISCOUNT = 0.7
 _ITEMS_AT_ONCE = 1024
-# A store compares directions, so the parts whose length varies are kept short.
+# The scale of each part of the evidence in a stored vector. A store compares directions, so the
+# parts whose length varies are kept short.
 _STORED_SCALES = 1, 0.5, 0.2, 0.2, 1, 0.1
+# So many terms of the logarithm's series stand for a product over labels.
+_SERIES_TERMS = 6
 # The agreement of unrelated codes is a half, and should be a small chance.
 _AGREEMENT_POWER = 4
 # Labels lead a store's proposals when a certain one is worth so many times `softness`.
@@ -44,19 +44,23 @@ class Evidence(NamedTuple):
     """1 if it is like those of the training, down to 0 if it is far from them."""
 
     def take(self, rows: Ints | slice) -> "Evidence":
+        """Select some of the items."""
         return Evidence(*(part[rows] for part in self))
 
     def vectors(self) -> Floats:
-        """The finer vectors that hold it."""
-        return unit(np.hstack([s * part for s, part in zip(_STORED_SCALES, self, strict=True)]))
+        """Pack it into re-ranking vectors."""
+        parts = [scale * part for scale, part in zip(_STORED_SCALES, self, strict=True)]
+        return unit(np.hstack(parts))
 
 
 @dataclass(frozen=True)
 class ScorerWeights:
-    """As they stand, the score is the backbone's cosine."""
+    """The weights of a score's terms. With the defaults, the score is the backbone's cosine."""
 
     pairing: float = 0.0
+    """The weight of the cosine in the canonical space."""
     hubs: float = 0.0
+    """The weight with which an item's hubness counts against it."""
     scale: float = 1.0
     offset: float = 0.0
     """With `scale`, it gives the sum of those terms the mean and deviation of the cosines."""
@@ -70,29 +74,30 @@ class ScorerWeights:
 
 @dataclass(frozen=True)
 class Scorer:
+    """A learned re-ranker, which falls back to the cosine for queries unlike its training."""
+
     weights: ScorerWeights
     state: State
     """For each modality: `centre`, the maps `canonical` and `labels`, `summaries` with their
     `bank_appeal`, `usual_hubness`, and the range from which a query is `familiar`.
 
     A summary is the mean of a group of training examples: their embeddings, and then their places
-    in the canonical space. Model format 3 has a `bank` of single embeddings instead."""
+    in the canonical space. A modality's summaries are its bank."""
 
-    @property
-    def holds_examples(self) -> bool:
-        """Whether it has the bank of model format 3, and no summaries."""
-        return "image.bank" in self.state
+    appeal_neighbours: ClassVar[int] = 6
+    """An item's appeal is its mean score with so many rows of a bank. Stored models rest on it."""
 
     def widths(self, bits: int) -> list[int]:
-        """Of each part of the evidence."""
+        """Give the width of each part of the evidence."""
         embedding, canonical = self.state["image.canonical"].shape
         labels = self.state["image.labels"].shape[1]
         return [embedding, canonical, labels, bits if self.weights.values else 0, 1, 1]
 
     def evidence(self, modality: Modality, embeddings: Floats, values: Floats) -> Evidence:
-        state, (unknown, known) = self.state, self.state[f"{modality}.familiar"]
-        heads = state[f"{modality}.labels"]
-        hubness = self.appeal(modality, embeddings) - state[f"{modality}.usual_hubness"]
+        """Work out all that scoring needs of some items."""
+        unknown, known = self.state[f"{modality}.familiar"]
+        heads = self.state[f"{modality}.labels"]
+        hubness = self.appeal(modality, embeddings) - self.state[f"{modality}.usual_hubness"]
         trust = ((self.familiarity(modality, embeddings) - unknown) / (known - unknown)).clip(0, 1)
         return Evidence(
             embeddings,
@@ -104,21 +109,24 @@ class Scorer:
         )
 
     def unpacked(self, vectors: Floats, bits: int) -> Evidence:
-        """From finer vectors, or from a weighted sum of some."""
+        """Recover the evidence from re-ranking vectors, or from a weighted sum of some."""
         parts = np.split(vectors, np.cumsum(self.widths(bits))[:-1], axis=1)
         length = np.linalg.norm(parts[0], axis=1, keepdims=True) + 1e-12
-        return Evidence(*(x / (s * length) for s, x in zip(_STORED_SCALES, parts, strict=True)))
+        scaled_parts = zip(_STORED_SCALES, parts, strict=True)
+        return Evidence(*(part / (scale * length) for scale, part in scaled_parts))
 
     def scores(self, queries: Evidence, items: Evidence) -> Floats:
-        """A row for each query."""
-        weights, trust = self.weights, queries.trust.clip(0, 1)
+        """Score every item for every query, with a row for each query."""
+        weights = self.weights
+        trust = queries.trust.clip(0, 1)
         cosines = queries.embeddings @ items.embeddings.T
         paired = cosines + weights.pairing * queries.canonical @ items.canonical.T
         learned = weights.scale * (paired - weights.hubs * items.hubness.T) + weights.offset
         scores = cosines + trust * (learned - cosines)
         if weights.label_score is not None:
             # A soft maximum: labels order the bulk, and a close match rises above it.
-            soft, chance = weights.softness, trust * self.chance_of_sharing(queries, items)
+            soft = weights.softness
+            chance = trust * self.chance_of_sharing(queries, items)
             by_label = weights.label_score / soft + np.log(chance + 1e-30)
             sureness = queries.labels.clip(0).max(axis=1, keepdims=True) ** 2 / _SURE_OF_A_LABEL
             lifted = soft * np.logaddexp(scores / soft, by_label)
@@ -126,32 +134,34 @@ class Scorer:
         return np.asarray(scores, np.float32)
 
     def probes(self, query: Evidence) -> list[Floats]:
-        """Vectors whose cosines with finer vectors find a query's best by pairing, and by label."""
-        weights, trust = self.weights, query.trust.clip(0, 1)
-        leads = [0.0] if weights.label_score is None else [0.0, _LABELS_LEAD * weights.softness]
-        probes = (
-            Evidence(
-                query.embeddings,
-                trust * weights.pairing * query.canonical,
-                trust * lead * (1 - weights.values) * query.labels.clip(0) ** 2,
-                trust * lead * weights.values * query.values,
-                trust * -weights.hubs,
-                0 * trust,
-            )
-            for lead in leads
+        """Make vectors whose cosines find a query's best items: by pairing, and by label."""
+        probes = [self._probe(query, label_weight=0.0)]
+        if self.weights.label_score is not None:
+            probes.append(self._probe(query, label_weight=_LABELS_LEAD * self.weights.softness))
+        return probes
+
+    def _probe(self, query: Evidence, label_weight: float) -> Floats:
+        weights = self.weights
+        trust = query.trust.clip(0, 1)
+        probe = Evidence(
+            query.embeddings,
+            trust * weights.pairing * query.canonical,
+            trust * label_weight * (1 - weights.values) * query.labels.clip(0) ** 2,
+            trust * label_weight * weights.values * query.values,
+            trust * -weights.hubs,
+            0 * trust,
         )
-        return [
-            unit(np.hstack([part / s for s, part in zip(_STORED_SCALES, probe, strict=True)]))
-            for probe in probes
-        ]
+        parts = [part / scale for scale, part in zip(_STORED_SCALES, probe, strict=True)]
+        return unit(np.hstack(parts))
 
     def appeal(self, modality: Modality, embeddings: Floats) -> Floats:
-        """Each item's mean score with the training queries that it suits best."""
+        """Measure each item's mean score with the training queries that it suits best."""
         if not self.weights.hubs:
             return np.zeros_like(embeddings[:, :1])
         return self._appeal(modality, embeddings, self.canonical(modality, embeddings))
 
     def appeal_of_summaries(self, modality: Modality) -> Floats:
+        """Measure the appeal of each row of a modality's own bank."""
         width = len(self.state[f"{modality}.centre"])
         bank = self._banks[modality]
         return self._appeal(modality, bank[:, :width], bank[:, width:-1])
@@ -159,37 +169,35 @@ class Scorer:
     def _appeal(self, modality: Modality, embeddings: Floats, canonical: Floats) -> Floats:
         discount = np.full_like(embeddings[:, :1], -_BANK_DISCOUNT)
         points = np.hstack([embeddings, self.weights.pairing * canonical, discount])
-        count = _NEAREST_EXAMPLES if self.holds_examples else _NEAREST_SUMMARIES
-        return _mean_of_best(points, self._banks[opposite(modality)], count)
+        return _mean_of_best(points, self._banks[opposite(modality)], self.appeal_neighbours)
 
     def familiarity(self, modality: Modality, embeddings: Floats) -> Floats:
-        """Each one's cosine with the nearest summary."""
+        """Measure each item's cosine with the nearest summary."""
         return _mean_of_best(embeddings, self._bank_directions[modality], 1)
 
     def canonical(self, modality: Modality, embeddings: Floats) -> Floats:
+        """Map embeddings to unit vectors in the space where the training pairs agree most."""
         centred = embeddings - self.state[f"{modality}.centre"]
         return unit(centred @ self.state[f"{modality}.canonical"])
 
     def chance_of_sharing(self, queries: Evidence, items: Evidence) -> Floats:
-        asked, found = (side.labels.clip(0, 1) ** 2 for side in (queries, items))
+        """Estimate the chance that each query and each item share a label."""
         # One minus the product over labels of (1 - pq), by the start of the logarithm's series.
-        series = [np.hstack([p**n / n**0.5 for n in range(1, 7)]) for p in (asked, found)]
-        by_heads = -np.expm1(-series[0] @ series[1].T)
+        by_heads = -np.expm1(-_series_factors(queries) @ _series_factors(items).T)
         by_values = ((1 + queries.values @ items.values.T) / 2).clip(0, 1) ** _AGREEMENT_POWER
         return np.asarray(by_heads + self.weights.values * (by_values - by_heads))
 
+    def bank_rows(self, modality: Modality) -> Floats:
+        """Give a modality's bank: in each row an embedding and its place in the canonical space."""
+        return self.state[f"{modality}.summaries"].astype(np.float32)
+
     @cached_property
     def _banks(self) -> dict[Modality, Floats]:
-        """In each row: an embedding, its place in the canonical space, and its appeal."""
-        banks = {}
-        for modality in MODALITIES:
-            if self.holds_examples:
-                embeddings = restore(self.state[f"{modality}.bank"])
-                rows = np.hstack([embeddings, self.canonical(modality, embeddings)])
-            else:
-                rows = self.state[f"{modality}.summaries"].astype(np.float32)
-            banks[modality] = np.hstack([rows, self.state[f"{modality}.bank_appeal"]])
-        return banks
+        """Each modality's bank, with every row's appeal as a last column."""
+        return {
+            modality: np.hstack([self.bank_rows(modality), self.state[f"{modality}.bank_appeal"]])
+            for modality in MODALITIES
+        }
 
     @cached_property
     def _bank_directions(self) -> dict[Modality, Floats]:
@@ -198,8 +206,15 @@ class Scorer:
         return {modality: unit(bank[:, :width]) for modality, bank in self._banks.items()}
 
 
+def _series_factors(evidence: Evidence) -> Floats:
+    chances = evidence.labels.clip(0, 1) ** 2
+    return np.hstack([chances**n / n**0.5 for n in range(1, _SERIES_TERMS + 1)])
+
+
 def _mean_of_best(points: Floats, bank: Floats, count: int) -> Floats:
-    count, means = min(count, len(bank)), np.empty((len(points), 1), np.float32)
+    """Average each point's `count` highest dot products with the bank's rows."""
+    count = min(count, len(bank))
+    means = np.empty((len(points), 1), np.float32)
     for span in spans(len(points), _ITEMS_AT_ONCE):
         means[span, 0] = np.partition(points[span] @ bank.T, -count)[:, -count:].mean(axis=1)
     return means
