@@ -21,11 +21,11 @@ NO_RUNTIME = "x86_64-apple-darwin", "3.14"  # ONNX Runtime has no wheel for it.
 
 
 def fault(project, system, python):
+    """Return why a project's dependencies do not resolve to wheels there, or "" if they do."""
     command = [sys.executable, "-m", "uv", "pip", "compile", "--quiet", "--only-binary=:all:"]
     command += [f"--python-platform={system}", f"--python-version={python}", "-"]
-    needs = tomllib.loads((ROOT / project / "pyproject.toml").read_text())["project"][
-        "dependencies"
-    ]
+    settings = tomllib.loads((ROOT / project / "pyproject.toml").read_text())
+    needs = settings["project"]["dependencies"]
     variables = os.environ | {"MACOSX_DEPLOYMENT_TARGET": "14.0"}
     done = subprocess.run(
         command, input="\n".join(needs), capture_output=True, text=True, env=variables
@@ -36,8 +36,8 @@ def fault(project, system, python):
 def main():
     cases = [case for case in product((".", "slim"), SYSTEMS, PYTHONS) if case[1:] != NO_RUNTIME]
     with ThreadPoolExecutor(10) as threads:
-        each = zip(cases, threads.map(lambda case: fault(*case), cases), strict=True)
-        faults = [f"{case}: {found}" for case, found in each if found]
+        results = zip(cases, threads.map(lambda case: fault(*case), cases), strict=True)
+        faults = [f"{case}: {found}" for case, found in results if found]
     print(*faults, f"{len(cases) - len(faults)} of {len(cases)} resolve to wheels.", sep="\n")
     sys.exit(bool(faults))
 

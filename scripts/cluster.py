@@ -16,14 +16,15 @@ from pathlib import Path
 import psutil
 
 PACKAGE = "opensearch=3.5.0"
-FIRST_PORT, FIRST_TRANSPORT_PORT = 9200, 9300
+FIRST_PORT = 9200
+FIRST_TRANSPORT_PORT = 9300
 # Not in the clone: OpenSearch refuses to run as root, and `nobody` may be unable to enter that.
 FOLDER = Path(tempfile.gettempdir()) / f"hxman-cluster-{os.getuid()}"
 USER = "nobody" if os.getuid() == 0 else None
 
 
 def running():
-    """The nodes' processes, by number."""
+    """Return the nodes' processes, by number."""
     found = {}
     for process in psutil.process_iter(["cmdline"]):
         for word in process.info["cmdline"] or []:
@@ -33,21 +34,21 @@ def running():
 
 
 def url():
+    """Return the URL of the running nodes, or "" if none runs."""
     hosts = ",".join(f"127.0.0.1:{FIRST_PORT + number}" for number in sorted(running()))
-    return hosts and f"opensearch://{hosts}"
+    return f"opensearch://{hosts}" if hosts else ""
 
 
 def ask(method, path, body=None):
-    """Straight to the first node, around hxman."""
+    """Send a request straight to the first node, around hxman, and return its JSON."""
     with closing(HTTPConnection("127.0.0.1", FIRST_PORT, timeout=120)) as node:
-        node.request(
-            method, f"/{path}", body and json.dumps(body), {"Content-Type": "application/json"}
-        )
+        content = json.dumps(body) if body else None
+        node.request(method, f"/{path}", content, {"Content-Type": "application/json"})
         return json.load(node.getresponse())
 
 
 def start(nodes, heap="1g"):
-    """Starts those that do not run, and waits until all have joined and hold their shards."""
+    """Start the nodes that do not run, and wait until all have joined and hold their shards."""
     FOLDER.mkdir(exist_ok=True)
     if FOLDER.lstat().st_uid != os.getuid():
         sys.exit(f"{FOLDER} is another user's; set TMPDIR to a folder of your own.")
@@ -69,6 +70,7 @@ def start(nodes, heap="1g"):
 
 
 def stop():
+    """Stop every node. Their data stays."""
     nodes = list(running().values())
     for node in nodes:
         node.terminate()
@@ -77,7 +79,7 @@ def stop():
 
 
 def _installation():
-    """A copy with no plugins, and the Java to run it with, if it brings none."""
+    """Return a copy of OpenSearch with no plugins, and the variables that name its Java."""
     if given := os.environ.get("OPENSEARCH_HOME"):
         original = Path(given).resolve()
     else:
@@ -102,10 +104,10 @@ def _installation():
 
 
 def _launch(home, java, number, nodes, heap):
-    own = FOLDER / f"of-{nodes}/node-{number}"
+    node_folder = FOLDER / f"of-{nodes}/node-{number}"
     # Each node writes a keystore into its configuration as it starts.
-    shutil.copytree(home / "config", own / "config", dirs_exist_ok=True)
-    _hand_over(own)
+    shutil.copytree(home / "config", node_folder / "config", dirs_exist_ok=True)
+    _hand_over(node_folder)
     settings = {
         "cluster.name": f"hxman-{nodes}",
         "node.name": f"node-{number}",
@@ -117,12 +119,15 @@ def _launch(home, java, number, nodes, heap):
         ),
         "cluster.initial_cluster_manager_nodes": ",".join(f"node-{n}" for n in range(nodes)),
         "cluster.routing.allocation.disk.threshold_enabled": "false",  # Laptops are often full.
-        "path.logs": own / "logs",
-        "path.data": own,
+        "path.logs": node_folder / "logs",
+        "path.data": node_folder,
     }
-    environment = {"OPENSEARCH_HOME": str(home), "OPENSEARCH_PATH_CONF": str(own / "config")}
+    environment = {
+        "OPENSEARCH_HOME": str(home),
+        "OPENSEARCH_PATH_CONF": str(node_folder / "config"),
+    }
     environment["OPENSEARCH_JAVA_OPTS"] = f"-Xms{heap} -Xmx{heap}"
-    with own.with_suffix(".log").open("w") as log:
+    with node_folder.with_suffix(".log").open("w") as log:
         return subprocess.Popen(
             [home / "bin/opensearch", *(f"-E{name}={value}" for name, value in settings.items())],
             env=os.environ | java | environment,

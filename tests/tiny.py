@@ -11,6 +11,7 @@ WORDS = [*COLOURS, "a", "square", "photo", "of", *map(str, range(100))]
 
 
 def write_backbone(folder, family="siglip", seed=0):
+    """Write a random SigLIP or CLIP checkpoint that knows only `WORDS`, and return its path."""
     import tokenizers
     import torch
     import transformers
@@ -42,6 +43,7 @@ def write_backbone(folder, family="siglip", seed=0):
 
 
 def write_resnet(folder, layer_type="bottleneck"):
+    """Write a random ResNet checkpoint, and return its path."""
     import torch
     import transformers
 
@@ -60,7 +62,7 @@ def _write_colours(folder):
 
 
 def write_picture(path, number):
-    """Picture `number` is a noisy patchwork in the colour `colour_of(number)`."""
+    """Write a noisy patchwork in the colour `colour_of(number)`."""
     noise = np.random.default_rng(number).normal(0, 45, (4, 4, 3))
     pixels = np.clip(noise + COLOURS[colour_of(number)], 0, 255).astype(np.uint8)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -69,17 +71,19 @@ def write_picture(path, number):
 
 
 def colour_of(number):
+    """Return the name of a picture's main colour."""
     return list(COLOURS)[number % len(COLOURS)]
 
 
 def write_rows(path, rows):
+    """Write a CSV file, and return its path."""
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows(rows)
     return path
 
 
 def write_pairs(folder, numbers, name="pairs.csv"):
-    """Two captions, a label and a SKU for each picture."""
+    """Write a table with two captions, a label and a SKU for each picture."""
     rows = [("image", "text", "labels", "sku")]
     for n in numbers:
         write_picture(folder / "images" / f"{n}.png", n)

@@ -29,23 +29,26 @@ _ROWS = {
     "code": "<pre style='color:#3a3'>$ print('{}')</pre>",
     "form": "<p><input value='{}' size=30> <button>OK</button></p>",
 }
+_SCHEMES = "light", "dark"
+_SCREENS = (390, 844), (1280, 720)
+_ROW_COUNTS = 4, 25
 
 
 def made(work):
-    folder, chance = work / "screenshots", random.Random(0)
-    cases = [*product(_ROWS, ("light", "dark"), ((390, 844), (1280, 720)), (4, 25))]
-    files = [folder / f"{number}.png" for number in range(len(cases))]
-    if not files[-1].exists():
-        with sync_playwright() as playwright:
-            page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-            for file, (kind, scheme, (width, height), count) in zip(files, cases, strict=True):
-                rows = (
-                    _ROWS[kind].format(" ".join(chance.sample(_WORDS, 4))) for _ in range(count)
-                )
-                title = f"<h2>Invoice {chance.randrange(10**5, 10**6)}</h2>"
-                page.set_viewport_size({"width": width, "height": height})
-                page.set_content(
-                    f"<html style='color-scheme:{scheme};font:16px Arial'>{title}{''.join(rows)}"
-                )
-                page.screenshot(path=file)
+    """Return the screenshots' files. They are drawn once."""
+    cases = list(product(_ROWS, _SCHEMES, _SCREENS, _ROW_COUNTS))
+    files = [work / "screenshots" / f"{number}.png" for number in range(len(cases))]
+    if files[-1].exists():
+        return files
+    chance = random.Random(0)
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        for file, (kind, scheme, (width, height), count) in zip(files, cases, strict=True):
+            title = f"<h2>Invoice {chance.randrange(10**5, 10**6)}</h2>"
+            rows = [_ROWS[kind].format(" ".join(chance.sample(_WORDS, 4))) for _ in range(count)]
+            page.set_viewport_size({"width": width, "height": height})
+            page.set_content(
+                f"<html style='color-scheme:{scheme};font:16px Arial'>{title}{''.join(rows)}"
+            )
+            page.screenshot(path=file)
     return files

@@ -31,7 +31,7 @@ GOODS = "Consulting", "Paper, A4", "Delivery", "Licence", "Repair", "Cables", "S
 
 
 def cropped(photo, chance):
-    """By a tenth of its width and of its height, shared between the edges at random."""
+    """Cut off a tenth of the width and of the height, shared between the edges at random."""
     left, top = chance.uniform(0, 0.1, 2)
     return photo.crop(tuple(np.multiply((left, top, left + 0.9, top + 0.9), photo.size * 2)))
 
@@ -44,22 +44,26 @@ CHANGES = {
 
 
 def saved(picture, form="PNG", **options):
+    """Return the picture as a file in that format."""
     content = io.BytesIO()
     picture.save(content, form, **({"compress_level": 1} if form == "PNG" else options))
     return ImageFile(Path(f"picture.{form.lower()}"), content.getvalue())
 
 
 def scaled(picture, scale, method=Image.Resampling.BICUBIC):
+    """Return the picture at another size."""
     return picture.resize((round(picture.width * scale), round(picture.height * scale)), method)
 
 
 def turned_by_exif(picture):
+    """Return a JPEG whose pixels lie on their side, and whose EXIF sets them upright."""
     exif = Image.Exif()
     exif[Base.Orientation] = 6
     return saved(picture.transpose(Image.Transpose.ROTATE_90), "JPEG", quality=90, exif=exif)
 
 
 def copies_of(picture, chance):
+    """Return files that are copies of the picture, by how each was changed."""
     smaller = scaled(picture, chance.uniform(0.4, 0.9), Image.Resampling.BILINEAR)
     thumbnail = picture.copy()
     thumbnail.thumbnail((128, 128))
@@ -80,7 +84,7 @@ def copies_of(picture, chance):
 
 
 def with_an_object(picture, chance, share):
-    """A disc of a random colour, as wide as that share of the shorter side."""
+    """Add a disc of a random colour, as wide as that share of the shorter side."""
     picture = picture.copy()
     side = share * min(picture.size)
     left, top = chance.uniform(0, np.subtract(picture.size, side))
@@ -90,7 +94,7 @@ def with_an_object(picture, chance, share):
 
 
 def next_shot(photo, chance):
-    """From a tripod: the middle has moved by a fiftieth, and the noise is new."""
+    """Imitate the next shot from a tripod: the middle moves by a fiftieth, with new noise."""
     pixels = np.array(photo, np.float32)
     height, width, _ = pixels.shape
     middle = slice(2 * height // 5, 3 * height // 5), slice(2 * width // 5, 3 * width // 5)
@@ -100,6 +104,7 @@ def next_shot(photo, chance):
 
 
 def stamped(scan, amount):
+    """Write an amount on a scan."""
     scan = scan.copy()
     font = ImageFont.load_default(scan.height // 70)
     ImageDraw.Draw(scan).text((scan.width / 2, scan.height / 3), amount, (40, 40, 40), font)
@@ -107,13 +112,15 @@ def stamped(scan, amount):
 
 
 def form(seed, size, letters, name, amount):
-    """An invoice or a screenshot. The seed settles all but the name and the amount."""
+    """Draw an invoice or a screenshot. The seed settles all but the name and the amount."""
     chance = np.random.default_rng(seed)
     is_dark = size[0] > size[1] and seed % 2
     paper, ink = ("#202124", "#d0d0d0") if is_dark else ("white", "#222222")
     page = Image.new("RGB", size, paper)
-    draw, font = ImageDraw.Draw(page), ImageFont.load_default(letters)
-    width, line = size[0], 2 * letters
+    draw = ImageDraw.Draw(page)
+    font = ImageFont.load_default(letters)
+    width = size[0]
+    line = 2 * letters
     colour = tuple(chance.integers(220, size=3).tolist())
     draw.rectangle((0, 0, width, 3 * line), colour)
     draw.text((0.12 * width, line), "INVOICE", "white", ImageFont.load_default(line))
@@ -129,13 +136,13 @@ def form(seed, size, letters, name, amount):
 
 
 def two_amounts(chance):
-    """They differ in one digit."""
+    """Return two amounts that differ in one digit."""
     start = chance.integers(10, 100)
     return [f"{start}{digit}.50" for digit in chance.choice(10, 2, replace=False)]
 
 
 def pictures(data, is_for_tuning):
-    """Each with its kind, and with look-alikes by how they differ from it."""
+    """Yield each picture with its kind, and with look-alikes by how they differ from it."""
     chance = np.random.default_rng(int(is_for_tuning))
     photos = sorted((data / "flickr8k" / ("train" if is_for_tuning else "test")).iterdir())
     for path in photos[:PICTURES_OF_A_KIND]:
@@ -150,9 +157,9 @@ def pictures(data, is_for_tuning):
     scans = sorted((data / "receipts/test").iterdir())[int(is_for_tuning) :: 2]
     for path in scans[:PICTURES_OF_A_KIND]:
         scan = Image.open(path).convert("RGB")
-        own, other = (stamped(scan, amount) for amount in two_amounts(chance))
-        others = {"one digit": other, "an object, 3% wide": with_an_object(own, chance, 0.03)}
-        yield "receipts", own, others
+        original, other = (stamped(scan, amount) for amount in two_amounts(chance))
+        others = {"one digit": other, "an object, 3% wide": with_an_object(original, chance, 0.03)}
+        yield "receipts", original, others
 
     for kind, size, letters in ("invoices", (827, 1169), 15), ("screenshots", (1280, 720), 13):
         for seed in chance.integers(10**6, size=PICTURES_OF_A_KIND).tolist():
@@ -166,7 +173,7 @@ def pictures(data, is_for_tuning):
 
 
 def pairs_of_files(data, is_for_tuning):
-    """Each with its kind, how its two files differ, and whether they are copies."""
+    """Yield each pair with its kind, how its two files differ, and whether they are copies."""
     chance = np.random.default_rng(2 + is_for_tuning)
     for kind, picture, others in pictures(data, is_for_tuning):
         original = saved(picture)
@@ -181,13 +188,16 @@ def pairs_of_files(data, is_for_tuning):
 
 
 def are_copies(first, second):
+    """Judge two files as `duplicates` does."""
     rough = likeness.rough_alignments(likeness.Sketch.of(first), likeness.Sketch.of(second))
     full = likeness.decoded(first), likeness.decoded(second)
     return likeness.confirmed(rough, tuple(map(likeness.preview, full)), lambda: full) is not None
 
 
 def compare_pairs(data, is_for_tuning):
-    grouped, kinds = {True: {}, False: {}}, {}
+    """Print how many copies are found, and how many look-alikes are taken for copies."""
+    grouped = {True: {}, False: {}}
+    kinds = {}
     for kind, change, is_copy, first, second in pairs_of_files(data, is_for_tuning):
         kinds[kind] = None
         counts = grouped[is_copy].setdefault(change, {})
@@ -199,15 +209,21 @@ def compare_pairs(data, is_for_tuning):
 
 
 def find_planted(data, work, sizes):
-    scratch, chance = Path(tempfile.mkdtemp(dir=work)), np.random.default_rng(0)
+    """Plant copies of some photos in collections of these sizes, and count those found."""
+    scratch = Path(tempfile.mkdtemp(dir=work))
+    chance = np.random.default_rng(0)
     photos = list(Pairs.read(data / "flickr8k/test.csv").image_paths().values())
     embeddings = stand_ins.embeddings(data, "flickr8k-test", "images")
-    np.savez(made := scratch / "made.npz", paths=[*map(str, photos)], embeddings=embeddings)
-    (copies := scratch / "copies").mkdir()
-    planted, originals = {name: [] for name in CHANGES}, iter(photos)
+    made = scratch / "made.npz"
+    np.savez(made, paths=[*map(str, photos)], embeddings=embeddings)
+    copies = scratch / "copies"
+    copies.mkdir()
+    planted = {name: [] for name in CHANGES}
+    originals = iter(photos)
     for name, change in CHANGES.items():
         for _, original in zip(range(PLANTED), originals, strict=False):
-            change(Image.open(original), chance).save(copy := copies / original.name, quality=70)
+            copy = copies / original.name
+            change(Image.open(original), chance).save(copy, quality=70)
             planted[name].append({str(original), str(copy)})
     BatchEncoder(Backbone.named(), keep=True).image_features(sorted(copies.iterdir()))
 
@@ -217,7 +233,8 @@ def find_planted(data, work, sizes):
     for name in sizes:
         collection = hxman.Collection(scratch / name)
         collection.add(data / "flickr8k/test", copies, embeddings=made)
-        started, groups = time.perf_counter(), [*map(set, collection.duplicates())]
+        started = time.perf_counter()
+        groups = [*map(set, collection.duplicates())]
         found = [sum(pair in groups for pair in pairs) for pairs in planted.values()]
         print_row(name, *found, len(groups) - sum(found), time.perf_counter() - started)
     shutil.rmtree(scratch)

@@ -32,41 +32,50 @@ from hxman.research.metrics.relevance import Relevance
 from hxman.sources.pairs import Pairs
 from hxman.util.arrays import sigmoid, unit
 
-LABELLED, QUERIES = 2000, 2000
+LABELLED = 2000
+QUERIES = 2000
 
 
 def free_text_gain(model, data):
-    """Where HX_MAN's values would need regions, its label heads stand alone."""
-    test, photos = embedded(data, "flickr8k-test"), stand_ins.real_photos(data)
-    scorer, own = model.scorer, len(photos) - len(test.images) + test.image_of
+    """Return the points of Recall@1 that a model adds to Flickr8k's captions among all photos.
+
+    Where HX_MAN's values would need regions, its label heads stand alone.
+    """
+    test = embedded(data, "flickr8k-test")
+    photos = stand_ins.real_photos(data)
+    right_photos = len(photos) - len(test.images) + test.image_of
+    scorer = model.scorer
     if model.method.needs_tokens:
         scorer = replace(scorer, weights=replace(scorer.weights, values=0))
         model = replace(model, method=Model.untrained().method, scorer=scorer)
     images, texts = stored_vectors(model, replace(test, images=Features(photos)))
-    before, after = (
-        np.concatenate([score(part, among).argmax(axis=1) for part in np.array_split(asked, 10)])
-        for score, asked, among in (
-            (lambda a, b: a @ b.T, test.texts.pooled, photos),
-            (model.scores, texts, images),
-        )
-    )
-    return [100 * (np.mean(after == own) - np.mean(before == own))]
+
+    def recall(score, queries, database):
+        firsts = [score(batch, database).argmax(axis=1) for batch in np.array_split(queries, 10)]
+        return np.mean(np.concatenate(firsts) == right_photos)
+
+    before = recall(lambda a, b: a @ b.T, test.texts.pooled, photos)
+    after = recall(model.scores, texts, images)
+    return [100 * (after - before)]
 
 
-def maps(score, asked, among, relevances):
-    """Image to text, and text to image. `asked` and `among` are images and texts."""
+def maps(score, queries, database, relevances):
+    """Return mAP in both directions. `queries` and `database` each hold images and texts."""
     return [
         score_similarities(lambda rows, q=q, d=d: score(q[rows], d), right).map
-        for q, d, right in zip(asked, among[::-1], relevances, strict=True)
+        for q, d, right in zip(queries, database[::-1], relevances, strict=True)
     ]
 
 
 def code_maps(images, texts, right):
+    """Return the mAP of codes in both directions."""
     return [score_codes(images, texts, right[0]).map, score_codes(texts, images, right[1]).map]
 
 
 def shop(data):
-    file, test = data / "shop/train.csv", examples_of(data / "shop/test.csv")
+    """Print what training on all of the shop's pairs adds, and on a tenth of them."""
+    file = data / "shop/train.csv"
+    test = examples_of(data / "shop/test.csv")
     models = {
         "3,000 pairs": trained(file, slice(None)),
         "300 pairs": trained(file, slice(300)),
@@ -81,43 +90,49 @@ def shop(data):
 
 
 def by_label(model, data):
-    """mAP among the test products, and how much of what a label's name finds by codes is right."""
+    """Return mAP among the test products, and the precision of a label's name as a query."""
     pairs = complete_rows(Pairs.read(data / "shop/test.csv"))
     names = label_names(pairs)
     test = encode_pairs(pairs, model.backbone, None).labelled(names)
-    right, sides = test.sharing_a_label_with(test), {"image": test.images, "text": test.texts}
-    codes = [model.code(modality, own).codes for modality, own in sides.items()]
+    right = test.sharing_a_label_with(test)
+    sides = {"image": test.images, "text": test.texts}
+    codes = [model.code(modality, features).codes for modality, features in sides.items()]
     heads = [model.scorer.state[f"{modality}.labels"] for modality in sides]
     chances = [
         sigmoid(x.pooled @ h[:-1] + h[-1]) for x, h in zip(sides.values(), heads, strict=True)
     ]
     common = np.flatnonzero(test.labels.sum(axis=0) >= 10)
-    asked = BatchEncoder(model.backbone, keep=True).text_features([names[n] for n in common])
+    queries = BatchEncoder(model.backbone, keep=True).text_features([names[n] for n in common])
     named = Relevance(common[:, None] == np.arange(len(names)), test.image_labels())
     return [
         maps(model.scores, *[stored_vectors(model, test)] * 2, right),
-        *(code_maps(*(own[:, :size] for own in codes), right) for size in (8, 4)),
+        *(code_maps(*(side[:, :size] for side in codes), right) for size in (8, 4)),
         maps(lambda a, b: a @ b.T, chances, chances, right),
-        [score_codes(model.code("text", asked).codes, codes[0], named, [10]).precision_at[10]],
+        [score_codes(model.code("text", queries).codes, codes[0], named, [10]).precision_at[10]],
     ]
 
 
 def flickr8k(data):
+    """Print what training on captions adds."""
     model = fitted(embedded(data, "flickr8k-train"), "itq")
     gains = recall_gains(model, embedded(data, "flickr8k-test")), free_text_gain(model, data)
     print_table(["Flickr8k", "Recall@1", "free text"], {"10,000 captions": gains}, "+.1f")
 
 
 def mirflickr(data):
+    """Print what training on labels adds, with and without learning the pairing."""
     whole = embedded(data, "mirflickr")
     order = np.random.default_rng(0).permutation(len(whole))
-    asking, searched = whole.take(order[:QUERIES]), whole.take(order[QUERIES:])
-    taught, right = whole.take(order[-LABELLED:]), asking.sharing_a_label_with(searched)
+    queries = whole.take(order[:QUERIES])
+    database = whole.take(order[QUERIES:])
+    training = whole.take(order[-LABELLED:])
+    right = queries.sharing_a_label_with(database)
     names = label_names(Pairs.read(data / "mirflickr/pairs.csv"))
-    names, rows = BatchEncoder(Backbone.named(), keep=True).text_features(names), {}
+    names = BatchEncoder(Backbone.named(), keep=True).text_features(names)
+    rows = {}
     for name, learns_pairing in ("no flags", True), ("--relevance labels", False):
-        model = fitted(taught, "dcmh", names, learns_pairing)
-        both = [stored_vectors(model, part) for part in (asking, searched)]
+        model = fitted(training, "dcmh", names, learns_pairing)
+        both = [stored_vectors(model, part) for part in (queries, database)]
 
         def alone(*sides, model=model):
             return model.scorer.chance_of_sharing(
@@ -130,8 +145,9 @@ def mirflickr(data):
 
 
 def summaries(data):
-    """Recall@1 on new pairs, and how near a vector in the scorer comes to a training example."""
-    captions, test = embedded(data, "flickr8k-train"), embedded(data, "flickr8k-test")
+    """Print Recall@1 on new pairs, and how near the scorer's vectors come to an example."""
+    captions = embedded(data, "flickr8k-train")
+    test = embedded(data, "flickr8k-test")
     tagged = embedded(data, "mirflickr")
     order = np.random.default_rng(0).permutation(len(tagged))
     sets = {
@@ -142,18 +158,18 @@ def summaries(data):
             replace(tagged.take(order[:QUERIES]), labels=None),
         ),
     }
-    for name, (taught, new) in sets.items():
-        model = fitted(taught, "itq")
+    for name, (training, new) in sets.items():
+        model = fitted(training, "itq")
         untrained = 100 * np.array(float_recalls(new))
-        row = [untrained, untrained + recall_gains(model, new), nearest_examples(model, taught)]
+        row = [untrained, untrained + recall_gains(model, new), nearest_examples(model, training)]
         print_table(["", "untrained", "Recall@1", "nearest example"], {name: row}, ".2f")
 
 
-def nearest_examples(model, taught):
-    """For images and for texts: the highest cosine of a stored row with a training example."""
+def nearest_examples(model, training):
+    """Return the highest cosine of a stored row with a training example, for each modality."""
     highest = []
     for modality in MODALITIES:
-        examples = taught.of(modality).pooled
+        examples = training.of(modality).pooled
         stored = model.scorer.state[f"{modality}.summaries"][:, : examples.shape[1]]
         highest.append((unit(stored.astype("f4")) @ examples.T).max())
     return highest

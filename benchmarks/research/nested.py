@@ -22,13 +22,13 @@ def main():
     logging.basicConfig(level="INFO", format="%(message)s")
 
     task = prepare(read_dataset(options.dataset), options.split, 0, Preset("default"))
-    asked, searched, training = map(task.part, task.split)
+    queries, database, training = map(task.part, task.split)
     rows = {}
     for seed in options.seeds:
         method = methods.create("hxman", 64, seed)
         method.learn(training)
         lengths = method.lengths()
-        rows[f"seed {seed}"] = [both_ways(method.shortened(n), asked, searched) for n in lengths]
+        rows[f"seed {seed}"] = [both_ways(method.shortened(n), queries, database) for n in lengths]
     rows["mean"] = np.mean(list(rows.values()), axis=0)
     print_table(["image to text / text to image", *(f"{n} bits" for n in lengths)], rows, ".3f")
 

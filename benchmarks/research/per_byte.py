@@ -22,11 +22,13 @@ PQ_BYTES = (4, 8, 16, 32, 64, 96)
 
 
 def by_hamming(image_values, text_values, test):
+    """Return Recall@1 in both directions, by the Hamming distance of the values' signs."""
     agreement = np.copysign(1, image_values) @ np.copysign(1, text_values).T
     return recalls_by_score(agreement.T, agreement, test)
 
 
 def by_method(name, bits, training, test):
+    """Return the bytes and the recalls of a hashing method."""
     method = methods.create(name, bits)
     method.learn(training)
     values = method.project_images(test.images), method.project_texts(test.texts)
@@ -34,13 +36,14 @@ def by_method(name, bits, training, test):
 
 
 def by_signs(training, test):
+    """Return the bytes and the recalls of the centred embeddings' plain signs."""
     images = test.images.pooled - training.images.pooled.mean(axis=0)
     texts = test.texts.pooled - training.texts.pooled.mean(axis=0)
     return images.shape[1] // 8, by_hamming(images, texts, test)
 
 
 def by_faiss(kind, training, test):
-    """Queries stay real vectors, as faiss means them to. Each modality has its own index."""
+    """Return the same of a faiss index for each modality, whose queries stay real vectors."""
     scores = []
     for fitted, stored, queries in (
         (training.images, test.images, test.texts),
@@ -55,6 +58,7 @@ def by_faiss(kind, training, test):
 
 
 def draw(curves, floats, file):
+    """Draw recall against bytes, in both directions."""
     figure = Figure(figsize=(10.5, 4), layout="constrained")
     sizes = sorted({size for curve in curves.values() for size in curve if size.bit_count() == 1})
     for side, axes in enumerate(figure.subplots(1, 2, sharey=True)):

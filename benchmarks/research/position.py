@@ -22,12 +22,17 @@ from hxman.research.bench.ablations import PAPER_CANDIDATES
 from hxman.sources.pairs import Pairs
 
 KINDS = {"Tshirts": "tshirt", "Casual Shoes": "shoe", "Handbags": "bag"}
-TAUGHT, ASKED, SIDE = 300, 120, 224
+TRAINING = 300
+QUERIES = 120
+SIDE = 224
 SETTINGS = PAPER_CANDIDATES[1] | {"preset": "paper"}
 
 
 def composed(file, count, folder):
-    listed, random, rows = Pairs.read(file), np.random.default_rng(0), [("image", "text", "labels")]
+    """Write pictures of two products each into the folder, and return them as pairs."""
+    listed = Pairs.read(file)
+    random = np.random.default_rng(0)
+    rows = [("image", "text", "labels")]
     photos = {
         word: [listed.root / row.image for row in listed.rows if kind.lower() in row.labels]
         for kind, word in KINDS.items()
@@ -37,7 +42,8 @@ def composed(file, count, folder):
         for word, x in (left, 0), (right, SIDE // 2):
             photo = Image.open(random.choice(photos[word])).resize((SIDE // 2, 2 * SIDE // 3))
             picture.paste(photo, (x, SIDE // 6))
-        picture.save(path := folder / f"{file.stem}-{number}.png")
+        path = folder / f"{file.stem}-{number}.png"
+        picture.save(path)
         rows.append((path, f"a {left} to the left of a {right}", f"{left} {right}"))
     with (folder / file.name).open("w", newline="", encoding="utf-8") as out:
         csv.writer(out).writerows(rows)
@@ -51,10 +57,10 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         files = [
             composed(shop / name, count, Path(scratch))
-            for name, count in (("train.csv", TAUGHT), ("test.csv", ASKED))
+            for name, count in (("train.csv", TRAINING), ("test.csv", QUERIES))
         ]
         vocabulary = PRESET.vocabulary(row.text for row in files[0].rows)
-        taught, asked = (
+        training, queries = (
             encode_pairs(pairs, PRESET.backbone(), vocabulary).labelled(label_names(*files))
             for pairs in files
         )
@@ -62,8 +68,8 @@ def main():
     def scores(name, **settings):
         def trial(seed):
             method = methods.create(name, 16, seed, **settings)
-            method.learn(taught)
-            return both_ways(method, asked, asked)
+            method.learn(training)
+            return both_ways(method, queries, queries)
 
         return over_seeds(trial)
 

@@ -15,19 +15,24 @@ from hxman.research.bench.task import prepare
 from hxman.sources.pairs import Pairs
 
 PRESET = Preset("paper", "microsoft/resnet-50", 224)
-PAIRS, QUERIES, TRAINING = 5000, 625, 2500
+PAIRS = 5000
+QUERIES = 625
+TRAINING = 2500
 
 
 def quarter_split(pairs):
+    """Return the split's row numbers, as JSON."""
     rows = np.random.default_rng(0).permutation(len(pairs.rows))[:PAIRS].tolist()
     queries, database = rows[:QUERIES], rows[QUERIES:]
     return json.dumps({"queries": queries, "database": database, "training": database[:TRAINING]})
 
 
 def quarter_task(file, tuned_blocks=0):
+    """Encode a pairs file's quarter as the paper's preset does."""
     pairs = Pairs.read(file)
     with tempfile.TemporaryDirectory() as scratch:
-        (split := Path(scratch) / "split.json").write_text(quarter_split(pairs))
+        split = Path(scratch) / "split.json"
+        split.write_text(quarter_split(pairs))
         return prepare(pairs, str(split), 0, PRESET, tuned_blocks=tuned_blocks)
 
 

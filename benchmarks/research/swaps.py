@@ -22,7 +22,8 @@ from hxman.methods.hxman.training import Job
 from hxman.methods.optimisers import one_cycle
 from hxman.util.arrays import pack_signs
 
-BITS, EPOCHS = 32, 12
+BITS = 32
+EPOCHS = 12
 DCMH = DcmhSettings(epochs=EPOCHS)
 SWAPS = {
     "nothing": {},
@@ -37,23 +38,29 @@ SWAPS = {
 
 
 class DcmhHead(nn.Sequential):
+    """DCMH's layers, which read only the pooled features."""
+
     def forward(self, items):
         return super().forward(items.pooled)
 
 
 class DcmhSide(Branch):
-    """In a branch's place. It gives the other side's gate nothing."""
+    """One side of DCMH, in a branch's place. It gives the other side's gate nothing."""
 
     blocks = None
 
     def __init__(self, branch, settings, spread):
-        super().__init__(Widths(1, inputs := len(branch.mean)), settings)
-        self.mean, self.deviation = branch.mean, branch.deviation
-        trunk, last = nn.Linear(inputs, DCMH.width), nn.Linear(DCMH.width, BITS)
+        inputs = len(branch.mean)
+        super().__init__(Widths(1, inputs), settings)
+        self.mean = branch.mean
+        self.deviation = branch.deviation
+        trunk = nn.Linear(inputs, DCMH.width)
+        last = nn.Linear(DCMH.width, BITS)
         self.head = DcmhHead(trunk, nn.ReLU(), nn.Dropout(DCMH.dropout), last)
-        for layer in (trunk, last) if spread else ():
-            nn.init.normal_(layer.weight, std=spread)
-            nn.init.zeros_(layer.bias)
+        if spread:
+            for layer in trunk, last:
+                nn.init.normal_(layer.weight, std=spread)
+                nn.init.zeros_(layer.bias)
 
     def read(self, features):
         pooled = self.standardised(features)
@@ -62,6 +69,7 @@ class DcmhSide(Branch):
 
 
 def trained(examples, seed, branch=None, squash=None, spread=0, loss=losses.dcmh_loss, **changes):
+    """Train DCMH with the parts that the arguments swap, and return its two encoders."""
     torch.manual_seed(seed)
     job = Job(*examples.split(seed), BITS, seed, None)
     settings = PaperSettings(epochs=EPOCHS, patience=EPOCHS, partner_share=0, **changes)
@@ -69,10 +77,12 @@ def trained(examples, seed, branch=None, squash=None, spread=0, loss=losses.dcmh
         network = paper_recipe.starting_network(job, settings)
         groups = paper_recipe.groups(network, settings)
     else:
-        network, groups = job.new_network(settings), []
+        network = job.new_network(settings)
+        groups = []
     for side in "image", "text":
         if side != branch:
-            setattr(network, side, swapped := DcmhSide(getattr(network, side), settings, spread))
+            swapped = DcmhSide(getattr(network, side), settings, spread)
+            setattr(network, side, swapped)
             groups += one_cycle(swapped.head.parameters(), DCMH)
 
     def pair_loss(rows, image, text):
@@ -93,11 +103,11 @@ def main():
     parser.add_argument("--out", default="paper-runs", help="keeps each finished run")
     options = parser.parse_args()
     task = quarter_task(options.pairs)
-    asked, searched, training = map(task.part, task.split)
+    queries, database, training = map(task.part, task.split)
 
     def scores(name):
         def measure(seed):
-            return both_ways(trained(training, seed, **SWAPS[name]), asked, searched)
+            return both_ways(trained(training, seed, **SWAPS[name]), queries, database)
 
         return over_seeds(lambda s: remembered(options.out, f"{name}-{s}", lambda: measure(s)))
 

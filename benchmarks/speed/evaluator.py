@@ -10,6 +10,7 @@ from hxman.research.metrics.relevance import Relevance
 
 
 def problem(items):
+    """Return the queries' codes, the database's, and which are relevant to which."""
     random = np.random.default_rng(0)
     codes = [random.integers(256, size=(count, 8), dtype=np.uint8) for count in (2_500, items)]
     return *codes, Relevance(*(random.random((len(side), 24)) < 0.16 for side in codes))
@@ -19,7 +20,8 @@ def main():
     score_codes(*problem(10))  # Loads the kernels.
     print("| database | seconds | peak MB of arrays |\n|---|---|---|")
     for items in 17_515, 200_000:
-        arguments, started = problem(items), time.perf_counter()
+        arguments = problem(items)
+        started = time.perf_counter()
         score_codes(*arguments)
         seconds = time.perf_counter() - started
         tracemalloc.start()

@@ -14,7 +14,8 @@ import hxman
 from benchmarks.lib.command import folders
 from benchmarks.lib.reporting import print_header, print_row
 
-PHOTOS, ORIGINALS = 20_000, 200
+PHOTOS = 20_000
+ORIGINALS = 200
 XMP = """<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF
 xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description
 xmlns:dc="http://purl.org/dc/elements/1.1/"><dc:subject><rdf:Bag><rdf:li>key#####</rdf:li>
@@ -22,8 +23,9 @@ xmlns:dc="http://purl.org/dc/elements/1.1/"><dc:subject><rdf:Bag><rdf:li>key####
 
 
 def camera_file(original, number):
-    """Of 0.3 megapixels, with a date, a position and room for a keyword."""
-    exif, content = Image.Exif(), io.BytesIO()
+    """Return a JPEG of 0.3 megapixels, with a date, a position and room for a keyword."""
+    exif = Image.Exif()
+    content = io.BytesIO()
     exif[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: f"{1824 + number}:06:01 12:00:00"}
     exif[ExifTags.IFD.GPSInfo] = {1: "N", 2: (45, number % 60, 0), 3: "E", 4: (number // 8, 0, 0)}
     Image.open(original).resize((640, 480)).save(content, "JPEG", exif=exif, xmp=XMP.encode())
@@ -31,24 +33,32 @@ def camera_file(original, number):
 
 
 def write_library(data, folder):
+    """Write the photos, 500 to a folder, each with a keyword that no other has."""
     originals = sorted((data / "flickr8k/train").iterdir())[:ORIGINALS]
     for number, content in zip(range(PHOTOS), cycle(map(camera_file, originals, range(ORIGINALS)))):
-        (file := folder / f"{number // 500:02}/IMG_{number:05}.jpg").parent.mkdir(exist_ok=True)
+        file = folder / f"{number // 500:02}/IMG_{number:05}.jpg"
+        file.parent.mkdir(exist_ok=True)
         file.write_bytes(content.replace(b"key#####", b"key%05d" % number))
 
 
 def main():
     data, work = folders(__doc__)
     with tempfile.TemporaryDirectory(dir=work) as scratch:
-        (library := Path(scratch) / "library").mkdir()
+        library = Path(scratch) / "library"
+        library.mkdir()
         write_library(data, library)
-        (collection := hxman.Collection(place := f"{scratch}/c")).add(data / "archive/photos")
-        before, started = collection.info()["images"], time.perf_counter()
+        place = f"{scratch}/c"
+        collection = hxman.Collection(place)
+        collection.add(data / "archive/photos")
+        before = collection.info()["images"]
+        started = time.perf_counter()
         command = [sys.executable, "-m", "hxman", "index", library, f"--collection={place}"]
         with subprocess.Popen(command) as indexing:
-            while (info := collection.info())["images"] + info["waiting"] < before + PHOTOS:
+            info = collection.info()
+            while info["images"] + info["waiting"] < before + PHOTOS:
                 assert indexing.poll() is None
                 time.sleep(0.5)
+                info = collection.info()
             for number in 0, PHOTOS - 1:
                 assert collection.search(f"key{number:05}")[0].path.endswith(f"{number:05}.jpg")
             print_header("seconds", "photos encoded by then")

@@ -18,6 +18,7 @@ hxman.HammingIndex.load(sys.argv[1]).search(numpy.zeros((1, 8), "u1"), 10)"""
 
 @numba.njit(nogil=True)
 def read(words):
+    """Touch every word once, which is the least that a scan must do."""
     total = np.uint64(0)
     for i in range(len(words)):
         total ^= words[i]
@@ -30,8 +31,10 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         peaks = []
         for count in 1000, CODES:
-            (index := hxman.HammingIndex(64)).add(codes[:count])
-            index.save(file := f"{scratch}/{count}")
+            index = hxman.HammingIndex(64)
+            index.add(codes[:count])
+            file = f"{scratch}/{count}"
+            index.save(file)
             peaks.append(min(run_python(SEARCH, file).megabytes for _ in range(2)))
         started = time.perf_counter()
         mapped = hxman.HammingIndex.load(file)

@@ -21,11 +21,13 @@ from hxman.search.service import SearchService
 from hxman.sources.pairs import Pairs
 from hxman.util.arrays import spans, unit
 
-PHOTOS, BATCH, SIZES = 96, 8, {"0.3 MP": (640, 480), "12 MP": (4000, 3000)}
+PHOTOS = 96
+BATCH = 8
+SIZES = {"0.3 MP": (640, 480), "12 MP": (4000, 3000)}
 
 
 def write_photos(originals, size, folder):
-    """Enlarged, with a sensor's grain, so that a file is as large as a camera's."""
+    """Enlarge the photos and add a sensor's grain, so that a file is as large as a camera's."""
     folder.mkdir()
     grain = np.random.default_rng(0).integers(12, size=(*size[::-1], 3), dtype=np.uint8)
     for path in originals:
@@ -35,6 +37,7 @@ def write_photos(originals, size, folder):
 
 
 def through_transformers(folder):
+    """Return the photos a second of the plain way, and its embeddings."""
     model = Backbone.named().load()
     processor = transformers.SiglipImageProcessorPil.from_pretrained(Backbone.named().folder())
 
@@ -51,9 +54,10 @@ def through_transformers(folder):
 
 
 def through_hxman(folder, *, fast):
-    """All of `add`, which unlike the other side includes loading the model."""
+    """Return the same for all of `add`, which unlike the other side loads the model too."""
     collection = folder.with_name(f"{folder.name}-{fast}")
-    (empty := folder.with_name("empty")).mkdir(exist_ok=True)
+    empty = folder.with_name("empty")
+    empty.mkdir(exist_ok=True)
     hxman.Collection(collection).add(empty, fast=fast)
     started = time.perf_counter()
     hxman.Collection(collection).add(folder)
@@ -63,8 +67,9 @@ def through_hxman(folder, *, fast):
 
 
 def recalls(images, texts):
-    """Flickr8k has five captions an image, in order."""
-    cosines, image_of = images @ texts.T, np.arange(len(texts)) // 5
+    """Return Recall@1 in both directions. Flickr8k has five captions an image, in order."""
+    cosines = images @ texts.T
+    image_of = np.arange(len(texts)) // 5
     to_image = np.mean(cosines.argmax(axis=0) == image_of)
     to_text = np.mean(image_of[cosines.argmax(axis=1)] == np.arange(len(images)))
     return f"{100 * to_image:.1f} / {100 * to_text:.1f}"

@@ -16,9 +16,10 @@ PROJECTS = {"hxman-slim": ROOT / "slim", "hxman": ROOT}
 
 
 def run(*command, **variables):
-    """Its seconds, and its peak of resident memory in MB."""
-    own = {name: x for name, x in os.environ.items() if name != "PYTHONPATH"} | variables
-    started, process = time.perf_counter(), subprocess.Popen(command, env=own, stdout=sys.stderr)
+    """Run a command, and return its seconds and its peak of resident memory in MB."""
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    started = time.perf_counter()
+    process = subprocess.Popen(command, env=environment | variables, stdout=sys.stderr)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, command
     return time.perf_counter() - started, usage.ru_maxrss / 1000
@@ -27,18 +28,19 @@ def run(*command, **variables):
 def main():
     data, work = folders(__doc__)
     Backbone.named()
-    wheels, pinned = work / "wheels", f"--constraint={ROOT / 'constraints.txt'}"
+    wheels = work / "wheels"
+    pinned = f"--constraint={ROOT / 'constraints.txt'}"
     run(sys.executable, "-m", "pip", "wheel", "-q", pinned, f"-w{wheels}", *PROJECTS.values())
     print_header("install", "MB", "seconds: install", "index", "search", "in all", "peak MB")
     for name in PROJECTS:
         with tempfile.TemporaryDirectory(dir=work) as scratch:
             programs = Path(scratch) / "venv/bin"
-            own = {"HXMAN_CACHE": f"{scratch}/cache", "HXMAN_COLLECTION": f"{scratch}/c"}
+            variables = {"HXMAN_CACHE": f"{scratch}/cache", "HXMAN_COLLECTION": f"{scratch}/c"}
             steps = [
                 run(sys.executable, "-m", "venv", programs.parent),
                 run(programs / "pip", "install", "-q", "--no-index", f"-f{wheels}", pinned, name),
-                run(programs / "hxman", "index", data / "archive/photos", **own),
-                run(programs / "hxman", "search", "a dog", "-k1", **own),
+                run(programs / "hxman", "index", data / "archive/photos", **variables),
+                run(programs / "hxman", "search", "a dog", "-k1", **variables),
             ]
             files = [file for file in programs.parent.rglob("*") if file.is_file()]
             size = sum(file.lstat().st_size for file in files) / 1e6

@@ -16,35 +16,39 @@ from hxman.search.service import SearchService
 from hxman.store.opensearch.generation import Generation
 from scripts import cluster
 
-K, SECONDS_OF_WARMING = 10, 15
+K = 10
+SECONDS_OF_WARMING = 15
 QUERIES = {stand_ins.REAL: 1000, 1_000_000: 100}
 
 
-def search(reader, text, mode, exact=False):
-    return stand_ins.search(reader, text, K, mode=mode, exact=exact)
+def search(service, text, mode, exact=False):
+    """Return the top ten for a text's embedding."""
+    return stand_ins.search(service, text, K, mode=mode, exact=exact)
 
 
 @threadpool_limits.wrap(1, "blas")  # As in the server: idle threads spin on the nodes' cores.
-def searches(reader, texts, mode, exact=False):
-    """Each query's hits; and the median and 95th percentile of the time from its embedding."""
+def searches(service, texts, mode, exact=False):
+    """Return each query's hits, and the median and 95th percentile of their milliseconds."""
 
     def timed(text):
         started = time.perf_counter()
-        hits = search(reader, text, mode, exact)
+        hits = search(service, text, mode, exact)
         return hits, 1000 * (time.perf_counter() - started)
 
     # Java compiles what runs often. The queries differ, so that no cache holds the answers.
-    warm, others = time.perf_counter() + SECONDS_OF_WARMING, cycle(-texts)
+    warm = time.perf_counter() + SECONDS_OF_WARMING
+    others = cycle(-texts)
     while time.perf_counter() < warm:
-        search(reader, next(others), mode, exact)
+        search(service, next(others), mode, exact)
     hits, times = zip(*map(timed, texts), strict=True)
     return hits, statistics.median(times), float(np.quantile(times, 0.95))
 
 
 @contextmanager
 def counting_scored():
-    """Asks the engine how many items each request makes it score."""
-    counts, top = [], Generation.top
+    """Meanwhile, ask the engine how many items each request makes it score."""
+    counts = []
+    top = Generation.top
 
     def counting(generation, body):
         counts.append(generation.count_of(body["query"]["script_score"]["query"]))
@@ -58,34 +62,39 @@ def counting_scored():
 
 
 def kept(hits, reference):
+    """Return the mean share of the reference's top ten that the hits hold."""
     pairs = zip(hits, reference, strict=True)
     return float(np.mean([len({h.id for h in a} & {h.id for h in b}) / K for a, b in pairs]))
 
 
 def bytes_of_one_copy(name):
+    """Return the size of a collection's primary shards."""
     for step in "_flush", "_refresh":
         cluster.ask("POST", f"{name}.*/{step}")
-    return cluster.ask("GET", f"{name}.*/_stats/store")["_all"]["primaries"]["store"][
-        "size_in_bytes"
-    ]
+    stats = cluster.ask("GET", f"{name}.*/_stats/store")
+    return stats["_all"]["primaries"]["store"]["size_in_bytes"]
 
 
 def wait_for_merges(name):
+    """Wait until the engine has stopped merging segments."""
     while cluster.ask("GET", f"{name}.*/_stats/merge")["_all"]["total"]["merges"]["current"]:
         time.sleep(1)
 
 
 def compare(folder, count, texts):
+    """Copy a folder to the cluster, and search both."""
     name = f"bench-{count}"
     cluster.ask("DELETE", f"{name}*")
-    url, started = f"{cluster.url()}/{name}?shards=3&replicas=1", time.perf_counter()
+    url = f"{cluster.url()}/{name}?shards=3&replicas=1"
+    started = time.perf_counter()
     assert hxman.Collection(folder).copy(url) == count
     rate = count / (time.perf_counter() - started)
     wait_for_merges(name)
     size = bytes_of_one_copy(name) / count
     print(f"\n{count:,} items: copied {rate:,.0f} a second, into {size:,.0f} bytes each.")
 
-    here, there = SearchService(folder), SearchService(url)
+    here = SearchService(folder)
+    there = SearchService(url)
     runs = {
         "folder": searches(here, texts, "best"),
         "cluster, routed": searches(there, texts, "best"),

@@ -27,17 +27,18 @@ from hxman.store.protocol import MAIN
 ITEMS = 100_000
 FIRST_SCREEN = """() => {
     const seen = [...document.querySelectorAll(".tile img")]
-        .filter((one) => one.getBoundingClientRect().top < innerHeight);
-    return seen.length > 10 && seen.every((one) => one.naturalWidth) && performance.now();
+        .filter((element) => element.getBoundingClientRect().top < innerHeight);
+    return seen.length > 10 && seen.every((element) => element.naturalWidth) && performance.now();
 }"""
 IS_FILLED = """() => [...document.querySelectorAll(".tile")]
-    .some((one) => Math.abs(one.getBoundingClientRect().top) < 500)"""
+    .some((element) => Math.abs(element.getBoundingClientRect().top) < 500)"""
 
 
 def make(data, folder):
-    """Twenty years, in 500 folders, with 300 places and 1,000 keywords. 500 pictures take turns."""
+    """Write twenty years of photos, with 500 folders, 300 places and 1,000 keywords."""
     files = [ImageFile.read(file) for file in sorted(data.glob("flickr8k/**/*.jpg"))[:500]]
-    model, chance = Model.untrained(), np.random.default_rng(0)
+    model = Model.untrained()
+    chance = np.random.default_rng(0)
     vectors = stand_ins.perturbed(stand_ins.real_photos(data), ITEMS)
     rows = chain.from_iterable(stand_ins.rows_of(model, "image", batch) for batch in vectors)
 
@@ -52,14 +53,19 @@ def make(data, folder):
             metadata=Metadata(taken.isoformat(), **named),
         )
 
-    with SearchService(folder).store.write() as writer:
-        writer.add_space(MAIN, stored_form(model))
-        source = (editor := IndexWriter(writer)).enrol(Source(data, data))
-        writer.put_blobs({THUMBNAIL + f.digest: copies.thumbnail(f.decode(224)) for f in files})
-        editor.save((item(n), {(writer.spaces[MAIN], "image"): own}) for n, own in enumerate(rows))
+    with SearchService(folder).store.write() as transaction:
+        transaction.add_space(MAIN, stored_form(model))
+        writer = IndexWriter(transaction)
+        source = writer.enrol(Source(data, data))
+        transaction.put_blobs(
+            {THUMBNAIL + file.digest: copies.thumbnail(file.decode(224)) for file in files}
+        )
+        vector_field = transaction.spaces[MAIN], "image"
+        writer.save((item(number), {vector_field: row}) for number, row in enumerate(rows))
 
 
 def measure(browser, address):
+    """Time the first screen, and then follow the page's memory over 600 screens."""
     times = []
     for _ in range(5):
         page = browser.new_page(viewport={"width": 1440, "height": 900})
@@ -72,7 +78,8 @@ def measure(browser, address):
 
     page = browser.new_page(viewport={"width": 1440, "height": 900})
     page.goto(address)
-    (tools := page.context.new_cdp_session(page)).send("Performance.enable")
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable")
     print_header("screens scrolled", "heap, MB", "nodes")
     for screen in range(601):
         page.evaluate("(n) => scrollTo(0, n * document.body.scrollHeight / 610)", screen)
@@ -80,15 +87,15 @@ def measure(browser, address):
         if screen % 100 == 0:
             page.wait_for_load_state("networkidle")
             tools.send("HeapProfiler.collectGarbage")
-            own = {
-                one["name"]: one["value"] for one in tools.send("Performance.getMetrics")["metrics"]
-            }
-            print_row(screen, own["JSHeapUsedSize"] / 1e6, own["Nodes"])
+            metrics = tools.send("Performance.getMetrics")["metrics"]
+            values = {metric["name"]: metric["value"] for metric in metrics}
+            print_row(screen, values["JSHeapUsedSize"] / 1e6, values["Nodes"])
 
 
 def main():
     data, work = folders(__doc__)
-    if not (folder := work / "dated").exists():
+    folder = work / "dated"
+    if not folder.exists():
         make(data, folder)
     with served(folder) as address, sync_playwright() as playwright:
         measure(playwright.chromium.launch(executable_path=shutil.which("chromium")), address)

@@ -19,16 +19,18 @@ from hxman.sources.pairs import Pairs, label_matrix
 from hxman.util.arrays import pack_signs
 from hxman.util.environment import cores
 
-CODES, QUERIES = 1_000_000, 256
+CODES = 1_000_000
+QUERIES = 256
 
 
 def random_codes(bits):
+    """Return random codes to search, and queries."""
     codes = np.random.default_rng(0).integers(256, size=(QUERIES + CODES, bits // 8), dtype="u1")
     return codes[QUERIES:], codes[:QUERIES]
 
 
 def real_codes(data, method, bits):
-    """Of MIRFLICKR's perturbed images, with its tags for queries."""
+    """Return the codes of MIRFLICKR's perturbed images, and those of its tags as queries."""
     images, texts = (stand_ins.embeddings(data, "mirflickr", side) for side in ("images", "texts"))
     labels = [row.labels for row in Pairs.read(data / "mirflickr/pairs.csv").rows]
     hot = label_matrix(labels, sorted(set().union(*labels)))
@@ -38,9 +40,11 @@ def real_codes(data, method, bits):
 
 
 def searchers(codes):
-    """Each takes queries and k, and gives distances."""
+    """Return a function for each engine, which takes queries and k and gives distances."""
     bits = 8 * codes.shape[1]
-    ours, heap, counting = hxman.HammingIndex(bits), *map(faiss.IndexBinaryFlat, [bits] * 2)
+    ours = hxman.HammingIndex(bits)
+    heap = faiss.IndexBinaryFlat(bits)
+    counting = faiss.IndexBinaryFlat(bits)
     counting.use_heap = False
     for index in ours, heap, counting:
         index.add(codes)
@@ -58,7 +62,8 @@ def searchers(codes):
 
 def contenders(calls):
     """Check every answer. A peer that is far behind the others is not timed again."""
-    expected, seconds = calls["hxman"](), {}
+    expected = calls["hxman"]()
+    seconds = {}
     for side, call in calls.items():
         started = time.perf_counter()
         np.testing.assert_array_equal(call(), expected, side)
@@ -68,6 +73,7 @@ def contenders(calls):
 
 
 def race(name, codes, queries):
+    """Print the times on these codes, and yield each case's time a query for the figure."""
     sides = searchers(codes)
     sides["hxman"](queries, 1)  # Short codes are sorted into buckets once they are much searched.
     for count, k in (1, 10), (QUERIES, 10), (1, 1000):
@@ -80,7 +86,9 @@ def race(name, codes, queries):
 
 
 def subsets(codes, queries):
-    index, random = hxman.HammingIndex(8 * codes.shape[1]), np.random.default_rng(0)
+    """Time a search among ever fewer of the codes."""
+    index = hxman.HammingIndex(8 * codes.shape[1])
+    random = np.random.default_rng(0)
     index.add(codes)
     masks = {"all": None} | {f"{s:.1%}": random.random(CODES) < s for s in (0.5, 0.01, 0.001)}
     calls = [partial(index.search, queries[:1], 10, among=mask) for mask in masks.values()]
@@ -89,6 +97,7 @@ def subsets(codes, queries):
 
 
 def draw(rows, file):
+    """Draw hxman's times beside the best peer's."""
     names, ours, theirs = zip(*rows[::-1], strict=True)
     axes = Figure(figsize=(8, 3.6), layout="constrained").subplots()
     axes.hlines(names, ours, theirs, color="lightgrey", zorder=0)
@@ -111,8 +120,9 @@ def main():
     rows = [row for bits in (16, 64, 256) for row in race("random", *random_codes(bits))]
     if options.figure:
         draw(rows, options.figure)
-    for method, bits in [("scm", 16), ("itq", 64), ("itq", 256)] if options.data else []:
-        list(race(method, *real_codes(options.data, method, bits)))
+    if options.data:
+        for method, bits in ("scm", 16), ("itq", 64), ("itq", 256):
+            list(race(method, *real_codes(options.data, method, bits)))
     subsets(*random_codes(64))
 
 

@@ -19,57 +19,70 @@ from hxman.encoders.backbone import Backbone
 from hxman.encoders.encoder import Encoder
 from hxman.sources.pairs import Pairs
 
-ITEMS, CLIENTS, SECONDS, SAMPLES = 100_000, 32, 60, 6
+ITEMS = 100_000
+CLIENTS = 32
+SECONDS_OF_LOAD = 60
+MEMORY_SAMPLES = 6
 HXMAN = sys.executable, "-m", "hxman"
 
 
 def seconds(call, *arguments, **options):
+    """Return how long one call takes."""
     started = time.perf_counter()
     call(*arguments, **options)
     return time.perf_counter() - started
 
 
 def alone(client, texts):
-    """Every text is new, so the server's memory of recent queries plays no part."""
+    """Time one client. Every text is new, so the server's cache of queries plays no part."""
     encode = Encoder(Backbone.named()).encode_texts
 
     def search(text):
         client.get("api/search", params={"q": text}).raise_for_status()
 
     pairs = [(seconds(encode, [text]), seconds(search, text)) for text in texts][10:]
-    encoding, searching = (1000 * statistics.median(own) for own in zip(*pairs, strict=True))
+    encoding, searching = (1000 * statistics.median(times) for times in zip(*pairs, strict=True))
     print_header("the text encoder, ms", "GET /api/search, ms", "ratio")
     print_row(encoding, searching, searching / encoding)
 
 
 def together(client, texts):
-    """The limit is the encoder's own rate, in batches on all cores."""
+    """Compare one client, eight, and the limit: the encoder alone, in batches on all cores."""
 
-    def rate(clients, own):
+    def rate(clients, queries):
         with ThreadPoolExecutor(clients) as threads:
-            answers = threads.map(lambda text: client.get("api/search", params={"q": text}), own)
-            return len(own) / seconds(lambda: [answer.raise_for_status() for answer in answers])
+            answers = threads.map(
+                lambda text: client.get("api/search", params={"q": text}), queries
+            )
+            return len(queries) / seconds(lambda: [answer.raise_for_status() for answer in answers])
 
-    (encode := Encoder(Backbone.named(), bulk=True).encode_texts)(texts[:8])
-    one, eight = rate(1, texts[::2]), rate(8, texts[1::2])
+    encode = Encoder(Backbone.named(), bulk=True).encode_texts
+    encode(texts[:8])
+    single = rate(1, texts[::2])
+    eight = rate(8, texts[1::2])
     limit = len(texts) / seconds(encode, texts)
     print_header("a second: 1 client", "8 clients", "ratio", "the encoder alone, in batches")
-    print_row(one, eight, eight / one, limit)
+    print_row(single, eight, eight / single, limit)
 
 
 def under_load(client, texts, server):
-    deadline, before = time.monotonic() + SECONDS, client.get("api/info").json()["images"]
+    """Keep many clients searching while another process indexes, and follow the memory."""
+    deadline = time.monotonic() + SECONDS_OF_LOAD
+    before = client.get("api/info").json()["images"]
 
-    def keep_asking(own_texts):
+    def keep_asking(queries):
         answers = []
         while time.monotonic() < deadline:
-            answers.append(client.get("api/search", params={"q": own_texts.pop()}))
+            answers.append(client.get("api/search", params={"q": queries.pop()}))
         return answers
 
     with ThreadPoolExecutor(CLIENTS) as threads:
         asked = threads.map(keep_asking, [texts[n::CLIENTS] for n in range(CLIENTS)])
-        memory = [time.sleep(SECONDS / SAMPLES) or server.memory_info().rss for _ in range(SAMPLES)]
-        answers = [answer for own in asked for answer in own]
+        memory = []
+        for _ in range(MEMORY_SAMPLES):
+            time.sleep(SECONDS_OF_LOAD / MEMORY_SAMPLES)
+            memory.append(server.memory_info().rss)
+        answers = [answer for of_a_client in asked for answer in of_a_client]
     added = client.get("api/info").json()["images"] - before
     print_header("answers, by status", "median, s", "items added meanwhile", "MB, every 10 s")
     print_row(

@@ -13,7 +13,8 @@ from benchmarks.lib.timing import run_hxman, run_python
 from hxman.encoders.backbone import Backbone
 from hxman.sources.pairs import Pairs
 
-ITEMS, QUERY = 100_000, "two dogs play in the snow"
+ITEMS = 100_000
+QUERY = "two dogs play in the snow"
 PLAIN = """import sys, numpy, torch, transformers
 transformers.logging.disable_progress_bar()
 backbone, vectors, query = sys.argv[1:]
@@ -26,10 +27,12 @@ print(numpy.argsort(numpy.load(vectors, mmap_mode="r") @ -text[0].numpy())[:10].
 
 
 def trained_model(data, work):
-    """Of the default size, which is all that counts here."""
-    if not (model := work / "trained.model").exists():
+    """Return a barely trained model of the default size, which is all that counts here."""
+    model = work / "trained.model"
+    if not model.exists():
         pairs = Pairs.read(data / "flickr8k/train.csv")
-        with (few := work / "few.csv").open("w", newline="", encoding="utf-8") as out:
+        few = work / "few.csv"
+        with few.open("w", newline="", encoding="utf-8") as out:
             rows = [(pairs.root / r.image, r.text, r.text[-5]) for r in pairs.rows[:500:5]]
             csv.writer(out).writerows([("image", "text", "labels"), *rows])
         hxman.train(few, model, settings={"epochs": 1})
@@ -49,7 +52,7 @@ def main():
         "hxman --help": lambda: run_hxman("--help"),
     }
     rounds = [[run() for run in sides.values()] for _ in range(4)][1:]
-    runs = [sorted(own)[1] for own in zip(*rounds, strict=True)]
+    runs = [sorted(of_a_side)[1] for of_a_side in zip(*rounds, strict=True)]
     shared = {hit["id"] - 1 for hit in json.loads(runs[1].output)} & {*json.loads(runs[0].output)}
     assert len(shared) >= 7, "the two sides disagree on the top 10"
     print_header("new process", "seconds", "peak MB", "times faster")

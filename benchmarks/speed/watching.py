@@ -16,6 +16,7 @@ ITEMS = 100_000
 
 
 def waits(collection, folder, photos):
+    """Copy each photo into a watched folder, and yield the seconds until it is found."""
     command = [sys.executable, "-m", "hxman", "index", "--watch", "--collection", collection]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
         next(line for line in run.stdout if "Watching" in line)
@@ -23,7 +24,8 @@ def waits(collection, folder, photos):
         searched = hxman.Collection(collection)
         searched.search("a dog")
         for number, photo in enumerate(photos):
-            started, new = time.perf_counter(), shutil.copyfile(photo, folder / f"new{number}.jpg")
+            started = time.perf_counter()
+            new = shutil.copyfile(photo, folder / f"new{number}.jpg")
             while searched.search(new.stem, k=1)[0].path != str(new):
                 time.sleep(0.25)
             yield time.perf_counter() - started
@@ -34,7 +36,9 @@ def waits(collection, folder, photos):
 
 
 def in_one_folder(data, work):
-    if not (collection := work / "flat-collection").exists():
+    """Return a collection whose photos all lie in one folder, and that folder."""
+    collection = work / "flat-collection"
+    if not collection.exists():
         (work / "flat").mkdir(exist_ok=True)
         for number in range(ITEMS):
             (work / f"flat/{number}.jpg").touch()
