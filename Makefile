@@ -3,7 +3,7 @@ NODES ?= 3
 BIN := .venv/bin
 AVX2 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma,+bmi,+popcnt FAISS_SIMD_LEVEL=AVX2
 
-.PHONY: setup demo test bench cluster cluster-stop bench-cluster
+.PHONY: setup demo test test-lowest test-lowest-full bench cluster cluster-stop bench-cluster
 
 setup: .venv/installed
 
@@ -22,6 +22,12 @@ test: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-lowest: setup
+	OMP_NUM_THREADS=1 $(BIN)/pytest tests/install/lowest_versions.py -k "not full_install"
+
+test-lowest-full: setup
+	OMP_NUM_THREADS=1 $(BIN)/pytest tests/install/lowest_versions.py
 
 bench: setup
 	$(BIN)/python -m benchmarks.speed.scan $(DATA)
