@@ -21,6 +21,7 @@ from hxman.core.items import Entry, Source
 from hxman.core.records import Record, sealed
 from hxman.ingest import layers
 from hxman.store.migrations.old_records import upgraded_record
+from hxman.util.arguments import collection_flag
 
 
 def contents(folder):
@@ -46,6 +47,7 @@ def test_a_folder_is_upgraded_by_its_first_write_and_not_by_reading(tmp_path, st
     write(folder)
     [copy] = map(Path, Collection(folder).info()["earlier_copies"])
     assert f"They can open {copy}, a copy of it as it was" in caplog.text
+    assert f"hxman drop{collection_flag(str(copy))} when" in caplog.text
     assert (contents(copy), search(folder), search(copy)) == (before, hits, hits)
     assert contents(folder) != before
     if os.name != "nt":

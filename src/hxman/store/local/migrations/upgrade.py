@@ -5,11 +5,11 @@ import sqlite3
 from pathlib import Path
 
 from hxman.messages.errors import StoreError
-from hxman.messages.notices import warn
 from hxman.store.local import upkeep
 from hxman.store.local.database import FILE_NAME, FORMAT_VERSION, Database
 from hxman.store.local.migrations.formats import format_of
 from hxman.store.local.spaces import row_files_in
+from hxman.store.migrations.announcement import announce_upgrade
 from hxman.util.files import PRIVATE_FOLDER, make_private
 
 _COPY_PREFIX = "before-upgrade-format-"
@@ -31,7 +31,7 @@ def upgrade(db: Database) -> None:
     migrate(db)
     _make_private(db.folder)
     upkeep.reclaim(db, must_vacuum=True)  # Earlier formats left deleted words in free pages.
-    warn("store.upgraded", location=db.folder, old=version, new=FORMAT_VERSION, copy=copy)
+    announce_upgrade(str(db.folder), version, FORMAT_VERSION, str(copy))
 
 
 def _set_aside(db: Database, version: int) -> Path:

@@ -1,6 +1,6 @@
 """Upgrading a collection on a cluster, in an order that a second run can finish."""
 
-from hxman.messages.notices import warn
+from hxman.store.migrations.announcement import announce_upgrade
 from hxman.store.opensearch.control_index import FORMAT_VERSION, ClusterState, ControlIndex
 from hxman.store.opensearch.lease import Lease
 from hxman.store.opensearch.migrations import m002_records, m004_layers
@@ -31,8 +31,7 @@ def upgrade(control: ControlIndex, lease: Lease, state: ClusterState) -> None:
         copy = set_aside(control, lease)
         lease.set_state(upgrading=True)
         _STEPS[old_format](control, lease, state)
-        location = control.client.address
-        warn("store.upgraded", location=location, old=old_format, new=FORMAT_VERSION, copy=copy)
+        announce_upgrade(str(control.client.address), old_format, FORMAT_VERSION, str(copy))
     # These change documents in place. Before the switch they would spoil the collection for an
     # earlier release, and for the next copy if this run were stopped.
     m002_records.drop_old_documents(control)
