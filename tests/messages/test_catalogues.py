@@ -45,7 +45,6 @@ def fields_of(template):
     return {re.split(r"[.\[]", name)[0] for name in names} - {"collection_flag"}
 
 
-@pytest.mark.xfail(reason="some packages still speak in sentences")
 @pytest.mark.parametrize("package", PACKAGES)
 def test_the_source_speaks_in_codes_with_the_right_parameters(package):
     english, faults = catalogue("en"), []

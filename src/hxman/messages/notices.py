@@ -125,13 +125,3 @@ def collected_warnings() -> Iterator[list[Notice]]:
         yield warnings
     finally:
         _collected.reset(token)
-
-
-def _is_for_the_log(record: logging.LogRecord) -> bool:
-    if (warnings := _collected.get()) is None or record.levelno < logging.WARNING:
-        return True
-    warnings.append(Notice(record.getMessage()))
-    return False
-
-
-log.addFilter(_is_for_the_log)

@@ -15,10 +15,9 @@ from hxman.encoders.backbone import Backbone
 from hxman.encoders.bridge import BridgeError, bridged
 from hxman.encoders.encoder import Encoder
 from hxman.media.image.appearance import as_seen
-from hxman.media.image.files import ImageFile, UnreadableImageError
-from hxman.media.video.scenes import frame_at
+from hxman.media.image.files import ImageFile
 from hxman.messages.errors import HxmanError
-from hxman.messages.notices import notice, warn
+from hxman.messages.notices import warn
 from hxman.models.model import Model
 from hxman.sources.pairs import MAX_TEXT_LENGTH
 from hxman.util.arrays import pack_signs, unit
@@ -32,8 +31,6 @@ _CACHED_QUERIES = 64
 _CACHED_BACKBONES = 4
 # Cosines within one modality vary about twice as much as those across the two.
 _SAME_MODALITY_WEIGHT = 1 / 2
-# In pixels: the size at which a video's frame is decoded, to serve as a query.
-_FRAME_SIDE = 480
 
 
 class QueryClause(NamedTuple):
@@ -72,18 +69,8 @@ class QueryClause(NamedTuple):
         return "text" if isinstance(self.content, str) else "image"
 
     def read(self) -> "QueryClause":
-        """Give the clause with a stored item's text or picture in the item's place."""
-        item = self.content
-        if not isinstance(item, Item):
-            return self
-        if item.kind == "text":
-            return QueryClause.text(item.text)
-        if item.kind == "recording" or not item.file:
-            raise UnreadableImageError(Path(item.name), notice("query_clause.no_picture"))
-        if item.kind == "video":
-            first_scene_start = item.parts[0].start if item.parts else None
-            return QueryClause(frame_at(item.file, _FRAME_SIDE, first_scene_start or 0))
-        return QueryClause.picture(item.file)
+        """Give the clause in a form that can be encoded. That for a stored item overrides this."""
+        return self
 
 
 def mixed(

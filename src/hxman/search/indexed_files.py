@@ -184,11 +184,13 @@ class ItemClause(QueryClause):
         """Return a clause with the item's text or picture in the item's place."""
         item = self.content
         assert isinstance(item, Item)
-        if item.kind == "image" and item.file:
-            return QueryClause(indexed_picture(item))
+        if item.kind == "text":
+            return QueryClause.text(item.text)
+        if item.kind == "recording" or not item.file:
+            raise UnreadableImageError(Path(item.name), notice("query_clause.no_picture"))
         if item.kind == "video":
             return QueryClause(indexed_frame(item, _QUERY_FRAME_SIDE, self.second))
-        return super().read()
+        return QueryClause(indexed_picture(item))
 
 
 def _open_regular_file(path: Path) -> BinaryIO:
