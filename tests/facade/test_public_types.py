@@ -11,6 +11,7 @@ from locations import CHECKOUT
 
 import hxman
 from hxman.core.search_options import FilterOptions, spellings
+from hxman.schema.fields import FIELDS
 from hxman.schema.filters import Filter
 
 # mypy must find fault with exactly the lines that say so.
@@ -74,5 +75,7 @@ def test_a_public_name_is_documented_and_returns_only_public_classes(name):
     assert returned <= set(public.values())
 
 
-def test_each_filter_of_the_store_is_an_option():
-    assert {*inspect.signature(Filter.of).parameters, "find"} == set(spellings(FilterOptions))
+def test_each_filter_is_an_option_and_the_other_way_round():
+    parameters = inspect.signature(Filter.of).parameters.values()
+    named = {parameter.name for parameter in parameters if parameter.default is not parameter.empty}
+    assert {*named, *FIELDS.by_filter, "find"} == set(spellings(FilterOptions))

@@ -1,8 +1,8 @@
 """The options of a search, each spelled once.
 
 Python takes them as keywords. The command makes its flags from them, and the server its parameters,
-so an option that is added here appears in all three, with its help. A new filter also needs a
-parameter of the same name in `Filter.of`.
+so an option that is added here appears in all three, with its help. A new filter also needs the
+same name in `schema`: as `filter=` in its field's row, or as a parameter of `Filter.of`.
 
 `hxman --help` imports this module, so it must stay light.
 """
