@@ -49,12 +49,12 @@ _REGISTRY: dict[MethodName, tuple[str, str]] = {
 }
 
 
-def names() -> list[str]:
+def names() -> list[MethodName]:
     """List the methods that `create` can make."""
     return list(_REGISTRY)
 
 
-def create(name: str, /, bits: int = 64, seed: int = 0, **settings: object) -> Method:
+def create(name: MethodName, /, bits: int = 64, seed: int = 0, **settings: object) -> Method:
     """Make a hashing method, ready to `fit`.
 
     Args:
