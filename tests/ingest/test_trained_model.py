@@ -1,6 +1,5 @@
 """A collection with a trained model, which keeps the backbone's space beside the model's."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ import hxman
 from hxman.methods.scorer.scorer import Scorer
 from hxman.models import file
 from hxman.models.examples import complete_rows, encode_pairs
+from hxman.models.migrations import BlendedModel
 from hxman.search.service import SearchService
 from hxman.sources.pairs import Pairs
 from hxman.store.protocol import BACKBONE, MAIN, in_vector_field
@@ -102,7 +102,8 @@ def test_a_move_keeps_the_untrained_space_and_the_way_back_encodes_nothing(
 def test_an_older_collection_gains_the_backbones_space_and_keeps_its_scores(
     tmp_path, location, pairs, model, encoded
 ):
-    older = replace(file.read_model(model), scorer=None, blend=0.4)
+    read = file.read_model(model)
+    older = BlendedModel(read.backbone, read.method, 0.4)
     (tmp_path / "older").write_bytes(file.to_bytes(older))
     (collection := hxman.Collection(location)).add(pairs, model=tmp_path / "older")
     with SearchService(location).store.write() as writer:

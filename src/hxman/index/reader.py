@@ -154,7 +154,7 @@ class IndexReader:
         name = KEPT + content_digest
         content = self.stored_pictures([name]).get(name)
         if content is None:
-            raise UnreadableImageError(Path("a kept picture"), "its copy is lost or damaged")
+            raise UnreadableImageError(Path("a kept picture"), notice("unreadable.copy_lost"))
         return ImageFile(Path("a kept picture"), content)
 
     def unfinished_copy(self) -> UnfinishedCopy:

@@ -34,7 +34,7 @@ def export(view: IndexView, out: Path) -> int:
         return _as_parquet(view, out)
     if out.exists() and out.stat().st_size and out.suffix.lower() != ".npz":
         raise HxmanError("export.would_replace", file=out)
-    check_npz_name(out, " or .parquet")
+    check_npz_name(out, ".parquet")
     return _as_arrays(view, out)
 
 

@@ -145,6 +145,5 @@ def check_npz_name(path: Path, others: str = "") -> None:
     if path.suffix.lower() not in _NOT_NPZ:
         return
     if others:
-        other = others.removeprefix(" or ")
-        raise HxmanError("output_file.not_npz_or_other", suffix=path.suffix, other=other)
+        raise HxmanError("output_file.not_npz_or_other", suffix=path.suffix, other=others)
     raise HxmanError("output_file.not_npz", suffix=path.suffix)

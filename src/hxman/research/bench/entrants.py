@@ -9,7 +9,7 @@ import numpy as np
 
 from hxman import __version__, methods
 from hxman.core.features import Modality
-from hxman.messages.errors import HxmanError
+from hxman.messages.errors import HxmanError, one_of
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
 from hxman.methods.tuning import tuned
@@ -30,10 +30,10 @@ class BuiltInEntrant:
 
     def __init__(self, name: str, settings: Mapping[str, object], tune: bool) -> None:
         self.name = name
-        self._method = name
+        self._method = one_of("method", name, methods.names())
         self._settings = settings
         self._tune = tune
-        self._example = methods.create(name, **settings)  # type: ignore[arg-type]
+        self._example = methods.create(self._method, **settings)  # type: ignore[arg-type]
         is_paper = settings.get("preset") == "paper"
         self._candidates = PAPER_CANDIDATES if is_paper else self._example.candidates
         tried = self._candidates if tune else ()

@@ -15,7 +15,7 @@ from hxman.util.arrays import Floats
 
 # With so few different codes in the database, a method has stopped telling items apart.
 _COLLAPSED_CODES = 2
-_PROPER_NAMES = {name: name.upper() for name in methods.names()}
+_PROPER_NAMES: dict[str, str] = {name: name.upper() for name in methods.names()}
 _PROPER_NAMES |= {"hxman": "HX_MAN", "scm": "SCM-Seq", "scm-orth": "SCM-Orth", "seph": "SePH"}
 _PROPER_NAMES |= {name: f"HX_MAN, {ablation.title}" for name, ablation in ABLATIONS.items()}
 _PROPER_NAMES[STATED] = "HX_MAN, as stated"
