@@ -28,26 +28,31 @@ from hxman import Collection, serve
 
 
 def start_server(location):
-    """Returns its process's id, and a client."""
+    """Return a new server's process id, and a client for it."""
     reading, writing = os.pipe()
-    if not (child := os.fork()):
+    child = os.fork()
+    if child == 0:
         try:
             tell = {"announce": lambda address: os.write(writing, address.encode())}
             serve(location, port=0, writable=True, write_token="w", **tell)
         finally:
             os._exit(1)
     os.close(writing)
-    address, headers = os.read(reading, 100).decode(), {"Authorization": "Bearer w"}
+    address = os.read(reading, 100).decode()
     os.close(reading)
+    headers = {"Authorization": "Bearer w"}
     return child, httpx.Client(base_url=address, headers=headers, timeout=120, trust_env=False)
 
 
-class Writer:
-    """It has keys of its own, and knows each one's state: a number, or None for deleted."""
+class KeyWriter:
+    """A client that writes its own keys, and knows their states: a number, or None if deleted."""
 
     def __init__(self, name, pictures):
-        self.keys, self.pictures = [f"{name}{n}" for n in range(30)], pictures
-        self.chance, self.numbers, self.acknowledged = random.Random(name), count(1), 0
+        self.keys = [f"{name}{n}" for n in range(30)]
+        self.pictures = pictures
+        self.chance = random.Random(name)
+        self.numbers = count(1)
+        self.acknowledged = 0
         self.possible = {key: {None} for key in self.keys}
 
     def write(self, client, begun, until=float("inf")):
@@ -58,8 +63,11 @@ class Writer:
                 items = [self.item(key, state) for key in keys]
                 for key in keys:  # Until the answer comes, either state is right.
                     self.possible[key].add(state)
-                route, body = ("upsert", {"items": items}) if state else ("delete", {"keys": keys})
-                if (answer := client.post(f"api/{route}", json=body)).is_success:
+                if state is None:
+                    answer = client.post("api/delete", json={"keys": keys})
+                else:
+                    answer = client.post("api/upsert", json={"items": items})
+                if answer.is_success:
                     assert "failed" not in answer.text, answer.text
                     self.possible |= {key: {state} for key in keys}
                     self.acknowledged += len(keys)
@@ -78,14 +86,16 @@ def verify(location, writers):
     hits = Collection(location).search("red", k=999)
     held = {hit.key: hit.fields["n"] for hit in hits}
     assert len(held) == len(hits), "a key is there twice"
-    for key, states in (one for writer in writers for one in writer.possible.items()):
-        assert held.get(key) in states, (key, held.get(key), states)
+    for writer in writers:
+        for key, states in writer.possible.items():
+            assert held.get(key) in states, (key, held.get(key), states)
 
 
 def kill_servers(times, location, writers):
     chance = random.Random(0)
     for _ in range(times):
-        (child, client), begun = start_server(location), threading.Event()
+        child, client = start_server(location)
+        begun = threading.Event()
         with client, ThreadPoolExecutor() as threads:
             running = [threads.submit(writer.write, client, begun) for writer in writers]
             has_begun = begun.wait(60)
@@ -100,16 +110,20 @@ def kill_servers(times, location, writers):
 def kill_nodes(times, location, writers):
     import cluster
 
-    servers, nodes = [start_server(location) for _ in writers], len(cluster.running())
+    servers = [start_server(location) for _ in writers]
+    nodes = len(cluster.running())
     try:
-        for turn in range(times):
+        for kill in range(times):
             with ThreadPoolExecutor() as threads:
-                begun, until = threading.Event(), time.monotonic() + 20
-                each = zip(writers, servers, strict=True)
-                running = [threads.submit(w.write, client, begun, until) for w, (_, client) in each]
+                begun = threading.Event()
+                until = time.monotonic() + 20
+                running = [
+                    threads.submit(writer.write, client, begun, until)
+                    for writer, (_, client) in zip(writers, servers, strict=True)
+                ]
                 assert begun.wait(60)
                 time.sleep(3)
-                cluster.running()[turn % nodes].kill()
+                cluster.running()[kill % nodes].kill()
             assert [run.result() for run in running] == [None] * len(writers)
             assert not in_child(lambda: verify(location, writers))  # With the node still down.
             cluster.start(nodes)
@@ -121,12 +135,15 @@ def kill_nodes(times, location, writers):
 def main(kill, times, location=None, backbone=None):
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.setdefault("HXMAN_CACHE", f"{scratch}/cache")
-        location, tiny = location or f"{scratch}/c", backbone or f"{scratch}/backbone"
-        assert backbone or not in_child(lambda: write_backbone(Path(tiny)))
-        assert not in_child(lambda: Collection(location).add(backbone=tiny))
+        location = location or f"{scratch}/c"
+        if backbone is None:
+            backbone = f"{scratch}/backbone"
+            assert not in_child(lambda: write_backbone(Path(backbone)))
+        assert not in_child(lambda: Collection(location).add(backbone=backbone))
         files = (write_picture(Path(scratch, f"{n}.png"), n) for n in range(40))
         pictures = [base64.b64encode(file.read_bytes()).decode() for file in files]
-        kill(int(times), location, writers := [Writer(name, pictures) for name in "ab"])
+        writers = [KeyWriter(name, pictures) for name in "ab"]
+        kill(int(times), location, writers)
         if "://" not in location:  # On a cluster it may wait for a dead server's lease.
             assert not in_child(
                 lambda: sys.exit(1) if Collection(location).check().repaired else None
