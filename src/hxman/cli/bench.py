@@ -1,7 +1,7 @@
 """The command that compares methods."""
 
 import os
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from typer import Argument, Option
 
@@ -59,6 +59,7 @@ def bench(
 
     Finished runs are skipped, so the same command resumes or extends a bench.
     """
+    # The library checks the choices that were typed.
     rows = hxman.run_bench(
         dataset,
         out,
@@ -69,9 +70,9 @@ def bench(
         at=_cut_offs(at),
         split=split,
         split_seed=split_seed,
-        database_codes=_listed(database_codes or ["single"]),
+        database_codes=cast(Any, _listed(database_codes or ["single"])),
         tune=tune,
-        preset=preset,
+        preset=cast(Any, preset),
         backbone=backbone,
         image_size=image_size,
         settings=_once_each("--set", settings),

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from typer import Argument, Option
 
@@ -160,8 +160,14 @@ def evaluate(
 
     Each image and each text of PAIRS is a query, and the scores are given for both directions.
     """
+    # The library checks the choice that was typed.
     results = hxman.evaluate(
-        pairs, database=database, model=model, bits=bits, mode=mode, columns=key_values(columns)
+        pairs,
+        database=database,
+        model=model,
+        bits=bits,
+        mode=cast(Any, mode),
+        columns=key_values(columns),
     )
     if as_json:
         print_json(results)

@@ -47,7 +47,7 @@ def evaluate(
     database: str | os.PathLike[str] | None = None,
     model: str | os.PathLike[str] | None = None,
     bits: int | None = None,
-    mode: str = "best",
+    mode: Mode = "best",
     columns: Mapping[str, str] | None = None,
 ) -> dict[Direction, dict[ScoreName, float]]:
     """Measure how well a model finds texts by image and images by text, as `hxman evaluate` does.

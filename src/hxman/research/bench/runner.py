@@ -16,7 +16,7 @@ from hxman import methods as registry
 from hxman.messages.errors import HxmanError, whole_number
 from hxman.messages.notices import Notice, inform, notice, warn
 from hxman.methods.base import MAX_BITS
-from hxman.models.presets import Preset
+from hxman.models.presets import Preset, PresetName
 from hxman.research.bench import entrants, scoring, splits
 from hxman.research.bench.ablations import STATED
 from hxman.research.bench.entrant import Entrant
@@ -45,9 +45,9 @@ def run_bench(
     seeds: Sequence[int] = (0, 1, 2),
     split: File = "paper",
     split_seed: int = 0,
-    database_codes: Sequence[str] = ("single",),
+    database_codes: Sequence[DatabaseCode] = ("single",),
     tune: bool = True,
-    preset: str = "default",
+    preset: PresetName = "default",
     backbone: str | None = None,
     image_size: int | None = None,
     settings: Mapping[str, object] | None = None,
@@ -149,7 +149,7 @@ def run_bench(
     return rows
 
 
-def _checked_kinds(kinds: Iterable[str]) -> list[str]:
+def _checked_kinds(kinds: Iterable[DatabaseCode]) -> list[DatabaseCode]:
     listed = list(kinds)
     for kind in listed:
         if kind not in get_args(DatabaseCode):
