@@ -126,7 +126,7 @@ class BackgroundJobs:
             return
         # If it stayed a source, whatever came into it later would be indexed.
         with editing(self._reader.store) as writer:
-            remove_sources(writer, [folder])
+            remove_sources(writer, [folder], self._reader.store.location)
         if report.passed_over["videos"] or report.passed_over["recordings"]:
             raise HxmanError("new_folder.only_videos", folder=folder)
         raise HxmanError("new_folder.no_photos", folder=folder)

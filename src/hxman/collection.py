@@ -19,10 +19,12 @@ from hxman.index import feature_flags
 from hxman.index.feature_flags import FlagChanges
 from hxman.index.reader import IndexReader
 from hxman.index.view import IndexView
-from hxman.ingest import pending, unpacked
-from hxman.ingest.jobs import IndexJob, ModelChoice, editing
+from hxman.ingest import unpacked
+from hxman.ingest.jobs import IndexJob, editing
+from hxman.ingest.model_choice import ModelChoice
+from hxman.ingest.sync.lister import RuleChanges
 from hxman.ingest.sync.partitions import partition_of
-from hxman.ingest.sync.sources import RuleChanges, relocate_sources, remove_sources
+from hxman.ingest.sync.sources import relocate_sources, remove_sources
 from hxman.ingest.sync.synchronizer import IndexReport, SyncOptions
 from hxman.ingest.upsert import Outcome, Upserter
 from hxman.ingest.watch import Watcher
@@ -193,11 +195,7 @@ class Collection:
         """Forget sources, and return how many items went with them. No file of yours is touched."""
         self._check_exists()
         with self._editing() as writer:
-            pictures_before = unpacked.pictures_in(writer)
-            removed = remove_sources(writer, [located(source) for source in sources])
-            pending.encode_in_every_space(writer)
-            unpacked.hold(writer, self.location, pictures_before)
-        return removed
+            return remove_sources(writer, [located(source) for source in sources], self.location)
 
     def relocate(self, old: str | os.PathLike[str], new: str | os.PathLike[str]) -> int:
         """Follow sources to another path without reading them again, and return how many moved.

@@ -86,8 +86,10 @@ def test_without_labels_only_the_partner_is_right(tmp_path, collection):
 def test_an_explanation_agrees_with_the_hit(client):
     parts = [{"text": "A red square"}]
     [hit] = page(client, *parts, k=1)["results"]
-    explanation = client.post("/api/explain", json={"parts": parts, "item": hit["id"]}).json()
-    query, item = explanation["query"], explanation["item"]
+    query, item = (
+        client.post("/api/explain", json={"parts": parts, "item": hit["id"]}).json().values()
+    )
+    assert query["model_id"] == item["model_id"] == client.get("/api/info").json()["model_id"]
     assert sum(a != b for a, b in zip(query["bits"], item["bits"], strict=True)) == hit["distance"]
     assert [word for word, _ in query["words"]] == ["a", " red", " square", ""]
     assert sum(weight for _, weight in query["words"]) == pytest.approx(1)

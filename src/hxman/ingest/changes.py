@@ -49,7 +49,7 @@ class Delete:
     item: Item
 
 
-ItemChange: TypeAlias = Put | Update | Delete
+IndexChange: TypeAlias = Put | Update | Delete
 
 
 def with_findings(

@@ -32,8 +32,6 @@ from hxman.sources.inventory import Inventory
 from hxman.store.protocol import BACKBONE, MAIN, JobLock, Store
 from hxman.util.arrays import Floats
 
-__all__ = ["IndexJob", "ModelChoice", "editing", "tidy_up"]
-
 
 @dataclass(frozen=True)
 class IndexJob:

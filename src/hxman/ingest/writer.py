@@ -8,7 +8,7 @@ from hxman.core import records
 from hxman.core.items import Item, Source
 from hxman.index.reader import KEPT, TERMS_AT_ONCE, THUMBNAIL, IndexReader
 from hxman.ingest import layers
-from hxman.ingest.changes import Delete, ItemChange, Put, Update
+from hxman.ingest.changes import Delete, IndexChange, Put, Update
 from hxman.schema.conditions import has
 from hxman.schema.terms import of_content, of_own_picture, terms_of
 from hxman.store.protocol import Change, Writer
@@ -23,7 +23,7 @@ class IndexWriter(IndexReader):
 
     store: Writer
 
-    def apply(self, changes: Iterable[ItemChange]) -> int:
+    def apply(self, changes: Iterable[IndexChange]) -> int:
         """Apply changes a batch at a time. Returns how many items were retired by them."""
         return sum(self._apply(batch) for batch in batches(changes, _CHANGES_AT_ONCE))
 
@@ -67,7 +67,7 @@ class IndexWriter(IndexReader):
         self.store.note(dict.fromkeys(records.source_note(source)))
         del self._sources[source.key]
 
-    def _apply(self, changes: Sequence[ItemChange]) -> int:
+    def _apply(self, changes: Sequence[IndexChange]) -> int:
         updates = [change for change in changes if isinstance(change, Update)]
         puts = [change for change in changes if isinstance(change, Put)]
         deleted = [change.item for change in changes if isinstance(change, Delete)]

@@ -13,7 +13,7 @@ from hxman.index.notes import FINGERPRINTS
 from hxman.index.reader import KEPT, THUMBNAIL
 from hxman.index.stored_models import model_in
 from hxman.ingest import spaces
-from hxman.ingest.changes import Delete, ItemChange, Put, Update, with_findings
+from hxman.ingest.changes import Delete, IndexChange, Put, Update, with_findings
 from hxman.ingest.stages.embed import Embedder, lacking
 from hxman.ingest.writer import IndexWriter
 from hxman.media.image import copies
@@ -168,7 +168,7 @@ class _Checker:
         vector_field = self._store.spaces[role], modality
         stored = self._store.rows(vector_field, ids)
         damaged = {item_id: rows for item_id, rows in stored.items() if rows.damage}
-        changes: list[ItemChange] = []
+        changes: list[IndexChange] = []
         to_encode = []
         for item in self._index.get(damaged):
             if item.absent_key:

@@ -24,11 +24,13 @@ class ExplainedSide:
 
     Attributes:
         bits: Its code in zeros and ones, first bit first.
+        model_id: The id of the model that made the code.
         regions: The attention over a picture, row by row.
         words: The attention over a text. A token that stands for none of the text is empty.
     """
 
     bits: str
+    model_id: str
     regions: list[list[float]] | None = None
     words: list[tuple[str, float]] | None = None
 
@@ -40,12 +42,10 @@ class Explanation:
     Attributes:
         query: The query's side.
         item: The item's side.
-        model_id: The id of the model that made both codes.
     """
 
     query: ExplainedSide
     item: ExplainedSide
-    model_id: str
 
 
 def explain(view: IndexView, clauses: list[QueryClause], item: Item) -> Explanation:
@@ -55,7 +55,6 @@ def explain(view: IndexView, clauses: list[QueryClause], item: Item) -> Explanat
     return Explanation(
         query=_side(view, clauses, item),
         item=_side(view, [ItemClause(item)], item),
-        model_id=view.model.id,
     )
 
 
@@ -63,7 +62,7 @@ def _side(view: IndexView, clauses: list[QueryClause], item: Item) -> ExplainedS
     model = view.model
     [code] = VectorScorer(view, clauses, item.modality).query.codes
     bits = np.unpackbits(code, count=model.bits, bitorder="little")
-    side = ExplainedSide("".join(map(str, bits)))
+    side = ExplainedSide("".join(map(str, bits)), model.id)
     if model.method.needs_tokens and len(clauses) == 1:
         _add_attention(side, model, clauses[0])
     return side

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hxman.core.items import TIMED, Hit, Item
+from hxman.core.items import TIMED, Item
 from hxman.index.view import IndexView
 from hxman.media.image.files import ImageFile
 from hxman.models.queries import QueryClause
 from hxman.schema.conditions import has
 from hxman.schema.terms import of_content, of_kind, of_whole_text
 from hxman.schema.words import is_code, spaced
-from hxman.search.ranking import Answer
+from hxman.search.ranking import Answer, Found
 from hxman.util.arrays import Bools
 from hxman.util.text import digest
 
@@ -34,7 +34,7 @@ def strong_count(view: IndexView, clauses: list[QueryClause], answer: Answer) ->
 
     if isinstance(query.content, str) and all(map(is_code, query.content.split())):
         # No scene looks like IMG_0785.
-        is_strong = [_has_digits_of(query.content, hit) for hit in answer.hits]
+        is_strong = [_has_digits_of(query.content, found) for found in answer.found]
         return _best_cut(np.array(is_strong, bool))
 
     # The threshold is for the backbone's cosines, so those take the place of the model's scores.
@@ -56,10 +56,13 @@ def strong_count(view: IndexView, clauses: list[QueryClause], answer: Answer) ->
     return _best_cut(scores >= threshold)
 
 
-def _has_digits_of(query: str, hit: Hit) -> bool:
+def _has_digits_of(query: str, found: Found) -> bool:
+    hit = found.hit
     asked = re.sub(r"\D", "", query)
     matched = re.sub(r"\D", "", str(list(hit.matched.values())))
-    return asked in matched or "writing" in hit.matched
+    # OCR may have misread a digit. A table's column may be called "writing" too.
+    is_written_in_it = bool(found.item.writing) and "writing" in hit.matched
+    return asked in matched or is_written_in_it
 
 
 def _best_cut(is_strong: Bools) -> int:

@@ -121,6 +121,8 @@ class SideJson(ApiSchema):
 
     bits: str
     """Its code in zeros and ones, first bit first."""
+    model_id: str
+    """The id of the model that made the code."""
     regions: list[list[float]] | None
     """An HX_MAN model's attention over a picture, row by row."""
     words: list[tuple[str, float]] | None
@@ -132,8 +134,6 @@ class ExplanationJson(ApiSchema):
 
     query: SideJson
     item: SideJson
-    model_id: str
-    """The id of the model that made both codes."""
 
 
 class UploadJson(ApiSchema):

@@ -8,11 +8,10 @@ from pathlib import Path
 
 from hxman.core.items import WRITTEN, Item, Listing, Source, link_follower
 from hxman.core.records import source_note
-from hxman.ingest import changes, layers
+from hxman.ingest import changes, layers, pending, unpacked
 from hxman.ingest.changes import Update
 from hxman.ingest.pipeline import Pipeline
 from hxman.ingest.sync import bookkeeping
-from hxman.ingest.sync.lister import RuleChanges
 from hxman.ingest.sync.synchronizer import bring_back_superseded_rows
 from hxman.ingest.writer import IndexWriter
 from hxman.messages.errors import HxmanError
@@ -21,17 +20,19 @@ from hxman.schema.conditions import all_of, any_of, beginning, has
 from hxman.schema.terms import HAS_LAYERS, of_folder, of_source
 from hxman.util.files import real_place
 
-__all__ = ["RuleChanges", "follow_move", "relocate_sources", "remove_sources"]
 
-
-def remove_sources(index: IndexWriter, paths: Sequence[Path]) -> int:
-    """Returns how many items went with them."""
+def remove_sources(index: IndexWriter, paths: Sequence[Path], location: str) -> int:
+    """Take sources out of the collection at `location`. Returns how many items went."""
     known = {real_place(source.path): source for source in index.sources}
     known |= {source.path: source for source in index.sources}
     if unknown := [path for path in paths if path not in known]:
         raise HxmanError("sync.not_a_source", path=unknown[0])
+    unpacked_before = unpacked.pictures_in(index)
     removed = sum(bookkeeping.forget(index, known[path]) for path in dict.fromkeys(paths))
-    return max(removed - bring_back_superseded_rows(Pipeline(index)), 0)
+    returned = bring_back_superseded_rows(Pipeline(index))
+    pending.encode_in_every_space(index)
+    unpacked.hold(index, location, unpacked_before)
+    return max(removed - returned, 0)
 
 
 def relocate_sources(index: IndexWriter, old: Path, new: Path) -> int:
