@@ -16,7 +16,7 @@ from hxman.methods.scorer.fitting import Fitting
 from hxman.methods.tuning import tuned
 from hxman.models.examples import complete_rows, encode_pairs, label_names
 from hxman.models.file import read_model
-from hxman.models.model import Model
+from hxman.models.model import ScorerModel
 from hxman.research.metrics.evaluator import score_codes, score_similarities
 from hxman.sources.pairs import Pairs, label_matrix
 from hxman.util.arrays import quantise, restore
@@ -59,7 +59,7 @@ def fitted(examples, method, names=None, learns_pairing=True):
     training, validation = examples.split(0)
     learner = tuned(methods.create(method), {}, training, validation)
     scorer = Fitting(learner, training, validation, names, learns_pairing).refitted(examples)
-    return Model(Backbone.named(), learner, scorer=scorer)
+    return ScorerModel(Backbone.named(), learner, scorer=scorer)
 
 
 def stored_vectors(model, examples):

@@ -16,6 +16,7 @@ from hxman.core.items import WRITTEN, Entry, Item, Listing
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
 from hxman.index.stored_models import stored_form
+from hxman.ingest.changes import Put
 from hxman.ingest.writer import IndexWriter
 from hxman.models.model import Model
 from hxman.search.service import SearchService
@@ -124,8 +125,8 @@ def load_into_hxman(shop, folder):
         )
         items = (Item("image", digest(entry.key), (Listing(WRITTEN, entry),)) for entry in entries)
         vector_field = transaction.spaces[MAIN], "image"
-        IndexWriter(transaction).save(
-            (item, {vector_field: row}) for item, row in zip(items, rows, strict=True)
+        IndexWriter(transaction).apply(
+            Put(item, {vector_field: row}) for item, row in zip(items, rows, strict=True)
         )
     return time.perf_counter() - started, _bytes_a_product(folder)
 

@@ -13,10 +13,12 @@ from hxman.core.features import Coded, Encoded, Features
 from hxman.core.items import Item, Listing, Rules
 from hxman.encoders.encoder import Encoder
 from hxman.index.stored_models import stored_form
-from hxman.ingest.sync.plan import Planner
+from hxman.ingest.changes import Put
+from hxman.ingest.sync.bookkeeping import put_fingerprints
+from hxman.ingest.sync.plan import file_signature
 from hxman.ingest.writer import IndexWriter
 from hxman.models.file import read_model
-from hxman.models.model import Model, blended
+from hxman.models.model import Model
 from hxman.models.queries import QueryClause
 from hxman.schema.filters import Filter
 from hxman.search.request import SearchRequest
@@ -151,17 +153,17 @@ def make(folder, data, source, count, model_file=None):
         transaction.add_space(MAIN, stored_form(model))
         writer = IndexWriter(transaction)
         space = transaction.spaces[MAIN]
-        source_id = writer.enrol(found.source)
-        signature = Planner(writer, found, None).signature
+        enrolled = writer.enrol(found.source)
 
-        def item_with_rows(entry):
-            listings = (Listing(source_id, entry),)
-            item = Item(entry.kind, digest(entry.text or entry.path), listings, signature(entry))
+        def change_for(entry):
+            content = digest(entry.text or entry.path)
+            listings = (Listing(enrolled, entry),)
+            item = Item(entry.kind, content, listings, file_signature(found, entry))
             rows = text_rows[entry.text] if entry.text else next(image_rows)
-            return item, {(space, entry.kind): rows}
+            return Put(item, {(space, entry.kind): rows})
 
-        writer.save(map(item_with_rows, found.entries))
-        writer.put_fingerprints(source_id, found.fingerprints, {})
+        writer.apply(map(change_for, found.entries))
+        put_fingerprints(writer, enrolled, found.fingerprints, {})
     assert hxman.Collection(partial).info()["images"] == count
     partial.rename(folder)
 
@@ -180,11 +182,7 @@ def rows_of(model, kind, vectors):
         coded = model.code(kind, Features(vectors))
     else:  # HX_MAN would need regions. These codes mean nothing, and cost the same to search.
         values = vectors[:, : model.bits] - vectors[:, : model.bits].mean(axis=0)
-        if model.scorer:
-            for_reranking = model.scorer.evidence(kind, vectors, values).vectors()
-        else:
-            for_reranking = blended(vectors, values, model.blend)
-        coded = Coded(pack_signs(values), for_reranking, values, 0)
+        coded = Coded(pack_signs(values), model.rerank_vectors(kind, vectors, values), values, 0)
     return map(Rows, coded.codes[:, None], quantise(coded.vectors)[:, None])
 
 

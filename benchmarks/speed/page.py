@@ -17,6 +17,7 @@ from hxman.core.items import Entry, Item, Listing, Source
 from hxman.core.metadata import Metadata
 from hxman.index.reader import THUMBNAIL
 from hxman.index.stored_models import stored_form
+from hxman.ingest.changes import Put
 from hxman.ingest.writer import IndexWriter
 from hxman.media.image import copies
 from hxman.media.image.files import ImageFile
@@ -61,7 +62,7 @@ def make(data, folder):
             {THUMBNAIL + file.digest: copies.thumbnail(file.decode(224)) for file in files}
         )
         vector_field = transaction.spaces[MAIN], "image"
-        writer.save((item(number), {vector_field: row}) for number, row in enumerate(rows))
+        writer.apply(Put(item(number), {vector_field: row}) for number, row in enumerate(rows))
 
 
 def measure(browser, address):

@@ -7,6 +7,8 @@ import sys
 import pytest
 from locations import CHECKOUT
 
+import hxman
+
 MODULES = sorted(
     ".".join(file.relative_to(CHECKOUT).with_suffix("").parts)
     for file in (CHECKOUT / "benchmarks").rglob("[a-z]*.py")
@@ -41,3 +43,16 @@ def test_each_section_runs_in_a_process_of_its_own(tmp_path, monkeypatch):
     lines = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()
     assert len(set(lines)) == 2
     assert all(line.endswith(" kept") for line in lines)
+
+
+@pytest.mark.real
+def test_the_made_up_collections_are_as_the_indexer_would_leave_them(tmp_path, data):
+    """Most benchmarks of speed start from these, which are written past the public interface."""
+    from benchmarks.lib import stand_ins
+    from hxman.search.service import SearchService
+
+    folder = stand_ins.catalogue(data, tmp_path, 300)
+    report = hxman.Collection(folder).add()
+    assert (report.added, report.updated, report.removed, report.skipped) == (0, 0, 0, set())
+    hits = stand_ins.search(SearchService(folder), stand_ins.captions(data, 1)[0], 10)
+    assert len(hits) == 10
