@@ -1,33 +1,43 @@
 PYTHON ?= python3
 NODES ?= 3
+# One more than CI has cores, since tests often wait for a server, a browser or the cluster.
+WORKERS ?= 3
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest
+IN_PARALLEL = --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 AVX2 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma,+bmi,+popcnt FAISS_SIMD_LEVEL=AVX2
 
-.PHONY: setup demo test test-lowest test-lowest-full bench cluster cluster-stop bench-cluster
+.PHONY: setup demo lint test test-quick test-lowest test-lowest-full bench cluster cluster-stop bench-cluster
 
 setup: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "hxman needs Python 3.11 or newer; name one with PYTHON=...")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet $(PIP_FLAGS) --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 demo: setup
 	$(BIN)/python examples/demo.py $(if $(PHOTOS),--photos "$(PHOTOS)")
 
-test: setup
+lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test: lint
+	$(PYTEST) $(IN_PARALLEL) --durations=15
+
+test-quick: WORKERS = 2
+test-quick: setup
+	$(PYTEST) $(IN_PARALLEL) -m "not slow"
 
 test-lowest: setup
-	OMP_NUM_THREADS=1 $(BIN)/pytest tests/install/lowest_versions.py -k "not full_install"
+	$(PYTEST) tests/install/lowest_versions.py -k "not full_install"
 
 test-lowest-full: setup
-	OMP_NUM_THREADS=1 $(BIN)/pytest tests/install/lowest_versions.py
+	$(PYTEST) tests/install/lowest_versions.py
 
 bench: setup
 	$(BIN)/python -m benchmarks.speed.scan $(DATA)

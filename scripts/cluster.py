@@ -126,7 +126,8 @@ def _launch(home, java, number, nodes, heap):
         "OPENSEARCH_HOME": str(home),
         "OPENSEARCH_PATH_CONF": str(node_folder / "config"),
     }
-    environment["OPENSEARCH_JAVA_OPTS"] = f"-Xms{heap} -Xmx{heap}"
+    given_options = os.environ.get("OPENSEARCH_JAVA_OPTS", "")
+    environment["OPENSEARCH_JAVA_OPTS"] = f"-Xms{heap} -Xmx{heap} {given_options}"
     with node_folder.with_suffix(".log").open("w") as log:
         return subprocess.Popen(
             [home / "bin/opensearch", *(f"-E{name}={value}" for name, value in settings.items())],

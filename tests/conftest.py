@@ -1,36 +1,89 @@
+"""Fixtures that tests of several packages share. CONTRIBUTING.md describes the markers."""
+
 import os
 import secrets
+import shutil
 from functools import cache
 from pathlib import Path
 
 import cluster
 import pytest
+import schedule
 from hypothesis import settings
 from tiny import write_backbone, write_pairs, write_picture, write_resnet
 
 import hxman
+from hxman.encoders.backbone import Backbone
 from hxman.encoders.encoder import Encoder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--all-on-cluster",
+        action="store_true",
+        help="run every test that is marked each_store on the cluster too",
+    )
+
+
+@pytest.hookimpl(tryfirst=True)  # The marks must be there before -m chooses by them.
+def pytest_collection_modifyitems(config, items):
+    schedule.mark_slow(items)
+    items.sort(key=schedule.start_of)
+    if not config.getoption("--all-on-cluster"):
+        spared = schedule.needless_reruns(items)
+        config.hook.pytest_deselected(items=spared)
+        items[:] = [item for item in items if item not in spared]
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_folders(tmp_path_factory):
+    """Keep the tests away from the user's cache and collection."""
+    cache_folder = tmp_path_factory.mktemp("cache")
+    if "PYTEST_XDIST_WORKER" in os.environ and os.name != "nt":
+        # One worker converts the real backbone for all.
+        shared = tmp_path_factory.getbasetemp().parent / "backbones"
+        shared.mkdir(exist_ok=True)
+        (cache_folder / "backbones").symlink_to(shared)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HXMAN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("HXMAN_CACHE", str(cache_folder))
         patch.setenv("HXMAN_COLLECTION", str(tmp_path_factory.mktemp("default") / "collection"))
+        # Or each process that a test starts would compile all its modules again.
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         yield
 
 
+@pytest.fixture(scope="session")
+def _converted_backbone(tmp_path_factory, backbone):
+    """A cache that holds the converted tiny backbone, and nothing else."""
+    folder = tmp_path_factory.mktemp("converted")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HXMAN_CACHE", str(folder))
+        patch.delenv("HXMAN_PRECISION", raising=False)
+        Encoder(Backbone.named(backbone)).prepare()
+    return folder
+
+
 @pytest.fixture
-def empty_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("HXMAN_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache"
+def empty_cache(request, tmp_path, monkeypatch):
+    """A cache of the test's own, with no features in it.
+
+    Converting the tiny backbone takes longer than most tests, so the cache gets a converted one,
+    except where the encoders or an installation are what is tested.
+    """
+    folder = tmp_path / "cache"
+    tests_conversion = request.path.parent.name in ("encoders", "install")
+    if "backbone" in request.fixturenames and not tests_conversion:
+        shutil.copytree(request.getfixturevalue("_converted_backbone"), folder)
+    monkeypatch.setenv("HXMAN_CACHE", str(folder))
+    return folder
 
 
 @pytest.fixture(scope="session")
 def data():
+    """The folder of research data."""
     default = Path(__file__).parents[2] / "shared" / "data"
     folder = Path(os.environ.get("HXMAN_TEST_DATA", default))
     if not folder.is_dir():
@@ -81,8 +134,9 @@ def photos(tmp_path):
 
 @pytest.fixture(scope="session")
 def cluster_url():
-    """Of the nodes that `make cluster` started."""
-    if not (url := cluster.url()):
+    """The URL of the nodes that `make cluster` started."""
+    url = cluster.url()
+    if not url:
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop("no OpenSearch node runs; start some with make cluster")
     return url
@@ -98,7 +152,7 @@ def new_url(cluster_url):
 
 @pytest.fixture(scope="module")
 def new_url_or_none(request):
-    """None, unless a module is marked `each_store` and it is the cluster's turn."""
+    """None, unless a module is marked `each_store` and this is its run on the cluster."""
     is_cluster = getattr(request, "param", None) == "cluster"
     return request.getfixturevalue("new_url") if is_cluster else None
 
