@@ -53,7 +53,7 @@ class BackgroundJobs:
     """
 
     def __init__(self, reader: SearchService, upserter: Upserter) -> None:
-        self._reader = reader
+        self._service = reader
         self._upserter = upserter
         self._stop = threading.Event()
         self._watcher = Watcher(reader, self._stop, self._note_success)
@@ -85,7 +85,7 @@ class BackgroundJobs:
         if not path or not located(path).is_dir():
             raise HxmanError("new_folder.absent", folder=path)
         folder = located(path)
-        if str(folder) == self._reader.store.location:
+        if str(folder) == self._service.store.location:
             raise HxmanError("new_folder.is_the_collection", folder=folder)
         self._folders.append(folder)
         self._failure = None
@@ -102,7 +102,7 @@ class BackgroundJobs:
             self._enqueue(self._tidy_up)
 
     def stop(self, seconds: float) -> None:
-        """End all the work for good, and wait so long for each thread. What is done is kept."""
+        """Stop the work after its batch, and wait up to `seconds` for that."""
         self._stop.set()
         self._jobs.put(lambda: None)  # This wakes a thread that waits for a job.
         for thread in self._threads.values():
@@ -120,13 +120,13 @@ class BackgroundJobs:
             self._watcher.rescan_soon()
 
     def _index(self, folder: Path, flag_changes: FlagChanges) -> None:
-        report = IndexJob([folder], flag_changes=flag_changes).on(self._reader.store, Coders())
+        report = IndexJob([folder], flag_changes=flag_changes).on(self._service.store, Coders())
         self._note_success(report)
-        if report.added or self._reader.ask(lambda view: view.holds_items_of(folder)):
+        if report.added or self._service.ask(lambda view: view.holds_items_of(folder)):
             return
         # If it stayed a source, whatever came into it later would be indexed.
-        with editing(self._reader.store) as writer:
-            remove_sources(writer, [folder], self._reader.store.location)
+        with editing(self._service.store) as writer:
+            remove_sources(writer, [folder], self._service.store.location)
         if report.passed_over["videos"] or report.passed_over["recordings"]:
             raise HxmanError("new_folder.only_videos", folder=folder)
         raise HxmanError("new_folder.no_photos", folder=folder)
@@ -168,7 +168,7 @@ class BackgroundJobs:
         self._failure = None
         inform(
             "background.indexed",
-            collection=self._reader.name,
+            collection=self._service.name,
             added=report.added,
             updated=report.updated,
             removed=report.removed,

@@ -111,12 +111,12 @@ class Collection:
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        self._reader = SearchService(path)
-        self._store = self._reader.store
-        self._upserter = Upserter(self._reader)
+        self._service = SearchService(path)
+        self._store = self._service.store
+        self._upserter = Upserter(self._service)
         self.name: str = self._store.name
         self.location: str = self._store.location
-        self.background = BackgroundJobs(self._reader, self._upserter)
+        self.background = BackgroundJobs(self._service, self._upserter)
 
     # Indexing folders and files
 
@@ -185,7 +185,7 @@ class Collection:
 
         stop = watch if isinstance(watch, threading.Event) else threading.Event()
         tell = on_change or (lambda _: None)
-        watcher = Watcher(self._reader, stop, tell)
+        watcher = Watcher(self._service, stop, tell)
         report = watcher.first(job)
         tell(report)
         watcher.follow()
@@ -304,7 +304,7 @@ class Collection:
             and `strong`.
         """
         clauses = self._clauses(text, image, like, add, subtract)
-        return self._reader.search(SearchRequest.of(clauses, **options), details=details)
+        return self._service.search(SearchRequest.of(clauses, **options), details=details)
 
     def explain(
         self,
@@ -330,7 +330,7 @@ class Collection:
         clauses = main_clauses(text, image)
         if not clauses:
             raise HxmanError("facade.nothing_to_embed")
-        model = self._reader.ask(lambda view: view.model)
+        model = self._service.ask(lambda view: view.model)
         coded = model.code(clauses[0].modality, features_of(model, clauses[0]))
         return model.embeddings(coded.vectors).ravel().astype("f4")
 
@@ -414,14 +414,14 @@ class Collection:
         """Say what the collection holds, where that comes from, and what could not be indexed."""
         info = {
             "collection": self.location,
-            **self._reader.ask(IndexView.info),
+            **self._service.ask(IndexView.info),
             "earlier_copies": self._store.earlier_copies(),
         }
         return cast(CollectionInfo, info)
 
     def summary(self) -> CollectionSummary:
         """Return the counts and the model alone. Unlike `info`, it looks at no source's drive."""
-        summary = self._reader.ask(
+        summary = self._service.ask(
             lambda view: {**view.summary(), "skipped_count": view.skipped_count()}
         )
         return cast(CollectionSummary, summary)
@@ -432,7 +432,7 @@ class Collection:
         Args:
             distance: How many bits of their codes may differ. By default it is a third.
         """
-        return self._reader.ask(lambda view: find_duplicates(view, distance))
+        return self._service.ask(lambda view: find_duplicates(view, distance))
 
     def tag(
         self,
@@ -453,7 +453,7 @@ class Collection:
         least_score = checked_min_score(min_score)
         choices = checked_labels(labels)
         k = whole_number("k", k, 1)
-        tagged = self._reader.ask(lambda view: list(tags(view, choices, k, least_score)))
+        tagged = self._service.ask(lambda view: list(tags(view, choices, k, least_score)))
         if save:
             with self._editing() as writer:
                 save_tags(writer, tagged)
@@ -471,7 +471,7 @@ class Collection:
         with needing_full_install():
             from hxman.models.training import train  # It loads torch; a search need not.
 
-        with self._reader.view() as view:
+        with self._service.view() as view:
             pairs = pairs_in(view, self.location)
             backbone = view.model.backbone
         may_keep_backbone = backbone.reads_text and options.get("preset") != "paper"
@@ -490,7 +490,7 @@ class Collection:
             out: An .npz file gets ids and codes. A .parquet file gets fields and vectors too.
         """
         destination = output_path(out)
-        return self._reader.ask(lambda view: export(view, destination))
+        return self._service.ask(lambda view: export(view, destination))
 
     def copy(self, to: str | os.PathLike[str], *, merge: bool = False) -> int:
         """Copy the collection without encoding anything, and return how many items it has.
@@ -502,7 +502,7 @@ class Collection:
         target = open_store(to, in_own_folder=True)
         if target.location == self.location:
             raise HxmanError("facade.copy_onto_itself", location=target.location)
-        with self._reader.view() as view:
+        with self._service.view() as view:
             return copy_collection(view, self.location, target, merge=merge)
 
     def check(self) -> CheckReport:
@@ -530,7 +530,7 @@ class Collection:
         clauses += weighted_clauses(subtract, -1, self._look_up)
         if like is not None:
             item_id = whole_number("like", like, 0, _LARGEST_ID)
-            clauses.append(ItemClause(self._reader.item(item_id)))
+            clauses.append(ItemClause(self._service.item(item_id)))
         return clauses
 
     def _look_up(self, part: ItemQuery) -> Item:
@@ -539,13 +539,13 @@ class Collection:
 
     def _ask_about(self, id: int, question: Callable[[IndexView, Item], Result]) -> Result:
         item_id = whole_number("id", id, 0, _LARGEST_ID)
-        return self._reader.ask(lambda view: question(view, listed_item(view, item_id)))
+        return self._service.ask(lambda view: question(view, listed_item(view, item_id)))
 
     def _browse(self, filters: FilterOptions, question: Callable[[Browser], Result]) -> Result:
         values = with_defaults(FilterOptions, filters)
         kind = kind_to_find(values["find"])
         only = filter_of(values)
-        return self._reader.ask(lambda view: question(Browser(view, kind, only)))
+        return self._service.ask(lambda view: question(Browser(view, kind, only)))
 
     def _editing(self) -> AbstractContextManager[IndexWriter]:
         return editing(self._store)

@@ -34,7 +34,7 @@ def test_parts_together_do_what_one_run_does(tmp_path, place, backbone, encoded)
     assert all(report.added for report in reports)
     assert (sum(report.added for report in reports), counts(split)) == (90, (30, 60))
     assert generations_kept(place(tmp_path / "a")) == 1
-    assert split._reader.ask(lambda view: view.model.fitted_on) == (16, 32)
+    assert split._service.ask(lambda view: view.model.fitted_on) == (16, 32)
 
     before, work = ids(split), dict(encoded)
     assert {(r.added, r.updated, r.removed) for r in in_parts(split)} == {(0, 0, 0)}

@@ -202,7 +202,7 @@ def test_writes_go_on_during_a_change_of_model(shop, location, picture, model, m
 
 def test_codes_are_refitted_as_writes_grow_the_collection(shop):
     shop.upsert({"key": n, "text": f"red {n}"} for n in range(40))
-    assert shop._reader.ask(lambda view: view.model.fitted_on) == (0, 32)
+    assert shop._service.ask(lambda view: view.model.fitted_on) == (0, 32)
 
 
 def test_a_write_during_compaction_is_kept(tmp_path, backbone, picture, monkeypatch):

@@ -37,7 +37,7 @@ def damage_blobs(shop, prefix, harm=flip):
 
 
 def damage_record(shop, key):
-    item = shop._reader.item(shop.get(key)["id"])
+    item = shop._service.item(shop.get(key)["id"])
     with shop._store.transaction() as writer:
         [record] = writer.records([item.id])
         writer.put([Change(record._replace(body=record.body[:-9]), terms_of(item), {})])

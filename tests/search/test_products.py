@@ -110,3 +110,16 @@ def test_a_product_is_like_products_even_beside_plain_texts(tmp_path, shop, phot
     assert keys(shop.search(like=shop.get(2)["id"]))[0] == "2"
     assert None not in keys(shop.search("a note"))
     assert {hit.kind for hit in shop.search(image=photos / "2.png")} == {"text"}
+
+
+@pytest.mark.parametrize(
+    ("where", "count"),
+    [(["sku=AB-002", "price<30"], 0), (["sku=AB-001", "price<30"], 1), (["sku!=AB-001|AB-002"], 2)],
+)
+def test_browsing_counts_the_items_that_a_search_would_find(variants, where, count):
+    assert len(variants.search("red", where=where)) == count
+    assert (
+        len(variants.newest(where=where)) == len(variants.in_month("undated", where=where)) == count
+    )
+    assert sum(month.items for month in variants.months(where=where)) == count
+    assert variants.facets(where=where).kinds["images"] == count

@@ -134,7 +134,7 @@ def test_keys_pictures_and_timed_items_open_whole(tmp_path, place):
     assert Collection(location).get("A7")["fields"] == {"price": 10.9}
     [mug] = search(location, "4821377", keywords=["cup"])
     assert (mug.key, mug.matched) == ("A7", {"writing": ["No. 482 1377"]})
-    assert Collection(location)._reader.ask(lambda v: v.picture(*v.get([mug.id]))).size() == (8, 8)
+    assert Collection(location)._service.ask(lambda v: v.picture(*v.get([mug.id]))).size() == (8, 8)
     starts = [search(location, said, places=["Lisbon"])[0].start for said in ("harbour", "morning")]
     assert starts == [4.5, 6]
     Collection(location).export(tmp_path / "now.parquet")
@@ -153,7 +153,7 @@ def test_layers_and_absent_rows_open_whole(tmp_path, place):
     shop = Collection(location)
     assert shop.get("B1")["fields"] == {"sku": "B1", "cost": 9, "stock": 2}
     assert (shop.get("B2"), shop.info()["earlier_copies"]) == (None, [])
-    absent = shop._reader.ask(lambda view: view.by_key(["B2"]))["B2"]
+    absent = shop._service.ask(lambda view: view.by_key(["B2"]))["B2"]
     assert (absent.layers.own.fields, absent.layers.own.labels) == (
         {"cost": 9, "stock": 2},
         ("sale",),

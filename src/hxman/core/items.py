@@ -188,6 +188,11 @@ class Layers:
     """The item was there before its row, so it stays when the row goes."""
 
 
+FINDINGS = ("writing", "examined", "tags")
+"""The members of `Item` that stages fill from its content, each with a tuple. Records keep them,
+a file that has moved takes them along, and a retired item loses them."""
+
+
 @dataclass(frozen=True, slots=True)
 class Item:
     """All that a collection keeps of one file, text or key. Sources that list a file share it."""
@@ -201,7 +206,7 @@ class Item:
     """The size and time of its file and sidecars: while they hold, nothing is read again."""
     metadata: Metadata = field(default_factory=Metadata)
     """What its file says of itself. A caption has only its file's date."""
-    parts: tuple[Segment, ...] = ()
+    segments: tuple[Segment, ...] = ()
     """The segments of a video or a recording. Any other item is encoded whole."""
     id: int = 0
     order: int = 0
@@ -240,11 +245,15 @@ class Item:
     @property
     def modalities(self) -> set[Modality]:
         """The modalities in which it has vectors. A recording may have none."""
-        return {part.modality for part in self.parts} if self.kind in TIMED else {self.modality}
+        return (
+            {segment.modality for segment in self.segments}
+            if self.kind in TIMED
+            else {self.modality}
+        )
 
-    def parts_in(self, modality: Modality) -> list[Segment]:
+    def segments_in(self, modality: Modality) -> list[Segment]:
         """Return its segments of one modality, in the order of their vectors."""
-        return [part for part in self.parts if part.modality == modality]
+        return [segment for segment in self.segments if segment.modality == modality]
 
     @property
     def is_kept(self) -> bool:
@@ -256,7 +265,7 @@ class Item:
         """What a message calls it."""
         return str(self.file or self.key or self.text)
 
-    def holding(self, digest: str, like: "Item | None" = None) -> "Item":
+    def with_new_content(self, digest: str, like: "Item | None" = None) -> "Item":
         """Return it with other content, and with what was found in that for an item `like` it."""
         if like is None:
             like = Item(self.kind, digest)
@@ -264,10 +273,8 @@ class Item:
             self,
             digest=digest,
             order=self.order if self.is_waiting else 0,  # An edited file counts as added anew.
-            parts=like.parts,
-            writing=like.writing,
-            examined=like.examined,
-            tags=like.tags,
+            segments=like.segments,
+            **{name: getattr(like, name) for name in FINDINGS},
         )
 
     @property

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hxman.core.items import (
+    FINDINGS,
     WRITTEN,
     Entry,
     Item,
@@ -39,7 +40,7 @@ _CHECKSUM_BYTES = 4  # A CRC-32.
 _CHECKSUM_DIGITS = 2 * _CHECKSUM_BYTES
 _PICTURE_MAGIC = b"hxman"
 _SOURCE_KEY_DIGITS = 8
-_OPTIONAL_MEMBERS = ("writing", "examined", "tags", "absent_key")
+_OPTIONAL_MEMBERS = (*FINDINGS, "absent_key")
 
 
 class Record(NamedTuple):
@@ -79,7 +80,7 @@ def record_of(item: Item) -> Record:
     """Turn an item into its record."""
     listings = [[source.key, _members_of(entry)] for source, entry in item.listings]
     metadata = _members_of(item.metadata)
-    body: list[object] = [item.kind, item.digest, listings, item.signature, metadata, item.parts]
+    body: list[object] = [item.kind, item.digest, listings, item.signature, metadata, item.segments]
     optional = _filled_members(item, _OPTIONAL_MEMBERS)
     if item.layers:
         optional["layers"] = _layers_to_json(item.layers)
@@ -90,7 +91,7 @@ def record_of(item: Item) -> Record:
 
 def item_of(record: Record, sources: Mapping[str, Source]) -> Item:
     """Turn a record into its item. `sources` are the collection's, by their keys."""
-    kind, content_digest, listings, signature, metadata, parts, *rest = unsealed(record.body)
+    kind, content_digest, listings, signature, metadata, segments, *rest = unsealed(record.body)
     optional = _with_tuples(rest[0]) if rest else {}
     if "layers" in optional:
         optional["layers"] = _layers_from_json(optional["layers"])
@@ -103,7 +104,7 @@ def item_of(record: Record, sources: Mapping[str, Source]) -> Item:
         ),
         signature=signature,
         metadata=Metadata(**_with_tuples(metadata)),
-        parts=tuple(Segment(*part) for part in parts),
+        segments=tuple(Segment(*segment) for segment in segments),
         id=record.id,
         order=record.order,
         **optional,

@@ -10,7 +10,7 @@ from hxman.core.items import WRITTEN, Item, Kind, Listing, Source
 from hxman.core.records import Record
 from hxman.index.notes import Notes, UnfinishedCopy
 from hxman.media.image.files import ImageFile, UnreadableImageError
-from hxman.messages.errors import ChangedError
+from hxman.messages.errors import ChangedError, StoreError
 from hxman.messages.notices import notice
 from hxman.schema.conditions import Condition, InSpace, all_of, has
 from hxman.schema.terms import of_absent_key, of_content, of_file, of_key, of_kind, of_source
@@ -72,6 +72,8 @@ class IndexReader:
             # On a cluster, its source has come or gone since the list of sources was read.
             del self._sources
             raise ChangedError(notice("changed.a_source")) from None
+        except TypeError as error:  # The record is sound, but has a member that we do not know.
+            raise StoreError("changed.by_a_later_release") from error
 
     def find(self, condition: Condition) -> Iterator[Item]:
         """The items that meet a condition, the oldest first."""

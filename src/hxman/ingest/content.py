@@ -103,7 +103,7 @@ class ContentReader:
 
     def _content(self, kind: Kind, coded: CodedInput) -> Content:
         digest = coded.digest or ""
-        like = Item(kind, "", parts=coded.parts)
+        like = Item(kind, "", segments=coded.parts)
         rows: dict[Modality, Rows] = {}
         if coded.coded:
             rows = {modality_of(kind): Rows.of(coded.coded)}

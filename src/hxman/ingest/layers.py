@@ -119,14 +119,14 @@ def with_own_paths(item: Item, moved: Callable[[str], str]) -> Item:
 
 def _showing(item: Item, picture: OwnPicture) -> Item:
     if item.kind != "image" or item.digest != picture.digest:
-        item = replace(item, kind="image").holding(picture.digest)
+        item = replace(item, kind="image").with_new_content(picture.digest)
     return replace(item, metadata=picture.metadata, signature="")
 
 
 def _saying(item: Item, text: str) -> Item:
     if item.kind == "text" and item.digest == digest(text):
         return item
-    return replace(item, kind="text").holding(digest(text))
+    return replace(item, kind="text").with_new_content(digest(text))
 
 
 def _layers_of(item: Item) -> Layers | None:

@@ -6,8 +6,9 @@ be encoded again. One that holds what a user wrote by key is kept for good.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
-from hxman.core.items import KINDS, Item
+from hxman.core.items import FINDINGS, KINDS, Item
 from hxman.core.records import sealed
 from hxman.index.notes import LAST_PURGE
 from hxman.ingest.changes import Delete, Put
@@ -56,8 +57,9 @@ def _strip_if_changed(index: IndexWriter) -> None:
 
 
 def _stripped(item: Item) -> Item:
-    if any(segment.text for segment in item.parts):  # Its vectors go by its segments.
+    if any(segment.text for segment in item.segments):  # Its vectors go by its segments.
         return item.emptied()
+    no_findings: dict[str, Any] = dict.fromkeys(FINDINGS, ())
+    stripped = replace(item, **no_findings)
     # Saved tags are the user's choice, so they come back with the key.
-    tags = item.tags if item.absent_key else ()
-    return replace(item, writing=(), examined=(), tags=tags)
+    return replace(stripped, tags=item.tags) if item.absent_key else stripped

@@ -237,7 +237,7 @@ class _Write:
         if content is None:  # It has been changed since the reading.
             raise ChangedError(self._location)
         if content.failure:  # A text that must wait for its model.
-            return Put(replace(new.holding(""), order=0), replaces=old)
+            return Put(replace(new.with_new_content(""), order=0), replaces=old)
         if {space for space, _ in content.rows} != self._spaces:
             raise ChangedError(self._location)
         return Put(new, content.rows, replaces=old)

@@ -123,7 +123,7 @@ def _parquet_table(view: IndexView, items: Sequence[Item], modality: Modality, s
     cells = [
         _cells(item, segment)
         for item in items
-        for segment in item.parts_in(modality) or [Segment(modality)]
+        for segment in item.segments_in(modality) or [Segment(modality)]
     ]
     columns = [
         *zip(*cells, strict=True),

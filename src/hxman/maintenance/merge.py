@@ -102,7 +102,7 @@ class Merger:
             for listing in old.listings:
                 if listing.source not in dict(item.listings):
                     item = item.listed(listing)
-        if (old.digest, old.parts) == (item.digest, item.parts):
+        if (old.digest, old.segments) == (item.digest, item.segments):
             return Put(replace(item, id=old.id, order=old.order), replaces=old)
         return Put(replace(item, id=old.id, order=0), self._recoded(put), replaces=old)
 

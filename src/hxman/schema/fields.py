@@ -191,7 +191,7 @@ def _up_to_the_root(source: Source, folder: str) -> Sequence[str]:
 
 
 def _transcript(item: Item) -> Sequence[Passage]:
-    return [(segment.start, segment.text) for segment in item.parts if segment.text]
+    return [(segment.start, segment.text) for segment in item.segments if segment.text]
 
 
 # The order matters twice. Of two texts that match equally, a hit's `matched` shows the earlier.

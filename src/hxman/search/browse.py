@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import islice
 
 from hxman.core.items import KINDS, MEDIA, Item, Kind
@@ -11,10 +12,11 @@ from hxman.messages.errors import HxmanError
 from hxman.messages.notices import Notice
 from hxman.schema.conditions import AFTER_ALL, Between, Condition, Not, all_of, has
 from hxman.schema.filters import DATED, Filter
-from hxman.schema.terms import of_any_state, of_facet, of_folder
+from hxman.schema.terms import SEVERAL_ROWS, of_any_state, of_facet, of_file, of_folder, of_key
 from hxman.schema.words import folded
 from hxman.search.details import item_details
 from hxman.search.response import Facets, ItemDetails, ValueCount
+from hxman.util.arrays import batches
 
 UNDATED = "undated"
 _MONTH = re.compile(r"\d{4}-\d\d")
@@ -22,6 +24,8 @@ _MONTH = re.compile(r"\d{4}-\d\d")
 _MOST_SORTED_IN_A_DAY = 3000
 # When too few items pass the filter, the store is asked for so many times more.
 _GROWTH = 4
+# A cluster refuses a condition with more than 65,536 terms.
+_TERMS_A_CONDITION = 50_000
 
 
 class Browser:
@@ -30,15 +34,34 @@ class Browser:
     def __init__(self, view: IndexView, kind: Kind | None, only: Filter) -> None:
         self._view = view
         self._filter = only.compiled(view.store.count)
+        self._has_tests = bool(only.comparisons)
         kinds = [kind] if kind else MEDIA
-        self._passing = all_of(of_any_state(*kinds), *self._filter.conditions.values())
+        self._by_terms = all_of(*self._filter.conditions.values())
+        self._of_its_kinds = of_any_state(*kinds)
+
+    @cached_property
+    def _of_any_kind(self) -> Condition:
+        """A store sees all of a photo's table rows as one, but one row must pass all the tests."""
+        if not self._has_tests:
+            return self._by_terms
+        doubtful = self._view.find(all_of(self._by_terms, has(SEVERAL_ROWS)))
+        failing = [_identifying_term(item) for item in doubtful if not self._filter.rows(item)]
+        if not failing:
+            return self._by_terms
+        some_at_a_time = (Not(has(*terms)) for terms in batches(failing, _TERMS_A_CONDITION))
+        return all_of(self._by_terms, *some_at_a_time)
+
+    @property
+    def _passing(self) -> Condition:
+        return all_of(self._of_its_kinds, self._of_any_kind)
 
     def newest(self, offset: int, k: int) -> list[ItemDetails]:
         """List the items that were added last."""
         wanted = offset + k
         depth = wanted
+        candidates = all_of(self._of_its_kinds, self._by_terms)
         while True:
-            ids = self._view.store.ids(self._passing, depth, newest=True)
+            ids = self._view.store.ids(candidates, depth, newest=True)
             with_a_passing_row = (item for item in self._view.get(ids) if self._filter.rows(item))
             items = list(islice(with_a_passing_row, wanted))
             if len(items) == wanted or len(ids) < depth:
@@ -89,8 +112,8 @@ class Browser:
         return list(self._view.get(ids[offset:]))
 
     def _kinds(self) -> dict[str, int]:
-        conditions = self._filter.conditions.values()
-        counts = self._view.store.count([all_of(of_any_state(kind), *conditions) for kind in KINDS])
+        conditions = [all_of(of_any_state(kind), self._of_any_kind) for kind in KINDS]
+        counts = self._view.store.count(conditions)
         return {f"{kind}s": count for kind, count in zip(KINDS, counts, strict=True)}
 
     def _unmet(self) -> list[Notice]:
@@ -126,3 +149,8 @@ class Browser:
         prefix = of_facet(facet, start)
         counts = self._view.store.tally(prefix, self._passing)
         return {term.removeprefix(prefix): count for term, count in counts.items()}
+
+
+def _identifying_term(item: Item) -> str:
+    """A term that only this item has. An item with several rows has a key or a file."""
+    return of_key(item.key) if item.key else of_file(item.kind, item.listings[0])

@@ -172,7 +172,7 @@ def indexed_picture(item: Item) -> ImageFile:
 
 def indexed_frame(item: Item, side: int, second: float | None = None) -> Image:
     """Decode a frame of a video item: by default, that of its first scene."""
-    first_scene = item.parts[0].start if item.parts else None
+    first_scene = item.segments[0].start if item.segments else None
     with closing(IndexedFile(item, as_preview=True)) as file:
         return file.frame(side, second or first_scene or 0)
 

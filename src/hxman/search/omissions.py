@@ -78,7 +78,7 @@ class Omissions:
             warn("omission.one_group", kind=self._kind, column=column)
 
     def _name_unknown_columns(self) -> None:
-        for comparison in self._request.only.comparisons:
+        for comparison in self._request.filter.comparisons:
             if comparison.is_literal:
                 continue
             if self._count() and not self._count(has_value(comparison.name)):

@@ -71,7 +71,7 @@ class Searcher:
         view = self._view
         request = self._request
         sought = SoughtItems.of(view, request)
-        compiled = request.only.compiled(view.store.count)
+        compiled = request.filter.compiled(view.store.count)
         vector_scorers = self._vector_scorers(sought)
         clauses = self._lexical_clauses(sought, vector_scorers[0].shares)
 
@@ -86,7 +86,7 @@ class Searcher:
         best: list[Found] = []
         if searched:
             ranking = _Ranking(view, request, sought, compiled, vector_scorers, clauses)
-            best = list(islice(ranking.best_first(among), request.k))
+            best = list(islice(ranking.best_first(among), request.depth))
 
         omissions = Omissions(view, request, sought)
         omissions.warn_of_unfinished_work(uses_words=bool(wanted))
@@ -97,7 +97,7 @@ class Searcher:
     def _vector_scorers(self, sought: SoughtItems) -> list[VectorScorer]:
         """Return a scorer for each vector field to ask: of pictures and scenes, and of texts."""
         view = self._view
-        clauses = self._request.terms
+        clauses = self._request.clauses
         are_texts = [clause.modality == "text" for clause in clauses]
         if sought.kinds == ["recording"]:
             return [VectorScorer(view, clauses, "text", as_speech=all(are_texts))]
@@ -116,7 +116,7 @@ class Searcher:
             return []
         return [
             LexicalClause(self._lexical_scorer(clause.content, sought), share)
-            for clause, share in zip(self._request.terms, shares, strict=True)
+            for clause, share in zip(self._request.clauses, shares, strict=True)
             if share and isinstance(clause.content, str)
         ]
 
@@ -163,7 +163,7 @@ class _Ranking:
         self._sought = sought
         self._vector_scorers = vector_scorers
         self._wanted = [clause for clause in clauses if clause.share > 0]
-        self._matcher = Matcher(clauses, compiled, request.only.labels)
+        self._matcher = Matcher(clauses, compiled, request.filter.labels)
         self._vector_scores: dict[int, VectorScore] = {}
 
     def best_first(self, among: Condition) -> Iterator[Found]:
@@ -267,7 +267,7 @@ class _Ranking:
         """Yield an item's hit, if it has one. With groups, yield one for each row that passes."""
         column = self._request.group_by
         nearest = self._vector_scores[item.id]
-        segments = item.parts_in(nearest.modality)
+        segments = item.segments_in(nearest.modality)
         nearest_start = segments[nearest.part].start if nearest.part < len(segments) else None
         has_no_vector = item.is_waiting or not item.modalities
 

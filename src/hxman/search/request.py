@@ -47,12 +47,12 @@ QueryPart: TypeAlias = Picture | ItemQuery | tuple[float, Picture | ItemQuery]
 class SearchRequest:
     """One search: its query, its filter and its options."""
 
-    terms: list[QueryClause]
+    clauses: list[QueryClause]
     find: Kind | None
-    k: int
+    depth: int
     """How many hits to rank, including those that `offset` skips."""
     mode: Mode
-    only: Filter
+    filter: Filter
     min_score: float
     exact: bool
     words: bool
@@ -69,11 +69,11 @@ class SearchRequest:
         offset = whole_number("offset", values["offset"], 0)
         mode = one_of("mode", values["mode"], MODES)
         return SearchRequest(
-            terms=terms,
+            clauses=terms,
             find=kind_to_find(values["find"]),
-            k=offset + whole_number("k", values["k"], 1),
+            depth=offset + whole_number("k", values["k"], 1),
             mode=mode,
-            only=only or filter_of(values),
+            filter=only or filter_of(values),
             min_score=checked_min_score(values["min_score"]),
             exact=values["exact"],
             words=values["words"] and mode == "best",

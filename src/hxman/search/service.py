@@ -100,13 +100,13 @@ class SearchService:
         answer = Searcher(view, request).answer()
         milliseconds = 1000 * (time.perf_counter() - started)
         items = [found.item for found in answer.found[request.offset :]]
-        strong = strong_count(view, request.terms, answer)
+        strong = strong_count(view, request.clauses, answer)
         return SearchResults(
             answer.hits[request.offset :],
             searched=answer.searched,
             milliseconds=milliseconds,
             details=map(
-                HitDetails, item_details(view, items), verdicts(view, request.terms, items)
+                HitDetails, item_details(view, items), verdicts(view, request.clauses, items)
             ),
             count_strong=lambda: strong,
         )
@@ -115,7 +115,7 @@ class SearchService:
         """The first search's view has been closed, so this searches again."""
 
         def count(view: IndexView) -> int | None:
-            return strong_count(view, request.terms, Searcher(view, request).answer())
+            return strong_count(view, request.clauses, Searcher(view, request).answer())
 
         with collected_warnings():  # The first search has given them.
             return self.ask(count)

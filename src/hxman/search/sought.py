@@ -66,7 +66,7 @@ class SoughtItems(NamedTuple):
 
 def _usual_kinds(view: IndexView, request: SearchRequest, keyed_texts: int) -> tuple[Kind, ...]:
     """A picture alone asks for its captions. With other things, it describes a picture."""
-    clauses = request.terms
+    clauses = request.clauses
     if all(clause.modality == "text" for clause in clauses):
         return MEDIA
     first = clauses[0].content

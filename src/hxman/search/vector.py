@@ -175,7 +175,7 @@ class VectorScorer:
         if not found:
             return None
         _, rows = found
-        starts = [segment.start or 0 for segment in item.parts_in(clause.modality)]
+        starts = [segment.start or 0 for segment in item.segments_in(clause.modality)]
         begun = sum(start <= clause.second for start in starts)
         current = max(begun - 1, 0)
         return Rows(rows.codes[current:], rows.vectors[current:])

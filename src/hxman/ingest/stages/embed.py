@@ -107,7 +107,7 @@ class Embedder:
                 advance(1)
 
     def _coded_segments(self, item: Item, modality: Modality) -> Coded:
-        segments = item.parts_in(modality)
+        segments = item.segments_in(modality)
         if modality == "image":
             starts = [segment.start or 0 for segment in segments]
             return self._coder.frames(item.file or Path(), starts)
@@ -122,7 +122,7 @@ def _with_digest(digest: str, item: Item) -> Item:
     """A file that has changed loses its rows in other spaces, and its next listing reads it."""
     if digest == item.digest or item.is_kept:  # A kept copy may be smaller than the upload was.
         return item
-    return replace(item.holding(digest), signature="")
+    return replace(item.with_new_content(digest), signature="")
 
 
 class DeriveStage(Stage):

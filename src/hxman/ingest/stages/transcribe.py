@@ -81,7 +81,7 @@ def _with_transcript(
 
     def with_passages(item: Item) -> Item:
         item = without_marks(item, SPEECH_MARK)
-        segments = *item.parts_in("image"), *passages
-        return replace(item, parts=segments, examined=item.examined + marks, order=0)
+        segments = *item.segments_in("image"), *passages
+        return replace(item, segments=segments, examined=item.examined + marks, order=0)
 
     return with_findings(seen, with_passages, {**scene_rows, **rows})

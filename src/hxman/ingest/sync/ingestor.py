@@ -140,7 +140,7 @@ class Ingestor:
         )
         rows = so_far.rows
         if old.digest != content.digest:
-            new = new.holding(content.digest, content.like)
+            new = new.with_new_content(content.digest, content.like)
             rows = content.rows
             if content.like.id:
                 self.reused.add(content.digest)
@@ -164,7 +164,7 @@ class Ingestor:
             fields = [(store.spaces[MAIN], modality) for modality in old.modalities]
             rows = {f: found for f in fields for found in store.rows(f, [old.id]).values()}
             if len(rows) == len(fields) and not any(found.damage for found in rows.values()):
-                retired.append(Put(Item(old.kind, "").holding(old.digest, old), rows))
+                retired.append(Put(Item(old.kind, "").with_new_content(old.digest, old), rows))
         self._index.apply(retired)
 
     def _with_dated_captions(self, puts: list[Put], stored: Mapping[int, Item]) -> list[Put]:
