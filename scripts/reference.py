@@ -18,7 +18,7 @@ import typer.main
 import hxman
 from hxman.cli.app import app as command_line
 from hxman.core.search_options import FilterOptions, SearchOptions, spellings
-from hxman.methods.base import Method
+from hxman.methods import Method
 from hxman.server.app import create_app
 from hxman.server.library import Library
 
@@ -237,8 +237,8 @@ def class_section(public_class):
 
 
 def methods_section():
-    section = ["[Methods, settings and metrics](methods.md) describes each hashing method."]
-    for name in hxman.methods.__all__:
+    section = ["A `MethodName` is the name of one of [the hashing methods](methods.md#methods)."]
+    for name in "create", "names":
         section.append(f"### methods.{name}")
         section += function_section(f"hxman.methods.{name}", definition("hxman.methods", name))
     for method in methods_of(definition(Method.__module__, "Method").body):

@@ -7,19 +7,20 @@
 - Other blocks are not run: `sh` for installing hxman, and `py` for code that needs your own data.
 """
 
-import io
 import os
 import re
 import shlex
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack, redirect_stdout
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from locations import CHECKOUT
 from markdown_it import MarkdownIt
+
+from hxman.cli import main
 
 DOCS = CHECKOUT / "docs"
 PAGES = [*sorted(DOCS.glob("tutorials/*.md")), DOCS / "how-to" / "python.md"]
@@ -79,9 +80,10 @@ def free_port():
 class Terminal:
     """A shell and a Python prompt that share a working folder."""
 
-    def __init__(self, home, monkeypatch, servers):
+    def __init__(self, home, monkeypatch, capsys, servers):
         self.home = home
         self.monkeypatch = monkeypatch
+        self.capsys = capsys
         self.servers = servers
         self.port = free_port()
         self.variables = {}
@@ -97,9 +99,19 @@ class Terminal:
             return ""
         if words[:2] == ["hxman", "serve"]:
             return self.as_on_the_page(self.start_server(words))
+        if words[0] == "hxman":
+            return self.as_on_the_page(self.run_hxman(words))
         result = subprocess.run(command, shell=True, capture_output=True, text=True)
         assert result.returncode == 0, f"{command}\n{result.stderr}"
         return self.as_on_the_page(result.stdout)
+
+    def run_hxman(self, words):
+        """In this process, since a new one would load PyTorch and the backbone all over again."""
+        self.monkeypatch.setattr(sys, "argv", words)
+        with pytest.raises(SystemExit) as stop:
+            main()
+        assert stop.value.code == 0, words
+        return self.capsys.readouterr().out
 
     def start_server(self, words):
         server = subprocess.Popen(words, stdout=subprocess.PIPE, text=True)
@@ -111,9 +123,8 @@ class Terminal:
         if file_name := re.match(r"# (\w+\.py)\n", code):
             Path(file_name[1]).write_text(code)
             return ""
-        with redirect_stdout(io.StringIO()) as printed:
-            exec(code, self.variables)
-        return self.as_on_the_page(printed.getvalue())
+        exec(code, self.variables)
+        return self.as_on_the_page(self.capsys.readouterr().out)
 
     def as_on_the_page(self, output):
         output = output.replace(str(self.home), HOME_ON_THE_PAGE)
@@ -133,7 +144,7 @@ class Terminal:
 
 
 @pytest.fixture
-def terminal(tmp_path, monkeypatch):
+def terminal(tmp_path, monkeypatch, capsys):
     clone = tmp_path / "hxman"
     clone.mkdir()
     (clone / "docs").symlink_to(DOCS)
@@ -141,7 +152,7 @@ def terminal(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ExitStack() as servers:
-        yield Terminal(tmp_path.resolve(), monkeypatch, servers)
+        yield Terminal(tmp_path.resolve(), monkeypatch, capsys, servers)
 
 
 @pytest.mark.real
