@@ -361,7 +361,7 @@ class Collection:
     def in_month(
         self, month: str, *, k: int = 100, offset: int = 0, **filters: Unpack[FilterOptions]
     ) -> list[ItemDetails]:
-        """List the items of one of `months`, the latest first. The rest is as for `newest`."""
+        """List the items of a month such as "2024-06", the latest first. See also `newest`."""
         offset = whole_number("offset", offset, 0)
         k = whole_number("k", k, 1)
         return self._browse(filters, lambda browser: browser.in_month(month, offset, k))

@@ -28,7 +28,7 @@ class ItemChange(TypedDict, total=False):
 
 
 class KeyedItem(TypedDict):
-    """An item as `Collection.get` returns it. It can be changed and given back to `upsert`.
+    """The dictionary that `Collection.get` returns. It can be changed and given back to `upsert`.
 
     Attributes:
         key: Your own name for the item.
@@ -62,7 +62,7 @@ class _CountsAndModel(TypedDict):
 
 
 class CollectionSummary(_CountsAndModel):
-    """What `Collection.summary` returns: the first nine members of `CollectionInfo`, and one more.
+    """The dictionary of `Collection.summary`: nine keys of `CollectionInfo`, and one more.
 
     Attributes:
         skipped_count: How many files could not be indexed.
@@ -76,7 +76,7 @@ _Features = TypedDict("_Features", {"with": list[str]})
 
 
 class CollectionInfo(_CountsAndModel, _Features):
-    """What `Collection.info` returns. Its member `with` lists what `add(with_=...)` has turned on.
+    """The dictionary of `Collection.info`. Its key `with` lists what `add(with_=...)` turned on.
 
     Attributes:
         images: How many images are encoded.

@@ -29,7 +29,7 @@ class HxmanError(Exception):
     `code`, and `notice` holds the parameters that the sentence was made from.
     """
 
-    def __init__(self, code: str, /, **parameters: object) -> None:
+    def __init__(self, code: str = "", /, **parameters: object) -> None:
         super().__init__(code)
         self.notice = Notice(code, parameters)
 
@@ -38,8 +38,16 @@ class HxmanError(Exception):
         """The name of what went wrong, which stays the same when the sentence is reworded."""
         return self.notice.code
 
+    @property
+    def args(self) -> tuple[str]:  # type: ignore[override]
+        """The sentence, as for any exception. It is made only when it is asked for."""
+        return (str(self),)
+
     def __str__(self) -> str:
         return self.notice.sentence()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"
 
 
 class StoreError(HxmanError):

@@ -9,7 +9,8 @@ from itertools import islice
 from hxman.core.items import KINDS, MEDIA, Item, Kind
 from hxman.index.view import IndexView
 from hxman.messages.errors import HxmanError
-from hxman.messages.notices import Notice
+from hxman.messages.notices import Notice, warn
+from hxman.schema.columns import has_value
 from hxman.schema.conditions import AFTER_ALL, Between, Condition, Not, all_of, has
 from hxman.schema.filters import DATED, Filter
 from hxman.schema.terms import SEVERAL_ROWS, of_any_state, of_facet, of_file, of_folder, of_key
@@ -19,7 +20,7 @@ from hxman.search.response import Facets, ItemDetails, ValueCount
 from hxman.util.arrays import batches
 
 UNDATED = "undated"
-_MONTH = re.compile(r"\d{4}-\d\d")
+_MONTH = re.compile(r"\d{4}-(0[1-9]|1[0-2])")
 # Sorting a day by time reads all its items. A day with more than these comes as it was added.
 _MOST_SORTED_IN_A_DAY = 3000
 # When too few items pass the filter, the store is asked for so many times more.
@@ -38,6 +39,9 @@ class Browser:
         kinds = [kind] if kind else MEDIA
         self._by_terms = all_of(*self._filter.conditions.values())
         self._of_its_kinds = of_any_state(*kinds)
+        for comparison in only.comparisons:
+            if comparison.operator != "!=" and not view.store.ids(has_value(comparison.name), 1):
+                warn("omission.no_such_column", column=comparison.name)
 
     @cached_property
     def _of_any_kind(self) -> Condition:
@@ -80,7 +84,7 @@ class Browser:
         """List a month's items, the latest first."""
         if month == UNDATED:
             return item_details(self._view, self._last_added(Not(DATED), offset, k))
-        if not _MONTH.fullmatch(month):
+        if not (isinstance(month, str) and _MONTH.fullmatch(month)):
             raise HxmanError("browsing.not_a_month", month=month)
         items: list[Item] = []
         for day, count in sorted(self._tally("day", month).items(), reverse=True):
@@ -91,6 +95,8 @@ class Browser:
 
     def facets(self, containing: str, k: int) -> Facets:
         """Count the `k` commonest folders, places and keywords whose names hold a text."""
+        if not isinstance(containing, str):
+            raise HxmanError("browsing.not_a_text", value=containing)
         return Facets(
             kinds=self._kinds(),
             folders=self._commonest("folder", containing, k),

@@ -59,6 +59,12 @@ class IndexedFile:
             self.close()
             raise
 
+    def __enter__(self) -> "IndexedFile":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
     def close(self) -> None:
         """Close the file."""
         self._file.close()

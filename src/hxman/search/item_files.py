@@ -34,6 +34,8 @@ class Original:
 
     def open(self) -> IndexedFile:
         """Open the file, if there is no `kept_copy`. It must be as it was when indexed."""
+        if self.kept_copy is not None:
+            raise HxmanError("shown_item.has_only_a_copy", id=self._item.id)
         return IndexedFile(self._item)
 
 

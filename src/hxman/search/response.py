@@ -82,7 +82,7 @@ class SearchResults(list[Hit]):
 
     Attributes:
         notices: Warnings about the search, such as that no item passes one of its filters.
-        searched: How many items passed the filters. It is 0 if nothing was found.
+        searched: How many items passed the filters. It is 0 if none of them could be ranked.
         milliseconds: How long it took to encode the query and to rank.
         details: One for each hit if `details=True` was given, and otherwise none.
     """

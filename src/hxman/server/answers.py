@@ -38,7 +38,7 @@ class JpegAnswer(Response):
 
 def use_language_of(headers: Mapping[str, str]) -> None:
     """Write the sentences of this request's answer in the language that it asks for."""
-    asked = headers.get(_LANGUAGE_HEADER, ENGLISH)
+    asked = headers.get(_LANGUAGE_HEADER, ENGLISH).lower().partition("-")[0]  # As in zh-CN.
     _language.set(asked if asked in LANGUAGES else ENGLISH)
 
 
