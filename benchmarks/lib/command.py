@@ -10,7 +10,7 @@ def _parser(description):
     parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("data", type=Path, help="the research data; see docs/benchmarks.md")
+    parser.add_argument("data", type=Path, help="the research data; see docs/results/README.md")
     parser.add_argument(
         "--work",
         type=Path,

@@ -1,1 +1,1 @@
-"""The methods that HX_MAN is compared with, one a file. docs/baselines.md lists them."""
+"""The methods that HX_MAN is compared with, one a file. See docs/reference/methods.md."""

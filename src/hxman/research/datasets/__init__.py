@@ -1,4 +1,4 @@
-"""Research data sets, as they are distributed. docs/datasets.md shows each layout."""
+"""Research data sets, as they are distributed. docs/reference/datasets.md shows each layout."""
 
 import os
 from collections.abc import Mapping
