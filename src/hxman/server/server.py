@@ -77,11 +77,11 @@ def serve(
     server = uvicorn.Server(config)
     with (
         _listen(host, whole_number(notice("serving.port"), port, 0, 65_535)) as listener,
+        # Requests share the cores already, and idle BLAS threads would spin on them.
+        threadpool_limits(1, "blas"),
         _stopped_by_sigterm(server),
         _in_the_background(library, server, watch),
         suppress(KeyboardInterrupt),
-        # Requests share the cores already, and idle BLAS threads would spin on them.
-        threadpool_limits(1, "blas"),
     ):
         page = _address(listener)
         link = f"{page}?token={quote(app.state.token, safe='')}"
