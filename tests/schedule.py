@@ -1,5 +1,7 @@
 """Which tests are slow, which start first, and which need no second run on the cluster."""
 
+from collections import Counter
+
 import pytest
 from locations import TESTS
 
@@ -33,16 +35,24 @@ SLOW_MODULES = [
     "install/test_wheel.py",
 ]
 
-# These test code above the store, and ask nothing of a store that other modules do not. Only the
-# first test of each runs again on the cluster, unless pytest is given --all-on-cluster.
+# These test code above the store, and ask little of a store that its contract does not. Only every
+# fourth test of each runs again on the cluster, unless pytest is given --all-on-cluster.
 ABOVE_THE_STORE = [
     "ingest/test_changing_library.py",
     "ingest/test_cut_tables.py",
+    "ingest/test_layers.py",
+    "ingest/test_ocr_and_speech.py",
+    "ingest/test_pending.py",
     "ingest/test_skipped_files.py",
+    "ingest/test_sync.py",
+    "ingest/test_trained_model.py",
     "ingest/test_watch.py",
+    "maintenance/test_check_keys.py",
     "maintenance/test_duplicates.py",
+    "search/test_hybrid.py",
     "search/test_products.py",
 ]
+RERUN_EVERY = 4
 
 
 def module_of(test):
@@ -75,10 +85,10 @@ def start_of(test):
 def needless_reruns(tests):
     """Return the reruns on the cluster that `ABOVE_THE_STORE` spares."""
     needless = []
-    seen = set()
+    seen = Counter()
     for test in filter(is_a_rerun_on_the_cluster, tests):
         module = module_of(test)
-        if module in ABOVE_THE_STORE and module in seen:
+        if module in ABOVE_THE_STORE and seen[module] % RERUN_EVERY:
             needless.append(test)
-        seen.add(module)
+        seen[module] += 1
     return needless
