@@ -1,0 +1,32 @@
+"""An English dictionary, which tells everyday words from names, and both from slips of the hand.
+
+scripts/make_dictionary.py writes it. A name begins with a capital there.
+"""
+
+import lzma
+from bisect import bisect_left
+from functools import cache
+from pathlib import Path
+
+WORD_LIST = Path(__file__).with_name("english.txt.xz")
+
+
+def is_common_word(word: str) -> bool:
+    """Tell whether a folded word is an everyday one. "turkey" is, and "berlin" is not."""
+    return _is_listed(word)
+
+
+def is_known_name(word: str) -> bool:
+    """Tell whether a folded word is a well-known name. Both "turkey" and "emma" are."""
+    return _is_listed(word.capitalize())
+
+
+def _is_listed(entry: str) -> bool:
+    entries = _sorted_entries()
+    position = bisect_left(entries, entry)
+    return position < len(entries) and entries[position] == entry
+
+
+@cache
+def _sorted_entries() -> list[str]:
+    return lzma.decompress(WORD_LIST.read_bytes()).decode().split()
