@@ -35,6 +35,7 @@ if TYPE_CHECKING:
         HitDetails,
         ItemDetails,
         Preview,
+        Reading,
         SearchResults,
         ValueCount,
     )
@@ -70,6 +71,7 @@ __all__ = [
     "Original",
     "Outcome",
     "Preview",
+    "Reading",
     "SearchOptions",
     "SearchResults",
     "Step",
@@ -110,6 +112,7 @@ _NAMES_BY_MODULE = {
         "HitDetails",
         "ItemDetails",
         "Preview",
+        "Reading",
         "SearchResults",
         "ValueCount",
     ],

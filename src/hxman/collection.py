@@ -55,7 +55,6 @@ from hxman.search.request import (
     ItemQuery,
     QueryPart,
     SearchRequest,
-    check_not_empty,
     checked_min_score,
     filter_of,
     kind_to_find,
@@ -289,7 +288,8 @@ class Collection:
         A text finds files. An image finds texts, or files where there are no texts.
 
         Args:
-            text: What to look for.
+            text: What to look for. Dates, places, prices and the like in it become filters,
+                unless `parse=False` is given.
             image: A picture to search with instead: a path, bytes or a Pillow image.
             like: The id of an item to search with. Its stored vector is used.
             add: More of these. A string is a text, so give a picture's path as a `Path`.
@@ -300,11 +300,12 @@ class Collection:
                 filters, such as `find`, `folder`, `since` and `where`. See `SearchOptions`.
 
         Returns:
-            A list of at most `k` hits, the best first, which also has `notices`, `searched`
-            and `strong`.
+            A list of at most `k` hits, the best first, which also has `notices`, `understood`,
+            `searched` and `strong`.
         """
         clauses = self._clauses(text, image, like, add, subtract)
-        return self._service.search(SearchRequest.of(clauses, **options), details=details)
+        request = SearchRequest.of(clauses, has_text=bool(text), **options)
+        return self._service.search(request, details=details)
 
     def explain(
         self,
@@ -315,15 +316,22 @@ class Collection:
         like: int | None = None,
         add: Iterable[QueryPart] = (),
         subtract: Iterable[QueryPart] = (),
+        **options: Unpack[SearchOptions],
     ) -> Explanation:
         """Show why the item `id` answers a query, which is given as for `search`.
+
+        With the same `options`, the text is parsed as it was for the search.
 
         Returns:
             The codes of both and, with an HX_MAN model, the regions and words that it attended to.
         """
         clauses = self._clauses(text, image, like, add, subtract)
-        check_not_empty(clauses)
-        return self._ask_about(id, lambda view, item: explain(view, clauses, item))
+        request = SearchRequest.of(clauses, has_text=bool(text), **options)
+
+        def explained(view: IndexView, item: Item) -> Explanation:
+            return explain(view, self._service.clauses_sought(view, request), item)
+
+        return self._ask_about(id, explained)
 
     def embed(self, text: str | None = None, *, image: Picture | None = None) -> Floats:
         """Return the backbone's unit vector for a text or an image, as `export` writes them."""

@@ -63,34 +63,35 @@ def test_an_item_counts_once_for_a_value_in_two_spellings():
     assert counted == [of_facet("keyword", "rose", "Rose")]
 
 
-@pytest.mark.parametrize("facet", ["camera", ""])
+@pytest.mark.parametrize("facet", ["lens", ""])
 def test_one_row_makes_a_field_searchable_and_filterable(monkeypatch, facet):
-    leica = photo(camera="Leica Q2")
-    canon = photo(camera="Canon R5")
+    leica = photo(seconds=1)
+    canon = photo(seconds=2)
+    lenses = {1: "Leica Q2", 2: "Canon R5"}
 
     def strengths():
         scorer = LexicalScorer("leica q2", "image", counter(leica, canon))
         return [scorer.match(texts_of(item)).strength for item in (leica, canon)]
 
     assert strengths() == [0, 0]
-    with pytest.raises(HxmanError, match="not 'cameras'"):
-        Filter.of(cameras=["Leica Q2"])
+    with pytest.raises(HxmanError, match="not 'lenses'"):
+        Filter.of(lenses=["Leica Q2"])
 
-    camera = Field(
-        "camera",
+    lens = Field(
+        "lens",
         Role.NAME,
-        in_item=lambda item: [item.metadata.camera],
+        in_item=lambda item: [lenses[item.metadata.seconds]],
         facet=facet,
-        filter="cameras",
+        filter="lenses",
     )
-    for name, value in vars(FieldTable(*FIELDS.rows, camera)).items():
+    for name, value in vars(FieldTable(*FIELDS.rows, lens)).items():
         monkeypatch.setattr(FIELDS, name, value)
 
     assert strengths() == [1, 0]
-    only = Filter.of(cameras=["leica q2"])
+    only = Filter.of(lenses=["leica q2"])
     assert passing(only, leica, canon) == [True, False]
-    assert [str(criterion.description) for criterion in only.criteria] == ["the camera 'leica q2'"]
-    assert (of_facet("camera", "leica q2", "Leica Q2") in terms_of(leica)) == bool(facet)
+    assert [str(criterion.description) for criterion in only.criteria] == ["the lens 'leica q2'"]
+    assert (of_facet("lens", "leica q2", "Leica Q2") in terms_of(leica)) == bool(facet)
 
 
 def test_each_condition_is_described_in_each_language():

@@ -75,7 +75,7 @@ def _room_for_a_random_backbone(monkeypatch):
     ],
 )
 def test_what_is_known_of_a_photo_finds_it(archive, query, first, matched):
-    hits = archive.search(query, k=3)
+    hits = archive.search(query, k=3, parse=False)
     assert (stems(hits)[0], hits[0].matched) == (first, matched)
     assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
 

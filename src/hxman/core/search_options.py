@@ -83,6 +83,10 @@ class FilterOptions(TypedDict, total=False):
         Iterable[str],
         _repeated("Only items with this keyword, person or label.", "NAME", name="keyword"),
     ]
+    cameras: Annotated[
+        Iterable[str],
+        _repeated("Only items from a camera with this in its name.", "NAME", name="camera"),
+    ]
     where: Annotated[
         Iterable[str],
         _repeated(
@@ -129,6 +133,19 @@ class SearchOptions(FilterOptions, total=False):
             typed_as=bool,
             default=True,
         ),
+    ]
+    parse: Annotated[
+        bool,
+        Spelling(
+            "In a hybrid search, read dates, places, kinds, cameras, prices and negations "
+            "from the text.",
+            typed_as=bool,
+            default=True,
+        ),
+    ]
+    literal: Annotated[
+        Iterable[str],
+        _repeated("Take these words of the text as plain words, and parse the rest.", "WORDS"),
     ]
     min_score: Annotated[
         float | None,

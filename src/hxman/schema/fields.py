@@ -2,8 +2,8 @@
 
 To make a member of `Metadata` searchable, filterable and countable, add one row to `FIELDS`:
 
-    Field("camera", Role.NAME, in_item=lambda item: _if_any(item.metadata.camera),
-          facet="camera", filter="cameras"),
+    Field("lens", Role.NAME, in_item=lambda item: _if_any(item.metadata.lens),
+          facet="lens", filter="lenses"),
 
 Collections store the terms that these rows give. So items that were indexed before a row was
 added or changed need a migration that computes their terms again.
@@ -221,6 +221,13 @@ FIELDS = FieldTable(
         in_item=lambda item: item.metadata.places,
         facet="place",
         filter="places",
+    ),
+    Field(
+        "camera",
+        Role.PROPER_NAME,  # An apple is no Apple iPhone.
+        in_item=lambda item: _if_any(item.metadata.camera),
+        facet="camera",
+        filter="cameras",
     ),
     Field("year", Role.DESCRIPTION, in_item=lambda item: _if_any(item.metadata.taken[:4])),
     Field(

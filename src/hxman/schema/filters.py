@@ -32,6 +32,7 @@ from hxman.schema.conditions import (
 from hxman.schema.fields import FIELDS, TAKEN, Field
 from hxman.schema.scales import DATES, period
 from hxman.schema.where import parse_where, separate
+from hxman.util.text import caseless
 
 DATED = DATES.between("", AFTER_ALL, TAKEN)
 """The condition that an item has a date at all."""
@@ -41,6 +42,7 @@ IN_PERIOD = notice("criterion.period")
 _MOST_VALUES = 1000
 """Comparisons may name this many values in all, since OpenSearch limits a query's clauses."""
 _FIELD_NAMES = {
+    "camera": notice("field_name.camera"),
     "label": notice("field_name.label"),
     "place": notice("field_name.place"),
     "keyword": notice("field_name.keyword"),
@@ -132,7 +134,10 @@ class CompiledFilter:
 
 def _with_value(field: Field, value: str) -> Criterion:
     parameters = {"field": _FIELD_NAMES.get(field.name, field.name), "value": value}
-    return Criterion(_Description("criterion.value", parameters), terms.with_value(field, value))
+    condition = terms.with_value(field, value)
+    if field.name == "camera":  # Few know that theirs is called "NIKON CORPORATION NIKON D750".
+        condition = Wildcard(terms.of_facet(field.facet, f"*{caseless(value)}*"))
+    return Criterion(_Description("criterion.value", parameters), condition)
 
 
 def _in_folder(name: str) -> Criterion:

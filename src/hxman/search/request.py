@@ -58,16 +58,33 @@ class SearchRequest:
     words: bool
     group_by: str | None
     offset: int = 0
+    parse: bool = False
+    """Whether the first clause is a typed text that the parser has yet to read."""
+    literal: tuple[str, ...] = ()
+    """The words of that text that the parser must leave alone."""
+    has_scene: bool = True
+    """False if only constraints and filler were typed. Then whatever passes is a right answer."""
+    unmet_names: tuple[str, ...] = ()
+    """The words of the first clause that name a place where no item was taken."""
 
     @staticmethod
     def of(
-        terms: list[QueryClause], only: Filter | None = None, **options: Unpack[SearchOptions]
+        terms: list[QueryClause],
+        only: Filter | None = None,
+        /,
+        *,
+        has_text: bool = False,
+        **options: Unpack[SearchOptions],
     ) -> "SearchRequest":
-        """Check the options. A ready filter in `only` takes the place of the filters among them."""
+        """Check the options. A ready filter in `only` takes the place of the filters among them.
+
+        `has_text` says that the first clause is the query's own text. Nothing else is parsed.
+        """
         values = with_defaults(SearchOptions, options)
         check_not_empty(terms)
         offset = whole_number("offset", values["offset"], 0)
         mode = one_of("mode", values["mode"], MODES)
+        words = values["words"] and mode == "best"
         return SearchRequest(
             clauses=terms,
             find=kind_to_find(values["find"]),
@@ -76,9 +93,11 @@ class SearchRequest:
             filter=only or filter_of(values),
             min_score=checked_min_score(values["min_score"]),
             exact=values["exact"],
-            words=values["words"] and mode == "best",
+            words=words,
             group_by=caseless(str(values["group_by"])) if values["group_by"] else None,
             offset=offset,
+            parse=has_text and words and values["parse"],
+            literal=tuple(map(str, several(values["literal"]))),
         )
 
 

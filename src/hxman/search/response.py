@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from hxman.core.items import Hit, Kind
 from hxman.messages.notices import Notice
+
+ReadingKind: TypeAlias = Literal["date", "place", "kind", "camera", "price", "without"]
 
 
 class Preview(NamedTuple):
@@ -75,6 +77,28 @@ class HitDetails(NamedTuple):
     right: bool | None
 
 
+@dataclass(frozen=True)
+class Reading:
+    """One thing that a search understood in its text. `str` gives its description in English.
+
+    Attributes:
+        kind: "date", "place", "kind", "camera", "price" or "without".
+        text: The words as they were typed. Give them as `literal` to undo this reading alone.
+        value: What they were taken for, such as "2015-07", "United States" or "price<30".
+        remainder: The query without those words. It may be empty.
+        description: A short phrase for the user, such as "date: 2015-07".
+    """
+
+    kind: ReadingKind
+    text: str
+    value: str
+    remainder: str
+    description: Notice
+
+    def __str__(self) -> str:
+        return str(self.description)
+
+
 class SearchResults(list[Hit]):
     """A list of hits, the best first, with what else the search found out.
 
@@ -82,6 +106,7 @@ class SearchResults(list[Hit]):
 
     Attributes:
         notices: Warnings about the search, such as that no item passes one of its filters.
+        understood: The dates, places and so on that were read from the text, in its order.
         searched: How many items passed the filters. It is 0 if none of them could be ranked.
         milliseconds: How long it took to encode the query and to rank.
         details: One for each hit if `details=True` was given, and otherwise none.
@@ -98,6 +123,7 @@ class SearchResults(list[Hit]):
     ) -> None:
         super().__init__(hits)
         self.notices: list[Notice] = []
+        self.understood: list[Reading] = []
         self.searched = searched
         self.milliseconds = milliseconds
         self.details = list(details)

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import date
 from functools import partial
 from typing import TypeVar
 
@@ -13,8 +14,10 @@ from hxman.index.view import IndexView
 from hxman.messages.errors import ChangedError, HxmanError
 from hxman.messages.notices import Notice, collected_warnings, pass_on
 from hxman.models.model import Model
+from hxman.models.queries import QueryClause
 from hxman.search.details import item_details
 from hxman.search.judging import strong_count, verdicts
+from hxman.search.parsing.parser import parsed
 from hxman.search.ranking import Searcher
 from hxman.search.request import SearchRequest
 from hxman.search.response import HitDetails, SearchResults
@@ -38,20 +41,26 @@ class SearchService:
         self.store = open_store(location or environment.default_collection())
         self.name = self.store.name
         self._models: dict[Space, Model] = {}
+        self.today: Callable[[], date] = date.today
+        """Tells the day from which "last summer" is counted."""
 
     def search(self, request: SearchRequest, *, details: bool = False) -> SearchResults:
         """Answer a request. Its warnings are both passed on and kept with the results."""
-        answer = self._answer_in_detail if details else self._answer
         warnings: list[Notice] = []
         try:
             with collected_warnings() as warnings:
-                results = self.ask(partial(answer, request))
+                results = self.ask(partial(self._parse_and_answer, request, details))
         finally:
             distinct = list(dict.fromkeys(warnings))
             for warning in distinct:
                 pass_on(warning)
         results.notices = distinct
         return results
+
+    def clauses_sought(self, view: IndexView, request: SearchRequest) -> list[QueryClause]:
+        """Return the clauses that a search encodes, once it has parsed the request's text."""
+        with collected_warnings():  # The search has given them.
+            return parsed(view, request, self.today()).request.clauses
 
     def item(self, item_id: int) -> Item:
         """Return the item with this id."""
@@ -84,6 +93,18 @@ class SearchService:
             models_by_role[role] = cache[space]
         self._models = cache
         return models_by_role
+
+    def _parse_and_answer(
+        self, request: SearchRequest, details: bool, view: IndexView
+    ) -> SearchResults:
+        started = time.perf_counter()
+        request, understood = parsed(view, request, self.today())
+        seconds_parsing = time.perf_counter() - started
+        answer = self._answer_in_detail if details else self._answer
+        results = answer(request, view)
+        results.understood = understood
+        results.milliseconds += 1000 * seconds_parsing
+        return results
 
     def _answer(self, request: SearchRequest, view: IndexView) -> SearchResults:
         started = time.perf_counter()

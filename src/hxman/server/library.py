@@ -127,20 +127,19 @@ class Library:
         parts: list[WeightedPart] = []
         if image is not None:
             parts.append((1, checked_upload(image)))
-        if asked.q:
-            parts.append((1, asked.q))
         if asked.like is not None:
             parts.append(
                 (1, ItemQuery(asked.like, 0, self.holder_of(asked.like, asked.collection)))
             )
         parts += map(weighted, asked.add)
         parts += [(-weight, text) for weight, text in map(weighted, asked.subtract)]
-        return [hit.as_json() for hit in self._search(parts, asked, details=False)]
+        return [hit.as_json() for hit in self._search(asked.q, parts, asked, details=False)]
 
     def page(self, query: QueryBody) -> JsonObject:
         """Answer one search of a batch."""
         name = query.collection
-        results = self._search(self._parts(query.parts, name), query, details=True)
+        text, others = _text_and_others(self._parts(query.parts, name))
+        results = self._search(text, others, query, details=True)
         notices = [answers.notice_json(note, self.flag_for(note, name)) for note in results.notices]
         return {
             "results": [
@@ -158,7 +157,8 @@ class Library:
         """Explain why an item answers a query."""
         parts = self._parts(asked.parts, asked.collection)
         collection = self.holder_of(asked.item, asked.collection)
-        return asdict(collection.explain(asked.item, add=parts))
+        text, others = _text_and_others(parts)
+        return asdict(collection.explain(asked.item, text, add=others))
 
     def newest(self, asked: ListParameters) -> list[JsonObject]:
         """List the items that were added last."""
@@ -232,12 +232,17 @@ class Library:
         return self[name].collection
 
     def _search(
-        self, parts: list[WeightedPart], asked: RankingParameters, *, details: bool
+        self,
+        text: str | None,
+        parts: list[WeightedPart],
+        asked: RankingParameters,
+        *,
+        details: bool,
     ) -> SearchResults:
         options = as_keywords(SearchOptions, vars(asked))
         return self._ask(
             asked.collection,
-            lambda collection: collection.search(add=parts, details=details, **options),
+            lambda collection: collection.search(text, add=parts, details=details, **options),
             if_new=SearchResults(),
         )
 
@@ -264,3 +269,11 @@ class Library:
         if part.upload is not None:
             return self.uploads[part.upload]
         return part.text or ""
+
+
+def _text_and_others(parts: list[WeightedPart]) -> tuple[str | None, list[WeightedPart]]:
+    """A first part that is a text of weight 1 is the query's own text, which is parsed."""
+    weight, content = parts[0]
+    if weight == 1 and isinstance(content, str) and content:
+        return content, parts[1:]
+    return None, parts

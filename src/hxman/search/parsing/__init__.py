@@ -1,0 +1,1 @@
+"""How a typed text becomes a scene and constraints. `parser.parsed` is the way in."""
