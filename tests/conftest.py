@@ -5,16 +5,20 @@ import secrets
 import shutil
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import cluster
 import pytest
 import schedule
 from hypothesis import settings
-from tiny import write_backbone, write_pairs, write_picture, write_resnet
+from tiny import write_backbone, write_pairs, write_picture, write_resnet, write_sentence_model
 
 import hxman
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.encoder import Encoder
+from hxman.encoders.sentences import SentenceModel
+from hxman.messages.errors import HxmanError
+from hxman.models import meaning
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -36,6 +40,12 @@ def pytest_collection_modifyitems(config, items):
         spared = schedule.needless_reruns(items)
         config.hook.pytest_deselected(items=spared)
         items[:] = [item for item in items if item not in spared]
+
+
+@pytest.hookimpl(tryfirst=True)  # Before any fixture, of whatever scope, indexes something.
+def pytest_runtest_setup(item):
+    """Only `real` tests run the real sentence model. Others may ask for `tiny_meaning`."""
+    os.environ["HXMAN_MEANING"] = "on" if item.get_closest_marker("real") else "off"
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -100,6 +110,41 @@ def backbone(tmp_path_factory):
 @pytest.fixture(scope="session")
 def resnet(tmp_path_factory):
     return write_resnet(tmp_path_factory.mktemp("resnet"))
+
+
+@pytest.fixture(scope="session")
+def _tiny_sentence_model(tmp_path_factory):
+    return SentenceModel(write_sentence_model(tmp_path_factory.mktemp("sentences")))
+
+
+@pytest.fixture
+def tiny_meaning(_tiny_sentence_model, monkeypatch):
+    """Turns search by meaning on, with a tiny model.
+
+    It lists the `texts` that reach the model, and counts the `loads`, which fail if `is_offline`.
+    `restart()` forgets the model, as a new process would.
+    """
+
+    def embed(texts):
+        state.texts += texts
+        return _tiny_sentence_model.embed(texts)
+
+    def fetched(model):
+        state.loads += 1
+        if state.is_offline:
+            raise HxmanError("hub.cannot_download", name=model.name, endpoint="the hub")
+        return SimpleNamespace(embed=embed)
+
+    def restart():
+        monkeypatch.setattr(meaning, "_loader", meaning._Loader())
+        meaning.coded_query.cache_clear()
+
+    state = SimpleNamespace(texts=[], loads=0, is_offline=False, restart=restart)
+    monkeypatch.setenv("HXMAN_MEANING", "on")
+    monkeypatch.setattr(SentenceModel, "fetched", fetched)
+    restart()
+    yield state
+    meaning.coded_query.cache_clear()
 
 
 @pytest.fixture(scope="session")

@@ -41,6 +41,7 @@ ABOVE_THE_STORE = [
     "ingest/test_changing_library.py",
     "ingest/test_cut_tables.py",
     "ingest/test_layers.py",
+    "ingest/test_meaning.py",
     "ingest/test_ocr_and_speech.py",
     "ingest/test_pending.py",
     "ingest/test_skipped_files.py",

@@ -56,6 +56,36 @@ def write_resnet(folder, layer_type="bottleneck"):
     return str(folder)
 
 
+def write_sentence_model(folder):
+    """Write a random BERT of one layer. Texts come out alike as far as they share `WORDS`."""
+    import tokenizers
+    from safetensors.numpy import save_file
+
+    vocabulary = {word: index for index, word in enumerate(["<unk>", *WORDS])}
+    width = 384
+    random = np.random.default_rng(0)
+    weights = {
+        "embeddings.word_embeddings.weight": random.normal(size=(len(vocabulary), width)),
+        "embeddings.position_embeddings.weight": np.zeros((128, width)),
+        "embeddings.token_type_embeddings.weight": np.zeros((1, width)),
+    }
+    layer = "encoder.layer.0"
+    attention = "self.query", "self.key", "self.value", "output.dense"
+    for name in *(f"attention.{part}" for part in attention), "intermediate.dense", "output.dense":
+        weights[f"{layer}.{name}.weight"] = random.normal(0, 0.005, (width, width))
+        weights[f"{layer}.{name}.bias"] = np.zeros(width)
+    for name in "embeddings", f"{layer}.attention.output", f"{layer}.output":
+        weights[f"{name}.LayerNorm.weight"] = np.ones(width)
+        weights[f"{name}.LayerNorm.bias"] = np.zeros(width)
+    save_file({name: x.astype("f4") for name, x in weights.items()}, folder / "model.safetensors")
+
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "<unk>"))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer.enable_truncation(128)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    return folder
+
+
 def _write_colours(folder):
     images = {"resample": 2, "image_mean": [0.5, 0.4, 0.3], "image_std": [0.5, 0.4, 0.3]}
     (folder / "preprocessor_config.json").write_text(json.dumps(images))

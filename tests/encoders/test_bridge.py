@@ -119,7 +119,7 @@ def test_no_model_is_trained_and_no_code_is_written_without_it(tmp_path, quick, 
 
 @pytest.mark.real
 def test_the_sentence_model_computes_what_transformers_does():
-    folder = hub.fetched(sentences.NAME, sentences.REVISION, [*sentences.FILES, "config.json"])
+    folder = hub.fetched(*sentences.MULTILINGUAL, [*sentences.FILES, "config.json"])
     model, ours = transformers.AutoModel.from_pretrained(folder), bridge.sentence_model()
     with torch.no_grad():
         each = (torch.tensor([ours._tokenizer.encode(text).ids]) for text in TWINS)

@@ -31,7 +31,7 @@ def backbone_space(location):
         if BACKBONE not in view.models:
             return None
         counts = view.store.count(
-            [in_vector_field(view.vector_field(m, BACKBONE)) for m in ("image", "text")]
+            [in_vector_field(view.store, view.vector_field(m, BACKBONE)) for m in ("image", "text")]
         )
         return view.store.spaces[BACKBONE].name, *counts
 

@@ -13,7 +13,7 @@ import numpy as np
 import regex
 
 from hxman.core.features import Encoded
-from hxman.encoders import hub, sentences
+from hxman.encoders import sentences
 from hxman.encoders.backbone import DEFAULT_BACKBONE, Backbone
 from hxman.messages.errors import HxmanError
 from hxman.util import environment
@@ -57,7 +57,7 @@ def bridged(backbone: Backbone, texts: Sequence[str], encoded: Sequence[Encoded]
 
 def sentence_model() -> sentences.SentenceModel:
     """Load the multilingual sentence model, downloading it on first use."""
-    return sentences.SentenceModel(hub.fetched(sentences.NAME, sentences.REVISION, sentences.FILES))
+    return sentences.SentenceModel.fetched(sentences.MULTILINGUAL)
 
 
 @cache

@@ -1,6 +1,7 @@
 """A model's files, from the Hugging Face cache. What is there already costs no network call."""
 
 import errno
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -17,10 +18,16 @@ class NoSuchModelError(HxmanError):
 
 def fetched(name: str, revision: str, files: Sequence[str]) -> Path:
     """Give the folder that holds these files of a model, downloading them if need be."""
+    from huggingface_hub import constants
 
     def is_whole(folder: Path) -> bool:
-        return all((folder / file).exists() for file in files)
+        return all(os.path.exists(folder / file) for file in files)
 
+    # The cache's documented place for a commit. A search cannot wait for the client's import.
+    repository = "models--" + name.replace("/", "--")
+    pinned = Path(constants.HF_HUB_CACHE, repository, "snapshots", revision)
+    if is_whole(pinned):
+        return pinned
     if folder := cached(name, revision, files, is_whole):
         return folder
     return downloaded(name, revision, files)

@@ -1,22 +1,37 @@
-"""A small multilingual sentence model. NumPy runs it from its own files, with no conversion."""
+"""Small sentence models. NumPy runs them from their own files, with no conversion."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from safetensors import safe_open
 
+from hxman.encoders import hub
+from hxman.messages.errors import HxmanError
 from hxman.util.arrays import Floats, Ints, gelu, normalised, softmax, unit
 
-NAME = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+
+class PinnedModel(NamedTuple):
+    """A model on the hub, at one commit."""
+
+    name: str
+    revision: str
+
+
+ENGLISH = PinnedModel(
+    "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
+)
+MULTILINGUAL = PinnedModel(
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+)
 FILES = "model.safetensors", "tokenizer.json"
-# These are fixed by the revision.
-_LAYERS = 12
+# These are fixed by the revisions.
 _HEADS = 12
 _NORM_EPSILON = 1e-12
-_WORDS = "embeddings.word_embeddings.weight"
+# A safetensors file begins with the length of its JSON header.
+_HEADER_LENGTH_BYTES = 8
 
 
 class SentenceModel:
@@ -26,20 +41,29 @@ class SentenceModel:
         import tokenizers
 
         self._tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
-        file: Any = safe_open(folder / "model.safetensors", "numpy")
-        self._words = file.get_slice(_WORDS)  # Most of the file, and a text needs a few rows.
-        self._weights = {name: file.get_tensor(name) for name in {*file.keys()} - {_WORDS}}
+        self._tokenizer.no_padding()
+        self._weights = _mapped_tensors(folder / "model.safetensors")
+        self._layers = sum(name.endswith(".query.weight") for name in self._weights)
+
+    @staticmethod
+    def fetched(model: PinnedModel) -> "SentenceModel":
+        """Load a model, downloading it on first use."""
+        folder = hub.fetched(*model, FILES)
+        try:
+            return SentenceModel(folder)
+        except Exception as error:  # The tokenizer's errors have no narrower base.
+            raise HxmanError("hub.damaged", name=model.name, folder=folder.parents[1]) from error
 
     def embed(self, texts: Sequence[str]) -> Floats:
-        """Give a unit vector for each text."""
+        """Give a unit vector for each text. Only its first 128 tokens are read."""
         token_ids = [self._tokenizer.encode(text).ids for text in texts]
         positions = self._weights["embeddings.position_embeddings.weight"]
-        x = np.vstack([self._words[token] for ids in token_ids for token in ids])
+        x = self._weights["embeddings.word_embeddings.weight"][np.concatenate(token_ids)]
         x += np.vstack([positions[: len(ids)] for ids in token_ids])
         x += self._weights["embeddings.token_type_embeddings.weight"][0]
         x = self._norm(x, "embeddings")
         text_starts = np.cumsum([len(ids) for ids in token_ids])[:-1]
-        for number in range(_LAYERS):
+        for number in range(self._layers):
             x = self._layer(x, f"encoder.layer.{number}", text_starts)
         return unit(np.array([states.mean(axis=0) for states in np.split(x, text_starts)]))
 
@@ -62,6 +86,19 @@ class SentenceModel:
         scale = self._weights[f"{name}.LayerNorm.weight"]
         shift = self._weights[f"{name}.LayerNorm.bias"]
         return np.asarray(normalised(x, _NORM_EPSILON) * scale + shift)
+
+
+def _mapped_tensors(path: Path) -> dict[str, Floats]:
+    """Map a file's float32 tensors. The safetensors library would copy them, which is slow."""
+    content = np.asarray(np.memmap(path, np.uint8, "r"))
+    header_end = _HEADER_LENGTH_BYTES + int.from_bytes(content[:_HEADER_LENGTH_BYTES], "little")
+    header = json.loads(content[_HEADER_LENGTH_BYTES:header_end].tobytes())
+    data = content[header_end:]
+    return {
+        name: data[slice(*tensor["data_offsets"])].view("<f4").reshape(tensor["shape"])
+        for name, tensor in header.items()
+        if tensor.get("dtype") == "F32"
+    }
 
 
 def _attend(queries: Floats, keys: Floats, values: Floats) -> Floats:

@@ -1,16 +1,18 @@
 """What a collection makes of its files beside the photos' vectors: `--with` and `--without`."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 
 from hxman.core.items import EXTRA_FOR, TIMED, Kind
 from hxman.core.records import sealed
+from hxman.index.meaning_space import AWAITING_MEANING
 from hxman.index.notes import FEATURE_FLAGS, Notes
 from hxman.messages.errors import HxmanError, one_of, require_extra
 from hxman.schema.conditions import Condition, Not, all_of, has
 from hxman.schema.terms import of_examined, of_kind
 from hxman.store.protocol import Snapshot
+from hxman.util import environment
 
 # The marks that a stage leaves on an item that it has seen. That for speech ends in its model.
 OCR_MARK = "writing"
@@ -21,14 +23,16 @@ _MODULES_NEEDED = {
     "writing": ["rapidocr"],
     "speech": ["faster_whisper"],
     "thumbnails": [],
+    "meaning": [],
 }
+ON_BY_DEFAULT = "thumbnails", "meaning"
 
 
 @dataclass(frozen=True)
 class FeatureFlags:
     """The features that are on. The collection remembers them."""
 
-    on: tuple[str, ...] = ("thumbnails",)
+    on: tuple[str, ...] = ON_BY_DEFAULT
     speech_model: str = "openai/whisper-base"
 
     @staticmethod
@@ -36,7 +40,11 @@ class FeatureFlags:
         stated = Notes(store).value(FEATURE_FLAGS)
         if stated is None:
             return FeatureFlags()
-        return FeatureFlags(tuple(stated["on"]), stated["speech_model"])
+        on = tuple(stated["on"])
+        # A note from before there was this feature names it neither way.
+        if "meaning" not in (*on, *stated.get("off", ())):
+            on += ("meaning",)
+        return FeatureFlags(on, stated["speech_model"])
 
     def __contains__(self, name: str) -> bool:
         return name in self.on
@@ -48,17 +56,22 @@ class FeatureFlags:
 
     @property
     def unexamined(self) -> dict[str, Condition]:
-        """For OCR and for transcription, if they are on, the items that they have yet to see."""
+        """For OCR, transcription and meaning, if they are on, the items that wait for them."""
         conditions = {}
         if "writing" in self:
             conditions["writing"] = without_mark(OCR_MARK, ["image"])
         if "speech" in self:
             conditions["speech"] = without_mark(SPEECH_MARK + self.speech_model, TIMED)
+        if "meaning" in self and environment.reads_meaning():
+            conditions["meaning"] = AWAITING_MEANING
         return conditions
 
     @property
     def note(self) -> dict[str, str]:
-        return {FEATURE_FLAGS: sealed(asdict(self))}
+        off = [name for name in _MODULES_NEEDED if name not in self]
+        return {
+            FEATURE_FLAGS: sealed({"on": self.on, "off": off, "speech_model": self.speech_model})
+        }
 
 
 @dataclass(frozen=True)

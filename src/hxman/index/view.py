@@ -64,7 +64,7 @@ class IndexView(IndexReader):
         return self._is_away(root if root.is_absolute() else folder, folder)
 
     def unexamined(self) -> dict[str, int]:
-        """How many items wait for OCR (`writing`) and for transcription (`speech`), if any do."""
+        """How many items wait for each of `writing`, `speech` and `meaning`, if any do."""
         conditions = FeatureFlags.of(self.store).unexamined
         if not conditions:
             return {}

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from hxman.core.items import Item
 from hxman.index.reader import ListedItem
+from hxman.schema.descriptions import descriptions_of
 from hxman.store.protocol import Rows, VectorField
 
 RowsByField: TypeAlias = Mapping[VectorField, Rows]
@@ -25,7 +26,8 @@ class Put:
     pictures: Mapping[str, bytes] = field(default_factory=dict)
     """Its thumbnail and its kept copy, by their names."""
     replaces: Item | None = None
-    """The item as it was, whose pictures may be needed no more."""
+    """The item as it was, whose pictures may be needed no more. Without this, the item keeps no
+    sentence vectors, since its descriptions may have changed."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,8 @@ class Update:
     id: int
     edit: Callable[[Item], Item]
     rows: RowsByField = field(default_factory=dict)
-    if_digest: str | None = None
-    """If given, nothing happens to an item whose content has been replaced meanwhile."""
+    only_if: Callable[[Item], bool] | None = None
+    """If given, nothing happens to an item that fails this test by then."""
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,18 @@ IndexChange: TypeAlias = Put | Update | Delete
 def with_findings(
     seen: Item, edit: Callable[[Item], Item] | None = None, rows: RowsByField | None = None
 ) -> Update:
-    """Save what a stage has made of an item's content."""
-    return Update(seen.id, edit or _unchanged, rows or {}, if_digest=seen.digest)
+    """Save what a stage has made of an item's content, unless that has been replaced meanwhile."""
+    return Update(seen.id, edit or _unchanged, rows or {}, lambda item: item.digest == seen.digest)
+
+
+def with_descriptions(seen: Item, rows: RowsByField) -> Update:
+    """Save the rows of an item's descriptions, unless those have changed meanwhile."""
+    return Update(seen.id, _unchanged, rows, partial(has_same_descriptions, seen))
+
+
+def has_same_descriptions(first: Item, second: Item) -> bool:
+    """Whether the sentence vectors of one item serve the other."""
+    return descriptions_of(first) == descriptions_of(second)
 
 
 def unlisting(listed: ListedItem) -> Update:

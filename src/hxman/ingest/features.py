@@ -5,6 +5,7 @@ from functools import partial
 
 from hxman.core.items import TIMED
 from hxman.index.feature_flags import FeatureFlags
+from hxman.index.meaning_space import MEANING_MODEL, has_meaning_space
 from hxman.index.reader import THUMBNAIL
 from hxman.ingest.changes import Update
 from hxman.ingest.stages.ocr import forget_writing
@@ -12,6 +13,8 @@ from hxman.ingest.stages.transcribe import forget_speech
 from hxman.ingest.sync import bookkeeping
 from hxman.ingest.writer import IndexWriter
 from hxman.schema.terms import of_any_state
+from hxman.store.protocol import MEANING, Writer
+from hxman.util import environment
 from hxman.util.arrays import batches
 
 
@@ -23,6 +26,15 @@ def set_flags(index: IndexWriter, earlier: FeatureFlags, flags: FeatureFlags) ->
         index.apply(Update(item_id, partial(replace, signature="")) for item_id in ids)
     if flags != earlier:
         index.store.note(flags.note)
+
+
+def add_or_drop_meaning_space(store: Writer, flags: FeatureFlags) -> None:
+    """This changes the spaces, so no other partition may be at work."""
+    if "meaning" not in flags:
+        if MEANING in store.spaces:
+            store.assign({role: role for role in store.spaces if role != MEANING})
+    elif environment.reads_meaning() and not has_meaning_space(store):
+        store.add_space(MEANING, MEANING_MODEL)
 
 
 def take_back(index: IndexWriter, flags: FeatureFlags) -> int:

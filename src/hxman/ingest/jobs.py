@@ -93,6 +93,7 @@ class _RunningJob:
             given = [source for source in index.sources if source.path in job.given]
             removed += sum(follow_move(index, source) for source in given)
             pipeline.may_refit = True
+            features.add_or_drop_meaning_space(index.store, FeatureFlags.of(index.store))
             run_stages(pipeline)
         unpacked.hold_listed(index, self._location, inventories)
 

@@ -9,7 +9,7 @@ from hxman.ingest.stages.embed import DeriveStage, Embedder, lacking
 from hxman.messages.errors import HxmanError
 from hxman.messages.notices import inform
 from hxman.models.coding import BulkCoder
-from hxman.store.protocol import BACKBONE, MAIN, NEXT
+from hxman.store.protocol import BACKBONE, MAIN, MEANING, NEXT
 from hxman.util.progress import duration
 
 
@@ -32,6 +32,8 @@ def move_to(pipeline: Pipeline, coder: BulkCoder) -> None:
     untrained_role = MAIN if old.is_untrained else BACKBONE
     if has_same_backbone and new.wants_backbone_space and untrained_role in store.spaces:
         roles[BACKBONE] = untrained_role
+    if MEANING in store.spaces:
+        roles[MEANING] = MEANING
     store.assign(roles)
     inform("move.done")
 

@@ -53,7 +53,8 @@ def recode(store: Writer, model: Model, role: str = MAIN, *, is_provisional: boo
     def codes_of(modality: Modality, vectors: Floats) -> Codes:
         return model.code(modality, Features(vectors)).codes
 
-    images, texts = store.count([in_vector_field((space, modality)) for modality in MODALITIES])
+    in_fields = [in_vector_field(store, (space, modality)) for modality in MODALITIES]
+    images, texts = store.count(in_fields)
     if model.is_outgrown(images, texts):
         model = model.refitted(images, texts, stored_vectors, for_now=is_provisional)
     store.recode(role, stored_form(model), codes_of)

@@ -10,21 +10,25 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from hxman.core.items import Item, OwnPicture, Written
 from hxman.index.feature_flags import FeatureFlags
+from hxman.index.meaning_space import AWAITING_MEANING, uses_meaning
 from hxman.index.progress import WAITING_TEXTS
 from hxman.index.reader import KEPT, THUMBNAIL
+from hxman.index.stored_models import content_spaces
 from hxman.index.view import IndexView
 from hxman.ingest import layers, spaces
-from hxman.ingest.changes import Delete, Put
+from hxman.ingest.changes import Delete, Put, has_same_descriptions
 from hxman.ingest.content import Content, EverySpaceReader
 from hxman.ingest.jobs import IndexJob, tidy_up
 from hxman.ingest.patches import GivenPicture, Patch, as_dictionary
 from hxman.ingest.sidecars import sidecars_of
+from hxman.ingest.stages.meaning import SentenceRows
 from hxman.ingest.sync.held_rows import note_deleted
 from hxman.ingest.writer import IndexWriter, picture_names
 from hxman.media.image.files import UnreadableImageError
 from hxman.messages.errors import AbsentError, ChangedError, HxmanError, StoreError
 from hxman.messages.notices import log
 from hxman.models.coding import Coders
+from hxman.schema.descriptions import descriptions_of
 from hxman.search.service import SearchService
 from hxman.sources.pairs import MAX_KEY_LENGTH, checked_key
 from hxman.store.protocol import Space
@@ -64,6 +68,7 @@ class Upserter:
         self._coders = Coders()
         self._has_left_work = False
         self._next_download_at = 0.0
+        self._next_meaning_check_at = 0.0
 
     def get(self, key: object) -> dict[str, Any] | None:
         wanted = checked_key(key)
@@ -105,6 +110,10 @@ class Upserter:
         if time.monotonic() >= self._next_download_at and view.count_matching(WAITING_TEXTS):
             self._next_download_at = time.monotonic() + _SECONDS_BETWEEN_DOWNLOADS
             return True
+        if time.monotonic() >= self._next_meaning_check_at and uses_meaning(view.store):
+            self._next_meaning_check_at = time.monotonic() + _SECONDS_BETWEEN_DOWNLOADS
+            if view.count_matching(AWAITING_MEANING):
+                return True
         return any(spaces.refit_need(view.store, model).is_due for model in view.models.values())
 
     def _delete(self, keys: Sequence[str]) -> list[str]:
@@ -150,10 +159,12 @@ class Upserter:
                 read = reader.images(files, sidecars, thumbnails=thumbnails)
                 contents.of_pictures = dict(zip(pictures, read, strict=True))
             # Beside a picture a text is only words, and needs no vector.
-            stored = view.with_keys(patch.key for patch in worded)
+            stored = view.with_keys(patch.key for patch in patches if patch.text or patch.picture)
             with_a_file = {item.key for item in stored if item.kind != "text"}
             texts = list(dict.fromkeys(p.text or "" for p in worded if p.key not in with_a_file))
             contents.by_digest = dict(zip(map(digest, texts), reader.texts(texts), strict=True))
+            if uses_meaning(view.store):
+                contents.sentences.encode(_described_anew(stored, patches, contents))
         for content in contents.of_pictures.values():
             if not content.failure:
                 contents.by_digest[content.digest] = content
@@ -167,6 +178,7 @@ class _Contents:
     of_pictures: dict[tuple[str, str], Content] = field(default_factory=dict)
     """By path and digest, since the same bytes may lie beside different sidecars."""
     by_digest: dict[str, Content] = field(default_factory=dict)
+    sentences: SentenceRows = field(default_factory=SentenceRows)
 
 
 class _Write:
@@ -193,7 +205,7 @@ class _Write:
         for patch in patches:
             old = after.get(patch.key) or before.get(patch.key)
             try:
-                new = self._patched(old, patch)
+                new = _patched(old, patch, self._contents)
             except HxmanError as error:
                 outcomes.append(Outcome(patch.key, "failed", str(error)))
                 continue
@@ -204,28 +216,13 @@ class _Write:
         if any(outcome.status == "added" for outcome in outcomes):
             self._check_takes_new_items()
         puts = [self._put(before.get(key), item) for key, item in after.items()]
+        if uses_meaning(index.store):
+            puts = [self._with_meaning(put) for put in puts]
         index.put_pictures(self._missing_pictures(patches, (before | after).values()))
         index.apply(puts)
         if doubles:
             index.store.delete(doubles)
         return outcomes
-
-    def _patched(self, item: Item | None, patch: Patch) -> Item:
-        picture = None
-        if given := patch.picture:
-            content = self._contents.of_pictures[_identity(given)]
-            if content.failure:
-                is_transient = content.is_transient
-                raise UnreadableImageError(
-                    given.file.path, content.failure, is_transient=is_transient
-                )
-            picture = OwnPicture(given.path, content.digest, content.metadata)
-        if item is None or not item.listings:
-            item = layers.alone(item or Item("text", ""), patch.key)
-        item = layers.written_to(item, Written(picture, patch.text, patch.fields, patch.labels))
-        if item.kind == "text" and not item.text:
-            raise HxmanError("upsert.empty_item", key=patch.key)
-        return item
 
     def _put(self, old: Item | None, new: Item) -> Put:
         if old and old.listings and new.digest == old.digest and new.order:
@@ -242,9 +239,18 @@ class _Write:
             raise ChangedError(self._location)
         return Put(new, content.rows, replaces=old)
 
+    def _with_meaning(self, put: Put) -> Put:
+        if _keeps_meaning(put.replaces, put.item):
+            return put
+        sentences = self._contents.sentences
+        rows = sentences.of(put.item)
+        if not (rows or sentences.lacks_model) and descriptions_of(put.item):
+            self.has_left_work = True  # It has been changed since the reading.
+        return replace(put, rows={**put.rows, **rows})
+
     @cached_property
     def _spaces(self) -> set[Space]:
-        return set(self._index.store.spaces.values())
+        return set(content_spaces(self._index.store).values())
 
     def _missing_pictures(
         self, patches: Sequence[Patch], items: Iterable[Item]
@@ -268,6 +274,41 @@ class _Write:
         copy = self._index.unfinished_copy()
         if copy.original and not copy.is_merge:
             raise StoreError("upsert.unfinished_copy", original=copy.original)
+
+
+def _patched(item: Item | None, patch: Patch, contents: _Contents) -> Item:
+    picture = None
+    if given := patch.picture:
+        content = contents.of_pictures[_identity(given)]
+        if content.failure:
+            is_transient = content.is_transient
+            raise UnreadableImageError(given.file.path, content.failure, is_transient=is_transient)
+        picture = OwnPicture(given.path, content.digest, content.metadata)
+    if item is None or not item.listings:
+        item = layers.alone(item or Item("text", ""), patch.key)
+    item = layers.written_to(item, Written(picture, patch.text, patch.fields, patch.labels))
+    if item.kind == "text" and not item.text:
+        raise HxmanError("upsert.empty_item", key=patch.key)
+    return item
+
+
+def _described_anew(
+    stored: Iterable[Item], patches: Sequence[Patch], contents: _Contents
+) -> list[Item]:
+    """Foresee the items that will need new sentence vectors, as the patches will leave them."""
+    before = {item.key: item for item in stored}
+    after: dict[str, Item] = {}
+    for patch in patches:
+        if patch.text or patch.picture:
+            old = after.get(patch.key) or before.get(patch.key)
+            with suppress(HxmanError):  # The transaction reports it.
+                after[patch.key] = _patched(old, patch, contents)
+    return [item for key, item in after.items() if not _keeps_meaning(before.get(key), item)]
+
+
+def _keeps_meaning(old: Item | None, new: Item) -> bool:
+    """An item with new content has no order yet, and loses all its rows."""
+    return old is not None and new.order != 0 and has_same_descriptions(old, new)
 
 
 def _identity(picture: GivenPicture) -> tuple[str, str]:

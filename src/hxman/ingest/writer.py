@@ -8,10 +8,17 @@ from hxman.core import records
 from hxman.core.items import Item, Source
 from hxman.index.reader import KEPT, TERMS_AT_ONCE, THUMBNAIL, IndexReader
 from hxman.ingest import layers
-from hxman.ingest.changes import Delete, IndexChange, Put, Update
+from hxman.ingest.changes import (
+    Delete,
+    IndexChange,
+    Put,
+    RowsByField,
+    Update,
+    has_same_descriptions,
+)
 from hxman.schema.conditions import has
 from hxman.schema.terms import of_content, of_own_picture, terms_of
-from hxman.store.protocol import Change, Writer
+from hxman.store.protocol import MEANING, Change, Rows, Space, Writer
 from hxman.util.arrays import batches
 
 _CHANGES_AT_ONCE = 2000
@@ -19,7 +26,7 @@ _CHANGES_AT_ONCE = 2000
 
 
 class IndexWriter(IndexReader):
-    """Reads what it has written. It keeps an item's terms, spare record and pictures in step."""
+    """Reads what it has written. It keeps all that is stored of an item in step."""
 
     store: Writer
 
@@ -99,8 +106,12 @@ class IndexWriter(IndexReader):
         self.put_pictures(pictures)
         if spares:
             self.store.put_blobs(spares)
+        meaning_space = self.store.spaces.get(MEANING)
         self.store.put(
-            [Change(records.record_of(put.item), terms_of(put.item), put.rows) for put in puts]
+            [
+                Change(records.record_of(put.item), terms_of(put.item), _rows(put, meaning_space))
+                for put in puts
+            ]
         )
 
     def _delete(self, items: Sequence[Item]) -> None:
@@ -132,13 +143,22 @@ def _as_puts(updates: Sequence[Update], items: Sequence[Item]) -> list[Put]:
         if update.id not in before:
             continue
         so_far = puts.get(update.id) or Put(before[update.id], replaces=before[update.id])
-        if update.if_digest not in (None, so_far.item.digest):
+        if update.only_if and not update.only_if(so_far.item):
             continue
         item = update.edit(so_far.item)
         if not item.listings:
             item = layers.without_row(replace(item, listings=so_far.item.listings))
         puts[update.id] = replace(so_far, item=item, rows={**so_far.rows, **update.rows})
     return list(puts.values())
+
+
+def _rows(put: Put, meaning_space: Space | None) -> RowsByField:
+    """A put's rows. Sentence vectors go in the same step as the texts that they were made of."""
+    if meaning_space is None or not put.item.order:
+        return put.rows
+    if put.replaces and has_same_descriptions(put.replaces, put.item):
+        return put.rows
+    return {(meaning_space, "text"): Rows.none(meaning_space), **put.rows}
 
 
 def _is_retired_by(put: Put) -> bool:

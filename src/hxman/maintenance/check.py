@@ -9,12 +9,15 @@ from hxman.core import records
 from hxman.core.features import MODALITIES, Modality
 from hxman.core.items import Item
 from hxman.core.records import SOURCES, SPARE, Record, unsealed
+from hxman.index.meaning_space import MEANING_FIELD, has_meaning_space
 from hxman.index.notes import FINGERPRINTS
 from hxman.index.reader import KEPT, THUMBNAIL
-from hxman.index.stored_models import model_in
+from hxman.index.stored_models import content_spaces, model_in
 from hxman.ingest import spaces
-from hxman.ingest.changes import Delete, IndexChange, Put, Update, with_findings
+from hxman.ingest.changes import Delete, IndexChange, Put, Update, with_descriptions, with_findings
+from hxman.ingest.pipeline import Pipeline
 from hxman.ingest.stages.embed import Embedder, lacking
+from hxman.ingest.stages.meaning import MeaningStage
 from hxman.ingest.writer import IndexWriter
 from hxman.media.image import copies
 from hxman.media.image.files import UnreadableImageError
@@ -23,7 +26,7 @@ from hxman.models.coding import BulkCoder
 from hxman.models.model import Model
 from hxman.schema.conditions import EVERYTHING, has
 from hxman.schema.terms import of_absent_key, of_key_digest
-from hxman.store.protocol import MAIN, Store
+from hxman.store.protocol import MAIN, MEANING, Rows, Store
 from hxman.util.arrays import batches
 
 _KEY_IN_A_RECORD = re.compile(r'"key":("(?:[^"\\]|\\.)*")')
@@ -68,8 +71,10 @@ class _Checker:
             report.repaired += len(damaged_notes)
         ids = store.ids(EVERYTHING)
         self._repair_pictures(ids)
-        for role in store.spaces:
+        for role in content_spaces(store):
             self._repair_space(role, ids)
+        if has_meaning_space(store):
+            self._repair_meaning(ids)
         pictures = [*store.blob_names(THUMBNAIL), *store.blob_names(KEPT)]
         self._index.drop_pictures(name.partition("/")[2] for name in pictures)
         return report
@@ -183,6 +188,16 @@ class _Checker:
                 to_encode.append(item)
         self._index.apply(changes)
         return to_encode
+
+    def _repair_meaning(self, ids: list[int]) -> None:
+        """Drop damaged sentence vectors, and make all that are missing."""
+        no_rows = {MEANING_FIELD: Rows.none(self._store.spaces[MEANING])}
+        for batch in batches(ids):
+            stored = self._store.rows(MEANING_FIELD, batch)
+            damaged = [item_id for item_id, rows in stored.items() if rows.damage]
+            self._index.apply(with_descriptions(item, no_rows) for item in self._index.get(damaged))
+            self._report.repaired += len(damaged)
+        MeaningStage(Pipeline(self._index)).run_pending()
 
     def _report_key(self, what: str, key: str) -> None:
         self._report.damaged.append(f"{what} of the key {key!r}")

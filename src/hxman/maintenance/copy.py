@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from hxman.core.items import KINDS, Item
 from hxman.core.records import sealed
+from hxman.index.meaning_space import MEANING_FIELD, has_meaning_space
 from hxman.index.notes import FINGERPRINTS, UNFINISHED_COPY
 from hxman.index.view import IndexView
 from hxman.ingest import unpacked
@@ -13,7 +14,7 @@ from hxman.maintenance.merge import Merger
 from hxman.messages.errors import HxmanError
 from hxman.schema.conditions import EVERYTHING, any_of, beginning
 from hxman.schema.terms import of_absent_key, of_any_state
-from hxman.store.protocol import NEXT, Snapshot, Space, Store, StoredModel, Writer
+from hxman.store.protocol import MAIN, NEXT, Snapshot, Space, Store, StoredModel, Writer
 from hxman.util.arrays import batches
 from hxman.util.progress import track
 
@@ -53,7 +54,9 @@ def copy_collection(original: IndexView, location: str, target: Store, *, merge:
 
 
 def _spaces_in_use(store: Snapshot) -> dict[str, Space]:
-    return {role: space for role, space in store.spaces.items() if role != NEXT}
+    """The main one comes first: on a cluster, only the first space gets its cells at once."""
+    in_use = {role: space for role, space in store.spaces.items() if role != NEXT}
+    return {MAIN: in_use[MAIN], **in_use}
 
 
 def _copied_already(original: Snapshot, copy: Writer, location: str) -> list[int]:
@@ -95,6 +98,8 @@ def _with_rows(original: IndexView, items: Sequence[Item]) -> list[Put]:
     ids = [item.id for item in items]
     modalities = {modality for item in items for modality in item.modalities}
     fields = [original.vector_field(m, role) for role in original.models for m in modalities]
+    if has_meaning_space(original.store):
+        fields.append(MEANING_FIELD)
     stored = {field: original.store.rows(field, ids) for field in fields}
     if any(rows.damage for by_id in stored.values() for rows in by_id.values()):
         raise HxmanError("copy.original_damaged")

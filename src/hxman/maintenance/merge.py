@@ -5,14 +5,16 @@ from dataclasses import replace
 
 from hxman.core.items import WRITTEN, Item, Listing, Source
 from hxman.core.records import sealed
-from hxman.index.feature_flags import FeatureFlags, FlagChanges
+from hxman.index.feature_flags import ON_BY_DEFAULT, FeatureFlags, FlagChanges
+from hxman.index.meaning_space import MEANING_FIELD, has_meaning_space
 from hxman.index.notes import DELETED_ROWS, SUPERSEDED_ROWS, held_row_name
 from hxman.index.stored_models import model_in
 from hxman.index.view import IndexView
-from hxman.ingest import spaces
-from hxman.ingest.changes import Put, RowsByField
+from hxman.ingest import features, spaces
+from hxman.ingest.changes import Put, RowsByField, has_same_descriptions
 from hxman.ingest.pipeline import Pipeline
 from hxman.ingest.stages.embed import BackboneStage
+from hxman.ingest.stages.meaning import MeaningStage
 from hxman.ingest.sync import bookkeeping
 from hxman.ingest.writer import IndexWriter
 from hxman.messages.errors import HxmanError
@@ -38,8 +40,9 @@ class Merger:
     def begin(self) -> None:
         """Take over the original's features and sources."""
         index = self._index
-        features = frozenset(FeatureFlags.of(self._original.store).on) - {"thumbnails"}
-        index.store.note(FlagChanges(features).applied(FeatureFlags.of(index.store)).note)
+        turned_on = frozenset(FeatureFlags.of(self._original.store).on) - {*ON_BY_DEFAULT}
+        index.store.note(FlagChanges(turned_on).applied(FeatureFlags.of(index.store)).note)
+        features.add_or_drop_meaning_space(index.store, FeatureFlags.of(index.store))
         known = {source.path: source for source in index.sources}
         for source in self._original.sources:
             self._sources[source] = known.get(source.path) or index.enrol(source)
@@ -56,13 +59,14 @@ class Merger:
                 found = (counterparts.get(place) for place in _places(put.item))
                 old = next(filter(None, found), None)
                 if put.item.listings or old is None:  # An absent row takes nothing's place.
-                    merged.append(self._in_place_of(old, put))
+                    merged.append(self._with_meaning(self._in_place_of(old, put), put))
             self._index.apply(merged)
 
     def finish(self) -> None:
         pipeline = Pipeline(self._index, model=self._model)
         pipeline.refit_if_due()
         BackboneStage(pipeline).run_pending()
+        MeaningStage(pipeline).run_pending()
 
     def _take_over_held_rows(self) -> None:
         """A deletion may have been noted under a table that has been removed since."""
@@ -105,6 +109,15 @@ class Merger:
         if (old.digest, old.segments) == (item.digest, item.segments):
             return Put(replace(item, id=old.id, order=old.order), replaces=old)
         return Put(replace(item, id=old.id, order=0), self._recoded(put), replaces=old)
+
+    def _with_meaning(self, merged: Put, original: Put) -> Put:
+        """The original's sentence vectors serve, unless the target adds captions of its own."""
+        rows = original.rows.get(MEANING_FIELD)
+        if rows is None or not has_meaning_space(self._index.store):
+            return merged
+        if not has_same_descriptions(merged.item, original.item):
+            return merged
+        return replace(merged, rows={**merged.rows, MEANING_FIELD: rows})
 
     def _recoded(self, put: Put) -> RowsByField:
         """Its rows for the target's main space, whose untrained codes have another fit."""

@@ -12,6 +12,7 @@ from hxman.core.features import Modality
 from hxman.core.items import TIMED, Item, Kind, Listing, Source
 from hxman.schema.columns import column_terms
 from hxman.schema.conditions import FACET, Condition, Has, beginning, has, term
+from hxman.schema.descriptions import descriptions_of
 from hxman.schema.fields import FIELDS, Analyser, Field, real_folder
 from hxman.schema.numbers import numbers_written
 from hxman.schema.scales import DATES
@@ -29,6 +30,8 @@ HAS_LAYERS = "has layers"
 """The user has written to an item that a table lists."""
 KEYED_TEXT = "keyed text"
 """The item is a product with no picture."""
+DESCRIBED = "described"
+"""The item has a text, a caption or a passage that should have a sentence vector."""
 
 # These many hex digits of a digest are kept. A whole text is checked again, so it may collide.
 _FILE_DIGITS = 20
@@ -195,6 +198,8 @@ def _add_state_terms(terms: set[str], item: Item) -> None:
     """Add the terms that say who lists an item, and which work has been done on it."""
     terms.add(of_waiting(item.kind) if item.is_waiting else of_kind(item.kind))
     terms.update(map(of_examined, item.examined))
+    if descriptions_of(item):
+        terms.add(DESCRIBED)
     if item.kind in TIMED:
         terms.update(of_rows(modality)[1] for modality in item.modalities)
     for listing in item.listings:

@@ -36,8 +36,11 @@ class Omissions:
         if original:
             warn("omission.unfinished_copy", original=original)
         if uses_words:
-            for name, files in self._view.unexamined().items():
-                warn("omission.pending_words", words=_PASS_NAMES.get(name, name), count=files)
+            for name, count in self._view.unexamined().items():
+                if name == "meaning":
+                    warn("omission.pending_meaning", count=count)
+                else:
+                    warn("omission.pending_words", words=_PASS_NAMES.get(name, name), count=count)
         if self._sought.waiting:
             warn("omission.pending_items", count=self._sought.waiting, kind=self._kind)
 

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 from hxman.core.items import Item
-from hxman.index.stored_models import model_in
+from hxman.index.stored_models import content_spaces, model_in
 from hxman.index.view import IndexView
 from hxman.messages.errors import ChangedError, HxmanError
 from hxman.messages.notices import Notice, collected_warnings, pass_on
@@ -85,7 +85,7 @@ class SearchService:
         earlier = self._models
         cache = {space: earlier[space] for space in snapshot.spaces.values() if space in earlier}
         models_by_role = {}
-        for role, space in snapshot.spaces.items():
+        for role, space in content_spaces(snapshot).items():
             if role == NEXT and not every_space:
                 continue
             if space not in cache:

@@ -27,6 +27,8 @@ NEXT = "next"
 """The role of a space that is being filled, to follow the main one."""
 BACKBONE = "backbone"
 """The role of the untrained space that stands beside a trained model's."""
+MEANING = "meaning"
+"""The role of the space of sentence vectors. Its rows are those of texts, for items of any kind."""
 
 _SPACE_NAME_DIGITS = 16
 _ITEMS_SAMPLED_AT_ONCE = 2000  # One page of a cluster's results.
@@ -76,6 +78,13 @@ class Rows(NamedTuple):
         return Rows(coded.codes, quantise(coded.vectors))
 
     @staticmethod
+    def none(space: Space) -> "Rows":
+        """Make the rows that take an item out of a vector field."""
+        return Rows(
+            np.zeros((0, space.code_bytes), np.uint8), np.zeros((0, space.vector_width), np.int8)
+        )
+
+    @staticmethod
     def joined(parts: Sequence["Rows"]) -> "Rows":
         """Put the rows of several parts one under the other."""
         codes = np.vstack([part.codes for part in parts])
@@ -99,7 +108,7 @@ class Change(NamedTuple):
     """An id of 0 makes a new item. An order of 0 makes it the newest, and drops all its rows."""
     terms: Collection[str]
     rows: Mapping[VectorField, Rows]
-    """In other vector fields the item keeps what it has."""
+    """In other vector fields the item keeps what it has. `Rows.none` takes it out of one."""
 
 
 class ItemReader(Protocol):
@@ -271,16 +280,18 @@ class Store(Protocol):
         """Delete the collection with its earlier copies, once no job writes."""
 
 
-def in_vector_field(vector_field: VectorField) -> Condition:
+def in_vector_field(store: SpaceReader, vector_field: VectorField) -> Condition:
     """Make the condition that an item has rows in this vector field."""
     space, modality = vector_field
+    if space == store.spaces.get(MEANING):
+        return InSpace(space.name) if modality == "text" else has()
     return all_of(has(*of_rows(modality)), InSpace(space.name))
 
 
 def sample(snapshot: Snapshot, vector_field: VectorField, which: slice) -> Floats:
     """Read vectors to fit something to: the first of each item, chosen by the order added."""
     space, _ = vector_field
-    ids = snapshot.ids(in_vector_field(vector_field), which.stop)[which]
+    ids = snapshot.ids(in_vector_field(snapshot, vector_field), which.stop)[which]
     vectors = [np.zeros((0, space.vector_width), np.int8)]
     for batch in batches(ids, _ITEMS_SAMPLED_AT_ONCE):
         rows = snapshot.rows(vector_field, batch)

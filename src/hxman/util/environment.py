@@ -77,6 +77,11 @@ def bridges() -> bool:
     return _choice("HXMAN_BRIDGE", "on", "off") == "on"
 
 
+def reads_meaning() -> bool:
+    """Tell whether this process may run the sentence model that compares texts by meaning."""
+    return _choice("HXMAN_MEANING", "on", "off") == "on"
+
+
 def device() -> str:
     """Return the torch device for bulk work. It may import torch, so searches never ask."""
     if _choice("HXMAN_DEVICE", "auto", "cpu") == "cpu" or not find_spec("torch") or _gpu_failures:

@@ -8,13 +8,20 @@ from collections.abc import Iterable
 from hxman.ingest.pipeline import Pipeline
 from hxman.ingest.stages.base import Stage
 from hxman.ingest.stages.embed import BackboneStage, EmbedStage
+from hxman.ingest.stages.meaning import MeaningStage
 from hxman.ingest.stages.ocr import OcrStage
 from hxman.ingest.stages.transcribe import TranscribeStage
 
 VECTOR_STAGES: tuple[type[Stage], ...] = EmbedStage, BackboneStage
 """After these, every item can be searched."""
-STAGES: tuple[type[Stage], ...] = *VECTOR_STAGES, OcrStage, TranscribeStage
-"""In the order in which they run: the slow ones last."""
+STAGES: tuple[type[Stage], ...] = (
+    *VECTOR_STAGES,
+    MeaningStage,
+    OcrStage,
+    TranscribeStage,
+    MeaningStage,
+)
+"""In the order in which they run: the slow ones last, and then the new transcripts' meaning."""
 
 
 def run_stages(pipeline: Pipeline, stages: Iterable[type[Stage]] = STAGES) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hxman.core.items import Item, Segment
 from hxman.index.feature_flags import SPEECH_MARK
-from hxman.index.stored_models import model_in
+from hxman.index.stored_models import content_spaces, model_in
 from hxman.ingest.changes import RowsByField, Update, with_findings
 from hxman.ingest.content import EverySpaceReader
 from hxman.ingest.stages.base import RecognitionStage, attempted, without_marks
@@ -32,7 +32,7 @@ class TranscribeStage(RecognitionStage):
         store = self.index.store
         speech_model = self.pipeline.flags.speech_model
         transcriber = recognition.Transcriber(speech_model)
-        models = {role: model_in(store, role) for role in store.spaces}
+        models = {role: model_in(store, role) for role in content_spaces(store)}
         reader = EverySpaceReader(self.index, models, self.pipeline.coders)
         with track("step.speech", len(ids)) as advance:
             for item_id in ids:
@@ -73,7 +73,7 @@ def _with_transcript(
     """A store drops an item's rows only all together, so those of its scenes are written again."""
     scene_rows: dict[VectorField, Rows] = {}
     if seen.kind == "video":
-        for space in index.store.spaces.values():
+        for space in content_spaces(index.store).values():
             for stored in index.store.rows((space, "image"), [seen.id]).values():
                 scene_rows[space, "image"] = stored
         # A space that lacks the scenes is filled later, as a whole.

@@ -180,7 +180,7 @@ class Ingestor:
         redated = [item for item in items if item.metadata.taken != dates.get(item.id, "")]
         # The captions go first: once an image is saved, no job looks at it again.
         self._index.apply(
-            Put(replace(caption, metadata=Metadata(image.metadata.taken)))
+            Put(replace(caption, metadata=Metadata(image.metadata.taken)), replaces=caption)
             for image, captions in zip(redated, self._index.partners(redated), strict=True)
             for caption in captions
         )

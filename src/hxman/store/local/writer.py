@@ -142,7 +142,7 @@ class LocalWriter(LocalSnapshot):
         first_row = files.counts[modality]
         part_counts = [len(rows.codes) for rows in new.values()]
         slots = np.repeat(np.array(list(new), np.int64), part_counts)
-        if new:
+        if len(slots):
             joined = Rows.joined(list(new.values()))
             code_file, vector_file = files.of(modality)
             code_file.write(joined.codes, first_row)

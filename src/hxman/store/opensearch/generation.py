@@ -170,7 +170,7 @@ class Generation:
     def _fit_cells(
         self, vector_field: VectorField, source: Snapshot, source_field: VectorField
     ) -> None:
-        [count] = source.count([in_vector_field(source_field)])
+        [count] = source.count([in_vector_field(source, source_field)])
         if not is_outgrown(0, count):
             return
         centres = Cells.fit(sample(source, source_field, training_sample(count))).centres.tobytes()

@@ -69,7 +69,7 @@ class ClusterSnapshot:
         *,
         exact: bool,
     ) -> list[int]:
-        candidates = query_of(all_of(only, in_vector_field(vector_field)))
+        candidates = query_of(all_of(only, in_vector_field(self, vector_field)))
         count = self._generation.count_of(candidates)
         if not count:
             return []
@@ -86,7 +86,7 @@ class ClusterSnapshot:
     def has_outgrown_its_cells(self) -> bool:
         """Return whether any vector field has far more items than its cells were fitted on."""
         vector_fields = self._generation.vector_fields
-        counts = self.count([in_vector_field(vector_field) for vector_field in vector_fields])
+        counts = self.count([in_vector_field(self, field) for field in vector_fields])
         return any(
             is_outgrown(self._generation.cells_fitted_on(vector_field), count)
             for vector_field, count in zip(vector_fields, counts, strict=True)

@@ -113,7 +113,9 @@ class ClusterWriter(ClusterSnapshot):
             kept_rows = stored[record.id].rows if record.id in stored else {}
             order = record.order or next(numbers)
             numbered = Record(record.id or order, order, record.body)
-            whole.append(Change(numbered, terms, {**kept_rows, **rows}))
+            all_rows = {**kept_rows, **rows}
+            filled = {field: held for field, held in all_rows.items() if len(held.codes)}
+            whole.append(Change(numbered, terms, filled))
         return whole
 
     def _create_first_generation(
