@@ -5,11 +5,12 @@ with workspace.opened(data, work) as opened:
         ...
 """
 
-from benchmarks.quality.relevance import hardware, media, photos, shop
+from benchmarks.quality.relevance import archive, hardware, media, photos, shop
 
 MAKERS = {
     "hardware-texts": hardware.as_texts,
     "hardware-keyed": hardware.as_keyed_items,
+    "archive": archive.archive,
     "scenes": photos.scenes,
     "captions": photos.captions,
     "trained": photos.trained,
