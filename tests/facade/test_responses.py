@@ -49,20 +49,6 @@ def test_results_are_a_list_that_also_tells_of_the_search(trips, caplog):
         trips.search("red", fodler="Rome")
 
 
-def test_strong_is_worked_out_only_when_it_is_wanted_and_only_once(trips, monkeypatch, caplog):
-    calls = []
-
-    def count(view, clauses, answer):
-        calls.append(clauses)
-        return len(answer.hits)
-
-    monkeypatch.setattr("hxman.search.service.strong_count", count)
-    hits = trips.search("red", since="2024")
-    assert calls == []
-    assert (hits.strong, hits.strong, len(calls), len(caplog.messages)) == (2, 2, 1, 1)
-    assert (trips.search("red", details=True).strong, len(calls)) == (4, 2)
-
-
 def test_details_describe_each_hit(trips):
     hits = trips.search("red", folder="Rome", details=True)
     assert [details.item for details in hits.details] == [trips.item(hit.id) for hit in hits]

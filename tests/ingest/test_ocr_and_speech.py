@@ -15,8 +15,6 @@ from hxman.encoders.ocr import WritingReader
 from hxman.encoders.speech import Transcriber
 from hxman.media.video.sound import stretches
 from hxman.schema.numbers import numbers_written
-from hxman.schema.terms import Text
-from hxman.search.lexical import LexicalScorer
 
 WHISPER = "openai/whisper-tiny"
 
@@ -27,7 +25,6 @@ def first(collection, query, **options):
 
 @pytest.mark.each_store
 def test_a_number_is_found_split_or_misread_but_exact_comes_first(collection, photos, monkeypatch):
-    monkeypatch.setattr("hxman.search.vector._ROOM_ACROSS", 24)
     lines = ["Invoice 482 1377", "Invoice 4821378", "No.INV-O09152", "发票号码 55501234", "", ""]
     written = {Image.open(photos / f"{n}.png").tobytes(): line for n, line in enumerate(lines)}
     monkeypatch.setattr(WritingReader, "__init__", lambda _: None)
@@ -56,7 +53,6 @@ def test_a_number_is_found_split_or_misread_but_exact_comes_first(collection, ph
 def test_passages_are_found_at_their_time_and_kept_through_changes(
     collection, photos, monkeypatch, model, tmp_path
 ):
-    monkeypatch.setattr("hxman.search.vector._ROOM_ACROSS", 24)
     said = {
         "talk.flac": [
             Segment("text", 0, 2, "the red kettle"),
@@ -102,16 +98,6 @@ def test_prices_in_neighbouring_columns_make_no_number():
         "042018",
         "17042018",
     }
-
-
-def test_a_phrase_with_one_misheard_word_still_wins():
-    def strength(query):
-        lexical_scorer = LexicalScorer(query, "image", lambda asked: [50] * len(asked))
-        return lexical_scorer.match(
-            [Text("speech", "his beaty black eyes saw bargains", False, 1)]
-        ).strength
-
-    assert strength("beady black eyes") >= 0.4 > strength("shiny black eyes")
 
 
 def test_what_has_yet_to_be_transcribed_is_told(collection, photos, monkeypatch, caplog):

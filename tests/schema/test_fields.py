@@ -1,6 +1,7 @@
 """The table of fields drives terms, filters, facets and scores, and users' columns stay apart."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -69,11 +70,12 @@ def test_one_row_makes_a_field_searchable_and_filterable(monkeypatch, facet):
     canon = photo(seconds=2)
     lenses = {1: "Leica Q2", 2: "Canon R5"}
 
-    def strengths():
-        scorer = LexicalScorer("leica q2", "image", counter(leica, canon))
-        return [scorer.match(texts_of(item)).strength for item in (leica, canon)]
+    def coverages():
+        reader = SimpleNamespace(store=SimpleNamespace(count=counter(leica, canon)))
+        scorer = LexicalScorer("leica q2", "image", reader)
+        return [scorer.match(item, texts_of(item)).signals.coverage for item in (leica, canon)]
 
-    assert strengths() == [0, 0]
+    assert coverages() == [0, 0]
     with pytest.raises(HxmanError, match="not 'lenses'"):
         Filter.of(lenses=["Leica Q2"])
 
@@ -87,7 +89,7 @@ def test_one_row_makes_a_field_searchable_and_filterable(monkeypatch, facet):
     for name, value in vars(FieldTable(*FIELDS.rows, lens)).items():
         monkeypatch.setattr(FIELDS, name, value)
 
-    assert strengths() == [1, 0]
+    assert coverages() == [1, 0]
     only = Filter.of(lenses=["leica q2"])
     assert passing(only, leica, canon) == [True, False]
     assert [str(criterion.description) for criterion in only.criteria] == ["the lens 'leica q2'"]

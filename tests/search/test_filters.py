@@ -74,9 +74,19 @@ def test_the_least_score(shop):
     assert shop.search("red", min_score=hits[3].score) == hits[:4]
 
 
+def test_the_words_of_a_text_count_by_its_weight(shop):
+    def gain_of_the_green(**query):
+        worded, plain = (shop.search("red", k=99, words=on, **query) for on in (True, False))
+        green = next(hit for hit in worded if colour_of(*numbers([hit])) == "green")
+        return green.score - next(hit.score for hit in plain if hit.id == green.id)
+
+    gains = [gain_of_the_green(add=[(weight, "green")]) for weight in (0.01, 0.3)]
+    assert gain_of_the_green(subtract=[(0.3, "green")]) < 0 < gains[0] < gains[1]
+
+
 def test_a_weighted_query_scores_as_the_sum_of_its_parts(shop):
     def scores(*text, **query):
-        hits = shop.search(*text, find="images", k=99, **query)
+        hits = shop.search(*text, find="images", k=99, words=False, **query)
         return np.array([hit.score for hit in sorted(hits, key=lambda hit: hit.id)])
 
     picture = Path(shop.search("blue")[0].path)

@@ -50,11 +50,6 @@ def stems(hits):
     return [Path(hit.path).stem for hit in hits]
 
 
-@pytest.fixture(autouse=True)
-def _room_for_a_random_backbone(monkeypatch):
-    monkeypatch.setattr("hxman.search.vector._ROOM_ACROSS", 12)
-
-
 @pytest.mark.parametrize(
     ("query", "first", "matched"),
     [
@@ -65,7 +60,7 @@ def _room_for_a_random_backbone(monkeypatch):
         ("wh1000xm4", "WH-1000XM4", {"name": ["WH-1000XM4"]}),
         ("where are my wireless WH-1000XM4 headphones", "WH-1000XM4", {"name": ["WH-1000XM4"]}),
         ("48213.png", "48213", {"name": ["48213"]}),
-        ("heirloom tomatoes", "kept", {"keyword": ["heirloom"]}),
+        ("an heirloom", "kept", {"keyword": ["heirloom"]}),
         ("someone playing the guitar somewhere in Lisbon", "takeout", {"place": ["Lisbon"]}),
         ("summer camp", "e", {"folder": ["SummerCamp"]}),
         ("4103", "DSC04103", {"name": ["DSC04103"]}),

@@ -141,7 +141,7 @@ CONDITIONS = {
     ),
     Wildcard("b[1]?"): lambda own: any(fnmatchcase(term, "b[[]1]?") for term in own),
     Wildcard("*\\"): lambda own: "b\\" in own,
-    Covers((("a", 0.5), ("é", 0.3), ("狗", 0.2)), 0.6): lambda own: (
+    Covers(((has("a"), 0.5), (has("é"), 0.3), (has("狗"), 0.2)), 0.6): lambda own: (
         "a" in own and own & {"é", "狗"}
     ),
 }

@@ -421,7 +421,7 @@ class Hit:
     text: str | None
     """The content of a text. It is None for any other kind."""
     score: float
-    """The cosine of the re-ranking vectors, plus what matching words and a trained model add.
+    """The cosine of the re-ranking vectors, plus what its texts and a trained model add.
     Higher is better. Compare it within one search, and not between models."""
     distance: int
     """The Hamming distance: how many bits differ from the query's code. Lower is better."""
@@ -443,9 +443,11 @@ class Hit:
     """The user's own name for the item, if `upsert` or a table's key column gave it one."""
     offline: bool = field(default=False, compare=False)
     """Whether its file lies on a drive that is not connected."""
+    near: bool = False
+    """Whether it has a number that is one character off the query's, and not the number itself."""
 
     def as_json(self) -> dict[str, Any]:
         """Return it as `hxman search --json` prints it, without the members that do not apply."""
         known = {name: value for name, value in vars(self).items() if value is not None}
-        optional = "matched", "waiting", "offline"
+        optional = "matched", "waiting", "offline", "near"
         return {name: value for name, value in known.items() if value or name not in optional}

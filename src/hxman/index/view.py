@@ -19,16 +19,22 @@ from hxman.models.model import Model
 from hxman.schema.conditions import has
 from hxman.schema.terms import of_kind, of_source
 from hxman.sources.arrivals import is_away
-from hxman.store.protocol import MAIN, Snapshot, VectorField
-from hxman.util.arrays import Codes, Floats, batches, restore
+from hxman.store.protocol import MAIN, Snapshot, VectorField, sample
+from hxman.util.arrays import Codes, Floats, Vectors, batches, quantise, restore
+
+_SAMPLE_SIZE = 128
+"""So many vectors give the distance between two quartiles to within about a tenth."""
 
 
 class IndexView(IndexReader):
     """What a search reads: the items, their vectors, and the models that made them."""
 
-    def __init__(self, store: Snapshot, models: Mapping[str, Model]) -> None:
-        """`models` has the model of each space, by its role."""
+    def __init__(
+        self, store: Snapshot, models: Mapping[str, Model], samples: dict[VectorField, Vectors]
+    ) -> None:
+        """`models` has each space's model by its role. `samples` is a cache that outlives views."""
         super().__init__(store)
+        self._samples = samples
         self.models = models
         self.model = models[MAIN]
         self._is_away = cache(is_away)
@@ -54,6 +60,16 @@ class IndexView(IndexReader):
         vectors = np.array([rows[item_id].vectors[0] for item_id in ids], np.int8)
         vectors = vectors.reshape(-1, self.store.spaces[MAIN].vector_width)
         return self.model.embeddings(restore(vectors))
+
+    def sample(self, modality: Modality) -> Vectors:
+        """The vectors of the oldest items of a modality, which show what is usual."""
+        vector_field = self.vector_field(modality)
+        if vector_field in self._samples:
+            return self._samples[vector_field]
+        vectors = quantise(sample(self.store, vector_field, slice(_SAMPLE_SIZE)))
+        if len(vectors) == _SAMPLE_SIZE:  # Later items cannot change it.
+            self._samples[vector_field] = vectors
+        return vectors
 
     def is_offline(self, item: Item) -> bool:
         """Whether the item's file lies on a drive that is away."""

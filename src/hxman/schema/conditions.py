@@ -58,9 +58,12 @@ class Wildcard:
 
 @dataclass(frozen=True)
 class Covers:
-    """The weights of the item's terms add up to `least`: a weighted minimum_should_match."""
+    """The weights of the conditions that the item meets add up to `least`.
 
-    weights: tuple[tuple[str, float], ...]
+    It is a weighted minimum_should_match.
+    """
+
+    weights: tuple[tuple["Condition", float], ...]
     least: float
 
 

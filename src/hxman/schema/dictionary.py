@@ -21,6 +21,19 @@ def is_known_name(word: str) -> bool:
     return _is_listed(word.capitalize())
 
 
+def words_near(word: str, slips: int) -> list[str]:
+    """List the everyday words with the same first letter that are at most so many slips away."""
+    from rapidfuzz import distance, process  # Few queries get this far.
+
+    entries = _sorted_entries()
+    start = bisect_left(entries, word[0])
+    stop = bisect_left(entries, chr(ord(word[0]) + 1))
+    found = process.extract_iter(
+        word, entries[start:stop], scorer=distance.OSA.distance, score_cutoff=slips
+    )
+    return [entry for entry, _, _ in found]
+
+
 def _is_listed(entry: str) -> bool:
     entries = _sorted_entries()
     position = bisect_left(entries, entry)

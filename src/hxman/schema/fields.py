@@ -82,11 +82,6 @@ class Field:
     """The parameter of `Filter.of` that keeps the items with a given value."""
 
     @cached_property
-    def is_name(self) -> bool:
-        """Whether its values name the item."""
-        return self.role is Role.NAME or self.is_proper_name
-
-    @cached_property
     def is_proper_name(self) -> bool:
         """Whether its values are names of people or places."""
         return self.role in (Role.PROPER_NAME, Role.PERSONAL_NAME)

@@ -1,4 +1,4 @@
-"""Numbers in text that OCR has read, where they may be split or have one character wrong.
+"""Numbers in text, where OCR may have split them or misread a character, and amounts.
 
 A number here is an identifier, such as an invoice's. It may hold letters.
 """
@@ -7,12 +7,17 @@ import re
 import string
 from collections.abc import Iterable
 from itertools import groupby
+from typing import NamedTuple
 
 from hxman.schema.words import folded, has_digit
 
 _ATOM = re.compile(r"[a-z]+|[0-9]+")
 _AMOUNT = re.compile(r"(?<![\w.,/-])\d+[.,]\d\d(?![\w.,/-])")
 """A sum of money, such as 12.50, which is neither a number nor a part of one."""
+_SEPARATED_AMOUNT = re.compile(
+    r"(?<![\d.,/-])(\d{1,3}(?:[.,'’]\d{3})+|\d+)(?:[.,](\d\d))?(?![\d/-]|[.,]\d)"
+)
+"""The units and the cents of 1249.50, 1,249.50 or 1.249,50."""
 _YEAR = re.compile(r"(19|20)\d\d")
 _CHARACTERS = string.digits + string.ascii_lowercase
 
@@ -29,6 +34,20 @@ _MOST_ATOMS = 8
 """This many neighbouring runs of letters or digits are joined at most."""
 _MOST_IN_A_QUERY = 4
 """Each number of a query has hundreds of misreadings to look up."""
+
+
+class Amount(NamedTuple):
+    """A sum of money or another quantity, without its separators."""
+
+    units: str
+    cents: str
+    """They are empty if none were written."""
+
+
+def amounts_in(text: str) -> set[Amount]:
+    """Return the amounts that a text holds."""
+    found = _SEPARATED_AMOUNT.findall(folded(text))
+    return {Amount(re.sub(r"\D", "", units), cents) for units, cents in found}
 
 
 def numbers_written(lines: Iterable[str]) -> set[str]:

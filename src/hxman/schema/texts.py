@@ -8,8 +8,6 @@ from hxman.schema.fields import COLUMN, FIELDS, Field
 
 _MOST_TEXTS = 2000
 """This bounds the terms of a photo that thousands of rows name. Passages are not counted."""
-_MOST_SPACES_IN_A_NAME = 3
-"""A cell with more is taken for a description."""
 _HAS_NO_WORDS = re.compile(r"-?\d*[.,]\d{1,2}|true|false|https?://\S+", re.IGNORECASE)
 """Nobody searches for a cell that is a price, a truth value or a web address."""
 
@@ -20,8 +18,6 @@ class Text(NamedTuple):
     origin: str
     """The name of its field or column. That is only for showing: `field` says how it counts."""
     text: str
-    is_name: bool = True
-    """Whether it names the item. A field's role decides this, and for a cell its length does."""
     start: float | None = None
     """The second at which it is said, if it is a passage of a video or a recording."""
     is_column: bool = False
@@ -41,12 +37,12 @@ def texts_of(item: Item) -> list[Text]:
     for field, read in FIELDS.texts_in_item:
         for value in read(item):
             if value:
-                texts.append(Text(field.name, value, field.is_name))
+                texts.append(Text(field.name, value))
 
     texts = list(dict.fromkeys(texts))[:_MOST_TEXTS]
     for field, read_passages in FIELDS.texts_in_time:
         for start, passage in read_passages(item):
-            texts.append(Text(field.name, passage, field.is_name, start))
+            texts.append(Text(field.name, passage, start))
     return texts
 
 
@@ -54,8 +50,7 @@ def texts_of_row(row: TableRow) -> set[Text]:
     """Return those of an item's texts that come from one of its table's rows."""
     texts = set(_texts_of_columns(row.fields))
     for name, values in ("caption", row.captions), ("label", row.labels):
-        is_name = FIELDS.by_name[name].is_name
-        texts.update(Text(name, value, is_name) for value in values)
+        texts.update(Text(name, value) for value in values)
     return texts
 
 
@@ -64,7 +59,7 @@ def _texts_of_listing(listing: Listing) -> list[Text]:
     for field, read in FIELDS.texts_in_listing:
         for value in read(listing):
             if value:
-                texts.append(Text(field.name, value, field.is_name))
+                texts.append(Text(field.name, value))
     for row in listing.entry.rows:
         texts += _texts_of_columns(row)
     return texts
@@ -79,6 +74,5 @@ def _texts_of_columns(row: Fields) -> list[Text]:
                 continue
             text = str(member)
             if text and not _HAS_NO_WORDS.fullmatch(text):
-                is_name = text.count(" ") <= _MOST_SPACES_IN_A_NAME
-                texts.append(Text(name, text, is_name, None, True))
+                texts.append(Text(name, text, is_column=True))
     return texts

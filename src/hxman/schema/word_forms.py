@@ -14,11 +14,31 @@ import Stemmer
 from hxman.core.items import Kind
 from hxman.schema.conditions import Condition, all_of, has
 from hxman.schema.terms import of_word
-from hxman.schema.words import spellings
+from hxman.schema.words import atoms_in, chunks_in
 from hxman.util.text import STOP_WORDS
 
 _HAN = regex.compile(r"\p{Han}")
 _ENDINGS = "", "s", "es", "ed", "ing", "ings"
+_IRREGULAR_PLURALS = {
+    "calf": "calves",
+    "child": "children",
+    "foot": "feet",
+    "goose": "geese",
+    "half": "halves",
+    "knife": "knives",
+    "leaf": "leaves",
+    "loaf": "loaves",
+    "man": "men",
+    "mouse": "mice",
+    "scarf": "scarves",
+    "shelf": "shelves",
+    "tooth": "teeth",
+    "wife": "wives",
+    "wolf": "wolves",
+    "woman": "women",
+}
+"""A stemmer does not know these."""
+_OTHER_NUMBER = _IRREGULAR_PLURALS | {plural: one for one, plural in _IRREGULAR_PLURALS.items()}
 _SHORTEST_INFLECTED = 3
 """In letters. "as" is not the plural of "a"."""
 _SHORTEST_PADDED = 3
@@ -35,7 +55,7 @@ _stemming = threading.Lock()  # A stemmer serves one thread at a time.
 def forms_of(word: str) -> frozenset[str]:
     """Return a folded word, and all that a reader takes for the same word."""
     if word.isascii() and word.isalpha() and len(word) >= _SHORTEST_INFLECTED:
-        return frozenset({word, *_inflections(word)})
+        return frozenset({word, _OTHER_NUMBER.get(word, word), *_inflections(word)})
     if word.isascii() and word.isdigit() and len(word.lstrip("0")) >= _SHORTEST_PADDED:
         paddings = ["0" * count + word.lstrip("0") for count in range(_MOST_ZEROS + 1)]
         return frozenset({word, *paddings})
@@ -60,7 +80,7 @@ def with_word(kind: Kind, word: str) -> Condition:
 
 def with_words(kind: Kind, text: str) -> Condition:
     """Return the condition that an item has all the words of a text, stop words aside."""
-    words = [word for ways in spellings(text) for word in ways[-1]]
+    words = [word for chunk in chunks_in(text) for word in atoms_in(chunk)]
     content_words = [word for word in words if word not in STOP_WORDS]
     return all_of(*(with_word(kind, word) for word in content_words or words))
 

@@ -61,22 +61,34 @@ def words_in(text: str) -> set[str]:
     return {word for token in text.split() for word in _words_in_token(token)}
 
 
-def spellings(text: str) -> Iterator[list[list[str]]]:
-    """For each chunk of a query, yield the ways to look for it: whole, in pieces and in atoms."""
+def chunks_in(text: str) -> Iterator[str]:
+    """Yield a text's chunks, folded. Half of a long one may be punctuation."""
     for chunk in _CHUNK.finditer(folded(text)):
-        unspaced = chunk["unspaced"]
-        if unspaced:
-            yield [_bigrams(unspaced[:_LONGEST_WORD]) if len(unspaced) > 1 else [unspaced]]
-            continue
-        pieces = _PIECE.findall(chunk[0][: 2 * _LONGEST_WORD])  # Half may be punctuation.
-        ways = ["".join(pieces)], pieces, _atoms(pieces)
-        yield [[word[:_LONGEST_WORD] for word in way] for way in ways]
+        yield chunk[0][: 2 * _LONGEST_WORD]
 
 
-def codes_as_typed(text: str) -> dict[str, str]:
-    """Return each chunk with a digit, such as ab-001, under the word that finds it: ab001."""
-    chunks = (chunk[0] for chunk in _CHUNK.finditer(folded(text)) if has_digit(chunk[0]))
-    return {"".join(_PIECE.findall(chunk)): chunk for chunk in chunks}
+def is_unspaced(chunk: str) -> bool:
+    """Tell whether a chunk is in a script that has no spaces between its words."""
+    return not _PIECE.match(chunk)
+
+
+def pieces_in(chunk: str) -> list[str]:
+    """Return what stands between a chunk's punctuation."""
+    return list(_PIECE.findall(chunk))
+
+
+def atoms_in(chunk: str) -> list[str]:
+    """Return the smallest words that a chunk is found by."""
+    if is_unspaced(chunk):
+        return _bigrams(chunk) if len(chunk) > 1 else [chunk]
+    return [atom[:_LONGEST_WORD] for atom in _atoms(pieces_in(chunk))]
+
+
+def code_of(chunk: str) -> str:
+    """Return the word by which a chunk such as ab-001 is found whole, or "" if it is no code."""
+    whole = "".join(pieces_in(chunk))
+    is_a_decimal = whole.isdigit() and whole != chunk and len(whole) < _SHORTEST_JOINED_NUMBER
+    return whole[:_LONGEST_WORD] if is_code(whole) and not is_a_decimal else ""
 
 
 def has_digit(word: str) -> bool:
@@ -86,7 +98,12 @@ def has_digit(word: str) -> bool:
 
 def is_code(word: str) -> bool:
     """Tell whether a word looks like an identifier, such as a model's or an invoice's number."""
-    return len(word) >= _SHORTEST_CODE and has_digit(word) and not _YEAR.fullmatch(word)
+    return len(word) >= _SHORTEST_CODE and has_digit(word) and not is_year(word)
+
+
+def is_year(word: str) -> bool:
+    """Tell whether a word is a year of this century or the last."""
+    return bool(_YEAR.fullmatch(word))
 
 
 @lru_cache(maxsize=65_536)  # About the vocabulary of a language.

@@ -33,7 +33,7 @@ class Candidate(NamedTuple):
 
     id: int
     merit: float
-    """Before its words count: its score, or its Hamming distance with a minus."""
+    """Before its words count: the nearness of its score, or its Hamming distance with a minus."""
 
 
 class Candidates:

@@ -1,144 +1,195 @@
-"""A query's words, weighted by how rare they are in the collection (their IDF)."""
+"""A query's words as they stand in one collection: their forms, and their weights (IDF)."""
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-from hxman.core.items import MEDIA, TIMED, Kind
-from hxman.schema.conditions import CountItems, has
-from hxman.schema.terms import HAS_WRITING, KEYED_TEXT, of_kind, of_waiting, of_word
-from hxman.schema.words import codes_as_typed, has_digit, spaced, spellings
+from hxman.core.items import MEDIA, Kind
+from hxman.index.reader import IndexReader
+from hxman.media.suffixes import BY_SUFFIX
+from hxman.schema.conditions import Condition, has
+from hxman.schema.dictionary import is_common_word, is_known_name
+from hxman.schema.terms import KEYED_TEXT, of_kind, of_proper_word, of_waiting, of_word
+from hxman.schema.word_forms import forms_of, simplified
+from hxman.schema.words import atoms_in, chunks_in, code_of, folded, is_code, is_unspaced, spaced
+from hxman.search.spelling import may_be_a_slip, words_meant
 from hxman.util.text import STOP_WORDS
-
-Spellings: TypeAlias = list[list[str]]
-"""The ways to look for one chunk of a query, from whole to ever smaller pieces."""
 
 MOST_WORDS = 64
 """Words after this many are ignored, since each costs a look at the store."""
 
-_MOST_ITEMS_IF_RARE = 10
-"""A word is rare if all the items that have it fit on a first page."""
-_MOST_SHARE_IF_UNCOMMON = 0.05
-"""A word is uncommon if it is rare, or if no more than this share of the items have it."""
-_MOST_WORDS_IF_SHORT = 3
-"""A longer query describes a scene, in which a rare word may well be chance."""
-_WEIGHT_OF_A_STOP_WORD = 0.02
-"""A share of its IDF. Among folders' names even "a" is rare, so IDF alone would not do."""
+_MOST_MENDED = 4
+"""Each slip has hundreds of corrections to look up."""
+_CREDIT_FOR_ANOTHER_FORM = 0.9
+"""Shorts are not quite short, so the word as typed leads."""
+_CREDIT_FOR_A_GUESS = 0.85
+"""For the word that a slip seems to stand for."""
+_IGNORED = STOP_WORDS - {"s", "t"}
+"""By itself such a letter is a size or a shape."""
 
-# A short word that no item has is most likely a stop word of another language. So its share of
-# its IDF grows evenly with its letters, from the first of these lengths to the second.
-_LETTERS_OF_NO_WEIGHT = 2
-_LETTERS_OF_FULL_WEIGHT = 6
-_LEAST_WEIGHT_OF_AN_UNKNOWN_WORD = 0.125
-
-_SUFFIX = re.compile(r"(?<=\w)\.(jpe?g|png|webp|avif|hei[cf]|tiff?|gif|bmp|jxl|psd|dng)\b", re.I)
-"""File names are indexed without their suffix, and may be typed with it."""
+_POSSESSIVE = re.compile(r"(?<=\w)['’]s\b", re.IGNORECASE)
+_SUFFIX = re.compile(r"(?<=\w)\.\w+\b")
 _QUOTED = re.compile(r'(?<![0-9A-Za-z])"([^"\s][^"]*)"(?![0-9A-Za-z])|[“„«]([^“„«”»]+)[”“»]')
 """Straight quotes that are no inch marks, or a pair of curly ones."""
 
 
-class _Statistics(NamedTuple):
-    """What the collection holds of the kind that is sought."""
+class QueryWord(NamedTuple):
+    """One word of a query."""
 
+    text: str
+    credits: dict[str, float]
+    """The words of an item that match it, each with how well, up to 1."""
+    condition: Condition
+    """What the items with any of these meet."""
     items: int
-    items_with: dict[str, int]
-    """How many of them have each word."""
-    any_writing: bool
-    any_timed: bool
+    """How many items do."""
+    weight: float
+    """Its share of the query. A word that no item has takes a share too."""
+    is_name: bool
+    """Whether it is a name or a code. The backbone can see a dog, but not that it is Rex."""
 
 
 class QueryWords:
-    """The words and phrases of one text of a query, as they stand in one collection."""
+    """The words and phrases of one text of a query."""
 
-    def __init__(self, query: str, kind: Kind, count: CountItems) -> None:
-        self.text = _SUFFIX.sub("", query)
-        self.whole = spaced(self.text)
-        """The query in the form in which it is compared with a whole text."""
+    def __init__(self, query: str, kind: Kind, reader: IndexReader) -> None:
+        self._kind = kind
+        self._reader = reader
+        self._counts: dict[Condition, int] = {}
+        self.text = without_suffixes(query)
+        """The query with its slips mended."""
         quoted = ["".join(groups) for groups in _QUOTED.findall(self.text)]
-        self.phrases = [phrase for phrase in map(spaced, quoted) if phrase.strip()]
+        self.phrases = [spaced(simplified(text)) for text in quoted if spaced(text).strip()]
         """What stands in quotes. An item must have each of these."""
 
-        all_chunks = list(islice(spellings(self.text), MOST_WORDS))
-        quoted_chunks = list(islice(spellings(" ".join(quoted)), MOST_WORDS))
-        self._statistics = _statistics(all_chunks + quoted_chunks, kind, count)
-        self.required = self._words_of(quoted_chunks)
-        """The words of the phrases."""
+        credits = self._credits()
+        guesses = self._mend_slips(credits)
+        if guesses:
+            credits = self._credits()
+        for word in guesses & credits.keys():
+            credits[word] = dict.fromkeys(credits[word], _CREDIT_FOR_A_GUESS)
+        self.words = self._weighted(credits)
+        self.known = [word for word in self.words if word.items]
+        """The words that some item has."""
+        self.in_order = spaced(simplified(_POSSESSIVE.sub("", self.text))).split()[:MOST_WORDS]
+        """All its words and characters as they follow each other, with the stop words."""
 
-        weights = {word: self._weight(word) for word in self._words_of(all_chunks)}
-        total = sum(weights.values())
-        items_with = self._statistics.items_with
-        self.weights = {word: weights[word] / total for word in weights if items_with[word]}
-        """Each word's share of the query. Words that no item has take a share, and are left out."""
-        self.rare = {word for word in self.weights if items_with[word] <= _MOST_ITEMS_IF_RARE}
-        self.is_short = len(weights) <= _MOST_WORDS_IF_SHORT
-        typed = codes_as_typed(self.text)
-        self.codes = {word: typed[word] for word in typed if word in self.weights}
-        """How each word with a digit was typed, such as ab-001 for ab001."""
+    def _credits(self) -> dict[str, dict[str, float]]:
+        """Choose the words to look for, and give each the forms that match it."""
+        chunks = list(islice(chunks_in(_POSSESSIVE.sub("", self.text)), MOST_WORDS))
+        # One request tells which codes and which pairs of characters the items have.
+        self._count(self._with_forms(word) for chunk in chunks for word in _doubtful(chunk))
+        words = [word for chunk in chunks for word in self._words_of(chunk)][:MOST_WORDS]
+        content_words = [word for word in words if word not in _IGNORED]
 
-    @property
-    def may_be_written(self) -> bool:
-        """Whether OCR has found text in any item that is sought."""
-        return self._statistics.any_writing
+        credits = {word: _credits_of(word) for word in content_words or words}
+        # T-shirt and sheet rock are also written as one word.
+        for pair in pairwise(words):
+            joined = "".join(pair)
+            if joined.isascii() and joined.isalpha() and set(pair) <= credits.keys():
+                for word in pair:
+                    credits[word] = _credits_of(joined) | credits[word]
+        return credits
 
-    @property
-    def may_be_said(self) -> bool:
-        """Whether any video or recording is sought."""
-        return self._statistics.any_timed
+    def _words_of(self, chunk: str) -> list[str]:
+        if is_unspaced(chunk):
+            return self._segmented(chunk)
+        known = [word for word in _doubtful(chunk) if self._is_known(word)]
+        return known if known else atoms_in(chunk)
 
-    def share(self, words: Iterable[str]) -> float:
-        """Return how much of the query's weight these words cover, from 0 to 1."""
-        return math.fsum(self.weights[word] for word in words)
+    def _segmented(self, run: str) -> list[str]:
+        """Take the pairs of characters that items have, and singly the characters in no pair."""
+        pairs = [run[start : start + 2] for start in range(len(run) - 1)]
+        starts = {start for start, pair in enumerate(pairs) if self._is_known(pair)}
+        words = []
+        for position, character in enumerate(run):
+            if position in starts:
+                words.append(pairs[position])
+            elif position - 1 not in starts:
+                words.append(character)
+        return words
 
-    def is_uncommon(self, word: str) -> bool:
-        """Tell whether few enough items have a word for it to single one out."""
-        most = max(_MOST_ITEMS_IF_RARE, _MOST_SHARE_IF_UNCOMMON * self._statistics.items)
-        return self._statistics.items_with[word] <= most
+    def _mend_slips(self, credits: dict[str, dict[str, float]]) -> set[str]:
+        """Replace the slips in the text, and return the words that have taken their place."""
+        counts = self._count(map(self._with_any, credits.values()))
+        unknown = [word for word, items in zip(credits, counts, strict=True) if not items]
+        quoted = " ".join(self.phrases).split()
+        slips = [word for word in unknown if may_be_a_slip(word) and word not in quoted]
+        guesses: set[str] = set()
+        for slip in slips[:_MOST_MENDED]:
+            if meant := words_meant(slip, self._kind, self._reader):
+                alone = rf"(?<![a-z]){slip}(?![a-z])"
+                self.text = re.sub(alone, " ".join(meant), folded(self.text))
+                guesses.update(meant)
+        return guesses
 
-    def _words_of(self, chunks: list[Spellings]) -> list[str]:
-        words = [word for ways in chunks for word in self._largest_known(ways)]
-        return words[:MOST_WORDS]
+    def _weighted(self, credits: dict[str, dict[str, float]]) -> list[QueryWord]:
+        conditions = [self._with_any(forms) for forms in credits.values()]
+        in_proper_names = [has(of_proper_word(self._kind, word)) for word in credits]
+        of_the_kind = [has(term) for term in _terms_of_all_items(self._kind)]
+        self._count([*conditions, *in_proper_names, *of_the_kind])
+        all_items = sum(self._count(of_the_kind))
 
-    def _largest_known(self, ways: Spellings) -> list[str]:
-        """Choose the least divided spelling that items have, unless its pieces are commoner."""
-        items_with = self._statistics.items_with
-        for way, finer in pairwise(ways):
-            items = min(items_with[word] for word in way)
-            if not items:
-                continue
-            if has_digit(way[0]) or items >= min(items_with[word] for word in finer):
-                return way
-        return ways[-1]
+        words = []
+        for text, condition, proper in zip(credits, conditions, in_proper_names, strict=True):
+            items = self._counts[condition]
+            is_name = _is_name(text, is_in_a_proper_name=self._counts[proper] > 0)
+            weight = _idf(items, all_items)
+            words.append(QueryWord(text, credits[text], condition, items, weight, is_name))
+        total = sum(word.weight for word in words)
+        return [word._replace(weight=word.weight / total) for word in words]
 
-    def _weight(self, word: str) -> float:
-        with_it = self._statistics.items_with[word]
-        without_it = max(self._statistics.items - with_it, 0)
-        idf = math.log(1 + (without_it + 0.5) / (with_it + 0.5))  # As in Lucene's BM25.
-        if word in STOP_WORDS:
-            return _WEIGHT_OF_A_STOP_WORD * idf
-        if with_it or not (word.isascii() and word.isalpha()):
-            return idf
-        letters = len(word) - _LETTERS_OF_NO_WEIGHT
-        share = letters / (_LETTERS_OF_FULL_WEIGHT - _LETTERS_OF_NO_WEIGHT)
-        return idf * min(max(share, _LEAST_WEIGHT_OF_AN_UNKNOWN_WORD), 1)
+    def _is_known(self, word: str) -> bool:
+        return self._counts.get(self._with_forms(word), 0) > 0
+
+    def _with_forms(self, word: str) -> Condition:
+        return self._with_any(forms_of(word))
+
+    def _with_any(self, words: Iterable[str]) -> Condition:
+        return has(*(of_word(self._kind, word) for word in words))
+
+    def _count(self, conditions: Iterable[Condition]) -> list[int]:
+        """Count the items that meet each condition. The store is asked for each only once."""
+        asked = list(conditions)
+        if new := list({*asked} - self._counts.keys()):
+            self._counts.update(zip(new, self._reader.store.count(new), strict=True))
+        return [self._counts[condition] for condition in asked]
 
 
-def _statistics(chunks: list[Spellings], kind: Kind, count: CountItems) -> _Statistics:
-    """Count all that is needed in one request to the store."""
-    words = {word for ways in chunks for way in ways for word in way}
-    word_terms = {word: of_word(kind, word) for word in words}
-    seeks_media = kind != "text"
-    if seeks_media:
-        item_terms = [*map(of_kind, MEDIA), *map(of_waiting, MEDIA), KEYED_TEXT]
-    else:
-        item_terms = [of_kind("text"), of_waiting("text")]
+def without_suffixes(query: str) -> str:
+    """File names are indexed without their suffix, and may be typed with it."""
+    return _SUFFIX.sub(lambda found: "" if found[0].lower() in BY_SUFFIX else found[0], query)
 
-    terms = [HAS_WRITING, *item_terms, *word_terms.values()]
-    counts = dict(zip(terms, count([has(term) for term in terms]), strict=True))
-    return _Statistics(
-        items=sum(counts[term] for term in item_terms),
-        items_with={word: counts[term] for word, term in word_terms.items()},
-        any_writing=seeks_media and counts[HAS_WRITING] > 0,
-        any_timed=seeks_media and any(counts[of_kind(timed)] for timed in TIMED),
-    )
+
+def _doubtful(chunk: str) -> Iterator[str]:
+    """Yield what counts as a word only if some item has it: a whole code, or two characters."""
+    if is_unspaced(chunk):
+        yield from map("".join, pairwise(chunk[:MOST_WORDS]))
+    elif code := code_of(chunk):
+        yield code
+
+
+def _credits_of(word: str) -> dict[str, float]:
+    return dict.fromkeys(forms_of(word), _CREDIT_FOR_ANOTHER_FORM) | {word: 1.0}
+
+
+def _terms_of_all_items(kind: Kind) -> list[str]:
+    if kind == "text":
+        return [of_kind("text"), of_waiting("text")]
+    return [*map(of_kind, MEDIA), *map(of_waiting, MEDIA), KEYED_TEXT]
+
+
+def _idf(items_with_it: int, all_items: int) -> float:
+    """Return a word's inverse document frequency, as Lucene's BM25 has it."""
+    items_without_it = max(all_items - items_with_it, 0)
+    return math.log(1 + (items_without_it + 0.5) / (items_with_it + 0.5))
+
+
+def _is_name(word: str, *, is_in_a_proper_name: bool) -> bool:
+    if not word.isascii():
+        return is_in_a_proper_name and len(word) > 1
+    if not word.isalpha():
+        return is_code(word)
+    return not is_common_word(word) or (is_in_a_proper_name and is_known_name(word))

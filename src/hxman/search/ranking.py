@@ -1,138 +1,44 @@
-"""From a query to hits: candidates from the store, then one score, rows, groups and the best k.
+"""From candidates to hits, best first.
 
-A hit's score is its vector score, lifted by the strength of its words. The store is asked for the
-nearest items overall, and for the nearest with each kind of matching words. These lists are then
-merged, best first, as in Fagin's threshold algorithm.
+The store is asked for the nearest items overall, for the nearest in meaning, and for the nearest
+with each kind of matching words. These lists are merged as in Fagin's threshold algorithm: a hit is
+given out once no item that is left in any list can score more.
 """
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from typing import NamedTuple, TypeAlias
 
-from hxman.core.items import TIMED, Hit, Item, modality_of
+from hxman.core.items import Hit, Item
 from hxman.index.view import IndexView
-from hxman.messages.notices import notice, warn
+from hxman.messages.notices import warn
 from hxman.schema.columns import has_value, value_term
 from hxman.schema.conditions import EVERYTHING, Condition, Not, all_of, any_of, has
 from hxman.schema.filters import CompiledFilter
 from hxman.schema.terms import SEVERAL_ROWS
-from hxman.schema.texts import texts_of
 from hxman.search.candidates import DEEPEST, Candidate, Candidates
-from hxman.search.lexical import MOST_OUTSIDE_TIERS, LexicalScorer, Tier
-from hxman.search.matching import LEAST_STRENGTH, LexicalClause, Matcher
-from hxman.search.omissions import Omissions
+from hxman.search.dense import DenseScore, DenseScorer, Propose
+from hxman.search.fusion import Signals, evidence_of, weights_for
+from hxman.search.identifiers import Grade
+from hxman.search.lexical import Tier
+from hxman.search.matching import LEAST_EVIDENCE, Matcher
 from hxman.search.request import SearchRequest
 from hxman.search.sought import SoughtItems
-from hxman.search.vector import VectorScore, VectorScorer
 
 _Group: TypeAlias = int | str | None
 """With `group_by`, the term of a column's value, or None for a blank. Otherwise an item's id."""
 
-_ITEMS_READ_FOR_A_CODE = 50
-"""This many of the items with a query's code are read, to see whether one has it as typed."""
-
 
 class Found(NamedTuple):
-    """A hit, with the item that it stands for."""
+    """A hit, with the item that it stands for and what its score was made of."""
 
     item: Item
     hit: Hit
-    bonus: float
-    """What words added to its score."""
-
-
-class Answer(NamedTuple):
-    """All that a search has found, best first."""
-
-    found: list[Found]
-    vector_scorer: VectorScorer
-    """It has the encoded query."""
-    searched: int
-    """How many items passed the filter."""
-
-    @property
-    def hits(self) -> list[Hit]:
-        """The hits alone."""
-        return [found.hit for found in self.found]
-
-
-class Searcher:
-    """Answers one request from one state of a collection."""
-
-    def __init__(self, view: IndexView, request: SearchRequest) -> None:
-        self._view = view
-        self._request = request
-
-    def answer(self) -> Answer:
-        """Encode the query, rank the items, and warn of whatever was left out."""
-        view = self._view
-        request = self._request
-        sought = SoughtItems.of(view, request)
-        compiled = request.filter.compiled(view.store.count)
-        vector_scorers = self._vector_scorers(sought)
-        clauses = self._lexical_clauses(sought, vector_scorers[0].shares)
-
-        asked = dict(compiled.conditions)
-        wanted = [clause.scorer for clause in clauses if clause.share > 0]
-        quoted_words = [condition for scorer in wanted for condition in scorer.required()]
-        if quoted_words:
-            asked[notice("criterion.quoted_words")] = all_of(*quoted_words)
-        among = all_of(sought.condition, *asked.values())
-        [searched] = view.store.count([among])
-
-        best: list[Found] = []
-        if searched:
-            ranking = _Ranking(view, request, sought, compiled, vector_scorers, clauses)
-            best = list(islice(ranking.best_first(among), request.depth))
-
-        omissions = Omissions(view, request, sought)
-        omissions.warn_of_unfinished_work(uses_words=bool(wanted))
-        omissions.warn_of_filters(asked, found_any=bool(best))
-        kept = [self._marked(found) for found in best if found.hit.score >= request.min_score]
-        return Answer(kept, vector_scorers[0], searched if best else 0)
-
-    def _vector_scorers(self, sought: SoughtItems) -> list[VectorScorer]:
-        """Return a scorer for each vector field to ask: of pictures and scenes, and of texts."""
-        view = self._view
-        clauses = self._request.clauses
-        are_texts = [clause.modality == "text" for clause in clauses]
-        if sought.kinds == ["recording"]:
-            return [VectorScorer(view, clauses, "text", as_speech=all(are_texts))]
-
-        first = VectorScorer(view, clauses, modality_of(sought.kinds[0]))
-        may_be_said = sought.any_speech and any(kind in TIMED for kind in sought.kinds)
-        seeks_speech = may_be_said and all(are_texts) and self._request.mode == "best"
-        seeks_keyed_texts = sought.with_keyed_texts and first.among == "image"
-        if seeks_speech or seeks_keyed_texts:
-            return [first, VectorScorer(view, clauses, "text", as_speech=any(are_texts))]
-        return [first]
-
-    def _lexical_clauses(self, sought: SoughtItems, shares: list[float]) -> list[LexicalClause]:
-        """Return a scorer for each text of the query whose words count."""
-        if not self._request.words:
-            return []
-        return [
-            LexicalClause(self._lexical_scorer(clause.content, sought), share)
-            for clause, share in zip(self._request.clauses, shares, strict=True)
-            if share and isinstance(clause.content, str)
-        ]
-
-    def _lexical_scorer(self, query: str, sought: SoughtItems) -> LexicalScorer:
-        store = self._view.store
-        scorer = LexicalScorer(query, sought.kinds[0], store.count)
-        if with_its_codes := scorer.with_its_codes():
-            for item in self._view.get(store.ids(with_its_codes, _ITEMS_READ_FOR_A_CODE)):
-                scorer.look_for_literal_codes(texts_of(item))
-        return scorer
-
-    def _marked(self, found: Found) -> Found:
-        """Mark the hit if its drive is away."""
-        if not self._view.is_offline(found.item):
-            return found
-        return found._replace(hit=replace(found.hit, offline=True))
+    dense: DenseScore
+    signals: Signals
+    grade: Grade
 
 
 class _HeldHit(NamedTuple):
@@ -146,7 +52,7 @@ class _HeldHit(NamedTuple):
     found: Found
 
 
-class _Ranking:
+class Ranking:
     """Merges the lists of candidates for one encoded query into hits."""
 
     def __init__(
@@ -155,23 +61,21 @@ class _Ranking:
         request: SearchRequest,
         sought: SoughtItems,
         compiled: CompiledFilter,
-        vector_scorers: Sequence[VectorScorer],
-        clauses: Sequence[LexicalClause],
+        dense: DenseScorer,
     ) -> None:
         self._view = view
         self._request = request
         self._sought = sought
-        self._vector_scorers = vector_scorers
-        self._wanted = [clause for clause in clauses if clause.share > 0]
-        self._matcher = Matcher(clauses, compiled, request.filter.labels)
-        self._vector_scores: dict[int, VectorScore] = {}
+        self._dense = dense
+        self._wanted = [clause for clause in dense.clauses if clause.share > 0]
+        self._matcher = Matcher(dense.clauses, compiled, request.filter.labels)
 
     def best_first(self, among: Condition) -> Iterator[Found]:
         """Yield the hits in order, and ask the store for more whenever one might be better.
 
         Nothing here depends on how many hits are wanted, so pages neither repeat nor skip.
         """
-        lists = self._candidate_lists()
+        lists = self._candidate_lists(among)
         held: list[_HeldHit] = []
         seen: set[int] = set()
         groups: set[_Group] = set()
@@ -195,62 +99,55 @@ class _Ranking:
         if any(candidates.was_cut_short for candidates in lists):
             warn("omission.cut_short", count=DEEPEST)
 
-    def _candidate_lists(self) -> list[Candidates]:
-        """Return the nearest items in each vector field: overall, and within each tier."""
-        tiers = self._tiers()
-        outside = MOST_OUTSIDE_TIERS * sum(clause.share for clause in self._wanted) if tiers else 0
-        lists = []
-        for scorer in self._vector_scorers:
-            for tier in Tier(EVERYTHING, outside), *tiers:
-                fetch = partial(self._nearest, scorer, tier.condition)
-                lists.append(Candidates(fetch, partial(self._with_words, tier.most)))
-
-        # Only its words can propose an item that has no vector.
-        if terms := self._sought.terms_without_vectors:
-            for tier in tiers:
-                fetch = partial(self._oldest, all_of(has(*terms), tier.condition))
-                lists.append(Candidates(fetch, partial(self._with_words, tier.most)))
+    def _candidate_lists(self, among: Condition) -> list[Candidates]:
+        """Return the nearest items: overall, and within each tier that any item is in."""
+        outside = sum(
+            clause.share * self._most_evidence(clause.lexical.most_outside_tiers)
+            for clause in self._wanted
+        )
+        lists = [self._list(propose, EVERYTHING, outside) for propose in self._dense.proposers()]
+        for condition, most in self._tiers(among):
+            for propose in self._dense.proposers_within_a_tier():
+                lists.append(self._list(propose, condition, most))
+            # Only its words can propose an item that has no vector.
+            if terms := self._sought.terms_without_vectors:
+                lists.append(self._list(self._view.store.ids, all_of(has(*terms), condition), most))
         return lists
 
-    def _tiers(self) -> list[Tier]:
-        """Return every clause's tiers. An item in one may also match the other clauses fully."""
-        tiers = []
-        for clause in self._wanted:
-            of_others = sum(other.share for other in self._wanted if other is not clause)
-            for tier in clause.scorer.tiers():
-                tiers.append(Tier(tier.condition, clause.share * tier.most + of_others))
-        return tiers
+    def _tiers(self, among: Condition) -> list[tuple[Condition, float]]:
+        """Return every clause's tiers, each with the most evidence that words give its items."""
+        tiers_by_clause = [clause.lexical.tiers() for clause in self._wanted]
+        all_tiers = [tier for tiers in tiers_by_clause for tier in tiers]
+        if not all_tiers:
+            return []
+        counts = self._view.store.count([all_of(among, tier.condition) for tier in all_tiers])
+        filled = {tier for tier, items in zip(all_tiers, counts, strict=True) if items}
 
-    def _nearest(
-        self, scorer: VectorScorer, tier: Condition, among: Condition, count: int
-    ) -> list[Candidate]:
-        only = among if tier is EVERYTHING else all_of(among, tier)
-        ids = scorer.propose(only, count, self._request.mode, self._request.exact)
-        return self._measured(ids)
+        reach = [
+            {tier.condition: clause.share * self._most_in(tier) for tier in tiers if tier in filled}
+            for clause, tiers in zip(self._wanted, tiers_by_clause, strict=True)
+        ]
+        # An item in one clause's tier may match the other clauses as well as any item does.
+        best = [max(of_clause.values(), default=0) for of_clause in reach]
+        return [
+            (condition, most + sum(best) - own_best)
+            for of_clause, own_best in zip(reach, best, strict=True)
+            for condition, most in of_clause.items()
+        ]
 
-    def _oldest(self, tier: Condition, among: Condition, count: int) -> list[Candidate]:
-        return self._measured(self._view.store.ids(all_of(among, tier), count))
+    def _most_in(self, tier: Tier) -> float:
+        return self._most_evidence(tier.most) + evidence_of(tier.grade)
 
-    def _measured(self, ids: list[int]) -> list[Candidate]:
-        """Score each item by its nearest segment, in whichever vector field that lies."""
-        scores = self._vector_scores
-        if new := [item_id for item_id in ids if item_id not in scores]:
-            by_field = [scorer.measure(new, self._request.mode) for scorer in self._vector_scorers]
-            unknown = self._vector_scorers[0].unknown
-            for item_id in new:
-                measured = [in_field[item_id] for in_field in by_field if item_id in in_field]
-                scores[item_id] = max(measured, key=self._merit, default=unknown)
-        return [Candidate(item_id, self._merit(scores[item_id])) for item_id in ids]
+    def _most_evidence(self, signals: Signals) -> float:
+        return max(signals.weighted(weights_for(kind)) for kind in self._sought.all_kinds)
 
-    def _merit(self, scored: VectorScore | Hit) -> float:
-        """Return what the mode ranks by. Higher is better."""
-        return scored.score if self._request.mode == "best" else -scored.distance
+    def _list(self, propose: Propose, condition: Condition, most: float) -> Candidates:
+        def fetch(among: Condition, count: int) -> list[Candidate]:
+            only = among if condition is EVERYTHING else all_of(among, condition)
+            scores = self._dense.measure(propose(only, count))
+            return [Candidate(item_id, score.merit) for item_id, score in scores.items()]
 
-    def _with_words(self, strength: float, score: float) -> float:
-        """Fuse the two scores. Words of strength 1 lift an item above all that have none."""
-        if not strength:
-            return score
-        return score + strength * self._vector_scorers[0].room_above(score)
+        return Candidates(fetch, partial(self._dense.merit_with, evidence=most))
 
     def _in_other_groups(self, among: Condition, groups: set[_Group]) -> Condition:
         """Narrow a condition to the items that may belong to a group with no hit yet."""
@@ -266,22 +163,24 @@ class _Ranking:
     def _hits(self, item: Item) -> Iterator[_HeldHit]:
         """Yield an item's hit, if it has one. With groups, yield one for each row that passes."""
         column = self._request.group_by
-        nearest = self._vector_scores[item.id]
-        segments = item.segments_in(nearest.modality)
-        nearest_start = segments[nearest.part].start if nearest.part < len(segments) else None
+        dense = self._dense.measure([item.id])[item.id]
         has_no_vector = item.is_waiting or not item.modalities
 
         rows = self._matcher.rows(item)
         all_rows_pass = len(rows) == len(item.variants)
         rows_are_alike = all_rows_pass and all(row.matches_like(rows[0]) for row in rows[1:])
         for place, row in enumerate(rows if column else rows[:1]):
-            if has_no_vector and row.strength < LEAST_STRENGTH:
+            if has_no_vector and row.evidence < LEAST_EVIDENCE:
                 continue
-            score = self._with_words(row.strength, nearest.score)
-            start = nearest_start if row.start is None else row.start
-            hit = item.hit(score, nearest.distance, start, row.by_origin())
+            signals, grade, _, start = row.match
+            score = self._dense.lifted(dense.score, row.evidence)
+            start = dense.start_in(item) if start is None else start
+            hit = item.hit(score, dense.nearest.distance, start, row.by_origin())
+            if grade is Grade.NEAR:
+                hit = replace(hit, near=True)
             if column or not rows_are_alike:
                 hit = replace(hit, fields=row.fields)
             group = value_term(column, row.fields) if column else item.id
-            found = Found(item, hit, bonus=score - nearest.score)
-            yield _HeldHit(-self._merit(hit), item.order, place, group, found)
+            found = Found(item, hit, dense, dense.with_meaning(signals), grade)
+            merit = self._dense.merit_with(dense.merit, row.evidence)
+            yield _HeldHit(-merit, item.order, place, group, found)

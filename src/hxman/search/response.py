@@ -1,8 +1,7 @@
 """What searching and browsing return."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from hxman.core.items import Hit, Kind
@@ -109,6 +108,8 @@ class SearchResults(list[Hit]):
         understood: The dates, places and so on that were read from the text, in its order.
         searched: How many items passed the filters. It is 0 if none of them could be ranked.
         milliseconds: How long it took to encode the query and to rank.
+        strong: How many hits come before they turn weak, counted from the first page. It is 0 if
+            nothing fits, and None where that cannot be told, as for a query with `add`.
         details: One for each hit if `details=True` was given, and otherwise none.
     """
 
@@ -118,28 +119,17 @@ class SearchResults(list[Hit]):
         *,
         searched: int = 0,
         milliseconds: float = 0,
-        details: Iterable[HitDetails] = (),
-        count_strong: Callable[[], int | None] = lambda: None,
+        strong: int | None = None,
     ) -> None:
         super().__init__(hits)
         self.notices: list[Notice] = []
         self.understood: list[Reading] = []
         self.searched = searched
         self.milliseconds = milliseconds
-        self.details = list(details)
-        self._count_strong = count_strong
-
-    @cached_property
-    def strong(self) -> int | None:
-        """How many hits come before they turn into weak matches, counted from the first page.
-
-        It is None where that cannot be told, as for a query of several parts. Unless
-        `details=True` was given, reading it for the first time runs the search again.
-        """
-        return self._count_strong()
+        self.strong = strong
+        self.details: list[HitDetails] = []
 
     def __reduce__(self) -> tuple[type[list[Hit]], tuple[list[Hit]]]:
-        # The way to count the strong hits holds an open collection, which cannot be pickled.
         return list, (list(self),)
 
 

@@ -15,15 +15,17 @@ from hxman.messages.errors import ChangedError, HxmanError
 from hxman.messages.notices import Notice, collected_warnings, pass_on
 from hxman.models.model import Model
 from hxman.models.queries import QueryClause
+from hxman.search.confidence import strong_count
 from hxman.search.details import item_details
-from hxman.search.judging import strong_count, verdicts
+from hxman.search.judging import verdicts
 from hxman.search.parsing.parser import parsed
-from hxman.search.ranking import Searcher
 from hxman.search.request import SearchRequest
 from hxman.search.response import HitDetails, SearchResults
+from hxman.search.searcher import find_hits
 from hxman.store.location import open_store
-from hxman.store.protocol import NEXT, Snapshot, Space
+from hxman.store.protocol import NEXT, Snapshot, Space, VectorField
 from hxman.util import environment
+from hxman.util.arrays import Vectors
 
 Result = TypeVar("Result")
 
@@ -41,6 +43,7 @@ class SearchService:
         self.store = open_store(location or environment.default_collection())
         self.name = self.store.name
         self._models: dict[Space, Model] = {}
+        self._samples: dict[VectorField, Vectors] = {}
         self.today: Callable[[], date] = date.today
         """Tells the day from which "last summer" is counted."""
 
@@ -78,7 +81,7 @@ class SearchService:
     def view(self, *, every_space: bool = False) -> Iterator[IndexView]:
         """Open one state of the collection. A space that is being filled needs `every_space`."""
         with self.store.read() as snapshot:
-            yield IndexView(snapshot, self._models_in(snapshot, every_space))
+            yield IndexView(snapshot, self._models_in(snapshot, every_space), self._samples)
 
     def _models_in(self, snapshot: Snapshot, every_space: bool) -> dict[str, Model]:
         # Other threads may be reading the cache, so it is replaced and never changed.
@@ -99,47 +102,19 @@ class SearchService:
     ) -> SearchResults:
         started = time.perf_counter()
         request, understood = parsed(view, request, self.today())
-        seconds_parsing = time.perf_counter() - started
-        answer = self._answer_in_detail if details else self._answer
-        results = answer(request, view)
-        results.understood = understood
-        results.milliseconds += 1000 * seconds_parsing
-        return results
-
-    def _answer(self, request: SearchRequest, view: IndexView) -> SearchResults:
-        started = time.perf_counter()
-        answer = Searcher(view, request).answer()
-        return SearchResults(
+        answer = find_hits(view, request)
+        results = SearchResults(
             answer.hits[request.offset :],
             searched=answer.searched,
             milliseconds=1000 * (time.perf_counter() - started),
-            count_strong=partial(self._count_strong, request),
+            strong=strong_count(view, request, answer),
         )
-
-    def _answer_in_detail(self, request: SearchRequest, view: IndexView) -> SearchResults:
-        started = time.perf_counter()
-        answer = Searcher(view, request).answer()
-        milliseconds = 1000 * (time.perf_counter() - started)
-        items = [found.item for found in answer.found[request.offset :]]
-        strong = strong_count(view, request.clauses, answer)
-        return SearchResults(
-            answer.hits[request.offset :],
-            searched=answer.searched,
-            milliseconds=milliseconds,
-            details=map(
-                HitDetails, item_details(view, items), verdicts(view, request.clauses, items)
-            ),
-            count_strong=lambda: strong,
-        )
-
-    def _count_strong(self, request: SearchRequest) -> int | None:
-        """The first search's view has been closed, so this searches again."""
-
-        def count(view: IndexView) -> int | None:
-            return strong_count(view, request.clauses, Searcher(view, request).answer())
-
-        with collected_warnings():  # The first search has given them.
-            return self.ask(count)
+        results.understood = understood
+        if details:
+            items = [found.item for found in answer.found[request.offset :]]
+            rights = verdicts(view, request.clauses, items)
+            results.details = list(map(HitDetails, item_details(view, items), rights))
+        return results
 
 
 def listed_item(view: IndexView, item_id: int) -> Item:

@@ -43,6 +43,11 @@ class SoughtItems(NamedTuple):
         return SoughtItems(kinds, with_keyed_texts, waiting, with_passages > 0)
 
     @property
+    def all_kinds(self) -> list[Kind]:
+        """The kinds, with that of the products that have no picture."""
+        return [*self.kinds, "text"] if self.with_keyed_texts else self.kinds
+
+    @property
     def condition(self) -> Condition:
         """What these items meet, and no others."""
         of_kinds = of_any_state(*self.kinds) if self.waiting else has(*map(of_kind, self.kinds))

@@ -1,5 +1,6 @@
 """The vector half of hybrid search: which items lie near a query, and how near each is."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from heapq import nlargest
@@ -13,19 +14,19 @@ from hxman.hamming.search import cosines
 from hxman.index.view import IndexView
 from hxman.models.queries import QueryClause, features_of, mixed, query_encoder
 from hxman.schema.conditions import Condition
+from hxman.search.fusion import nearness
 from hxman.store.protocol import BACKBONE, Rows, VectorField
 from hxman.util.arrays import Floats, Vectors, restore, unit
 
 _SPARE_CANDIDATES = 100
 """A store ranks by a cosine, which is not quite a trained model's score. So it proposes more."""
-_ROOM_ACROSS = 0.4
-"""Twice as far as the backbone's cosines between a text and any images lie apart."""
-_RANGE_OF_A_COSINE = 2
-"""The cosines of a hashing method's own values may lie anywhere from -1 to 1."""
-_UNRELATED_SPEECH = 0.45
-"""A passage with this centred cosine scores 0. It is set for the default backbone."""
-_SPEECH_SLOPE = 0.4
+_UNRELATED_TEXT = 0.45
+"""Among pictures, a text with this centred cosine scores 0."""
+_TEXT_SLOPE = 0.4
 """With this slope above that, a paraphrase scores about as a weak match with a picture does."""
+_FEWEST_TO_MEASURE = 2
+_DEVIATIONS_BETWEEN_QUARTILES = 1.349
+"""In a normal distribution."""
 
 
 class VectorScore(NamedTuple):
@@ -48,13 +49,13 @@ class VectorScorer:
         terms: Sequence[QueryClause],
         among: Modality,
         *,
-        as_speech: bool = False,
+        beside_pictures: bool = False,
     ) -> None:
-        """`as_speech` puts the cosines between texts on the scale of those with pictures."""
+        """`beside_pictures` puts the cosines between texts on the scale of those with pictures."""
         self.among = among
         self._view = view
         self._clauses = terms
-        self._as_speech = as_speech
+        self._beside_pictures = beside_pictures
         self._vector_field = view.vector_field(among)
         # Python 3.11's cached_property would make all threads take turns at encoding.
         self._encoded: tuple[Coded, list[float]] | None = None
@@ -85,9 +86,9 @@ class VectorScorer:
         for vector_field, probe in self._all_probes():
             ids.update(nearest(vector_field, probe, k + _SPARE_CANDIDATES))
         measured = self.measure(sorted(ids), mode)
-        best_scores = nlargest(k, (nearness.score for nearness in measured.values()))
+        best_scores = nlargest(k, (scored.score for scored in measured.values()))
         least = min(best_scores, default=0)
-        return [item_id for item_id, nearness in measured.items() if nearness.score >= least]
+        return [item_id for item_id, scored in measured.items() if scored.score >= least]
 
     def measure(self, ids: Sequence[int], mode: Mode) -> dict[int, VectorScore]:
         """Score the items that have vectors. This is done here, so that both stores agree."""
@@ -96,7 +97,7 @@ class VectorScorer:
             return {}
         vectors = np.vstack([rows.vectors for rows in rows_by_item.values()])
         codes = np.vstack([rows.codes for rows in rows_by_item.values()])
-        scores = self._speech_scores(vectors) if self._as_speech else self._scores(vectors)
+        scores = self._scores(vectors)
         distances = np.bitwise_count(codes ^ self.query.codes).sum(axis=1)
         costs = (-scores if mode == "best" else distances).tolist()
         score_list = scores.tolist()
@@ -114,29 +115,48 @@ class VectorScorer:
             start = stop
         return measured
 
-    def room_above(self, score: float) -> float:
-        """Return what would lift an item with this score for a text above all others."""
-        if self.among == "text" and not self._as_speech:
-            return 1 - score
-        return _ROOM_ACROSS + _RANGE_OF_A_COSINE * self._view.model.blend
+    def deviation(self) -> float:
+        """Measure how far the scores of ordinary items lie apart, as `fusion.nearness` counts.
+
+        A sample may be of one scene, so the result is at least that of random directions.
+        """
+        sample = self._view.sample(self.among)
+        width = self._view.model.embeddings(self.query.vectors).shape[1]
+        of_random_directions = 1 / math.sqrt(width)
+        if len(sample) < _FEWEST_TO_MEASURE:
+            return of_random_directions
+        # Quartiles, since a right answer in the sample would inflate a standard deviation.
+        low, high = np.percentile(list(map(nearness, self._scores(sample).tolist())), [25, 75])
+        return max(float(high - low) / _DEVIATIONS_BETWEEN_QUARTILES, of_random_directions)
+
+    def backbone_cosines(self, ids: list[int]) -> Floats:
+        """Return the first clause's best cosine with each item, without what training added."""
+        model = self._view.model
+        asked = model.embeddings(self._coded(self._clauses[0]).vectors)[0]
+        rows = self._view.store.rows(self._vector_field, ids)
+        best = {
+            item_id: (model.embeddings(restore(item_rows.vectors)) @ asked).max()
+            for item_id, item_rows in rows.items()
+        }
+        return np.array([best.get(item_id, 0) for item_id in ids], np.float32)
 
     def _scores(self, vectors: Vectors) -> Floats:
         model = self._view.model
+        if self._beside_pictures and model.keeps_embeddings:
+            return self._scores_beside_pictures(vectors)
         if not model.scorer:
             return cosines(vectors, np.arange(len(vectors)), self.query)
         # In double precision, so that equal rows round to equal scores wherever they lie.
         asked = self.query.vectors.astype(float)
         return model.scores(asked, restore(vectors).astype(float)).ravel()
 
-    def _speech_scores(self, vectors: Vectors) -> Floats:
+    def _scores_beside_pictures(self, vectors: Vectors) -> Floats:
         """Any word is near any sentence, until the mean of all texts is taken from both."""
         model = self._view.model
-        if not model.keeps_embeddings:
-            return self._scores(vectors)
         _, mean_text = query_encoder(model.backbone).guessed_means()
         asked = unit(model.embeddings(self.query.vectors) - mean_text)
-        said = unit(model.embeddings(restore(vectors)) - mean_text)
-        return np.asarray(_SPEECH_SLOPE * (said.astype(float) @ asked[0] - _UNRELATED_SPEECH))
+        texts = unit(model.embeddings(restore(vectors)) - mean_text)
+        return np.asarray(_TEXT_SLOPE * (texts.astype(float) @ asked[0] - _UNRELATED_TEXT))
 
     def _ranks_as_the_store_does(self) -> bool:
         return not self._view.model.scorer and len(self._all_probes()) == 1

@@ -33,7 +33,7 @@ _MASKS_KEPT = 32  # Each takes a byte for every slot.
 _MAX_MATCHES_SORTED = 20_000  # With more, it is quicker to walk through all records in order.
 _WIDENING = 4  # How much deeper each further scan looks.
 
-_TermWeights: TypeAlias = tuple[tuple[str, float], ...]
+_Weights: TypeAlias = tuple[tuple[Condition, float], ...]
 
 
 class LocalSnapshot:
@@ -42,7 +42,7 @@ class LocalSnapshot:
     def __init__(self, db: Database, loaded: LoadedRevision | None = None) -> None:
         self._db = db
         self._loaded_revision = loaded
-        self._last_coverage: tuple[_TermWeights, Floats] | None = None
+        self._last_coverage: tuple[_Weights, Floats] | None = None
 
     @property
     def spaces(self) -> Mapping[str, Space]:
@@ -191,13 +191,12 @@ class LocalSnapshot:
                 mask[self._loaded.postings.slots(self._db, condition)] = True
         return mask
 
-    def _coverage(self, weights: _TermWeights) -> Floats:
-        """Sum the weights of each slot's terms. A search asks again with other thresholds."""
+    def _coverage(self, weights: _Weights) -> Floats:
+        """Sum the weights that each slot earns. A search asks again with other thresholds."""
         if self._last_coverage is None or self._last_coverage[0] != weights:
             sums = np.zeros(self._loaded.slot_count, np.float32)
-            for term, weight in weights:
-                slots = self._loaded.postings.slots(self._db, has(term))
-                np.add.at(sums, slots, np.float32(weight))
+            for condition, weight in weights:
+                sums += np.float32(weight) * self._mask(condition)
             self._last_coverage = weights, sums
         return self._last_coverage[1]
 

@@ -25,8 +25,8 @@ def query_of(condition: Condition) -> Json:
             return {"wildcard": {"terms": pattern.replace("\\", "\\\\")}}
         case Covers(weights, least):
             clauses = [
-                {"constant_score": {"filter": _one_of([term]), "boost": weight}}
-                for term, weight in weights
+                {"constant_score": {"filter": query_of(inner), "boost": weight}}
+                for inner, weight in weights
             ]
             return {"function_score": {"query": {"bool": {"should": clauses}}, "min_score": least}}
         case InSpace(name):

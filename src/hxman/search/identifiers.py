@@ -1,0 +1,195 @@
+"""Keys, file names, titles, codes and amounts. An item with the query's comes first, by rule."""
+
+import re
+from collections.abc import Sequence
+from enum import IntEnum
+from itertools import islice
+from typing import NamedTuple, Protocol
+
+from hxman.core.items import Item, Kind
+from hxman.schema.conditions import Condition, CountItems, all_of, any_of, beginning, has
+from hxman.schema.fields import Analyser
+from hxman.schema.numbers import Amount, amounts_in, misreadings, numbers_asked, numbers_written
+from hxman.schema.terms import of_number, of_whole_text, of_word
+from hxman.schema.texts import Text
+from hxman.schema.word_forms import forms_of, with_word
+from hxman.schema.words import chunks_in, code_of, folded, spaced, words_in
+from hxman.search.query_words import without_suffixes
+
+_MOST_IN_A_QUERY = 4
+_SHORTEST_AMONG_WORDS = 5
+"""In characters. Beside other words, a shorter code is a size or a model, as in 1500 watt."""
+_FEWEST_DIGITS_OF_AN_AMOUNT = 4
+"""With its cents. A shorter one beside other words is a size, as in a 2.75 in. nail."""
+_MEASURE = re.compile(r"\d+-?[a-z]+|\d+x\d+(x\d+)?[a-z]*")
+"""1080p, 18-volt and 12x12 describe an item, and do not identify it."""
+_THOUSANDS = re.compile(r"(?<=\d)(?=(?:\d{3})+$)")
+
+
+class Grade(IntEnum):
+    """How surely an item is the one that the query identifies."""
+
+    NONE = 0
+    NEAR = 1
+    """OCR has read a number in it that is one character off."""
+    BEGUN = 2
+    """It has a code that begins with the query's."""
+    TITLED = 3
+    """The query is the whole of its title or caption."""
+    SPELLED_OTHERWISE = 4
+    """It has the code with other punctuation or other leading zeros."""
+    AS_TYPED = 5
+    NAMED = 6
+    """The query is its key or its file's name."""
+
+
+class Identified(NamedTuple):
+    """How well an item has the query's identifiers, and in which texts."""
+
+    grade: Grade
+    texts: list[Text]
+
+
+_NOTHING = Identified(Grade.NONE, [])
+
+
+class _Identifier(Protocol):
+    """One thing in a query that may single out an item."""
+
+    conditions: list[tuple[Condition, Grade]]
+    """What a store can look for, each with the best grade that those items may have."""
+
+    def find(self, item: Item, texts: Sequence[Text]) -> Identified:
+        """Look for it in an item's texts."""
+
+
+class Identifiers:
+    """All that may single out an item in one text of a query."""
+
+    def __init__(self, query: str, kind: Kind, count: CountItems) -> None:
+        text = without_suffixes(query)
+        chunks = list(chunks_in(text))
+        is_alone = len(text.split()) == 1
+        codes = (chunk for chunk in chunks if code_of(chunk) and (is_alone or _identifies(chunk)))
+        amounts = sorted(filter(_is_telling, amounts_in(text)))
+
+        self._all: list[_Identifier] = [_Name(query, kind)]
+        self._all += [_Code(code, kind, count) for code in islice(codes, _MOST_IN_A_QUERY)]
+        self._all += [_Sum(amount, kind) for amount in amounts[:_MOST_IN_A_QUERY]]
+        if kind != "text" and (numbers := numbers_asked(text)):
+            self._all.append(_WrittenNumbers(numbers))
+
+    def conditions(self) -> dict[Grade, Condition]:
+        """Return, for each grade, the condition for the items that may reach it."""
+        by_grade: dict[Grade, list[Condition]] = {}
+        for identifier in self._all:
+            for condition, grade in identifier.conditions:
+                by_grade.setdefault(grade, []).append(condition)
+        return {grade: any_of(conditions) for grade, conditions in by_grade.items()}
+
+    def find(self, item: Item, texts: Sequence[Text]) -> Identified:
+        """Return an item's best match with any of them."""
+        found = (identifier.find(item, texts) for identifier in self._all)
+        return max(found, key=lambda identified: identified.grade)
+
+
+def _identifies(chunk: str) -> bool:
+    return len(code_of(chunk)) >= _SHORTEST_AMONG_WORDS and not _MEASURE.fullmatch(chunk)
+
+
+def _is_telling(amount: Amount) -> bool:
+    """Without cents, a number is a code like any other until it has thousands to separate."""
+    digits = len(amount.units + amount.cents)
+    return digits >= (_FEWEST_DIGITS_OF_AN_AMOUNT if amount.cents else _SHORTEST_AMONG_WORDS)
+
+
+def _graded(grade: Grade, texts: list[Text]) -> Identified:
+    return Identified(grade, texts) if texts else _NOTHING
+
+
+class _Name:
+    """The whole query, taken for a key, a file's name or a title."""
+
+    def __init__(self, query: str, kind: Kind) -> None:
+        self._typed = folded(query)
+        self._stem = folded(without_suffixes(query))
+        self._words = spaced(self._typed)
+        # A text that is just a code has no term as a whole.
+        codes = [of_word(kind, code_of(chunk)) for chunk in chunks_in(self._stem) if code_of(chunk)]
+        wholes = [of_whole_text(kind, spaced(text)) for text in (self._typed, self._stem)]
+        terms = wholes if " " in self._stem else wholes + codes
+        self.conditions: list[tuple[Condition, Grade]] = [(has(*terms), Grade.NAMED)]
+
+    def find(self, item: Item, texts: Sequence[Text]) -> Identified:
+        own = [text for text in texts if not text.is_column]
+        keys = [text for text in own if text.origin == "key" and folded(text.text) == self._typed]
+        if keys:
+            return Identified(Grade.NAMED, keys)
+        names = [text for text in own if text.origin == "name" and folded(text.text) == self._stem]
+        has_the_suffix = item.file is not None and folded(item.file.name) == self._typed
+        if names:
+            is_exact = self._typed == self._stem or has_the_suffix
+            return Identified(Grade.NAMED if is_exact else Grade.AS_TYPED, names)
+        titles = [text for text in own if text.origin in ("text", "caption")]
+        return _graded(Grade.TITLED, [text for text in titles if spaced(text.text) == self._words])
+
+
+class _Code:
+    """A word with digits, such as a SKU, a model's number or a camera's name for a file."""
+
+    def __init__(self, typed: str, kind: Kind, count: CountItems) -> None:
+        code = code_of(typed)
+        self._as_typed = re.compile(rf"(?<![a-z0-9]){re.escape(typed)}(?![a-z0-9])")
+        self._forms = forms_of(code)
+        self._beginnings: tuple[str, ...] = ()
+        with_it = with_word(kind, code)
+        self.conditions: list[tuple[Condition, Grade]] = [(with_it, Grade.AS_TYPED)]
+        if count([with_it]) == [0]:
+            self._beginnings = tuple(sorted(self._forms))
+            begun = any_of(beginning(of_word(kind, form)) for form in self._beginnings)
+            self.conditions = [(begun, Grade.BEGUN)]
+
+    def find(self, item: Item, texts: Sequence[Text]) -> Identified:
+        if self._beginnings:
+            return _graded(Grade.BEGUN, [text for text in texts if self._begins_a_word_of(text)])
+        having = [text for text in texts if not self._forms.isdisjoint(words_in(text.text))]
+        if as_typed := [text for text in having if self._as_typed.search(folded(text.text))]:
+            return Identified(Grade.AS_TYPED, as_typed)
+        return _graded(Grade.SPELLED_OTHERWISE, having)
+
+    def _begins_a_word_of(self, text: Text) -> bool:
+        return any(word.startswith(self._beginnings) for word in words_in(text.text))
+
+
+class _Sum:
+    """An amount, however its thousands and its cents are set apart."""
+
+    def __init__(self, amount: Amount, kind: Kind) -> None:
+        self._amount = amount
+        cents = [amount.cents] if amount.cents else []
+        spellings = [amount.units], _THOUSANDS.split(amount.units)
+        ways = [all_of(*(has(of_word(kind, word)) for word in way + cents)) for way in spellings]
+        self.conditions: list[tuple[Condition, Grade]] = [(any_of(ways), Grade.SPELLED_OTHERWISE)]
+
+    def find(self, item: Item, texts: Sequence[Text]) -> Identified:
+        having = [text for text in texts if self._amount in amounts_in(text.text)]
+        return _graded(Grade.SPELLED_OTHERWISE, having)
+
+
+class _WrittenNumbers:
+    """A query's numbers, as OCR may have split or misread them."""
+
+    def __init__(self, numbers: list[str]) -> None:
+        misread = {other for number in numbers for other in misreadings(number)}
+        self._wanted = {Grade.SPELLED_OTHERWISE: set(numbers), Grade.NEAR: misread}
+        self.conditions: list[tuple[Condition, Grade]] = [
+            (has(*map(of_number, wanted)), grade) for grade, wanted in self._wanted.items()
+        ]
+
+    def find(self, item: Item, texts: Sequence[Text]) -> Identified:
+        lines = [text for text in texts if text.field.analyser is Analyser.OCR]
+        written = {line: numbers_written([line.text]) for line in lines}
+        for grade, wanted in self._wanted.items():
+            if having := [line for line in lines if written[line] & wanted]:
+                return Identified(grade, having)
+        return _NOTHING
