@@ -1,8 +1,9 @@
-"""Who gets the user's Hugging Face token. The hub and its mirror are a server on loopback."""
+"""Who gets the user's token, and how long a download waits. The hub is a server on loopback."""
 
 import hashlib
 import json
 import os
+import socket
 import subprocess
 import sys
 import threading
@@ -11,7 +12,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import huggingface_hub
 import pytest
 
-from hxman.encoders import hub
+from hxman import HxmanError
+from hxman.encoders import hub, sentences
 
 TOKEN = "hf_made_up_for_this_test"
 COMMIT = "c" * 40
@@ -73,7 +75,8 @@ def download(server, home, name, *, token_in="file", as_the_hub=False):
     lines = ["from hxman.encoders import hub"]
     if as_the_hub:
         lines.append(f"hub.HUB_ADDRESS = {address!r}")
-    lines.append(f"print((hub.fetched({name!r}, 'main', ['config.json']) / 'config.json'))")
+    lines.append(f"folder = hub.fetched({name!r}, 'main', ['config.json'], is_optional=True)")
+    lines.append("print(folder / 'config.json')")
     command = [sys.executable, "-c", "\n".join(lines)]
     return subprocess.run(command, env=variables, capture_output=True, text=True)
 
@@ -120,3 +123,19 @@ def test_only_the_hubs_own_address_counts_as_the_hub(monkeypatch, endpoint, may_
     monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", endpoint)
     hub.downloaded("someone/model", None, ["config.json"])
     assert tokens == [None if may_send_token else False]
+
+
+@pytest.mark.parametrize("is_listening", [False, True])
+def test_a_hub_that_refuses_or_stays_silent_is_not_tried_again(monkeypatch, tmp_path, is_listening):
+    monkeypatch.setattr(hub, "downloaded", lambda *_: pytest.fail("The client would retry."))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 0.4)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with socket.socket() as mute:
+        mute.bind(("127.0.0.1", 0))
+        if is_listening:
+            mute.listen()
+        address = f"http://127.0.0.1:{mute.getsockname()[1]}"
+        monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", address)
+        with pytest.raises(HxmanError, match="Cannot download"):
+            sentences.SentenceModel.fetched(sentences.ENGLISH)

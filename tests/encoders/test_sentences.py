@@ -34,6 +34,6 @@ def test_it_computes_what_transformers_does_in_any_batch():
 def test_a_file_that_is_cut_short_gets_a_sentence(tmp_path, monkeypatch):
     weights = write_sentence_model(tmp_path) / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:100_000])
-    monkeypatch.setattr(hub, "fetched", lambda *_: tmp_path)
+    monkeypatch.setattr(hub, "fetched", lambda *_, is_optional: tmp_path)
     with pytest.raises(HxmanError, match="are damaged; delete"):
         SentenceModel.fetched(sentences.ENGLISH)

@@ -2,7 +2,9 @@
 
 import errno
 import os
+import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from hxman.messages.errors import HxmanError
@@ -16,8 +18,12 @@ class NoSuchModelError(HxmanError):
     """The hub has no model of that name."""
 
 
-def fetched(name: str, revision: str, files: Sequence[str]) -> Path:
-    """Give the folder that holds these files of a model, downloading them if need be."""
+def fetched(name: str, revision: str, files: Sequence[str], *, is_optional: bool = False) -> Path:
+    """Give the folder that holds these files of a model, downloading them if need be.
+
+    Without a network, the hub's client goes on trying for half a minute or much longer. Work that
+    can do without the model, which then `is_optional`, is spared that wait.
+    """
     from huggingface_hub import constants
 
     def is_whole(folder: Path) -> bool:
@@ -30,6 +36,8 @@ def fetched(name: str, revision: str, files: Sequence[str]) -> Path:
         return pinned
     if folder := cached(name, revision, files, is_whole):
         return folder
+    if is_optional and not _hub_answers():
+        raise HxmanError("hub.cannot_download", name=name, endpoint=constants.ENDPOINT)
     return downloaded(name, revision, files)
 
 
@@ -77,6 +85,25 @@ def _snapshot(name: str, revision: str | None, patterns: Sequence[str], *, offli
         token=False if _uses_mirror() else None,
     )
     return Path(folder)
+
+
+def _hub_answers() -> bool:
+    """Ask once, with no token. Any answer counts, even a refusal."""
+    from huggingface_hub import constants, get_session
+
+    seconds = constants.HF_HUB_ETAG_TIMEOUT / 2  # It is 5, unless the user has set that variable.
+    answers = []
+
+    def ask() -> None:
+        with suppress(Exception):  # The HTTP client's errors have no base that the hub exports.
+            client = get_session()
+            answers.append(client.head(constants.ENDPOINT, timeout=seconds, follow_redirects=False))
+
+    # The client's timeout applies to each of a host's addresses, and not to looking them up.
+    asking = threading.Thread(target=ask, daemon=True)
+    asking.start()
+    asking.join(seconds)
+    return bool(answers)
 
 
 def _uses_mirror() -> bool:

@@ -48,7 +48,7 @@ class SentenceModel:
     @staticmethod
     def fetched(model: PinnedModel) -> "SentenceModel":
         """Load a model, downloading it on first use."""
-        folder = hub.fetched(*model, FILES)
+        folder = hub.fetched(*model, FILES, is_optional=True)
         try:
             return SentenceModel(folder)
         except Exception as error:  # The tokenizer's errors have no narrower base.
