@@ -43,7 +43,7 @@ from hxman.messages.errors import (
     several,
     whole_number,
 )
-from hxman.messages.notices import warn
+from hxman.messages.notices import collected_warnings, warn
 from hxman.models.coding import Coders
 from hxman.models.queries import Picture, QueryClause, features_of
 from hxman.search.browse import Browser
@@ -157,7 +157,7 @@ class Collection:
             prune: Mirror a source even if most of it has gone, which may be a missing drive.
             part: Do one share of the work. `(2, 4)` or "2/4" is the second of four.
             with_: What to turn on from now on: "videos", "writing" (OCR), "speech"
-                (transcription) or "thumbnails".
+                (transcription), "thumbnails" or "meaning" (of captions, titles and transcripts).
             without: Which of those to turn off.
             speech_model: The Whisper checkpoint that transcribes speech.
             watch: Go on following all sources: until interrupted, or until this event is set.
@@ -178,7 +178,8 @@ class Collection:
             SyncOptions(prune, None if part is None else partition_of(part)),
         )
         if not (paths or model or backbone):
-            self._check_exists()
+            with collected_warnings():  # Reading an earlier format would advise this very call.
+                self._check_exists()
         if not watch:
             return job.on(self._store, Coders())
 

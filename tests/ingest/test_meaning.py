@@ -1,9 +1,14 @@
 """Sentence vectors: they follow an item's descriptions, whatever happens to the collection."""
 
+import shutil
 from pathlib import Path
 
 import pytest
+from fastapi.testclient import TestClient
 from films import write_video
+from pyarrow import parquet
+from test_migrations import run
+from test_old_formats import V4, restored, search
 from tiny import write_picture, write_rows
 
 from hxman import Collection
@@ -14,6 +19,8 @@ from hxman.ingest.stages.meaning import SentenceRows
 from hxman.schema.conditions import EVERYTHING, has
 from hxman.schema.terms import of_key
 from hxman.search.meaning import MeaningScorer
+from hxman.server.app import create_app
+from hxman.server.library import Library
 
 pytestmark = pytest.mark.usefixtures("tiny_meaning")
 
@@ -109,7 +116,7 @@ def test_a_title_written_during_the_stage_is_not_given_the_old_ones_vector(
 def test_captions_count_and_names_do_not(tmp_path, photos, pairs, backbone, tiny_meaning):
     collection = Collection(tmp_path / "c")
     collection.add(photos, backbone=backbone)
-    assert (meant(collection, "photos"), tiny_meaning.loads) == ({}, 0)
+    assert (len(collection.search("red photos")), tiny_meaning.loads) == (6, 0)
     collection.add(pairs)
     assert len(tiny_meaning.texts) == 90  # Each is a text, and a photo's caption too.
     assert meant(collection, "photo 4 of green") == {"4.png": None, "photo 4 of green": None}
@@ -150,6 +157,55 @@ def test_they_outlive_moves_copies_and_merges(shop, tmp_path, place, model, back
     assert tiny_meaning.texts == []
     for collection in shop, other, Collection(place(tmp_path / "copy")):
         assert owners(collection) == TITLES
+
+
+def test_they_outlive_a_refit_and_stay_out_of_an_export(shop, tmp_path, tiny_meaning):
+    model_id = shop.info()["model_id"]
+    shop.upsert({"key": n, "text": f"photo {n}"} for n in range(16))
+    assert (shop.info()["model_id"] != model_id, len(tiny_meaning.texts)) == (True, 16)
+    assert owners(shop) == TITLES
+    shop.export(tmp_path / "all.parquet")
+    assert len(parquet.read_table(tmp_path / "all.parquet")) == 3 + 16
+
+
+def test_a_title_that_is_written_over_http_counts_at_once(shop):
+    app = create_app(Library([shop.location]), write_token="write")
+    headers = {"Authorization": "Bearer write"}
+    with TestClient(app, base_url="http://localhost", headers=headers) as client:
+        client.put("/api/keys/A", json={"text": "a photo of 1"}).raise_for_status()
+        assert (meant(shop, "a photo of 1"), meant(shop, "red square")) == ({"A": None}, {})
+
+
+def notes_of_a_search(location):
+    return [notice.code for notice in search(location).notices]
+
+
+def check_that_index_adds_them(location, encoded):
+    """The stored collection's backbone and files are nowhere, so none can be used."""
+    Collection(location).add()
+    assert (notes_of_a_search(location), encoded) == ([], {"images": 0, "texts": 0})
+    assert with_vectors(Collection(location)) == 2  # The product and the video.
+
+
+def test_a_folder_of_the_last_release_gains_them(tmp_path, encoded):
+    folder = shutil.copytree(V4 / "collection", tmp_path / "c")
+    assert notes_of_a_search(folder) == ["omission.pending_meaning"]
+    check_that_index_adds_them(folder, encoded)
+
+
+def test_a_folder_that_is_read_in_place_gains_them(tmp_path, encoded, caplog):
+    folder = shutil.copytree(V4 / "collection", tmp_path / "c")
+    run(folder, "DELETE FROM postings WHERE term GLOB ?", [("key\t*",), ("is\t*",)])
+    assert notes_of_a_search(folder) == ["store.earlier_format"]
+    caplog.clear()
+    check_that_index_adds_them(folder, encoded)
+    assert "earlier format" not in caplog.text
+
+
+def test_a_cluster_of_the_last_release_gains_them(new_url, encoded):
+    url = restored(new_url(), V4)
+    assert notes_of_a_search(url) == ["store.earlier_format"]
+    check_that_index_adds_them(url, encoded)
 
 
 def test_a_cluster_proposes_what_a_folder_does(tmp_path, backbone, new_url):

@@ -54,7 +54,8 @@ def index(
         ),
     ] = None,
     without: Annotated[
-        list[str] | None, Option(metavar="NAMES", help="Turn those off again, or thumbnails.")
+        list[str] | None,
+        Option(metavar="NAMES", help="Turn those off again, or thumbnails or meaning."),
     ] = None,
     speech_model: Annotated[
         str | None, Option(metavar="NAME", help="A Whisper checkpoint; at first whisper-base.")

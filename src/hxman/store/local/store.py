@@ -17,7 +17,7 @@ from hxman.messages.notices import warn
 from hxman.store.local import integrity, upkeep
 from hxman.store.local.database import FILE_NAME, FORMAT_VERSION, Database, is_busy
 from hxman.store.local.loaded import LoadedRevision
-from hxman.store.local.migrations.formats import format_of, is_readable_in_place
+from hxman.store.local.migrations.formats import format_of, is_readable_in_place, warn_if_outdated
 from hxman.store.local.migrations.reading import TemporaryCopy, adapted, catalogue_files
 from hxman.store.local.migrations.upgrade import earlier_copies, upgrade
 from hxman.store.local.snapshot import LocalSnapshot
@@ -64,6 +64,8 @@ class LocalStore:
             version = format_of(db)
             if not version:
                 raise self._absent()
+            if self._loaded is None:  # So it is said once.
+                warn_if_outdated(db, self.location)
             yield adapted(LocalSnapshot(db, self._begin_reading(db)), version)
 
     @contextmanager

@@ -1,6 +1,7 @@
 """Telling which format a catalogue has."""
 
 from hxman.messages.errors import StoreError
+from hxman.messages.notices import warn
 from hxman.schema.conditions import beginning, term
 from hxman.schema.terms import of_key_digest
 from hxman.store.local.database import FILE_NAME, FORMAT_VERSION, Database
@@ -29,10 +30,16 @@ def format_of(db: Database) -> int:
 
 
 def is_readable_in_place(db: Database) -> bool:
-    """Return whether the catalogue has the tables and the terms of the current format."""
+    """Return whether the catalogue has the current tables, and terms that a search can use."""
     version = format_of(db)
     if version != 4:
         return version in (0, FORMAT_VERSION)
-    # Format 5 has other terms only for items with a key or with fields, and not for mere photos.
+    # Format 5 changed the terms of items with a key or with fields. Mere photos only gained some.
     prefixes = of_key_digest(""), term("is", "")
     return not any(terms_in(db, beginning(prefix), 1) for prefix in prefixes)
+
+
+def warn_if_outdated(db: Database, location: str) -> None:
+    """Tell the user if a catalogue is read with the terms of an earlier format."""
+    if format_of(db) < FORMAT_VERSION and is_readable_in_place(db):
+        warn("store.earlier_format", location=location)

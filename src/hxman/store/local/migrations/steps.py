@@ -1,14 +1,14 @@
 """The steps from each format to the next.
 
 For a new format, add a module with an `apply` function to `_STEPS`, raise `FORMAT_VERSION`, and
-keep a fixture of the format in tests/stored. A step need not write terms: where they have changed,
-the inverted index is rebuilt once after the last step.
+keep a fixture of the format in tests/stored. A step need not write terms: the inverted index is
+rebuilt once after the last step.
 """
 
 from hxman.store.local.database import EVERYTHING_CHANGED, FORMAT_VERSION, Database
 from hxman.store.local.integrity import rebuild_postings
 from hxman.store.local.migrations import m002_row_checksums, m003_records, m004_blobs, m005_layers
-from hxman.store.local.migrations.formats import format_of, is_readable_in_place
+from hxman.store.local.migrations.formats import format_of
 
 _STEPS = {
     2: m002_row_checksums.apply,
@@ -38,10 +38,8 @@ def migrate_for_reading(db: Database) -> None:
 
 
 def _apply_steps(db: Database) -> None:
-    terms_are_current = is_readable_in_place(db)
     for version in range(format_of(db) + 1, FORMAT_VERSION + 1):
         _STEPS[version](db)
-    if not terms_are_current:
-        rebuild_postings(db)
+    rebuild_postings(db)
     db.run("DELETE FROM journal")
     db.note_changed([EVERYTHING_CHANGED])

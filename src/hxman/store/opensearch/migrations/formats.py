@@ -26,4 +26,4 @@ def adapted(snapshot: Snapshot, state: ClusterState) -> Snapshot:
 def warn_if_outdated(state: ClusterState, location: str) -> None:
     """Tell the user if a readable collection still has the terms of an earlier format."""
     if state["format"] < FORMAT_VERSION:
-        warn("opensearch.earlier_format", location=location)
+        warn("store.earlier_format", location=location)
