@@ -40,6 +40,8 @@ class QueryClause(NamedTuple):
     weight: float = 1
     second: float = 0
     """Which moment of a video or a recording."""
+    has_words: bool = True
+    """If not, a text counts only by its vector, and is not compared with the items' texts."""
 
     @staticmethod
     def text(text: str, weight: float = 1) -> "QueryClause":

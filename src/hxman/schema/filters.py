@@ -30,12 +30,15 @@ from hxman.schema.conditions import (
     holds,
 )
 from hxman.schema.fields import FIELDS, TAKEN, Field
+from hxman.schema.place_names import taken_in
 from hxman.schema.scales import DATES, period
 from hxman.schema.where import parse_where, separate
 from hxman.util.text import caseless
 
 DATED = DATES.between("", AFTER_ALL, TAKEN)
 """The condition that an item has a date at all."""
+PLACED = beginning(terms.of_facet(FIELDS.by_name["place"].facet, ""))
+"""The condition that an item has a place at all."""
 IN_PERIOD = notice("criterion.period")
 """The key of the condition that `since` and `until` make."""
 
@@ -132,11 +135,19 @@ class CompiledFilter:
         return [row for row in variants if holds(self.on_a_row, set(column_terms(row)))]
 
 
+def from_camera(name: str) -> Condition:
+    """Take any part of its name: few know that theirs is "NIKON CORPORATION NIKON D750"."""
+    return Wildcard(terms.of_facet(FIELDS.by_name["camera"].facet, f"*{caseless(name)}*"))
+
+
 def _with_value(field: Field, value: str) -> Criterion:
     parameters = {"field": _FIELD_NAMES.get(field.name, field.name), "value": value}
-    condition = terms.with_value(field, value)
-    if field.name == "camera":  # Few know that theirs is called "NIKON CORPORATION NIKON D750".
-        condition = Wildcard(terms.of_facet(field.facet, f"*{caseless(value)}*"))
+    if field.name == "camera":
+        condition = from_camera(value)
+    elif field.name == "place":
+        condition = taken_in(value)
+    else:
+        condition = terms.with_value(field, value)
     return Criterion(_Description("criterion.value", parameters), condition)
 
 

@@ -125,7 +125,7 @@ class DenseScorer:
         of_the_wanted = sum(share for share in shares if share > 0) or 1
         clauses = []
         for clause, share in zip(self._request.clauses, shares, strict=True):
-            if share and isinstance(clause.content, str):
+            if share and clause.has_words and isinstance(clause.content, str):
                 lexical = LexicalScorer(clause.content, self._sought.kinds[0], self._view)
                 meaning = MeaningScorer(self._view, lexical.query.text)
                 clauses.append(TextClause(lexical, meaning, share / of_the_wanted))

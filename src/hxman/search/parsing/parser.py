@@ -1,22 +1,40 @@
-"""Rewrites a request by what its text says."""
+"""Rewrites a request by what its text says.
 
-import re
+Each reader proposes constraints for spans of the text, if the collection has data for them.
+`choosing` keeps those that are meant. What is left, without its filler, is the scene.
+"""
+
 from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
 
 from hxman.index.view import IndexView
-from hxman.messages.notices import notice
+from hxman.messages.notices import Notice, notice, warn
 from hxman.models.queries import QueryClause
-from hxman.schema.conditions import AFTER_ALL, any_of
-from hxman.schema.fields import TAKEN
-from hxman.schema.filters import DATED, Criterion
-from hxman.schema.scales import DATES
-from hxman.schema.word_forms import with_words
+from hxman.schema.conditions import Not, any_of
+from hxman.schema.filters import Criterion
+from hxman.search.parsing.choosing import longest, meant, scene_beside
+from hxman.search.parsing.constraint import Constraint
+from hxman.search.parsing.contents import Contents
+from hxman.search.parsing.dates import dates_in
+from hxman.search.parsing.equipment import cameras_in, kinds_in
+from hxman.search.parsing.filler import with_its_links
+from hxman.search.parsing.negations import NegationReader
+from hxman.search.parsing.places import PlaceReader
+from hxman.search.parsing.prices import prices_in
+from hxman.search.parsing.tokens import Tokens, words_of
 from hxman.search.request import SearchRequest
 from hxman.search.response import Reading
 
-_YEAR = re.compile(r"(?:\b(?:in|from|of) )?(?<!\S)((?:19|20)\d\d)(?!\S)", re.IGNORECASE)
+_LONGEST_PARSED = 200
+"""In characters. A longer text was pasted, and is searched as it stands."""
+_WEIGHT_OF_A_NEGATION = 0.5
+"""The share of the query's vector by which all that is negated is subtracted."""
+_ANY_PICTURE = "a photo"
+"""What a negation is subtracted from if there is no scene."""
+_JOURNEYS = "trip trips holiday holidays vacation visit travel travels 旅游 旅行 出差 度假"
+_OF_A_JOURNEY = frozenset(words_of(_JOURNEYS))
+"""Any photo from Rome is one of the trip to Rome."""
 
 
 class Parsed(NamedTuple):
@@ -29,21 +47,92 @@ class Parsed(NamedTuple):
 def parsed(view: IndexView, request: SearchRequest, today: date) -> Parsed:
     """Turn the constraints in a request's text into filters, and keep the rest as its scene."""
     text = request.clauses[0].content
-    if not request.parse or not isinstance(text, str):
+    if not request.parse or not isinstance(text, str) or len(text) > _LONGEST_PARSED:
         return Parsed(request, [])
-    found = _YEAR.search(text)
-    if not found or found[1] in request.literal or not view.count_matching(DATED):
-        return Parsed(request, [])
-    year = found[1]
-    scene = " ".join(text.replace(found[0], " ").split())
-    literally = with_words(request.find or "image", year)
-    condition = any_of([DATES.between(year, year + AFTER_ALL, TAKEN), literally])
-    criteria = *request.filter.criteria, Criterion(notice("criterion.date", when=year), condition)
-    request = replace(
-        request,
-        clauses=[QueryClause(scene or year), *request.clauses[1:]],
-        filter=replace(request.filter, criteria=criteria),
-        parse=False,
-        has_scene=bool(scene),
-    )
-    return Parsed(request, [Reading("date", year, year, scene, notice("reading.date", when=year))])
+    tokens = Tokens(text, request.literal)
+    contents = Contents(view, request)
+    places = PlaceReader(tokens, contents)
+    proposed = [
+        *dates_in(tokens, contents, today),
+        *prices_in(tokens, contents),
+        *kinds_in(tokens, contents),
+        *cameras_in(tokens, contents),
+        *places.constraints(),
+    ]
+    constraints = meant(tokens, contents, longest(proposed))
+    negations = NegationReader(tokens, contents, constraints).constraints()
+    constraints = longest([*negations, *constraints])
+
+    taken = {at for constraint in constraints for at in constraint.span}
+    unmet = tuple(tokens.typed(span) for span in places.unvisited() if taken.isdisjoint(span))
+    for name in unmet:
+        warn("reading.unvisited", place=name)
+    request = replace(request, parse=False, unmet_names=unmet)
+    request = _with_its_scene(request, tokens, contents, constraints)
+    for constraint in constraints:
+        request = _narrowed(request, contents, constraint)
+    return Parsed(request, [_reading(tokens, constraint) for constraint in constraints])
+
+
+def _with_its_scene(
+    request: SearchRequest, tokens: Tokens, contents: Contents, constraints: list[Constraint]
+) -> SearchRequest:
+    scene = scene_beside(tokens, constraints)
+    words = {tokens[at].word for at in scene if tokens[at].is_content}
+    if not constraints and (not words or len(scene) == len(tokens)):
+        return request
+
+    subtracted = [text for constraint in constraints for text in constraint.subtracted]
+    wanted = [at for found in constraints if found.kind != "without" for at in found.span]
+    if words and contents.any_says(tokens.text):  # A title or a caption is best found whole.
+        main = QueryClause(tokens.text)
+    elif words:
+        main = QueryClause(tokens.joined(scene))
+    elif wanted and not subtracted:  # Items that have the words come first.
+        main = QueryClause(tokens.joined(wanted))
+    else:
+        main = QueryClause(_ANY_PICTURE, has_words=False)
+    weight = -_WEIGHT_OF_A_NEGATION / max(len(subtracted), 1)
+    against = [QueryClause(text, weight, has_words=False) for text in subtracted]
+
+    if any(constraint.kind == "place" for constraint in constraints):
+        words -= _OF_A_JOURNEY
+    others = request.clauses[1:]
+    return replace(request, clauses=[main, *others, *against], has_scene=bool(words or others))
+
+
+def _narrowed(request: SearchRequest, contents: Contents, found: Constraint) -> SearchRequest:
+    """Add a constraint to the filter. Items that have its words pass too."""
+    only = request.filter
+    condition = found.condition
+    if found.literally and contents.count(found.literally, Not(condition)):
+        condition = any_of([condition, found.literally])
+    elif found.comparisons:
+        comparisons = only.comparisons + found.comparisons
+        return replace(request, filter=replace(only, comparisons=comparisons))
+    elif found.find and not request.find:
+        return replace(request, find=found.find)
+    criteria = *only.criteria, Criterion(_descriptions(found)[1], condition)
+    return replace(request, filter=replace(only, criteria=criteria))
+
+
+def _reading(tokens: Tokens, found: Constraint) -> Reading:
+    linked = with_its_links(tokens, found.span)
+    remainder = tokens.joined(at for at in range(len(tokens)) if at not in linked)
+    description, _ = _descriptions(found)
+    return Reading(found.kind, tokens.typed(found.span), found.value, remainder, description)
+
+
+def _descriptions(found: Constraint) -> tuple[Notice, Notice]:
+    """Return a constraint's phrase for the user, and the one that completes "No image has"."""
+    value = found.value
+    kind = notice("reading.videos") if value == "videos" else notice("reading.recordings")
+    by_kind = {
+        "date": (notice("reading.date", when=value), notice("criterion.date", when=value)),
+        "place": (notice("reading.place", place=value), notice("criterion.place", place=value)),
+        "camera": (notice("reading.camera", name=value), notice("criterion.camera", name=value)),
+        "price": (notice("reading.price", test=value), notice("criterion.comparison", test=value)),
+        "kind": (notice("reading.kind", kind=kind), notice("criterion.kind", kind=kind)),
+        "without": (notice("reading.without", what=value), notice("criterion.without", what=value)),
+    }
+    return by_kind[found.kind]

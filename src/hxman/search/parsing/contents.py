@@ -1,0 +1,93 @@
+"""What the parser asks of a collection. A reading is made only if there is data for it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import compress
+
+from hxman.core.items import Item, Kind
+from hxman.index.view import IndexView
+from hxman.schema.conditions import Condition, all_of, has
+from hxman.schema.terms import of_content, of_proper_word, of_whole_text
+from hxman.schema.texts import Text, texts_of
+from hxman.schema.word_forms import forms_of, simplified, with_word
+from hxman.schema.words import atoms_in, chunks_in, spaced
+from hxman.search.request import SearchRequest
+from hxman.search.sought import SoughtItems
+
+_MOST_READ = 200
+"""A store does not know the order of words, so up to this many items are read to see it."""
+
+
+class Contents:
+    """The items that one request seeks, whatever its filters are."""
+
+    def __init__(self, view: IndexView, request: SearchRequest) -> None:
+        self.view = view
+        self._request = request
+        self._counts: dict[Condition, int] = {}
+        self.side: Kind = "text" if request.find == "text" else "image"
+        """Whose words to ask for."""
+
+    def count(self, *conditions: Condition) -> int:
+        """Count the items that meet all of these."""
+        [items] = self.count_each([all_of(*conditions)])
+        return items
+
+    def count_each(self, conditions: Sequence[Condition]) -> list[int]:
+        """Count the items that meet each of these, in one request."""
+        if new := list(set(conditions) - self._counts.keys()):
+            counts = self.view.store.count([all_of(self._sought, condition) for condition in new])
+            self._counts.update(zip(new, counts, strict=True))
+        return [self._counts[condition] for condition in conditions]
+
+    def items(self, condition: Condition, most: int = _MOST_READ) -> Iterable[Item]:
+        """Read the first items that meet a condition."""
+        return self.view.get(self.view.store.ids(all_of(self._sought, condition), most))
+
+    def with_words(self, text: str) -> Condition:
+        """Return the condition that an item has each word of a text, in any form and order."""
+        return all_of(*(with_word(self.side, word) for word in _index_words(text)))
+
+    def with_name(self, text: str) -> Condition:
+        """Return the condition that each word is in the name of a person, a place or a camera."""
+        forms = [{word} if word.isascii() else forms_of(word) for word in _index_words(text)]
+        return all_of(*(has(*(of_proper_word(self.side, form) for form in of)) for of in forms))
+
+    def with_phrase(self, *phrases: str) -> Condition | None:
+        """Return a condition for the items in which any of these stands, if there are such."""
+        counts = self.count_each([self.with_words(phrase) for phrase in phrases])
+        terms = [
+            of_content(item.kind, item.digest)
+            if text.field.is_incidental
+            else of_whole_text(self.side, spaced(text.text))
+            for phrase in compress(phrases, counts)
+            for item, text in self._texts_saying(phrase)
+        ]
+        return has(*terms) if terms else None
+
+    def any_says(self, phrase: str, *conditions: Condition) -> bool:
+        """Tell whether a phrase stands in some item's text."""
+        return any(self._texts_saying(phrase, *conditions))
+
+    def _texts_saying(self, phrase: str, *conditions: Condition) -> Iterator[tuple[Item, Text]]:
+        for item in self.items(all_of(self.with_words(phrase), *conditions)):
+            yield from ((item, text) for text in texts_of(item) if _says(text, phrase))
+
+    @cached_property
+    def _sought(self) -> Condition:
+        return SoughtItems.of(self.view, self._request).condition
+
+
+def _says(text: Text, phrase: str) -> bool:
+    """Tell whether the words of a phrase follow each other in a text, in any of their forms."""
+    wanted = [forms_of(word) for word in spaced(phrase).split()]
+    words = spaced(text.text).split()
+    return any(
+        all(word in forms for word, forms in zip(words[start:], wanted, strict=False))
+        for start in range(len(words) - len(wanted) + 1)
+    )
+
+
+def _index_words(text: str) -> list[str]:
+    """Return a text's words, stop words too. Chinese is found by its pairs of characters."""
+    return [word for chunk in chunks_in(simplified(text)) for word in atoms_in(chunk)]

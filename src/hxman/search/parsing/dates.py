@@ -1,0 +1,75 @@
+"""Reads when an item was taken."""
+
+from collections.abc import Iterator
+from datetime import date
+
+from hxman.schema.conditions import Condition, Not, all_of, any_of, has
+from hxman.schema.filters import DATED
+from hxman.schema.terms import of_word
+from hxman.search.parsing.constraint import Constraint
+from hxman.search.parsing.contents import Contents
+from hxman.search.parsing.date_patterns import period_rule
+from hxman.search.parsing.grammar import found_by, phrases
+from hxman.search.parsing.periods import Period
+from hxman.search.parsing.tokens import Tokens
+
+_COUNTER_PREFIXES = "img", "dsc", "dsc0", "dscn", "dscf", "mvi", "pict", "gopr"
+"""Cameras number their files, so every archive has an IMG_2019."""
+_BEFORE_A_NUMBER = phrases(
+    *_COUNTER_PREFIXES, "#|$|€|£|¥|no.|nr|number|model|room|invoice|order|size|编号|型号"
+)
+_BEFORE_A_TIME = phrases("in|during|from|at|在")
+_PARTICLES = {"of", "in", "the", "'s", "的", "年"}
+"""A folder for "summer of 2019" is called Summer 2019."""
+
+
+def dates_in(tokens: Tokens, contents: Contents, today: date) -> Iterator[Constraint]:
+    """Yield each way to read a span as a period."""
+    found = list(found_by(period_rule(today), tokens))
+    if not found or not contents.count(DATED):
+        return
+    for period, span in found:
+        is_within_another = any(set(span) < set(other) for _, other in found)
+        if not is_within_another and _may_be_a_time(tokens, span, period, contents):
+            literally = _literally(tokens, span, period, contents)
+            is_doubtful = _is_doubtful(tokens, span, period)
+            yield Constraint("date", span, period.label, period.condition, literally, is_doubtful)
+
+
+def _may_be_a_time(tokens: Tokens, span: range, period: Period, contents: Contents) -> bool:
+    if tokens[span.start].word.isdigit():
+        return not _BEFORE_A_NUMBER.before(tokens, span.start)
+    if period.is_yearly and len(span) == 1 and not _BEFORE_A_TIME.before(tokens, span.start):
+        return not contents.count(contents.with_name(tokens.typed(span)))  # June, or Summer.
+    return True
+
+
+def _is_doubtful(tokens: Tokens, span: range, period: Period) -> bool:
+    """A season or a feast can be seen in a picture, and the 80s are also a style and an age."""
+    if period.occasion and period.is_yearly:
+        return not period.occasion.is_a_day
+    last = tokens[span.stop - 1].word
+    is_a_decade = last in ("s", "'s") or last.endswith("ties")
+    return is_a_decade and tokens[span.start].word != str(period.first.year)
+
+
+def _literally(tokens: Tokens, span: range, period: Period, contents: Contents) -> Condition:
+    """Return the condition for the items whose words name the period, whatever their date is."""
+    typed = tokens.joined(at for at in span if tokens[at].word not in _PARTICLES)
+    ways = [contents.with_words(typed)]
+    if period.occasion and period.occasion.names and not _is_a_month(period):
+        year = "" if period.is_yearly else period.last.year
+        names = period.occasion.names.split("|")
+        ways += [contents.with_words(f"{name} {year}") for name in names]
+
+    whole_years = [key for key in period.keys if key.isdigit()]
+    ways.append(all_of(Not(DATED), has(*(of_word(contents.side, year) for year in whole_years))))
+    if tokens.text == typed:  # Then it may be a file's number after all.
+        return any_of(ways)
+    counters = [prefix + year for prefix in _COUNTER_PREFIXES for year in whole_years]
+    return all_of(any_of(ways), Not(has(*(of_word(contents.side, name) for name in counters))))
+
+
+def _is_a_month(period: Period) -> bool:
+    """Jan is more often a man than a month."""
+    return period.occasion is not None and period.occasion.label.startswith("--")

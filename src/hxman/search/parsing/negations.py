@@ -1,0 +1,196 @@
+"""Reads what an item must not have or show."""
+
+from collections.abc import Iterator, Sequence
+
+from hxman.schema.conditions import Condition, Not, all_of, any_of
+from hxman.search.parsing.constraint import Constraint
+from hxman.search.parsing.contents import Contents
+from hxman.search.parsing.filler import content_positions, with_its_links
+from hxman.search.parsing.grammar import Phrases, found_by, phrases
+from hxman.search.parsing.tokens import Tokens
+
+_CUES = phrases(
+    "without|w/o|no|not|with no|except|except for|excluding|exclude|minus|other than|apart from",
+    "not with|not of|not including|not showing|not made of|that are not|that aren't|and no|and not",
+    "but no|but not|but without|but with no|and without",
+    "没有|不要|不要有|不含|不带|不是|不包括|不包含|除了|排除|去掉|但没有|但不要|但是没有|不在",
+)
+_CUES_FOR_PLACES = phrases("outside|outside of|away from|anywhere but")
+_CUES_AFTER = phrases("以外|之外|除外")
+_OF_A_SENTENCE = phrases("is|are|was|were|am|do|does|did|has|have|had|can|could|will|would|or")
+"""After these, "not" belongs to a verb."""
+_VERBS = phrases("穿|戴|拿|看")
+_DETERMINERS = phrases("a|an|the|any|my|our|in|at|on|from|任何")
+_OR = phrases("or|nor|and|或|或者|和")
+_TAILS = phrases("in it|in them|in the picture|in the photo|in the background|around|please")
+_NOBODY = Phrases({"with nobody|with no one|无人的|没人|没人的": "people"})
+_ANYBODY = {"anyone": "people", "anybody": "people"}
+_WAYS_TO_LACK = (
+    "no {}",
+    "not {}",
+    "non {}",
+    "without {}",
+    "without a {}",
+    "{} free",
+    "无{}",
+    "不含{}",
+)
+"""An item that says one of these has the word, and not the thing."""
+
+_MOST_NEGATED_WORDS = 3
+_MOST_WORDS_BEFORE = 4
+"""A longer text describes one picture, and "with no shirt" is a part of what it shows."""
+_MOST_WORDS_AROUND = 2
+"""The same, if the text goes on after the negation."""
+
+
+class NegationReader:
+    """Finds the negations in one query, whose other constraints are known."""
+
+    def __init__(
+        self, tokens: Tokens, contents: Contents, constraints: Sequence[Constraint]
+    ) -> None:
+        self._tokens = tokens
+        self._contents = contents
+        self._constraints = constraints
+        self._taken = {at for found in constraints for at in found.span}
+
+    def constraints(self) -> Iterator[Constraint]:
+        """Yield each negation. Its span covers any constraint that it negates."""
+        tokens = self._tokens
+        for constraint in self._constraints:
+            if span := self._with_its_cue(constraint):
+                meeting = any_of(filter(None, [constraint.condition, constraint.literally]))
+                yield Constraint("without", span, constraint.value, Not(meeting))
+        for start in range(len(tokens)):
+            if self._is_minus(start):
+                things = [self._chunk_at(start + 1)]
+                yield from self._without(range(start, things[0].stop), things)
+            elif cue := _CUES.after(tokens, start):
+                yield from self._after_a_cue(cue)
+        for word, span in found_by(_NOBODY, tokens):
+            if self._is_in_a_short_query(span):
+                lacking = Not(self._contents.with_words(word))
+                yield Constraint("without", span, word, lacking, subtracted=(word,))
+
+    def _with_its_cue(self, constraint: Constraint) -> range | None:
+        tokens = self._tokens
+        span = constraint.span
+        stop = _CUES_AFTER.after(tokens, span.stop).stop
+        for start in range(with_its_links(tokens, span).start, span.start + 1):
+            cue = _CUES.before(tokens, start)
+            if not cue and constraint.kind == "place":
+                cue = _CUES_FOR_PLACES.before(tokens, start)
+            if cue:
+                return range(cue.start, stop)
+        if self._is_minus(span.start - 1):
+            return range(span.start - 1, span.stop)
+        return range(span.start, stop) if stop > span.stop else None
+
+    def _is_minus(self, position: int) -> bool:
+        """Tell the sign in `dog -Wales` from a hyphen or a dash."""
+        tokens = self._tokens
+        is_a_sign = tokens.follows_a_space(position) and not tokens.follows_a_space(position + 1)
+        is_free = position not in self._taken and tokens.is_free(range(position, position + 1))
+        return tokens[position].word == "-" and is_a_sign and is_free
+
+    def _chunk_at(self, start: int) -> range:
+        """Return what a minus negates. It is empty for -5 and for the -c of "usb -c"."""
+        tokens = self._tokens
+        for quote in tokens.quotes:
+            if quote.start == start and tokens.count_words(quote):
+                return quote
+        stop = start + 1
+        while not tokens.is_edge(stop) or self._continues_in_chinese(stop):
+            stop += 1
+        is_a_word = tokens[start].is_chinese or len(tokens.typed(range(start, stop))) > 1
+        return range(start, stop if tokens[start].word.isalpha() and is_a_word else start)
+
+    def _continues_in_chinese(self, position: int) -> bool:
+        tokens = self._tokens
+        is_joined = tokens[position - 1].is_chinese and not tokens.follows_a_space(position)
+        return is_joined and tokens[position].is_chinese and tokens[position].is_content
+
+    def _after_a_cue(self, cue: range) -> Iterator[Constraint]:
+        tokens = self._tokens
+        opens_the_query = cue.start == 0 and tokens[0].word in ("no", "not")  # No parking.
+        if opens_the_query or _OF_A_SENTENCE.before(tokens, cue.start):
+            return
+        things = [self._thing_at(cue.stop)]
+        while (joint := _OR.after(tokens, things[-1].stop)) and self._thing_at(joint.stop):
+            things.append(self._thing_at(joint.stop))
+        stop = _TAILS.after(tokens, things[-1].stop).stop
+        span = range(cue.start, _CUES_AFTER.after(tokens, stop).stop)
+        if not things[0] or not self._is_in_a_short_query(span):
+            return
+        is_a_compound = tokens.count_words(things[0]) > 1
+        said = tokens.typed(range(cue.stop - 1, things[0].stop))
+        if not (is_a_compound and self._contents.any_says(said)):  # No show socks.
+            yield from self._without(span, things)
+
+    def _thing_at(self, start: int) -> range:
+        """Return the words that a cue negates. They are none if they are no short name."""
+        tokens = self._tokens
+        while determiner := _DETERMINERS.after(tokens, start):
+            start = determiner.stop
+        content = set(content_positions(tokens)) - self._taken
+        stop = start
+        while (stop in content or not tokens.is_edge(stop)) and not self._ends_a_thing(start, stop):
+            stop += 1
+        thing = range(start, stop)
+        first = tokens[start].word
+        is_a_verb = (first.endswith("ing") and tokens[stop].word in ("a", "an", "any")) or (
+            first.endswith("ing") and len(thing) > 1
+        )
+        is_a_name = not (is_a_verb or _VERBS.after(tokens, start) or first.isdigit())
+        is_short = tokens.count_words(thing) <= _MOST_NEGATED_WORDS
+        return thing if is_a_name and is_short and tokens.is_free(thing) else range(start, start)
+
+    def _ends_a_thing(self, start: int, position: int) -> bool:
+        tokens = self._tokens
+        if position == start:
+            return False
+        if tokens[position].is_chinese and tokens.follows_a_space(position):
+            return True
+        return any(ends.after(tokens, position) for ends in (_CUES, _CUES_AFTER, _TAILS))
+
+    def _is_in_a_short_query(self, span: range) -> bool:
+        tokens = self._tokens
+        scene = [at for at in content_positions(tokens) if at not in self._taken]
+        later_cues = [at for at in range(span.stop, len(tokens)) if _CUES.after(tokens, at)]
+        before = tokens.count_words(at for at in scene if at < span.start)
+        after = tokens.count_words(
+            at for at in scene if span.stop <= at < min(later_cues, default=len(tokens))
+        )
+        return before + after <= (_MOST_WORDS_AROUND if before and after else _MOST_WORDS_BEFORE)
+
+    def _without(self, span: range, things: list[range]) -> Iterator[Constraint]:
+        tokens = self._tokens
+        contents = self._contents
+        if not things[0] or not self._taken.isdisjoint(span) or tokens.literal & set(span):
+            return
+        typed = [tokens.typed(thing).strip('"“”„«»') for thing in things]
+        names = [_ANYBODY.get(name.lower(), name) for name in typed]
+        condition = all_of(*map(self._lacking, names))
+        # The backbone does not know what Tom looks like.
+        visible = tuple(name for name in names if not self._is_a_proper_name(name))
+        scene = tokens.joined(at for at in content_positions(tokens) if at not in span)
+        is_said = tokens[span.start].word != "-" and contents.any_says(
+            tokens.typed(span), contents.with_words(f"{scene} {names[0]}")
+        )
+        value = ", ".join(names)
+        yield Constraint(
+            "without", span, value, condition, subtracted=visible, stays_in_scene=is_said
+        )
+
+    def _lacking(self, name: str) -> Condition:
+        contents = self._contents
+        unmentioned = Not(contents.with_words(name))
+        denied = contents.with_phrase(
+            *(way.format(name) for way in _WAYS_TO_LACK), self._tokens.text
+        )
+        return any_of([unmentioned, denied]) if denied else unmentioned
+
+    def _is_a_proper_name(self, name: str) -> bool:
+        is_everyday = name.islower() and Tokens(name)[0].is_everyday
+        return not is_everyday and self._contents.count(self._contents.with_name(name)) > 0

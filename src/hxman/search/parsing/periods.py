@@ -1,0 +1,158 @@
+"""Periods of time, and the arithmetic of "last summer" and "two years ago"."""
+
+from collections.abc import Iterator
+from datetime import date, timedelta
+from typing import Literal, NamedTuple, TypeAlias
+
+from hxman.schema.conditions import AFTER_ALL, Condition, any_of
+from hxman.schema.fields import TAKEN
+from hxman.schema.scales import DATES
+from hxman.search.parsing.occasions import Days, Occasion, first_of_month
+
+Unit: TypeAlias = Literal["day", "week", "weekend", "month", "year"]
+
+FIRST_YEAR = 1900
+"""A smaller number is seldom meant as a year."""
+_EARLIEST = date(1800, 1, 1)
+"""No photo is older."""
+_LATEST = date(2099, 12, 31)
+_DAY = timedelta(1)
+_SATURDAY = 5
+_LONGEST_FEAST = timedelta(10)
+_DAYS_IN = {"day": 1, "week": 7, "weekend": 7, "month": 31, "year": 366}
+
+
+class Period(NamedTuple):
+    """Some runs of days, in order."""
+
+    runs: tuple[Days, ...]
+    occasion: Occasion | None = None
+    """The month, the season or the feast that it is, if it is one."""
+    is_yearly: bool = False
+    """Whether it is that occasion in every year."""
+
+    @staticmethod
+    def of(first: date, last: date) -> "Period | None":
+        """Return the days from one to another, unless they run backwards."""
+        return Period(((first, last),)) if first <= last else None
+
+    @property
+    def first(self) -> date:
+        """Its first day."""
+        return self.runs[0][0]
+
+    @property
+    def last(self) -> date:
+        """Its last day."""
+        return self.runs[-1][1]
+
+    @property
+    def label(self) -> str:
+        """As in ISO 8601: 2015-07, 2023-06/2023-08, ../2014, or --07 for every July."""
+        if self.occasion and self.is_yearly:
+            return self.occasion.label
+        return ", ".join(_label(*run) for run in self.runs)
+
+    @property
+    def keys(self) -> list[str]:
+        """The fewest whole years, months and days that make it up."""
+        return [key for run in self.runs for key in _keys(*run)]
+
+    @property
+    def condition(self) -> Condition:
+        """What the items that were taken in it meet."""
+        return any_of(DATES.between(key, key + AFTER_ALL, TAKEN) for key in self.keys)
+
+
+def years(first: int, last: int) -> Period | None:
+    """Return some whole years."""
+    return Period.of(date(first, 1, 1), date(last, 12, 31))
+
+
+def occasion_in(occasion: Occasion, year: int) -> Period | None:
+    """Return an occasion in one year. A year has the end of one winter and the start of another."""
+    days = occasion.days_in(year)
+    if not days:
+        return None
+    first, last = days
+    if last.year > year and last - first > _LONGEST_FEAST:
+        _, earlier_last = occasion.days_in(year - 1) or days
+        return Period(((date(year, 1, 1), earlier_last), (first, date(year, 12, 31))), occasion)
+    return Period((days,), occasion)
+
+
+def since(first: date) -> Period | None:
+    """Return all days from one on."""
+    return Period.of(first, _LATEST)
+
+
+def until(last: date) -> Period | None:
+    """Return all days up to one."""
+    return Period.of(_EARLIEST, last)
+
+
+class Calendar(NamedTuple):
+    """Makes the periods that are counted from today."""
+
+    today: date
+
+    def every(self, occasion: Occasion) -> Period:
+        """Return an occasion in all years."""
+        runs = map(occasion.days_in, range(FIRST_YEAR, self.today.year + 2))
+        return Period(tuple(filter(None, runs)), occasion, is_yearly=True)
+
+    def latest(self, occasion: Occasion) -> Period:
+        """Return the last time that an occasion came to its end."""
+        over = [run for run in self.every(occasion).runs if run[1] < self.today]
+        return Period((over[-1],), occasion)
+
+    def current(self, occasion: Occasion) -> Period:
+        """Return the last time that an occasion began, since nobody has photos of the next."""
+        begun = [run for run in self.every(occasion).runs if run[0] <= self.today]
+        return Period((begun[-1],), occasion)
+
+    def ago(self, count: int, unit: Unit) -> Period | None:
+        """Return a whole day, week, month or year. The present one is 0 ago."""
+        today = self.today
+        if unit == "year":
+            return years(today.year - count, today.year - count)
+        if unit == "month":
+            first = first_of_month(today.year, today.month - count)
+            return Period.of(first, first_of_month(first.year, first.month + 1) - _DAY)
+        if unit == "day":
+            return Period.of(today - count * _DAY, today - count * _DAY)
+        monday = today - (today.weekday() + 7 * count) * _DAY
+        first = monday + _SATURDAY * _DAY if unit == "weekend" else monday
+        return Period.of(first, monday + 6 * _DAY)
+
+    def past(self, count: int, unit: Unit) -> Period | None:
+        """Return so many days, weeks, months or years up to today."""
+        return Period.of(self.today - count * _DAYS_IN[unit] * _DAY, self.today)
+
+    def last_weekday(self, weekday: int) -> Period | None:
+        """Return the latest such day before today. Monday is 0."""
+        return self.ago((self.today.weekday() - weekday - 1) % 7 + 1, "day")
+
+
+def _keys(first: date, last: date) -> Iterator[str]:
+    day = first
+    while day <= last:
+        next_year = date(day.year + 1, 1, 1)
+        next_month = first_of_month(day.year, day.month + 1)
+        if (day.month, day.day) == (1, 1) and next_year - _DAY <= last:
+            yield f"{day:%Y}"
+            day = next_year
+        elif day.day == 1 and next_month - _DAY <= last:
+            yield f"{day:%Y-%m}"
+            day = next_month
+        else:
+            yield day.isoformat()
+            day += _DAY
+
+
+def _label(first: date, last: date) -> str:
+    keys = list(_keys(first, last))
+    length = max(map(len, keys))
+    start = ".." if first == _EARLIEST else first.isoformat()[:length]
+    end = ".." if last == _LATEST else last.isoformat()[:length]
+    return keys[0] if len(keys) == 1 else f"{start}/{end}"

@@ -1,0 +1,144 @@
+"""Reads where an item was taken."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from hxman.schema.conditions import Condition, Not, Wildcard, all_of, any_of
+from hxman.schema.filters import PLACED
+from hxman.schema.place_names import Place, name_key, places_called
+from hxman.schema.terms import of_facet
+from hxman.search.parsing.constraint import Constraint
+from hxman.search.parsing.contents import Contents
+from hxman.search.parsing.filler import is_chinese_content
+from hxman.search.parsing.grammar import phrases
+from hxman.search.parsing.tokens import Tokens
+
+_MOST_TOKENS = 7
+"""In a name, such as Stratford-upon-Avon or 乌鲁木齐市."""
+_MOST_NAMESAKES = 8
+"""A name with more places is a continent's."""
+_ITEMS_READ_FOR_A_NAME = 5
+"""The table lists no small town, so a few items with its words are read to see their places."""
+_BEFORE_A_PLACE = phrases("in|at|to|from|near|around|outside|visiting")
+_BEFORE_US = phrases("in|the")
+
+
+class _Name(NamedTuple):
+    """A span that names places."""
+
+    span: range
+    places: list[Place]
+
+
+class PlaceReader:
+    """Finds the names of places in one query."""
+
+    def __init__(self, tokens: Tokens, contents: Contents) -> None:
+        self._tokens = tokens
+        self._contents = contents
+        names = [name for name in self._names() if self._may_be_a_place(name)]
+        # York is not read in New York, even if the collection has only the first.
+        self._longest = [
+            name for name in names if not any(set(name.span) < set(other.span) for other in names)
+        ]
+
+    def constraints(self) -> Iterator[Constraint]:
+        """Yield a constraint for each name of a place where some item was taken."""
+        for span, places in self._longest:
+            if visited := self._visited(places):
+                is_a_continent = len(places) > _MOST_NAMESAKES
+                listed = ", ".join(place.name for place in visited)
+                value = self._tokens.typed(span).title() if is_a_continent else listed
+                condition = any_of(place.condition for place in visited)
+                names = dict.fromkeys([self._tokens.typed(span), *(p.name for p in visited)])
+                literally = any_of(self._mentioning(name) for name in names if name.lower() != "us")
+                yield Constraint("place", span, value, condition, literally, self._is_a_word(span))
+
+    def unvisited(self) -> Iterator[range]:
+        """Yield the spans that can only be places, of which the collection knows nothing."""
+        contents = self._contents
+        for span, places in self._longest:
+            is_plain = any(place.is_well_known for place in places) and self._stands_apart(span)
+            is_a_mere_word = self._is_a_word(span) and not self._is_marked_as_a_name(span)
+            if not is_plain or is_a_mere_word or self._visited(places):
+                continue
+            is_mentioned = contents.count(contents.with_words(self._tokens.typed(span))) > 0
+            if not is_mentioned and contents.count(PLACED):
+                yield span
+
+    def _names(self) -> Iterator[_Name]:
+        tokens = self._tokens
+        in_proper_names = self._words_in_proper_names()
+        for start in range(len(tokens)):
+            for stop in range(start + 1, min(start + _MOST_TOKENS, len(tokens)) + 1):
+                span = range(start, stop)
+                ends = tokens[start].word, tokens[stop - 1].word
+                if not (all(map(str.isalpha, ends)) and tokens.is_free(span)):
+                    continue
+                words = {tokens[at].word for at in span if tokens[at].word.isalpha()}
+                places = places_called(tokens.typed(span))
+                if words <= in_proper_names:
+                    places += self._own_places(tokens.typed(span), places)
+                if places:
+                    yield _Name(span, places)
+
+    def _words_in_proper_names(self) -> set[str]:
+        words = [word for word in set(self._tokens.words) if word.isalpha()]
+        counts = self._contents.count_each([self._contents.with_name(word) for word in words])
+        return {word for word, items in zip(words, counts, strict=True) if items}
+
+    def _own_places(self, typed: str, listed: list[Place]) -> list[Place]:
+        """Return the places of that name that items have, if they have none of the listed ones."""
+        if self._visited(listed):
+            return []
+        if self._visited([Place(typed)]):
+            items = self._contents.items(Place(typed).condition, 1)
+        else:  # It may have been typed without its accents.
+            items = self._contents.items(self._contents.with_name(typed), _ITEMS_READ_FOR_A_NAME)
+        names = {name for item in items for name in item.metadata.places}
+        return [Place(name) for name in sorted(names) if name_key(name) == name_key(typed)]
+
+    def _visited(self, places: list[Place]) -> list[Place]:
+        counts = self._contents.count_each([place.condition for place in places])
+        return [place for place, items in zip(places, counts, strict=True) if items]
+
+    def _may_be_a_place(self, name: _Name) -> bool:
+        """Some town is called by nearly any word, in English or in Chinese."""
+        tokens = self._tokens
+        span, places = name
+        typed = tokens.typed(span)
+        is_well_known = any(place.is_well_known for place in places)
+        if tokens[span.start].is_chinese:
+            # One more character makes another word: 大理石 is marble.
+            is_continued = self._continues_at(span.stop) and not self._continues_at(span.stop + 1)
+            return self._stands_apart(span) or (is_well_known and not is_continued)
+        if not any(tokens[at].is_content for at in span):
+            return typed == "US" or (typed == "us" and bool(_BEFORE_US.before(tokens, span.start)))
+        if not all(tokens[at].is_everyday for at in span if tokens[at].is_content):
+            return True
+        is_its_own = any(name_key(place.name) == name_key(typed) for place in places)
+        is_usual = is_its_own or len(span) > 1 or len(typed) <= len("LA")
+        return (is_well_known and is_usual) or self._is_marked_as_a_name(span)
+
+    def _is_a_word(self, span: range) -> bool:
+        return len(span) == 1 and self._tokens[span.start].is_everyday
+
+    def _is_marked_as_a_name(self, span: range) -> bool:
+        has_a_capital = self._tokens.typed(span)[0].isupper()
+        return has_a_capital and bool(_BEFORE_A_PLACE.before(self._tokens, span.start))
+
+    def _stands_apart(self, span: range) -> bool:
+        tokens = self._tokens
+        is_joined = not tokens.follows_a_space(span.start)
+        is_preceded = is_joined and is_chinese_content(tokens, span.start - 1)
+        return not is_preceded and not self._continues_at(span.stop)
+
+    def _continues_at(self, position: int) -> bool:
+        tokens = self._tokens
+        return not tokens.follows_a_space(position) and is_chinese_content(tokens, position)
+
+    def _mentioning(self, name: str) -> Condition:
+        """A folder or a person may have the name. New South Wales does not count for Wales."""
+        in_a_keyword = Wildcard(of_facet("keyword", f"*{name.lower()}*"))
+        is_no_other_place = any_of([Not(self._contents.with_name(name)), in_a_keyword])
+        return all_of(self._contents.with_words(name), is_no_other_place)

@@ -1,0 +1,135 @@
+"""A query as a row of tokens: words, numbers, marks and single Chinese characters."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from hxman.schema.dictionary import is_common_word
+from hxman.schema.word_forms import simplified
+from hxman.schema.words import folded
+from hxman.util.text import STOP_WORDS
+
+_HAN = "\u3007\u3400-\u9fff"
+_POSSESSIVE = r"(?<=\w)['’][sS]\b"
+_TOKEN = re.compile(rf"{_POSSESSIVE}|[^\W\d_{_HAN}]+|\d+|\S")
+_PIECE = rf"[^\W_{_HAN}]+"
+_CHUNK = re.compile(rf"{_PIECE}(?:(?!{_POSSESSIVE})[-_./'’+&#:]{_PIECE})*")
+"""What holds together, as t-shirt and IMG_2019.jpg do."""
+_QUOTED = re.compile(r'(?<![0-9A-Za-z])"[^"\s][^"]*"(?![0-9A-Za-z])|[“„«][^“„«”»]+[”“»]')
+_IS_HAN = re.compile(f"[{_HAN}]")
+_PLAIN_MARKS = str.maketrans("’–—−〜。、", "'---~.,")
+_LINKS = """about where when near around during without outside under over since before after except
+excluding no not nor between"""
+_FUNCTION_WORDS = STOP_WORDS.union(_LINKS.split())
+_CHARACTERS_IN_A_WORD = 2
+"""Most Chinese words have two."""
+
+
+class Token(NamedTuple):
+    """One token, and where it was typed."""
+
+    word: str
+    """It is folded, and in the simplified script."""
+    start: int
+    stop: int
+
+    @property
+    def is_chinese(self) -> bool:
+        """Whether it is a Chinese character."""
+        return bool(_IS_HAN.match(self.word))
+
+    @property
+    def is_content(self) -> bool:
+        """Whether it is neither a mark nor a function word."""
+        return self.word.isalnum() and self.word not in _FUNCTION_WORDS
+
+    @property
+    def is_everyday(self) -> bool:
+        """Whether it is an English word with a meaning of its own, and no mere name."""
+        return self.is_content and self.word.isascii() and is_common_word(self.word)
+
+
+_NOTHING = Token("", 0, 0)
+
+
+class Tokens:
+    """The tokens of a query. A *span* is a range of their positions."""
+
+    def __init__(self, text: str, literal: Iterable[str] = ()) -> None:
+        self.text = text
+        self._tokens = _tokens_in(text)
+        self.words = tuple(token.word for token in self._tokens)
+        self.quotes = [self._span_of(found) for found in _QUOTED.finditer(text)]
+        """The spans in quotes, with their marks."""
+        self.literal = {at for words in literal for span in self._spans_with(words) for at in span}
+        """The positions that the user has asked to be left alone."""
+        self._protected = self.literal.union(*self.quotes)
+        chunks = [self._span_of(found) for found in _CHUNK.finditer(text)]
+        self._within_chunks = {at for chunk in chunks for at in chunk[1:]}
+
+    def __len__(self) -> int:
+        return len(self._tokens)
+
+    def __getitem__(self, position: int) -> Token:
+        """Beyond either end there is an empty token."""
+        return self._tokens[position] if 0 <= position < len(self._tokens) else _NOTHING
+
+    def is_edge(self, position: int) -> bool:
+        """Tell whether the query can be cut before a token, without breaking up a chunk."""
+        return position not in self._within_chunks
+
+    def is_free(self, span: range) -> bool:
+        """Tell whether a span may be taken out of the query."""
+        is_whole = self.is_edge(span.start) and self.is_edge(span.stop)
+        return is_whole and self._protected.isdisjoint(span)
+
+    def follows_a_space(self, position: int) -> bool:
+        """Tell whether a token has a space before it, or is the first."""
+        return position == 0 or self[position - 1].stop < self[position].start
+
+    def typed(self, span: range) -> str:
+        """Return a span as it was typed."""
+        return self.text[self[span.start].start : self[span.stop - 1].stop] if span else ""
+
+    def joined(self, positions: Iterable[int]) -> str:
+        """Return some of the tokens as they were typed, with a space for each gap."""
+        runs: list[range] = []
+        for position in sorted(positions):
+            start = runs.pop().start if runs and runs[-1].stop == position else position
+            runs.append(range(start, position + 1))
+        return " ".join(map(self.typed, runs))
+
+    def count_words(self, positions: Iterable[int]) -> float:
+        """Count the content words among some tokens."""
+        content = [self[at] for at in positions if self[at].is_content and self.is_edge(at)]
+        return sum(1 / _CHARACTERS_IN_A_WORD if token.is_chinese else 1 for token in content)
+
+    def _span_of(self, found: re.Match[str]) -> range:
+        start = sum(token.stop <= found.start() for token in self._tokens)
+        return range(start, sum(token.start < found.end() for token in self._tokens))
+
+    def _spans_with(self, text: str) -> Iterator[range]:
+        words = words_of(text)
+        for start in range(len(self)):
+            if self.words[start : start + len(words)] == words:
+                yield range(start, start + len(words))
+
+
+def words_of(text: str) -> tuple[str, ...]:
+    """Return the words of a typed text's tokens."""
+    return tuple(token.word for token in _tokens_in(text))
+
+
+def words_of_entry(entry: str) -> tuple[str, ...]:
+    """Do the same for an entry of a table, which is plain already and needs no converter."""
+    return tuple(_TOKEN.findall(entry)) if entry != "'s" else (entry,)
+
+
+def _tokens_in(text: str) -> list[Token]:
+    simple = simplified(text)
+    if len(simple) != len(text):
+        simple = text
+    return [
+        Token(folded(found[0]).translate(_PLAIN_MARKS), *found.span())
+        for found in _TOKEN.finditer(simple)
+    ]
