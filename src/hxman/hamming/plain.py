@@ -14,9 +14,9 @@ import numpy as np
 from hxman.hamming.layout import ID_BITS, LANES, NO_CANDIDATE, Mask, Tables
 from hxman.util.arrays import Codes, Ints, Vectors
 
-CALLS_OF_A_SEARCH = 24
-"""How many calls one search may make, with words and a trained model."""
-_BYTES_OF_A_CALL = 10_000_000  # A larger call counts as several.
+CALLS_OF_A_SEARCH = 48
+"""How many calls one search may make, with words, their meaning and a trained model."""
+_BYTES_OF_A_CALL = 5_000_000  # A larger call counts as several.
 _MAX_PLAIN_BYTES = 40_000_000  # To read more in NumPy takes longer than to load Numba.
 
 _calls: Counter[Callable[..., Any]] = Counter()

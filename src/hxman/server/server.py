@@ -20,7 +20,7 @@ from hxman.server.browser import opened_in_browser
 from hxman.server.library import Library
 
 # A process's first searches do without the compiled kernels, so it takes several to load those.
-_WARM_UP_SEARCHES = 10
+_WARM_UP_SEARCHES = 20
 
 
 def serve(
