@@ -17,7 +17,9 @@ from pyarrow import parquet
 
 from hxman import Collection, HammingIndex
 from hxman.core.features import Features
+from hxman.index.meaning_space import WITH_MEANING
 from hxman.models.file import read_model
+from hxman.search.meaning import MeaningScorer
 from hxman.store.opensearch.reindex import Reindexer
 from hxman.util.arrays import restore, unit
 
@@ -153,11 +155,19 @@ def test_layers_and_absent_rows_open_whole(tmp_path, place):
     shop = Collection(location)
     assert shop.get("B1")["fields"] == {"sku": "B1", "cost": 9, "stock": 2}
     assert (shop.get("B2"), shop.info()["earlier_copies"]) == (None, [])
+    assert shop._service.ask(lambda view: view.store.ids(WITH_MEANING)) == [9, 10, 11]
     absent = shop._service.ask(lambda view: view.by_key(["B2"]))["B2"]
     assert (absent.layers.own.fields, absent.layers.own.labels) == (
         {"cost": 9, "stock": 2},
         ("sale",),
     )
+
+
+@pytest.mark.real
+def test_stored_sentence_vectors_agree_with_todays_model(tmp_path):
+    shop = Collection(shutil.copytree(V5 / "collection", tmp_path / "c"))
+    measured = shop._service.ask(lambda view: MeaningScorer(view, "good morning").measure([10]))
+    assert measured == {10: (pytest.approx(1, abs=1e-3), 6)}
 
 
 def test_a_stopped_upgrade_of_a_cluster_loses_nothing(new_url):
