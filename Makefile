@@ -50,6 +50,7 @@ ifdef DATA
 	$(BIN)/python -m benchmarks.speed.first_minute $(DATA)
 	$(BIN)/python -m benchmarks.speed.install $(DATA)
 	$(BIN)/python -m benchmarks.speed.start_up $(DATA)
+	$(BIN)/python -m benchmarks.speed.sentence_model $(DATA)
 	$(BIN)/python -m benchmarks.speed.serving $(DATA)
 	$(BIN)/python -m benchmarks.speed.watching $(DATA)
 	$(BIN)/python -m benchmarks.speed.page $(DATA)

@@ -94,7 +94,8 @@ class CollectionInfo(_CountsAndModel, _Features):
         fast: Whether the backbone runs in its quicker, less accurate form.
         sources: The folders and files that were added.
         offline: The sources whose drive is away.
-        unexamined: How many files wait for OCR ("writing") and for transcription ("speech").
+        unexamined: How many items wait for OCR ("writing"), for transcription ("speech") and for
+            the sentence model ("meaning").
         missing_parts: The parts of a run in parts, such as "2/4", that have not finished.
         unfinished_copy_of: The collection that this is being copied from, if any.
         excluded: Each source's patterns of files to leave out.

@@ -266,7 +266,7 @@ class InfoJson(_CountsJson):
     with_: list[str] = Field(alias="with")
     """What `hxman index --with` has turned on."""
     unexamined: dict[str, int]
-    """How many files wait for OCR (`writing`) and for transcription (`speech`)."""
+    """How many items wait for OCR (`writing`), transcription (`speech`) and `meaning`."""
     missing_parts: list[str]
     """The parts of a run in parts that have not finished."""
     unfinished_copy_of: str | None
