@@ -3,6 +3,8 @@ NODES ?= 3
 # One more than CI has cores, since tests often wait for a server, a browser or the cluster.
 WORKERS ?= 3
 BIN := .venv/bin
+DENO := DENO_NO_UPDATE_CHECK=1 $(BIN)/deno
+PAGE := src/hxman/server/static
 PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest
 IN_PARALLEL = --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 AVX2 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma,+bmi,+popcnt FAISS_SIMD_LEVEL=AVX2
@@ -25,6 +27,8 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(DENO) lint --quiet $(PAGE)
+	$(DENO) check --quiet $(PAGE)
 
 test: lint
 	$(PYTEST) $(IN_PARALLEL) --durations=15

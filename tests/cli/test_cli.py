@@ -3,8 +3,10 @@ import subprocess
 import sys
 
 import pytest
+from receipts import index_receipt
 from tiny import write_picture, write_rows
 
+import hxman
 from hxman.cli import main
 
 
@@ -132,6 +134,38 @@ def test_mixed_and_filtered_searches_for_pipes(run, photos, backbone):
     assert run("search", *mixed, "--paths")[1] == f"{photos / '2.png'}\n"
     assert run("search", "red", "--folder", "trip", "-0")[1] == f"{odd}\0"
     assert run("search", "red", "--min-score", 1)[1:] == ("", "Nothing scores 1 or more.\n")
+
+
+def test_what_was_understood_and_that_nothing_fits_go_to_standard_error(
+    run, tmp_path, backbone, monkeypatch
+):
+    for number, year in enumerate([2021, 2022]):
+        write_picture(tmp_path / f"dated/IMG_{year}0115_120000.png", number)
+    run("index", "dated", "--backbone", backbone)
+    _, out, err = run("search", "red 2021", "--json")
+    assert len(json.loads(out)) == 1
+    assert err.startswith('Understood "2021" (date: 2021).\n')
+    assert "Understood" not in run("search", "red 2021", "--no-parse")[2]
+
+    status, out, err = run("search", "red 1999")
+    assert (status, out) == (0, "")
+    assert err.endswith("Nothing fits.\nTo search for the words as they stand, add --no-parse.\n")
+    assert run("search", "red", "--offset", 2)[1:] == ("", "")
+
+    # A random backbone's scores have no scale by which a hit could be weak.
+    results = hxman.Collection("c.hx").search("red")
+    monkeypatch.setattr(hxman.Collection, "search", lambda *_, **__: results)
+    for strong, said in (0, "Nothing fits; these are only weak matches.\n"), (1, ""), (None, ""):
+        results.strong = strong
+        assert run("search", "red")[2] == said
+
+
+def test_a_near_number_is_marked_as_near(run, tmp_path, backbone):
+    index_receipt(tmp_path / "c.hx", backbone, "Invoice 2313121")
+    assert "near" not in run("search", "2313121")[1].split()
+    assert "near" in run("search", "2313127")[1].split()
+    [hit] = json.loads(run("search", "2313127", "--json")[1])
+    assert hit["near"]
 
 
 def test_upkeep(run, tmp_path, photos, backbone):

@@ -96,6 +96,28 @@ def test_an_explanation_agrees_with_the_hit(client):
     assert [sum(map(sum, item["regions"])), len(item["regions"])] == pytest.approx([1, 7])
 
 
+def test_a_page_says_what_was_understood_and_an_explanation_follows_it(tmp_path, backbone):
+    for number, year in enumerate([2021, 2022]):
+        write_picture(tmp_path / f"dated/IMG_{year}0115_120000.png", number)
+    hxman.Collection(tmp_path / "c").add(tmp_path / "dated", backbone=backbone)
+    client = client_of(tmp_path / "c")
+
+    answer = page(client, {"text": "red 2021"})
+    response_schemas.PageJson.model_validate(answer)
+    reading = {"kind": "date", "text": "2021", "value": "2021", "remainder": "red"}
+    assert answer["understood"] == [reading | {"description": "date: 2021"}]
+    [hit] = answer["results"]
+    for options in {"parse": False}, {"literal": ["2021"]}:
+        undone = page(client, {"text": "red 2021"}, **options)
+        assert (undone["understood"], len(undone["results"])) == ([], 2)
+
+    def query_bits(text, **options):
+        question = {"parts": [{"text": text}], "item": hit["id"], **options}
+        return client.post("/api/explain", json=question).json()["query"]["bits"]
+
+    assert query_bits("red") == query_bits("red 2021") != query_bits("red 2021", literal=["2021"])
+
+
 def test_a_cut_query_is_reported_to_whoever_asked(client):
     for _ in range(2):
         answer = page(client, {"text": "red " * 50})

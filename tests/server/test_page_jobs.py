@@ -16,6 +16,7 @@ import pytest
 import trustme
 from films import write_video
 from playwright.sync_api import expect, sync_playwright
+from receipts import index_receipt
 from serving import served, served_with_link
 from tiny import write_pairs, write_picture, write_rows
 
@@ -117,6 +118,56 @@ def test_from_nothing_to_a_search(browser, tmp_path, data):
             expect(page.locator(".tile")).to_have_count(16)
         search(page, "IMG_9999")
         expect(page.locator(".notice")).to_contain_text("Only weak matches")
+
+
+def test_what_was_understood_is_a_chip_that_can_be_removed(page):
+    chips = page.get_by_role("group", name="What the search understood").get_by_role("button")
+    status = page.locator(".status")
+    search(page, "red 2021")
+    expect(chips).to_have_text(["date: 2021✕"])
+    expect(status).to_contain_text("Searched 100 ")
+
+    chips.focus()
+    page.keyboard.press("Enter")
+    expect(chips).to_have_text(["“2021” as plain words✕"])
+    expect(chips).to_be_focused()
+    page.reload()
+    expect(status).to_contain_text("Searched 302 ")
+    with page.expect_request("**/api/searches") as next_page:
+        page.locator(".tile").nth(47).scroll_into_view_if_needed()
+    [query] = next_page.value.post_data_json["queries"]
+    assert (query["offset"], query["literal"]) == (48, ["2021"])
+    with page.expect_response("**/api/explain") as explanation:
+        page.locator(".tile").nth(47).click()
+    assert explanation.value.ok
+    assert explanation.value.request.post_data_json["literal"] == ["2021"]
+    page.keyboard.press("Escape")
+
+    chips.click()
+    expect(status).to_contain_text("Searched 100 ")
+    page.go_back()
+    expect(status).to_contain_text("Searched 302 ")
+    search(page, "red 2022")
+    assert "literal" not in page.url
+    page.get_by_label("切换到中文").click()
+    expect(page.get_by_role("button", name="日期：2022")).to_be_visible()
+
+
+def test_a_search_that_nothing_fits_says_so(page):
+    search(page, "red 1999")
+    expect(page.locator(".notice").first).to_have_text("Nothing fits.")
+    page.get_by_role("button", name="date: 1999").click()
+    expect(page.locator(".tile").first).to_be_visible()
+
+
+def test_a_near_number_is_marked_as_near(browser, tmp_path, backbone):
+    folder = index_receipt(tmp_path / "c", backbone, "Invoice 4821377")
+    with served(folder) as address, opened(browser, address) as page:
+        search(page, "4821378")
+        page.locator(".tile", has_text="Near").click()
+        expect(page.get_by_role("dialog")).to_contain_text("one character off")
+        page.goto("?q=4821377")
+        expect(page.locator(".tile")).not_to_contain_text("Near")
 
 
 def test_browsing_by_date_and_by_folder(page):

@@ -52,6 +52,10 @@ def search(
     keywords and places. The best results come first, each with its score and the Hamming distance
     of its code.
 
+    Dates, places and the like in a text become filters. What was understood is printed on standard
+    error, and so is a note if nothing fits. A result marked "near" has a number that is one
+    character off the one that you asked for.
+
     Filters apply before the best results are chosen, and an item must pass them all. --label,
     --place, --keyword and --where may be repeated.
     """
@@ -69,14 +73,30 @@ def search(
         subtract=[_weighted_part(argument) for argument in subtract or []],
         **options,
     )
+    for reading in hits.understood:
+        inform("command.understood", words=reading.text, reading=reading.description)
     if as_json:
         print_json([hit.as_json() for hit in hits])
     elif paths or null:
         _print_for_pipes(map(_name_of, hits), null)
     elif hits:
         _print_hits(hits)
+    _say_if_nothing_fits(hits, options)
+
+
+def _say_if_nothing_fits(hits: "hxman.SearchResults", options: dict[str, Any]) -> None:
+    if hits:
+        if hits.strong != 0:
+            return
+        inform("command.only_weak_matches")
+    elif options.get("offset"):  # The list may only have ended.
+        return
     elif "min_score" in options:
         inform("command.nothing_scores_enough", min_score=options["min_score"])
+    else:
+        inform("command.nothing_fits")
+    if hits.understood:
+        inform("command.try_without_parsing")
 
 
 def _is_a_file(text: str) -> bool:
@@ -109,6 +129,8 @@ def _print_hits(hits: "Sequence[hxman.Hit]") -> None:
 
 def _remarks(hit: "hxman.Hit") -> str:
     remarks = []
+    if hit.near:
+        remarks.append("near")
     if hit.start is not None:
         remarks.append(f"at {duration(int(hit.start))}")
     if hit.key and (hit.path or hit.text):

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from fastapi import Response
 from fastapi.responses import JSONResponse
 
-from hxman import Activity, Hit, HitDetails, ItemDetails, ValueCount
+from hxman import Activity, Hit, HitDetails, ItemDetails, Reading, ValueCount
 from hxman.messages.errors import HxmanError
 from hxman.messages.notices import ENGLISH, LANGUAGES, Notice
 from hxman.server.refusals import RefusalError, status_of
@@ -75,8 +75,14 @@ def result_json(hit: Hit, details: HitDetails, collection: str | None) -> JsonOb
         "score": hit.score,
         "distance": hit.distance,
         "matched": hit.matched,
+        "near": hit.near,
         "right": details.right,
     }
+
+
+def reading_json(reading: Reading) -> JsonObject:
+    """Describe one thing that a search understood in its text."""
+    return {**vars(reading), "description": sentence(reading.description)}
 
 
 def counts_json(counts: list[ValueCount]) -> list[JsonObject]:

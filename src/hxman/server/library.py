@@ -146,6 +146,7 @@ class Library:
                 answers.result_json(hit, details, name)
                 for hit, details in zip(results, results.details, strict=True)
             ],
+            "understood": [answers.reading_json(reading) for reading in results.understood],
             "searched": results.searched,
             "milliseconds": results.milliseconds,
             "strong": results.strong,
@@ -158,7 +159,9 @@ class Library:
         parts = self._parts(asked.parts, asked.collection)
         collection = self.holder_of(asked.item, asked.collection)
         text, others = _text_and_others(parts)
-        return asdict(collection.explain(asked.item, text, add=others))
+        options = as_keywords(SearchOptions, vars(asked))
+        with collected_warnings():  # The search has given them.
+            return asdict(collection.explain(asked.item, text, add=others, **options))
 
     def newest(self, asked: ListParameters) -> list[JsonObject]:
         """List the items that were added last."""

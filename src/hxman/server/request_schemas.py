@@ -186,15 +186,11 @@ class BatchBody(ApiSchema):
         return self
 
 
-class ExplainBody(ApiSchema):
-    """A query, and one of its results."""
+class ExplainBody(QueryBody):
+    """A search, and one of its results. Its options decide how its text is parsed."""
 
-    parts: Parts
-    """The query."""
     item: ItemId
     """The id of the result to explain."""
-    collection: ShortText | None = None
-    """The collection's name. By default it is the first that is served."""
 
 
 class ItemBody(ApiSchema):

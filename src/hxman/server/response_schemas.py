@@ -49,6 +49,8 @@ class HitJson(ApiSchema):
     """Its texts that hold words of the query, by where they come from."""
     waiting: bool = False
     """It is not encoded yet, and its words alone have found it."""
+    near: bool = False
+    """It has a number that is one character off the query's, and not the number itself."""
 
 
 class ItemJson(ApiSchema):
@@ -95,8 +97,25 @@ class ResultJson(ItemJson):
     """The Hamming distance between the codes; lower is better."""
     matched: dict[str, list[str]]
     """Its texts that hold words of the query, by where they come from."""
+    near: bool
+    """It has a number that is one character off the query's, and not the number itself."""
     right: bool | None
     """If the query is an item: whether this is its partner, or shares a label with it."""
+
+
+class ReadingJson(ApiSchema):
+    """One thing that a search understood in its text."""
+
+    kind: str
+    """What sort of thing it is, such as date, place or without."""
+    text: str
+    """The words as they were typed. Give them as `literal` to undo this reading alone."""
+    value: str
+    """What they were taken for, such as `2015-07`."""
+    remainder: str
+    """The query without those words. It may be empty."""
+    description: str
+    """A short phrase for the user, in the language of the request."""
 
 
 class PageJson(ApiSchema):
@@ -104,12 +123,15 @@ class PageJson(ApiSchema):
 
     results: list[ResultJson]
     """The best first."""
+    understood: list[ReadingJson]
+    """The dates, places and so on that were read from the first part's text, in its order."""
     searched: int
     """How many items passed the filters."""
     milliseconds: float
     """How long it took to encode the query and to rank."""
     strong: int | None
-    """The results turn weak after so many, counted from the first page. Null if unknown."""
+    """The results turn weak after so many, counted from the first page. It is 0 if nothing fits,
+    and null if that cannot be told."""
     notes: list[str]
     """Warnings about the search, as sentences."""
     notices: list[NoticeJson]

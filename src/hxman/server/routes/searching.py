@@ -58,7 +58,8 @@ def routes(library: Library) -> APIRouter:
         """Answer several searches, each with a page of results.
 
         A page has more than `/api/search` gives: captions, metadata, thumbnails' URLs, warnings,
-        and where the matches turn weak. One bad query fails the batch, unless that is `partial`.
+        what was understood in the text, and where the matches turn weak. One bad query fails the
+        batch, unless that is `partial`.
         """
 
         def pages() -> list[JsonObject]:

@@ -7,10 +7,15 @@ export const NO_PICTURE = { like: "", from: "", second: "", upload: "" };
 export const CLOSED = { open: "", in: "", at: "" };
 const LISTS = ["place", "keyword", "label", "where"];
 
-export const current = () => Object.fromEntries(new URLSearchParams(location.search));
+/** Each member is a string, but for `literal`, which lists the words of `q` that are not parsed. */
+export function current() {
+  const query = new URLSearchParams(location.search);
+  return { ...Object.fromEntries(query), literal: [...new Set(query.getAll("literal"))] };
+}
 
 export function addressOf(state) {
-  const query = new URLSearchParams(Object.entries(state).filter(([, value]) => value).sort());
+  const pairs = Object.entries(state).flatMap(([name, values]) => [values].flat().map((value) => [name, value]));
+  const query = new URLSearchParams(pairs.filter(([, value]) => value).sort());
   return query.size ? `?${query}` : "./";
 }
 

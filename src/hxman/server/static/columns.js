@@ -3,6 +3,7 @@ import { FILTERS, filtersOf, linkTo, partsOf } from "./address.js";
 import { get, post } from "./api.js";
 import { Blocks } from "./blocks.js";
 import { fill, h } from "./dom.js";
+import { showReadings } from "./readings.js";
 import { monthName, t } from "./strings.js";
 import { entry, problem } from "./tiles.js";
 
@@ -63,6 +64,7 @@ class Column {
   async tellWhyEmpty(notes = []) {
     if (![...FILTERS, "min_score"].some((name) => this.state[name])) {
       const isAny = this.kind === "item" || this.collection[`${this.kind}s`] || this.collection.waiting;
+      if (isAny && this.parts.length) return this.tell([t("nothingFits"), ...notes]);
       return this.tell(isAny && notes.length ? notes : [t("noneYet", this.kind, this.collection.command)]);
     }
     const unmet = notes.length ? [] : (await get("facets", { ...this.asked, k: 1 })).unmet;
@@ -104,7 +106,13 @@ class Ranking extends Column {
   #isComplete = false;
   #isWeak = false;
   #seen = new Set();
+  #readings = h("div.readings", { role: "group", ariaLabel: t("understood") });
   #endWatcher = new IntersectionObserver((changes) => changes.at(-1).isIntersecting && this.#more(), { rootMargin: "400px" });
+
+  constructor(collection, view) {
+    super(collection, view);
+    if (!this.isCompared) this.status.before(this.#readings);
+  }
 
   async start(depth = 0) {
     do {
@@ -127,14 +135,20 @@ class Ranking extends Column {
   }
 
   async #fetch(k) {
-    const asked = { ...this.asked, k, offset: this.depth };
-    if (!this.parts.length) return { results: await get("items", asked) };
+    const stretch = { k, offset: this.depth };
+    if (!this.parts.length) return { results: await get("items", { ...this.asked, ...stretch }) };
     const { group_by } = this.state;
     const min_score = this.state.min_score && Number(this.state.min_score.replace(",", "."));
     if (!(Math.abs(min_score ?? 0) <= 1)) throw Object.assign(new Error(t("badScore")), { isFinal: true });
+    return (await post("searches", { queries: [{ ...this.query, ...stretch, min_score, group_by }] }))[0];
+  }
+
+  /** What both the search and an explanation of its results are asked. */
+  get query() {
+    const mode = this.byCodes ? "hamming" : "best";
     // Side by side, a caption's words would find its image whatever the model.
-    const options = { mode: this.byCodes ? "hamming" : "best", words: this.ranking === "best", min_score, group_by };
-    return (await post("searches", { queries: [{ ...asked, ...options, parts: this.parts }] }))[0];
+    const words = this.ranking === "best";
+    return { ...this.asked, parts: this.parts, mode, words, literal: this.state.literal };
   }
 
   async #show(page, k) {
@@ -178,7 +192,8 @@ class Ranking extends Column {
     }
   }
 
-  async #summarise({ results, searched, milliseconds, strong, notes = [] }) {
+  async #summarise({ results, searched, milliseconds, strong, understood, notes = [] }) {
+    if (this.state.q && this.ranking === "best") showReadings(this.#readings, understood, this.state.literal);
     const judged = results.slice(0, JUDGED).filter((result) => typeof result.right === "boolean");
     this.status.textContent = !this.parts.length ? t("newest") : [
       t("searched", searched, this.kind, Math.round(milliseconds)),
@@ -186,7 +201,7 @@ class Ranking extends Column {
       judged.length && t("rightOf", judged.filter((result) => result.right).length, judged.length),
       results.length && strong === null && t("unjudged"),
     ].filter(Boolean).join(" · ");
-    if (!results.length) return this.tellWhyEmpty(notes);
+    if (!results.length) return await this.tellWhyEmpty(notes);
     this.tell([strong === 0 && t("noMatch"), ...notes]);
     if (judged.length) this.notes.append(h("p.key", {}, t("marksKey")));
   }

@@ -39,6 +39,7 @@ export async function submit(changes = {}) {
   const before = current();
   const submission = ++submissions;
   const state = { ...before, ...typed, ...CLOSED, ...changes };
+  state.literal = state.literal.filter((words) => state.q.includes(words));
   if (state.folder && state.folder !== before.folder) state.folder = await folderMeant(state);
   if (submission === submissions) go(state);
 }

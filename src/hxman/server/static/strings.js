@@ -38,6 +38,10 @@ const STRINGS = {
   apply: ["Apply", "应用"],
 
   remove: ["Remove", "移除"],
+  understood: ["What the search understood", "搜索的理解"],
+  takeLiterally: [(words) => `Remove, and search for “${words}” as plain words`, (words) => `移除，并按字面搜索“${words}”`],
+  literally: [(words) => `“${words}” as plain words`, (words) => `按字面：“${words}”`],
+  readAgain: [(words) => `Let the search interpret “${words}” again`, (words) => `让搜索重新理解“${words}”`],
 
   all: ["All", "全部"],
   images: ["Images", "图片"],
@@ -114,8 +118,11 @@ const STRINGS = {
   rightOf: [(n, of) => `${n} of the first ${of} right`, (n, of) => `前 ${of} 个中 ${n} 个正确`],
   right: ["Right", "正确"],
   wrong: ["Wrong", "错误"],
+  near: ["Near", "相近"],
+  nearKey: ["Its number is one character off the one that you asked for.", "它的号码与你搜索的相差一个字符。"],
   weaker: ["Weaker matches", "相关性较弱的结果"],
-  noMatch: ["Only weak matches. These are the nearest.", "只有较弱的匹配，以下是最接近的结果。"],
+  noMatch: ["Nothing fits. Only weak matches follow.", "没有符合的结果，以下只是较弱的匹配。"],
+  nothingFits: ["Nothing fits.", "没有符合的结果。"],
   unjudged: ["ranked, but weak matches are not marked", "仅排序，不标出弱匹配"],
   nothingPasses: ["Nothing passes these filters.", "没有符合筛选条件的内容。"],
   noneYet: [

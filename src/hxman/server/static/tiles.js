@@ -10,6 +10,9 @@ export const verdict = ({ right }) =>
   typeof right === "boolean" &&
   h(`span.verdict.${right ? "right" : "wrong"}`, {}, `${right ? "✓" : "✕"} ${t(right ? "right" : "wrong")}`);
 
+/** The item has a number like the one asked for, and must not be taken for the match. */
+export const nearMark = ({ near }) => near && h("span.verdict.near", { title: t("nearKey") }, `≈ ${t("near")}`);
+
 export function picture(source, alt) {
   const onerror = (event) => event.target.replaceWith(h("span.missing", {}, alt, h("small", {}, t("unavailable"))));
   return h("img", { loading: "lazy", decoding: "async", src: source, alt, onerror });
@@ -25,7 +28,7 @@ export const problem = (error, retry) =>
 export function entry(item, link, { collection, byCodes }) {
   const measure = byCodes ? t("bitsApart", item.distance) : item.score?.toFixed(3);
   const score = "score" in item && h("span.score", { title: t(byCodes ? "distance" : "score") }, measure);
-  if (item.kind === "text") return h("a.row", link, h("span.text", { dir: "auto" }, item.text), verdict(item), score);
+  if (item.kind === "text") return h("a.row", link, h("span.text", { dir: "auto" }, item.text), verdict(item), nearMark(item), score);
   const isTimed = item.kind !== "image";
   return [
     h("a.tile", link,
@@ -33,6 +36,7 @@ export function entry(item, link, { collection, byCodes }) {
       h("span.caption", { ariaHidden: "true" }, h("span", {}, altText(item)), score),
       h("span.badges", {},
         verdict(item),
+        nearMark(item),
         byCodes && score && h("span.badge", {}, measure),
         isTimed && h("span.badge", {}, `▶ ${clock(item.start ?? item.seconds ?? 0)}`),
         item.offline && h("span.badge", {}, t("offline")))),

@@ -4,7 +4,7 @@ import { get, session } from "./api.js";
 import { $, fill, h } from "./dom.js";
 import { originalOf, stage } from "./stage.js";
 import { clock, t } from "./strings.js";
-import { nameOf, problem, verdict } from "./tiles.js";
+import { nameOf, nearMark, problem, verdict } from "./tiles.js";
 import { why } from "./why.js";
 
 const SWIPE_PIXELS = 50;
@@ -45,7 +45,7 @@ export function closeViewer() {
 
 function details(column, item) {
   const { collection } = column;
-  const fresh = { ...current(), ...NO_PICTURE, ...CLOSED, q: "", add: "", subtract: "" };
+  const fresh = { ...current(), ...NO_PICTURE, ...CLOSED, q: "", literal: [], add: "", subtract: "" };
   const isText = item.kind === "text";
   const searchWith = (find) => linkTo(isText
     ? { ...fresh, q: item.text.slice(0, 2000), find }
@@ -53,7 +53,8 @@ function details(column, item) {
   const [own, other] = isText ? ["texts", "images"] : [`${item.kind}s`, "texts"];
   const canDownload = session.downloads && !isText && !item.offline && !item.waiting;
   return [
-    h("h2", { dir: "auto" }, nameOf(item), verdict(item)),
+    h("h2", { dir: "auto" }, nameOf(item), verdict(item), nearMark(item)),
+    item.near && h("p.key", {}, t("nearKey")),
     h("div.actions", {},
       h("a.button.primary", searchWith(own), t("moreLikeThis")),
       collection[other] && h("a.button", searchWith(other), t(isText ? "findImages" : "findTexts")),

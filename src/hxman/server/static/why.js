@@ -11,7 +11,7 @@ export function why(column, item, queryPicture) {
   const load = async () => {
     if (!body.isConnected) return; // The viewer has moved on.
     try {
-      const question = { collection: column.collection.name, parts: column.parts, item: item.id };
+      const question = { ...column.query, item: item.id };
       const answer = await post("explain", question);
       fill(body,
         bitStrips(answer.query.bits, answer.item.bits),
