@@ -1,19 +1,14 @@
-"""Videos, OCR and speech: what is found, how quickly, and what it costs the photos.
+"""Videos and OCR: what is found, and how quickly.
 
 clips     How often a caption finds its clip, and its moment in one long video.
 speed     How quickly long videos are indexed. The variable REPEATS sets the longest.
 gate      Which pictures are sent to OCR.
-together  Receipts, speech and clips among the photos.
 """
 
 import csv
-import itertools
 import os
-import random
 import shutil
-import time
 from fractions import Fraction
-from pathlib import Path
 
 import av
 import numpy as np
@@ -25,10 +20,8 @@ from benchmarks.lib.reporting import print_header, print_row
 from benchmarks.lib.timing import run_hxman
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
-from hxman.media.video.sound import RATE, stretches
 from hxman.models.model import Model
 from hxman.models.recognition import WritingGate
-from hxman.sources.pairs import Pairs
 
 
 def rows_of(file):
@@ -146,99 +139,5 @@ def gate(data, work):
         print_row(name, sent, float(leads.min()), float(np.percentile(leads, 95)))
 
 
-def photos(data, work, folder):
-    """Return a collection of Flickr8k's test photos, from their given embeddings."""
-    paths = [*map(str, Pairs.read(data / "flickr8k/test.csv").image_paths().values())]
-    np.savez(
-        work / "test.npz",
-        paths=paths,
-        embeddings=stand_ins.embeddings(data, "flickr8k-test", "images"),
-    )
-    (work / "test.csv").write_text("\n".join(["image,text", *(f'"{path}",' for path in paths)]))
-    collection = fresh(folder)
-    collection.add(work / "test.csv", embeddings=work / "test.npz")
-    return collection
-
-
-def photo_recall(data, collection):
-    """Say how often one of Flickr8k's test captions finds its photo first."""
-    rows = Pairs.read(data / "flickr8k/test.csv").rows
-    known = stand_ins.texts_of(data, "flickr8k-test")
-    with stand_ins.known_texts(known):
-        found = [collection.search(row.text, k=1)[0].path for row in rows]
-    return share(
-        [path == str(data / "flickr8k" / row.image) for path, row in zip(found, rows, strict=True)]
-    )
-
-
-def join_sounds(files, out):
-    """Write the sounds as one, a second apart. Return the second at which each starts."""
-    silence = np.zeros(RATE, "f4")
-    sounds = [
-        np.concatenate([*(samples for _, samples in stretches(file)), silence]) for file in files
-    ]
-    frame = av.AudioFrame.from_ndarray(np.concatenate(sounds)[None], "flt", "mono")
-    frame.rate = RATE
-    with av.open(out, "w") as container:
-        stream = container.add_stream("flac", RATE, layout="mono")
-        container.mux([*stream.encode(frame), *stream.encode()])
-    return [0, *itertools.accumulate(len(sound) / RATE for sound in sounds)]
-
-
-def together(data, work):
-    """Add to the photos first the receipts, then the speech, then the clips with their sound."""
-    collection = photos(data, work, work / "together")
-    print_header("what", "found")
-    print_row("Flickr8k's Recall@1, alone", photo_recall(data, collection))
-    add_receipts(data, collection)
-    print_row("Flickr8k's Recall@1, with writing", photo_recall(data, collection))
-    add_speech(data, collection, work / "talk.flac")
-    collection.add(data / "clips/test", with_=["videos"])
-    print_row("Flickr8k's Recall@1, with all three", photo_recall(data, collection))
-
-
-def add_receipts(data, collection):
-    """Index the receipts with OCR, and search for each by its number."""
-    rows = rows_of(data / "receipts/test.csv")
-    started = time.perf_counter()
-    collection.add(data / "receipts/test", with_=["writing"])
-    print_row("seconds, with the reading", time.perf_counter() - started)
-    firsts = [
-        collection.search(row["number"])[0].path == str(data / "receipts" / row["image"])
-        for row in rows
-    ]
-    print_row("a number finds its receipt first", share(firsts))
-
-
-def add_speech(data, collection, talk):
-    """Index the sentences as one recording, and search for each by its words and its meaning."""
-    rows = rows_of(data / "speech/test.csv")
-    starts = join_sounds([data / "speech" / row["audio"] for row in rows], talk)
-    started = time.perf_counter()
-    collection.add(talk, with_=["speech"])
-    print_row("times real time, for speech", starts[-1] / (time.perf_counter() - started))
-    scopes = {"in the recording": "recordings", "among everything": None}
-
-    chance = random.Random(0)
-    outcomes = {name: [] for name in scopes}
-    for row, start in zip(rows, starts, strict=False):
-        words = row["text"].split()
-        for _ in range(3):
-            first = chance.randrange(max(len(words) - 4, 1))
-            for name, find in scopes.items():
-                hit = collection.search(" ".join(words[first : first + 5]), find=find)[0]
-                outcomes[name].append(hit.path == str(talk) and abs(hit.start - start) <= 5)
-    for name, found in outcomes.items():
-        print_row(f"five words find their sentence, {name}", share(found))
-
-    meanings = Path(__file__).with_name("meanings.txt").read_text().splitlines()
-    for name, find in scopes.items():
-        found = []
-        for text, start, end in zip(meanings, starts, starts[1:], strict=False):
-            hit = collection.search(text, find=find, words=False)[0]
-            found.append(hit.path == str(talk) and start - 1 <= hit.start < end - 1)
-        print_row(f"a model-written paraphrase finds it, {name}", share(found))
-
-
 if __name__ == "__main__":
-    run_sections(__doc__, {"clips": clips, "speed": speed, "gate": gate, "together": together})
+    run_sections(__doc__, {"clips": clips, "speed": speed, "gate": gate})

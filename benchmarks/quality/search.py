@@ -3,24 +3,19 @@
 english    Recall@1 on Flickr8k's English test captions, with untrained codes.
 chinese    The same with Chinese captions: the backbone alone, with the bridge, and trained.
 shortlist  What the shortlist loses among all of MIRFLICKR's and Flickr8k's photos.
-hybrid     What keyword search finds, and what it costs a search by scene, in real collections.
 """
 
-import csv
 import logging
-import shutil
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 import hxman
 from benchmarks.lib import stand_ins
 from benchmarks.lib.command import run_sections
-from benchmarks.lib.reporting import print_header, print_row, print_table
+from benchmarks.lib.reporting import print_table
 from benchmarks.lib.scoring import embedded, examples_of, fitted, float_recalls, recall_gains
-from benchmarks.lib.stand_ins import CAPTIONS_A_PHOTO, PAIRS_FILES
+from benchmarks.lib.stand_ins import PAIRS_FILES
 from hxman.core.features import Encoded, Features
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
@@ -30,11 +25,8 @@ from hxman.hamming.search import Searchable, shortlist_size
 from hxman.models.model import Model
 from hxman.sources.pairs import Pairs
 from hxman.util.arrays import batches, quantise, restore
-from scripts import cluster
 
 K = 10
-# How often the same table is added and removed, to see whether a collection keeps growing.
-ROUNDS = 20
 
 
 def _show_progress():
@@ -141,146 +133,6 @@ def _top_photos(model, photos, captions):
     return np.array([index.search(queries.take([n]), K, "best").rows for n in range(len(captions))])
 
 
-class CollectionMaker:
-    """Makes tables and collections of Flickr8k and MIRFLICKR, from their given embeddings."""
-
-    def __init__(self, data, scratch):
-        self.data = data
-        self.scratch = scratch
-        self.pairs = {name: Pairs.read(data / file) for name, file in PAIRS_FILES.items()}
-        self.photos = {
-            name: [str(path) for path in pairs.image_paths().values()]
-            for name, pairs in self.pairs.items()
-        }
-        paths = [path for photos in self.photos.values() for path in photos]
-        np.savez(scratch / "given.npz", paths=paths, embeddings=stand_ins.real_photos(data))
-
-    def table(self, name, rows):
-        """Write a table of photos and their texts."""
-        file = self.scratch / f"{name}.csv"
-        with file.open("w", newline="", encoding="utf-8") as out:
-            csv.writer(out).writerows([("image", "text"), *rows])
-        return file
-
-    def table_without_texts(self, name):
-        """Write a table of a data set's photos alone."""
-        return self.table(name, [(path, "") for path in self.photos[name]])
-
-    def indexed(self, name, *sources):
-        """Index the sources into a new collection."""
-        collection = hxman.Collection(self.scratch / name)
-        collection.add(*sources, embeddings=self.scratch / "given.npz")
-        return collection
-
-    def captions(self, split="test"):
-        """Return the five captions of 1,000 of Flickr8k's photos, each after its photo's path."""
-        pairs = self.pairs[f"flickr8k-{split}"]
-        return [(str(pairs.root / row.image), row.text) for row in pairs.rows[:5000]]
-
-
-def hybrid(data, work):
-    """Compare search with and without keywords; and a cluster with a folder, if one runs."""
-    known = [text for name in PAIRS_FILES for text in stand_ins.texts_of(data, name)]
-    scratch = Path(tempfile.mkdtemp(dir=work))
-    with stand_ins.known_texts(known):
-        maker = CollectionMaker(data, scratch)
-        captions = maker.captions()
-        print_header("Recall@1", "--no-words", "with words")
-        _score_archive(maker)
-        _score_shop(maker)
-        for split in "train", "test":  # The weights were chosen on the training photos.
-            pairs = maker.captions(split)
-            described = maker.indexed(split, maker.table(split, pairs[::CAPTIONS_A_PHOTO]))
-            others = [pair for number, pair in enumerate(pairs) if number % CAPTIONS_A_PHOTO]
-            print_row(f"one caption as words, {split}", *_recalls(described, others))
-        untagged = map(maker.table_without_texts, ("flickr8k-test", "flickr8k-train"))
-        mixed = maker.indexed("mixed", data / PAIRS_FILES["mirflickr"], *untagged)
-        print_row("no words, among tagged photos", *_recalls(mixed, captions))
-        print(
-            f"\nOver {ROUNDS} rounds it grows to {_growth(maker):.2f} times the first one's size."
-        )
-        if cluster.url():
-            tags = [row.text for row in maker.pairs["mirflickr"].rows[::100]]
-            share = _agreement_with_cluster(mixed, [text for _, text in captions[::25]] + tags)
-            print(f"Of a cluster's top 10, {share:.3f} are also the folder's.")
-    shutil.rmtree(scratch)
-
-
-def _recalls(collection, pairs):
-    """Return how often a text finds its photo first: without keyword search, and with it."""
-    cells = []
-    for words in False, True:
-        firsts = [collection.search(text, k=1, words=words)[0].path == path for path, text in pairs]
-        cells.append(f"{np.mean(firsts):.2%}")
-    return cells
-
-
-def _score_archive(maker):
-    others = maker.table_without_texts("flickr8k-test")
-    collection = maker.indexed("archive", maker.data / "archive/photos", others)
-    with (maker.data / "archive/queries.csv").open(encoding="utf-8") as file:
-        expected = {row["query"]: set(row["first"].split("|")) for row in csv.DictReader(file)}
-    cells = []
-    for words in False, True:
-        right = 0
-        for query, names in expected.items():
-            hits = collection.search(query, k=len(names), words=words)
-            if {Path(hit.path).name for hit in hits} == names:
-                right += 1
-        cells.append(f"{right} of {len(expected)}")
-    print_row("archive", *cells)
-
-
-def _score_shop(maker):
-    pairs = Pairs.read(maker.data / "shop/test.csv")
-    encoder = BatchEncoder(Backbone.named(), keep=True)
-    encoder.image_features(list(pairs.image_paths().values()))  # Cached for the next run.
-    collection = hxman.Collection(maker.scratch / "shop")
-    collection.add(pairs.path)
-    photos = [str(pairs.root / row.image) for row in pairs.rows]
-    queries = {
-        "SKU": [row.fields["sku"] for row in pairs.rows],
-        "title": [row.text for row in pairs.rows],
-    }
-    for name, texts in queries.items():
-        with stand_ins.known_texts(zip(texts, encoder.text_features(texts).pooled, strict=True)):
-            cells = _recalls(collection, list(zip(photos, texts, strict=True)))
-        print_row(f"shop, by {name}", *cells)
-
-
-def _growth(maker):
-    """Return a collection's largest size over rounds of adding and removing, over its first."""
-    folder = maker.scratch / "rounds"
-    table = maker.table("rounds", maker.captions()[::CAPTIONS_A_PHOTO])
-    maker.indexed("rounds", table).remove(table)
-    sizes = []
-    for _ in range(ROUNDS):
-        sizes.append(sum(file.stat().st_size for file in folder.iterdir()))
-        hxman.Collection(folder).add(table)
-        hxman.Collection(folder).remove(table)
-    return max(sizes) / sizes[0]
-
-
-def _agreement_with_cluster(collection, texts):
-    """Return the share of a cluster's top ten that is also in the folder's."""
-    cluster.ask("DELETE", "bench-words*")
-    url = f"{cluster.url()}/bench-words?shards=3"
-    collection.copy(url)
-    copy = hxman.Collection(url)
-    filters = {}, {"labels": ["sky"]}, {"folder": "*mirflickr*"}, {"labels": ["people", "female"]}
-    shares = []
-    for number, text in enumerate(texts):
-        options = filters[number % len(filters)]
-        in_folder = {hit.id for hit in collection.search(text, **options)}
-        on_cluster = {hit.id for hit in copy.search(text, **options)}
-        if in_folder or on_cluster:
-            shares.append(len(in_folder & on_cluster) / max(len(on_cluster), 1))
-        else:
-            shares.append(1)
-    cluster.ask("DELETE", "bench-words*")
-    return float(np.mean(shares))
-
-
 if __name__ == "__main__":
-    sections = {"english": english, "chinese": chinese, "shortlist": shortlist, "hybrid": hybrid}
+    sections = {"english": english, "chinese": chinese, "shortlist": shortlist}
     run_sections(__doc__, sections)
