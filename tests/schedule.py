@@ -51,6 +51,7 @@ ABOVE_THE_STORE = [
     "maintenance/test_check_keys.py",
     "maintenance/test_duplicates.py",
     "search/test_hybrid.py",
+    "search/test_parsing.py",
     "search/test_products.py",
 ]
 RERUN_EVERY = 4

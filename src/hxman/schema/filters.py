@@ -39,8 +39,6 @@ DATED = DATES.between("", AFTER_ALL, TAKEN)
 """The condition that an item has a date at all."""
 PLACED = beginning(terms.of_facet(FIELDS.by_name["place"].facet, ""))
 """The condition that an item has a place at all."""
-IN_PERIOD = notice("criterion.period")
-"""The key of the condition that `since` and `until` make."""
 
 _MOST_VALUES = 1000
 """Comparisons may name this many values in all, since OpenSearch limits a query's clauses."""
@@ -178,7 +176,7 @@ def _in_period(since: str | date | None, until: str | date | None) -> Criterion:
     last = _iso_period(until)
     if last and first[: len(last)] > last:
         raise HxmanError("filter.dates_run_backwards", since=str(since), until=str(until))
-    return Criterion(IN_PERIOD, DATES.between(first, last + AFTER_ALL, TAKEN))
+    return Criterion(notice("criterion.period"), DATES.between(first, last + AFTER_ALL, TAKEN))
 
 
 def _iso_period(given: str | date | None) -> str:

@@ -60,7 +60,8 @@ def places_called(name: str) -> list[Place]:
 
 def taken_in(name: str) -> Condition:
     """Return the condition for the items from a place, by whichever of its names."""
-    places = dict.fromkeys([Place(name), *places_called(name)])
+    bare = name_key(name).removeprefix("the ")
+    places = dict.fromkeys([Place(name), *places_called(name), *places_called(bare)])
     return any_of(place.condition for place in places)
 
 

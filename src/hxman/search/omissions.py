@@ -6,7 +6,7 @@ from hxman.index.view import IndexView
 from hxman.messages.notices import Notice, notice, warn
 from hxman.schema.columns import has_value
 from hxman.schema.conditions import Condition, Not, all_of
-from hxman.schema.filters import DATED, IN_PERIOD
+from hxman.schema.filters import DATED, PLACED
 from hxman.search.request import SearchRequest
 from hxman.search.sought import SoughtItems
 
@@ -16,6 +16,9 @@ _KIND_NAMES = {
     "recording": notice("sought_kind.recording"),
     "text": notice("sought_kind.text"),
 }
+_OF_DATES = {"criterion.period", "criterion.date"}
+_OF_PLACES = {"criterion.place"}
+"""Only a place in the text counts: whoever gives the option knows that it needs a position."""
 _PASS_NAMES = {"writing": notice("sought_words.writing"), "speech": notice("sought_words.speech")}
 """An enrichment pass that is missing here is called by its name in every language."""
 
@@ -48,8 +51,13 @@ class Omissions:
         """Name the condition that left nothing, and those that may not do what was meant."""
         if not found_any and not self._sought.waiting:
             self._say_why_nothing_passes(asked)
-        if IN_PERIOD in asked:
-            self._count_the_undated(asked)
+        undated = self._count_lacking(DATED, _OF_DATES, asked)
+        if undated == 1:
+            warn("omission.one_undated", kind=self._kind)
+        elif undated:
+            warn("omission.undated", count=undated, kind=self._kind)
+        if unplaced := self._count_lacking(PLACED, _OF_PLACES, asked):
+            warn("omission.unplaced", count=unplaced)
         if found_any:
             self._check_the_groups()
         else:
@@ -67,13 +75,13 @@ class Omissions:
                 return description
         return notice("criterion.all_together")
 
-    def _count_the_undated(self, asked: Mapping[Notice, Condition]) -> None:
-        others = [condition for description, condition in asked.items() if description != IN_PERIOD]
-        undated = self._count(Not(DATED), *others)
-        if undated == 1:
-            warn("omission.one_undated", kind=self._kind)
-        elif undated:
-            warn("omission.undated", count=undated, kind=self._kind)
+    def _count_lacking(
+        self, known: Condition, codes: set[str], asked: Mapping[Notice, Condition]
+    ) -> int:
+        """Count the items that fail only the criteria with these codes, for want of the data."""
+        tested = [condition for phrase, condition in asked.items() if phrase.code in codes]
+        others = [condition for phrase, condition in asked.items() if phrase.code not in codes]
+        return self._count(Not(known), Not(all_of(*tested)), *others) if tested else 0
 
     def _check_the_groups(self) -> None:
         column = self._request.group_by

@@ -65,7 +65,10 @@ class SearchRequest:
     has_scene: bool = True
     """False if only constraints and filler were typed. Then whatever passes is a right answer."""
     unmet_names: tuple[str, ...] = ()
-    """The words of the first clause that name a place where no item was taken."""
+    """The words of the first clause that name a place where no item was taken.
+
+    Whatever looks like that place is then no answer, so no hit is strong.
+    """
 
     @staticmethod
     def of(

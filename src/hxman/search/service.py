@@ -107,7 +107,7 @@ class SearchService:
             answer.hits[request.offset :],
             searched=answer.searched,
             milliseconds=1000 * (time.perf_counter() - started),
-            strong=strong_count(view, request, answer),
+            strong=0 if request.unmet_names else strong_count(view, request, answer),
         )
         results.understood = understood
         if details:

@@ -19,8 +19,6 @@ _OR = phrases("or|and|&|和|或|或者|跟|与")
 
 _MOST_WORDS_BESIDE_A_DOUBT = 3
 """In a longer text, "in the fall" describes the picture."""
-_MOST_WORDS_AROUND = 5
-"""In a longer text, only the start and the end may hold a constraint."""
 
 
 def longest(constraints: Iterable[Constraint]) -> list[Constraint]:
@@ -61,8 +59,9 @@ def _is_meant(tokens: Tokens, contents: Contents, found: Constraint, scene: list
     is_a_thing = has_words_before and _BEFORE_A_THING.before(tokens, span.start)
     if is_a_thing and not _OF_TAKING.before(tokens, span.start):  # A man with an iPhone.
         return False
-    is_inside = has_words_before and has_words_after
-    if is_inside and tokens.count_words(scene) > _MOST_WORDS_AROUND and found.kind != "price":
+    # A sentence may begin or end with a date or a place, and only begin with a kind.
+    is_inside = has_words_before and (has_words_after or found.kind == "kind")
+    if is_inside and tokens.is_a_sentence(scene) and found.kind != "price":
         return False
     if found.is_doubtful and not _is_set_apart(tokens, contents, found, scene):
         return False

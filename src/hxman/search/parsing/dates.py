@@ -5,7 +5,7 @@ from datetime import date
 
 from hxman.schema.conditions import Condition, Not, all_of, any_of, has
 from hxman.schema.filters import DATED
-from hxman.schema.terms import of_word
+from hxman.schema.terms import of_facet, of_word
 from hxman.search.parsing.constraint import Constraint
 from hxman.search.parsing.contents import Contents
 from hxman.search.parsing.date_patterns import period_rule
@@ -19,6 +19,8 @@ _BEFORE_A_NUMBER = phrases(
     *_COUNTER_PREFIXES, "#|$|€|£|¥|no.|nr|number|model|room|invoice|order|size|编号|型号"
 )
 _BEFORE_A_TIME = phrases("in|during|from|at|在")
+_MOST_WRONG_YEARS = 3
+"""Scans and cameras with a wrong clock give a folder's photos a few other years."""
 _PARTICLES = {"of", "in", "the", "'s", "的", "年"}
 """A folder for "summer of 2019" is called Summer 2019."""
 
@@ -56,18 +58,37 @@ def _is_doubtful(tokens: Tokens, span: range, period: Period) -> bool:
 def _literally(tokens: Tokens, span: range, period: Period, contents: Contents) -> Condition:
     """Return the condition for the items whose words name the period, whatever their date is."""
     typed = tokens.joined(at for at in span if tokens[at].word not in _PARTICLES)
-    ways = [contents.with_words(typed)]
-    if period.occasion and period.occasion.names and not _is_a_month(period):
-        year = "" if period.is_yearly else period.last.year
-        names = period.occasion.names.split("|")
-        ways += [contents.with_words(f"{name} {year}") for name in names]
+    ways = list(_ways_to_name(typed, period, contents))
+    if period.is_yearly:
+        return any_of(ways)
 
+    ways = [way for way in ways if not _names_a_backup(way, period, contents)]
     whole_years = [key for key in period.keys if key.isdigit()]
-    ways.append(all_of(Not(DATED), has(*(of_word(contents.side, year) for year in whole_years))))
+    with_a_year = has(*(of_word(contents.side, year) for year in whole_years))
+    if whole_years and not _names_a_backup(with_a_year, period, contents):
+        ways.append(all_of(Not(DATED), with_a_year))
     if tokens.text == typed:  # Then it may be a file's number after all.
         return any_of(ways)
     counters = [prefix + year for prefix in _COUNTER_PREFIXES for year in whole_years]
     return all_of(any_of(ways), Not(has(*(of_word(contents.side, name) for name in counters))))
+
+
+def _ways_to_name(typed: str, period: Period, contents: Contents) -> Iterator[Condition]:
+    if typed.isdigit() or any(map(str.isalpha, typed)):
+        yield contents.with_words(typed)
+    elif in_order := contents.with_phrase(typed):  # Any photo may have a 12 somewhere.
+        yield in_order
+    if period.occasion and period.occasion.names and not _is_a_month(period):
+        year = "" if period.is_yearly else period.last.year
+        names = period.occasion.names.split("|")
+        yield any_of(contents.with_words(f"{name} {year}") for name in names)
+
+
+def _names_a_backup(words: Condition, period: Period, contents: Contents) -> bool:
+    """A folder such as "Backup 2023", with photos of many years, says nothing of their dates."""
+    months = contents.view.store.tally(of_facet("month", ""), all_of(words, Not(period.condition)))
+    years = {term.rpartition("\t")[2].partition("-")[0] for term in months}
+    return len(years) > _MOST_WRONG_YEARS
 
 
 def _is_a_month(period: Period) -> bool:

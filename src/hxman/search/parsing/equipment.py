@@ -13,7 +13,7 @@ from hxman.search.parsing.tokens import Tokens
 
 _KINDS = Phrases[Kind](
     {
-        "video|videos|vid|vids|clip|clips|video clip|video clips|movie|movies|footage|films"
+        "video|videos|vid|vids|clip|clips|video clip|video clips|movie|movies|footage"
         "|home movie|home movies|home video|home videos|video recording|video recordings"
         "|视频|录像|影片|短片|短视频|小视频": "video",
         "recording|recordings|audio|audios|audio recording|audio recordings|audio clip|audio clips"

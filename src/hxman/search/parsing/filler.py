@@ -17,7 +17,7 @@ _REQUESTS = (
 )
 _PICTURES = (
     "photo|photos|picture|pictures|pic|pics|pix|image|images|photograph|photographs|snaps"
-    "|snapshot|snapshots|shots|scans|memories|照片|图片|相片|图像|合照|合影|老照片"
+    "|snapshot|snapshots|shots|scans|memories|照片|图片|相片|图像|的合照|的合影|老照片"
 )
 _BEFORE_PICTURES = (
     "show|find|search|list|display|get|see|all|all of|any|some|every|a|an|the|my|our|those|these"
@@ -104,7 +104,7 @@ def scene_positions(
     left = [at for at in range(len(tokens)) if at not in gone]
     if gone:
         left = _trimmed(tokens, left, _LOOSE_START, _LOOSE_END)
-    if tokens.count_words(left) <= _MOST_WORDS_OF_A_NAME:
+    if tokens.count_words(left) <= _MOST_WORDS_OF_A_NAME and not tokens.is_a_sentence(left):
         left = _trimmed(tokens, left, _OWNER, _TAIL if gone else None)
     return left
 
@@ -121,10 +121,14 @@ def _as_filler(tokens: Tokens, noun: range, gone: set[int]) -> range:
 
     is_last = gone.issuperset(range(stop, _start_of(_END, tokens, len(tokens))))
     is_a_thing = noun.start - 1 not in gone and _MAKES_PICTURES_A_THING.before(tokens, noun.start)
-    is_linked = is_a_plural and tokens.count_words(range(start)) <= _MOST_WORDS_OF_A_NAME
-    if is_a_thing or is_a_modifier or not (is_last or is_linked):
+    before = [at for at in range(noun.start) if at not in gone]
+    follows_a_name = tokens.count_words(before) <= _MOST_WORDS_OF_A_NAME
+    if is_a_thing or is_a_modifier or tokens.is_a_sentence(before):
         return range(0)
-    return range(noun.start, stop) if is_last else noun
+    has_an_article = any(tokens[at].word in ("a", "an") for at in before)
+    if is_last:  # But they pose for a family picture.
+        return range(noun.start, stop) if is_a_plural or not has_an_article else range(0)
+    return noun if is_a_plural and follows_a_name and not has_an_article else range(0)
 
 
 def _trimmed(

@@ -3,22 +3,24 @@
 from collections.abc import Iterator, Sequence
 
 from hxman.schema.conditions import Condition, Not, all_of, any_of
+from hxman.schema.dictionary import is_common_word, is_known_name
 from hxman.search.parsing.constraint import Constraint
 from hxman.search.parsing.contents import Contents
-from hxman.search.parsing.filler import content_positions, with_its_links
+from hxman.search.parsing.filler import content_positions, scene_positions, with_its_links
 from hxman.search.parsing.grammar import Phrases, found_by, phrases
 from hxman.search.parsing.tokens import Tokens
 
 _CUES = phrases(
     "without|w/o|no|not|with no|except|except for|excluding|exclude|minus|other than|apart from",
     "not with|not of|not including|not showing|not made of|that are not|that aren't|and no|and not",
+    "where there is no|where there are no|that have no|that has no|that don't have|that don't show",
     "but no|but not|but without|but with no|and without",
     "没有|不要|不要有|不含|不带|不是|不包括|不包含|除了|排除|去掉|但没有|但不要|但是没有|不在",
 )
 _CUES_FOR_PLACES = phrases("outside|outside of|away from|anywhere but")
 _CUES_AFTER = phrases("以外|之外|除外")
-_OF_A_SENTENCE = phrases("is|are|was|were|am|do|does|did|has|have|had|can|could|will|would|or")
-"""After these, "not" belongs to a verb."""
+_OF_A_SENTENCE = phrases("is|are|was|were|am|do|does|did|has|have|had|can|could|will|would|a|the")
+"""After these, "not" belongs to a verb, and "no" to a name."""
 _VERBS = phrases("穿|戴|拿|看")
 _DETERMINERS = phrases("a|an|the|any|my|our|in|at|on|from|任何")
 _OR = phrases("or|nor|and|或|或者|和")
@@ -53,7 +55,8 @@ class NegationReader:
         self._tokens = tokens
         self._contents = contents
         self._constraints = constraints
-        self._taken = {at for found in constraints for at in found.span}
+        self._spans = [constraint.span for constraint in constraints]
+        self._taken = {at for span in self._spans for at in span}
 
     def constraints(self) -> Iterator[Constraint]:
         """Yield each negation. Its span covers any constraint that it negates."""
@@ -117,8 +120,8 @@ class NegationReader:
         if opens_the_query or _OF_A_SENTENCE.before(tokens, cue.start):
             return
         things = [self._thing_at(cue.stop)]
-        while (joint := _OR.after(tokens, things[-1].stop)) and self._thing_at(joint.stop):
-            things.append(self._thing_at(joint.stop))
+        while further := self._further_thing(things[-1].stop):
+            things.append(further)
         stop = _TAILS.after(tokens, things[-1].stop).stop
         span = range(cue.start, _CUES_AFTER.after(tokens, stop).stop)
         if not things[0] or not self._is_in_a_short_query(span):
@@ -127,6 +130,12 @@ class NegationReader:
         said = tokens.typed(range(cue.stop - 1, things[0].stop))
         if not (is_a_compound and self._contents.any_says(said)):  # No show socks.
             yield from self._without(span, things)
+
+    def _further_thing(self, start: int) -> range | None:
+        joint = _OR.after(self._tokens, start)
+        thing = self._thing_at(joint.stop) if joint else None
+        goes_on = self._tokens[start].word == "and" and len(thing or ()) > 1  # And white shorts.
+        return None if goes_on else thing
 
     def _thing_at(self, start: int) -> range:
         """Return the words that a cue negates. They are none if they are no short name."""
@@ -139,9 +148,8 @@ class NegationReader:
             stop += 1
         thing = range(start, stop)
         first = tokens[start].word
-        is_a_verb = (first.endswith("ing") and tokens[stop].word in ("a", "an", "any")) or (
-            first.endswith("ing") and len(thing) > 1
-        )
+        has_an_object = len(thing) > 1 or tokens[stop].word in ("a", "an", "any", "the")
+        is_a_verb = first.endswith("ing") and has_an_object
         is_a_name = not (is_a_verb or _VERBS.after(tokens, start) or first.isdigit())
         is_short = tokens.count_words(thing) <= _MOST_NEGATED_WORDS
         return thing if is_a_name and is_short and tokens.is_free(thing) else range(start, start)
@@ -157,6 +165,10 @@ class NegationReader:
     def _is_in_a_short_query(self, span: range) -> bool:
         tokens = self._tokens
         scene = [at for at in content_positions(tokens) if at not in self._taken]
+        if tokens.is_a_sentence(scene_positions(tokens, [span, *self._spans], [])):
+            return False
+        if tokens.words[span.stop :] in (("on",), ("on", ".")):  # With no shirt on.
+            return False
         later_cues = [at for at in range(span.stop, len(tokens)) if _CUES.after(tokens, at)]
         before = tokens.count_words(at for at in scene if at < span.start)
         after = tokens.count_words(
@@ -171,26 +183,26 @@ class NegationReader:
             return
         typed = [tokens.typed(thing).strip('"“”„«»') for thing in things]
         names = [_ANYBODY.get(name.lower(), name) for name in typed]
-        condition = all_of(*map(self._lacking, names))
         # The backbone does not know what Tom looks like.
         visible = tuple(name for name in names if not self._is_a_proper_name(name))
+        # An item's words have no minus, so only a negation in words can stand in a title.
+        as_typed = [] if self._is_minus(span.start) else [tokens.typed(span)]
+        condition = all_of(*(self._lacking(name, as_typed) for name in names))
         scene = tokens.joined(at for at in content_positions(tokens) if at not in span)
-        is_said = tokens[span.start].word != "-" and contents.any_says(
-            tokens.typed(span), contents.with_words(f"{scene} {names[0]}")
-        )
+        is_said = any(contents.any_says(text, contents.with_words(scene)) for text in as_typed)
         value = ", ".join(names)
         yield Constraint(
             "without", span, value, condition, subtracted=visible, stays_in_scene=is_said
         )
 
-    def _lacking(self, name: str) -> Condition:
-        contents = self._contents
-        unmentioned = Not(contents.with_words(name))
-        denied = contents.with_phrase(
-            *(way.format(name) for way in _WAYS_TO_LACK), self._tokens.text
-        )
+    def _lacking(self, name: str, as_typed: list[str]) -> Condition:
+        unmentioned = Not(self._contents.with_words(name))
+        denials = [way.format(name) for way in _WAYS_TO_LACK]
+        denied = self._contents.with_phrase(*denials, *as_typed)
         return any_of([unmentioned, denied]) if denied else unmentioned
 
     def _is_a_proper_name(self, name: str) -> bool:
-        is_everyday = name.islower() and Tokens(name)[0].is_everyday
-        return not is_everyday and self._contents.count(self._contents.with_name(name)) > 0
+        if name.islower() and is_common_word(name):
+            return False
+        is_a_known_name = name.istitle() and is_known_name(name.lower())
+        return is_a_known_name or self._contents.count(self._contents.with_name(name)) > 0

@@ -84,7 +84,8 @@ def _with_its_scene(
 
     subtracted = [text for constraint in constraints for text in constraint.subtracted]
     wanted = [at for found in constraints if found.kind != "without" for at in found.span]
-    if words and contents.any_says(tokens.text):  # A title or a caption is best found whole.
+    negates = any(constraint.kind == "without" for constraint in constraints)
+    if words and not negates and contents.any_says(tokens.text):  # A title is best found whole.
         main = QueryClause(tokens.text)
     elif words:
         main = QueryClause(tokens.joined(scene))

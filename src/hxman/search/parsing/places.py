@@ -9,7 +9,7 @@ from hxman.schema.place_names import Place, name_key, places_called
 from hxman.schema.terms import of_facet
 from hxman.search.parsing.constraint import Constraint
 from hxman.search.parsing.contents import Contents
-from hxman.search.parsing.filler import is_chinese_content
+from hxman.search.parsing.filler import content_positions, is_chinese_content, scene_positions
 from hxman.search.parsing.grammar import phrases
 from hxman.search.parsing.tokens import Tokens
 
@@ -20,6 +20,12 @@ _MOST_NAMESAKES = 8
 _ITEMS_READ_FOR_A_NAME = 5
 """The table lists no small town, so a few items with its words are read to see their places."""
 _BEFORE_A_PLACE = phrases("in|at|to|from|near|around|outside|visiting")
+_NAMED_AFTER_PLACES = phrases(
+    "terrier|terriers|retriever|retrievers|goose|geese|pig|pigs|sprouts|sausage|sausages|pudding",
+    "roll|rolls|ham|nuts|hat|flag|map|style|烤鸭|料理|拉面|国旗|地图|风格",
+)
+"""A Boston terrier may be anywhere."""
+_OF_A_PLACE = phrases("map of|flag of|made in")
 _BEFORE_US = phrases("in|the")
 
 
@@ -56,11 +62,15 @@ class PlaceReader:
 
     def unvisited(self) -> Iterator[range]:
         """Yield the spans that can only be places, of which the collection knows nothing."""
+        tokens = self._tokens
         contents = self._contents
+        if tokens.is_a_sentence(scene_positions(tokens, [], [])):
+            return
         for span, places in self._longest:
             is_plain = any(place.is_well_known for place in places) and self._stands_apart(span)
-            is_a_mere_word = self._is_a_word(span) and not self._is_marked_as_a_name(span)
-            if not is_plain or is_a_mere_word or self._visited(places):
+            are_mere_words = self._are_everyday(span) and not self._is_marked_as_a_name(span)
+            is_a_modifier = span.stop in content_positions(tokens) and tokens[span.stop].is_everyday
+            if not is_plain or are_mere_words or is_a_modifier or self._visited(places):
                 continue
             is_mentioned = contents.count(contents.with_words(self._tokens.typed(span))) > 0
             if not is_mentioned and contents.count(PLACED):
@@ -84,7 +94,8 @@ class PlaceReader:
 
     def _words_in_proper_names(self) -> set[str]:
         words = [word for word in set(self._tokens.words) if word.isalpha()]
-        counts = self._contents.count_each([self._contents.with_name(word) for word in words])
+        # Every query asks this, so it is asked of all items, which takes one request.
+        counts = self._contents.view.store.count(list(map(self._contents.with_name, words)))
         return {word for word, items in zip(words, counts, strict=True) if items}
 
     def _own_places(self, typed: str, listed: list[Place]) -> list[Place]:
@@ -108,20 +119,26 @@ class PlaceReader:
         span, places = name
         typed = tokens.typed(span)
         is_well_known = any(place.is_well_known for place in places)
+        if _NAMED_AFTER_PLACES.after(tokens, span.stop) or _OF_A_PLACE.before(tokens, span.start):
+            return False
         if tokens[span.start].is_chinese:
             # One more character makes another word: 大理石 is marble.
             is_continued = self._continues_at(span.stop) and not self._continues_at(span.stop + 1)
             return self._stands_apart(span) or (is_well_known and not is_continued)
         if not any(tokens[at].is_content for at in span):
             return typed == "US" or (typed == "us" and bool(_BEFORE_US.before(tokens, span.start)))
-        if not all(tokens[at].is_everyday for at in span if tokens[at].is_content):
+        if not self._are_everyday(span):
             return True
         is_its_own = any(name_key(place.name) == name_key(typed) for place in places)
         is_usual = is_its_own or len(span) > 1 or len(typed) <= len("LA")
         return (is_well_known and is_usual) or self._is_marked_as_a_name(span)
 
     def _is_a_word(self, span: range) -> bool:
-        return len(span) == 1 and self._tokens[span.start].is_everyday
+        return len(span) == 1 and self._are_everyday(span)
+
+    def _are_everyday(self, span: range) -> bool:
+        tokens = [self._tokens[at] for at in span if self._tokens[at].is_content]
+        return bool(tokens) and all(token.is_everyday for token in tokens)
 
     def _is_marked_as_a_name(self, span: range) -> bool:
         has_a_capital = self._tokens.typed(span)[0].isupper()

@@ -112,7 +112,8 @@ def prices_in(tokens: Tokens, contents: Contents) -> Iterator[Constraint]:
                 condition = all_of(*(comparison.condition(count) for comparison in comparisons))
         except HxmanError:  # Nothing shows whether the column's 1,250 is above 30.
             return
-        literally = contents.with_phrase(tokens.typed(span))
+        typed = tokens.typed(span)
+        literally = contents.with_phrase(typed) if any(map(str.isalpha, typed)) else None
         yield Constraint(
             "price", span, " and ".join(tests), condition, literally, comparisons=comparisons
         )

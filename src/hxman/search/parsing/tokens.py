@@ -1,7 +1,7 @@
 """A query as a row of tokens: words, numbers, marks and single Chinese characters."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from hxman.schema.dictionary import is_common_word
@@ -21,6 +21,8 @@ _PLAIN_MARKS = str.maketrans("’–—−〜。、", "'---~.,")
 _LINKS = """about where when near around during without outside under over since before after except
 excluding no not nor between"""
 _FUNCTION_WORDS = STOP_WORDS.union(_LINKS.split())
+_AUXILIARIES = {"is", "are", "was", "were", "has", "have"}
+_MOST_WORDS_OF_A_PHRASE = 5
 _CHARACTERS_IN_A_WORD = 2
 """Most Chinese words have two."""
 
@@ -103,6 +105,11 @@ class Tokens:
         """Count the content words among some tokens."""
         content = [self[at] for at in positions if self[at].is_content and self.is_edge(at)]
         return sum(1 / _CHARACTERS_IN_A_WORD if token.is_chinese else 1 for token in content)
+
+    def is_a_sentence(self, positions: Collection[int]) -> bool:
+        """Tell whether some tokens describe a picture in full, as a caption does."""
+        has_a_verb = any(self[at].word in _AUXILIARIES for at in positions)
+        return has_a_verb or self.count_words(positions) > _MOST_WORDS_OF_A_PHRASE
 
     def _span_of(self, found: re.Match[str]) -> range:
         start = sum(token.stop <= found.start() for token in self._tokens)

@@ -1,0 +1,77 @@
+"""The ways to say when. No collection is needed to read them."""
+
+from datetime import date
+
+import pytest
+
+from hxman.search.parsing.date_patterns import period_rule
+from hxman.search.parsing.tokens import Tokens
+
+WEDNESDAY = date(2025, 3, 12)
+
+LABELS = {
+    "2015": ["2015", "2015年", "the year 2015", "二〇一五年", "２０１５", "ten years ago"],
+    "2015-07": [
+        "july 2015",
+        "Jul. 2015",
+        "2015 July",
+        "2015-07",
+        "7/2015",
+        "2015年七月",
+        "july '15",
+    ],
+    "2024-01-22": [
+        *("22 january 2024", "January 22nd, 2024", "22nd of Jan 2024", "2024/01/22", "22.1.2024"),
+        *("1/22/2024", "22-01-2024", "2024年1月22号", "去年一月二十二日"),
+    ],
+    "2024-03-04, 2024-04-03": ["3/4/2024"],
+    "2024-04-03": ["3.4.2024"],
+    "--07": ["july", "七月"],
+    "--07-04": ["4th of july", "july 4", "7月4日"],
+    "--03-12": ["on this day", "today in other years", "那年今日"],
+    "2018/2020": ["2018-2020", "2018–20", "from 2018 to 2020", "between 2018 and 2020"],
+    "2019-06/2019-08": ["summer 2019", "june to august 2019", "2019年6月到8月", "2019年的夏天"],
+    "2018-11/2019-02": ["november to february 2019"],
+    "2019-06-12/2019-06-15": ["12-15 june 2019", "june 12 to 15, 2019"],
+    "2019-09/2019-12": ["late 2019", "2019年底"],
+    "2020-01/2020-02, 2020-12": ["winter 2020"],
+    "../2018": ["before 2019", "until 2018", "2019年以前"],
+    "2019/..": ["after 2018", "since 2019", "2019 onwards", "2019年以来"],
+    "2024-05/..": ["since may"],
+    "1990/1999": ["1990s", "90s", "'90s", "nineties", "九十年代"],
+    "2025-03-11": ["yesterday", "昨天", "last tuesday"],
+    "2025-03-05": ["last wednesday", "7 days ago"],
+    "2025-03-03/2025-03-09": ["last week", "a week ago", "上周", "上个星期"],
+    "2025-03-08/2025-03-09": ["last weekend", "上周末"],
+    "2025-03-02/2025-03-12": ["last 10 days", "最近十天"],
+    "2024-12": ["three months ago", "三个月前", "last december"],
+    "2023": ["two years ago", "前年", "两年前", "兩年前"],
+    "2024-06/2024-08": ["last summer", "this summer", "去年夏天", "summer last year"],
+    "2024-12/2025-02": ["last winter"],
+    "2024-03-12": ["a year ago today", "去年今天"],
+    "2024-12-24/2024-12-26": ["last christmas", "xmas 2024", "2024年圣诞节"],
+    "2019-12-31/2020-01-01": ["new year 2020", "new year's eve 2019"],
+    "2024-03-29/2024-04-01": ["easter 2024"],
+    "2023-11-23/2023-11-24": ["thanksgiving 2023"],
+    "2020-01-24/2020-01-31": ["2020年春节", "chinese new year 2020", "2020年春節"],
+    "2024-09-16/2024-09-18": ["2024中秋", "mid-autumn festival 2024"],
+}
+
+
+def label_of(text):
+    """The label of the first reading that takes the whole text."""
+    tokens = Tokens(text)
+    read = period_rule(WEDNESDAY)(tokens, 0)
+    return next((period.label for period, stop in read if stop == len(tokens)), None)
+
+
+@pytest.mark.parametrize(("label", "texts"), LABELS.items())
+def test_the_ways_to_say_a_period(label, texts):
+    assert {text: label_of(text) for text in texts} == dict.fromkeys(texts, label)
+
+
+@pytest.mark.parametrize(
+    "text", ["30 february 2024", "2023-02-29", "13/13/2024", "2020-2018", "1850", "2077", "1995s"]
+)
+def test_what_is_no_period(text):
+    assert label_of(text) is None
