@@ -30,6 +30,10 @@ class MethodSettings(BaseModel):
     @classmethod
     def parse(cls, given: Mapping[str, object]) -> Self:
         """Check settings given as values or, from a command line, as their text."""
+        defaults = {(name, str(field.default)) for name, field in cls.model_fields.items()}
+        if all((name, str(value)) in defaults for name, value in given.items()):
+            # A search need not wait while pydantic builds a validator and looks for its plugins.
+            return cls.model_construct()
         try:
             return cls.model_validate({name: str(value).lower() for name, value in given.items()})
         except ValidationError as error:
