@@ -7,14 +7,15 @@ from hxman.schema.conditions import EVERYTHING, Not, any_of
 from hxman.schema.filters import DATED
 from hxman.search.parsing.constraint import Constraint
 from hxman.search.parsing.contents import Contents
-from hxman.search.parsing.filler import is_chinese_content, scene_positions
-from hxman.search.parsing.grammar import phrases
+from hxman.search.parsing.filler import is_chinese_content, scene_positions, with_its_links
+from hxman.search.parsing.grammar import found_by, phrases
 from hxman.search.parsing.tokens import Tokens
 
 _BEFORE_A_TOPIC = phrases("about|mentioning|mentions|saying|says|called|named|titled|关于|提到")
 """A memo about Paris was not recorded there."""
 _BEFORE_A_THING = phrases("a|an|his|her|their|一个|一部|一台")
 _OF_TAKING = phrases("taken with a|taken with an|taken on a|taken on an|shot on a|shot on an")
+_JOURNEY = phrases("trip|trips|holiday|holidays|vacation|visit|travels|旅游|旅行|出差|度假")
 _OR = phrases("or|and|&|和|或|或者|跟|与")
 
 _MOST_WORDS_BESIDE_A_DOUBT = 3
@@ -37,9 +38,17 @@ def scene_beside(tokens: Tokens, constraints: Iterable[Constraint]) -> list[int]
     return scene_positions(tokens, [constraint.span for constraint in taken], kinds)
 
 
+def scene_words(tokens: Tokens, constraints: list[Constraint]) -> list[int]:
+    """Return the positions of the scene's content words. Any photo from Rome is of the trip."""
+    scene = [at for at in scene_beside(tokens, constraints) if tokens[at].is_content]
+    has_a_place = any(constraint.kind == "place" for constraint in constraints)
+    journeys = {at for _, span in found_by(_JOURNEY, tokens) for at in span}
+    return [] if has_a_place and journeys.issuperset(scene) else scene
+
+
 def meant(tokens: Tokens, contents: Contents, constraints: list[Constraint]) -> list[Constraint]:
     """Leave out the readings whose words belong to the scene, and join those with "or"."""
-    scene = [at for at in scene_beside(tokens, constraints) if tokens[at].is_content]
+    scene = scene_words(tokens, constraints)
     kept: list[Constraint] = []
     for constraint in constraints:
         if not _is_meant(tokens, contents, constraint, scene):
@@ -95,7 +104,7 @@ def _is_set_apart(tokens: Tokens, contents: Contents, found: Constraint, scene: 
 
 def _are_alternatives(tokens: Tokens, first: Constraint, second: Constraint) -> bool:
     joint = _OR.after(tokens, first.span.stop)
-    are_joined = bool(joint) and joint.stop == second.span.start
+    are_joined = bool(joint) and joint.stop >= with_its_links(tokens, second.span).start
     return are_joined and first.kind == second.kind != "price"
 
 

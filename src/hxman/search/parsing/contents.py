@@ -7,9 +7,9 @@ from itertools import compress
 from hxman.core.items import Item, Kind
 from hxman.index.view import IndexView
 from hxman.schema.conditions import Condition, all_of, has
-from hxman.schema.terms import of_content, of_proper_word, of_whole_text
+from hxman.schema.terms import of_content, of_proper_word, of_whole_text, of_word
 from hxman.schema.texts import Text, texts_of
-from hxman.schema.word_forms import forms_of, simplified, with_word
+from hxman.schema.word_forms import forms_of, with_word
 from hxman.schema.words import atoms_in, chunks_in, spaced
 from hxman.search.request import SearchRequest
 from hxman.search.sought import SoughtItems
@@ -47,6 +47,10 @@ class Contents:
     def with_words(self, text: str) -> Condition:
         """Return the condition that an item has each word of a text, in any form and order."""
         return all_of(*(with_word(self.side, word) for word in _index_words(text)))
+
+    def with_exact_words(self, text: str) -> Condition:
+        """Do the same for the words as they are written, which needs no converter for Chinese."""
+        return all_of(*(has(of_word(self.side, word)) for word in _index_words(text)))
 
     def with_name(self, text: str) -> Condition:
         """Return the condition that each word is in the name of a person, a place or a camera."""
@@ -90,4 +94,4 @@ def _says(text: Text, phrase: str) -> bool:
 
 def _index_words(text: str) -> list[str]:
     """Return a text's words, stop words too. Chinese is found by its pairs of characters."""
-    return [word for chunk in chunks_in(simplified(text)) for word in atoms_in(chunk)]
+    return [word for chunk in chunks_in(text) for word in atoms_in(chunk)]

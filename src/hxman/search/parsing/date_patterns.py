@@ -5,13 +5,12 @@ from datetime import date, timedelta
 from functools import lru_cache
 
 from hxman.search.parsing.grammar import Patterns, Phrases, Rule
-from hxman.search.parsing.numerals import number_in
+from hxman.search.parsing.numerals import WholeNumber
 from hxman.search.parsing.occasions import (
     MONTH_NAMES,
     NAMED_OCCASIONS,
     Occasion,
     day_of_year,
-    first_of_month,
     month_of_year,
 )
 from hxman.search.parsing.periods import (
@@ -20,16 +19,19 @@ from hxman.search.parsing.periods import (
     Period,
     Unit,
     occasion_in,
+    part_of,
     since,
     until,
     years,
 )
 
 _DAY = timedelta(1)
+_A_FEW = 5
+"""At most."""
 _TO = "-|~|to|until|till|through|thru|到|至"
-_MONTH_NUMBER = number_in(range(1, 13))
-_DAY_NUMBER = number_in(range(1, 32))
-_TWO_DIGITS = number_in(range(100))
+_MONTH_NUMBER = WholeNumber(range(1, 13))
+_DAY_NUMBER = WholeNumber(range(1, 32))
+_TWO_DIGITS = WholeNumber(range(100))
 _MONTH_NAME = Phrases({names: month for month, names in enumerate(MONTH_NAMES, 1)})
 _UNIT = Phrases[Unit](
     {
@@ -59,18 +61,22 @@ _DAYS_AGO = Phrases(
         "day before yesterday|前天": 2,
     }
 )
-_MONTHS_OF_A_PART = Phrases(
+_PART = Phrases(
     {
-        "early|start of|beginning of|初": (1, 4),
-        "mid|middle of": (5, 8),
-        "late|end of|底|末": (9, 12),
-        "first half of|上半年": (1, 6),
-        "second half of|下半年": (7, 12),
+        "early|start of|beginning of|初|上旬": (0, 1 / 3),
+        "mid|middle of|中旬": (1 / 3, 2 / 3),
+        "late|end of|底|末|下旬": (2 / 3, 1),
+        "first half of|上半年": (0, 1 / 2),
+        "second half of|下半年": (1 / 2, 1),
+        "q1|第一季度": (0, 1 / 4),
+        "q2|第二季度": (1 / 4, 1 / 2),
+        "q3|第三季度": (1 / 2, 3 / 4),
+        "q4|第四季度": (3 / 4, 1),
     }
 )
 _COUNT = Patterns[int](
     {"{number} 个?": int, "a|an": lambda: 1, "a? couple of?": lambda: 2},
-    number=number_in(range(1, 100)),
+    number=WholeNumber(range(1, 100)),
 )
 _MONTH = Patterns[int](
     {"{name} .?": int, "{number} 月|月份": int}, name=_MONTH_NAME, number=_MONTH_NUMBER
@@ -95,15 +101,16 @@ def period_rule(today: date) -> Rule[Period]:
             f"from|从? {{period}} {_TO} {{period}} 之间?": _from_to,
             "between {period} and|-|& {period}": _from_to,
             "{period} 和 {period} 之间": _from_to,
-            "before|pre|prior_to|earlier_than|older_than -? {period}": dated(_before),
+            "before|pre|prior_to|earlier_than|older_than -|the? {period}": dated(_before),
             "{period} 以前|之前|前": dated(_before),
             "until|till|up_to|截至 {period}": dated(lambda period: until(period.last)),
             "{period} or|and earlier|before": dated(lambda period: until(period.last)),
-            "after|post|later_than|newer_than -? {period}": dated(
+            "after|post|later_than|newer_than -|the? {period}": dated(
                 lambda period: since(period.last + _DAY)
             ),
             "{period} 以后|之后|后": dated(lambda period: since(period.last + _DAY)),
-            "since|自从 {period}": dated(lambda period: since(period.first)),
+            "from {period} on|forward": dated(lambda period: since(period.first)),
+            "since|自从 the? {period}": dated(lambda period: since(period.first)),
             "从|自? {period} onwards|onward|or_later|and_later|to_now|以来|至今|起": dated(
                 lambda period: since(period.first)
             ),
@@ -114,7 +121,7 @@ def period_rule(today: date) -> Rule[Period]:
 
 def _single_period(calendar: Calendar) -> Rule[Period]:
     today = calendar.today
-    year_number = number_in(range(FIRST_YEAR, today.year + 2))
+    year_number = WholeNumber(range(FIRST_YEAR, today.year + 2))
     year = Patterns[int](
         {
             "{number} 年?": int,
@@ -144,16 +151,28 @@ def _single_period(calendar: Calendar) -> Rule[Period]:
             "{year}": lambda year: years(year, year),
             "{occasion}": calendar.every,
             "{occasion} of|in|,|-? {year}": occasion_in,
-            "{occasion} ' {yy}": lambda occasion, yy: occasion_in(occasion, _full_year(yy, today)),
+            "{occasion} of? ' {yy}": lambda occasion, yy: occasion_in(
+                occasion, _full_year(yy, today)
+            ),
             "{year} 的|'s|,|-? {occasion}": lambda year, occasion: occasion_in(occasion, year),
-            "{part} -? {year}": lambda months, year: _part_of_year(year, months),
-            "{year} 年? {part_after}": _part_of_year,
+            "{weekday} ,? the? {occasion} ,? {year}": lambda _, day, year: occasion_in(day, year),
+            "{part} -? {year}": lambda part, year: part_of(years(year, year), part),
+            "{year} 年|的? {part}": lambda year, part: part_of(years(year, year), part),
+            "{part} -? {month} ,? {year}": lambda part, month, year: part_of(
+                occasion_in(month_of_year(month), year), part
+            ),
+            "{year} {month} {part}": lambda year, month, part: part_of(
+                occasion_in(month_of_year(month), year), part
+            ),
             # In digits.
             "{yyyy} -|/|. {mm}": lambda year, month: occasion_in(month_of_year(month), year),
             "{mm} -|/|. {yyyy}": lambda month, year: occasion_in(month_of_year(month), year),
             "{yyyy} -|/|. {mm} -|/|. {dd}": _day,
             "{dd} . {mm} . {yyyy}": lambda day, month, year: _day(year, month, day),
             "{dd} -|/ {dd} -|/ {yyyy}": _day_in_either_order,
+            "{dd} / {dd} / {yy}": lambda first, second, yy: _day_in_either_order(
+                first, second, _full_year(yy, today)
+            ),
             "{yyyy} -|/ {yy}": _years_up_to,
             f"{{day}} {_TO} {{day}} of? {{month}} ,? {{year}}": _days_of_a_month,
             f"{{month}} {{day}} {_TO} {{day}} ,? {{year}}": lambda month, first, last, year: (
@@ -163,17 +182,25 @@ def _single_period(calendar: Calendar) -> Rule[Period]:
             "{yyyy} s|'s|年代": _decade,
             "'|上世纪? {yy} s|'s|年代": lambda yy: _decade(_full_year(yy, today)) if yy else None,
             "{decade}": _decade,
+            "{part} -? {yyyy} s|'s": lambda part, year: part_of(_decade(year), part),
             # Counted from today.
             "{days_ago}": lambda count: calendar.ago(count, "day"),
             "this|这|这个|本 {unit}": lambda unit: calendar.ago(0, unit),
             "last|previous|上|上个 {unit}": lambda unit: calendar.ago(1, unit),
+            "上上|上上个 {unit}": lambda unit: calendar.ago(2, unit),
+            "{unit} before_last": lambda unit: calendar.ago(2, unit),
+            "half_a_year_ago|半年前": lambda: calendar.ago(6, "month"),
             "{count} {unit} ago|back|前|以前|之前": calendar.ago,
             "past|the_last {unit}": lambda unit: calendar.past(1, unit),
             "last|past|最近|近|过去 {count} {unit}": calendar.past,
-            "last|past few {unit}": lambda unit: calendar.past(3, unit),
-            "a? few {unit} ago": lambda unit: calendar.past(5, unit),
+            "last|past few {unit}": lambda unit: calendar.past(_A_FEW, unit),
+            "a? few {unit} ago": lambda unit: calendar.past(_A_FEW, unit),
+            "前几|这几|最近几 个? {unit}": lambda unit: calendar.past(_A_FEW, unit),
             "recent|recently|lately|最近": lambda: calendar.past(1, "month"),
             "last|this_past {occasion}": calendar.latest,
+            "{occasion} before_last": lambda occasion: Calendar(
+                calendar.latest(occasion).first
+            ).latest(occasion),
             "this {occasion}": calendar.current,
             "last {weekday}": calendar.last_weekday,
             "on? this_day|today in|from past|previous|earlier|other years": lambda: calendar.every(
@@ -193,8 +220,7 @@ def _single_period(calendar: Calendar) -> Rule[Period]:
         yy=_TWO_DIGITS,
         mm=_MONTH_NUMBER,
         dd=_DAY_NUMBER,
-        part=_MONTHS_OF_A_PART,
-        part_after=_MONTHS_OF_A_PART,
+        part=_PART,
         decade=_DECADE,
         days_ago=_DAYS_AGO,
         count=_COUNT,
@@ -220,11 +246,6 @@ def _days_of_a_month(first: int, last: int, month: int, year: int) -> Period | N
     start = _day(year, month, first)
     end = _day(year, month, last)
     return _from_to(start, end) if start and end else None
-
-
-def _part_of_year(year: int, months: tuple[int, int]) -> Period | None:
-    first, last = months
-    return Period.of(first_of_month(year, first), first_of_month(year, last + 1) - _DAY)
 
 
 def _full_year(two_digits: int, today: date) -> int:

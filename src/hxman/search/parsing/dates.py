@@ -6,6 +6,7 @@ from datetime import date
 from hxman.schema.conditions import Condition, Not, all_of, any_of, has
 from hxman.schema.filters import DATED
 from hxman.schema.terms import of_facet, of_word
+from hxman.schema.words import is_year
 from hxman.search.parsing.constraint import Constraint
 from hxman.search.parsing.contents import Contents
 from hxman.search.parsing.date_patterns import period_rule
@@ -52,7 +53,7 @@ def _is_doubtful(tokens: Tokens, span: range, period: Period) -> bool:
         return not period.occasion.is_a_day
     last = tokens[span.stop - 1].word
     is_a_decade = last in ("s", "'s") or last.endswith("ties")
-    return is_a_decade and tokens[span.start].word != str(period.first.year)
+    return is_a_decade and not any(map(is_year, tokens.words[span.start : span.stop]))
 
 
 def _literally(tokens: Tokens, span: range, period: Period, contents: Contents) -> Condition:
@@ -81,7 +82,7 @@ def _ways_to_name(typed: str, period: Period, contents: Contents) -> Iterator[Co
     if period.occasion and period.occasion.names and not _is_a_month(period):
         year = "" if period.is_yearly else period.last.year
         names = period.occasion.names.split("|")
-        yield any_of(contents.with_words(f"{name} {year}") for name in names)
+        yield any_of(contents.with_exact_words(f"{name} {year}") for name in names)
 
 
 def _names_a_backup(words: Condition, period: Period, contents: Contents) -> bool:

@@ -13,7 +13,7 @@ from hxman.search.parsing.tokens import Tokens
 
 _KINDS = Phrases[Kind](
     {
-        "video|videos|vid|vids|clip|clips|video clip|video clips|movie|movies|footage"
+        "video|videos|vid|vids|clip|clips|video clip|video clips|movie|movies|footage|film of"
         "|home movie|home movies|home video|home videos|video recording|video recordings"
         "|视频|录像|影片|短片|短视频|小视频": "video",
         "recording|recordings|audio|audios|audio recording|audio recordings|audio clip|audio clips"
@@ -22,7 +22,10 @@ _KINDS = Phrases[Kind](
         "|voicemail|voicemails|录音|语音|音频|语音备忘录|语音消息": "recording",
     }
 )
-_NO_KINDS = phrases("录音机|录音棚|录像机|录像带|视频会议|视频通话")
+_NO_KINDS = phrases(
+    "photos and videos|pictures and videos|videos and photos|photos or videos|照片和视频",
+    "录音机|录音棚|录像机|录像带|视频会议|视频通话",
+)
 _OF_TAKING = phrases(
     "is|are|takes|taking|makes|making|shoots|shooting|records|watch|watches|watching|看|在看|在拍"
 )
@@ -57,10 +60,10 @@ def kinds_in(tokens: Tokens, contents: Contents) -> Iterator[Constraint]:
     """Yield the spans that ask for videos or for recordings, if there are any."""
     others = [span for _, span in found_by(_NO_KINDS, tokens)]
     for kind, span in found_by(_KINDS, tokens):
-        is_a_plural = tokens[span.stop - 1].word.endswith("s")
+        is_plain = len(span) > 1 or tokens[span.start].word.endswith("s")
         scene = [at for at in content_positions(tokens) if at not in span]
         is_followed = span.stop in scene_positions(tokens, [span], [span])
-        is_a_modifier = is_followed and tokens[span.stop].is_everyday and not is_a_plural
+        is_a_modifier = is_followed and tokens[span.stop].is_everyday and not is_plain
         if is_a_modifier or _OF_TAKING.before(tokens, span.start) or _is_in(span, others):
             continue  # A video game, or a man who is recording.
         condition = of_any_state(kind)

@@ -7,21 +7,23 @@ from hxman.search.parsing.grammar import Phrases, found_by, phrases
 from hxman.search.parsing.tokens import Tokens
 
 _REQUESTS = (
-    "show me|show us|show all|show my|find me|find all|find my|find the|search for|look for"
+    "show me|show us|show all|show my|show the|find|find me|search for|look for|look up"
     "|looking for|i'm looking for|i am looking for|give me|get me|i want|i want to see|i need"
     "|i'd like|i'd like to see|i would like|i would like to see|let me see|let's see|pull up"
-    "|bring up|can you|could you|can you find|can you show|can i see|do i have|do we have"
+    "|bring up|can you|could you|can i see|do i have|do we have"
     "|do you have|are there|is there|where is|where are|where's|please|everything|anything"
+    "|the one where|the one with|the ones where|the ones with|what happened|请|找|搜|显示"
     "|我想看|我想看看|我想找|我要看|我要找|我想要|想看|给我看|给我看看|给我找|帮我|帮我找|帮我找找"
     "|帮我找一下|请帮我|找一下|找找|找出|查找|搜索|搜一下|看看|看一下|有没有|所有|全部|一些|那些|关于"
 )
 _PICTURES = (
     "photo|photos|picture|pictures|pic|pics|pix|image|images|photograph|photographs|snaps"
-    "|snapshot|snapshots|shots|scans|memories|照片|图片|相片|图像|的合照|的合影|老照片"
+    "|snapshot|snapshots|shots|scans|memories|photos and videos|pictures and videos"
+    "|videos and photos|photos or videos|照片和视频|照片|图片|相片|图像|的合照|的合影|老照片"
 )
 _BEFORE_PICTURES = (
     "show|find|search|list|display|get|see|all|all of|any|some|every|a|an|the|my|our|those|these"
-    "|that|请|找|搜|看|显示|有|我的|我们的|一张|几张|那张|的"
+    "|that|only|old|看|有|我的|我们的|一张|几张|那张|的"
 )
 _TAKING = (
     "taken|shot|made|filmed|recorded|captured|photographed|dated|i took|we took|i shot|i made"
@@ -30,6 +32,7 @@ _TAKING = (
 )
 _AFTER_PICTURES = (
     "of|from|with|showing|featuring|containing|that show|that shows|that have|that has|about|where"
+    "|at|during"
 )
 _SAYING = (
     "about|mentioning|that mentions|saying|that says|talking about|where i talk about|where i say"
@@ -39,9 +42,10 @@ _SAYING = (
 _BEFORE_A_CONSTRAINT = (
     "in|from|of|at|on|during|around|near|to|with|using|back in|sometime in|over|the|a|an|my|our"
     "|all|only|any|my old|when we were|when i was|while we were|we were|visiting|,|("
+    "|circa|earlier|somewhere|stuff|things|time in|the one|the ones|those"
     "|在|于|去|到|从|用|我在|我们在|我去|我们去|拍于|摄于|拍摄于|的|一段|那段"
 )
-_AFTER_A_CONSTRAINT = "'s|,|)|only|的|时|时候|的时候|期间|那天|那年|玩|玩的|里|里的"
+_AFTER_A_CONSTRAINT = "'s|,|)|only|的|时|时候|的时候|期间|那天|那年|假期|玩|玩的|里|里的"
 _ENDS = ",|.|?|!|please|吗|呢|吧|在哪|在哪里|在哪儿|有哪些"
 
 _REQUEST = phrases(_REQUESTS)
@@ -53,7 +57,7 @@ _LEAD_IN = phrases(_BEFORE_A_CONSTRAINT, _TAKING)
 _TRAILER = phrases(_AFTER_A_CONSTRAINT, _TAKING)
 _OWNER = phrases("the|my|our|all|all of|我的|我们的")
 _LOOSE_START = phrases("and|but|with|of|,|-|:|有|的|和|跟|与")
-_LOOSE_END = phrases("and|but|with|'s|-|的", _TAKING, _ENDS)
+_LOOSE_END = phrases("and|but|with|'s|-|的|所有|全部|那天|时|的时候|期间", _TAKING, _ENDS)
 _END = phrases(_ENDS)
 _TAIL = phrases("in it|in them")
 _MAKES_PICTURES_A_THING = phrases(
@@ -142,7 +146,7 @@ def _trimmed(
 
 
 def _start_of(table: Phrases[bool], tokens: Tokens, stop: int) -> int:
-    """Go back over as many of a table's phrases as there are."""
+    """Go back over as many of a table's phrases as follow each other."""
     while span := table.before(tokens, stop):
         stop = span.start
     return stop

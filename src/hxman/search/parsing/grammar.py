@@ -1,14 +1,27 @@
 """The two kinds of table that the parser is driven by: phrases, and patterns with slots."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache, cached_property
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from hxman.search.parsing.tokens import Tokens, words_of_entry
 
 Value = TypeVar("Value")
-Rule: TypeAlias = Callable[[Tokens, int], Iterator[tuple[Value, int]]]
-"""Yields each value that can be read from a position on, and the position after it."""
+Value_co = TypeVar("Value_co", covariant=True)
+
+ANY_NUMBER = "0"
+"""Among a rule's first words, this stands for all digits."""
+
+
+class Rule(Protocol[Value_co]):
+    """A way to read a value from some tokens."""
+
+    @property
+    def first_words(self) -> Collection[str]:
+        """All that it may begin with. So most words of a query are passed over at once."""
+
+    def __call__(self, tokens: Tokens, start: int) -> Iterator[tuple[Value_co, int]]:
+        """Yield each value that can be read from a position on, and the position after it."""
 
 
 class Phrases(Generic[Value]):
@@ -16,6 +29,11 @@ class Phrases(Generic[Value]):
 
     def __init__(self, table: Mapping[str, Value]) -> None:
         self._table = table
+
+    @property
+    def first_words(self) -> Collection[str]:
+        """The first word of each phrase."""
+        return self._by_first_word.keys()
 
     def __call__(self, tokens: Tokens, start: int) -> Iterator[tuple[Value, int]]:
         """Yield the longest first."""
@@ -55,6 +73,20 @@ def phrases(*listed: str) -> Phrases[bool]:
     return Phrases(dict.fromkeys(listed, True))
 
 
+class _Element(NamedTuple):
+    """A slot of a pattern, or some of its words."""
+
+    rule: Rule[Any]
+    is_a_slot: bool
+    is_optional: bool
+
+    def read(self, tokens: Tokens, start: int) -> list[tuple[tuple[Any, ...], int]]:
+        """Return each way to get past it, with the slot's value if it is one."""
+        found = self.rule(tokens, start)
+        ways = [((value,) if self.is_a_slot else (), stop) for value, stop in found]
+        return [*ways, ((), start)] if self.is_optional else ways
+
+
 class Patterns(Generic[Value]):
     """A rule made of patterns such as "the? {day} of? {month}", each with a function.
 
@@ -65,32 +97,50 @@ class Patterns(Generic[Value]):
     def __init__(
         self, table: Mapping[str, Callable[..., Value | None]], **slots: Rule[Any]
     ) -> None:
-        self._table = [(pattern.split(), build) for pattern, build in table.items()]
+        self._table = table
         self._slots = slots
+
+    @property
+    def first_words(self) -> Collection[str]:
+        """The first words of all its patterns."""
+        return self._by_first_word.keys()
 
     def __call__(self, tokens: Tokens, start: int) -> Iterator[tuple[Value, int]]:
         """Yield in the order of the table."""
-
-        @cache  # Many patterns begin alike.
-        def read(element: str, position: int) -> list[tuple[tuple[Any, ...], int]]:
-            if element.startswith("{"):
-                slot = self._slots[element.strip("{}")]
-                return [((value,), stop) for value, stop in slot(tokens, position)]
-            words = phrases(element.removesuffix("?").replace("_", " "))
-            stops = [stop for _, stop in words(tokens, position)]
-            if element.endswith("?"):
-                stops.append(position)
-            return [((), stop) for stop in stops]
-
-        for elements, build in self._table:
+        word = ANY_NUMBER if tokens[start].word.isdecimal() else tokens[start].word
+        if word not in self._by_first_word:
+            return
+        for elements, build in self._by_first_word[word]:
             ways: list[tuple[tuple[Any, ...], int]] = [((), start)]
             for element in elements:
-                ways = [(had + new, stop) for had, at in ways for new, stop in read(element, at)]
-                if not ways:
-                    break
+                ways = [
+                    (values + further, stop)
+                    for values, position in ways
+                    for further, stop in element.read(tokens, position)
+                ]
             for values, stop in ways:
                 if (value := build(*values)) is not None:
                     yield value, stop
+
+    @cached_property
+    def _by_first_word(self) -> dict[str, list[tuple[list[_Element], Callable[..., Value | None]]]]:
+        index: dict[str, list[tuple[list[_Element], Callable[..., Value | None]]]] = {}
+        for pattern, build in self._table.items():
+            elements = list(map(self._element, pattern.split()))
+            first_words: set[str] = set()
+            for element in elements:
+                first_words.update(element.rule.first_words)
+                if not element.is_optional:
+                    break
+            for word in first_words:
+                index.setdefault(word, []).append((elements, build))
+        return index
+
+    def _element(self, written: str) -> _Element:
+        if written.startswith("{"):
+            return _Element(self._slots[written.strip("{}")], is_a_slot=True, is_optional=False)
+        words = phrases(written.removesuffix("?").replace("_", " "))
+        return _Element(words, is_a_slot=False, is_optional=written.endswith("?"))
 
 
 def found_by(rule: Rule[Value], tokens: Tokens) -> Iterator[tuple[Value, range]]:

@@ -24,9 +24,9 @@ _OF_A_SENTENCE = phrases("is|are|was|were|am|do|does|did|has|have|had|can|could|
 _VERBS = phrases("穿|戴|拿|看")
 _DETERMINERS = phrases("a|an|the|any|my|our|in|at|on|from|任何")
 _OR = phrases("or|nor|and|或|或者|和")
-_TAILS = phrases("in it|in them|in the picture|in the photo|in the background|around|please")
-_NOBODY = Phrases({"with nobody|with no one|无人的|没人|没人的": "people"})
-_ANYBODY = {"anyone": "people", "anybody": "people"}
+_TAILS = phrases("in it|in them|on it|in the picture|in the photo|in the background|around|please")
+_NOBODY = Phrases({"with nobody|无人的|没人": "people"})
+_ANYBODY = dict.fromkeys(["anyone", "anybody", "one"], "people")
 _WAYS_TO_LACK = (
     "no {}",
     "not {}",
@@ -74,7 +74,8 @@ class NegationReader:
         for word, span in found_by(_NOBODY, tokens):
             if self._is_in_a_short_query(span):
                 lacking = Not(self._contents.with_words(word))
-                yield Constraint("without", span, word, lacking, subtracted=(word,))
+                whole = range(span.start, _TAILS.after(tokens, span.stop).stop)
+                yield Constraint("without", whole, word, lacking, subtracted=(word,))
 
     def _with_its_cue(self, constraint: Constraint) -> range | None:
         tokens = self._tokens

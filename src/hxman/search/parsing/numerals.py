@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from hxman.search.parsing.grammar import Phrases, Rule
+from hxman.search.parsing.grammar import ANY_NUMBER, Phrases
 from hxman.search.parsing.tokens import Tokens
 
 _UP_TO_TWENTY = """one two three four five six seven eight nine ten eleven twelve thirteen fourteen
@@ -21,10 +21,38 @@ _CHINESE_POWERS = {"十": 10, "百": 100, "千": 1000, "万": 10_000}
 _MOST_DIGITS = 9
 """A longer number is a code."""
 _AMOUNT = re.compile(r"(?P<whole>\d{1,3}(?:,\d{3})+|\d{1,9})(?:[.,](?P<cents>\d\d?))?(?![.,]?\d)")
+_FIRST_WORDS = {ANY_NUMBER, *_CHINESE_DIGITS, *_CHINESE_POWERS, *_IN_ENGLISH.first_words}
 
 
-def whole_number(tokens: Tokens, start: int) -> Iterator[tuple[int, int]]:
-    """Read 12, "twelve" or 十二."""
+class WholeNumber:
+    """The rule for 12, "twelve" or 十二, within a range."""
+
+    first_words = _FIRST_WORDS
+
+    def __init__(self, allowed: range) -> None:
+        self._allowed = allowed
+
+    def __call__(self, tokens: Tokens, start: int) -> Iterator[tuple[int, int]]:
+        """Yield the number, if it is in the range."""
+        return (found for found in _whole_numbers(tokens, start) if found[0] in self._allowed)
+
+
+class DecimalNumber:
+    """The rule for any whole number, and for 1,249.50 or 29,90."""
+
+    first_words = _FIRST_WORDS
+
+    def __call__(self, tokens: Tokens, start: int) -> Iterator[tuple[float, int]]:
+        """Yield the number."""
+        found = _AMOUNT.match(tokens.text, tokens[start].start) if start < len(tokens) else None
+        if not found:
+            yield from _whole_numbers(tokens, start)
+            return
+        stop = sum(tokens[at].start < found.end() for at in range(len(tokens)))
+        yield float(f"{found['whole'].replace(',', '')}.{found['cents'] or 0}"), stop
+
+
+def _whole_numbers(tokens: Tokens, start: int) -> Iterator[tuple[int, int]]:
     word = tokens[start].word
     if word.isdecimal() and len(word) <= _MOST_DIGITS:
         yield int(word), start + 1
@@ -32,25 +60,6 @@ def whole_number(tokens: Tokens, start: int) -> Iterator[tuple[int, int]]:
     characters = list(takewhile(_is_chinese_numeral, tokens.words[start:]))
     if characters and not _is_chinese_numeral(tokens[start - 1].word):
         yield _chinese_value(characters), start + len(characters)
-
-
-def number_in(allowed: range) -> Rule[int]:
-    """Return the rule for the whole numbers in a range."""
-
-    def read(tokens: Tokens, start: int) -> Iterator[tuple[int, int]]:
-        return ((number, stop) for number, stop in whole_number(tokens, start) if number in allowed)
-
-    return read
-
-
-def decimal_number(tokens: Tokens, start: int) -> Iterator[tuple[float, int]]:
-    """Read a whole number, or one such as 1,249.50 or 29,90."""
-    found = _AMOUNT.match(tokens.text, tokens[start].start) if start < len(tokens) else None
-    if not found:
-        yield from whole_number(tokens, start)
-        return
-    stop = sum(tokens[at].start < found.end() for at in range(len(tokens)))
-    yield float(f"{found['whole'].replace(',', '')}.{found['cents'] or 0}"), stop
 
 
 def _is_chinese_numeral(word: str) -> bool:

@@ -13,7 +13,7 @@ from hxman.messages.notices import Notice, notice, warn
 from hxman.models.queries import QueryClause
 from hxman.schema.conditions import Not, any_of
 from hxman.schema.filters import Criterion
-from hxman.search.parsing.choosing import longest, meant, scene_beside
+from hxman.search.parsing.choosing import longest, meant, scene_beside, scene_words
 from hxman.search.parsing.constraint import Constraint
 from hxman.search.parsing.contents import Contents
 from hxman.search.parsing.dates import dates_in
@@ -22,7 +22,7 @@ from hxman.search.parsing.filler import with_its_links
 from hxman.search.parsing.negations import NegationReader
 from hxman.search.parsing.places import PlaceReader
 from hxman.search.parsing.prices import prices_in
-from hxman.search.parsing.tokens import Tokens, words_of
+from hxman.search.parsing.tokens import Tokens
 from hxman.search.request import SearchRequest
 from hxman.search.response import Reading
 
@@ -32,9 +32,6 @@ _WEIGHT_OF_A_NEGATION = 0.5
 """The share of the query's vector by which all that is negated is subtracted."""
 _ANY_PICTURE = "a photo"
 """What a negation is subtracted from if there is no scene."""
-_JOURNEYS = "trip trips holiday holidays vacation visit travel travels 旅游 旅行 出差 度假"
-_OF_A_JOURNEY = frozenset(words_of(_JOURNEYS))
-"""Any photo from Rome is one of the trip to Rome."""
 
 
 class Parsed(NamedTuple):
@@ -78,7 +75,7 @@ def _with_its_scene(
     request: SearchRequest, tokens: Tokens, contents: Contents, constraints: list[Constraint]
 ) -> SearchRequest:
     scene = scene_beside(tokens, constraints)
-    words = {tokens[at].word for at in scene if tokens[at].is_content}
+    words = [at for at in scene if tokens[at].is_content]
     if not constraints and (not words or len(scene) == len(tokens)):
         return request
 
@@ -96,10 +93,9 @@ def _with_its_scene(
     weight = -_WEIGHT_OF_A_NEGATION / max(len(subtracted), 1)
     against = [QueryClause(text, weight, has_words=False) for text in subtracted]
 
-    if any(constraint.kind == "place" for constraint in constraints):
-        words -= _OF_A_JOURNEY
     others = request.clauses[1:]
-    return replace(request, clauses=[main, *others, *against], has_scene=bool(words or others))
+    has_scene = bool(others or scene_words(tokens, constraints))
+    return replace(request, clauses=[main, *others, *against], has_scene=has_scene)
 
 
 def _narrowed(request: SearchRequest, contents: Contents, found: Constraint) -> SearchRequest:

@@ -81,6 +81,20 @@ def occasion_in(occasion: Occasion, year: int) -> Period | None:
     return Period((days,), occasion)
 
 
+def part_of(whole: Period | None, shares: tuple[float, float]) -> Period | None:
+    """Return a part of a period, such as its last third: in whole months, if it has several."""
+    if whole is None:
+        return None
+    first, last = whole.first, whole.last
+    months = 12 * (last.year - first.year) + last.month - first.month + 1
+    if months == 1:
+        start, stop = (first + round(share * last.day) * _DAY for share in shares)
+    else:
+        offsets = (round(share * months) for share in shares)
+        start, stop = (first_of_month(first.year, first.month + offset) for offset in offsets)
+    return Period.of(start, stop - _DAY)
+
+
 def since(first: date) -> Period | None:
     """Return all days from one on."""
     return Period.of(first, _LATEST)

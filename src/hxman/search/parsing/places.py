@@ -9,12 +9,14 @@ from hxman.schema.place_names import Place, name_key, places_called
 from hxman.schema.terms import of_facet
 from hxman.search.parsing.constraint import Constraint
 from hxman.search.parsing.contents import Contents
-from hxman.search.parsing.filler import content_positions, is_chinese_content, scene_positions
+from hxman.search.parsing.filler import is_chinese_content, scene_positions
 from hxman.search.parsing.grammar import phrases
 from hxman.search.parsing.tokens import Tokens
 
 _MOST_TOKENS = 7
 """In a name, such as Stratford-upon-Avon or 乌鲁木齐市."""
+_MOST_WORDS = 4
+"""As in United States of America."""
 _MOST_NAMESAKES = 8
 """A name with more places is a continent's."""
 _ITEMS_READ_FOR_A_NAME = 5
@@ -26,6 +28,9 @@ _NAMED_AFTER_PLACES = phrases(
 )
 """A Boston terrier may be anywhere."""
 _OF_A_PLACE = phrases("map of|flag of|made in")
+_USUAL_WORDS = {"la", "states"}
+"""These are everyday words too, but unlike most nicknames they are often meant as places."""
+_KIND_OF_PLACE = phrases("state|city|province|county|省|市|县|区")
 _BEFORE_US = phrases("in|the")
 
 
@@ -58,7 +63,8 @@ class PlaceReader:
                 condition = any_of(place.condition for place in visited)
                 names = dict.fromkeys([self._tokens.typed(span), *(p.name for p in visited)])
                 literally = any_of(self._mentioning(name) for name in names if name.lower() != "us")
-                yield Constraint("place", span, value, condition, literally, self._is_a_word(span))
+                whole = range(span.start, self._end_of_address(span.stop))
+                yield Constraint("place", whole, value, condition, literally, self._is_a_word(span))
 
     def unvisited(self) -> Iterator[range]:
         """Yield the spans that can only be places, of which the collection knows nothing."""
@@ -69,12 +75,23 @@ class PlaceReader:
         for span, places in self._longest:
             is_plain = any(place.is_well_known for place in places) and self._stands_apart(span)
             are_mere_words = self._are_everyday(span) and not self._is_marked_as_a_name(span)
-            is_a_modifier = span.stop in content_positions(tokens) and tokens[span.stop].is_everyday
+            is_a_modifier = tokens[span.start - 1].word in ("a", "an")  # A Miami player.
             if not is_plain or are_mere_words or is_a_modifier or self._visited(places):
                 continue
             is_mentioned = contents.count(contents.with_words(self._tokens.typed(span))) > 0
             if not is_mentioned and contents.count(PLACED):
                 yield span
+
+    def _end_of_address(self, stop: int) -> int:
+        """Take in the rest of "Washington State" or "Seattle, WA"."""
+        tokens = self._tokens
+        code = tokens.typed(range(stop + 1, stop + 2))
+        is_a_code = tokens[stop].word == "," and code.isupper() and len(code) == len("WA")
+        is_free = tokens.is_free(range(stop, stop + 2))
+        if is_a_code and is_free and not self._visited(places_called(code)):
+            return stop + 2
+        kind = _KIND_OF_PLACE.after(tokens, stop)
+        return stop if tokens[kind.stop].is_everyday else kind.stop  # Vienna city hall.
 
     def _names(self) -> Iterator[_Name]:
         tokens = self._tokens
@@ -85,7 +102,9 @@ class PlaceReader:
                 ends = tokens[start].word, tokens[stop - 1].word
                 if not (all(map(str.isalpha, ends)) and tokens.is_free(span)):
                     continue
-                words = {tokens[at].word for at in span if tokens[at].word.isalpha()}
+                words = {word for word in tokens.words[start:stop] if word.isalpha()}
+                if not tokens[start].is_chinese and len(words) > _MOST_WORDS:
+                    break
                 places = places_called(tokens.typed(span))
                 if words <= in_proper_names:
                     places += self._own_places(tokens.typed(span), places)
@@ -130,7 +149,7 @@ class PlaceReader:
         if not self._are_everyday(span):
             return True
         is_its_own = any(name_key(place.name) == name_key(typed) for place in places)
-        is_usual = is_its_own or len(span) > 1 or len(typed) <= len("LA")
+        is_usual = is_its_own or len(span) > 1 or typed.lower() in _USUAL_WORDS
         return (is_well_known and is_usual) or self._is_marked_as_a_name(span)
 
     def _is_a_word(self, span: range) -> bool:

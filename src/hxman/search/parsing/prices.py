@@ -12,7 +12,7 @@ from hxman.schema.conditions import CountItems, all_of
 from hxman.search.parsing.constraint import Constraint
 from hxman.search.parsing.contents import Contents
 from hxman.search.parsing.grammar import Patterns, Phrases, found_by, phrases
-from hxman.search.parsing.numerals import decimal_number
+from hxman.search.parsing.numerals import DecimalNumber
 from hxman.search.parsing.tokens import Tokens
 
 _Bounds: TypeAlias = tuple[tuple[str, float], ...]
@@ -55,7 +55,7 @@ _AMOUNT = Patterns[float](
         f"{_SIGNS}? {{number}} k|千 {_MONEY}?": lambda number: 1000 * number,
         f"{{number}} 万 {_MONEY}?": lambda number: 10_000 * number,
     },
-    number=decimal_number,
+    number=DecimalNumber(),
 )
 
 

@@ -1,22 +1,22 @@
 """A query as a row of tokens: words, numbers, marks and single Chinese characters."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
+
+import regex
 
 from hxman.schema.dictionary import is_common_word
 from hxman.schema.word_forms import simplified
 from hxman.schema.words import folded
 from hxman.util.text import STOP_WORDS
 
-_HAN = "\u3007\u3400-\u9fff"
 _POSSESSIVE = r"(?<=\w)['’][sS]\b"
-_TOKEN = re.compile(rf"{_POSSESSIVE}|[^\W\d_{_HAN}]+|\d+|\S")
-_PIECE = rf"[^\W_{_HAN}]+"
-_CHUNK = re.compile(rf"{_PIECE}(?:(?!{_POSSESSIVE})[-_./'’+&#:]{_PIECE})*")
+_TOKEN = regex.compile(rf"{_POSSESSIVE}|[^\W\d_\p{{Han}}]+|\d+|\S")
+_PIECE = r"[^\W_\p{Han}]+"
+_CHUNK = regex.compile(rf"{_PIECE}(?:(?!{_POSSESSIVE})[-_./'’+&#:]{_PIECE})*")
 """What holds together, as t-shirt and IMG_2019.jpg do."""
-_QUOTED = re.compile(r'(?<![0-9A-Za-z])"[^"\s][^"]*"(?![0-9A-Za-z])|[“„«][^“„«”»]+[”“»]')
-_IS_HAN = re.compile(f"[{_HAN}]")
+_QUOTED = regex.compile(r'(?<![0-9A-Za-z])"[^"\s][^"]*"(?![0-9A-Za-z])|[“„«][^“„«”»]+[”“»]')
+_IS_HAN = regex.compile(r"\p{Han}")
 _PLAIN_MARKS = str.maketrans("’–—−〜。、", "'---~.,")
 _LINKS = """about where when near around during without outside under over since before after except
 excluding no not nor between"""
@@ -61,12 +61,12 @@ class Tokens:
         self.text = text
         self._tokens = _tokens_in(text)
         self.words = tuple(token.word for token in self._tokens)
-        self.quotes = [self._span_of(found) for found in _QUOTED.finditer(text)]
+        self.quotes = [self._span_of(*found.span()) for found in _QUOTED.finditer(text)]
         """The spans in quotes, with their marks."""
         self.literal = {at for words in literal for span in self._spans_with(words) for at in span}
         """The positions that the user has asked to be left alone."""
         self._protected = self.literal.union(*self.quotes)
-        chunks = [self._span_of(found) for found in _CHUNK.finditer(text)]
+        chunks = [self._span_of(*found.span()) for found in _CHUNK.finditer(text)]
         self._within_chunks = {at for chunk in chunks for at in chunk[1:]}
 
     def __len__(self) -> int:
@@ -111,24 +111,19 @@ class Tokens:
         has_a_verb = any(self[at].word in _AUXILIARIES for at in positions)
         return has_a_verb or self.count_words(positions) > _MOST_WORDS_OF_A_PHRASE
 
-    def _span_of(self, found: re.Match[str]) -> range:
-        start = sum(token.stop <= found.start() for token in self._tokens)
-        return range(start, sum(token.start < found.end() for token in self._tokens))
+    def _span_of(self, first_character: int, after_the_last: int) -> range:
+        start = sum(token.stop <= first_character for token in self._tokens)
+        return range(start, sum(token.start < after_the_last for token in self._tokens))
 
     def _spans_with(self, text: str) -> Iterator[range]:
-        words = words_of(text)
+        words = tuple(token.word for token in _tokens_in(text))
         for start in range(len(self)):
             if self.words[start : start + len(words)] == words:
                 yield range(start, start + len(words))
 
 
-def words_of(text: str) -> tuple[str, ...]:
-    """Return the words of a typed text's tokens."""
-    return tuple(token.word for token in _tokens_in(text))
-
-
 def words_of_entry(entry: str) -> tuple[str, ...]:
-    """Do the same for an entry of a table, which is plain already and needs no converter."""
+    """Split an entry of a table. It is folded and simplified already, so it needs no converter."""
     return tuple(_TOKEN.findall(entry)) if entry != "'s" else (entry,)
 
 
