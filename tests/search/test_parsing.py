@@ -166,6 +166,7 @@ def test_a_scene_is_left_as_it_is(archive):
         "two dogs play in the fall leaves",
         "a man not wearing a shirt",
         "a man with no shirt is sitting on a bench",
+        "A woman in a blue coat with no hat.",
         "a woman takes a picture",
         "a man holding an iphone",
         *("christmas tree", "roast turkey", "video game", "picture frame", "no parking"),

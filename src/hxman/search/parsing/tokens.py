@@ -21,8 +21,10 @@ _PLAIN_MARKS = str.maketrans("’–—−〜。、", "'---~.,")
 _LINKS = """about where when near around during without outside under over since before after except
 excluding no not nor between"""
 _FUNCTION_WORDS = STOP_WORDS.union(_LINKS.split())
-_AUXILIARIES = {"is", "are", "was", "were", "has", "have"}
+_AUXILIARIES = {"is", "are", "was", "were", "has", "have", "had", "been"}
 _MOST_WORDS_OF_A_PHRASE = 5
+_MOST_WORDS_BEFORE_A_STOP = 2
+"""Dictation writes even "Beach without people." with a capital and a full stop."""
 _CHARACTERS_IN_A_WORD = 2
 """Most Chinese words have two."""
 
@@ -109,7 +111,9 @@ class Tokens:
     def is_a_sentence(self, positions: Collection[int]) -> bool:
         """Tell whether some tokens describe a picture in full, as a caption does."""
         has_a_verb = any(self[at].word in _AUXILIARIES for at in positions)
-        return has_a_verb or self.count_words(positions) > _MOST_WORDS_OF_A_PHRASE
+        is_punctuated = self.text[0].isupper() and self.text.endswith(".")
+        most = _MOST_WORDS_BEFORE_A_STOP if is_punctuated else _MOST_WORDS_OF_A_PHRASE
+        return has_a_verb or self.count_words(positions) > most
 
     def _span_of(self, first_character: int, after_the_last: int) -> range:
         start = sum(token.stop <= first_character for token in self._tokens)
