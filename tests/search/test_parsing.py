@@ -1,5 +1,6 @@
 """What the search box understands, and what it leaves alone."""
 
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -142,7 +143,9 @@ def test_filler_changes_nothing(archive):
 
 
 def test_a_scene_is_searched_among_what_the_constraints_leave(archive):
-    assert archive.search("red in 2020") == archive.search("red", since="2020", until="2020")
+    filtered = archive.search("red", since="2020", until="2020")
+    shown = {"year": ["2020"]}
+    assert archive.search("red in 2020") == [replace(hit, matched=shown) for hit in filtered]
     assert archive.search("red video") == archive.search("red", find="videos")
     assert found(archive, "春节外婆家") == {"c"}
 
@@ -153,6 +156,15 @@ def test_items_that_have_the_words_are_not_hidden(archive):
     assert found(archive, "Wales") == {"e", "k"}  # But not New South Wales.
     assert found(archive, "dog in 2015") == {"a", "b", "i"}  # But not a camera's number.
     assert found(archive, "dog in 2023") == {"g"}  # Nor the whole backup.
+
+
+def test_a_hit_shows_where_it_has_what_was_named(archive):
+    assert archive.search("Tom in München, 2015, nikon")[0].matched == {
+        "place": ["Munich"],
+        "year": ["2015"],
+        "camera": ["NIKON D750"],
+        "person": ["Tom"],
+    }
 
 
 def test_a_name_is_no_month(archive):

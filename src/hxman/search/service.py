@@ -18,6 +18,7 @@ from hxman.models.queries import QueryClause
 from hxman.search.confidence import strong_count
 from hxman.search.details import item_details
 from hxman.search.judging import verdicts
+from hxman.search.parsing.named import with_names_shown
 from hxman.search.parsing.parser import parsed
 from hxman.search.request import SearchRequest
 from hxman.search.response import HitDetails, SearchResults
@@ -101,17 +102,18 @@ class SearchService:
         self, request: SearchRequest, details: bool, view: IndexView
     ) -> SearchResults:
         started = time.perf_counter()
-        request, understood = parsed(view, request, self.today())
+        request, understood, names = parsed(view, request, self.today())
         answer = find_hits(view, request)
+        page = answer.found[request.offset :]
         results = SearchResults(
-            answer.hits[request.offset :],
+            [with_names_shown(found.hit, found.item, names) for found in page],
             searched=answer.searched,
             milliseconds=1000 * (time.perf_counter() - started),
             strong=0 if request.unmet_names else strong_count(view, request, answer),
         )
         results.understood = understood
         if details:
-            items = [found.item for found in answer.found[request.offset :]]
+            items = [found.item for found in page]
             rights = verdicts(view, request.clauses, items)
             results.details = list(map(HitDetails, item_details(view, items), rights))
         return results

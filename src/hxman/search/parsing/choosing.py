@@ -115,5 +115,6 @@ def _either(first: Constraint, second: Constraint) -> Constraint:
         value=f"{first.value}, {second.value}",
         condition=any_of([first.condition, second.condition]),
         literally=any_of(filter(None, [first.literally, second.literally])),
+        names=first.names + second.names,
         find=None,
     )

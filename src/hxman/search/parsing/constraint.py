@@ -21,6 +21,8 @@ class Constraint:
     """What an item meets that has the span's words instead. It passes too."""
     is_doubtful: bool = False
     """Whether the words are as likely a part of the scene, as "fall" and "turkey" are."""
+    names: tuple[str, ...] = ()
+    """What an item's texts may call it, if a hit should show that."""
     comparisons: tuple[Comparison, ...] = ()
     """The same as the condition, for the single rows of a table."""
     find: Kind | None = None

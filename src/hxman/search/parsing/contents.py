@@ -75,14 +75,14 @@ class Contents:
 
     def _texts_saying(self, phrase: str, *conditions: Condition) -> Iterator[tuple[Item, Text]]:
         for item in self.items(all_of(self.with_words(phrase), *conditions)):
-            yield from ((item, text) for text in texts_of(item) if _says(text, phrase))
+            yield from ((item, text) for text in texts_of(item) if says(text, phrase))
 
     @cached_property
     def _sought(self) -> Condition:
         return SoughtItems.of(self.view, self._request).condition
 
 
-def _says(text: Text, phrase: str) -> bool:
+def says(text: Text, phrase: str) -> bool:
     """Tell whether the words of a phrase follow each other in a text, in any of their forms."""
     wanted = [forms_of(word) for word in spaced(phrase).split()]
     words = spaced(text.text).split()

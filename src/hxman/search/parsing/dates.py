@@ -36,7 +36,10 @@ def dates_in(tokens: Tokens, contents: Contents, today: date) -> Iterator[Constr
         if not is_within_another and _may_be_a_time(tokens, span, period, contents):
             literally = _literally(tokens, span, period, contents)
             is_doubtful = _is_doubtful(tokens, span, period)
-            yield Constraint("date", span, period.label, period.condition, literally, is_doubtful)
+            names = (period.label if period.label.isdigit() else tokens.typed(span),)
+            yield Constraint(
+                "date", span, period.label, period.condition, literally, is_doubtful, names
+            )
 
 
 def _may_be_a_time(tokens: Tokens, span: range, period: Period, contents: Contents) -> bool:

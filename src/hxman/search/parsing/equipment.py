@@ -85,7 +85,7 @@ def cameras_in(tokens: Tokens, contents: Contents) -> Iterator[Constraint]:
         if tokens[span.stop].is_content and contents.any_says(with_the_next):
             continue  # An iPhone case.
         literally = contents.with_words(tokens.typed(range(span.start, stop)))
-        yield Constraint("camera", span, name, from_camera(name), literally)
+        yield Constraint("camera", span, name, from_camera(name), literally, names=(name,))
 
 
 def _with_its_model(tokens: Tokens, make: str, start: int, contents: Contents) -> tuple[str, int]:

@@ -39,6 +39,8 @@ class Parsed(NamedTuple):
 
     request: SearchRequest
     understood: list[Reading]
+    names: tuple[str, ...] = ()
+    """The places, the dates and the cameras that it named, for the hits' `matched`."""
 
 
 def parsed(view: IndexView, request: SearchRequest, today: date) -> Parsed:
@@ -68,7 +70,8 @@ def parsed(view: IndexView, request: SearchRequest, today: date) -> Parsed:
     request = _with_its_scene(request, tokens, contents, constraints)
     for constraint in constraints:
         request = _narrowed(request, contents, constraint)
-    return Parsed(request, [_reading(tokens, constraint) for constraint in constraints])
+    understood = [_reading(tokens, constraint) for constraint in constraints]
+    return Parsed(request, understood, tuple(name for found in constraints for name in found.names))
 
 
 def _with_its_scene(

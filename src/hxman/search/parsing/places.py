@@ -63,8 +63,11 @@ class PlaceReader:
                 condition = any_of(place.condition for place in visited)
                 names = dict.fromkeys([self._tokens.typed(span), *(p.name for p in visited)])
                 literally = any_of(self._mentioning(name) for name in names if name.lower() != "us")
+                is_doubtful = self._is_a_word(span)
                 whole = range(span.start, self._end_of_address(span.stop))
-                yield Constraint("place", whole, value, condition, literally, self._is_a_word(span))
+                yield Constraint(
+                    "place", whole, value, condition, literally, is_doubtful, tuple(names)
+                )
 
     def unvisited(self) -> Iterator[range]:
         """Yield the spans that can only be places, of which the collection knows nothing."""
