@@ -6,14 +6,12 @@ core. It may be stopped and started again. Later runs only search.
 
 import argparse
 import logging
-import random
-from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.lib.reporting import print_header, print_row
 from benchmarks.quality.relevance import report, workspace
 from benchmarks.quality.relevance.agreement import agreement_with_cluster
-from benchmarks.quality.relevance.task import SPLITS
+from benchmarks.quality.relevance.task import SPLITS, sampled
 from benchmarks.quality.relevance.tasks import MAKERS, tasks
 from scripts import cluster
 
@@ -34,14 +32,6 @@ def _options():
     if options.cluster and not cluster.url():
         parser.error("no cluster is running; start one with `make cluster`")
     return options
-
-
-def _sampled(task, size):
-    answerable = [query for query in task.queries if query.gains]
-    if size is None or size >= len(answerable):
-        return task
-    others = [query for query in task.queries if not query.gains]
-    return replace(task, queries=random.Random(0).sample(answerable, size) + others)
 
 
 def _score(chosen, options):
@@ -67,7 +57,7 @@ def main():
     logging.getLogger("hxman").setLevel(logging.ERROR)
     with workspace.opened(options.data, options.work, options.refresh) as opened:
         all_queries = tasks(opened, options.split, options.only)
-        chosen = (_sampled(task, options.sample) for task in all_queries)
+        chosen = (sampled(task, options.sample) for task in all_queries)
         if options.cluster:
             _compare_with_cluster(chosen)
         else:

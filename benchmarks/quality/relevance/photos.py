@@ -1,6 +1,7 @@
 """Queries by scene, over Flickr8k's and MIRFLICKR's photos."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +19,13 @@ from benchmarks.quality.relevance.task import (
 )
 from benchmarks.quality.relevance.workspace import written
 from hxman.models.file import to_bytes
+from hxman.util.text import STOP_WORDS
 
 # A split has so many of Flickr8k's photos: the test photos, or the first of the training photos.
 PHOTOS = 1000
 _FILES = {"fit": "train", "test": "test"}
+# A word is what a photo is about if so many of its five captions have it.
+_MENTIONS_OF_A_SUBJECT = 4
 
 
 def captioned_photos(workspace, split):
@@ -51,6 +55,22 @@ def scenes(workspace, split):
     queries = _judged(workspace) if split == "test" else caption_queries(photos, slice(1))
     queries += unanswerable(written("absent")[split]["scenes"])
     return _task("scenes", collection, queries, ndcg_at_10)
+
+
+def single_words(workspace, split):
+    """The same photos, sought by one word. A photo is right if one of its captions has the word."""
+    mentions = defaultdict(Counter)
+    for path, texts in captioned_photos(workspace, split).items():
+        for text in texts:
+            for word in set(re.findall(r"[a-z]{3,}", text.lower())) - STOP_WORDS:
+                mentions[word][Path(path).name] += 1
+    queries = [
+        Query(word, equal_gains(sorted(counts)))
+        for word, counts in sorted(mentions.items())
+        if max(counts.values()) >= _MENTIONS_OF_A_SUBJECT
+    ]
+    queries += unanswerable(written("absent")[split]["scenes"])
+    return _task("single-words", scenes(workspace, split).collection, queries, recall_at_1)
 
 
 def captions(workspace, split):

@@ -24,23 +24,49 @@ _LIMITS = 20, 25, 30, 40, 50, 60, 75
 
 def shop(workspace, split):
     """Each product has its SKU as its key."""
+
+    def fill(collection, products):
+        table = workspace.table(f"shop-{split}", products)
+        collection.add(table, columns={"key": "sku"}, without=["thumbnails"])
+
+    return _task("shop", workspace, split, fill)
+
+
+def shop_with_gaps(workspace, split):
+    """Every third product has no picture, and must still be found among the others."""
+
+    def fill(collection, products):
+        items = [
+            {
+                "key": product["sku"],
+                "image": product["image"],
+                "text": product["text"],
+                "labels": [product["labels"]],
+                "fields": {name: product[name] for name in ("colour", "gender", "price")},
+            }
+            for product in products
+        ]
+        for item in items[::3]:
+            del item["image"]
+        collection.upsert(items)
+
+    return _task("shop-with-gaps", workspace, split, fill)
+
+
+def _task(name, workspace, split, fill):
     chance = random.Random(split)
     products = workspace.rows(f"shop/{_FILES[split]}.csv")[:_PRODUCTS]
     for product in products:
         product["image"] = str(workspace.data / "shop" / product["image"])
         product["price"] = chance.randrange(*_PRICES) + 0.95
 
-    def fill(collection):
-        table = workspace.table(f"shop-{split}", products)
-        collection.add(table, columns={"key": "sku"}, without=["thumbnails"])
-
-    collection = workspace.collection(f"shop-{split}", fill)
+    collection = workspace.collection(f"{name}-{split}", lambda new: fill(new, products))
     queries = []
     for kind, candidates in _Shoppers(products, split, chance).queries().items():
         chosen = chance.sample(sorted(candidates), min(len(candidates), _QUERIES_A_KIND))
         queries += [Query(text, equal_gains(sorted(candidates[text])), kind) for text in chosen]
     queries += unanswerable(written("absent")[split]["shop"])
-    return Task("shop", collection, queries, attrgetter("key"), ndcg_at_10)
+    return Task(name, collection, queries, attrgetter("key"), ndcg_at_10)
 
 
 class _Shoppers:

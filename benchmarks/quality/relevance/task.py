@@ -1,7 +1,8 @@
 """A task: a collection, judged queries, and the metric that scores their hits."""
 
+import random
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import hxman
@@ -48,6 +49,15 @@ class Task:
     identity_of: Callable[[hxman.Hit], Hashable]
     metric: Metric
     baselines: dict[str, Callable[[Query], list[Hashable]]] = field(default_factory=dict)
+
+
+def sampled(task, size):
+    """Keep at most so many of a task's queries that have an answer, and all that have none."""
+    answerable = [query for query in task.queries if query.gains]
+    if size is None or size >= len(answerable):
+        return task
+    others = [query for query in task.queries if not query.gains]
+    return replace(task, queries=random.Random(0).sample(answerable, size) + others)
 
 
 def file_name(hit):

@@ -82,6 +82,11 @@ class Field:
     """The parameter of `Filter.of` that keeps the items with a given value."""
 
     @cached_property
+    def is_name(self) -> bool:
+        """Whether its values name the item."""
+        return self.role is Role.NAME or self.is_proper_name
+
+    @cached_property
     def is_proper_name(self) -> bool:
         """Whether its values are names of people or places."""
         return self.role in (Role.PROPER_NAME, Role.PERSONAL_NAME)
@@ -224,7 +229,7 @@ FIELDS = FieldTable(
         facet="camera",
         filter="cameras",
     ),
-    Field("year", Role.DESCRIPTION, in_item=lambda item: _if_any(item.metadata.taken[:4])),
+    Field("year", Role.NAME, in_item=lambda item: _if_any(item.metadata.taken[:4])),
     Field(
         "label",
         Role.NAME,

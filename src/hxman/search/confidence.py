@@ -1,15 +1,15 @@
 """Where a search's hits turn weak. The best of a collection may still be no answer."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
+from hxman.core.items import TIMED, Item
 from hxman.index.view import IndexView
+from hxman.schema.descriptions import descriptions_of
 from hxman.schema.words import is_code
 from hxman.search.fusion import STORED_WEIGHTS
 from hxman.search.identifiers import Grade
-from hxman.search.query_words import QueryWords
 from hxman.search.ranking import Found
 from hxman.search.request import SearchRequest
 from hxman.search.searcher import Answer
@@ -27,19 +27,23 @@ class Clues(NamedTuple):
     meaning: float
     """How close its best text or passage is to the query."""
     missing_names: float
-    """The part of the query's names that the item lacks. A name is near to any portrait."""
+    """The share that consists of names that the item lacks. A name is near to any portrait."""
     unknown_words: float
-    """The share of the query's words that no item has."""
-    length: float
-    """The logarithm of the number of words. A long text has a higher cosine with its best match."""
+    """The share of the query's words that no item has. It counts only where items have titles."""
 
 
+_ALL_THE_WORDS = 0.8
+"""An item with this coverage is strong whatever it shows. A mended slip counts for less than 1."""
+_USUAL_MEANING = 0.5
+"""Of a text with all of a query's words. It stands in where the sentence model cannot be asked."""
 _OF_PICTURES = Clues(**STORED_WEIGHTS["clues_of_pictures"])
 _OF_TEXTS = Clues(**STORED_WEIGHTS["clues_of_texts"])
 
 
 def strong_count(view: IndexView, request: SearchRequest, answer: Answer) -> int | None:
     """Count the hits that come before the weak ones. None where the scores' scale is not known."""
+    if request.unmet_names:
+        return 0
     if not request.has_scene:
         return len(answer.found)
     query, *others = request.clauses
@@ -49,32 +53,38 @@ def strong_count(view: IndexView, request: SearchRequest, answer: Answer) -> int
 
     if not answer.dense.clauses or query.modality != "text":
         return _best_cut([cosine >= threshold for cosine in _cosines(answer)])
-    words = answer.dense.clauses[0].lexical.query
-    is_strong = [
-        _is_strong(found, clues, words)
-        for found, clues in zip(answer.found, clues_of(answer), strict=True)
-    ]
-    return _best_cut(is_strong)
+    clause = answer.dense.clauses[0]
+    if answer.dense.main.compares_texts and not clause.meaning.is_available:
+        return None
+    if is_only_codes(clause.lexical.query.text):
+        return _best_cut([found.grade > Grade.NEAR for found in answer.found])
+    return _best_cut(list(map(_is_strong, answer.found, clues_of(answer))))
+
+
+def is_only_codes(query: str) -> bool:
+    """No scene looks like IMG_0785, so only an item that has such a code answers it."""
+    return all(map(is_code, query.split()))
 
 
 def clues_of(answer: Answer) -> list[Clues]:
     """Return the clues of each hit, for a query that is a text."""
-    words = answer.dense.clauses[0].lexical.query.words
-    has_names = any(word.is_name for word in words)
+    clause = answer.dense.clauses[0]
+    words = clause.lexical.query.words
+    names = sum(word.weight for word in words if word.is_name)
     unknown_words = sum(word.weight for word in words if not word.items)
-    length = math.log(max(len(words), 1))
     clues = []
     for found, cosine in zip(answer.found, _cosines(answer), strict=True):
         signals = found.signals
+        coverage = signals.coverage + signals.mention
+        meaning = signals.meaning + signals.spoken_meaning
         clues.append(
             Clues(
                 one=1,
                 cosine=cosine if is_scored_by_its_picture(found) else 0,
-                coverage=signals.coverage + signals.mention,
-                meaning=math.sqrt(signals.meaning + signals.spoken_meaning),
-                missing_names=1 - signals.names if has_names else 0,
-                unknown_words=unknown_words,
-                length=length,
+                coverage=coverage,
+                meaning=meaning if clause.meaning.is_available else _USUAL_MEANING * coverage,
+                missing_names=names - signals.names,
+                unknown_words=unknown_words if _has_a_title(found.item) else 0,
             )
         )
     return clues
@@ -85,11 +95,15 @@ def is_scored_by_its_picture(found: Found) -> bool:
     return found.dense.nearest.modality == "image"
 
 
-def _is_strong(found: Found, clues: Clues, query: QueryWords) -> bool:
+def _has_a_title(item: Item) -> bool:
+    return item.kind not in TIMED and bool(descriptions_of(item))
+
+
+def _is_strong(found: Found, clues: Clues) -> bool:
     if found.grade is not Grade.NONE:
         return found.grade > Grade.NEAR
-    if all(map(is_code, query.text.split())):  # No scene looks like IMG_0785.
-        return False
+    if clues.coverage >= _ALL_THE_WORDS:
+        return True
     weights = _OF_PICTURES if is_scored_by_its_picture(found) else _OF_TEXTS
     return bool(np.dot(weights, clues) > 0)
 

@@ -4,10 +4,17 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple, TypeAlias
 
-from hxman.core.items import TIMED, Item, modality_of
+from hxman.core.items import TIMED, modality_of
 from hxman.index.view import IndexView
 from hxman.schema.conditions import Condition
-from hxman.search.fusion import Signals, closeness, lifted, nearness, weights_for
+from hxman.search.fusion import (
+    Signals,
+    lifted,
+    nearness,
+    signals_of_a_description,
+    signals_of_a_passage,
+    weights_for,
+)
 from hxman.search.lexical import LexicalScorer
 from hxman.search.matching import TextClause
 from hxman.search.meaning import Meaning, MeaningScorer
@@ -18,30 +25,22 @@ from hxman.search.vector import VectorScore, VectorScorer
 Propose: TypeAlias = Callable[[Condition, int], list[int]]
 """Asks a store for so many of the items that meet a condition."""
 
+_DISTRUST_BETWEEN_TEXTS = 3
+"""The backbone is poor between two texts, so there the same evidence counts this much more."""
+
 
 class DenseScore(NamedTuple):
     """How near an item is to the query, by the backbone and by the sentence model."""
 
     nearest: VectorScore
-    meaning: Meaning | None
-    """By the first text of the query."""
+    signals: Signals
+    """Those of the sentence model, for the first text of the query."""
+    said_at: float | None
+    """The second at which the passage begins that gave these, if one did."""
     score: float
     """That of its nearest segment, lifted by its meaning."""
     merit: float
     """What the mode ranks by: the score's nearness, or the Hamming distance with a minus."""
-
-    def with_meaning(self, signals: Signals) -> Signals:
-        """Add the signals of the sentence model to those of the words."""
-        return _with_meaning(signals, self.meaning)
-
-    def start_in(self, item: Item) -> float | None:
-        """Return the second at which the segment begins that gave most of the score."""
-        if self.meaning and self.meaning.start is not None:
-            owes_more_to_meaning = self.score - self.nearest.score > self.nearest.score
-            if owes_more_to_meaning or self.nearest.modality == "text":
-                return self.meaning.start
-        segments = item.segments_in(self.nearest.modality)
-        return segments[self.nearest.part].start if self.nearest.part < len(segments) else None
 
 
 class DenseScorer:
@@ -88,20 +87,23 @@ class DenseScorer:
     @cached_property
     def deviation(self) -> float:
         """The unit of evidence for this query."""
-        return self.main.deviation()
+        deviation = self.main.deviation()
+        return _DISTRUST_BETWEEN_TEXTS * deviation if self.main.compares_texts else deviation
 
     def _scored(self, segments: list[VectorScore], meanings: list[Meaning | None]) -> DenseScore:
         nearest = max(segments, key=self._merit, default=self.main.unknown)
         has_picture = any(segment.modality == "image" for segment in segments)
-        evidence = 0.0
-        for clause, meaning in zip(self.clauses, meanings, strict=True):
-            if meaning:
-                is_of_a_text = meaning.start is None and not has_picture
-                weights = weights_for("text" if is_of_a_text else "image")
-                evidence += clause.share * _with_meaning(Signals(), meaning).weighted(weights)
+        said_at = meanings[0].start if meanings and meanings[0] else None
+        weights = weights_for("image" if has_picture or said_at is not None else "text")
+
+        by_clause = list(map(_signals, self.clauses, meanings))
+        evidence = sum(
+            clause.share * signals.weighted(weights)
+            for clause, signals in zip(self.clauses, by_clause, strict=True)
+        )
         score = self.lifted(nearest.score, evidence)
         merit = self.merit_with(self._merit(nearest), evidence)
-        return DenseScore(nearest, meanings[0] if meanings else None, score, merit)
+        return DenseScore(nearest, by_clause[0] if by_clause else Signals(), said_at, score, merit)
 
     def _merit(self, scored: VectorScore) -> float:
         return nearness(scored.score) if self._request.mode == "best" else -scored.distance
@@ -154,9 +156,9 @@ def _meanings(scorer: MeaningScorer, ids: Sequence[int]) -> dict[int, Meaning]:
     return scorer.measure(ids) if scorer.is_available else {}
 
 
-def _with_meaning(signals: Signals, meaning: Meaning | None) -> Signals:
+def _signals(clause: TextClause, meaning: Meaning | None) -> Signals:
     if meaning is None:
-        return signals
+        return Signals()
     if meaning.start is None:
-        return signals._replace(meaning=closeness(meaning.cosine))
-    return signals._replace(spoken_meaning=closeness(meaning.cosine))
+        return signals_of_a_description(meaning.cosine)
+    return signals_of_a_passage(meaning.cosine, len(clause.lexical.query.words))

@@ -126,8 +126,8 @@ class _Name:
         if keys:
             return Identified(Grade.NAMED, keys)
         names = [text for text in own if text.origin == "name" and folded(text.text) == self._stem]
-        has_the_suffix = item.file is not None and folded(item.file.name) == self._typed
         if names:
+            has_the_suffix = item.file is not None and folded(item.file.name) == self._typed
             is_exact = self._typed == self._stem or has_the_suffix
             return Identified(Grade.NAMED if is_exact else Grade.AS_TYPED, names)
         titles = [text for text in own if text.origin in ("text", "caption")]

@@ -15,7 +15,7 @@ from hxman.schema.terms import pairs_said
 from hxman.schema.texts import Text
 from hxman.schema.word_forms import with_words
 from hxman.schema.words import is_year, spaced, words_in
-from hxman.search.fusion import Signals, sharpened
+from hxman.search.fusion import Signals, taggedness, wholeness
 from hxman.search.identifiers import Grade, Identifiers
 from hxman.search.phrases import WordOrder, contains_phrases, moments, words_in_order
 from hxman.search.query_words import MOST_WORDS, QueryWords
@@ -32,6 +32,8 @@ _CREDIT_IF_MISHEARD = 0.85
 _QUANTITY = re.compile(r"[1-9]\d{0,3}|0")
 """A longer number, or one with leading zeros, is taken for an identifier."""
 _DIGITS_OF_A_LONG_QUANTITY = 4
+_MOST_WORDS_IN_A_TAG = 4
+"""A cell with more is taken for a description."""
 
 
 class Match(NamedTuple):
@@ -70,7 +72,8 @@ class LexicalScorer:
         self._identifiers = Identifiers(query, kind, reader.store.count)
         self._order = WordOrder(self.query.in_order)
         self._weights = {word.text: word.weight for word in self.query.words}
-        self._names = {word.text for word in self.query.words if word.is_name}
+        self._names = [word.text for word in self.query.words if word.is_name]
+        self._asked = spaced(" ".join(self.query.in_order))
         self._credits_by_form: dict[str, Credits] = {}
         for word in self.query.known:
             for form, credit in word.credits.items():
@@ -89,7 +92,7 @@ class LexicalScorer:
     @property
     def most_outside_tiers(self) -> Signals:
         """The signals that an item in none of the tiers can reach."""
-        return self._most(_TIER_SHARES[0], names=0)
+        return self._most(_TIER_SHARES[0])._replace(names=0)
 
     def tiers(self) -> list[Tier]:
         """Return the kinds of match to ask the store for. They must cover what `match` rewards."""
@@ -97,39 +100,50 @@ class LexicalScorer:
         weights = tuple((word.condition, word.weight) for word in known)
         reachable = sum(word.weight for word in known)
         names = [word.condition for word in known if word.is_name]
-        most_names = 1 if names else 0
 
         tiers = []
         for least, most in zip(_TIER_SHARES, [*_TIER_SHARES[1:], 1], strict=True):
             if least <= reachable:
-                tiers.append(Tier(Covers(weights, least), self._most(most, most_names)))
+                tiers.append(Tier(Covers(weights, least), self._most(most)))
         if names:
-            tiers.append(Tier(any_of(names), self._most(_TIER_SHARES[0], most_names)))
+            tiers.append(Tier(any_of(names), self._most(_TIER_SHARES[0])))
         # A film has nearly any words somewhere, so it is proposed by their order.
         pairs = pairs_said(self.query.text)[:MOST_WORDS] if self._kind != "text" else []
         if pairs:
             in_order = tuple((has(pair), 1 / len(pairs)) for pair in pairs)
-            tiers.append(Tier(Covers(in_order, _TIER_SHARES[1]), self._most(1, most_names)))
+            tiers.append(Tier(Covers(in_order, _TIER_SHARES[1]), self._most(1)))
         for grade, condition in self._identifiers.conditions().items():
-            tiers.append(Tier(condition, self._most(1, most_names), grade))
+            tiers.append(Tier(condition, self._most(1), grade))
         return tiers
 
-    def _most(self, share: float, names: float) -> Signals:
-        share = min(share, sum(word.weight for word in self.query.known))
-        return Signals(share, sharpened(share), share, share, names, share, share**2)
+    def _most(self, share: float) -> Signals:
+        known = self.query.known
+        share = min(share, sum(word.weight for word in known))
+        return Signals(
+            coverage=share,
+            whole=wholeness(share, len(self.query.words)),
+            tagged=taggedness(share),
+            focus=share,
+            order=share,
+            names=min(share, sum(word.weight for word in known if word.is_name)),
+            mention=share,
+            quote=share**2,
+        )
 
     def match(self, item: Item, texts: Sequence[Text]) -> Match:
         """Find the query in some or all of an item's texts."""
         texts = [text for text in texts if not self._is_a_mere_quantity(text)]
         found = {text: credits for text in texts if (credits := self._credits_in(text))}
         described = {text: found[text] for text in found if not text.field.is_incidental}
+        tags = {text: found[text] for text in found if self._is_a_tag(text)}
         mention = self._best_mention(texts, found)
 
         coverage = self._share(described)
         with_mention = described | mention.found
         signals = Signals(
             coverage=coverage,
-            whole=sharpened(coverage),
+            whole=wholeness(coverage, len(self.query.words)),
+            tagged=taggedness(self._share(tags)),
             focus=max((self._focus(*pair) for pair in described.items()), default=0),
             order=coverage * max(map(self._order_in, described.items()), default=0),
             names=self._share_of_names(with_mention),
@@ -175,15 +189,17 @@ class LexicalScorer:
         return self._order.share(words_in_order([text]))
 
     def _share_of_names(self, found: WordsFound) -> float:
+        credits = _best_credits(found[text] for text in found if not self._is_half_a_name(text))
+        return sum(self._weights[name] * credits.get(name, 0) for name in self._names)
+
+    def _is_a_tag(self, text: Text) -> bool:
+        if text.is_column:
+            return len(text.text.split()) <= _MOST_WORDS_IN_A_TAG
+        return text.field.is_name and not self._is_half_a_name(text)
+
+    def _is_half_a_name(self, text: Text) -> bool:
         """A proper name such as a town's counts only in full: a new car is not New York."""
-        asked = spaced(" ".join(self.query.in_order))
-        naming = [
-            credits
-            for text, credits in found.items()
-            if text.field.role is not Role.PROPER_NAME or spaced(text.text) in asked
-        ]
-        credits = _best_credits(naming)
-        return sum(credits.get(name, 0) for name in sorted(self._names)) / max(len(self._names), 1)
+        return text.field.role is Role.PROPER_NAME and spaced(text.text) not in self._asked
 
     def _best_mention(self, texts: Sequence[Text], found: WordsFound) -> _Mention:
         """Choose among all that is written in the item, and the moments of what is said in it.

@@ -136,7 +136,8 @@ class QueryWords:
         for text, condition, proper in zip(credits, conditions, in_proper_names, strict=True):
             items = self._counts[condition]
             is_name = _is_name(text, is_in_a_proper_name=self._counts[proper] > 0)
-            weight = _idf(items, all_items)
+            # In short texts, to have one more of the words counts for more than plain IDF allows.
+            weight = math.sqrt(_idf(items, all_items))
             words.append(QueryWord(text, credits[text], condition, items, weight, is_name))
         total = sum(word.weight for word in words)
         return [word._replace(weight=word.weight / total) for word in words]

@@ -20,15 +20,18 @@ from hxman.schema.filters import CompiledFilter
 from hxman.schema.terms import SEVERAL_ROWS
 from hxman.search.candidates import DEEPEST, Candidate, Candidates
 from hxman.search.dense import DenseScore, DenseScorer, Propose
-from hxman.search.fusion import Signals, evidence_of, weights_for
+from hxman.search.fusion import OF_FILES, Signals, evidence_of, weights_for
 from hxman.search.identifiers import Grade
-from hxman.search.lexical import Tier
-from hxman.search.matching import LEAST_EVIDENCE, Matcher
+from hxman.search.lexical import Match, Tier
+from hxman.search.matching import LEAST_EVIDENCE, Matcher, RowMatch
 from hxman.search.request import SearchRequest
 from hxman.search.sought import SoughtItems
 
 _Group: TypeAlias = int | str | None
 """With `group_by`, the term of a column's value, or None for a blank. Otherwise an item's id."""
+
+_MORE_THAN_A_SCENE = 2
+"""In standard deviations. A video's best scene leads its others by about this much."""
 
 
 class Found(NamedTuple):
@@ -39,6 +42,8 @@ class Found(NamedTuple):
     dense: DenseScore
     signals: Signals
     grade: Grade
+    merit: float
+    """What it is ranked by."""
 
 
 class _HeldHit(NamedTuple):
@@ -47,9 +52,13 @@ class _HeldHit(NamedTuple):
     cost: float
     """Its merit with a minus."""
     order: int
-    row: int
+    place_of_row: int
     group: _Group
-    found: Found
+    item: Item
+    dense: DenseScore
+    row: RowMatch
+    is_of_one_row: bool
+    """Whether the hit shows the fields of that row, and not those of the item's first."""
 
 
 class Ranking:
@@ -87,11 +96,11 @@ class Ranking:
                 best = heapq.heappop(held)
                 if best.group not in groups:
                     groups.add(best.group)
-                    yield best.found
+                    yield self._found(best)
             elif likeliest:
                 ids = likeliest.take(self._in_other_groups(among, groups), len(groups))
                 for item in self._view.get(item_id for item_id in ids if item_id not in seen):
-                    for hit in self._hits(item):
+                    for hit in self._held(item):
                         heapq.heappush(held, hit)
                 seen.update(ids)
             else:
@@ -106,12 +115,16 @@ class Ranking:
             for clause in self._wanted
         )
         lists = [self._list(propose, EVERYTHING, outside) for propose in self._dense.proposers()]
+        # Only its words can propose an item that has no vector, unless the search is a listing.
+        unencoded = self._sought.terms_without_vectors
+        if unencoded and not self._request.has_scene:
+            lists.append(self._list(self._view.store.ids, has(*unencoded), outside))
         for condition, most in self._tiers(among):
             for propose in self._dense.proposers_within_a_tier():
                 lists.append(self._list(propose, condition, most))
-            # Only its words can propose an item that has no vector.
-            if terms := self._sought.terms_without_vectors:
-                lists.append(self._list(self._view.store.ids, all_of(has(*terms), condition), most))
+            if unencoded:
+                only = all_of(has(*unencoded), condition)
+                lists.append(self._list(self._view.store.ids, only, most))
         return lists
 
     def _tiers(self, among: Condition) -> list[tuple[Condition, float]]:
@@ -139,6 +152,8 @@ class Ranking:
         return self._most_evidence(tier.most) + evidence_of(tier.grade)
 
     def _most_evidence(self, signals: Signals) -> float:
+        if not self._sought.any_mentions:
+            signals = signals._replace(mention=0, quote=0)
         return max(signals.weighted(weights_for(kind)) for kind in self._sought.all_kinds)
 
     def _list(self, propose: Propose, condition: Condition, most: float) -> Candidates:
@@ -160,27 +175,46 @@ class Ranking:
             is_new.append(has_value(column))
         return all_of(among, any_of([all_of(*is_new), has(SEVERAL_ROWS)]))
 
-    def _hits(self, item: Item) -> Iterator[_HeldHit]:
+    def _held(self, item: Item) -> Iterator[_HeldHit]:
         """Yield an item's hit, if it has one. With groups, yield one for each row that passes."""
         column = self._request.group_by
         dense = self._dense.measure([item.id])[item.id]
-        has_no_vector = item.is_waiting or not item.modalities
+        needs_words = self._request.has_scene and (item.is_waiting or not item.modalities)
 
         rows = self._matcher.rows(item)
         all_rows_pass = len(rows) == len(item.variants)
         rows_are_alike = all_rows_pass and all(row.matches_like(rows[0]) for row in rows[1:])
+        is_of_one_row = bool(column) or not rows_are_alike
         for place, row in enumerate(rows if column else rows[:1]):
-            if has_no_vector and row.evidence < LEAST_EVIDENCE:
+            if needs_words and row.evidence < LEAST_EVIDENCE:
                 continue
-            signals, grade, _, start = row.match
-            score = self._dense.lifted(dense.score, row.evidence)
-            start = dense.start_in(item) if start is None else start
-            hit = item.hit(score, dense.nearest.distance, start, row.by_origin())
-            if grade is Grade.NEAR:
-                hit = replace(hit, near=True)
-            if column or not rows_are_alike:
-                hit = replace(hit, fields=row.fields)
             group = value_term(column, row.fields) if column else item.id
-            found = Found(item, hit, dense, dense.with_meaning(signals), grade)
             merit = self._dense.merit_with(dense.merit, row.evidence)
-            yield _HeldHit(-merit, item.order, place, group, found)
+            yield _HeldHit(-merit, item.order, place, group, item, dense, row, is_of_one_row)
+
+    def _found(self, held: _HeldHit) -> Found:
+        """Make the hit itself, which most candidates never need."""
+        item, dense, row = held.item, held.dense, held.row
+        signals = row.match.signals.joined(dense.signals)
+        grade = row.match.grade
+        score = self._dense.lifted(dense.score, row.evidence)
+        start = _best_moment(item, dense, row.match)
+        hit = item.hit(score, dense.nearest.distance, start, row.by_origin())
+        if grade is Grade.NEAR:
+            hit = replace(hit, near=True)
+        if held.is_of_one_row:
+            hit = replace(hit, fields=row.fields)
+        return Found(item, hit, dense, signals, grade, -held.cost)
+
+
+def _best_moment(item: Item, dense: DenseScore, match: Match) -> float | None:
+    """Return the second at which what gave most of the score begins: words, meaning or a scene."""
+    by_words = Signals(mention=match.signals.mention, quote=match.signals.quote).weighted(OF_FILES)
+    by_meaning = dense.signals.weighted(OF_FILES)
+    if match.start is not None and by_words >= by_meaning:
+        return match.start
+    is_by_speech = dense.nearest.modality == "text" or by_meaning > _MORE_THAN_A_SCENE
+    if dense.said_at is not None and by_meaning and is_by_speech:
+        return dense.said_at
+    segments = item.segments_in(dense.nearest.modality)
+    return segments[dense.nearest.part].start if dense.nearest.part < len(segments) else None

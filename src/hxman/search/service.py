@@ -109,7 +109,7 @@ class SearchService:
             [with_names_shown(found.hit, found.item, names) for found in page],
             searched=answer.searched,
             milliseconds=1000 * (time.perf_counter() - started),
-            strong=0 if request.unmet_names else strong_count(view, request, answer),
+            strong=strong_count(view, request, answer),
         )
         results.understood = understood
         if details:

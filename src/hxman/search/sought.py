@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from hxman.core.items import MEDIA, Item, Kind
+from hxman.core.items import MEDIA, TIMED, Item, Kind
 from hxman.index.view import IndexView
 from hxman.schema.conditions import Condition, has
-from hxman.schema.terms import KEYED_TEXT, of_any_state, of_kind, of_rows, of_waiting
+from hxman.schema.terms import HAS_WRITING, KEYED_TEXT, of_any_state, of_kind, of_rows, of_waiting
 from hxman.search.request import SearchRequest
 
 
@@ -20,14 +20,16 @@ class SoughtItems(NamedTuple):
     """How many of the items are not encoded yet."""
     any_speech: bool
     """Whether the collection has vectors of passages."""
+    any_mentions: bool
+    """Whether something may be written or said in one of the items."""
 
     @staticmethod
     def of(view: IndexView, request: SearchRequest) -> "SoughtItems":
         """Settle what a request seeks in a collection."""
         count = view.store.count
         _, has_passages = of_rows("text")
-        keyed_texts, waiting_texts, with_passages = count(
-            [has(KEYED_TEXT), has(of_waiting("text")), has(has_passages)]
+        keyed_texts, waiting_texts, with_passages, with_writing = count(
+            [has(KEYED_TEXT), has(of_waiting("text")), has(has_passages), has(HAS_WRITING)]
         )
         asked = (request.find,) if request.find else _usual_kinds(view, request, keyed_texts)
         terms = [*map(of_kind, asked), *map(of_waiting, asked)]
@@ -40,7 +42,8 @@ class SoughtItems(NamedTuple):
             waiting += waiting_texts
         if not kinds:
             kinds = ["text"] if with_keyed_texts else [asked[0]]
-        return SoughtItems(kinds, with_keyed_texts, waiting, with_passages > 0)
+        any_mentions = with_writing > 0 or any(kind in TIMED for kind in kinds)
+        return SoughtItems(kinds, with_keyed_texts, waiting, with_passages > 0, any_mentions)
 
     @property
     def all_kinds(self) -> list[Kind]:

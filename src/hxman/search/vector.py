@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 from heapq import nlargest
+from statistics import quantiles
 from typing import NamedTuple
 
 import numpy as np
@@ -14,16 +15,12 @@ from hxman.hamming.search import cosines
 from hxman.index.view import IndexView
 from hxman.models.queries import QueryClause, features_of, mixed, query_encoder
 from hxman.schema.conditions import Condition
-from hxman.search.fusion import nearness
+from hxman.search.fusion import TEXT_SCALE, nearness
 from hxman.store.protocol import BACKBONE, Rows, VectorField
 from hxman.util.arrays import Floats, Vectors, restore, unit
 
 _SPARE_CANDIDATES = 100
 """A store ranks by a cosine, which is not quite a trained model's score. So it proposes more."""
-_UNRELATED_TEXT = 0.45
-"""Among pictures, a text with this centred cosine scores 0."""
-_TEXT_SLOPE = 0.4
-"""With this slope above that, a paraphrase scores about as a weak match with a picture does."""
 _FEWEST_TO_MEASURE = 2
 _DEVIATIONS_BETWEEN_QUARTILES = 1.349
 """In a normal distribution."""
@@ -70,6 +67,12 @@ class VectorScorer:
     def shares(self) -> list[float]:
         """A number for each clause. The score is the sum of their own scores, times these."""
         return self._encode()[1]
+
+    @property
+    def compares_texts(self) -> bool:
+        """Whether its scores are plain cosines between texts."""
+        are_texts = all(clause.modality == "text" for clause in self._clauses)
+        return are_texts and self.among == "text" and not self._beside_pictures
 
     @property
     def unknown(self) -> VectorScore:
@@ -126,8 +129,8 @@ class VectorScorer:
         if len(sample) < _FEWEST_TO_MEASURE:
             return of_random_directions
         # Quartiles, since a right answer in the sample would inflate a standard deviation.
-        low, high = np.percentile(list(map(nearness, self._scores(sample).tolist())), [25, 75])
-        return max(float(high - low) / _DEVIATIONS_BETWEEN_QUARTILES, of_random_directions)
+        low, _, high = quantiles(map(nearness, self._scores(sample).tolist()))
+        return max((high - low) / _DEVIATIONS_BETWEEN_QUARTILES, of_random_directions)
 
     def backbone_cosines(self, ids: list[int]) -> Floats:
         """Return the first clause's best cosine with each item, without what training added."""
@@ -156,7 +159,7 @@ class VectorScorer:
         _, mean_text = query_encoder(model.backbone).guessed_means()
         asked = unit(model.embeddings(self.query.vectors) - mean_text)
         texts = unit(model.embeddings(restore(vectors)) - mean_text)
-        return np.asarray(_TEXT_SLOPE * (texts.astype(float) @ asked[0] - _UNRELATED_TEXT))
+        return np.asarray(TEXT_SCALE.slope * (texts.astype(float) @ asked[0]) + TEXT_SCALE.offset)
 
     def _ranks_as_the_store_does(self) -> bool:
         return not self._view.model.scorer and len(self._all_probes()) == 1
