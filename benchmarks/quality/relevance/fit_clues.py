@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from hxman.search.confidence import Clues
 
 # The threshold is set so that this share of the right first hits is strong, in each task's mean.
-_STAYING_STRONG = 0.965
+_STAYING_STRONG = 0.975
 # Clues are divided by this to give each about the same range, since the penalty treats all alike.
 _RANGES = np.array(Clues(1, 0.05, 1, 1, 1, 1))
 _INVERSE_PENALTY = 3
