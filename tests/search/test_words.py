@@ -1,4 +1,4 @@
-"""Words as people type them: other forms, slips, scripts, codes and amounts."""
+"""Words as people type them: other forms, typos, scripts, codes and amounts."""
 
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from hxman import Collection
 from hxman.core.items import Segment
 from hxman.encoders.ocr import WritingReader
 from hxman.encoders.speech import Transcriber
+from hxman.schema.word_forms import forms_of
 from hxman.search.phrases import WordOrder
 
 pytestmark = pytest.mark.each_store
@@ -92,7 +93,14 @@ def test_another_form_of_a_word_finds_it(mixed, query, found):
     assert matching(mixed, query) == [found]
 
 
-def test_a_real_word_is_never_taken_for_a_slip(mixed):
+@pytest.mark.parametrize(
+    "forms", ["hike hikes hiked hiking", "sky skies", "party parties", "run running", "bus buses"]
+)
+def test_each_form_of_a_word_leads_to_the_others(forms):
+    assert all(forms_of(word) >= set(forms.split()) for word in forms.split())
+
+
+def test_a_real_word_is_never_taken_for_a_typo(mixed):
     assert matching(mixed, "beach") == []
 
 
@@ -139,10 +147,10 @@ def test_a_name_with_one_misheard_word_is_found(mixed):
 
 
 @pytest.mark.parametrize(
-    ("asked", "mended"), [("beady black eyes", {"beaty": "beady"}), ("shiny black eyes", {})]
+    ("asked", "corrected"), [("beady black eyes", {"beaty": "beady"}), ("shiny black eyes", {})]
 )
-def test_only_a_like_word_can_be_misheard(asked, mended):
-    assert WordOrder(asked.split()).misheard(["his", "beaty", "black", "eyes"]) == mended
+def test_only_a_like_word_can_be_misheard(asked, corrected):
+    assert WordOrder(asked.split()).misheard(["his", "beaty", "black", "eyes"]) == corrected
 
 
 def test_a_phrase_may_cross_a_line_of_writing(mixed):

@@ -6,7 +6,12 @@ import numpy as np
 
 from benchmarks.quality.relevance.task import Query
 from hxman.models.queries import QueryClause
-from hxman.search.confidence import clues_of, is_only_codes, is_scored_by_its_picture
+from hxman.search.confidence import (
+    confidence_features,
+    is_a_passage,
+    is_only_codes,
+    is_scored_by_its_picture,
+)
 from hxman.search.fusion import OF_FILES, OF_TEXTS, TEXT_SCALE, Signals, TextScale
 from hxman.search.identifiers import Grade
 from hxman.search.parsing.parser import parsed
@@ -24,7 +29,7 @@ class Example(NamedTuple):
     Attributes:
         features: A row for each hit, with a column for each of `PRESENT_WEIGHTS`.
         rest: What else went into each hit's score, in standard deviations. It is mostly the cosine.
-        first_clues: The clues of the first hit. It is None if a rule says whether that is strong.
+        first_features: The confidence features of the first hit. It is None if a rule says whether that is strong.
         first_is_a_picture: Whether the first hit is scored by its picture.
     """
 
@@ -32,7 +37,7 @@ class Example(NamedTuple):
     identities: list
     features: np.ndarray
     rest: np.ndarray
-    first_clues: np.ndarray | None
+    first_features: np.ndarray | None
     first_is_a_picture: bool
 
     @property
@@ -61,13 +66,14 @@ def _example(task, query, request, answer):
     features = np.array([_features(found, answer.dense) for found in answer.found])
     scores = np.array([found.merit for found in answer.found]) / answer.dense.deviation
     first = answer.found[0]
-    is_by_rule = first.grade is not Grade.NONE or is_only_codes(request.clauses[0].content)
+    is_identified = first.grade is not Grade.NONE or is_only_codes(request.clauses[0].content)
+    is_by_rule = is_identified or is_a_passage(first) or request.unmet_names
     return Example(
         query=query,
         identities=[task.identity_of(hit) for hit in answer.hits],
         features=features,
         rest=scores - features @ PRESENT_WEIGHTS,
-        first_clues=None if is_by_rule else np.array(clues_of(answer)[0]),
+        first_features=None if is_by_rule else np.array(confidence_features(answer)[0]),
         first_is_a_picture=is_scored_by_its_picture(first),
     )
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.quality.relevance import workspace
 from benchmarks.quality.relevance.examples import examples_of
-from benchmarks.quality.relevance.fit_clues import fitted_clues
+from benchmarks.quality.relevance.fit_confidence import fitted_confidence
 from benchmarks.quality.relevance.fit_signals import fitted_signals
 from benchmarks.quality.relevance.task import sampled
 from benchmarks.quality.relevance.tasks import MAKERS, tasks
@@ -36,7 +36,7 @@ def main():
     with workspace.opened(options.data, options.work) as opened:
         chosen = [sampled(task, _MOST_QUERIES) for task in tasks(opened, "fit", names)]
         examples = {task.name: (task.metric, examples_of(task)) for task in chosen}
-    write(fitted_signals(examples) | fitted_clues(examples))
+    write(fitted_signals(examples) | fitted_confidence(examples))
 
 
 def write(fitted):

@@ -1,4 +1,4 @@
-"""The meaning model: it turns a text into a sentence vector, to be compared with other texts'.
+"""The sentence model: it turns a text into a sentence vector, to be compared with other texts'.
 
 The backbone was trained to compare texts with pictures, and is poor between two texts.
 """

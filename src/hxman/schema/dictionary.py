@@ -1,4 +1,4 @@
-"""An English dictionary, which tells everyday words from names, and both from slips of the hand.
+"""An English dictionary, which tells everyday words from names, and both from typos.
 
 scripts/make_dictionary.py writes it. A name begins with a capital there.
 """
@@ -21,15 +21,15 @@ def is_known_name(word: str) -> bool:
     return _is_listed(word.capitalize())
 
 
-def words_near(word: str, slips: int) -> list[str]:
-    """List the everyday words with the same first letter that are at most so many slips away."""
+def words_near(word: str, typos: int) -> list[str]:
+    """List the everyday words with the same first letter that are at most so many typos away."""
     from rapidfuzz import distance, process  # Few queries get this far.
 
     entries = _sorted_entries()
     start = bisect_left(entries, word[0])
     stop = bisect_left(entries, chr(ord(word[0]) + 1))
     found = process.extract_iter(
-        word, entries[start:stop], scorer=distance.OSA.distance, score_cutoff=slips
+        word, entries[start:stop], scorer=distance.OSA.distance, score_cutoff=typos
     )
     return [entry for entry, _, _ in found]
 

@@ -5,6 +5,7 @@ and the rules here can change without a migration.
 """
 
 import threading
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import Any
 
@@ -20,6 +21,7 @@ from hxman.util.text import STOP_WORDS
 _HAN = regex.compile(r"\p{Han}")
 _ENDINGS = "", "s", "es", "ed", "ing", "ings"
 _IRREGULAR_PLURALS = {
+    "bus": "buses",
     "calf": "calves",
     "child": "children",
     "foot": "feet",
@@ -73,9 +75,14 @@ def simplified(text: str) -> str:
     return str(_converter("t2s").convert(text))
 
 
+def with_any(kind: Kind, words: Iterable[str]) -> Condition:
+    """Return the condition that an item has one of these folded words, just as it stands."""
+    return has(*(of_word(kind, word) for word in words))
+
+
 def with_word(kind: Kind, word: str) -> Condition:
     """Return the condition that an item has a folded word in any of its forms."""
-    return has(*(of_word(kind, form) for form in forms_of(word)))
+    return with_any(kind, forms_of(word))
 
 
 def with_words(kind: Kind, text: str) -> Condition:
@@ -91,6 +98,8 @@ def _inflections(word: str) -> list[str]:
         stem = _stemmer.stemWord(word)
         # The stems of "trips", "dancing", "parties" and "running" are trip, danc, parti and run.
         bases = {stem, stem + "e", stem[:-1] + "y", stem + stem[-1]}
+        # Those of "hiking" and "skies" are hike and sky.
+        bases |= {stem.removesuffix("e"), stem[:-1] + "i"}
         bases |= {word, word.removesuffix("s"), word.removesuffix("es")}
         guesses = [base + ending for base in bases for ending in _ENDINGS]
         stems = _stemmer.stemWords(guesses)

@@ -1,5 +1,6 @@
 """Where a search's hits turn weak. The best of a collection may still be no answer."""
 
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -8,36 +9,38 @@ from hxman.core.items import TIMED, Item
 from hxman.index.view import IndexView
 from hxman.schema.descriptions import descriptions_of
 from hxman.schema.words import is_code
-from hxman.search.fusion import STORED_WEIGHTS
+from hxman.search.fusion import OF_FILES, STORED_WEIGHTS
 from hxman.search.identifiers import Grade
 from hxman.search.ranking import Found
 from hxman.search.request import SearchRequest
 from hxman.search.searcher import Answer
 
 
-class Clues(NamedTuple):
-    """What tells whether a hit answers a text. Their weighted sum is positive if it does."""
+class ConfidenceFeatures(NamedTuple):
+    """The features of a logistic regression. Their weighted sum is positive for a strong hit."""
 
-    one: float
+    bias: float
     """It is always 1, so its weight sets the threshold."""
     cosine: float
     """That of the query with the item's picture, by the backbone."""
     coverage: float
     """The share of the query's words that the item has."""
     meaning: float
-    """How close its best text or passage is to the query."""
+    """How close its best caption or title is to the query."""
     missing_names: float
-    """The share that consists of names that the item lacks. A name is near to any portrait."""
+    """The share in names and codes that the item lacks. To the backbone, any name fits any face."""
     unknown_words: float
     """The share of the query's words that no item has. It counts only where items have titles."""
 
 
-_ALL_THE_WORDS = 0.8
-"""An item with this coverage is strong whatever it shows. A mended slip counts for less than 1."""
+_STRONG_COVERAGE = 0.8
+"""An item with this coverage is strong whatever it shows. A corrected typo counts for less than 1."""
+_STRONG_PASSAGE = 3
+"""The evidence with which a passage outranks a photo that fits fairly well."""
 _USUAL_MEANING = 0.5
 """Of a text with all of a query's words. It stands in where the sentence model cannot be asked."""
-_OF_PICTURES = Clues(**STORED_WEIGHTS["clues_of_pictures"])
-_OF_TEXTS = Clues(**STORED_WEIGHTS["clues_of_texts"])
+_OF_PICTURES = ConfidenceFeatures(**STORED_WEIGHTS["confidence_in_pictures"])
+_OF_TEXTS = ConfidenceFeatures(**STORED_WEIGHTS["confidence_in_texts"])
 
 
 def strong_count(view: IndexView, request: SearchRequest, answer: Answer) -> int | None:
@@ -58,7 +61,9 @@ def strong_count(view: IndexView, request: SearchRequest, answer: Answer) -> int
         return None
     if is_only_codes(clause.lexical.query.text):
         return _best_cut([found.grade > Grade.NEAR for found in answer.found])
-    return _best_cut(list(map(_is_strong, answer.found, clues_of(answer))))
+    is_strong = map(_is_strong, answer.found, confidence_features(answer))
+    before_a_near_one = takewhile(lambda found: found.grade is not Grade.NEAR, answer.found)
+    return _best_cut([strong for strong, _ in zip(is_strong, before_a_near_one, strict=False)])
 
 
 def is_only_codes(query: str) -> bool:
@@ -66,20 +71,20 @@ def is_only_codes(query: str) -> bool:
     return all(map(is_code, query.split()))
 
 
-def clues_of(answer: Answer) -> list[Clues]:
-    """Return the clues of each hit, for a query that is a text."""
+def confidence_features(answer: Answer) -> list[ConfidenceFeatures]:
+    """Return the features of each hit, for a query that is a text."""
     clause = answer.dense.clauses[0]
     words = clause.lexical.query.words
     names = sum(word.weight for word in words if word.is_name)
     unknown_words = sum(word.weight for word in words if not word.items)
-    clues = []
+    features = []
     for found, cosine in zip(answer.found, _cosines(answer), strict=True):
         signals = found.signals
         coverage = signals.coverage + signals.mention
-        meaning = signals.meaning + signals.spoken_meaning
-        clues.append(
-            Clues(
-                one=1,
+        meaning = signals.meaning
+        features.append(
+            ConfidenceFeatures(
+                bias=1,
                 cosine=cosine if is_scored_by_its_picture(found) else 0,
                 coverage=coverage,
                 meaning=meaning if clause.meaning.is_available else _USUAL_MEANING * coverage,
@@ -87,7 +92,7 @@ def clues_of(answer: Answer) -> list[Clues]:
                 unknown_words=unknown_words if _has_a_title(found.item) else 0,
             )
         )
-    return clues
+    return features
 
 
 def is_scored_by_its_picture(found: Found) -> bool:
@@ -95,17 +100,24 @@ def is_scored_by_its_picture(found: Found) -> bool:
     return found.dense.nearest.modality == "image"
 
 
+def is_a_passage(found: Found) -> bool:
+    """Tell whether a hit is found by what is said in it. Too few are judged to fit weights."""
+    return found.item.kind in TIMED and not is_scored_by_its_picture(found)
+
+
 def _has_a_title(item: Item) -> bool:
     return item.kind not in TIMED and bool(descriptions_of(item))
 
 
-def _is_strong(found: Found, clues: Clues) -> bool:
-    if found.grade is not Grade.NONE:
-        return found.grade > Grade.NEAR
-    if clues.coverage >= _ALL_THE_WORDS:
+def _is_strong(found: Found, features: ConfidenceFeatures) -> bool:
+    if found.grade > Grade.NEAR or features.coverage >= _STRONG_COVERAGE:
         return True
+    if found.item.kind in TIMED and found.signals.weighted(OF_FILES) >= _STRONG_PASSAGE:
+        return True
+    if is_a_passage(found):
+        return False
     weights = _OF_PICTURES if is_scored_by_its_picture(found) else _OF_TEXTS
-    return bool(np.dot(weights, clues) > 0)
+    return bool(np.dot(weights, features) > 0)
 
 
 def _cosines(answer: Answer) -> list[float]:
@@ -114,5 +126,5 @@ def _cosines(answer: Answer) -> list[float]:
 
 
 def _best_cut(is_strong: list[bool]) -> int:
-    """The ranking need not follow the clues, so take the cut that misplaces the fewest."""
+    """The ranking need not follow the features, so take the cut that misplaces the fewest."""
     return int(np.cumsum([0, *np.where(is_strong, 1, -1)]).argmax())

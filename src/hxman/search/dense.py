@@ -69,7 +69,7 @@ class DenseScorer:
         """Score each item by its nearest segment, in whichever vector field that lies."""
         if new := [item_id for item_id in ids if item_id not in self._scores]:
             by_field = [scorer.measure(new, self._request.mode) for scorer in self._vector_scorers]
-            by_clause = [_meanings(clause.meaning, new) for clause in self.clauses]
+            by_clause = [clause.meaning.measure(new) for clause in self.clauses]
             for item_id in new:
                 segments = [in_field[item_id] for in_field in by_field if item_id in in_field]
                 meanings = [of_clause.get(item_id) for of_clause in by_clause]
@@ -94,11 +94,12 @@ class DenseScorer:
         nearest = max(segments, key=self._merit, default=self.main.unknown)
         has_picture = any(segment.modality == "image" for segment in segments)
         said_at = meanings[0].start if meanings and meanings[0] else None
+        # The item's kind is not known yet. A title without a picture counts as a text's does.
         weights = weights_for("image" if has_picture or said_at is not None else "text")
 
         by_clause = list(map(_signals, self.clauses, meanings))
         evidence = sum(
-            clause.share * signals.weighted(weights)
+            clause.weight * signals.weighted(weights)
             for clause, signals in zip(self.clauses, by_clause, strict=True)
         )
         score = self.lifted(nearest.score, evidence)
@@ -117,7 +118,7 @@ class DenseScorer:
         return [
             partial(clause.meaning.propose, exact=self._request.exact)
             for clause in self.clauses
-            if clause.share > 0 and clause.meaning.is_available
+            if clause.weight > 0 and clause.meaning.is_available
         ]
 
     def _text_clauses(self) -> list[TextClause]:
@@ -150,10 +151,6 @@ def _vector_scorers(
     if seeks_speech or seeks_keyed_texts:
         return [first, VectorScorer(view, clauses, "text", beside_pictures=any(are_texts))]
     return [first]
-
-
-def _meanings(scorer: MeaningScorer, ids: Sequence[int]) -> dict[int, Meaning]:
-    return scorer.measure(ids) if scorer.is_available else {}
 
 
 def _signals(clause: TextClause, meaning: Meaning | None) -> Signals:

@@ -1,7 +1,10 @@
 """The one score: an item's cosine, lifted by a weighted sum of what its texts say.
 
-That sum is the item's *evidence*. It is counted in standard deviations of the cosines, so the
-weights suit any backbone. `python -m benchmarks.quality.relevance.fit` writes them.
+- The *signals* are what an item's texts say about the query.
+- Its *evidence* is their weighted sum. That is counted in standard deviations of the cosines, so
+  the weights suit any backbone. `python -m benchmarks.quality.relevance.fit` writes them.
+- Its *nearness* is its cosine on a scale without limits, to which the evidence can be added.
+- Its *merit* is that sum, by which it is ranked. Its *score* is the merit as a cosine again.
 """
 
 import json
@@ -45,8 +48,6 @@ class Signals(NamedTuple):
     """
     tagged: float = 0
     """A high power of the share in its folders, keywords and fields. No picture shows these."""
-    focus: float = 0
-    """The share in its best text, times how much of that text it is. This favours short texts."""
     order: float = 0
     """The coverage, times the part of the query's neighbouring words that are neighbours there."""
     names: float = 0

@@ -75,7 +75,7 @@ class Identifiers:
 
         self._all: list[_Identifier] = [_Name(query, kind)]
         self._all += [_Code(code, kind, count) for code in islice(codes, _MOST_IN_A_QUERY)]
-        self._all += [_Sum(amount, kind) for amount in amounts[:_MOST_IN_A_QUERY]]
+        self._all += [_Amount(amount, kind) for amount in amounts[:_MOST_IN_A_QUERY]]
         if kind != "text" and (numbers := numbers_asked(text)):
             self._all.append(_WrittenNumbers(numbers))
 
@@ -161,7 +161,7 @@ class _Code:
         return any(word.startswith(self._beginnings) for word in words_in(text.text))
 
 
-class _Sum:
+class _Amount:
     """An amount, however its thousands and its cents are set apart."""
 
     def __init__(self, amount: Amount, kind: Kind) -> None:

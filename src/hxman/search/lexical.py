@@ -19,7 +19,6 @@ from hxman.search.fusion import Signals, taggedness, wholeness
 from hxman.search.identifiers import Grade, Identifiers
 from hxman.search.phrases import WordOrder, contains_phrases, moments, words_in_order
 from hxman.search.query_words import MOST_WORDS, QueryWords
-from hxman.util.text import STOP_WORDS
 
 Credits: TypeAlias = dict[str, float]
 """Some of the query's words, each with how well it is matched, up to 1."""
@@ -123,7 +122,6 @@ class LexicalScorer:
             coverage=share,
             whole=wholeness(share, len(self.query.words)),
             tagged=taggedness(share),
-            focus=share,
             order=share,
             names=min(share, sum(word.weight for word in known if word.is_name)),
             mention=share,
@@ -144,8 +142,7 @@ class LexicalScorer:
             coverage=coverage,
             whole=wholeness(coverage, len(self.query.words)),
             tagged=taggedness(self._share(tags)),
-            focus=max((self._focus(*pair) for pair in described.items()), default=0),
-            order=coverage * max(map(self._order_in, described.items()), default=0),
+            order=coverage * max(map(self._order_in, described), default=0),
             names=self._share_of_names(with_mention),
             mention=self._share(with_mention) - coverage,
             quote=(self._share(mention.found) * mention.order) ** 2,
@@ -161,7 +158,10 @@ class LexicalScorer:
         return Match(signals, identified.grade, shown, start)
 
     def _is_a_mere_quantity(self, text: Text) -> bool:
-        """A stock of 501 is no word for "levis 501". It is one for "stock 501"."""
+        """Tell whether a text is a small number that the query does not ask for.
+
+        A stock of 501 does not match "levis 501", but it matches "stock 501".
+        """
         if not _QUANTITY.fullmatch(text.text) or is_year(text.text):
             return False
         if text.is_column and spaced(text.origin) in spaced(self.query.text):
@@ -179,13 +179,7 @@ class LexicalScorer:
         credits = _best_credits(found.values())
         return sum(self._weights[word] * credits[word] for word in self._weights if word in credits)
 
-    def _focus(self, text: Text, credits: Credits) -> float:
-        length = sum(word not in STOP_WORDS for word in spaced(text.text).split())
-        matched = sum(len(spaced(word).split()) for word in credits)
-        return self._share({text: credits}) * matched / max(length, matched)
-
-    def _order_in(self, found: tuple[Text, Credits]) -> float:
-        text, _ = found
+    def _order_in(self, text: Text) -> float:
         return self._order.share(words_in_order([text]))
 
     def _share_of_names(self, found: WordsFound) -> float:

@@ -24,7 +24,7 @@ class TextClause(NamedTuple):
 
     lexical: LexicalScorer
     meaning: MeaningScorer
-    share: float
+    weight: float
     """Its part of the evidence, which is negative if the text is subtracted."""
 
 
@@ -113,12 +113,12 @@ class Matcher:
         best = _NO_MATCH
         best_evidence = 0.0
         found: WordsFound = {}
-        for scorer, _, share in self._clauses:
-            is_wanted = share > 0
+        for scorer, _, weight in self._clauses:
+            is_wanted = weight > 0
             if is_wanted and not scorer.has_phrases(texts):
                 return None
             match = scorer.match(item, texts)
-            evidence = share * (match.signals.weighted(weights) + evidence_of(match.grade))
+            evidence = weight * (match.signals.weighted(weights) + evidence_of(match.grade))
             total += evidence
             if is_wanted:
                 found |= match.found

@@ -11,21 +11,21 @@ from hxman.index.reader import IndexReader
 from hxman.media.suffixes import BY_SUFFIX
 from hxman.schema.conditions import Condition, has
 from hxman.schema.dictionary import is_common_word, is_known_name
-from hxman.schema.terms import KEYED_TEXT, of_kind, of_proper_word, of_waiting, of_word
-from hxman.schema.word_forms import forms_of, simplified
+from hxman.schema.terms import KEYED_TEXT, of_kind, of_proper_word, of_waiting
+from hxman.schema.word_forms import forms_of, simplified, with_any, with_word
 from hxman.schema.words import atoms_in, chunks_in, code_of, folded, is_code, is_unspaced, spaced
-from hxman.search.spelling import may_be_a_slip, words_meant
+from hxman.search.spelling import may_be_a_typo, words_meant
 from hxman.util.text import STOP_WORDS
 
 MOST_WORDS = 64
 """Words after this many are ignored, since each costs a look at the store."""
 
-_MOST_MENDED = 4
-"""Each slip has hundreds of corrections to look up."""
+_MOST_CORRECTED = 4
+"""Each typo has hundreds of corrections to look up."""
 _CREDIT_FOR_ANOTHER_FORM = 0.9
-"""Shorts are not quite short, so the word as typed leads."""
+"""Another form may mean something else (short, shorts), so it counts for less."""
 _CREDIT_FOR_A_GUESS = 0.85
-"""For the word that a slip seems to stand for."""
+"""For the word that a typo seems to stand for."""
 _IGNORED = STOP_WORDS - {"s", "t"}
 """By itself such a letter is a size or a shape."""
 
@@ -59,13 +59,13 @@ class QueryWords:
         self._reader = reader
         self._counts: dict[Condition, int] = {}
         self.text = without_suffixes(query)
-        """The query with its slips mended."""
+        """The query with its typos corrected."""
         quoted = ["".join(groups) for groups in _QUOTED.findall(self.text)]
         self.phrases = [spaced(simplified(text)) for text in quoted if spaced(text).strip()]
         """What stands in quotes. An item must have each of these."""
 
         credits = self._credits()
-        guesses = self._mend_slips(credits)
+        guesses = self._correct_typos(credits)
         if guesses:
             credits = self._credits()
         for word in guesses & credits.keys():
@@ -80,7 +80,9 @@ class QueryWords:
         """Choose the words to look for, and give each the forms that match it."""
         chunks = list(islice(chunks_in(_POSSESSIVE.sub("", self.text)), MOST_WORDS))
         # One request tells which codes and which pairs of characters the items have.
-        self._count(self._with_forms(word) for chunk in chunks for word in _doubtful(chunk))
+        self._count(
+            self._with_forms(word) for chunk in chunks for word in _possible_compounds(chunk)
+        )
         words = [word for chunk in chunks for word in self._words_of(chunk)][:MOST_WORDS]
         content_words = [word for word in words if word not in _IGNORED]
 
@@ -96,7 +98,7 @@ class QueryWords:
     def _words_of(self, chunk: str) -> list[str]:
         if is_unspaced(chunk):
             return self._segmented(chunk)
-        known = [word for word in _doubtful(chunk) if self._is_known(word)]
+        known = [word for word in _possible_compounds(chunk) if self._is_known(word)]
         return known if known else atoms_in(chunk)
 
     def _segmented(self, run: str) -> list[str]:
@@ -111,22 +113,22 @@ class QueryWords:
                 words.append(character)
         return words
 
-    def _mend_slips(self, credits: dict[str, dict[str, float]]) -> set[str]:
-        """Replace the slips in the text, and return the words that have taken their place."""
-        counts = self._count(map(self._with_any, credits.values()))
+    def _correct_typos(self, credits: dict[str, dict[str, float]]) -> set[str]:
+        """Replace the typos in the text, and return the words that have taken their place."""
+        counts = self._count(with_any(self._kind, forms) for forms in credits.values())
         unknown = [word for word, items in zip(credits, counts, strict=True) if not items]
         quoted = " ".join(self.phrases).split()
-        slips = [word for word in unknown if may_be_a_slip(word) and word not in quoted]
+        typos = [word for word in unknown if may_be_a_typo(word) and word not in quoted]
         guesses: set[str] = set()
-        for slip in slips[:_MOST_MENDED]:
-            if meant := words_meant(slip, self._kind, self._reader):
-                alone = rf"(?<![a-z]){slip}(?![a-z])"
+        for typo in typos[:_MOST_CORRECTED]:
+            if meant := words_meant(typo, self._kind, self._reader):
+                alone = rf"(?<![a-z]){typo}(?![a-z])"
                 self.text = re.sub(alone, " ".join(meant), folded(self.text))
                 guesses.update(meant)
         return guesses
 
     def _weighted(self, credits: dict[str, dict[str, float]]) -> list[QueryWord]:
-        conditions = [self._with_any(forms) for forms in credits.values()]
+        conditions = [with_any(self._kind, forms) for forms in credits.values()]
         in_proper_names = [has(of_proper_word(self._kind, word)) for word in credits]
         of_the_kind = [has(term) for term in _terms_of_all_items(self._kind)]
         self._count([*conditions, *in_proper_names, *of_the_kind])
@@ -146,10 +148,7 @@ class QueryWords:
         return self._counts.get(self._with_forms(word), 0) > 0
 
     def _with_forms(self, word: str) -> Condition:
-        return self._with_any(forms_of(word))
-
-    def _with_any(self, words: Iterable[str]) -> Condition:
-        return has(*(of_word(self._kind, word) for word in words))
+        return with_word(self._kind, word)
 
     def _count(self, conditions: Iterable[Condition]) -> list[int]:
         """Count the items that meet each condition. The store is asked for each only once."""
@@ -164,7 +163,7 @@ def without_suffixes(query: str) -> str:
     return _SUFFIX.sub(lambda found: "" if found[0].lower() in BY_SUFFIX else found[0], query)
 
 
-def _doubtful(chunk: str) -> Iterator[str]:
+def _possible_compounds(chunk: str) -> Iterator[str]:
     """Yield what counts as a word only if some item has it: a whole code, or two characters."""
     if is_unspaced(chunk):
         yield from map("".join, pairwise(chunk[:MOST_WORDS]))

@@ -76,7 +76,7 @@ class Ranking:
         self._request = request
         self._sought = sought
         self._dense = dense
-        self._wanted = [clause for clause in dense.clauses if clause.share > 0]
+        self._wanted = [clause for clause in dense.clauses if clause.weight > 0]
         self._matcher = Matcher(dense.clauses, compiled, request.filter.labels)
 
     def best_first(self, among: Condition) -> Iterator[Found]:
@@ -111,7 +111,7 @@ class Ranking:
     def _candidate_lists(self, among: Condition) -> list[Candidates]:
         """Return the nearest items: overall, and within each tier that any item is in."""
         outside = sum(
-            clause.share * self._most_evidence(clause.lexical.most_outside_tiers)
+            clause.weight * self._most_evidence(clause.lexical.most_outside_tiers)
             for clause in self._wanted
         )
         lists = [self._list(propose, EVERYTHING, outside) for propose in self._dense.proposers()]
@@ -137,7 +137,11 @@ class Ranking:
         filled = {tier for tier, items in zip(all_tiers, counts, strict=True) if items}
 
         reach = [
-            {tier.condition: clause.share * self._most_in(tier) for tier in tiers if tier in filled}
+            {
+                tier.condition: clause.weight * self._most_in(tier)
+                for tier in tiers
+                if tier in filled
+            }
             for clause, tiers in zip(self._wanted, tiers_by_clause, strict=True)
         ]
         # An item in one clause's tier may match the other clauses as well as any item does.

@@ -37,7 +37,7 @@ def find_hits(view: IndexView, request: SearchRequest) -> Answer:
     dense = DenseScorer(view, request, sought)
 
     asked = dict(compiled.conditions)
-    wanted = [clause.lexical for clause in dense.clauses if clause.share > 0]
+    wanted = [clause.lexical for clause in dense.clauses if clause.weight > 0]
     quoted_words = [condition for scorer in wanted for condition in scorer.required()]
     if quoted_words:
         asked[notice("criterion.quoted_words")] = all_of(*quoted_words)

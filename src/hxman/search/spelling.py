@@ -6,28 +6,28 @@ from collections.abc import Iterator
 
 from hxman.core.items import Kind
 from hxman.index.reader import IndexReader
-from hxman.schema.conditions import Condition, all_of, beginning, has
+from hxman.schema.conditions import Condition, all_of, beginning
 from hxman.schema.dictionary import is_common_word, is_known_name, words_near
 from hxman.schema.terms import of_word
 from hxman.schema.texts import texts_of
-from hxman.schema.word_forms import forms_of, with_word
+from hxman.schema.word_forms import forms_of, with_any, with_word
 from hxman.schema.words import words_in
 
-_SHORTEST_MENDED = 4
+_SHORTEST_CORRECTED = 4
 """In letters. A shorter word is a step away from too many others."""
-_LONGEST_MENDED = 24
+_LONGEST_CORRECTED = 24
 _SHORTEST_WITH_A_WRONG_LETTER = 5
-_SHORTEST_WITH_TWO_SLIPS = 8
+_SHORTEST_WITH_TWO_TYPOS = 8
 _SHORTEST_HALF = 3
 _ITEMS_READ = 20
 """A store cannot list its words, so this many items are read to see which word is meant."""
 
 
-def may_be_a_slip(word: str) -> bool:
+def may_be_a_typo(word: str) -> bool:
     """Tell whether to look for what a word stands for. A beach is never a mistyped peach."""
     if not (word.isascii() and word.isalpha()):
         return False
-    if not _SHORTEST_MENDED <= len(word) <= _LONGEST_MENDED:
+    if not _SHORTEST_CORRECTED <= len(word) <= _LONGEST_CORRECTED:
         return False
     return not is_common_word(word) and not is_known_name(word)
 
@@ -38,23 +38,23 @@ def words_meant(word: str, kind: Kind, reader: IndexReader) -> list[str]:
     The smallest change wins. Of equal ones, that which most items have.
     """
     starts_with_it = beginning(of_word(kind, word))
-    one_slip = {form for variant in _singular_and_plural(word) for form in _edits(variant)}
+    one_typo = {form for variant in _singular_and_plural(word) for form in _edits(variant)}
     halves = list(_halves(word))
     with_halves = [all_of(*(with_word(kind, half) for half in pair)) for pair in halves]
-    completed, mended, *items_with_halves = reader.store.count(
-        [starts_with_it, _with_any(kind, one_slip), *with_halves]
+    completed, corrected, *items_with_halves = reader.store.count(
+        [starts_with_it, with_any(kind, one_typo), *with_halves]
     )
 
     if completed:
         words = _words_of_items(reader, starts_with_it)
         return _commonest([other for other in words if other.startswith(word)])
-    if mended:
-        return _commonest_of(one_slip, kind, reader)
+    if corrected:
+        return _commonest_of(one_typo, kind, reader)
     if any(items_with_halves):
         return list(halves[items_with_halves.index(max(items_with_halves))])
-    if len(word) >= _SHORTEST_WITH_TWO_SLIPS:
-        two_slips = {form for near in words_near(word, 2) for form in forms_of(near)}
-        return _commonest_of(two_slips, kind, reader)
+    if len(word) >= _SHORTEST_WITH_TWO_TYPOS:
+        two_typos = {form for near in words_near(word, 2) for form in forms_of(near)}
+        return _commonest_of(two_typos, kind, reader)
     return []
 
 
@@ -65,7 +65,7 @@ def _singular_and_plural(word: str) -> set[str]:
 
 
 def _edits(word: str) -> Iterator[str]:
-    """Yield the word with one slip undone, in every way. People seldom miss the first letter."""
+    """Yield the word with one typo undone, in every way. People seldom miss the first letter."""
     for position in range(1, len(word) + 1):
         head = word[:position]
         tail = word[position:]
@@ -84,12 +84,8 @@ def _halves(word: str) -> Iterator[tuple[str, str]]:
         yield word[:position], word[position:]
 
 
-def _with_any(kind: Kind, words: set[str]) -> Condition:
-    return has(*(of_word(kind, word) for word in words))
-
-
 def _commonest_of(wanted: set[str], kind: Kind, reader: IndexReader) -> list[str]:
-    words = _words_of_items(reader, _with_any(kind, wanted))
+    words = _words_of_items(reader, with_any(kind, wanted))
     return _commonest([word for word in words if word in wanted])
 
 
