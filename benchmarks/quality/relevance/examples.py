@@ -29,7 +29,7 @@ class Example(NamedTuple):
     Attributes:
         features: A row for each hit, with a column for each of `PRESENT_WEIGHTS`.
         rest: What else went into each hit's score, in standard deviations. It is mostly the cosine.
-        first_features: The confidence features of the first hit. It is None if a rule says whether that is strong.
+        first_features: The first hit's `ConfidenceFeatures`, or None if a rule judges it.
         first_is_a_picture: Whether the first hit is scored by its picture.
     """
 

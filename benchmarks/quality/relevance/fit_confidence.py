@@ -11,13 +11,13 @@ from hxman.search.confidence import ConfidenceFeatures
 
 # The threshold is set so that this share of the right first hits is strong, in each task's mean.
 _STAYING_STRONG = 0.975
-# Features are divided by this to give each about the same range, since the penalty treats all alike.
-_RANGES = np.array(ConfidenceFeatures(1, 0.05, 1, 1, 1, 1))
+# Features are divided by this to give each the same range, since the penalty treats all alike.
+_RANGES = np.array(ConfidenceFeatures(1, 0.05, 1, 1, 1, 1, 1))
 _PENALTY = 0.0005
 # With so few queries that nothing answers, a free weight may get a sign that makes no sense.
 _FOR = 0, None
 _AGAINST = None, 0
-_BOUNDS = ConfidenceFeatures((None, None), _FOR, _FOR, _FOR, _AGAINST, _AGAINST)
+_BOUNDS = ConfidenceFeatures((None, None), _FOR, _FOR, _FOR, _AGAINST, _AGAINST, _AGAINST)
 
 
 def fitted_confidence(tasks):
@@ -45,7 +45,7 @@ def _fitted(tasks, of_pictures):
 
 
 def _first_hits(tasks, of_pictures):
-    """Return their features, whether each is right, and its share of its task's hits of that sort."""
+    """Return their features, whether each is right, and its share of such hits in its task."""
     rows = []
     for _, examples in tasks.values():
         judged = [example for example in examples if example.first_features is not None]

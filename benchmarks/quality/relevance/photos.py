@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from hxman.util.text import STOP_WORDS
 
 # A split has so many of Flickr8k's photos: the test photos, or the first of the training photos.
 PHOTOS = 1000
+_FEW_PHOTOS = 50
 _FILES = {"fit": "train", "test": "test"}
 # A word is what a photo is about if so many of its five captions have it.
 _MENTIONS_OF_A_SUBJECT = 4
@@ -58,19 +60,22 @@ def scenes(workspace, split):
 
 
 def single_words(workspace, split):
-    """The same photos, sought by one word. A photo is right if one of its captions has the word."""
-    mentions = defaultdict(Counter)
-    for path, texts in captioned_photos(workspace, split).items():
-        for text in texts:
-            for word in set(re.findall(r"[a-z]{3,}", text.lower())) - STOP_WORDS:
-                mentions[word][Path(path).name] += 1
-    queries = [
-        Query(word, equal_gains(sorted(counts)))
-        for word, counts in sorted(mentions.items())
-        if max(counts.values()) >= _MENTIONS_OF_A_SUBJECT
-    ]
+    """The same photos, sought by one word."""
+    queries = _word_queries(captioned_photos(workspace, split))
     queries += unanswerable(written("absent")[split]["scenes"])
     return _task("single-words", scenes(workspace, split).collection, queries, recall_at_1)
+
+
+def few_photos(workspace, split):
+    """A small collection, sought by single words and by captions."""
+    photos = dict(islice(captioned_photos(workspace, split).items(), _FEW_PHOTOS))
+    name = f"few-photos-{split}"
+    collection = workspace.collection(
+        name, lambda new: workspace.add_photos(new, workspace.table_of_photos(name, photos))
+    )
+    queries = _word_queries(photos) + caption_queries(photos, slice(1))
+    queries += unanswerable(written("absent")[split]["scenes"])
+    return _task("few-photos", collection, queries, recall_at_1)
 
 
 def captions(workspace, split):
@@ -121,6 +126,20 @@ def negation(workspace, split):
     ]
     collection = workspace.collection("negation", fill)
     return Task("negation", collection, queries, file_name, precision_at_10)
+
+
+def _word_queries(photos):
+    """Return the words that some photo is about. Any photo is right whose captions have one."""
+    mentions = defaultdict(Counter)
+    for path, texts in photos.items():
+        for text in texts:
+            for word in set(re.findall(r"[a-z]{3,}", text.lower())) - STOP_WORDS:
+                mentions[word][Path(path).name] += 1
+    return [
+        Query(word, equal_gains(sorted(counts)))
+        for word, counts in sorted(mentions.items())
+        if max(counts.values()) >= _MENTIONS_OF_A_SUBJECT
+    ]
 
 
 def _judged(workspace):

@@ -13,6 +13,7 @@ MAKERS = {
     "archive": archive.archive,
     "scenes": photos.scenes,
     "single-words": photos.single_words,
+    "few-photos": photos.few_photos,
     "captions": photos.captions,
     "trained": photos.trained,
     "free-text": photos.free_text,

@@ -1,5 +1,6 @@
 """Where a search's hits turn weak. The best of a collection may still be no answer."""
 
+import math
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -31,12 +32,16 @@ class ConfidenceFeatures(NamedTuple):
     """The share in names and codes that the item lacks. To the backbone, any name fits any face."""
     unknown_words: float
     """The share of the query's words that no item has. It counts only where items have titles."""
+    crowd: float
+    """The logarithm of how many items were searched. Among more, one fits better by chance."""
 
 
 _STRONG_COVERAGE = 0.8
-"""An item with this coverage is strong whatever it shows. A corrected typo counts for less than 1."""
+"""An item with this coverage is strong whatever it shows. A corrected typo counts 0.85."""
 _STRONG_PASSAGE = 3
 """The evidence with which a passage outranks a photo that fits fairly well."""
+_LARGEST_CROWD = 1000
+"""The weights were fitted on collections of up to about this size."""
 _USUAL_MEANING = 0.5
 """Of a text with all of a query's words. It stands in where the sentence model cannot be asked."""
 _OF_PICTURES = ConfidenceFeatures(**STORED_WEIGHTS["confidence_in_pictures"])
@@ -90,6 +95,7 @@ def confidence_features(answer: Answer) -> list[ConfidenceFeatures]:
                 meaning=meaning if clause.meaning.is_available else _USUAL_MEANING * coverage,
                 missing_names=names - signals.names,
                 unknown_words=unknown_words if _has_a_title(found.item) else 0,
+                crowd=math.log10(min(answer.searched, _LARGEST_CROWD)),
             )
         )
     return features
