@@ -251,6 +251,9 @@ def test_prices(shop):
         "€10-€40 sandals": "rubber vegan",
         "30元以下的凉鞋": "rubber vegan book socks",
         "不超过十块钱": "book socks",
+        "sandals under twenty five dollars": "rubber book socks",
+        "一千二以上": "case",
+        "between ninety and two hundred": "list",
         "under 30": "rubber book socks list",
     }.items():
         assert found(shop, text) == set(keys.split()), text

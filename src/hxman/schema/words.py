@@ -11,6 +11,11 @@ from itertools import pairwise
 
 import regex
 
+POSSESSIVE = regex.compile(r"(?<=\w)['’][sS]\b")
+"""The 's of Emma's."""
+QUOTED = regex.compile(r'(?<![0-9A-Za-z])"([^"\s][^"]*)"(?![0-9A-Za-z])|[“„«]([^“„«”»]+)[”“»]')
+"""A phrase in quotes, which is in one of the two groups. The inch mark of 12" opens none."""
+
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 """The scripts in which spaces do not show where a word ends."""
 _LETTER = rf"[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]"

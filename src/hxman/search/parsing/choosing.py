@@ -8,18 +8,18 @@ from hxman.schema.filters import DATED
 from hxman.search.parsing.constraint import Constraint
 from hxman.search.parsing.contents import Contents
 from hxman.search.parsing.filler import is_chinese_content, scene_positions, with_its_links
-from hxman.search.parsing.grammar import found_by, phrases
+from hxman.search.parsing.grammar import phrases
 from hxman.search.parsing.tokens import Tokens
 
 _BEFORE_A_TOPIC = phrases("about|mentioning|mentions|saying|says|called|named|titled|关于|提到")
-"""A memo about Paris was not recorded there."""
+"""What follows these is a topic: a memo about Paris was not recorded there."""
 _BEFORE_A_THING = phrases("a|an|his|her|their|一个|一部|一台")
-_OF_TAKING = phrases("taken with a|taken with an|taken on a|taken on an|shot on a|shot on an")
+_BEFORE_A_CAMERA = phrases("taken with a|taken with an|taken on a|taken on an|shot on a|shot on an")
 _JOURNEY = phrases("trip|trips|holiday|holidays|vacation|visit|travels|旅游|旅行|出差|度假")
 _OR = phrases("or|and|&|和|或|或者|跟|与")
 
 _MOST_WORDS_BESIDE_A_DOUBT = 3
-"""In a longer text, "in the fall" describes the picture."""
+"""Beside a longer scene, a doubtful reading such as "in the fall" describes the picture."""
 
 
 def longest(constraints: Iterable[Constraint]) -> list[Constraint]:
@@ -39,11 +39,13 @@ def scene_beside(tokens: Tokens, constraints: Iterable[Constraint]) -> list[int]
 
 
 def scene_words(tokens: Tokens, constraints: list[Constraint]) -> list[int]:
-    """Return the positions of the scene's content words. Any photo from Rome is of the trip."""
+    """Return the positions of the scene's content words.
+
+    A word for a journey is no scene beside a place, so "trip to Rome" lists all that is from Rome.
+    """
     scene = [at for at in scene_beside(tokens, constraints) if tokens[at].is_content]
     has_a_place = any(constraint.kind == "place" for constraint in constraints)
-    journeys = {at for _, span in found_by(_JOURNEY, tokens) for at in span}
-    return [] if has_a_place and journeys.issuperset(scene) else scene
+    return [] if has_a_place and all(_JOURNEY.covers(tokens, at) for at in scene) else scene
 
 
 def meant(tokens: Tokens, contents: Contents, constraints: list[Constraint]) -> list[Constraint]:
@@ -60,45 +62,84 @@ def meant(tokens: Tokens, contents: Contents, constraints: list[Constraint]) -> 
 
 
 def _is_meant(tokens: Tokens, contents: Contents, found: Constraint, scene: list[int]) -> bool:
-    span = found.span
-    has_words_before = any(at < span.start for at in scene)
-    has_words_after = any(at >= span.stop for at in scene)
-    if _BEFORE_A_TOPIC.before(tokens, span.start) and found.kind != "kind":
+    if _is_a_topic(tokens, found) or _is_a_thing_in_the_scene(tokens, found, scene):
         return False
-    is_a_thing = has_words_before and _BEFORE_A_THING.before(tokens, span.start)
-    if is_a_thing and not _OF_TAKING.before(tokens, span.start):  # A man with an iPhone.
-        return False
-    # A sentence may begin or end with a date or a place, and only begin with a kind.
-    is_inside = has_words_before and (has_words_after or found.kind == "kind")
-    if is_inside and tokens.is_a_sentence(scene) and found.kind != "price":
+    if _is_inside_a_sentence(tokens, found, scene):
         return False
     if found.is_doubtful and not _is_set_apart(tokens, contents, found, scene):
         return False
+    return _is_worth_a_filter(contents, found)
+
+
+def _is_a_topic(tokens: Tokens, found: Constraint) -> bool:
+    """Tell whether it is what an item speaks of, as in "voice memo about Paris"."""
+    return found.kind != "kind" and bool(_BEFORE_A_TOPIC.before(tokens, found.span.start))
+
+
+def _is_a_thing_in_the_scene(tokens: Tokens, found: Constraint, scene: list[int]) -> bool:
+    """Tell "a man with an iphone" from "a man taken with an iphone"."""
+    start = found.span.start
+    has_words_before = any(at < start for at in scene)
+    has_a_determiner = bool(_BEFORE_A_THING.before(tokens, start))
+    return has_words_before and has_a_determiner and not _BEFORE_A_CAMERA.before(tokens, start)
+
+
+def _is_inside_a_sentence(tokens: Tokens, found: Constraint, scene: list[int]) -> bool:
+    """Tell whether it is a part of a caption, as in "a man in Paris is feeding the pigeons".
+
+    A kind counts as a filter only at the start of a sentence. A price counts anywhere, and the
+    others count at either end.
+    """
+    if found.kind == "price" or not tokens.is_a_sentence(scene):
+        return False
+    has_words_before = any(at < found.span.start for at in scene)
+    has_words_after = any(at >= found.span.stop for at in scene)
+    return has_words_before and (has_words_after or found.kind == "kind")
+
+
+def _is_worth_a_filter(contents: Contents, found: Constraint) -> bool:
+    """Tell whether filtering serves the user better than searching for the words does."""
     if contents.count(found.condition):
         return True
-    if found.literally and contents.count(found.literally):
-        return len(span) > 1  # One word does better as a word: a puzzle of 2000 pieces.
+    if found.by_words and contents.count(found.by_words):
+        # Only the words find something. A phrase such as "summer 2009" is still a filter, but a
+        # single word is left to the ranking, as the 2000 of "puzzle 2000" is.
+        is_a_single_word = len(found.span) == 1
+        return not is_a_single_word
+    # Nothing would pass. That is the right answer to "dog in 2009", but not to "dog in the fall".
     return not found.is_doubtful
 
 
 def _is_set_apart(tokens: Tokens, contents: Contents, found: Constraint, scene: list[int]) -> bool:
-    """Tell "Emma at Christmas" from a Christmas tree, a hot spring and a roast turkey."""
+    """Tell whether a doubtful reading is no part of the scene, as in "Emma at Christmas"."""
     span = found.span
     if not scene:
         return True
-    if tokens.count_words(scene) > _MOST_WORDS_BESIDE_A_DOUBT:
-        return False
-    if span.stop in scene and tokens[span.stop].is_everyday:
-        return False
-    previous = tokens[span.start - 1]
-    if tokens[span.start].is_everyday and span.start - 1 in scene and previous.is_everyday:
+    if tokens.count_words(scene) > _MOST_WORDS_BESIDE_A_DOUBT or _is_a_compound(
+        tokens, span, scene
+    ):
         return False
     if found.kind == "place":
-        return previous.word != "the"  # A dog in the bath.
-    if contents.count(found.condition, contents.with_words(tokens.joined(scene))):
-        return True
-    if is_chinese_content(tokens, span.stop) and not tokens.follows_a_space(span.stop):
-        return False
+        return tokens[span.start - 1].word != "the"  # "A dog in the bath" is not in Bath.
+    if contents.count(found.condition, contents.with_every_word(tokens.joined(scene))):
+        return True  # An item of that time has the scene's words.
+    return not _begins_a_chinese_word(tokens, span) and _is_mostly_dated(contents)
+
+
+def _is_a_compound(tokens: Tokens, span: range, scene: list[int]) -> bool:
+    """Tell whether an everyday word adjoins a span, as in "christmas tree" and "roast turkey"."""
+    is_followed = span.stop in scene and tokens[span.stop].is_everyday
+    is_preceded = span.start - 1 in scene and tokens[span.start - 1].is_everyday
+    return is_followed or (is_preceded and tokens[span.start].is_everyday)
+
+
+def _begins_a_chinese_word(tokens: Tokens, span: range) -> bool:
+    """Tell whether a span is like the 圣诞 (Christmas) of 圣诞树 (Christmas tree)."""
+    return is_chinese_content(tokens, span.stop) and not tokens.follows_a_space(span.stop)
+
+
+def _is_mostly_dated(contents: Contents) -> bool:
+    """Tell an archive from a shop, where "sandals for summer" does not ask for a date."""
     return contents.count(Not(DATED)) <= contents.count(EVERYTHING) / 2
 
 
@@ -109,12 +150,13 @@ def _are_alternatives(tokens: Tokens, first: Constraint, second: Constraint) -> 
 
 
 def _either(first: Constraint, second: Constraint) -> Constraint:
+    """Join two readings into one that an item meets by either, as in "2018 or 2020"."""
     return replace(
         first,
         span=range(first.span.start, second.span.stop),
-        value=f"{first.value}, {second.value}",
+        value=first.value if first.value == second.value else f"{first.value}, {second.value}",
         condition=any_of([first.condition, second.condition]),
-        literally=any_of(filter(None, [first.literally, second.literally])),
+        by_words=any_of(filter(None, [first.by_words, second.by_words])),
         names=first.names + second.names,
-        find=None,
+        kinds=tuple(dict.fromkeys(first.kinds + second.kinds)),
     )

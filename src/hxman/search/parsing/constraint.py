@@ -17,7 +17,7 @@ class Constraint:
     value: str
     condition: Condition
     """What an item meets by its date, its place and so on."""
-    literally: Condition | None = None
+    by_words: Condition | None = None
     """What an item meets that has the span's words instead. It passes too."""
     is_doubtful: bool = False
     """Whether the words are as likely a part of the scene, as "fall" and "turkey" are."""
@@ -25,8 +25,8 @@ class Constraint:
     """What an item's texts may call it, if a hit should show that."""
     comparisons: tuple[Comparison, ...] = ()
     """The same as the condition, for the single rows of a table."""
-    find: Kind | None = None
-    """The same as the condition, if that is a kind of item."""
+    kinds: tuple[Kind, ...] = ()
+    """The kinds of item that it asks for, or that it negates."""
     subtracted: tuple[str, ...] = ()
     """What the picture should not show."""
     stays_in_scene: bool = False

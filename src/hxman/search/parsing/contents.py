@@ -25,8 +25,8 @@ class Contents:
         self.view = view
         self._request = request
         self._counts: dict[Condition, int] = {}
-        self.side: Kind = "text" if request.find == "text" else "image"
-        """Whose words to ask for."""
+        self.kind: Kind = "text" if request.find == "text" else "image"
+        """The kind of item whose words are asked for."""
 
     def count(self, *conditions: Condition) -> int:
         """Count the items that meet all of these."""
@@ -44,26 +44,26 @@ class Contents:
         """Read the first items that meet a condition."""
         return self.view.get(self.view.store.ids(all_of(self._sought, condition), most))
 
-    def with_words(self, text: str) -> Condition:
+    def with_every_word(self, text: str) -> Condition:
         """Return the condition that an item has each word of a text, in any form and order."""
-        return all_of(*(with_word(self.side, word) for word in _index_words(text)))
+        return all_of(*(with_word(self.kind, word) for word in _index_words(text)))
 
     def with_exact_words(self, text: str) -> Condition:
-        """Do the same for the words as they are written, which needs no converter for Chinese."""
-        return all_of(*(has(of_word(self.side, word)) for word in _index_words(text)))
+        """Return the condition that an item has each word in this very form, which is quicker."""
+        return all_of(*(has(of_word(self.kind, word)) for word in _index_words(text)))
 
     def with_name(self, text: str) -> Condition:
         """Return the condition that each word is in the name of a person, a place or a camera."""
         forms = [{word} if word.isascii() else forms_of(word) for word in _index_words(text)]
-        return all_of(*(has(*(of_proper_word(self.side, form) for form in of)) for of in forms))
+        return all_of(*(has(*(of_proper_word(self.kind, form) for form in of)) for of in forms))
 
     def with_phrase(self, *phrases: str) -> Condition | None:
         """Return a condition for the items in which any of these stands, if there are such."""
-        counts = self.count_each([self.with_words(phrase) for phrase in phrases])
+        counts = self.count_each([self.with_every_word(phrase) for phrase in phrases])
         terms = [
             of_content(item.kind, item.digest)
             if text.field.is_incidental
-            else of_whole_text(self.side, spaced(text.text))
+            else of_whole_text(self.kind, spaced(text.text))
             for phrase in compress(phrases, counts)
             for item, text in self._texts_saying(phrase)
         ]
@@ -74,7 +74,7 @@ class Contents:
         return any(self._texts_saying(phrase, *conditions))
 
     def _texts_saying(self, phrase: str, *conditions: Condition) -> Iterator[tuple[Item, Text]]:
-        for item in self.items(all_of(self.with_words(phrase), *conditions)):
+        for item in self.items(all_of(self.with_every_word(phrase), *conditions)):
             yield from ((item, text) for text in texts_of(item) if says(text, phrase))
 
     @cached_property

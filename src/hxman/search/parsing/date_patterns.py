@@ -27,7 +27,7 @@ from hxman.search.parsing.periods import (
 
 _DAY = timedelta(1)
 _A_FEW = 5
-"""At most."""
+"""The most days, weeks, months or years that "a few" stands for."""
 _TO = "-|~|to|until|till|through|thru|到|至"
 _MONTH_NUMBER = WholeNumber(range(1, 13))
 _DAY_NUMBER = WholeNumber(range(1, 32))
@@ -45,7 +45,7 @@ _UNIT = Phrases[Unit](
 _WEEKDAYS = "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"
 _WEEKDAY = Phrases({name: number for number, name in enumerate(_WEEKDAYS)})
 _DECADES = "twenties", "thirties", "forties", "fifties", "sixties", "seventies", "eighties"
-_DECADE = Phrases({name: 1920 + 10 * at for at, name in enumerate([*_DECADES, "nineties"])})
+_DECADE = Phrases({name: 20 + 10 * at for at, name in enumerate([*_DECADES, "nineties"])})
 _YEARS_AGO = Phrases(
     {
         "this year|今年": 0,
@@ -74,15 +74,33 @@ _PART = Phrases(
         "q4|第四季度": (3 / 4, 1),
     }
 )
+_SMALL_NUMBER = WholeNumber(range(1, 100))
 _COUNT = Patterns[int](
     {"{number} 个?": int, "a|an": lambda: 1, "a? couple of?": lambda: 2},
-    number=WholeNumber(range(1, 100)),
+    number=_SMALL_NUMBER,
+)
+_NEIGHBOURS = "一两|一二", "两三|二三", "三四", "四五", "五六", "六七", "七八", "八九"
+"""Two digits in a row mean either of them: 三四 is three or four."""
+_ROUGH_COUNT = Patterns[tuple[int, int]](
+    {
+        f"{{number}} or|或|{_TO} {{number}} 个?": lambda fewest, most: (fewest, most),
+        "{neighbours} 个?": lambda fewest: (fewest, fewest + 1),
+        "a? few|several": lambda: (1, _A_FEW),
+    },
+    number=_SMALL_NUMBER,
+    neighbours=Phrases({pair: fewest for fewest, pair in enumerate(_NEIGHBOURS, 1)}),
 )
 _MONTH = Patterns[int](
     {"{name} .?": int, "{number} 月|月份": int}, name=_MONTH_NAME, number=_MONTH_NUMBER
 )
 _DAY_OF_MONTH = Patterns[int](
-    {"{number} st|nd|rd|th|日|号|.?": int, "first": lambda: 1}, number=_DAY_NUMBER
+    {
+        "{number} st|nd|rd|th|日|号|.?": int,
+        "first": lambda: 1,
+        "twenty -? first": lambda: 21,
+        "thirty -? first": lambda: 31,
+    },
+    number=_DAY_NUMBER,
 )
 
 
@@ -92,7 +110,7 @@ def period_rule(today: date) -> Rule[Period]:
     calendar = Calendar(today)
 
     def dated(bound: Callable[[Period], Period | None]) -> Callable[[Period], Period | None]:
-        """Since May is since the last May."""
+        """Make `bound` take a yearly period as its latest occurrence, as in "since May"."""
         return lambda period: bound(_latest_if_yearly(period, calendar))
 
     return Patterns[Period](
@@ -146,6 +164,10 @@ def _single_period(calendar: Calendar) -> Rule[Period]:
     )
     this_day = day_of_year(today.month, today.day)
     assert this_day
+
+    def latest_decade(two_digits: int) -> Period | None:
+        return _decade(_full_year(two_digits, today)) if two_digits else None
+
     return Patterns[Period](
         {
             "{year}": lambda year: years(year, year),
@@ -180,22 +202,27 @@ def _single_period(calendar: Calendar) -> Rule[Period]:
             ),
             # Decades.
             "{yyyy} s|'s|年代": _decade,
-            "'|上世纪? {yy} s|'s|年代": lambda yy: _decade(_full_year(yy, today)) if yy else None,
-            "{decade}": _decade,
+            "'|上世纪? {yy} s|'s|年代": latest_decade,
+            "{decade}": latest_decade,
             "{part} -? {yyyy} s|'s": lambda part, year: part_of(_decade(year), part),
             # Counted from today.
             "{days_ago}": lambda count: calendar.ago(count, "day"),
-            "this|这|这个|本 {unit}": lambda unit: calendar.ago(0, unit),
+            "this|这|这个|本 {unit}": calendar.this,
             "last|previous|上|上个 {unit}": lambda unit: calendar.ago(1, unit),
             "上上|上上个 {unit}": lambda unit: calendar.ago(2, unit),
             "{unit} before_last": lambda unit: calendar.ago(2, unit),
             "half_a_year_ago|半年前": lambda: calendar.ago(6, "month"),
             "{count} {unit} ago|back|前|以前|之前": calendar.ago,
-            "past|the_last {unit}": lambda unit: calendar.past(1, unit),
+            "past|this_past|the_last {unit}": lambda unit: calendar.past(1, unit),
             "last|past|最近|近|过去 {count} {unit}": calendar.past,
-            "last|past few {unit}": lambda unit: calendar.past(_A_FEW, unit),
-            "a? few {unit} ago": lambda unit: calendar.past(_A_FEW, unit),
-            "前几|这几|最近几 个? {unit}": lambda unit: calendar.past(_A_FEW, unit),
+            "{roughly} {unit} ago|back|前|以前|之前": lambda counts, unit: calendar.between_ago(
+                counts[0], counts[1], unit
+            ),
+            "last|past|最近|近|过去|这 {roughly} {unit}": lambda counts, unit: calendar.past(
+                counts[1], unit
+            ),
+            "前几 个? {unit}": lambda unit: calendar.between_ago(1, _A_FEW, unit),
+            "这几|最近几 个? {unit}": lambda unit: calendar.past(_A_FEW, unit),
             "recent|recently|lately|最近": lambda: calendar.past(1, "month"),
             "last|this_past {occasion}": calendar.latest,
             "{occasion} before_last": lambda occasion: Calendar(
@@ -224,6 +251,7 @@ def _single_period(calendar: Calendar) -> Rule[Period]:
         decade=_DECADE,
         days_ago=_DAYS_AGO,
         count=_COUNT,
+        roughly=_ROUGH_COUNT,
         unit=_UNIT,
         weekday=_WEEKDAY,
     )
@@ -235,7 +263,7 @@ def _day(year: int, month: int, day: int) -> Period | None:
 
 
 def _day_in_either_order(first: int, second: int, year: int) -> Period | None:
-    """3/4/2024 is either of two days."""
+    """Return both days that a date such as 3/4/2024 can mean."""
     orders = {(first, second), (second, first)}
     days = [_day(year, month, day) for month, day in sorted(orders) if month <= len(MONTH_NAMES)]
     runs = tuple(day.runs[0] for day in days if day)
@@ -253,7 +281,7 @@ def _full_year(two_digits: int, today: date) -> int:
 
 
 def _years_up_to(year: int, two_digits: int) -> Period | None:
-    """2018-19. A later year that could be a month is read as one, by an earlier pattern."""
+    """Return the years of a range such as 2018-19. An earlier pattern takes 2010-11 for a month."""
     last = year - year % 100 + two_digits
     return years(year, last) if 0 < last - year < 10 else None
 
@@ -271,7 +299,7 @@ def _latest_if_yearly(period: Period, calendar: Calendar) -> Period:
 
 
 def _from_to(start: Period, end: Period) -> Period | None:
-    """An end without a year takes the nearest one, as in "June to August 2019"."""
+    """Return the range between two periods. In "June to August 2019", June takes August's year."""
     if start.is_yearly and end.is_yearly and start.occasion and end.occasion:
         runs = [_up_to_the_next(first, end) for first, _ in start.runs]
         label = f"{start.occasion.label}/{end.occasion.label}"

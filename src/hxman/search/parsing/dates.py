@@ -15,43 +15,44 @@ from hxman.search.parsing.periods import Period
 from hxman.search.parsing.tokens import Tokens
 
 _COUNTER_PREFIXES = "img", "dsc", "dsc0", "dscn", "dscf", "mvi", "pict", "gopr"
-"""Cameras number their files, so every archive has an IMG_2019."""
+"""What cameras put before a file's number. IMG_2019 says nothing of the year."""
 _BEFORE_A_NUMBER = phrases(
     *_COUNTER_PREFIXES, "#|$|€|£|¥|no.|nr|number|model|room|invoice|order|size|编号|型号"
 )
 _BEFORE_A_TIME = phrases("in|during|from|at|在")
 _MOST_WRONG_YEARS = 3
-"""Scans and cameras with a wrong clock give a folder's photos a few other years."""
+"""A folder that is named for one year may hold so many others, from scans and wrong clocks."""
 _PARTICLES = {"of", "in", "the", "'s", "的", "年"}
-"""A folder for "summer of 2019" is called Summer 2019."""
+"""These are not sought in names, so that "summer of 2019" finds the folder Summer 2019."""
 
 
 def dates_in(tokens: Tokens, contents: Contents, today: date) -> Iterator[Constraint]:
     """Yield each way to read a span as a period."""
-    found = list(found_by(period_rule(today), tokens))
+    found = found_by(period_rule(today), tokens)
     if not found or not contents.count(DATED):
         return
     for period, span in found:
         is_within_another = any(set(span) < set(other) for _, other in found)
         if not is_within_another and _may_be_a_time(tokens, span, period, contents):
-            literally = _literally(tokens, span, period, contents)
+            by_words = _by_words(tokens, span, period, contents)
             is_doubtful = _is_doubtful(tokens, span, period)
             names = (period.label if period.label.isdigit() else tokens.typed(span),)
             yield Constraint(
-                "date", span, period.label, period.condition, literally, is_doubtful, names
+                "date", span, period.label, period.condition, by_words, is_doubtful, names
             )
 
 
 def _may_be_a_time(tokens: Tokens, span: range, period: Period, contents: Contents) -> bool:
+    """Tell a date from a number, as in "room 2019", and from a person called June."""
     if tokens[span.start].word.isdigit():
         return not _BEFORE_A_NUMBER.before(tokens, span.start)
     if period.is_yearly and len(span) == 1 and not _BEFORE_A_TIME.before(tokens, span.start):
-        return not contents.count(contents.with_name(tokens.typed(span)))  # June, or Summer.
+        return not contents.count(contents.with_name(tokens.typed(span)))
     return True
 
 
 def _is_doubtful(tokens: Tokens, span: range, period: Period) -> bool:
-    """A season or a feast can be seen in a picture, and the 80s are also a style and an age."""
+    """Tell whether the words may describe the picture, as "winter", "Easter" and "80s" may."""
     if period.occasion and period.is_yearly:
         return not period.occasion.is_a_day
     last = tokens[span.stop - 1].word
@@ -59,7 +60,7 @@ def _is_doubtful(tokens: Tokens, span: range, period: Period) -> bool:
     return is_a_decade and not any(map(is_year, tokens.words[span.start : span.stop]))
 
 
-def _literally(tokens: Tokens, span: range, period: Period, contents: Contents) -> Condition:
+def _by_words(tokens: Tokens, span: range, period: Period, contents: Contents) -> Condition:
     """Return the condition for the items whose words name the period, whatever their date is."""
     typed = tokens.joined(at for at in span if tokens[at].word not in _PARTICLES)
     ways = list(_ways_to_name(typed, period, contents))
@@ -68,33 +69,29 @@ def _literally(tokens: Tokens, span: range, period: Period, contents: Contents) 
 
     ways = [way for way in ways if not _names_a_backup(way, period, contents)]
     whole_years = [key for key in period.keys if key.isdigit()]
-    with_a_year = has(*(of_word(contents.side, year) for year in whole_years))
+    with_a_year = has(*(of_word(contents.kind, year) for year in whole_years))
     if whole_years and not _names_a_backup(with_a_year, period, contents):
         ways.append(all_of(Not(DATED), with_a_year))
-    if tokens.text == typed:  # Then it may be a file's number after all.
+    if tokens.text == typed:  # A query that is only 2019 may mean IMG_2019.
         return any_of(ways)
     counters = [prefix + year for prefix in _COUNTER_PREFIXES for year in whole_years]
-    return all_of(any_of(ways), Not(has(*(of_word(contents.side, name) for name in counters))))
+    return all_of(any_of(ways), Not(has(*(of_word(contents.kind, name) for name in counters))))
 
 
 def _ways_to_name(typed: str, period: Period, contents: Contents) -> Iterator[Condition]:
     if typed.isdigit() or any(map(str.isalpha, typed)):
-        yield contents.with_words(typed)
-    elif in_order := contents.with_phrase(typed):  # Any photo may have a 12 somewhere.
+        yield contents.with_every_word(typed)
+    elif in_order := contents.with_phrase(typed):  # The parts of 12.1.2024 must be in order.
         yield in_order
-    if period.occasion and period.occasion.names and not _is_a_month(period):
+    # A month's other names are not sought, since Jan is more often a man.
+    if period.occasion and period.occasion.names and not period.occasion.is_a_month:
         year = "" if period.is_yearly else period.last.year
         names = period.occasion.names.split("|")
         yield any_of(contents.with_exact_words(f"{name} {year}") for name in names)
 
 
 def _names_a_backup(words: Condition, period: Period, contents: Contents) -> bool:
-    """A folder such as "Backup 2023", with photos of many years, says nothing of their dates."""
+    """Tell whether the items with these words are from many other years, as in "Backup 2023"."""
     months = contents.view.store.tally(of_facet("month", ""), all_of(words, Not(period.condition)))
     years = {term.rpartition("\t")[2].partition("-")[0] for term in months}
     return len(years) > _MOST_WRONG_YEARS
-
-
-def _is_a_month(period: Period) -> bool:
-    """Jan is more often a man than a month."""
-    return period.occasion is not None and period.occasion.label.startswith("--")

@@ -6,7 +6,7 @@ from functools import lru_cache
 from hxman.search.parsing.grammar import Phrases, found_by, phrases
 from hxman.search.parsing.tokens import Tokens
 
-_REQUESTS = (
+_REQUEST_WORDS = (
     "show me|show us|show all|show my|show the|find|find me|search for|look for|look up"
     "|looking for|i'm looking for|i am looking for|give me|get me|i want|i want to see|i need"
     "|i'd like|i'd like to see|i would like|i would like to see|let me see|let's see|pull up"
@@ -16,7 +16,7 @@ _REQUESTS = (
     "|我想看|我想看看|我想找|我要看|我要找|我想要|想看|给我看|给我看看|给我找|帮我|帮我找|帮我找找"
     "|帮我找一下|请帮我|找一下|找找|找出|查找|搜索|搜一下|看看|看一下|有没有|所有|全部|一些|那些|关于"
 )
-_PICTURES = (
+_PICTURE_WORDS = (
     "photo|photos|picture|pictures|pic|pics|pix|image|images|photograph|photographs|snaps"
     "|snapshot|snapshots|shots|scans|memories|photos and videos|pictures and videos"
     "|videos and photos|photos or videos|照片和视频|照片|图片|相片|图像|的合照|的合影|老照片"
@@ -46,10 +46,10 @@ _BEFORE_A_CONSTRAINT = (
     "|在|于|去|到|从|用|我在|我们在|我去|我们去|拍于|摄于|拍摄于|的|一段|那段"
 )
 _AFTER_A_CONSTRAINT = "'s|,|)|only|的|时|时候|的时候|期间|那天|那年|假期|玩|玩的|里|里的"
-_ENDS = ",|.|?|!|please|吗|呢|吧|在哪|在哪里|在哪儿|有哪些"
+_CLOSING_WORDS = ",|.|?|!|please|吗|呢|吧|在哪|在哪里|在哪儿|有哪些"
 
-_REQUEST = phrases(_REQUESTS)
-_PICTURE = phrases(_PICTURES)
+_OPENING = phrases(_REQUEST_WORDS)
+_NOUN_FOR_PICTURES = phrases(_PICTURE_WORDS)
 _DETERMINER = phrases(_BEFORE_PICTURES)
 _LINK_AFTER_PICTURES = phrases(_AFTER_PICTURES, _TAKING)
 _LINK_AFTER_A_KIND = phrases(_AFTER_PICTURES, _SAYING)
@@ -57,19 +57,25 @@ _LEAD_IN = phrases(_BEFORE_A_CONSTRAINT, _TAKING)
 _TRAILER = phrases(_AFTER_A_CONSTRAINT, _TAKING)
 _OWNER = phrases("the|my|our|all|all of|我的|我们的")
 _LOOSE_START = phrases("and|but|with|of|,|-|:|有|的|和|跟|与")
-_LOOSE_END = phrases("and|but|with|'s|-|的|所有|全部|那天|时|的时候|期间", _TAKING, _ENDS)
-_END = phrases(_ENDS)
+_LOOSE_END = phrases("and|but|with|'s|-|的|所有|全部|那天|时|的时候|期间", _TAKING, _CLOSING_WORDS)
+_CLOSING = phrases(_CLOSING_WORDS)
 _TAIL = phrases("in it|in them")
 _MAKES_PICTURES_A_THING = phrases(
     "a|an|the|his|her|their|some|for|of|at|with|and|take|takes|taking|took|taken|hang|hanging"
     "|framed|draws|drawing|painting|holding|snapping|看|拍|一张|挂"
 )
-"""A man who takes a picture is a scene."""
+"""After these, the picture is in the scene, as in "a man takes a picture"."""
 _CHINESE_FILLER = phrases(
-    _REQUESTS, _PICTURES, _TAKING, _BEFORE_A_CONSTRAINT, _AFTER_A_CONSTRAINT, _ENDS
+    _REQUEST_WORDS,
+    _PICTURE_WORDS,
+    _TAKING,
+    _BEFORE_A_CONSTRAINT,
+    _AFTER_A_CONSTRAINT,
+    _CLOSING_WORDS,
 )
 _BESIDE_A_CHINESE_NAME = phrases("年|月|日|号|天|节|旅游|旅行|出差|以外|之外|视频|不要|没有|除了")
 
+_NO_FILLER = range(0)
 _MOST_WORDS_OF_A_NAME = 3
 """Before so few words, "the" is filler. A longer text is a sentence, and stays as it is."""
 
@@ -86,7 +92,7 @@ def is_chinese_content(tokens: Tokens, position: int) -> bool:
     if not (token.is_chinese and token.is_content):
         return False
     tables = _CHINESE_FILLER, _BESIDE_A_CHINESE_NAME
-    return not any(position in span for table in tables for _, span in found_by(table, tokens))
+    return not any(table.covers(tokens, position) for table in tables)
 
 
 def with_its_links(tokens: Tokens, span: range) -> range:
@@ -101,8 +107,8 @@ def scene_positions(
     gone = {at for span in constraints for at in with_its_links(tokens, span)}
     for span in kinds:
         gone.update(_LINK_AFTER_A_KIND.after(tokens, span.stop))
-    gone.update(range(_stop_of(_REQUEST, tokens, 0)))
-    for _, span in found_by(_PICTURE, tokens):
+    gone.update(range(_stop_of(_OPENING, tokens, 0)))
+    for _, span in found_by(_NOUN_FOR_PICTURES, tokens):
         gone.update(_as_filler(tokens, span, gone))
 
     left = [at for at in range(len(tokens)) if at not in gone]
@@ -117,22 +123,30 @@ def _as_filler(tokens: Tokens, noun: range, gone: set[int]) -> range:
     """Return a word such as "photos" with its links, or nothing if it belongs to the scene."""
     start = _start_of(_DETERMINER, tokens, noun.start)
     stop = _stop_of(_LINK_AFTER_PICTURES, tokens, noun.stop)
-    following = tokens[noun.stop]
     is_a_plural = tokens[noun.stop - 1].word.endswith("s")
-    is_a_modifier = following.is_content and stop == noun.stop and noun.stop not in gone
-    if gone.issuperset(range(start)):
-        return range(0) if is_a_modifier and not is_a_plural else range(start, stop)  # Photo frame.
+    is_a_modifier = tokens[noun.stop].is_content and stop == noun.stop and noun.stop not in gone
 
-    is_last = gone.issuperset(range(stop, _start_of(_END, tokens, len(tokens))))
-    is_a_thing = noun.start - 1 not in gone and _MAKES_PICTURES_A_THING.before(tokens, noun.start)
+    opens_the_query = gone.issuperset(range(start))
+    if opens_the_query:  # It is filler in "my photos of Emma", but not in "photo frame".
+        return _NO_FILLER if is_a_modifier and not is_a_plural else range(start, stop)
+
     before = [at for at in range(noun.start) if at not in gone]
-    follows_a_name = tokens.count_words(before) <= _MOST_WORDS_OF_A_NAME
-    if is_a_thing or is_a_modifier or tokens.is_a_sentence(before):
-        return range(0)
+    if is_a_modifier or _is_a_thing(tokens, noun, gone) or tokens.is_a_sentence(before):
+        return _NO_FILLER  # As in "wooden picture frame" and "a woman takes a picture".
+
     has_an_article = any(tokens[at].word in ("a", "an") for at in before)
-    if is_last:  # But they pose for a family picture.
-        return range(noun.start, stop) if is_a_plural or not has_an_article else range(0)
-    return noun if is_a_plural and follows_a_name and not has_an_article else range(0)
+    closes_the_query = gone.issuperset(range(stop, _start_of(_CLOSING, tokens, len(tokens))))
+    if closes_the_query:  # It is filler in "lake trip photo", but not in "a family picture".
+        return range(noun.start, stop) if is_a_plural or not has_an_article else _NO_FILLER
+
+    # In the middle, it is filler only as in "wedding photos with Emma".
+    follows_a_name = tokens.count_words(before) <= _MOST_WORDS_OF_A_NAME and not has_an_article
+    return noun if is_a_plural and follows_a_name else _NO_FILLER
+
+
+def _is_a_thing(tokens: Tokens, noun: range, gone: set[int]) -> bool:
+    """Tell whether the word before a noun puts it in the scene, as in "kids taking photos"."""
+    return noun.start - 1 not in gone and bool(_MAKES_PICTURES_A_THING.before(tokens, noun.start))
 
 
 def _trimmed(
@@ -146,7 +160,7 @@ def _trimmed(
 
 
 def _start_of(table: Phrases[bool], tokens: Tokens, stop: int) -> int:
-    """Go back over as many of a table's phrases as follow each other."""
+    """Return where the run of a table's phrases begins that ends at a position."""
     while span := table.before(tokens, stop):
         stop = span.start
     return stop

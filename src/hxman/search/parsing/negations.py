@@ -37,13 +37,13 @@ _WAYS_TO_LACK = (
     "无{}",
     "不含{}",
 )
-"""An item that says one of these has the word, and not the thing."""
+"""An item that says one of these passes, although it has the negated word."""
 
 _MOST_NEGATED_WORDS = 3
 _MOST_WORDS_BEFORE = 4
-"""A longer text describes one picture, and "with no shirt" is a part of what it shows."""
+"""After more words, a negation such as "with no shirt" is a part of the scene."""
 _MOST_WORDS_AROUND = 2
-"""The same, if the text goes on after the negation."""
+"""The same limit for a text that goes on after the negation."""
 
 
 class NegationReader:
@@ -63,8 +63,10 @@ class NegationReader:
         tokens = self._tokens
         for constraint in self._constraints:
             if span := self._with_its_cue(constraint):
-                meeting = any_of(filter(None, [constraint.condition, constraint.literally]))
-                yield Constraint("without", span, constraint.value, Not(meeting))
+                meeting = any_of(filter(None, [constraint.condition, constraint.by_words]))
+                yield Constraint(
+                    "without", span, constraint.value, Not(meeting), kinds=constraint.kinds
+                )
         for start in range(len(tokens)):
             if self._is_minus(start):
                 things = [self._chunk_at(start + 1)]
@@ -73,7 +75,7 @@ class NegationReader:
                 yield from self._after_a_cue(cue)
         for word, span in found_by(_NOBODY, tokens):
             if self._is_in_a_short_query(span):
-                lacking = Not(self._contents.with_words(word))
+                lacking = Not(self._contents.with_every_word(word))
                 whole = range(span.start, _TAILS.after(tokens, span.stop).stop)
                 yield Constraint("without", whole, word, lacking, subtracted=(word,))
 
@@ -117,7 +119,7 @@ class NegationReader:
 
     def _after_a_cue(self, cue: range) -> Iterator[Constraint]:
         tokens = self._tokens
-        opens_the_query = cue.start == 0 and tokens[0].word in ("no", "not")  # No parking.
+        opens_the_query = cue.start == 0 and tokens[0].word in ("no", "not")  # As in "no parking".
         if opens_the_query or _OF_A_SENTENCE.before(tokens, cue.start):
             return
         things = [self._thing_at(cue.stop)]
@@ -129,17 +131,18 @@ class NegationReader:
             return
         is_a_compound = tokens.count_words(things[0]) > 1
         said = tokens.typed(range(cue.stop - 1, things[0].stop))
-        if not (is_a_compound and self._contents.any_says(said)):  # No show socks.
+        if not (is_a_compound and self._contents.any_says(said)):  # As in "no show socks".
             yield from self._without(span, things)
 
     def _further_thing(self, start: int) -> range | None:
         joint = _OR.after(self._tokens, start)
         thing = self._thing_at(joint.stop) if joint else None
-        goes_on = self._tokens[start].word == "and" and len(thing or ()) > 1  # And white shorts.
+        # In "no shirt and white shorts", the shorts are not negated.
+        goes_on = self._tokens[start].word == "and" and len(thing or ()) > 1
         return None if goes_on else thing
 
     def _thing_at(self, start: int) -> range:
-        """Return the words that a cue negates. They are none if they are no short name."""
+        """Return the short name that a cue negates. It is empty for a verb or a longer phrase."""
         tokens = self._tokens
         while determiner := _DETERMINERS.after(tokens, start):
             start = determiner.stop
@@ -168,7 +171,7 @@ class NegationReader:
         scene = [at for at in content_positions(tokens) if at not in self._taken]
         if tokens.is_a_sentence(scene_positions(tokens, [span, *self._spans], [])):
             return False
-        if tokens.words[span.stop :] in (("on",), ("on", ".")):  # With no shirt on.
+        if tokens.words[span.stop :] in (("on",), ("on", ".")):  # As in "with no shirt on".
             return False
         later_cues = [at for at in range(span.stop, len(tokens)) if _CUES.after(tokens, at)]
         before = tokens.count_words(at for at in scene if at < span.start)
@@ -184,20 +187,20 @@ class NegationReader:
             return
         typed = [tokens.typed(thing).strip('"“”„«»') for thing in things]
         names = [_ANYBODY.get(name.lower(), name) for name in typed]
-        # The backbone does not know what Tom looks like.
+        # A name is not subtracted, since the backbone does not know what Tom looks like.
         visible = tuple(name for name in names if not self._is_a_proper_name(name))
         # An item's words have no minus, so only a negation in words can stand in a title.
         as_typed = [] if self._is_minus(span.start) else [tokens.typed(span)]
         condition = all_of(*(self._lacking(name, as_typed) for name in names))
         scene = tokens.joined(at for at in content_positions(tokens) if at not in span)
-        is_said = any(contents.any_says(text, contents.with_words(scene)) for text in as_typed)
+        is_said = any(contents.any_says(text, contents.with_every_word(scene)) for text in as_typed)
         value = ", ".join(names)
         yield Constraint(
             "without", span, value, condition, subtracted=visible, stays_in_scene=is_said
         )
 
     def _lacking(self, name: str, as_typed: list[str]) -> Condition:
-        unmentioned = Not(self._contents.with_words(name))
+        unmentioned = Not(self._contents.with_every_word(name))
         denials = [way.format(name) for way in _WAYS_TO_LACK]
         denied = self._contents.with_phrase(*denials, *as_typed)
         return any_of([unmentioned, denied]) if denied else unmentioned

@@ -41,6 +41,11 @@ class Occasion(NamedTuple):
     """All that it is called, with | between."""
 
     @property
+    def is_a_month(self) -> bool:
+        """Whether it is one whole month."""
+        return self.label.startswith("--") and len(self.label) == len("--07")
+
+    @property
     def is_a_day(self) -> bool:
         """Whether it is one day of a month, which nobody would take for a thing or a name."""
         return self.label.startswith("--") and len(self.label) == len("--07-04")
@@ -80,7 +85,7 @@ def _around(day: date, first: int, last: int) -> Days:
 
 
 def _fixed(month: int, day: int, first: int = 0, last: int = 0) -> Callable[[int], Days]:
-    """`first` and `last` count days from the feast, here and below."""
+    """Make a feast with a fixed date. It lasts from `first` to `last` days after that date."""
     return lambda year: _around(date(year, month, day), first, last)
 
 

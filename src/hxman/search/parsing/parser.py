@@ -13,12 +13,13 @@ from hxman.messages.notices import Notice, notice, warn
 from hxman.models.queries import QueryClause
 from hxman.schema.conditions import Not, any_of
 from hxman.schema.filters import Criterion
+from hxman.search.parsing.cameras import cameras_in
 from hxman.search.parsing.choosing import longest, meant, scene_beside, scene_words
 from hxman.search.parsing.constraint import Constraint
 from hxman.search.parsing.contents import Contents
 from hxman.search.parsing.dates import dates_in
-from hxman.search.parsing.equipment import cameras_in, kinds_in
 from hxman.search.parsing.filler import with_its_links
+from hxman.search.parsing.kinds import kinds_in
 from hxman.search.parsing.negations import NegationReader
 from hxman.search.parsing.places import PlaceReader
 from hxman.search.parsing.prices import prices_in
@@ -85,7 +86,7 @@ def _with_its_scene(
     subtracted = [text for constraint in constraints for text in constraint.subtracted]
     wanted = [at for found in constraints if found.kind != "without" for at in found.span]
     negates = any(constraint.kind == "without" for constraint in constraints)
-    if words and not negates and contents.any_says(tokens.text):  # A title is best found whole.
+    if words and not negates and contents.any_says(tokens.text):  # The text is some item's title.
         main = QueryClause(tokens.text)
     elif words:
         main = QueryClause(tokens.joined(scene))
@@ -105,34 +106,55 @@ def _narrowed(request: SearchRequest, contents: Contents, found: Constraint) -> 
     """Add a constraint to the filter. Items that have its words pass too."""
     only = request.filter
     condition = found.condition
-    if found.literally and contents.count(found.literally, Not(condition)):
-        condition = any_of([condition, found.literally])
+    if found.by_words and contents.count(found.by_words, Not(condition)):
+        condition = any_of([condition, found.by_words])
     elif found.comparisons:
         comparisons = only.comparisons + found.comparisons
         return replace(request, filter=replace(only, comparisons=comparisons))
-    elif found.find and not request.find:
-        return replace(request, find=found.find)
-    criteria = *only.criteria, Criterion(_descriptions(found)[1], condition)
+    elif found.kind == "kind" and len(found.kinds) == 1 and not request.find:
+        return replace(request, find=found.kinds[0])
+    criteria = *only.criteria, Criterion(_criterion_phrase(found), condition)
     return replace(request, filter=replace(only, criteria=criteria))
 
 
 def _reading(tokens: Tokens, found: Constraint) -> Reading:
     linked = with_its_links(tokens, found.span)
     remainder = tokens.joined(at for at in range(len(tokens)) if at not in linked)
-    description, _ = _descriptions(found)
+    description = _description(found)
     return Reading(found.kind, tokens.typed(found.span), found.value, remainder, description)
 
 
-def _descriptions(found: Constraint) -> tuple[Notice, Notice]:
-    """Return a constraint's phrase for the user, and the one that completes "No image has"."""
-    value = found.value
-    kind = notice("reading.videos") if value == "videos" else notice("reading.recordings")
+def _description(found: Constraint) -> Notice:
+    """Return the phrase that shows a reading to the user, such as "date: 2015-07"."""
+    value = _shown_value(found)
     by_kind = {
-        "date": (notice("reading.date", when=value), notice("criterion.date", when=value)),
-        "place": (notice("reading.place", place=value), notice("criterion.place", place=value)),
-        "camera": (notice("reading.camera", name=value), notice("criterion.camera", name=value)),
-        "price": (notice("reading.price", test=value), notice("criterion.comparison", test=value)),
-        "kind": (notice("reading.kind", kind=kind), notice("criterion.kind", kind=kind)),
-        "without": (notice("reading.without", what=value), notice("criterion.without", what=value)),
+        "date": notice("reading.date", when=value),
+        "place": notice("reading.place", place=value),
+        "camera": notice("reading.camera", name=value),
+        "price": notice("reading.price", test=value),
+        "kind": notice("reading.kind", kind=value),
+        "without": notice("reading.without", what=value),
     }
     return by_kind[found.kind]
+
+
+def _criterion_phrase(found: Constraint) -> Notice:
+    """Return the phrase that completes "No image has", such as "a date in 2015-07"."""
+    by_kind = {
+        "date": notice("criterion.date", when=found.value),
+        "place": notice("criterion.place", place=found.value),
+        "camera": notice("criterion.camera", name=found.value),
+        "price": notice("criterion.comparison", test=found.value),
+        "kind": notice("criterion.kind", kind=_shown_value(found)),
+        "without": notice("criterion.without", what=found.value),
+    }
+    return by_kind[found.kind]
+
+
+def _shown_value(found: Constraint) -> Notice | str:
+    """Return a constraint's value. Kinds of item are named in the user's language."""
+    if not found.kinds:
+        return found.value
+    if len(found.kinds) > 1:
+        return notice("reading.videos_or_recordings")
+    return notice("reading.videos") if "video" in found.kinds else notice("reading.recordings")

@@ -1,5 +1,6 @@
 """Periods of time, and the arithmetic of "last summer" and "two years ago"."""
 
+from calendar import SATURDAY, SUNDAY, monthrange
 from collections.abc import Iterator
 from datetime import date, timedelta
 from typing import Literal, NamedTuple, TypeAlias
@@ -17,9 +18,7 @@ _EARLIEST = date(1800, 1, 1)
 """No photo is older."""
 _LATEST = date(2099, 12, 31)
 _DAY = timedelta(1)
-_SATURDAY = 5
 _LONGEST_FEAST = timedelta(10)
-_DAYS_IN = {"day": 1, "week": 7, "weekend": 7, "month": 31, "year": 366}
 
 
 class Period(NamedTuple):
@@ -70,7 +69,7 @@ def years(first: int, last: int) -> Period | None:
 
 
 def occasion_in(occasion: Occasion, year: int) -> Period | None:
-    """Return an occasion in one year. A year has the end of one winter and the start of another."""
+    """Return an occasion in one year. For winter, that is both the year's start and its end."""
     days = occasion.days_in(year)
     if not days:
         return None
@@ -116,12 +115,12 @@ class Calendar(NamedTuple):
         return Period(tuple(filter(None, runs)), occasion, is_yearly=True)
 
     def latest(self, occasion: Occasion) -> Period:
-        """Return the last time that an occasion came to its end."""
+        """Return the latest occurrence of an occasion that is over."""
         over = [run for run in self.every(occasion).runs if run[1] < self.today]
         return Period((over[-1],), occasion)
 
     def current(self, occasion: Occasion) -> Period:
-        """Return the last time that an occasion began, since nobody has photos of the next."""
+        """Return the latest occurrence that has begun, since nobody has photos of the next."""
         begun = [run for run in self.every(occasion).runs if run[0] <= self.today]
         return Period((begun[-1],), occasion)
 
@@ -136,16 +135,44 @@ class Calendar(NamedTuple):
         if unit == "day":
             return Period.of(today - count * _DAY, today - count * _DAY)
         monday = today - (today.weekday() + 7 * count) * _DAY
-        first = monday + _SATURDAY * _DAY if unit == "weekend" else monday
-        return Period.of(first, monday + 6 * _DAY)
+        first = monday + SATURDAY * _DAY if unit == "weekend" else monday
+        return Period.of(first, monday + SUNDAY * _DAY)
+
+    def this(self, unit: Unit) -> Period | None:
+        """Return the present day, week, month or year, or the latest weekend that has begun."""
+        is_to_come = unit == "weekend" and self.today.weekday() < SATURDAY
+        return self.ago(1 if is_to_come else 0, unit)
+
+    def between_ago(self, fewest: int, most: int, unit: Unit) -> Period | None:
+        """Return the whole units from `most` ago to `fewest` ago, as in "two or three days ago"."""
+        periods = [self.ago(count, unit) for count in range(most, fewest - 1, -1)]
+        runs = tuple(period.runs[0] for period in periods if period)
+        if not runs:
+            return None
+        return Period(runs) if unit == "weekend" else Period.of(runs[0][0], runs[-1][1])
 
     def past(self, count: int, unit: Unit) -> Period | None:
-        """Return so many days, weeks, months or years up to today."""
-        return Period.of(self.today - count * _DAYS_IN[unit] * _DAY, self.today)
+        """Return so many days, weeks, months or years that end with today, or the last weekends."""
+        if unit == "weekend":
+            return self.between_ago(1, count, unit)
+        if unit == "day":
+            day_before = self.today - timedelta(days=count)
+        elif unit == "week":
+            day_before = self.today - timedelta(weeks=count)
+        else:
+            day_before = _months_before(self.today, 12 * count if unit == "year" else count)
+        return Period.of(day_before + _DAY, self.today)
 
     def last_weekday(self, weekday: int) -> Period | None:
         """Return the latest such day before today. Monday is 0."""
         return self.ago((self.today.weekday() - weekday - 1) % 7 + 1, "day")
+
+
+def _months_before(day: date, count: int) -> date:
+    """Return the same day of an earlier month, or that month's last day if it is shorter."""
+    month = first_of_month(day.year, day.month - count)
+    _, length = monthrange(month.year, month.month)
+    return month.replace(day=min(day.day, length))
 
 
 def _keys(first: date, last: date) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Reads where an item was taken."""
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import NamedTuple
 
 from hxman.schema.conditions import Condition, Not, Wildcard, all_of, any_of
@@ -14,9 +15,9 @@ from hxman.search.parsing.grammar import phrases
 from hxman.search.parsing.tokens import Tokens
 
 _MOST_TOKENS = 7
-"""In a name, such as Stratford-upon-Avon or 乌鲁木齐市."""
+"""The most tokens in a name, such as Stratford-upon-Avon or 乌鲁木齐市."""
 _MOST_WORDS = 4
-"""As in United States of America."""
+"""The most words in a name, such as United States of America."""
 _MOST_NAMESAKES = 8
 """A name with more places is a continent's."""
 _ITEMS_READ_FOR_A_NAME = 5
@@ -26,7 +27,7 @@ _NAMED_AFTER_PLACES = phrases(
     "terrier|terriers|retriever|retrievers|goose|geese|pig|pigs|sprouts|sausage|sausages|pudding",
     "roll|rolls|ham|nuts|hat|flag|map|style|烤鸭|料理|拉面|国旗|地图|风格",
 )
-"""A Boston terrier may be anywhere."""
+"""Before these, a name is no place: a Boston terrier may be anywhere."""
 _OF_A_PLACE = phrases("map of|flag of|made in")
 _USUAL_WORDS = {"la", "states"}
 """These are everyday words too, but unlike most nicknames they are often meant as places."""
@@ -62,11 +63,11 @@ class PlaceReader:
                 value = self._tokens.typed(span).title() if is_a_continent else listed
                 condition = any_of(place.condition for place in visited)
                 names = dict.fromkeys([self._tokens.typed(span), *(p.name for p in visited)])
-                literally = any_of(self._mentioning(name) for name in names if name.lower() != "us")
+                by_words = any_of(self._mentioning(name) for name in names if name.lower() != "us")
                 is_doubtful = self._is_a_word(span)
                 whole = range(span.start, self._end_of_address(span.stop))
                 yield Constraint(
-                    "place", whole, value, condition, literally, is_doubtful, tuple(names)
+                    "place", whole, value, condition, by_words, is_doubtful, tuple(names)
                 )
 
     def unvisited(self) -> Iterator[range]:
@@ -78,15 +79,15 @@ class PlaceReader:
         for span, places in self._longest:
             is_plain = any(place.is_well_known for place in places) and self._stands_apart(span)
             are_mere_words = self._are_everyday(span) and not self._is_marked_as_a_name(span)
-            is_a_modifier = tokens[span.start - 1].word in ("a", "an")  # A Miami player.
+            is_a_modifier = tokens[span.start - 1].word in ("a", "an")  # As in "a Miami player".
             if not is_plain or are_mere_words or is_a_modifier or self._visited(places):
                 continue
-            is_mentioned = contents.count(contents.with_words(self._tokens.typed(span))) > 0
+            is_mentioned = contents.count(contents.with_every_word(self._tokens.typed(span))) > 0
             if not is_mentioned and contents.count(PLACED):
                 yield span
 
     def _end_of_address(self, stop: int) -> int:
-        """Take in the rest of "Washington State" or "Seattle, WA"."""
+        """Return where an address such as "Washington State" or "Seattle, WA" ends."""
         tokens = self._tokens
         code = tokens.typed(range(stop + 1, stop + 2))
         is_a_code = tokens[stop].word == "," and code.isupper() and len(code) == len("WA")
@@ -94,31 +95,31 @@ class PlaceReader:
         if is_a_code and is_free and not self._visited(places_called(code)):
             return stop + 2
         kind = _KIND_OF_PLACE.after(tokens, stop)
-        return stop if tokens[kind.stop].is_everyday else kind.stop  # Vienna city hall.
+        return stop if tokens[kind.stop].is_everyday else kind.stop  # As in "Vienna city hall".
 
     def _names(self) -> Iterator[_Name]:
         tokens = self._tokens
-        in_proper_names = self._words_in_proper_names()
+        words = [word for word in set(tokens.words) if word.isalpha()]
+        # Every query asks this, so it is asked of all items, which takes one request.
+        conditions = [PLACED, *map(self._contents.with_name, words)]
+        placed, *counts = self._contents.view.store.count(conditions)
+        if not placed:  # Then the table of names need not be loaded.
+            return
+        in_proper_names = set(compress(words, counts))
         for start in range(len(tokens)):
             for stop in range(start + 1, min(start + _MOST_TOKENS, len(tokens)) + 1):
                 span = range(start, stop)
                 ends = tokens[start].word, tokens[stop - 1].word
                 if not (all(map(str.isalpha, ends)) and tokens.is_free(span)):
                     continue
-                words = {word for word in tokens.words[start:stop] if word.isalpha()}
-                if not tokens[start].is_chinese and len(words) > _MOST_WORDS:
+                in_span = {word for word in tokens.words[start:stop] if word.isalpha()}
+                if not tokens[start].is_chinese and len(in_span) > _MOST_WORDS:
                     break
                 places = places_called(tokens.typed(span))
-                if words <= in_proper_names:
+                if in_span <= in_proper_names:
                     places += self._own_places(tokens.typed(span), places)
                 if places:
                     yield _Name(span, places)
-
-    def _words_in_proper_names(self) -> set[str]:
-        words = [word for word in set(self._tokens.words) if word.isalpha()]
-        # Every query asks this, so it is asked of all items, which takes one request.
-        counts = self._contents.view.store.count(list(map(self._contents.with_name, words)))
-        return {word for word, items in zip(words, counts, strict=True) if items}
 
     def _own_places(self, typed: str, listed: list[Place]) -> list[Place]:
         """Return the places of that name that items have, if they have none of the listed ones."""
@@ -136,7 +137,7 @@ class PlaceReader:
         return [place for place, items in zip(places, counts, strict=True) if items]
 
     def _may_be_a_place(self, name: _Name) -> bool:
-        """Some town is called by nearly any word, in English or in Chinese."""
+        """Tell whether a name may be meant as a place. Nearly any word is the name of some town."""
         tokens = self._tokens
         span, places = name
         typed = tokens.typed(span)
@@ -177,7 +178,7 @@ class PlaceReader:
         return not tokens.follows_a_space(position) and is_chinese_content(tokens, position)
 
     def _mentioning(self, name: str) -> Condition:
-        """A folder or a person may have the name. New South Wales does not count for Wales."""
+        """Return the condition that an item has a name, but not as a part of another place's."""
         in_a_keyword = Wildcard(of_facet("keyword", f"*{name.lower()}*"))
         is_no_other_place = any_of([Not(self._contents.with_name(name)), in_a_keyword])
-        return all_of(self._contents.with_words(name), is_no_other_place)
+        return all_of(self._contents.with_every_word(name), is_no_other_place)

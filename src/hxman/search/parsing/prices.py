@@ -1,7 +1,7 @@
 """Reads what a product may cost."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from typing import TypeAlias
 
 from hxman.messages.errors import HxmanError
@@ -32,7 +32,7 @@ _PRICE = "price|priced|costing|cost|for|价格|价格在|售价"
 _TO = "-|~|to|到|至"
 _CURRENCY = phrases(_MONEY)
 _UNITS = phrases("%|\"|'|”|°|in|x|/")
-"""These are no content words, and still make a measure of a number."""
+"""After a number, these marks and short words make it a measure, as in 30% and 12 in."""
 _OF_AN_AGE = phrases("kids|children|toddlers|babies|boys|girls|men|women|adults|age|ages|aged")
 _OPERATOR_BEFORE = Phrases(
     {
@@ -100,7 +100,7 @@ def prices_in(tokens: Tokens, contents: Contents) -> Iterator[Constraint]:
     if in_money:
         ranges = found_by(_PRICES_IF_IN_MONEY, tokens)
         found += [(bounds, span) for bounds, span in ranges if any(at in span for at in in_money)]
-    count: CountItems = cache(contents.view.store.count)
+    count = contents.count_each
     column = _price_column(count) if found else None
     if not column:
         return
@@ -113,9 +113,9 @@ def prices_in(tokens: Tokens, contents: Contents) -> Iterator[Constraint]:
         except HxmanError:  # Nothing shows whether the column's 1,250 is above 30.
             return
         typed = tokens.typed(span)
-        literally = contents.with_phrase(typed) if any(map(str.isalpha, typed)) else None
+        by_words = contents.with_phrase(typed) if any(map(str.isalpha, typed)) else None
         yield Constraint(
-            "price", span, " and ".join(tests), condition, literally, comparisons=comparisons
+            "price", span, " and ".join(tests), condition, by_words, comparisons=comparisons
         )
 
 

@@ -7,15 +7,13 @@ import regex
 
 from hxman.schema.dictionary import is_common_word
 from hxman.schema.word_forms import simplified
-from hxman.schema.words import folded
+from hxman.schema.words import POSSESSIVE, QUOTED, folded
 from hxman.util.text import STOP_WORDS
 
-_POSSESSIVE = r"(?<=\w)['’][sS]\b"
-_TOKEN = regex.compile(rf"{_POSSESSIVE}|[^\W\d_\p{{Han}}]+|\d+|\S")
+_TOKEN = regex.compile(rf"{POSSESSIVE.pattern}|[^\W\d_\p{{Han}}]+|\d+|\S")
 _PIECE = r"[^\W_\p{Han}]+"
-_CHUNK = regex.compile(rf"{_PIECE}(?:(?!{_POSSESSIVE})[-_./'’+&#:]{_PIECE})*")
+_CHUNK = regex.compile(rf"{_PIECE}(?:(?!{POSSESSIVE.pattern})[-_./'’+&#:]{_PIECE})*")
 """What holds together, as t-shirt and IMG_2019.jpg do."""
-_QUOTED = regex.compile(r'(?<![0-9A-Za-z])"[^"\s][^"]*"(?![0-9A-Za-z])|[“„«][^“„«”»]+[”“»]')
 _IS_HAN = regex.compile(r"\p{Han}")
 _PLAIN_MARKS = str.maketrans("’–—−〜。、", "'---~.,")
 _LINKS = """about where when near around during without outside under over since before after except
@@ -24,7 +22,7 @@ _FUNCTION_WORDS = STOP_WORDS.union(_LINKS.split())
 _AUXILIARIES = {"is", "are", "was", "were", "has", "have", "had", "been"}
 _MOST_WORDS_OF_A_PHRASE = 5
 _MOST_WORDS_BEFORE_A_STOP = 2
-"""Dictation writes even "Beach without people." with a capital and a full stop."""
+"""So few words are no sentence even with a capital and a full stop, which dictation adds."""
 _CHARACTERS_IN_A_WORD = 2
 """Most Chinese words have two."""
 
@@ -63,7 +61,7 @@ class Tokens:
         self.text = text
         self._tokens = _tokens_in(text)
         self.words = tuple(token.word for token in self._tokens)
-        self.quotes = [self._span_of(*found.span()) for found in _QUOTED.finditer(text)]
+        self.quotes = [self._span_of(*found.span()) for found in QUOTED.finditer(text)]
         """The spans in quotes, with their marks."""
         self.literal = {at for words in literal for span in self._spans_with(words) for at in span}
         """The positions that the user has asked to be left alone."""
@@ -75,7 +73,7 @@ class Tokens:
         return len(self._tokens)
 
     def __getitem__(self, position: int) -> Token:
-        """Beyond either end there is an empty token."""
+        """Return a token, or an empty one for a position beyond either end."""
         return self._tokens[position] if 0 <= position < len(self._tokens) else _NOTHING
 
     def is_edge(self, position: int) -> bool:
