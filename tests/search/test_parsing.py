@@ -5,11 +5,12 @@ from datetime import date
 from pathlib import Path
 
 import pytest
-from films import write_video
+from films import tune, write_sound, write_video
 from PIL import ExifTags, Image
 from tiny import write_picture
 
 from hxman import Collection
+from hxman.encoders.speech import Transcriber
 
 pytestmark = pytest.mark.each_store
 
@@ -240,6 +241,24 @@ def test_each_reading_can_be_undone(archive):
         others = [str(reading) for reading in readings if reading != undone]
         assert understood(archive, text, literal=[undone.text]) == others
     assert understood(archive, text, parse=False) == []
+
+
+def test_several_kinds(tmp_path, backbone, place, monkeypatch):
+    monkeypatch.setattr("hxman.models.recognition.converted", lambda name: None)
+    monkeypatch.setattr(Transcriber, "__init__", lambda *_: None)
+    monkeypatch.setattr(Transcriber, "passages", lambda *_: [])
+    write_picture(tmp_path / "all/a.png", 0)
+    write_video(tmp_path / "all/b.mp4", [(1, 1)])
+    write_sound(tmp_path / "all/c.flac", tune(1))
+    collection = Collection(place(tmp_path / "c"))
+    collection.add(tmp_path / "all", backbone=backbone, with_=["videos", "speech"])
+
+    for text, shown, names in [
+        ("videos or recordings", "kind: videos or recordings", {"b", "c"}),
+        ("videos or clips", "kind: videos", {"b"}),
+        ("no videos or recordings", "without: videos or recordings", {"a"}),
+    ]:
+        assert (understood(collection, text), found(collection, text)) == ([shown], names), text
 
 
 def test_prices(shop):
