@@ -1,6 +1,6 @@
 """The two kinds of table that the parser is driven by: phrases, and patterns with slots."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cache, cached_property, lru_cache
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
@@ -13,7 +13,7 @@ _MATCHES_CACHED = 1024
 """One query asks about 150 rules at most, and a server parses several at once."""
 
 
-class Rule(Protocol[Value_co]):
+class Rule(Hashable, Protocol[Value_co]):
     """A way to read a value from some tokens."""
 
     def read(self, tokens: Tokens) -> Iterator[tuple[Value_co, range]]:
