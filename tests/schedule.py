@@ -53,6 +53,7 @@ ABOVE_THE_STORE = [
     "search/test_hybrid.py",
     "search/test_parsing.py",
     "search/test_products.py",
+    "search/test_words.py",
 ]
 RERUN_EVERY = 4
 

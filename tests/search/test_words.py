@@ -28,6 +28,8 @@ PRODUCTS = {
     "peach": ("Peach Scarf", "PE-7", "9"),
     "foot": ("腳踏車", "FO-8", "10"),
     "wales": ("Map of Wales", "MA-9", "11"),
+    "phone": ("Ring 020 7946 0958", "SK-017408", "14"),
+    "pen": ("Notepad 02071838750", "NP-002", "15"),
     "battery": ("Rechargeable Battery", "BA-10", "13"),
 }
 WRITING = {
@@ -116,6 +118,11 @@ def test_a_possessive_is_no_initial(mixed):
         ("2313121", "jeans"),
         ("PU-882", "shirt"),
         ("pu88210xl", "shirt"),
+        ("sk-17408", "phone"),
+        ("np2", "pen"),
+        ("02079460958", "phone"),
+        ("020 7183 8750", "pen"),
+        ("1249.5", "total"),
         ("1249.50", "total"),
         ("1249,50", "total"),
         ("1.249,60", "other"),
@@ -125,6 +132,7 @@ def test_a_possessive_is_no_initial(mixed):
 def test_an_identifier_comes_first(mixed, query, first):
     hits = mixed.search(query)
     assert (name_of(hits[0]), hits[0].near) == (first, False)
+    assert hits[0].matched
 
 
 def test_a_near_number_is_marked_and_comes_after_the_true_one(mixed):
@@ -156,3 +164,21 @@ def test_only_a_like_word_can_be_misheard(asked, corrected):
 def test_a_phrase_may_cross_a_line_of_writing(mixed):
     assert [name_of(hit) for hit in mixed.search('"mind the gap"')] == ["sign"]
     assert mixed.search('"the mind gap"') == []
+
+
+def test_a_text_finds_texts_where_there_is_nothing_else(tmp_path, backbone, place):
+    (notes := tmp_path / "notes.txt").write_text("Call the plumber\nBuy milk\n")
+    collection = Collection(place(tmp_path / "c"))
+    collection.add(notes, backbone=backbone)
+    assert collection.search("plumber")[0].text == "Call the plumber"
+
+
+def test_a_listing_has_the_items_without_a_vector(tmp_path, backbone, place, monkeypatch):
+    monkeypatch.setattr("hxman.models.recognition.converted", lambda name: None)
+    monkeypatch.setattr(Transcriber, "__init__", lambda *_: None)
+    monkeypatch.setattr(Transcriber, "passages", lambda *_: [])
+    write_picture(tmp_path / "all/a.png", 0)
+    write_sound(tmp_path / "all/tune.flac", tune(1))
+    collection = Collection(place(tmp_path / "c"))
+    collection.add(tmp_path / "all", backbone=backbone, with_=["speech"])
+    assert [name_of(hit) for hit in collection.search("my recordings")] == ["tune"]

@@ -15,9 +15,9 @@ _ATOM = re.compile(r"[a-z]+|[0-9]+")
 _AMOUNT = re.compile(r"(?<![\w.,/-])\d+[.,]\d\d(?![\w.,/-])")
 """A sum of money, such as 12.50, which is neither a number nor a part of one."""
 _SEPARATED_AMOUNT = re.compile(
-    r"(?<![\d.,/-])(\d{1,3}(?:[.,'’]\d{3})+|\d+)(?:[.,](\d\d))?(?![\d/-]|[.,]\d)"
+    r"(?<![\d.,/-])(\d{1,3}(?:[.,'’]\d{3})+|\d+)(?:[.,](\d\d?))?(?![\d/-]|[.,]\d)"
 )
-"""The units and the cents of 1249.50, 1,249.50 or 1.249,50."""
+"""The units and the cents of 1249.5, 1,249.50 or 1.249,50."""
 _YEAR = re.compile(r"(19|20)\d\d")
 _CHARACTERS = string.digits + string.ascii_lowercase
 
@@ -41,13 +41,16 @@ class Amount(NamedTuple):
 
     units: str
     cents: str
-    """They are empty if none were written."""
+    """Two digits, or none if none were written."""
 
 
 def amounts_in(text: str) -> set[Amount]:
     """Return the amounts that a text holds."""
     found = _SEPARATED_AMOUNT.findall(folded(text))
-    return {Amount(re.sub(r"\D", "", units), cents) for units, cents in found}
+    return {
+        Amount(re.sub(r"\D", "", units), cents.ljust(2, "0") if cents else "")
+        for units, cents in found
+    }
 
 
 def numbers_written(lines: Iterable[str]) -> set[str]:

@@ -18,6 +18,9 @@ from hxman.schema.terms import of_word
 from hxman.schema.words import atoms_in, chunks_in
 from hxman.util.text import STOP_WORDS
 
+LETTERED_NUMBER = regex.compile(r"([a-z]+)0*([0-9]+)")
+"""A code such as sk017408: its letters, and its number without the leading zeros."""
+
 _HAN = regex.compile(r"\p{Han}")
 _ENDINGS = "", "s", "es", "ed", "ing", "ings"
 _IRREGULAR_PLURALS = {
@@ -59,8 +62,9 @@ def forms_of(word: str) -> frozenset[str]:
     if word.isascii() and word.isalpha() and len(word) >= _SHORTEST_INFLECTED:
         return frozenset({word, _OTHER_NUMBER.get(word, word), *_inflections(word)})
     if word.isascii() and word.isdigit() and len(word.lstrip("0")) >= _SHORTEST_PADDED:
-        paddings = ["0" * count + word.lstrip("0") for count in range(_MOST_ZEROS + 1)]
-        return frozenset({word, *paddings})
+        return frozenset({word, *_padded("", word.lstrip("0"))})
+    if code := LETTERED_NUMBER.fullmatch(word):
+        return frozenset({word, *_padded(*code.groups())})
     if _HAN.search(word):
         simple = simplified(word)
         traditional = [_converter(name).convert(simple) for name in ("s2t", "s2tw")]
@@ -90,6 +94,10 @@ def with_words(kind: Kind, text: str) -> Condition:
     words = [word for chunk in chunks_in(text) for word in atoms_in(chunk)]
     content_words = [word for word in words if word not in STOP_WORDS]
     return all_of(*(with_word(kind, word) for word in content_words or words))
+
+
+def _padded(letters: str, number: str) -> list[str]:
+    return [letters + "0" * count + number for count in range(_MOST_ZEROS + 1)]
 
 
 def _inflections(word: str) -> list[str]:

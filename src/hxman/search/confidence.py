@@ -31,13 +31,15 @@ class ConfidenceFeatures(NamedTuple):
     missing_names: float
     """The share in names and codes that the item lacks. To the backbone, any name fits any face."""
     unknown_words: float
-    """The share of the query's words that no item has. It counts only where items have titles."""
+    """The share of the words that no item has. It counts only for a picture with a title."""
     crowd: float
     """The logarithm of how many items were searched. Among more, one fits better by chance."""
 
 
 _STRONG_COVERAGE = 0.8
 """An item with this coverage is strong whatever it shows. A corrected typo counts 0.85."""
+_STRONG_MEANING = 0.4
+"""So is a text this close in meaning, even with none of the words. It is a cosine of 0.52."""
 _STRONG_PASSAGE = 3
 """The evidence with which a passage outranks a photo that fits fairly well."""
 _LARGEST_CROWD = 1000
@@ -62,10 +64,10 @@ def strong_count(view: IndexView, request: SearchRequest, answer: Answer) -> int
     if not answer.dense.clauses or query.modality != "text":
         return _best_cut([cosine >= threshold for cosine in _cosines(answer)])
     clause = answer.dense.clauses[0]
-    if answer.dense.main.compares_texts and not clause.meaning.is_available:
-        return None
     if is_only_codes(clause.lexical.query.text):
         return _best_cut([found.grade > Grade.NEAR for found in answer.found])
+    if answer.dense.main.compares_texts and not clause.meaning.is_available:
+        return None
     is_strong = map(_is_strong, answer.found, confidence_features(answer))
     before_a_near_one = takewhile(lambda found: found.grade is not Grade.NEAR, answer.found)
     return _best_cut([strong for strong, _ in zip(is_strong, before_a_near_one, strict=False)])
@@ -94,7 +96,7 @@ def confidence_features(answer: Answer) -> list[ConfidenceFeatures]:
                 coverage=coverage,
                 meaning=meaning if clause.meaning.is_available else _USUAL_MEANING * coverage,
                 missing_names=names - signals.names,
-                unknown_words=unknown_words if _has_a_title(found.item) else 0,
+                unknown_words=unknown_words if _is_a_titled_picture(found.item) else 0,
                 crowd=math.log10(min(answer.searched, _LARGEST_CROWD)),
             )
         )
@@ -111,8 +113,8 @@ def is_a_passage(found: Found) -> bool:
     return found.item.kind in TIMED and not is_scored_by_its_picture(found)
 
 
-def _has_a_title(item: Item) -> bool:
-    return item.kind not in TIMED and bool(descriptions_of(item))
+def _is_a_titled_picture(item: Item) -> bool:
+    return item.kind == "image" and bool(descriptions_of(item))
 
 
 def _is_strong(found: Found, features: ConfidenceFeatures) -> bool:
@@ -122,8 +124,9 @@ def _is_strong(found: Found, features: ConfidenceFeatures) -> bool:
         return True
     if is_a_passage(found):
         return False
-    weights = _OF_PICTURES if is_scored_by_its_picture(found) else _OF_TEXTS
-    return bool(np.dot(weights, features) > 0)
+    if is_scored_by_its_picture(found):
+        return bool(np.dot(_OF_PICTURES, features) > 0)
+    return found.signals.meaning >= _STRONG_MEANING or bool(np.dot(_OF_TEXTS, features) > 0)
 
 
 def _cosines(answer: Answer) -> list[float]:

@@ -1,7 +1,7 @@
 """Keys, file names, titles, codes and amounts. An item with the query's comes first, by rule."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from itertools import islice
 from typing import NamedTuple, Protocol
@@ -12,8 +12,8 @@ from hxman.schema.fields import Analyser
 from hxman.schema.numbers import Amount, amounts_in, misreadings, numbers_asked, numbers_written
 from hxman.schema.terms import of_number, of_whole_text, of_word
 from hxman.schema.texts import Text
-from hxman.schema.word_forms import forms_of, with_word
-from hxman.schema.words import chunks_in, code_of, folded, spaced, words_in
+from hxman.schema.word_forms import LETTERED_NUMBER, forms_of, with_any, with_word
+from hxman.schema.words import chunks_in, code_of, folded, pieces_in, spaced, words_in
 from hxman.search.query_words import without_suffixes
 
 _MOST_IN_A_QUERY = 4
@@ -21,8 +21,13 @@ _SHORTEST_AMONG_WORDS = 5
 """In characters. Beside other words, a shorter code is a size or a model, as in 1500 watt."""
 _FEWEST_DIGITS_OF_AN_AMOUNT = 4
 """With its cents. A shorter one beside other words is a size, as in a 2.75 in. nail."""
+_SIZE = re.compile(r"(?<![\d.,])\d\d?[.,]\d(?!\d)")
+"""So is a small number with one decimal, as in 10.3 oz."""
 _MEASURE = re.compile(r"\d+-?[a-z]+|\d+x\d+(x\d+)?[a-z]*")
 """1080p, 18-volt and 12x12 describe an item, and do not identify it."""
+_GROUPED_NUMBER = re.compile(r"[0-9]{7,16}")
+"""As long as a telephone's or a card's number, which people write in groups."""
+_DIGITS_IN_A_GROUP = 3, 4, 5, 6
 _THOUSANDS = re.compile(r"(?<=\d)(?=(?:\d{3})+$)")
 
 
@@ -70,12 +75,14 @@ class Identifiers:
         text = without_suffixes(query)
         chunks = list(chunks_in(text))
         is_alone = len(text.split()) == 1
-        codes = (chunk for chunk in chunks if code_of(chunk) and (is_alone or _identifies(chunk)))
-        amounts = sorted(filter(_is_telling, amounts_in(text)))
+        codes = filter(_may_be_a_code if is_alone else _identifies, chunks)
+        amounts = sorted(filter(_is_telling, amounts_in(text if is_alone else _SIZE.sub("", text))))
 
         self._all: list[_Identifier] = [_Name(query, kind)]
         self._all += [_Code(code, kind, count) for code in islice(codes, _MOST_IN_A_QUERY)]
         self._all += [_Amount(amount, kind) for amount in amounts[:_MOST_IN_A_QUERY]]
+        if _GROUPED_NUMBER.fullmatch(digits := "".join(text.split())):
+            self._all.append(_GroupedNumber(digits, kind))
         if kind != "text" and (numbers := numbers_asked(text)):
             self._all.append(_WrittenNumbers(numbers))
 
@@ -93,6 +100,11 @@ class Identifiers:
         return max(found, key=lambda identified: identified.grade)
 
 
+def _may_be_a_code(chunk: str) -> bool:
+    """A query that is only np-2 may mean NP-002, although it is too short for a code."""
+    return bool(code_of(chunk) or LETTERED_NUMBER.fullmatch("".join(pieces_in(chunk))))
+
+
 def _identifies(chunk: str) -> bool:
     return len(code_of(chunk)) >= _SHORTEST_AMONG_WORDS and not _MEASURE.fullmatch(chunk)
 
@@ -101,6 +113,19 @@ def _is_telling(amount: Amount) -> bool:
     """Without cents, a number is a code like any other until it has thousands to separate."""
     digits = len(amount.units + amount.cents)
     return digits >= (_FEWEST_DIGITS_OF_AN_AMOUNT if amount.cents else _SHORTEST_AMONG_WORDS)
+
+
+def _with_all(kind: Kind, words: Sequence[str]) -> Condition:
+    return all_of(*(with_any(kind, [word]) for word in words))
+
+
+def _groupings(digits: str) -> Iterator[list[str]]:
+    """Yield each way to write a long number in groups, such as 020 7946 0958."""
+    if len(digits) in _DIGITS_IN_A_GROUP:
+        yield [digits]
+    for size in _DIGITS_IN_A_GROUP:
+        if size < len(digits):
+            yield from ([digits[:size], *rest] for rest in _groupings(digits[size:]))
 
 
 def _graded(grade: Grade, texts: list[Text]) -> Identified:
@@ -138,7 +163,7 @@ class _Code:
     """A word with digits, such as a SKU, a model's number or a camera's name for a file."""
 
     def __init__(self, typed: str, kind: Kind, count: CountItems) -> None:
-        code = code_of(typed)
+        code = code_of(typed) or "".join(pieces_in(typed))
         self._as_typed = re.compile(rf"(?<![a-z0-9]){re.escape(typed)}(?![a-z0-9])")
         self._forms = forms_of(code)
         self._beginnings: tuple[str, ...] = ()
@@ -166,13 +191,27 @@ class _Amount:
 
     def __init__(self, amount: Amount, kind: Kind) -> None:
         self._amount = amount
-        cents = [amount.cents] if amount.cents else []
         spellings = [amount.units], _THOUSANDS.split(amount.units)
-        ways = [all_of(*(has(of_word(kind, word)) for word in way + cents)) for way in spellings]
-        self.conditions: list[tuple[Condition, Grade]] = [(any_of(ways), Grade.SPELLED_OTHERWISE)]
+        having = any_of(_with_all(kind, groups) for groups in spellings)
+        if amount.cents:
+            having = all_of(having, with_any(kind, [amount.cents, amount.cents.removesuffix("0")]))
+        self.conditions: list[tuple[Condition, Grade]] = [(having, Grade.SPELLED_OTHERWISE)]
 
     def find(self, item: Item, texts: Sequence[Text]) -> Identified:
         having = [text for text in texts if self._amount in amounts_in(text.text)]
+        return _graded(Grade.SPELLED_OTHERWISE, having)
+
+
+class _GroupedNumber:
+    """A query that is one long number, which it and an item may each split up by spaces."""
+
+    def __init__(self, digits: str, kind: Kind) -> None:
+        self._spaced = re.compile(rf"(?<!\d){' ?'.join(digits)}(?!\d)")
+        having = any_of(_with_all(kind, groups) for groups in [[digits], *_groupings(digits)])
+        self.conditions: list[tuple[Condition, Grade]] = [(having, Grade.SPELLED_OTHERWISE)]
+
+    def find(self, item: Item, texts: Sequence[Text]) -> Identified:
+        having = [text for text in texts if self._spaced.search(text.text)]
         return _graded(Grade.SPELLED_OTHERWISE, having)
 
 

@@ -76,7 +76,8 @@ def _usual_kinds(view: IndexView, request: SearchRequest, keyed_texts: int) -> t
     """A picture alone asks for its captions. With other things, it describes a picture."""
     clauses = request.clauses
     if all(clause.modality == "text" for clause in clauses):
-        return MEDIA
+        has_only_texts = view.count("text") and not view.count_matching(of_any_state(*MEDIA))
+        return ("text",) if has_only_texts else MEDIA
     first = clauses[0].content
     is_a_product = isinstance(first, Item) and first.key != ""
     if len(clauses) == 1 and not is_a_product and view.count("text") > keyed_texts:
