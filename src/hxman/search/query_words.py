@@ -13,7 +13,17 @@ from hxman.schema.conditions import Condition, has
 from hxman.schema.dictionary import is_common_word, is_known_name
 from hxman.schema.terms import KEYED_TEXT, of_kind, of_proper_word, of_waiting
 from hxman.schema.word_forms import forms_of, simplified, with_any, with_word
-from hxman.schema.words import atoms_in, chunks_in, code_of, folded, is_code, is_unspaced, spaced
+from hxman.schema.words import (
+    POSSESSIVE,
+    QUOTED,
+    atoms_in,
+    chunks_in,
+    code_of,
+    folded,
+    is_code,
+    is_unspaced,
+    spaced,
+)
 from hxman.search.spelling import may_be_a_typo, words_meant
 from hxman.util.text import STOP_WORDS
 
@@ -29,10 +39,7 @@ _CREDIT_FOR_A_GUESS = 0.85
 _IGNORED = STOP_WORDS - {"s", "t"}
 """By itself such a letter is a size or a shape."""
 
-_POSSESSIVE = re.compile(r"(?<=\w)['’]s\b", re.IGNORECASE)
 _SUFFIX = re.compile(r"(?<=\w)\.\w+\b")
-_QUOTED = re.compile(r'(?<![0-9A-Za-z])"([^"\s][^"]*)"(?![0-9A-Za-z])|[“„«]([^“„«”»]+)[”“»]')
-"""Straight quotes that are no inch marks, or a pair of curly ones."""
 
 
 class QueryWord(NamedTuple):
@@ -60,7 +67,7 @@ class QueryWords:
         self._counts: dict[Condition, int] = {}
         self.text = without_suffixes(query)
         """The query with its typos corrected."""
-        quoted = ["".join(groups) for groups in _QUOTED.findall(self.text)]
+        quoted = ["".join(groups) for groups in QUOTED.findall(self.text)]
         self.phrases = [spaced(simplified(text)) for text in quoted if spaced(text).strip()]
         """What stands in quotes. An item must have each of these."""
 
@@ -73,12 +80,12 @@ class QueryWords:
         self.words = self._weighted(credits)
         self.known = [word for word in self.words if word.items]
         """The words that some item has."""
-        self.in_order = spaced(simplified(_POSSESSIVE.sub("", self.text))).split()[:MOST_WORDS]
+        self.in_order = spaced(simplified(POSSESSIVE.sub("", self.text))).split()[:MOST_WORDS]
         """All its words and characters as they follow each other, with the stop words."""
 
     def _credits(self) -> dict[str, dict[str, float]]:
         """Choose the words to look for, and give each the forms that match it."""
-        chunks = list(islice(chunks_in(_POSSESSIVE.sub("", self.text)), MOST_WORDS))
+        chunks = list(islice(chunks_in(POSSESSIVE.sub("", self.text)), MOST_WORDS))
         # One request tells which codes and which pairs of characters the items have.
         self._count(
             self._with_forms(word) for chunk in chunks for word in _possible_compounds(chunk)
