@@ -1,5 +1,6 @@
 """The command: parse, call the library, show."""
 
+import gc
 import io
 import sys
 import warnings
@@ -13,10 +14,14 @@ from hxman.util import environment
 
 # The exit status after Ctrl-C.
 _INTERRUPTED = 130
+# Python looks for garbage after every 700 new objects. Loading the libraries makes hundreds of
+# thousands, and none of them is garbage.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main() -> None:
     """Run the command. A mistake gets one sentence and no traceback."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # File names can hold any bytes.
     warnings.filterwarnings("ignore", module=r"PIL\.")  # Of oddities that it gets over.
