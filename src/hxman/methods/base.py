@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -69,6 +70,8 @@ class Method(ABC):
     needs_labels: ClassVar[bool] = False
     needs_validation: ClassVar[bool] = False
     """Whether it holds out some pairs, to choose its best epoch by."""
+    libraries: ClassVar[tuple[str, ...]] = ()
+    """The heavy modules that it imports only to learn."""
 
     def __init__(self, bits: int, seed: int, settings: Mapping[str, object]) -> None:
         self.bits = whole_number("bits", bits, 1, MAX_BITS)
@@ -202,6 +205,11 @@ class Method(ABC):
         if self.needs_labels and examples.labels is None:
             raise HxmanError("method.needs_labels", method=self.name)
         on_gpu_or_else_cpu(lambda: self._learn(examples, session or Session()))
+
+    def load_libraries(self) -> None:
+        """Import what `learn` would, so that a timed training is not charged for that."""
+        for name in self.libraries:
+            import_module(name)
 
     def hide_examples(self, examples: Examples) -> None:
         """See that no linear map is just one example, before the method is written to a file.

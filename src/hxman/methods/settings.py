@@ -64,6 +64,10 @@ class MethodSettings(BaseModel):
         return self.model_copy(update=changes)
 
 
+LOOP_LIBRARIES = ("hxman.methods.loop", "torch._dynamo")
+"""What the training loop needs. Torch imports the second when it makes its first optimiser."""
+
+
 class LoopSettings(MethodSettings):
     """What every neural method tells the training loop."""
 

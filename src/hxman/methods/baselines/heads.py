@@ -11,7 +11,7 @@ import numpy as np
 from hxman.core.features import Features, Modality
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
-from hxman.methods.settings import LoopSettings, setting
+from hxman.methods.settings import LOOP_LIBRARIES, LoopSettings, setting
 from hxman.util.arrays import Floats
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ class HeadMethod(Method):
     Settings: ClassVar[type[HeadSettings]] = HeadSettings
     needs_labels = True
     needs_validation = True
+    libraries = LOOP_LIBRARIES
     squashes: ClassVar[bool] = True
     """Whether the values pass through tanh."""
 

@@ -30,6 +30,7 @@ class Jfssl(LinearMethod):
 
     name = "jfssl"
     Settings = JfsslSettings
+    libraries = ("scipy.sparse.csgraph", "sklearn.neighbors")
     candidates = tuple(
         {"sparsity": sparsity, "graph_weight": weight}
         for sparsity in (0.1, 1.0)

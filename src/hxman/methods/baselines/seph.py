@@ -40,6 +40,7 @@ class Seph(Method):
     Settings = SephSettings
     candidates = ({}, {"ridge": 0.3})
     needs_labels = True
+    libraries = ("scipy.optimize", "scipy.special")
 
     def _learn(self, examples: Examples, session: Session) -> None:
         random = np.random.default_rng(self.seed)

@@ -27,6 +27,7 @@ class Stmh(Method):
 
     name = "stmh"
     Settings = StmhSettings
+    libraries = ("scipy.linalg",)
     candidates = ({}, {"coupling": 1e-3, "ridge": 1e-4}, {"coupling": 0.5, "ridge": 1e-4})
 
     def _learn(self, examples: Examples, session: Session) -> None:

@@ -1,6 +1,7 @@
 """HX_MAN behind the method contract. Torch is imported only to train."""
 
 from collections.abc import Mapping
+from importlib import import_module
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from hxman.methods.examples import Examples
 from hxman.methods.hxman.feedback import fit_feedback, with_feedback
 from hxman.methods.hxman.runtime import ForwardPass
 from hxman.methods.hxman.settings import PRESETS, DefaultSettings, NetworkSettings, PaperSettings
+from hxman.methods.settings import LOOP_LIBRARIES
 from hxman.util.arrays import Floats, spans
 
 _BATCH_SIZE = 64
@@ -24,6 +26,7 @@ class HxMan(Method):
     Settings = DefaultSettings
     needs_tokens = True
     needs_validation = True
+    libraries = LOOP_LIBRARIES
 
     @classmethod
     def settings_class(cls, given: Mapping[str, object]) -> type[NetworkSettings]:
@@ -52,6 +55,11 @@ class HxMan(Method):
 
     def attention(self, modality: Modality, features: Features) -> Floats:
         return ForwardPass(self.state, self.settings, modality, features).attention
+
+    def load_libraries(self) -> None:
+        super().load_libraries()
+        if isinstance(self.settings, PaperSettings):
+            import_module("gensim.models")
 
     def _learn(self, examples: Examples, session: Session) -> None:
         import torch

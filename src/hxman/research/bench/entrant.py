@@ -34,5 +34,8 @@ class Entrant(Protocol):
     def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
         """Return the code lengths and seeds to run. A length of 0 stands for real vectors."""
 
+    def load_libraries(self) -> None:
+        """Import what training needs, before the clock starts."""
+
     def fit(self, task: BenchTask, bits: int, seed: int, checkpoints: Path) -> FittedEntrant:
         """Train on the task's training pairs, keeping any checkpoints in that folder."""

@@ -44,6 +44,10 @@ class BuiltInEntrant:
         """Return each length with each seed. A method of real vectors has only the length 0."""
         return [*product(bits if self._example.is_binary else [0], seeds)]
 
+    def load_libraries(self) -> None:
+        """Import what the method would import as it learns."""
+        self._example.load_libraries()
+
     def fit(self, task: BenchTask, bits: int, seed: int, checkpoints: Path) -> FittedEntrant:
         """Tune and train the method on the task's training pairs."""
         method = self._fitted(task.part(task.split.training), bits or 1, seed, checkpoints)

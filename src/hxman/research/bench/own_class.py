@@ -1,12 +1,9 @@
 """A researcher's own class, given the same settings, tuning and rows as a baseline."""
 
 import ast
-import hashlib
-import importlib.util
 import inspect
 import json
 import math
-import sys
 from collections.abc import Mapping, Sequence
 from itertools import product
 from numbers import Real
@@ -19,6 +16,7 @@ from hxman.core.features import Modality
 from hxman.messages.errors import HxmanError
 from hxman.methods.examples import Examples
 from hxman.research.bench.entrant import FittedEntrant
+from hxman.research.bench.own_source import load_class
 from hxman.research.bench.task import BenchTask
 from hxman.util.arrays import Codes, Ints
 from hxman.util.files import checked_path
@@ -31,8 +29,7 @@ class UserClassEntrant:
 
     def __init__(self, spec: str, given: Mapping[str, object], tune: bool) -> None:
         file, _, self.name = spec.rpartition(":")
-        path = checked_path(file)
-        self._class = _load(path, self.name)
+        self._class, self.recipe = load_class(checked_path(file), self.name)
         fixed = {name: self._setting(name, value) for name, value in given.items()}
         self._changed = [f"{name}={value}" for name, value in given.items()]
 
@@ -45,13 +42,15 @@ class UserClassEntrant:
         if len(self._tried) > 1:
             self._changed.append(f"the best of {len(self._tried)} candidates on validation pairs")
 
-        self.recipe = hashlib.sha256(path.read_bytes()).hexdigest()
         if self._tried != [{}]:
             self.recipe += repr((sorted(fixed.items()), tune))
 
     def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
         """Return each length with each seed."""
         return [*product(bits, seeds)]
+
+    def load_libraries(self) -> None:
+        """Do nothing, since its file has been run already."""
 
     def fit(self, task: BenchTask, bits: int, seed: int, checkpoints: Path) -> FittedEntrant:
         """Tune and train the class on the task's training pairs."""
@@ -122,22 +121,6 @@ class UserClassEntrant:
                 value=value,
             )
         return literal
-
-
-def _load(path: Path, name: str) -> Any:
-    found = importlib.util.spec_from_file_location(f"hxman_entrant_{path.stem}", path)
-    if not (path.is_file() and found and found.loader):
-        raise HxmanError("bench_entrant.no_file", path=path)
-    module = importlib.util.module_from_spec(found)
-    sys.modules[found.name] = module
-    sys.path.append(str(path.resolve().parent))  # As for a script: its neighbours can be imported.
-    try:
-        found.loader.exec_module(module)
-        return getattr(module, name)
-    except Exception as error:
-        raise HxmanError(
-            "bench_entrant.cannot_load", path=path, name=name, detail=repr(error)
-        ) from error
 
 
 def _literal(text: str) -> object:

@@ -42,6 +42,9 @@ class UserCodesEntrant:
             for seed in range(len(files))
         ]
 
+    def load_libraries(self) -> None:
+        """Do nothing, since nothing is trained."""
+
     def fit(self, task: BenchTask, bits: int, seed: int, checkpoints: Path) -> FittedEntrant:
         """Look the codes up in their file; there is nothing to train."""
         file = self._by_length[bits][seed]

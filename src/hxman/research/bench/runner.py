@@ -212,8 +212,10 @@ def _run_unless_done(
 def _run(
     task: BenchTask, entrant: Entrant, run: JsonObject, cutoffs: list[int], checkpoints: Path
 ) -> JsonObject:
-    started = time.monotonic()
     try:
+        scoring.load_kernels()
+        entrant.load_libraries()
+        started = time.monotonic()
         fitted = entrant.fit(task, run["bits"], run["seed"], checkpoints)
         outcome = {"settings": fitted.settings, "training_seconds": time.monotonic() - started}
         outcome |= {"changed": fitted.changed} | scoring.measure(task, fitted, cutoffs)

@@ -8,6 +8,7 @@ import numpy as np
 
 from hxman.core.features import MODALITIES
 from hxman.hamming.hamming import HammingIndex
+from hxman.hamming.plain import CALLS_OF_A_SEARCH
 from hxman.research.bench.entrant import FittedEntrant
 from hxman.research.bench.task import BenchTask
 from hxman.research.metrics.evaluator import score_by_radius, score_codes, score_similarities
@@ -22,8 +23,9 @@ USUAL_CUTOFFS = (10, 50, 100, 500, 1000, 5000)
 TIMED_QUERIES = 30
 TIMED_ITEMS = 194_600
 TIMED_RESULTS = 10
-# These come first and are not counted, since they load all that is needed.
-_WARM_UP_QUERIES = 2
+# These come first and are not counted. A process makes its first scans in NumPy, and then loads
+# the compiled kernel, for which the first method would otherwise pay.
+_WARM_UP_QUERIES = CALLS_OF_A_SEARCH + 1
 
 
 def measure(task: BenchTask, fitted: FittedEntrant, cutoffs: Sequence[int]) -> dict[str, Any]:
@@ -62,6 +64,13 @@ def chance(task: BenchTask) -> dict[str, float]:
         return score_codes(queries, database, relevance).map
 
     return dict(zip(DIRECTIONS, map(tied, asked.sharing_a_label_with(searched)), strict=True))
+
+
+def load_kernels() -> None:
+    """Load what scores real vectors. Tuning uses it, and must not be charged for the loading."""
+    ids = np.arange(2)
+    score_similarities(np.eye(2, dtype=np.float32).__getitem__, Relevance(ids, ids))
+    score_similarities(np.eye(2).__getitem__, Relevance(ids, ids))
 
 
 def has_cutoffs(run: dict[str, Any], cutoffs: Sequence[int]) -> bool:
