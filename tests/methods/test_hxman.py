@@ -222,3 +222,16 @@ def test_error_feedback_keeps_more_of_the_products_than_plain_signs():
 
     assert 1 - fidelity(fed) < 0.8 * (1 - fidelity(own))
     np.testing.assert_array_equal(np.abs(fed), np.abs(own))
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_trained"),
+    [({"gate": "off"}, False), ({"gate": "add"}, True), ({"partner_share": 1}, True)],
+)
+def test_the_stand_in_is_trained_only_where_there_is_a_gate(settings, is_trained):
+    first, later = (
+        create("hxman", epochs=1, learning_rate=rate, **settings).fit(IMAGES, TEXTS, CLASSES).state
+        for rate in (1e-7, 0.02)
+    )
+    name = "image.stand_in.0.weight"
+    assert np.array_equal(first[name], later[name]) != is_trained

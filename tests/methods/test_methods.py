@@ -60,7 +60,7 @@ def test_its_state_is_all_that_it_needs(fitted):
         (lambda: methods.create("itq", bits=0), "bits must be"),
         (lambda: methods.create("hxman", depth=3), "no setting 'depth'"),
         (lambda: methods.create("hxman", epochs="many"), "Set epochs to a whole number"),
-        (lambda: methods.create("hxman", partner_share=0.9), "from 0.0 to 0.5"),
+        (lambda: methods.create("hxman", partner_share=1.1), "from 0.0 to 1.0"),
         (lambda: methods.create("hxman", gate="or"), "gate must be on, add or off"),
         (lambda: methods.create("hxman", image_rate=0.1), "no setting 'image_rate'"),
         (lambda: create("scm").fit(IMAGES, TEXTS), "learns from labels"),

@@ -1,6 +1,7 @@
 """Preset `paper`: ResNet maps, words, and the paper's recipe."""
 
 import csv
+import json
 import subprocess
 import sys
 from itertools import chain
@@ -114,6 +115,10 @@ def test_three_groups_hold_every_weight_once_at_the_papers_rates():
     assert network.image.gru.weight_hh_l0.std().item() == pytest.approx(0.01, rel=0.05)
 
 
+def test_the_stated_settings_cannot_stop_before_the_rates_have_stepped():
+    assert PaperSettings().patience > paper_recipe._IMAGE_RATE_EPOCHS
+
+
 def test_it_trains_indexes_and_searches_like_any_model(tmp_path, pairs, paper_model, caplog):
     collection = hxman.Collection(tmp_path / "c")
     collection.add(write_pairs(tmp_path, range(60, 75)), model=paper_model)
@@ -179,6 +184,25 @@ def test_features_of_two_image_sizes_are_not_confused(tmp_path, pairs, paper, em
     for side in 32, 64, 32:
         hxman.train(pairs, tmp_path / "m", method="scm", **paper | {"image_size": side})
     assert encoded == {"images": 90, "texts": 0}
+
+
+def test_an_ablation_has_the_settings_that_the_whole_network_chose(
+    tmp_path, pairs, paper, monkeypatch
+):
+    judged = []
+
+    def score(method, _validation):
+        """The whole network is best at its last candidate, and any other at its first."""
+        judged.append(method.settings.gru)
+        return len(judged) if method.settings.gru == "on" else -len(judged)
+
+    monkeypatch.setattr("hxman.methods.tuning._score", score)
+    options = {"bits": [8], "seeds": [0], "settings": {"hxman.epochs": 1, "hxman.width": 8}}
+    hxman.run_bench(pairs, tmp_path, methods=["hxman-no-gru", "hxman"], **options, **paper)
+    whole, ablated = (
+        json.loads(file.read_text())["settings"] for file in sorted(tmp_path.glob("runs/*"))
+    )
+    assert (ablated, set(judged)) == (whole | {"gru": "off"}, {"on"})
 
 
 def test_the_bench_states_its_inputs_and_ablates_at_the_shortest_length(tmp_path, pairs, paper):

@@ -22,7 +22,7 @@ class NetworkSettings(LoopSettings):
     gru: Literal["on", "off"] = "on"
     gate: Literal["on", "add", "off"] = "on"
     gate_balance: float = setting(0.7, 0.0, 1.0)
-    partner_share: float = setting(0.25, 0.0, 0.5)
+    partner_share: float = setting(0.25, 0.0, 1.0)
     tuned_blocks: int = setting(0, 0, 64)
     tuning_rate: float = setting(1e-4, 1e-8, 1.0)
 
@@ -57,7 +57,8 @@ class PaperSettings(NetworkSettings):
 
     preset: Literal["paper"] = "paper"
     epochs: int = setting(100, 1, 1000)
-    patience: int = setting(4, 1, 1000)
+    # A training must not end before the steps in its rates. After 40 epochs they are 1% or less.
+    patience: int = setting(40, 1, 1000)
     batch_size: int = setting(64, 2, 4096)
     weight_decay: float = setting(0.01, 0.0, 10.0)
     image_rate: float = setting(5e-3, 1e-7, 1.0)

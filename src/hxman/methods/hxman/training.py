@@ -74,8 +74,11 @@ class Job:
 
         def attend(branch: Branch, reading: Reading, partner: Reading) -> tuple[Attended, Tensor]:
             """Attend, with the true partner for a few items. Also give the stand-in's error."""
+            # It is drawn without a gate too, so that an ablation gets the same dropout.
+            sees_partner = torch.rand_like(reading.context[:, :1]) < settings.partner_share
+            if settings.gate == "off":
+                return network.attend(branch, reading), reading.context.new_zeros(())
             stand_in = branch.stand_in(reading.context)
-            sees_partner = torch.rand_like(stand_in[:, :1]) < settings.partner_share
             given = partner.context.where(sees_partner, stand_in)
             miss = functional.mse_loss(stand_in, partner.context.detach())
             return network.attend(branch, reading, given), miss

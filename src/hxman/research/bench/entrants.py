@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -31,13 +32,15 @@ class BuiltInEntrant:
     def __init__(self, name: str, settings: Mapping[str, object], tune: bool) -> None:
         self.name = name
         self._method = one_of("method", name, methods.names())
-        self._settings = settings
-        self._tune = tune
+        self.settings = settings
+        self.tune = tune
         self._example = methods.create(self._method, **settings)  # type: ignore[arg-type]
         is_paper = settings.get("preset") == "paper"
         self._candidates = PAPER_CANDIDATES if is_paper else self._example.candidates
         tried = self._candidates if tune else ()
         self.recipe = repr((__version__, self._example.settings, sorted(settings), tried))
+        self._has_choice = len(tried) > 1
+        self._choices: dict[tuple[int, int], Mapping[str, object]] = {}
         self.tuned_blocks = self._example.tuned_blocks if self._example.needs_tokens else None
 
     def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
@@ -64,16 +67,31 @@ class BuiltInEntrant:
         if np.array_equal(task.split.training, task.split.database):
             offered["learned"] = method.learned_codes
         pair_codes = {kind: codes for kind, codes in offered.items() if codes is not None}
-        changed = [f"{key}={value}" for key, value in self._settings.items() if key != "preset"]
-        if not self._tune and len(self._candidates) > 1:
+        changed = [f"{key}={value}" for key, value in self.settings.items() if key != "preset"]
+        if not self.tune and len(self._candidates) > 1:
             changed.append("not tuned")
         return FittedEntrant(encode, dict(method.settings), pair_codes, changed=changed)
 
+    def chosen_settings(
+        self, training: Examples, bits: int, seed: int, checkpoints: Path
+    ) -> Mapping[str, object]:
+        """Return the settings that its own run has. It is tuned now, if it has not been yet."""
+        if not self._has_choice:
+            return self.settings
+        if (bits, seed) not in self._choices:
+            self._tuned(training, bits, seed, checkpoints)
+        return self._choices[bits, seed]
+
+    def _tuned(self, training: Examples, bits: int, seed: int, checkpoints: Path) -> Method:
+        start = methods.create(self._method, bits, seed, **self.settings)
+        best = tuned(start, self.settings, *training.split(seed), checkpoints, self._candidates)
+        self._choices[bits, seed] = dict(best.settings)
+        return best
+
     def _fitted(self, training: Examples, bits: int, seed: int, checkpoints: Path) -> Method:
-        method = methods.create(self._method, bits, seed, **self._settings)
-        if self._tune and len(self._candidates) > 1:
-            split = training.split(seed)
-            method = tuned(method, self._settings, *split, checkpoints, self._candidates)
+        method = methods.create(self._method, bits, seed, **self.settings)
+        if self._has_choice:
+            method = self._tuned(training, bits, seed, checkpoints)
             if method.needs_validation:
                 return method
         # A method that picks no epoch has no further use for held-out pairs.
@@ -90,11 +108,23 @@ class HxmanVariant(BuiltInEntrant):
 
 
 class AblatedHxman(HxmanVariant):
-    """HX_MAN with one change, at the shortest length only."""
+    """HX_MAN with one change, at the shortest length only. The rest is as the whole chose it."""
+
+    def __init__(self, name: str, whole: BuiltInEntrant, change: Mapping[str, object]) -> None:
+        super().__init__(name, {**whole.settings, **change}, whole.tune)
+        self._whole = whole
+        self._change = change
+        self.recipe += whole.recipe
 
     def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
         """Return the shortest length with each seed."""
         return [*product([min(bits)], seeds)]
+
+    def _fitted(self, training: Examples, bits: int, seed: int, checkpoints: Path) -> Method:
+        rest = self._whole.chosen_settings(training, bits, seed, checkpoints)
+        method = methods.create("hxman", bits, seed, **{**rest, **self._change})
+        method.learn(training, Session(checkpoint=checkpoints / "ablated.safetensors"))
+        return method
 
 
 def gather(
@@ -108,10 +138,14 @@ def gather(
     names = _with_ablations_spelled_out(names)
     given = _settings_by_method(names, settings)
 
+    @cache  # An ablation shares the whole network's entrant, and so its tuning.
+    def built_in(name: str) -> BuiltInEntrant:
+        return BuiltInEntrant(name, preset.settings(name, given[name]), tune)
+
     def entrant(name: str) -> Entrant:
         if name in ABLATIONS:
-            changed = {**given["hxman"], **ABLATIONS[name].settings, **given[name]}
-            return AblatedHxman(name, preset.settings("hxman", changed), tune)
+            change = preset.settings("hxman", {**ABLATIONS[name].settings, **given[name]})
+            return AblatedHxman(name, built_in("hxman"), change)
         if name == STATED:
             return HxmanVariant(
                 name, preset.settings("hxman", given["hxman"] | given[name]), tune=False
@@ -120,7 +154,7 @@ def gather(
             raise HxmanError("bench_entrant.no_class_named", name=name)
         if ":" in name:
             return UserClassEntrant(name, given[name.rpartition(":")[2]], tune)
-        return BuiltInEntrant(name, preset.settings(name, given[name]), tune)
+        return built_in(name)
 
     entrants = [entrant(name) for name in names]
     entrants += [UserCodesEntrant(name, files) for name, files in codes.items()]
