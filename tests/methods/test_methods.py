@@ -1,3 +1,4 @@
+from itertools import cycle
 from typing import get_args
 
 import numpy as np
@@ -9,7 +10,8 @@ from hxman import HxmanError, methods
 from hxman.core.features import Features
 from hxman.methods import losses
 from hxman.methods.additive import best_signs, fit_decoder
-from hxman.methods.examples import Examples
+from hxman.methods.base import Session
+from hxman.methods.examples import Examples, Validation
 from hxman.methods.itq import seeded_rotation
 from hxman.methods.loop import Trainer
 from hxman.methods.optimisers import one_cycle
@@ -175,3 +177,28 @@ def test_only_long_additive_codes_get_a_short_shortlist():
 def test_the_type_of_a_methods_name_lists_every_method():
     assert list(get_args(methods.MethodName)) == methods.names()
     assert [methods.create(name).name for name in methods.names()] == methods.names()
+
+
+@pytest.mark.parametrize("name", ["dcmh", "hxman"])
+def test_stopping_at_the_kept_epochs_gives_the_kept_weights(name, monkeypatch):
+    training, validation = Examples(IMAGES, TEXTS, np.arange(120), np.eye(4)[CLASSES] > 0).split(0)
+    first, again = create(name), create(name)
+    with monkeypatch.context() as patch:
+        scores = cycle([0, 2, 1, 1])  # An early epoch is the best.
+        patch.setattr(Validation, "score", lambda *_: next(scores))
+        first.learn(training, Session(validation))
+    monkeypatch.setattr(Validation, "score", None)
+    again.learn(training, Session(validation, stop_after=first.kept_epochs))
+    assert again.kept_epochs == first.kept_epochs
+    for key, weights in first.state.items():
+        np.testing.assert_array_equal(again.state[key], weights)
+
+
+@pytest.mark.parametrize("name", ["dcmh", "sdch", "dsph"])
+def test_a_deep_baseline_learns_from_the_ranking_loss(name):
+    own, ranking = (
+        create(name, loss=loss, batch_size=32).fit(IMAGES, TEXTS, CLASSES)
+        for loss in ("own", "ranking")
+    )
+    assert held_out_map(ranking) > 0.8
+    assert not np.allclose(own.project_texts(TEXTS), ranking.project_texts(TEXTS))

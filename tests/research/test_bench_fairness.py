@@ -10,6 +10,7 @@ from test_bench_own import data_set, out, own, scores, stored  # noqa: F401
 
 import hxman
 from hxman.hamming import plain
+from hxman.methods.base import Method
 from hxman.research.bench import scoring
 
 # ruff: noqa: F811
@@ -71,3 +72,26 @@ def test_editing_an_imported_module_replaces_the_scores(tmp_path, data_set, out)
         rows += hxman.run_bench(data_set, out, **options)
     assert ["collapsed" in row["notes"] for row in rows] == [False, False, True]
     assert len(stored(out, "Mine")) == 2
+
+
+@pytest.mark.parametrize(("tune", "trials"), [(True, 6), (False, 1)])
+def test_a_deep_baseline_ends_on_all_the_pairs(data_set, out, monkeypatch, tune, trials):
+    learn, seen = Method.learn, []
+
+    def spying(self, examples, session):
+        learn(self, examples, session)
+        seen.append((len(examples), self.settings, self.kept_epochs))
+
+    monkeypatch.setattr(Method, "learn", spying)
+    settings = {"dcmh.epochs": 2, "dcmh.width": 16}
+    hxman.run_bench(data_set, out, methods=["dcmh"], settings=settings, **ONCE | {"tune": tune})
+    assert [pairs for pairs, _, _ in seen] == [189] * trials + [210]
+    assert (189, *seen[-1][1:]) in seen
+    assert any(settings.loss == "ranking" for _, settings, _ in seen) == tune
+
+
+def test_the_report_says_that_a_baseline_chose_the_ranking_loss(data_set, out, monkeypatch):
+    monkeypatch.setattr("hxman.methods.tuning._score", lambda m, _: m.settings.loss == "ranking")
+    settings = {"sdch.epochs": 1, "sdch.width": 8}
+    hxman.run_bench(data_set, out, methods=["sdch"], settings=settings, **ONCE | {"tune": True})
+    assert "chose the ranking loss" in (out / "results.md").read_text()

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -36,6 +36,8 @@ class Session:
     validation: Validation | None = None
     checkpoint: Path | None = None
     """Where a slow method keeps its progress, and resumes from."""
+    stop_after: Mapping[str, int] = field(default_factory=dict)
+    """An earlier training's `kept_epochs`. With them, no epoch is chosen by the validation."""
 
     def with_validation(self, examples: Examples, seed: int) -> tuple[Examples, Validation]:
         """Give training and validation pairs. If the session has no validation, hold some out."""
@@ -80,6 +82,8 @@ class Method(ABC):
         self.state: dict[str, Floats] = {}
         self.learned_codes: Codes | None = None
         """The codes that training itself gave its pairs, if it did. Only the bench uses them."""
+        self.kept_epochs: dict[str, int] = {}
+        """The epoch whose weights each stage of its training kept."""
 
     @classmethod
     def settings_class(cls, given: Mapping[str, object]) -> type[MethodSettings]:

@@ -39,14 +39,16 @@ class Trainer:
     settings: LoopSettings
     seed: int
     checkpoint: Path | None
+    stop_after: int | None = None
+    """The epoch to stop at and to keep, if that has been chosen already. The rates are the same."""
 
     def __post_init__(self) -> None:
         self._scores: list[float] = []  # The untouched network's, then each epoch's.
         self._best: dict[str, Tensor] = {}
 
-    def run(self) -> None:
-        """Train, and leave the network with the weights that validated best."""
-        epochs = self.settings.epochs
+    def run(self) -> int:
+        """Train, leave the network with the weights that validated best, and give their epoch."""
+        epochs = self.settings.epochs if self.stop_after is None else self.stop_after
         if self._resume():
             inform("epoch.resuming", done=len(self._scores) - 1, epochs=epochs)
         else:
@@ -59,12 +61,17 @@ class Trainer:
             self._train(epoch)
             self._close_epoch()
             seconds = time.monotonic() - started
-            inform("epoch.done", epoch=epoch, epochs=epochs, map=self._scores[-1], seconds=seconds)
+            if self.stop_after is None:
+                score = self._scores[-1]
+                inform("epoch.done", epoch=epoch, epochs=epochs, map=score, seconds=seconds)
+            else:
+                inform("epoch.repeated", epoch=epoch, epochs=epochs, seconds=seconds)
         if self._best_epoch > 0:
             inform("epoch.keeping", epoch=self._best_epoch)
-        else:
+        elif self.stop_after is None:
             warn("epoch.none_better")
         self.network.load_state_dict(self._best)
+        return self._best_epoch
 
     @property
     def _best_epoch(self) -> int:
@@ -95,7 +102,8 @@ class Trainer:
 
     def _close_epoch(self) -> None:
         self.network.eval()
-        score = self.validate()
+        # Where the epoch has been chosen, each one counts as better than the one before.
+        score = self.validate() if self.stop_after is None else len(self._scores)
         if score > max(self._scores, default=-math.inf):
             self._best = {name: w.clone() for name, w in self.network.state_dict().items()}
         self._scores.append(score)

@@ -11,6 +11,8 @@ _HISTOGRAM_STEPS = 16
 # The likelihood's weight beside average precision, and its logit for codes that agree fully.
 _LIKELIHOOD_WEIGHT = 0.3
 _LIKELIHOOD_SCALE = 8.0
+# The weight of quantisation and of balance, for a method that has no setting for them.
+_REGULARITY_WEIGHT = 0.01
 
 
 def average_precision_loss(similarity: Tensor, relevant: Tensor, steps: int) -> Tensor:
@@ -51,7 +53,11 @@ def dcmh_loss(
 
 
 def ranking_loss(
-    images: Tensor, texts: Tensor, labels: Tensor, quantisation: float, balance: float
+    images: Tensor,
+    texts: Tensor,
+    labels: Tensor,
+    quantisation: float = _REGULARITY_WEIGHT,
+    balance: float = _REGULARITY_WEIGHT,
 ) -> Tensor:
     """Compute the AP loss both ways, with a little likelihood, from values before their tanh.
 

@@ -38,4 +38,5 @@ class Dcmh(HeadMethod):
         from hxman.methods import losses
 
         weights = self.settings.quantisation, self.settings.balance
-        return losses.dcmh_loss(batch.image.values, batch.text.values, batch.labels, *weights)
+        chosen = losses.ranking_loss if self.settings.loss == "ranking" else losses.dcmh_loss
+        return chosen(batch.image.values, batch.text.values, batch.labels, *weights)

@@ -39,6 +39,8 @@ class Dsph(HeadMethod):
     def loss(self, batch: "HeadBatch") -> "Tensor":
         from torch.nn.functional import normalize
 
+        from hxman.methods import losses
+
         def mean(values: "Tensor", where: "Tensor") -> "Tensor":
             return (values * where).sum() / where.sum().clamp(min=1)
 
@@ -58,4 +60,6 @@ class Dsph(HeadMethod):
         unrelated = (labels @ labels.T == 0) & several[:, None] & several
         for a, b in (x, x), (y, y), (x, y):
             total += self.settings.pair_weight * too_near(a, b, unrelated)
+        if self.settings.loss == "ranking":
+            total += losses.ranking_loss(image.values, text.values, labels)
         return total

@@ -62,7 +62,7 @@ def train_heads(
     examples: Examples,
     session: Session,
 ) -> dict[str, Floats]:
-    """Train a head for each modality, and give their weights.
+    """Train a head for each modality, note the kept epoch in `method`, and give the weights.
 
     `shapes` are those of any extra weights that only `batch_loss` uses.
     """
@@ -102,6 +102,7 @@ def train_heads(
             settings,
             method.seed,
             session.checkpoint,
+            session.stop_after.get("heads"),
         )
-        trainer.run()
+        method.kept_epochs = {"heads": trainer.run()}
     return {name: weights.cpu().numpy() for name, weights in heads.state_dict().items()}

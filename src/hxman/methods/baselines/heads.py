@@ -4,7 +4,7 @@ They differ in their loss alone. Encoding is plain NumPy; only training imports 
 """
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
@@ -25,6 +25,8 @@ class HeadSettings(LoopSettings):
 
     width: int = setting(768, 1, 16_384)
     dropout: float = setting(0.2, 0.0, 0.9)
+    loss: Literal["own", "ranking"] = "own"
+    """With `ranking`, the codes learn from the loss on average precision that HX_MAN can have."""
 
 
 class HeadMethod(Method):
@@ -49,7 +51,8 @@ class HeadMethod(Method):
         from hxman.methods.baselines.head_training import train_heads
 
         shapes = self.extra_weights(examples.label_matrix().shape[1])
-        self.state = train_heads(self, self.loss, shapes, self.squashes, examples, session)
+        squashes = self.squashes and self.settings.loss == "own"  # The ranking loss has its tanh.
+        self.state = train_heads(self, self.loss, shapes, squashes, examples, session)
 
     def _project(self, modality: Modality, features: Features) -> Floats:
         def weights(name: str) -> Floats:

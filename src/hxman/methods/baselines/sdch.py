@@ -47,6 +47,10 @@ class Sdch(HeadMethod):
         y = text.hidden @ extra["text"].T
         label_loss = cross_entropy(x, labels) + cross_entropy(y, labels)
         label_loss += self.settings.label_likelihood * losses.likelihood_loss(x, y, labels)
+        if self.settings.loss == "ranking":
+            ranking: Tensor = losses.ranking_loss(image.values, text.values, labels)
+            ranking += self.settings.label_weight * label_loss
+            return ranking
         quantisation = losses.quantisation_loss(image.values, text.values)
         total: Tensor = losses.likelihood_loss(image.values, text.values, labels)
         total += self.settings.label_weight * label_loss + self.settings.quantisation * quantisation

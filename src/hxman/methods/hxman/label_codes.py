@@ -79,7 +79,9 @@ def learn_codes(job: Job, settings: DefaultSettings, *sides: LabelSide) -> None:
     groups = one_cycle(coders.parameters(), loop)
     rows = len(sides[0].training)
     checkpoint = job.checkpoint.with_suffix(".codes") if job.checkpoint else None
-    Trainer(coders, groups, loss, validate, rows, loop, job.seed, checkpoint).run()
+    stop = job.stop_after.get("codes")
+    trainer = Trainer(coders, groups, loss, validate, rows, loop, job.seed, checkpoint, stop)
+    job.kept_epochs["codes"] = trainer.run()
 
 
 @torch.no_grad()

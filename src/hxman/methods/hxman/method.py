@@ -68,7 +68,9 @@ class HxMan(Method):
         from hxman.methods.hxman.training import Job
 
         training, validation = session.with_validation(examples, self.seed)
-        job = Job(training, validation, self.bits, self.seed, session.checkpoint)
+        job = Job(
+            training, validation, self.bits, self.seed, session.checkpoint, session.stop_after
+        )
         recipe = pair_recipe if examples.labels is None else label_recipe
         if isinstance(self.settings, PaperSettings):
             recipe = paper_recipe
@@ -78,6 +80,7 @@ class HxMan(Method):
             torch.manual_seed(self.seed)
             network = recipe.train(job, self.settings).cpu()
         self.state = {name: w.numpy() for name, w in network.state_dict().items()}
+        self.kept_epochs = job.kept_epochs
         if recipe is pair_recipe:
             images = self.project_images(training.images)
             texts = self.project_texts(training.texts)

@@ -1,7 +1,7 @@
 """What every recipe does alike: feed the network pairs, and teach the gate's stand-in."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
@@ -33,6 +33,10 @@ class Job:
     bits: int
     seed: int
     checkpoint: Path | None
+    stop_after: Mapping[str, int] = field(default_factory=dict)
+    """The epoch to keep in each stage, where an earlier training has chosen it."""
+    kept_epochs: dict[str, int] = field(default_factory=dict)
+    """The epoch that each stage so far has kept."""
 
     def new_network(self, settings: NetworkSettings, labels: int = 0) -> Network:
         """Make a network that fits the examples' features, on the best device."""
@@ -94,7 +98,11 @@ class Job:
             ]
         rows = len(self.examples)
         judge = validate or score_codes
-        Trainer(network, groups, loss, judge, rows, settings, self.seed, self.checkpoint).run()
+        stop = self.stop_after.get("network")
+        trainer = Trainer(
+            network, groups, loss, judge, rows, settings, self.seed, self.checkpoint, stop
+        )
+        self.kept_epochs["network"] = trainer.run()
 
 
 def _last_blocks(images: Features, settings: NetworkSettings) -> LastBlocks | None:

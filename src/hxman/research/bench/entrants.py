@@ -12,7 +12,9 @@ from hxman import __version__, methods
 from hxman.core.features import Modality
 from hxman.messages.errors import HxmanError, one_of
 from hxman.methods.base import Method, Session
+from hxman.methods.baselines.heads import HeadMethod
 from hxman.methods.examples import Examples
+from hxman.methods.hxman.settings import PaperSettings
 from hxman.methods.tuning import tuned
 from hxman.models.presets import Preset
 from hxman.research.bench.ablations import ABLATIONS, PAPER_CANDIDATES, STATED
@@ -24,6 +26,8 @@ from hxman.util.arrays import Codes, Floats, Ints, pack_signs
 
 # A name becomes part of a file's name.
 _NAME = re.compile(r"[^\W_][\w.-]{0,63}")
+# The deep baselines are offered HX_MAN's loss too, beside their own candidates.
+_RANKING_CANDIDATES = tuple({"loss": "ranking", "learning_rate": rate} for rate in (1e-3, 3e-4))
 
 
 class BuiltInEntrant:
@@ -35,10 +39,11 @@ class BuiltInEntrant:
         self.settings = settings
         self.tune = tune
         self._example = methods.create(self._method, **settings)  # type: ignore[arg-type]
-        is_paper = settings.get("preset") == "paper"
-        self._candidates = PAPER_CANDIDATES if is_paper else self._example.candidates
+        self._candidates = _candidates_of(self._example)
         tried = self._candidates if tune else ()
         self.recipe = repr((__version__, self._example.settings, sorted(settings), tried))
+        if self._example.needs_validation:
+            self.recipe += "trained again on all pairs"
         self._has_choice = len(tried) > 1
         self._choices: dict[tuple[int, int], Mapping[str, object]] = {}
         self.tuned_blocks = self._example.tuned_blocks if self._example.needs_tokens else None
@@ -70,6 +75,9 @@ class BuiltInEntrant:
         changed = [f"{key}={value}" for key, value in self.settings.items() if key != "preset"]
         if not self.tune and len(self._candidates) > 1:
             changed.append("not tuned")
+        is_baseline_with_choice = isinstance(method, HeadMethod) and "loss" not in self.settings
+        if is_baseline_with_choice and method.settings.loss == "ranking":
+            changed.append("chose the ranking loss in some or all runs")
         return FittedEntrant(encode, dict(method.settings), pair_codes, changed=changed)
 
     def chosen_settings(
@@ -89,14 +97,11 @@ class BuiltInEntrant:
         return best
 
     def _fitted(self, training: Examples, bits: int, seed: int, checkpoints: Path) -> Method:
-        method = methods.create(self._method, bits, seed, **self.settings)
         if self._has_choice:
             method = self._tuned(training, bits, seed, checkpoints)
-            if method.needs_validation:
-                return method
-        # A method that picks no epoch has no further use for held-out pairs.
-        method.learn(training, Session(checkpoint=checkpoints / "untuned.safetensors"))
-        return method
+        else:
+            method = methods.create(self._method, bits, seed, **self.settings)
+        return _trained_on_all(method, training, checkpoints)
 
 
 class HxmanVariant(BuiltInEntrant):
@@ -123,8 +128,7 @@ class AblatedHxman(HxmanVariant):
     def _fitted(self, training: Examples, bits: int, seed: int, checkpoints: Path) -> Method:
         rest = self._whole.chosen_settings(training, bits, seed, checkpoints)
         method = methods.create("hxman", bits, seed, **{**rest, **self._change})
-        method.learn(training, Session(checkpoint=checkpoints / "ablated.safetensors"))
-        return method
+        return _trained_on_all(method, training, checkpoints)
 
 
 def gather(
@@ -173,6 +177,27 @@ def tuned_blocks(entrants: Sequence[Entrant]) -> int:
     if len(wanted) > 1:
         raise HxmanError("bench_entrant.tuned_blocks_differ")
     return wanted.pop() if wanted else 0
+
+
+def _candidates_of(method: Method) -> Sequence[Mapping[str, object]]:
+    if isinstance(method.settings, PaperSettings):
+        return PAPER_CANDIDATES
+    if isinstance(method, HeadMethod):
+        return (*method.candidates, *_RANKING_CANDIDATES)
+    return method.candidates
+
+
+def _trained_on_all(method: Method, training: Examples, checkpoints: Path) -> Method:
+    """Train on every pair. A neural method first finds, on held-out pairs, when to stop."""
+    if not method.needs_validation:
+        method.learn(training, Session())
+        return method
+    rest, validation = training.split(method.seed)
+    if not method.kept_epochs:  # Or else its tuning has found that.
+        method.learn(rest, Session(validation, checkpoints / "untuned.safetensors"))
+    final = methods.create(method.name, method.bits, method.seed, **dict(method.settings))
+    final.learn(training, Session(validation, checkpoints / "all.safetensors", method.kept_epochs))
+    return final
 
 
 def _with_ablations_spelled_out(names: Sequence[str]) -> list[str]:
