@@ -13,6 +13,7 @@ def network_of(method):
         Widths(state[f"{branch}.embed.weight"].shape[1], len(state[f"{branch}.mean"]))
         for branch in ("image", "text")
     )
+    text = text._replace(has_word_numbers="text.embed.bias" not in state)
     labels = len(state.get("image.head.from_pooled.bias", ()))
     network = Network(image, text, labels, method.bits, method.settings)
     if labels and "image.head.coder.0.weight" not in state:

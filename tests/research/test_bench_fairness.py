@@ -4,6 +4,7 @@ import subprocess
 import sys
 from collections import Counter
 
+import numpy as np
 import pytest
 from test_bench import ONCE, features  # noqa: F401
 from test_bench_own import data_set, out, own, scores, stored  # noqa: F401
@@ -11,7 +12,7 @@ from test_bench_own import data_set, out, own, scores, stored  # noqa: F401
 import hxman
 from hxman.hamming import plain
 from hxman.methods.base import Method
-from hxman.research.bench import scoring
+from hxman.research.bench import array_tokens, scoring
 
 # ruff: noqa: F811
 
@@ -95,3 +96,31 @@ def test_the_report_says_that_a_baseline_chose_the_ranking_loss(data_set, out, m
     settings = {"sdch.epochs": 1, "sdch.width": 8}
     hxman.run_bench(data_set, out, methods=["sdch"], settings=settings, **ONCE | {"tune": True})
     assert "chose the ranking loss" in (out / "results.md").read_text()
+
+
+def test_a_bags_words_are_its_heaviest_nonzero_columns():
+    bags = np.zeros((3, 400), "f4")
+    bags[0, [7, 0]], bags[2, :70] = 1, np.arange(1, 71)
+    words = [item.ravel().tolist() for item in array_tokens.with_words(bags).each_items_tokens()]
+    assert words == [[1, 8], [0], [*range(7, 71)]]
+    assert [array_tokens.are_bags(x) for x in (bags, -bags, bags + 1)] == [True, False, False]
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize("texts", ["bags", "vectors"])
+def test_hx_man_learns_from_features(tmp_path, out, preset, texts):
+    random, classes = np.random.default_rng(0), np.arange(120) % 4
+    images = random.normal(size=(4, 12))[classes] + 0.3 * random.normal(size=(120, 12))
+    bags = (np.arange(24) % 4 == classes[:, None]) & (random.random((120, 24)) < 0.6)
+    bags[5] = False
+    given = bags if texts == "bags" else images[:, :7]
+    np.savez(tmp_path / "a.npz", images=images, texts=given, labels=classes)
+    settings = {"width": 16, "epochs": 10, "batch_size": 32, "learning_rate": 0.02}
+    settings |= {"starting_spread": 0, "text_rate": 0.02} if preset == "paper" else {}
+    settings |= {"pooled_width": 24} if preset == "default" else {}
+    settings = {f"hxman.{name}": value for name, value in settings.items()}
+    [row] = hxman.run_bench(
+        tmp_path / "a.npz", out, methods=["hxman"], preset=preset, settings=settings, **ONCE
+    )
+    assert (row["notes"], row["text_to_image"] > 0.6) == ("", True)  # Chance is 0.28.
+    assert ("columns as words" in (out / "results.md").read_text()) == (texts == "bags")

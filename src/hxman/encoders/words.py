@@ -20,7 +20,7 @@ _MIN_TEXTS_PER_WORD = 2
 # This is the width of a bag of words.
 _MAX_VOCABULARY_SIZE = 4096
 # This bounds the steps of the network's LSTM.
-_MAX_WORDS_PER_TEXT = 64
+MAX_WORDS_PER_TEXT = 64
 
 _HAN = re.compile(r"([\u3400-\u9fff]+)")
 
@@ -63,7 +63,7 @@ class Vocabulary:
     def numbers(self, text: str) -> list[int]:
         """Give the numbers of the text's known words, in their order."""
         known = [self._numbers[word] for word in segment(text) if word in self._numbers]
-        return known[:_MAX_WORDS_PER_TEXT]
+        return known[:MAX_WORDS_PER_TEXT]
 
     def warn_if_foreign(self, texts: Sequence[str]) -> None:
         """Warn if most of the texts have no known word."""

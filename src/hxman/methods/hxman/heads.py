@@ -20,6 +20,8 @@ class Widths(NamedTuple):
 
     token: int
     pooled: int
+    has_word_numbers: bool = False
+    """Whether the tokens are the numbers of a bag's columns, and not vectors."""
 
 
 class Attended(NamedTuple):
@@ -76,7 +78,7 @@ class LabelHead(nn.Module):
         self, widths: Widths, labels: int, bits: int, settings: DefaultSettings, dropout: float
     ) -> None:
         super().__init__()
-        inputs = widths.pooled + widths.token
+        inputs = widths.pooled if widths.has_word_numbers else widths.pooled + widths.token
         self.register_buffer("centre", torch.zeros(inputs))
         self.register_buffer("whitener", torch.zeros(inputs, inputs))
         self.register_buffer("usual", torch.zeros(labels))
@@ -96,6 +98,8 @@ class LabelHead(nn.Module):
     @staticmethod
     def overview(tokens: Tensor, mask: Tensor, pooled: Tensor) -> Tensor:
         """Join the pooled vector, for the gist, and the tokens' mean, for each tag and object."""
+        if not tokens.is_floating_point():  # The bag of words says all that their numbers do.
+            return pooled
         total = layer_norm(tokens.float(), tokens.shape[-1:]).sum(dim=1)
         return torch.cat([pooled, total / mask.sum(dim=1, keepdim=True)], dim=1)
 

@@ -96,7 +96,8 @@ def _fit_whitener(head: LabelHead, branch: Branch, features: Features, pictures:
     centred = (points - head.centre).cpu().numpy()
     pooled_width = len(branch.mean)
     scales = np.ones(centred.shape[1], np.float32)
-    scales[pooled_width:] /= centred[:, pooled_width:].std() + 1e-6
+    if centred.shape[1] > pooled_width:
+        scales[pooled_width:] /= centred[:, pooled_width:].std() + 1e-6
     # Where items are few, the faint directions are noise.
     ridge = max(_MIN_RIDGE, (centred.shape[1] / len(centred)) ** 2)
     whitener: Floats

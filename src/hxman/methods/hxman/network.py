@@ -140,12 +140,11 @@ class TextBranch(Branch):
 
     def __init__(self, widths: Widths, settings: NetworkSettings) -> None:
         super().__init__(widths, settings)
-        if isinstance(settings, PaperSettings):
-            embedded = WORD_VECTOR_WIDTH
+        embedded = WORD_VECTOR_WIDTH if isinstance(settings, PaperSettings) else settings.width
+        if widths.has_word_numbers:
             # The table has a row for each word of the bag, and one for no word.
             self.embed = WordTable(widths.pooled + 1, embedded)
         else:
-            embedded = settings.width
             self.embed = NormalisedLinear(widths.token, embedded)
         self.lstm = nn.LSTM(embedded, settings.width, batch_first=True, bidirectional=True)
 

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from hxman.core.features import Features
 from hxman.methods import losses, optimisers
 from hxman.methods.hxman.heads import Attended, PlainHead
-from hxman.methods.hxman.network import Network
+from hxman.methods.hxman.network import Network, WordTable
 from hxman.methods.hxman.settings import WORD_VECTOR_WIDTH, PaperSettings
 from hxman.methods.hxman.training import Job
 from hxman.methods.optimisers import ParameterGroup, adam, cosine, stepped
@@ -50,13 +50,13 @@ def train(job: Job, settings: PaperSettings) -> Network:
 
 @torch.no_grad()
 def starting_network(job: Job, settings: PaperSettings) -> Network:
-    """Make a network with small random weights, and word2vec's vectors in its word table."""
+    """Make a network with small random weights, and word2vec's vectors in any word table."""
     network = job.new_network(settings)
     if settings.starting_spread:  # Or else torch's own, which suits each layer's width.
         for name, weights in network.new_weights().items():
             weights.normal_(0, 0 if "bias" in name else settings.starting_spread)
-    table = network.get_parameter("text.embed.weight")
-    table.copy_(torch.tensor(word_vectors(job.examples.texts, job.seed)))
+    if isinstance(network.text.embed, WordTable):
+        network.text.embed.weight.copy_(torch.tensor(word_vectors(job.examples.texts, job.seed)))
     return network
 
 

@@ -8,12 +8,7 @@ import numpy as np
 
 from hxman.core.features import Features, Modality, Tokens, opposite, region_weights
 from hxman.methods.hxman.layers import NetworkLayers
-from hxman.methods.hxman.settings import (
-    CLASS_TEMPERATURE,
-    QUICK_GELU_SLOPE,
-    NetworkSettings,
-    PaperSettings,
-)
+from hxman.methods.hxman.settings import CLASS_TEMPERATURE, QUICK_GELU_SLOPE, NetworkSettings
 from hxman.util.arrays import Bools, Floats, gelu, normalised, sigmoid, softmax, unit
 
 
@@ -34,6 +29,7 @@ class ForwardPass:
         self._is_image = modality == "image"
         self._pooled = (features.pooled - self._branch["mean"]) / self._branch["deviation"]
         self._tokens, self._mask = features.tokens()
+        self._has_word_numbers = np.issubdtype(self._tokens.dtype, np.integer)
         if self._is_image and settings.tuned_blocks:
             self._tokens = finished_regions(state, self._tokens)
             self._mask = np.ones(self._tokens.shape[:2], bool)
@@ -61,7 +57,7 @@ class ForwardPass:
         return regions, context
 
     def _words(self) -> tuple[Floats, Floats]:
-        if isinstance(self._settings, PaperSettings):
+        if self._has_word_numbers:
             embedded = self._branch["embed.weight"][self._tokens[..., 0]]
         else:
             embedded = self._branch.linear("embed", normalised(self._tokens))
@@ -95,7 +91,9 @@ class ForwardPass:
 
     def _label_head(self, summary: Floats) -> Floats:
         head = self._head
-        overview = np.hstack([self._pooled, _mean(normalised(self._tokens), self._mask)])
+        overview = self._pooled
+        if not self._has_word_numbers:
+            overview = np.hstack([overview, _mean(normalised(self._tokens), self._mask)])
         hidden = head.linear("expand", (overview - head["centre"]) @ head["whitener"]).clip(0)
         from_attended = head.linear("from_attended", np.hstack([summary, self._pooled]))
         logits = (from_attended + head.linear("from_pooled", hidden)) / 2

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -112,7 +113,9 @@ def _last_blocks(images: Features, settings: NetworkSettings) -> LastBlocks | No
 
 
 def _widths(features: Features, blocks: LastBlocks | None = None) -> Widths:
-    tokens = torch.tensor(features.take(slice(1)).tokens()[0])
+    first, _ = features.take(slice(1)).tokens()
+    tokens = torch.tensor(first)
     if blocks:
         tokens = blocks(tokens)
-    return Widths(token=tokens.shape[2], pooled=features.pooled.shape[1])
+    are_numbers = np.issubdtype(first.dtype, np.integer)
+    return Widths(tokens.shape[2], features.pooled.shape[1], are_numbers)

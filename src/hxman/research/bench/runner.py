@@ -165,10 +165,9 @@ def _located_files(given: File | Sequence[File]) -> list[Path]:
 
 def _all_that_suit(has_tokens: bool, preset: Preset) -> list[str]:
     suits = {
-        "hxman": has_tokens,
         "ablations": has_tokens,
         "itq": has_tokens and preset.has_one_space,
-        STATED: has_tokens and not preset.has_one_space,
+        STATED: not preset.has_one_space,
     }
     return [name for name in [*registry.names(), STATED, "ablations"] if suits.get(name, True)]
 

@@ -17,6 +17,7 @@ from hxman.methods.examples import Examples
 from hxman.models.examples import label_names
 from hxman.models.presets import Preset
 from hxman.research.bench import splits
+from hxman.research.bench.array_tokens import are_bags, with_one_token, with_words
 from hxman.research.datasets import nuswide
 from hxman.research.datasets.numeric import PairArrays, Split
 from hxman.sources.pairs import Pairs, label_matrix
@@ -84,6 +85,7 @@ def prepare(
         splits.to_json(chosen, columns),
         *(vocabulary.words if vocabulary else ()),
     )
+    has_bags = not isinstance(arrays.texts, list) and are_bags(arrays.texts)
     setup = {
         "dataset": str(arrays.path),
         "split": origin,
@@ -92,7 +94,7 @@ def prepare(
         "untagged": untagged,
         "inputs": {
             "images": _describe(arrays.images, pinned),
-            "texts": _describe(arrays.texts, vocabulary or pinned),
+            "texts": _describe(arrays.texts, vocabulary or pinned, has_bags),
         },
         "backbone": asdict(pinned) if pinned else None,
         "fingerprint": digest(repr(identity).encode() + labels.tobytes()),
@@ -150,7 +152,7 @@ def _read_images(
 ) -> tuple[Features, list[str | None]]:
     """Features, and for each row a hash of what they came from; None if it was unreadable."""
     if not isinstance(images, list):
-        return Features(images[rows]), [digest(images[row].tobytes()) for row in rows]
+        return with_one_token(images[rows]), [digest(images[row].tobytes()) for row in rows]
     assert backbone
     return BatchEncoder(backbone, keep=True).image_features([images[row] for row in rows])
 
@@ -159,7 +161,8 @@ def _read_texts(
     texts: Floats | list[str], rows: Ints, backbone: Backbone | None, vocabulary: Vocabulary | None
 ) -> tuple[Features, list[str]]:
     if not isinstance(texts, list):
-        return Features(texts[rows]), [digest(texts[row].tobytes()) for row in rows]
+        features = with_words(texts[rows]) if are_bags(texts) else with_one_token(texts[rows])
+        return features, [digest(texts[row].tobytes()) for row in rows]
     chosen = [texts[row] for row in rows]
     if vocabulary:
         return vocabulary.features(chosen), list(map(digest, chosen))
@@ -167,9 +170,12 @@ def _read_texts(
     return BatchEncoder(backbone, keep=True).text_features(chosen), list(map(digest, chosen))
 
 
-def _describe(items: Floats | list[Any], reader: Backbone | Vocabulary | None) -> str:
+def _describe(
+    items: Floats | list[Any], reader: Backbone | Vocabulary | None, has_words: bool = False
+) -> str:
     if not isinstance(items, list) or not reader:
-        return f"the data set's own features, {len(items[0]):,} wide"
+        read = "their nonzero columns as words" if has_words else "each as a single token"
+        return f"the data set's own features, {len(items[0]):,} wide (HX_MAN reads {read})"
     if isinstance(reader, Vocabulary):
         return f"bags of {len(reader.words):,} words (HX_MAN reads the words in order)"
     size = f" at {reader.image_size} pixels" if reader.image_size else ""
