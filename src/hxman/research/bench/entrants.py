@@ -146,6 +146,10 @@ def gather(
     def built_in(name: str) -> BuiltInEntrant:
         return BuiltInEntrant(name, preset.settings(name, given[name]), tune)
 
+    @cache
+    def own_class(file: str, name: str) -> UserClassEntrant:
+        return UserClassEntrant(f"{file}:{name}", given[name], tune)
+
     def entrant(name: str) -> Entrant:
         if name in ABLATIONS:
             change = preset.settings("hxman", {**ABLATIONS[name].settings, **given[name]})
@@ -157,7 +161,10 @@ def gather(
         if name.endswith(".py"):
             raise HxmanError("bench_entrant.no_class_named", name=name)
         if ":" in name:
-            return UserClassEntrant(name, given[name.rpartition(":")[2]], tune)
+            file, _, title = name.rpartition(":")
+            class_name, dash, variant = title.partition("-")
+            whole = own_class(file, class_name)
+            return whole.variant(variant, given[title]) if dash else whole
         return built_in(name)
 
     entrants = [entrant(name) for name in names]
@@ -213,6 +220,9 @@ def _settings_by_method(
     given: dict[str, dict[str, object]] = {name.rpartition(":")[2]: {} for name in names}
     if given.keys() & {*ABLATIONS, STATED}:
         given.setdefault("hxman", {})
+    for name in names:
+        if ":" in name:  # A class's settings hold for its variants.
+            given.setdefault(name.rpartition(":")[2].partition("-")[0], {})
     for key, value in settings.items():
         method, _, setting = key.partition(".")
         if method not in given or setting in ("bits", "seed"):

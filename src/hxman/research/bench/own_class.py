@@ -1,9 +1,9 @@
 """A researcher's own class, given the same settings, tuning and rows as a baseline."""
 
 import ast
+import copy
 import inspect
 import json
-import math
 from collections.abc import Mapping, Sequence
 from itertools import product
 from numbers import Real
@@ -16,6 +16,14 @@ from hxman.core.features import Modality
 from hxman.messages.errors import HxmanError
 from hxman.methods.examples import Examples
 from hxman.research.bench.entrant import FittedEntrant
+from hxman.research.bench.own_inputs import (
+    HeldOutPairs,
+    asks_for,
+    checked_codes,
+    encode_both_sides,
+    encode_side,
+    fit_to,
+)
 from hxman.research.bench.own_source import load_class
 from hxman.research.bench.task import BenchTask
 from hxman.util.arrays import Codes, Ints
@@ -32,6 +40,9 @@ class UserClassEntrant:
         self._class, self.recipe = load_class(checked_path(file), self.name)
         fixed = {name: self._setting(name, value) for name, value in given.items()}
         self._changed = [f"{name}={value}" for name, value in given.items()]
+
+        self._change: Settings = {}  # What a variant sets, over the chosen settings.
+        self._choices: dict[tuple[int, int], Settings] = {}
 
         candidates = self._candidates()
         if not tune and len(candidates) > 1:
@@ -54,41 +65,86 @@ class UserClassEntrant:
 
     def fit(self, task: BenchTask, bits: int, seed: int, checkpoints: Path) -> FittedEntrant:
         """Tune and train the class on the task's training pairs."""
-        settings = self._tuned(task.part(task.split.training), bits, seed)
-        method = self._fitted(settings, task.part(task.split.training), bits, seed)
+        training = task.part(task.split.training)
+        changed = list(self._changed)
+        settings, method = self._trial(training, bits, seed)
+        kept = getattr(method, "kept_settings", None) if self._takes_validation else {}
+        if kept is None:
+            changed.append("not fitted to the validation pairs, since it has no kept_settings")
+        else:
+            settings = settings | kept
+            method = self._fitted(settings, training, None, bits, seed)
+
         database = task.part(task.split.database)
         pair_codes = {}
         if hasattr(method, "encode_pairs"):
-            fused = method.encode_pairs(*_paired(database))
-            pair_codes["fused"] = _checked("encode_pairs", fused, len(database), bits)
+            pair_codes["fused"] = encode_both_sides(method, database, bits)
         learned = getattr(method, "learned_codes", None)
-        if learned is not None and np.array_equal(task.split.training, task.split.database):
-            pair_codes["learned"] = _checked("learned_codes", learned, len(database), bits)
+        is_database = np.array_equal(task.split.training, task.split.database)
+        if learned is not None and kept is not None and is_database:
+            pair_codes["learned"] = checked_codes("learned_codes", learned, len(database), bits)
 
         def encode(modality: Modality, rows: Ints) -> Codes:
-            return _encode(method, modality, task.part(rows), bits)
+            return encode_side(method, modality, task.part(rows), bits)
 
         recorded = json.loads(json.dumps(settings, default=repr), parse_constant=str)
-        return FittedEntrant(encode, recorded, pair_codes, changed=self._changed)
+        return FittedEntrant(encode, recorded, pair_codes, changed=changed)
 
-    def _fitted(self, settings: Settings, examples: Examples, bits: int, seed: int) -> Any:
-        method = self._class(bits=bits, seed=seed, **settings)
-        method.fit(*_paired(examples), np.array(examples.labels))
-        return method
+    def variant(self, name: str, given: Mapping[str, object]) -> "UserClassEntrant":
+        """Make the entrant for one of the class's `variants`, which shares this one's tuning."""
+        variants = getattr(self._class, "variants", {})
+        is_a_dictionary = isinstance(variants, dict)
+        if not is_a_dictionary or not all(isinstance(v, dict) for v in variants.values()):
+            raise HxmanError("bench_entrant.bad_variants", name=self.name)
+        if name not in variants:
+            raise HxmanError("bench_entrant.unknown_variant", name=self.name, variant=name)
+        variant = copy.copy(self)
+        variant.name = f"{self.name}-{name}"
+        change = variants[name] | {key: self._setting(key, value) for key, value in given.items()}
+        variant._change = change
+        variant._changed = [*self._changed, *(f"{key}={value}" for key, value in change.items())]
+        variant.recipe += repr(sorted(given.items()))
+        return variant
 
-    def _tuned(self, training: Examples, bits: int, seed: int) -> Settings:
-        """Choose the settings on the same held-out pairs as a baseline, and by the same score."""
-        if len(self._tried) == 1:
-            return self._tried[0]
+    @property
+    def _takes_validation(self) -> bool:
+        return hasattr(self._class, "fit") and asks_for(self._class.fit, "validation")
+
+    def _trial(self, training: Examples, bits: int, seed: int) -> tuple[Settings, Any]:
+        """Return the run's settings and, if it takes validation pairs, a method fitted with them.
+
+        The settings are chosen on the same held-out pairs as a baseline's, and by the same score.
+        """
+        if len(self._tried) == 1 and not self._takes_validation:
+            return self._tried[0] | self._change, None
         rest, validation = training.split(seed)
 
-        def score(settings: Settings) -> float:
-            method = self._fitted(settings, rest, bits, seed)
-            images = _encode(method, "image", validation.database, bits)
-            texts = _encode(method, "text", validation.database, bits)
-            return sum(validation.map_of_codes(images, texts))
+        def fitted(settings: Settings) -> Any:
+            return self._fitted(settings, rest, HeldOutPairs(validation, bits), bits, seed)
 
-        return max(self._tried, key=score)
+        method = None
+        if len(self._tried) > 1 and (bits, seed) not in self._choices:
+            trials = ((settings, fitted(settings)) for settings in self._tried)
+            score = HeldOutPairs(validation, bits).score
+            self._choices[bits, seed], method = max(trials, key=lambda trial: score(trial[1]))
+        settings = self._choices.get((bits, seed), self._tried[0]) | self._change
+        if not self._takes_validation:
+            return settings, None
+        if method is None or self._change:
+            method = fitted(settings)
+        return settings, method
+
+    def _fitted(
+        self,
+        settings: Settings,
+        examples: Examples,
+        validation: HeldOutPairs | None,
+        bits: int,
+        seed: int,
+    ) -> Any:
+        method = self._class(bits=bits, seed=seed, **settings)
+        fit_to(method, examples, validation)
+        return method
 
     def _candidates(self) -> list[Settings]:
         candidates = getattr(self._class, "candidates", None) or [{}]
@@ -128,22 +184,3 @@ def _literal(text: str) -> object:
         return ast.literal_eval(text.title() if text.lower() in ("true", "false", "none") else text)
     except (ValueError, SyntaxError, TypeError):
         return text
-
-
-def _paired(examples: Examples) -> tuple[Any, Any]:
-    """Copies, so that a method which scales its inputs in place spoils no later candidate."""
-    return examples.images.pooled[examples.image_of], examples.texts.pooled.copy()
-
-
-def _encode(method: Any, modality: Modality, examples: Examples, bits: int) -> Codes:
-    pooled = examples.of(modality).pooled
-    name = f"encode_{modality}s"
-    return _checked(name, getattr(method, name)(pooled.copy()), len(pooled), bits)
-
-
-def _checked(origin: str, given: object, rows: int, bits: int) -> Codes:
-    codes = np.asarray(given)
-    shape = (rows, math.ceil(bits / 8))
-    if codes.dtype != np.uint8 or codes.shape != shape:
-        raise HxmanError("bench_entrant.bad_codes", origin=origin, shape=shape)
-    return codes
