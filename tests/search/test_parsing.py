@@ -20,6 +20,8 @@ CARDIFF = 51.480, -3.180
 NEW_YORK = 40.714, -74.006
 ISTANBUL = 41.014, 28.950
 SYDNEY = -33.868, 151.207
+FLORENCE = 43.770, 11.255
+NICE = 43.700, 7.265
 IPHONE = "Apple", "iPhone 12"
 NIKON = "NIKON CORPORATION", "NIKON D750"
 
@@ -75,10 +77,10 @@ def write_photo(path, number, day, position, camera, people):
 def archive(tmp_path_factory, backbone, place):
     root = tmp_path_factory.mktemp("family")
     for number, (name, facts) in enumerate(PHOTOS.items()):
-        write_photo(root / "Backup 2023" / f"{name}.jpg", number, *facts)
-    write_video(root / "Backup 2023/dog/film.mp4", [(1, 1)])
+        write_photo(root / "Backup 2023-10-31" / f"{name}.jpg", number, *facts)
+    write_video(root / "Backup 2023-10-31/dog/film.mp4", [(1, 1)])
     collection = Collection(place(root / "c"))
-    collection.add(root / "Backup 2023", backbone=backbone, with_=["videos"])
+    collection.add(root / "Backup 2023-10-31", backbone=backbone, with_=["videos"])
     collection._service.today = lambda: date(2025, 7, 4)
     return collection
 
@@ -93,6 +95,40 @@ def shop(tmp_path_factory, backbone, place):
         {"key": key, "text": title, "fields": {"Price": price}}
         for key, (title, price) in PRODUCTS.items()
     )
+    return collection
+
+
+@pytest.fixture(scope="module")
+def namesakes(tmp_path_factory, backbone, place):
+    """An archive in which people, scans and files have the words of places and dates."""
+    root = tmp_path_factory.mktemp("namesakes")
+    photos = {
+        "duomo": ("1987:05:19", FLORENCE, ("samsung", "SM-G991B"), []),
+        "nice": ("2018:05:19", NICE, None, []),
+        "webb": ("2019:01:01", None, None, ["Florence Webb", "Theresa May"]),
+        "IMG_20180519": ("2021:01:01", None, None, []),
+        "aeon 17.04.2018 total 81.80 S117": (None, None, None, []),
+        "tesco 2018": (None, None, None, []),
+    }
+    for number, (name, facts) in enumerate(photos.items()):
+        write_photo(root / "all" / f"{name}.jpg", number, *facts)
+    collection = Collection(place(root / "c"))
+    collection.add(root / "all", backbone=backbone)
+    return collection
+
+
+@pytest.fixture(scope="module")
+def brands(tmp_path_factory, backbone, place):
+    """A shop whose titles look like prices and negations."""
+    root = tmp_path_factory.mktemp("brands")
+    collection = Collection(place(root / "c"))
+    write_picture(root / "pictures/logo.png", 0)
+    collection.add(root / "pictures", backbone=backbone)
+    titles = [
+        *("Moto Max 90 shoes", "Note 10 phone", "lens 70-200", "Non-stick pan", "Nonslip mat"),
+        *("Leather belt", "Vegan belt, no leather", "leather-free bag", "真皮腰带", "无糖绿茶"),
+    ]
+    collection.upsert({"key": title, "text": title, "fields": {"price": 80}} for title in titles)
     return collection
 
 
@@ -128,8 +164,9 @@ def test_a_query_of_constraints_lists_what_matches(archive):
 
 
 def test_the_option_takes_the_same_names_of_places(archive):
-    for name in "UK", "the UK", "Cymru", "英国", "cardiff":
+    for name in "UK", "the UK", "Cymru", "英国", "cardiff", "Cardiff, UK":
         assert found(archive, "dog", places=[name]) == {"e"}, name
+    assert found(archive, "dog", places=["Cardiff, Germany"]) == set()
 
 
 def test_filler_changes_nothing(archive):
@@ -157,6 +194,7 @@ def test_items_that_have_the_words_are_not_hidden(archive):
     assert found(archive, "Wales") == {"e", "k"}  # But not New South Wales.
     assert found(archive, "dog in 2015") == {"a", "b", "i"}  # But not a camera's number.
     assert found(archive, "dog in 2023") == {"g"}  # Nor the whole backup.
+    assert found(archive, "dog in october 2023") == {"g"}
 
 
 def test_a_hit_shows_where_it_has_what_was_named(archive):
@@ -174,6 +212,46 @@ def test_a_name_is_no_month(archive):
     assert understood(archive, "dog in May") == ["date: --05"]
 
 
+def test_a_person_is_no_place_and_no_month(namesakes):
+    for text in "Firenze", "佛罗伦萨", "photos taken in Florence":
+        assert found(namesakes, text) == {"duomo"}, text
+    assert found(namesakes, "Florence") == {"duomo", "webb"}
+    assert understood(namesakes, "Florence Webb") == []
+    assert understood(namesakes, "Theresa May 2019") == ["date: 2019"]
+
+
+def test_a_date_may_be_written_in_an_item(namesakes):
+    aeon = "aeon 17.04.2018 total 81.80 S117"
+    for text, names in {
+        "april 2018": {aeon},
+        "17 april 2018": {aeon},
+        "march 2018": set(),
+        "tesco march 2018": {"tesco 2018"},
+        "20180519": {"nice", "IMG_20180519"},
+        "the 80s": {"duomo"},
+        "the 80's": {"duomo"},
+        "the 70s": set(),
+        "boxing day": set(),
+    }.items():
+        assert found(namesakes, text) == names, text
+
+
+def test_a_part_of_a_place_name_has_no_other_forms(namesakes):
+    assert any(hit.matched for hit in namesakes.search("Alpes"))
+    assert not any(hit.matched for hit in namesakes.search("the Alps"))
+
+
+def test_these_have_no_scene(namesakes):
+    for text, count in {
+        "all my photos": 6,
+        "所有照片": 6,
+        "south of France": 1,
+        "samsung galaxy": 1,
+    }.items():
+        hits = namesakes.search(text)
+        assert (len(hits), hits.strong) == (count, count), text
+
+
 def test_a_scene_is_left_as_it_is(archive):
     for text in [
         "two dogs play in the fall leaves",
@@ -184,6 +262,7 @@ def test_a_scene_is_left_as_it_is(archive):
         "a man holding an iphone",
         *("christmas tree", "roast turkey", "video game", "picture frame", "no parking"),
         *("t-shirt", "frost -5", "AB-2015", "IMG 2015", '"july 2015"', "shoes under 30", "圣诞树"),
+        *("dog running free", "dog free kick", "非洲", "无人机", "kids older than 10 years"),
     ]:
         hits = archive.search(text)
         assert (hits, hits.understood) == (archive.search(text, parse=False), []), text
@@ -285,6 +364,36 @@ def test_a_shop_reads_only_what_it_has_data_for(shop):
         *("mens no show socks", "sandals under 30 cm", "sandals for kids under 5", "sandals 38-40"),
     ]:
         assert understood(shop, text) == [], text
+
+
+def test_a_name_or_a_size_is_no_price(brands):
+    for text in [
+        *("moto max 95", "air max 95", "iphone 13 pro max 256", "note 10 max", "lens 70-200"),
+        *("shoes 40-45", "shoes size 30-40", "shoes 50-100 cm"),
+    ]:
+        assert understood(brands, text) == [], text
+    for text, prices in {
+        "moto max 90 under 150": "price<150",
+        "moto max $95": "price<=95",
+        "shoes max 95": "price<=95",
+        "shoes 50-100": "price>=50 and price<=100",
+    }.items():
+        assert [reading.value for reading in brands.search(text).understood] == [prices], text
+
+
+def test_an_affix_negates_unless_the_items_are_called_so(brands):
+    for text in "non leather belt", "non-leather belt", "leather free belt", "leather-free belt":
+        assert found(brands, "belt") - found(brands, text) == {"Leather belt"}, text
+    assert found(brands, "腰带") - found(brands, "非真皮腰带") == {"真皮腰带"}
+    for text, first in {
+        "non stick pan": "Non-stick pan",
+        "non-stick wok": "Non-stick pan",
+        "non-slip mat": "Nonslip mat",
+        "leather free bag": "leather-free bag",
+        "无糖绿茶": "无糖绿茶",
+    }.items():
+        hits = brands.search(text)
+        assert (hits[0].key, hits.understood) == (first, []), text
 
 
 def test_a_title_may_deny_the_word_too(shop):

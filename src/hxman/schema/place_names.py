@@ -27,6 +27,7 @@ _PARTS = 256
 _PARTS_CACHED = 64
 _WITHIN_A_WORD = re.compile(r"['’‘ʻ.·]")
 _WORD = re.compile(r"\w+")
+_COMMA = re.compile("[,，]")
 
 
 class Place(NamedTuple):
@@ -59,7 +60,14 @@ def places_called(name: str) -> list[Place]:
 
 
 def taken_in(name: str) -> Condition:
-    """Return the condition for the items from a place, by whichever of its names."""
+    """Return the condition for the items from a place, or from an address: "Paris, France"."""
+    parts = [part.strip() for part in _COMMA.split(name) if part.strip()]
+    if len(parts) > 1:  # A place's own name may have a comma too.
+        return any_of([_by_any_name(name), all_of(*map(_by_any_name, parts))])
+    return _by_any_name(name)
+
+
+def _by_any_name(name: str) -> Condition:
     bare = name_key(name).removeprefix("the ")
     places = dict.fromkeys([Place(name), *places_called(name), *places_called(bare)])
     return any_of(place.condition for place in places)

@@ -173,6 +173,9 @@ class LexicalScorer:
 
     def _credits_in(self, text: Text) -> Credits:
         forms = words_in(text.text) & self._credits_by_form.keys()
+        if self._is_half_a_name(text):  # It has no English endings: Alpes is no form of Alps.
+            inflected = {form for form in forms if form.isascii() and form.isalpha()}
+            forms -= inflected - self._weights.keys()
         return _best_credits(self._credits_by_form[form] for form in forms)
 
     def _share(self, found: WordsFound) -> float:

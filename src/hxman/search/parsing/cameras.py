@@ -30,6 +30,8 @@ _CAMERAS = Phrases(
     }
 )
 _NO_CAMERAS = phrases("mount fuji|mt fuji|mt. fuji|富士山|三星堆|pixel art")
+_WITH_A_SERIES = phrases("samsung galaxy|sony xperia|sony alpha|panasonic lumix|三星 galaxy")
+"""Their files seldom name the series: a Galaxy S21 calls itself SM-G991B."""
 _AFTER_A_CAMERA = phrases("camera|phone|相机|手机")
 _MOST_TOKENS_OF_A_MODEL = 6
 
@@ -40,11 +42,12 @@ def cameras_in(tokens: Tokens, contents: Contents) -> Iterator[Constraint]:
         if _NO_CAMERAS.covers(tokens, of_make.start) or not contents.count(from_camera(make)):
             continue
         name, stop = _with_its_model(tokens, make, of_make.stop, contents)
+        stop = max(stop, _WITH_A_SERIES.after(tokens, of_make.start).stop)
         span = range(of_make.start, _AFTER_A_CAMERA.after(tokens, stop).stop)
         with_the_next = tokens.typed(range(span.start, span.stop + 1))
         if tokens[span.stop].is_content and contents.any_says(with_the_next):
             continue  # The make begins the name of a thing, as in "iphone case".
-        by_words = contents.with_every_word(tokens.typed(range(span.start, stop)))
+        by_words = contents.with_words_as_typed(tokens.typed(range(span.start, stop)))
         yield Constraint("camera", span, name, from_camera(name), by_words, names=(name,))
 
 

@@ -16,6 +16,10 @@ _BEFORE_A_TOPIC = phrases("about|mentioning|mentions|saying|says|called|named|ti
 _BEFORE_A_THING = phrases("a|an|his|her|their|一个|一部|一台")
 _BEFORE_A_CAMERA = phrases("taken with a|taken with an|taken on a|taken on an|shot on a|shot on an")
 _JOURNEY = phrases("trip|trips|holiday|holidays|vacation|visit|travels|旅游|旅行|出差|度假")
+_PART_OF_A_PLACE = phrases(
+    "north|south|east|west|northern|southern|eastern|western|central|centre|center|downtown",
+    "northeast|northwest|southeast|southwest|北部|南部|东部|西部|中部|北方|南方|市中心",
+)
 _OR = phrases("or|and|&|和|或|或者|跟|与")
 
 _MOST_WORDS_BESIDE_A_DOUBT = 3
@@ -42,10 +46,14 @@ def scene_words(tokens: Tokens, constraints: list[Constraint]) -> list[int]:
     """Return the positions of the scene's content words.
 
     A word for a journey is no scene beside a place, so "trip to Rome" lists all that is from Rome.
+    Nor is a word for a part of it, as in "south of France".
     """
     scene = [at for at in scene_beside(tokens, constraints) if tokens[at].is_content]
     has_a_place = any(constraint.kind == "place" for constraint in constraints)
-    return [] if has_a_place and all(_JOURNEY.covers(tokens, at) for at in scene) else scene
+    are_of_the_place = all(
+        _JOURNEY.covers(tokens, at) or _PART_OF_A_PLACE.covers(tokens, at) for at in scene
+    )
+    return [] if has_a_place and are_of_the_place else scene
 
 
 def meant(tokens: Tokens, contents: Contents, constraints: list[Constraint]) -> list[Constraint]:

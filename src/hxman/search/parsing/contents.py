@@ -1,5 +1,6 @@
 """What the parser asks of a collection. A reading is made only if there is data for it."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import compress
@@ -10,12 +11,13 @@ from hxman.schema.conditions import Condition, all_of, has
 from hxman.schema.terms import of_content, of_proper_word, of_whole_text, of_word
 from hxman.schema.texts import Text, texts_of
 from hxman.schema.word_forms import forms_of, with_word
-from hxman.schema.words import atoms_in, chunks_in, spaced
+from hxman.schema.words import atoms_in, chunks_in, has_digit, is_unspaced, pieces_in, spaced
 from hxman.search.request import SearchRequest
 from hxman.search.sought import SoughtItems
 
 _MOST_READ = 200
 """A store does not know the order of words, so up to this many items are read to see it."""
+_APOSTROPHE_OF_A_DECADE = re.compile(r"(?<=\d)['’]")
 
 
 class Contents:
@@ -48,6 +50,15 @@ class Contents:
         """Return the condition that an item has each word of a text, in any form and order."""
         return all_of(*(with_word(self.kind, word) for word in _index_words(text)))
 
+    def with_words_as_typed(self, text: str) -> Condition:
+        """Return the same, but 80s is one word. A receipt has an 80 and an S too."""
+        conditions: list[Condition] = []
+        for chunk in chunks_in(_APOSTROPHE_OF_A_DECADE.sub("", text)):
+            for piece in [chunk] if is_unspaced(chunk) else pieces_in(chunk):
+                whole = has(of_word(self.kind, piece))
+                conditions.append(whole if has_digit(piece) else self.with_every_word(piece))
+        return all_of(*conditions)
+
     def with_exact_words(self, text: str) -> Condition:
         """Return the condition that an item has each word in this very form, which is quicker."""
         return all_of(*(has(of_word(self.kind, word)) for word in _index_words(text)))
@@ -72,6 +83,18 @@ class Contents:
     def any_says(self, phrase: str, *conditions: Condition) -> bool:
         """Tell whether a phrase stands in some item's text."""
         return any(self._texts_saying(phrase, *conditions))
+
+    def people_called(self, name: str, *conditions: Condition, most: int = _MOST_READ) -> set[str]:
+        """Return the people in whose names these words stand, as Paris does in Paris Hilton."""
+        named = all_of(self.with_name(name), *conditions)
+        items = self.items(named, most) if self.count(named) else []
+        people = {person for item in items for person in item.metadata.people}
+        return {person for person in people if says(Text("person", person), name)}
+
+    @property
+    def are_texts(self) -> bool:
+        """Whether only texts are sought."""
+        return SoughtItems.of(self.view, self._request).kinds == ["text"]
 
     def _texts_saying(self, phrase: str, *conditions: Condition) -> Iterator[tuple[Item, Text]]:
         for item in self.items(all_of(self.with_every_word(phrase), *conditions)):

@@ -168,6 +168,10 @@ def _single_period(calendar: Calendar) -> Rule[Period]:
     def latest_decade(two_digits: int) -> Period | None:
         return _decade(_full_year(two_digits, today)) if two_digits else None
 
+    def older_than(count: int, unit: Unit) -> Period | None:
+        newer = calendar.past(count, unit)
+        return _before(newer) if newer else None
+
     return Patterns[Period](
         {
             "{year}": lambda year: years(year, year),
@@ -190,6 +194,7 @@ def _single_period(calendar: Calendar) -> Rule[Period]:
             "{yyyy} -|/|. {mm}": lambda year, month: occasion_in(month_of_year(month), year),
             "{mm} -|/|. {yyyy}": lambda month, year: occasion_in(month_of_year(month), year),
             "{yyyy} -|/|. {mm} -|/|. {dd}": _day,
+            "{yyyymmdd}": _day_in_one_number,
             "{dd} . {mm} . {yyyy}": lambda day, month, year: _day(year, month, day),
             "{dd} -|/ {dd} -|/ {yyyy}": _day_in_either_order,
             "{dd} / {dd} / {yy}": lambda first, second, yy: _day_in_either_order(
@@ -215,6 +220,10 @@ def _single_period(calendar: Calendar) -> Rule[Period]:
             "{count} {unit} ago|back|前|以前|之前": calendar.ago,
             "past|this_past|the_last {unit}": lambda unit: calendar.past(1, unit),
             "last|past|最近|近|过去 {count} {unit}": calendar.past,
+            "older_than {count} {unit}": older_than,
+            "more_than|over|at_least {count} {unit} ago": older_than,
+            "newer_than {count} {unit}": calendar.past,
+            "less_than|under {count} {unit} ago": calendar.past,
             "{roughly} {unit} ago|back|前|以前|之前": lambda counts, unit: calendar.between_ago(
                 counts[0], counts[1], unit
             ),
@@ -244,6 +253,7 @@ def _single_period(calendar: Calendar) -> Rule[Period]:
         month=_MONTH,
         day=_DAY_OF_MONTH,
         yyyy=year_number,
+        yyyymmdd=WholeNumber(range(FIRST_YEAR * 10_000, (today.year + 2) * 10_000)),
         yy=_TWO_DIGITS,
         mm=_MONTH_NUMBER,
         dd=_DAY_NUMBER,
@@ -260,6 +270,15 @@ def _single_period(calendar: Calendar) -> Rule[Period]:
 def _day(year: int, month: int, day: int) -> Period | None:
     occasion = day_of_year(month, day)
     return occasion_in(occasion, year) if occasion else None
+
+
+def _day_in_one_number(number: int) -> Period | None:
+    """Return the day that a number such as 20180519 is, if it is one."""
+    try:
+        day = date.fromisoformat(str(number))
+    except ValueError:
+        return None
+    return Period.of(day, day)
 
 
 def _day_in_either_order(first: int, second: int, year: int) -> Period | None:

@@ -75,6 +75,9 @@ _CHINESE_FILLER = phrases(
 )
 _BESIDE_A_CHINESE_NAME = phrases("年|月|日|号|天|节|旅游|旅行|出差|以外|之外|视频|不要|没有|除了")
 
+_EVERYTHING = phrases("photos|pictures|pics|images|photographs|everything|照片|图片|相片|所有|全部")
+_OLD = phrases("old|老")
+
 _NO_FILLER = range(0)
 _MOST_WORDS_OF_A_NAME = 3
 """Before so few words, "the" is filler. A longer text is a sentence, and stays as it is."""
@@ -84,6 +87,12 @@ _MOST_WORDS_OF_A_NAME = 3
 def content_positions(tokens: Tokens) -> list[int]:
     """Return the positions of the content words, filler aside."""
     return [at for at in scene_positions(tokens, [], []) if tokens[at].is_content]
+
+
+def asks_for_everything(tokens: Tokens) -> bool:
+    """Tell "all my photos" from other filler, such as "scans" and "old photos", that says more."""
+    is_all_filler = not any(tokens[at].word.isalnum() for at in scene_positions(tokens, [], []))
+    return is_all_filler and bool(found_by(_EVERYTHING, tokens)) and not found_by(_OLD, tokens)
 
 
 def is_chinese_content(tokens: Tokens, position: int) -> bool:

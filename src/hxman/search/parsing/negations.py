@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from hxman.schema.conditions import Condition, Not, all_of, any_of
+from hxman.schema.conditions import EVERYTHING, Condition, Not, all_of, any_of
 from hxman.schema.dictionary import is_common_word, is_known_name
 from hxman.search.parsing.constraint import Constraint
 from hxman.search.parsing.contents import Contents
@@ -35,9 +35,22 @@ _WAYS_TO_LACK = (
     "without a {}",
     "{} free",
     "无{}",
+    "非{}",
     "不含{}",
 )
 """An item that says one of these passes, although it has the negated word."""
+
+_CHINESE_PREFIXES = phrases("非|无|不含")
+_SUBSTANCES = phrases(
+    "糖|蔗糖|乳糖|盐|油|奶|蛋|麸质|酒精|咖啡因|香精|防腐剂|硅油|氟|铅|皮革|真皮|皮质|牛皮|棉|纯棉",
+    "羊毛|羽绒|真丝|塑料|金属|玻璃|乳胶|实木|袖|领|帽|盖",
+)
+"""Only these are negated by a prefix, since 非 and 无 begin many words: 非洲 is Africa."""
+_FREE_OF_NOTHING = phrases(
+    "free shipping|free delivery|free returns|free size|free gift|free sample|free kick|free throw",
+    "free fall|free range|free climbing|free diving|free time|free style|duty free|duty-free",
+    "tax free|tax-free|hands free|hands-free|set free|run free|break free|one free|for free",
+)
 
 _MOST_NEGATED_WORDS = 3
 _MOST_WORDS_BEFORE = 4
@@ -68,7 +81,9 @@ class NegationReader:
                     "without", span, constraint.value, Not(meeting), kinds=constraint.kinds
                 )
         for start in range(len(tokens)):
-            if self._is_minus(start):
+            if affixed := self._affixed_at(start):
+                yield from self._unless_a_name(*affixed)
+            elif self._is_minus(start):
                 things = [self._chunk_at(start + 1)]
                 yield from self._without(range(start, things[0].stop), things)
             elif cue := _CUES.after(tokens, start):
@@ -78,6 +93,49 @@ class NegationReader:
                 lacking = Not(self._contents.with_every_word(word))
                 whole = range(span.start, _TAILS.after(tokens, span.stop).stop)
                 yield Constraint("without", whole, word, lacking, subtracted=(word,))
+
+    def _affixed_at(self, start: int) -> tuple[range, range] | None:
+        """Return a span such as "non-leather", "leather free" or 无糖, and what it negates."""
+        tokens = self._tokens
+        if prefix := _CHINESE_PREFIXES.after(tokens, start):
+            thing = _SUBSTANCES.after(tokens, prefix.stop)
+            return (range(start, thing.stop), thing) if thing else None
+
+        has_a_hyphen = tokens[start + 1].word == "-" and not tokens.is_edge(start + 1)
+        last = start + 2 if has_a_hyphen else start + 1
+        if tokens[start].word == "non":
+            negated = last
+        elif tokens[last].word == "free" and (has_a_hyphen or self._may_be_lacking(start)):
+            negated = start
+        else:
+            return None
+        span = range(start, last + 1)
+        is_an_idiom = _FREE_OF_NOTHING.covers(tokens, last)
+        if is_an_idiom or not (tokens[negated].is_everyday and tokens.is_free(span)):
+            return None
+        return span, range(negated, negated + 1)
+
+    def _may_be_lacking(self, position: int) -> bool:
+        """Tell "leather free belt" from "horses running free" and "shoes free"."""
+        word = self._tokens[position].word
+        has_a_scene = bool(set(content_positions(self._tokens)) - {position, position + 1})
+        if word.endswith("ing") or not has_a_scene:
+            return False
+        return self._contents.count(self._contents.with_every_word(word)) > 0
+
+    def _unless_a_name(self, span: range, thing: range) -> Iterator[Constraint]:
+        """Yield a negation, unless the items sought are called so, as a "non-stick pan" is."""
+        tokens = self._tokens
+        contents = self._contents
+        scene = scene_positions(tokens, [span, *self._spans], [])
+        words = tokens.joined(at for at in scene if tokens[at].is_content)
+        sought = contents.with_every_word(words)
+        if not contents.count(sought):  # With no wok at all, the non-stick pan is the next best.
+            sought = EVERYTHING
+        spellings = tokens.typed(span), "".join(tokens[at].word for at in span).replace("-", "")
+        is_a_name = any(contents.any_says(spelling, sought) for spelling in spellings)
+        if not is_a_name and not tokens.is_a_sentence(scene):
+            yield from self._without(span, [thing])
 
     def _with_its_cue(self, constraint: Constraint) -> range | None:
         tokens = self._tokens

@@ -6,6 +6,7 @@ Each reader proposes constraints for spans of the text, if the collection has da
 
 from dataclasses import replace
 from datetime import date
+from itertools import compress
 from typing import NamedTuple
 
 from hxman.index.view import IndexView
@@ -18,7 +19,7 @@ from hxman.search.parsing.choosing import longest, meant, scene_beside, scene_wo
 from hxman.search.parsing.constraint import Constraint
 from hxman.search.parsing.contents import Contents
 from hxman.search.parsing.dates import dates_in
-from hxman.search.parsing.filler import with_its_links
+from hxman.search.parsing.filler import asks_for_everything, with_its_links
 from hxman.search.parsing.kinds import kinds_in
 from hxman.search.parsing.negations import NegationReader
 from hxman.search.parsing.places import PlaceReader
@@ -80,18 +81,21 @@ def _with_its_scene(
 ) -> SearchRequest:
     scene = scene_beside(tokens, constraints)
     words = [at for at in scene if tokens[at].is_content]
-    if not constraints and (not words or len(scene) == len(tokens)):
+    may_list = bool(constraints) or (asks_for_everything(tokens) and not contents.are_texts)
+    if not may_list and (not words or len(scene) == len(tokens)):
         return request
 
     subtracted = [text for constraint in constraints for text in constraint.subtracted]
-    wanted = [at for found in constraints if found.kind != "without" for at in found.span]
+    wanted = [tokens.typed(found.span) for found in constraints if found.kind != "without"]
     negates = any(constraint.kind == "without" for constraint in constraints)
     if words and not negates and contents.any_says(tokens.text):  # The text is some item's title.
         main = QueryClause(tokens.text)
     elif words:
         main = QueryClause(tokens.joined(scene))
-    elif wanted and not subtracted:  # Items that have the words come first.
-        main = QueryClause(tokens.joined(wanted))
+    elif wanted and not subtracted:
+        main = _order_of_a_listing(wanted, contents)
+    elif not constraints:
+        main = _order_of_a_listing([tokens.text], contents)
     else:
         main = QueryClause(_ANY_PICTURE, has_words=False)
     weight = -_WEIGHT_OF_A_NEGATION / max(len(subtracted), 1)
@@ -100,6 +104,13 @@ def _with_its_scene(
     others = request.clauses[1:]
     has_scene = bool(others or scene_words(tokens, constraints))
     return replace(request, clauses=[main, *others, *against], has_scene=has_scene)
+
+
+def _order_of_a_listing(typed: list[str], contents: Contents) -> QueryClause:
+    """Items that have a reading's words come first, but not for a scrap such as the 80 of 80s."""
+    counts = contents.count_each([contents.with_words_as_typed(text) for text in typed])
+    present = list(compress(typed, counts))
+    return QueryClause(" ".join(present or typed), has_words=bool(present))
 
 
 def _narrowed(request: SearchRequest, contents: Contents, found: Constraint) -> SearchRequest:

@@ -5,13 +5,15 @@ from itertools import compress
 from typing import NamedTuple
 
 from hxman.schema.conditions import Condition, Not, Wildcard, all_of, any_of
+from hxman.schema.fields import FIELDS
 from hxman.schema.filters import PLACED
 from hxman.schema.place_names import Place, name_key, places_called
-from hxman.schema.terms import of_facet
+from hxman.schema.terms import of_facet, with_value
 from hxman.search.parsing.constraint import Constraint
 from hxman.search.parsing.contents import Contents
 from hxman.search.parsing.filler import is_chinese_content, scene_positions
 from hxman.search.parsing.grammar import phrases
+from hxman.search.parsing.people import cuts_a_full_name
 from hxman.search.parsing.tokens import Tokens
 
 _MOST_TOKENS = 7
@@ -23,6 +25,7 @@ _MOST_NAMESAKES = 8
 _ITEMS_READ_FOR_A_NAME = 5
 """The table lists no small town, so a few items with its words are read to see their places."""
 _BEFORE_A_PLACE = phrases("in|at|to|from|near|around|outside|visiting")
+_ONLY_BEFORE_A_PLACE = phrases("in|around|outside|trip to|went to|在|去")
 _NAMED_AFTER_PLACES = phrases(
     "terrier|terriers|retriever|retrievers|goose|geese|pig|pigs|sprouts|sausage|sausages|pudding",
     "roll|rolls|ham|nuts|hat|flag|map|style|烤鸭|料理|拉面|国旗|地图|风格",
@@ -51,7 +54,10 @@ class PlaceReader:
         names = [name for name in self._names() if self._may_be_a_place(name)]
         # York is not read in New York, even if the collection has only the first.
         self._longest = [
-            name for name in names if not any(set(name.span) < set(other.span) for other in names)
+            name
+            for name in names
+            if not any(set(name.span) < set(other.span) for other in names)
+            and not cuts_a_full_name(tokens, name.span, contents)
         ]
 
     def constraints(self) -> Iterator[Constraint]:
@@ -63,7 +69,11 @@ class PlaceReader:
                 value = self._tokens.typed(span).title() if is_a_continent else listed
                 condition = any_of(place.condition for place in visited)
                 names = dict.fromkeys([self._tokens.typed(span), *(p.name for p in visited)])
-                by_words = any_of(self._mentioning(name) for name in names if name.lower() != "us")
+                by_words = any_of(
+                    self._mentioning(name, span, condition)
+                    for name in names
+                    if name.lower() != "us"
+                )
                 is_doubtful = self._is_a_word(span)
                 whole = range(span.start, self._end_of_address(span.stop))
                 yield Constraint(
@@ -156,6 +166,11 @@ class PlaceReader:
         is_usual = is_its_own or len(span) > 1 or typed.lower() in _USUAL_WORDS
         return (is_well_known and is_usual) or self._is_marked_as_a_name(span)
 
+    def _may_be_a_person(self, name: str, span: range) -> bool:
+        """Tell "Florence", who may be Florence Webb, from "Firenze" and "in Florence"."""
+        is_as_typed = name_key(name) == name_key(self._tokens.typed(span))
+        return is_as_typed and not _ONLY_BEFORE_A_PLACE.before(self._tokens, span.start)
+
     def _is_a_word(self, span: range) -> bool:
         return len(span) == 1 and self._are_everyday(span)
 
@@ -177,8 +192,12 @@ class PlaceReader:
         tokens = self._tokens
         return not tokens.follows_a_space(position) and is_chinese_content(tokens, position)
 
-    def _mentioning(self, name: str) -> Condition:
+    def _mentioning(self, name: str, span: range, taken_there: Condition) -> Condition:
         """Return the condition that an item has a name, but not as a part of another place's."""
-        in_a_keyword = Wildcard(of_facet("keyword", f"*{name.lower()}*"))
+        in_a_keyword: Condition = Wildcard(of_facet("keyword", f"*{name.lower()}*"))
+        if not self._may_be_a_person(name, span):  # People are indexed as keywords too.
+            people = self._contents.people_called(name, in_a_keyword, Not(taken_there))
+            shown = any_of(with_value(FIELDS.by_name["keyword"], person) for person in people)
+            in_a_keyword = all_of(in_a_keyword, Not(shown))
         is_no_other_place = any_of([Not(self._contents.with_name(name)), in_a_keyword])
         return all_of(self._contents.with_every_word(name), is_no_other_place)

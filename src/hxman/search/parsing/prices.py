@@ -34,6 +34,14 @@ _CURRENCY = phrases(_MONEY)
 _UNITS = phrases("%|\"|'|”|°|in|x|/")
 """After a number, these marks and short words make it a measure, as in 30% and 12 in."""
 _OF_AN_AGE = phrases("kids|children|toddlers|babies|boys|girls|men|women|adults|age|ages|aged")
+_OF_A_SIZE = phrases("size|sizes|waist|尺码")
+_ALSO_IN_NAMES = phrases("max|min|maximum|minimum|up to")
+_NAMES = phrases("air max|pro max")
+"""These are names even in a shop that has none of them."""
+_ROUND_PRICE = 5
+"""People bound a price by multiples of this."""
+_LEAST_SPREAD = 1.25
+"""A range of prices ends at least this many times as high as it begins. Sizes 40-45 do not."""
 _OPERATOR_BEFORE = Phrases(
     {
         "under|below|less than|cheaper than|lower than|<|低于|小于|少于|不到": "<",
@@ -63,6 +71,11 @@ def _between(low: float, high: float) -> _Bounds | None:
     return ((">=", low), ("<=", high)) if low < high else None
 
 
+def _between_round_prices(low: float, high: float) -> _Bounds | None:
+    are_round = low % _ROUND_PRICE == high % _ROUND_PRICE == 0
+    return _between(low, high) if are_round and high >= _LEAST_SPREAD * low else None
+
+
 def _about(amount: float) -> _Bounds | None:
     return _between((1 - _ABOUT) * amount, (1 + _ABOUT) * amount)
 
@@ -87,19 +100,12 @@ _PRICES_IF_IN_MONEY = _patterns(
     }
 )
 """Without a currency, these are as likely sizes."""
+_BARE_RANGES = _patterns({f"{{amount}} {_TO} {{amount}}": _between_round_prices})
 
 
 def prices_in(tokens: Tokens, contents: Contents) -> Iterator[Constraint]:
     """Yield the spans that bound a price, if the collection has prices."""
-    in_money = [at for at in range(len(tokens)) if _CURRENCY.after(tokens, at)]
-    found = [
-        (bounds, span)
-        for bounds, span in found_by(_PRICES, tokens)
-        if any(at in span for at in in_money) or not _measures_something_else(tokens, span)
-    ]
-    if in_money:
-        ranges = found_by(_PRICES_IF_IN_MONEY, tokens)
-        found += [(bounds, span) for bounds, span in ranges if any(at in span for at in in_money)]
+    found = list(_bounds_in(tokens, contents))
     count = contents.count_each
     column = _price_column(count) if found else None
     if not column:
@@ -119,6 +125,36 @@ def prices_in(tokens: Tokens, contents: Contents) -> Iterator[Constraint]:
         )
 
 
+def _bounds_in(tokens: Tokens, contents: Contents) -> Iterator[tuple[_Bounds, range]]:
+    in_money = {at for at in range(len(tokens)) if _CURRENCY.after(tokens, at)}
+    for bounds, span in found_by(_PRICES, tokens):
+        if in_money.intersection(span) or _may_be_a_price(tokens, span, contents):
+            yield bounds, span
+    for bounds, span in found_by(_PRICES_IF_IN_MONEY, tokens) if in_money else ():
+        if in_money.intersection(span):
+            yield bounds, span
+    for bounds, span in found_by(_BARE_RANGES, tokens):
+        # An item that has the range itself, as a lens has 70-200, is what was meant.
+        if _may_be_a_price(tokens, span, contents) and not contents.any_says(tokens.typed(span)):
+            yield bounds, span
+
+
+def _may_be_a_price(tokens: Tokens, span: range, contents: Contents) -> bool:
+    """Judge a span that has no currency."""
+    return not (_measures_something_else(tokens, span) or _ends_a_name(tokens, span, contents))
+
+
+def _ends_a_name(tokens: Tokens, span: range, contents: Contents) -> bool:
+    """Tell whether a span goes on with a product's name, as in "air max 95" and "note 10 max"."""
+    start = span.start
+    if _NAMES.covers(tokens, start):
+        return True
+    may_go_on = any(_ALSO_IN_NAMES.covers(tokens, at) for at in span)
+    if not (may_go_on and tokens[start - 1].is_content):
+        return False
+    return contents.any_says(tokens.typed(range(start - 1, start + 1)))
+
+
 def _measures_something_else(tokens: Tokens, span: range) -> bool:
     """Tell "under 30 inches" and "kids under 5" from prices."""
     following = tokens[span.stop]
@@ -126,7 +162,7 @@ def _measures_something_else(tokens: Tokens, span: range) -> bool:
     is_last = span.stop + 1 == len(tokens)
     has_a_mark = _UNITS.after(tokens, span.stop) and (following.word != "in" or is_last)
     has_a_unit = ends_in_a_number and (following.is_content or bool(has_a_mark))
-    return has_a_unit or bool(_OF_AN_AGE.before(tokens, span.start))
+    return has_a_unit or any(of.before(tokens, span.start) for of in (_OF_AN_AGE, _OF_A_SIZE))
 
 
 def _price_column(count: CountItems) -> str | None:
