@@ -31,6 +31,8 @@ def test_the_splits_have_the_published_sizes():
     assert splits.protocol("dcmh", 19_999, 255) == (2_000, 10_000, None)
     assert splits.protocol("paper", 194_600, 21) == (1_946, 10_500, 20)
     assert splits.protocol("dcmh", 195_834, 21) == (2_100, 10_500, None)
+    assert splits.protocol("5000", 195_834, 21) == (5_000, 10_000, None)
+    assert splits.protocol("5000", 20_015, 24) == (5_000, 10_000, None)
 
 
 def test_a_split_keeps_an_image_on_one_side():
@@ -65,7 +67,7 @@ def test_reports_and_a_failure_that_ends_nothing(tmp_path, features):
     assert len(list(csv.DictReader((out / "results.csv").open()))) == 4
     for name in "results.md", "results.tex", "report.html":
         assert f"{cmfh['image_to_text']:.3f}" in (out / name).read_text()
-    assert (out / "report.html").read_text().count("<svg") == len(list(out.glob("*.pdf"))) == 2
+    assert (out / "report.html").read_text().count("<svg") == len(list(out.glob("*.pdf"))) == 3
 
 
 def test_a_restart_runs_only_what_is_new_or_changed(tmp_path, features, monkeypatch):

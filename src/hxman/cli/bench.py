@@ -33,7 +33,9 @@ def bench(
     ] = None,
     split: Annotated[
         str,
-        Option(metavar="paper|dcmh|FILE", help="Which pairs are queries, database and training."),
+        Option(
+            metavar="paper|dcmh|5000|FILE", help="Which pairs are queries, database and training."
+        ),
     ] = "paper",
     split_seed: Annotated[int, Option(metavar="N", help="The seed that draws the split.")] = 0,
     database_codes: Annotated[

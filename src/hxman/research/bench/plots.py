@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hxman.research.bench.results import JsonObject
-from hxman.research.bench.scoring import DIRECTIONS
+from hxman.research.bench.scoring import DIRECTIONS, USUAL_CUTOFFS
 from hxman.research.bench.summary import SummaryRow
 
 _LINES = {"single": "-", "fused": "--", "learned": ":"}
@@ -23,6 +23,7 @@ def figures(rows: Sequence[SummaryRow], setup: JsonObject) -> dict[str, Figure]:
         return {}
     names = list(dict.fromkeys(row.method for row in coded))
     lengths = sorted({row.bits for row in coded})
+    shortest = [row for row in coded if row.bits == lengths[0]]
 
     def style(row: SummaryRow) -> dict[str, Any]:
         place = names.index(row.method)
@@ -31,11 +32,10 @@ def figures(rows: Sequence[SummaryRow], setup: JsonObject) -> dict[str, Figure]:
 
     def by_radius(axes: Axes, direction: str) -> None:
         """The paper's Figure 3."""
-        for row in coded:
-            if row.bits == lengths[0]:
-                recalls = np.ma.masked_invalid(row.values(direction, "recall_by_radius"))
-                precisions = np.ma.masked_invalid(row.values(direction, "precision_by_radius"))
-                axes.plot(recalls.mean(axis=0), precisions.mean(axis=0), **style(row))
+        for row in shortest:
+            recalls = np.ma.masked_invalid(row.values(direction, "recall_by_radius"))
+            precisions = np.ma.masked_invalid(row.values(direction, "precision_by_radius"))
+            axes.plot(recalls.mean(axis=0), precisions.mean(axis=0), **style(row))
         axes.set(
             xlabel=f"recall, as the Hamming radius goes from 0 to {lengths[0]}", ylabel="precision"
         )
@@ -53,7 +53,16 @@ def figures(rows: Sequence[SummaryRow], setup: JsonObject) -> dict[str, Figure]:
         axes.set_xticks(lengths, [str(bits) for bits in lengths])
         axes.set(xlabel="bits", ylabel="mAP")
 
-    return {"precision-recall": _both_ways(by_radius), "map-by-length": _both_ways(by_length)}
+    def by_depth(axes: Axes, direction: str) -> None:
+        depths = sorted({*USUAL_CUTOFFS, *setup["cutoffs"]})
+        depths = [k for k in depths if k <= setup["pairs"]["database"]]
+        for row in shortest:
+            precisions = [row.values(direction, f"precision@{k}").mean() for k in depths]
+            axes.plot(depths, precisions, **style(row))
+        axes.set(xlabel=f"the first N results, at {lengths[0]} bits", ylabel="precision")
+
+    drawings = {"precision-recall": by_radius, "map-by-length": by_length, "top-n": by_depth}
+    return {name: _both_ways(draw) for name, draw in drawings.items()}
 
 
 def _both_ways(draw: Callable[[Axes, str], None]) -> Figure:

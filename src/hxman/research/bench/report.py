@@ -11,6 +11,7 @@ from hxman.research.bench import plots
 from hxman.research.bench.ablations import ABLATIONS
 from hxman.research.bench.results import FORMAT_VERSION, JsonObject, ResultsFolder, write_json
 from hxman.research.bench.scoring import has_cutoffs
+from hxman.research.bench.significance import paired_tests
 from hxman.research.bench.summary import SummaryRow, score_names, summarise
 from hxman.research.bench.tables import ReportTable, ablation_table, score_table, time_table
 from hxman.research.bench.typesetting import as_html, as_latex, as_markdown
@@ -55,6 +56,7 @@ def write_report(folder: ResultsFolder) -> list[JsonObject]:
     write_json(folder.path / "results.json", results)
     texts = {
         "results.csv": _as_csv(records),
+        "significance.csv": _as_csv([test._asdict() for test in paired_tests(rows)]),
         "results.md": _markdown_page(remarks, tables),
         "results.tex": as_latex(tables, remarks),
         "report.html": _html_page(remarks, tables, drawings),

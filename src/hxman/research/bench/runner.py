@@ -73,7 +73,8 @@ def run_bench(
             one length count as its seeds.
         bits: The code lengths.
         seeds: The seeds of training. Scores are means over them.
-        split: "paper" or "dcmh" for that paper's protocol, or the path of a split.json file.
+        split: "paper" or "dcmh" for that paper's protocol, "5000" for that many queries, or the
+            path of a split.json file.
         split_seed: The seed with which a protocol's split is drawn.
         database_codes: Which codes stand for the database in the tables: "single" ones from one
             modality, "fused" ones from both, or the "learned" ones that training fitted.

@@ -13,7 +13,7 @@ from hxman.research.datasets.numeric import Split
 from hxman.util.arrays import Bools, Ints
 
 FORMAT_VERSION = 1
-NAMES = ("paper", "dcmh")
+NAMES = ("paper", "dcmh", "5000")
 
 # NUS-WIDE is known by its size, and by one of the numbers of labels that the literature keeps.
 _NUSWIDE_MIN_IMAGES = 100_000
@@ -27,6 +27,8 @@ _NUSWIDE_PAPER_LABELS = 20
 _USUAL_IMAGES = 19_900
 _USUAL_QUERIES = {"paper": 2_500, "dcmh": 2_000}
 _USUAL_TRAINING = 10_000
+# The papers that build on CLIP take so many queries from every data set.
+_MANY_QUERIES = 5_000
 
 
 class SplitSizes(NamedTuple):
@@ -39,16 +41,20 @@ class SplitSizes(NamedTuple):
 
 
 def protocol(name: str, images: int, labels: int) -> SplitSizes:
-    """Return the sizes that HX_MAN's paper or DCMH's uses for such a data set."""
+    """Return the sizes that a protocol of `NAMES` has for such a data set."""
+    if name == "5000":
+        return SplitSizes(_scaled(_MANY_QUERIES, images), _USUAL_TRAINING)
     if labels in _NUSWIDE_LABEL_COUNTS and images > _NUSWIDE_MIN_IMAGES:
         if name == "paper":
             queries = images // _NUSWIDE_PAPER_IMAGES_PER_QUERY
             return SplitSizes(queries, _NUSWIDE_TRAINING, _NUSWIDE_PAPER_LABELS)
         return SplitSizes(_NUSWIDE_DCMH_QUERIES, _NUSWIDE_TRAINING)
-    usual = _USUAL_QUERIES[name]
-    # A smaller data set keeps the same share of queries.
-    scaled = max(1, round(usual * images / _USUAL_IMAGES))
-    return SplitSizes(min(usual, scaled), _USUAL_TRAINING)
+    return SplitSizes(_scaled(_USUAL_QUERIES[name], images), _USUAL_TRAINING)
+
+
+def _scaled(queries: int, images: int) -> int:
+    """A smaller data set keeps the same share of queries."""
+    return min(queries, max(1, round(queries * images / _USUAL_IMAGES)))
 
 
 def commonest(labels: Bools, count: int | None) -> Ints:

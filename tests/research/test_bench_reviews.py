@@ -1,0 +1,49 @@
+"""What reviewers ask for beside mAP."""
+
+import csv
+
+import numpy as np
+import pytest
+import scipy.stats
+from test_bench import features  # noqa: F401
+from test_bench_own import data_set, noisy_codes, out, stored  # noqa: F401
+
+import hxman
+from hxman.research.bench import plots
+from hxman.research.bench.results import ResultsFolder
+from hxman.research.bench.significance import holm
+from hxman.research.bench.summary import summarise
+
+# ruff: noqa: F811
+
+
+def saved(folder, name, codes):
+    np.savez(folder / f"{name}.npz", **codes)
+    return folder / f"{name}.npz"
+
+
+def test_paired_tests_agree_with_scipy_and_curves_with_the_scores(tmp_path, data_set, out):
+    good = [saved(tmp_path, seed, noisy_codes(seed, noise=0.5)) for seed in (0, 1)]
+    codes = {"good": good, "same": good, "poor": saved(tmp_path, 2, noisy_codes(2))}
+    rows = hxman.run_bench(data_set, out, codes=codes, split="5000", at=[50])
+
+    def precisions(name):
+        scores = [run["scores"]["single"]["text_to_image"] for run in stored(out, name)]
+        return np.mean([each["average_precisions"] for each in scores], axis=0)
+
+    lines = [*csv.DictReader((out / "significance.csv").read_text().splitlines())]
+    tests = {(t["ahead"], t["behind"]): t for t in lines if t["direction"] == "text_to_image"}
+    expected = scipy.stats.ttest_rel(precisions("good"), precisions("poor")).pvalue
+    test = tests["good", "poor"]
+    assert (len(lines), test["queries"], tests["good", "same"]["p"]) == (6, "60", "1.0")
+    assert [float(test["p"]) / expected, float(test["p_holm"]) / expected] == pytest.approx([1, 3])
+
+    folder = ResultsFolder(out)
+    figure = plots.figures(summarise(folder.runs(), ["single"]), folder.setup())["top-n"]
+    depths, curve = figure.axes[1].lines[0].get_data()
+    assert ([*depths], curve[1]) == ([10, 50, 100], rows[0]["text_to_image_precision@50"])
+
+
+def test_holms_correction():
+    assert holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
+    assert (holm([0.6, 0.7]), holm([])) == ([1, 1], [])
