@@ -5,6 +5,7 @@ import csv
 import numpy as np
 import pytest
 import scipy.stats
+from sklearn.metrics import ndcg_score
 from test_bench import features  # noqa: F401
 from test_bench_own import data_set, noisy_codes, out, stored  # noqa: F401
 
@@ -13,6 +14,8 @@ from hxman.research.bench import plots
 from hxman.research.bench.results import ResultsFolder
 from hxman.research.bench.significance import holm
 from hxman.research.bench.summary import summarise
+from hxman.research.metrics.ndcg import ndcg_of_codes, ndcg_of_similarities
+from hxman.research.metrics.relevance import Relevance
 
 # ruff: noqa: F811
 
@@ -47,3 +50,16 @@ def test_paired_tests_agree_with_scipy_and_curves_with_the_scores(tmp_path, data
 def test_holms_correction():
     assert holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
     assert (holm([0.6, 0.7]), holm([])) == ([1, 1], [])
+
+
+def test_ndcg_is_scikit_learns_with_ties_and_several_labels():
+    random, cutoffs = np.random.default_rng(0), [1, 7, 500]
+    asked, searched = (random.random((count, 5)) < 0.4 for count in (20, 90))
+    asked[0] = False
+    queries, database = (random.integers(0, 256, (count, 1), np.uint8) for count in (20, 90))
+    nearness = -np.bitwise_count(queries ^ database.T).astype(float)
+    gains, scored = 2.0 ** (asked.astype(int) @ searched.T) - 1, asked.any(axis=1)
+    expected = pytest.approx({k: ndcg_score(gains[scored], nearness[scored], k=k) for k in cutoffs})
+    relevance = Relevance(asked, searched)
+    assert ndcg_of_codes(queries, database, relevance, cutoffs) == expected
+    assert ndcg_of_similarities(nearness.__getitem__, relevance, cutoffs) == expected

@@ -14,7 +14,7 @@ PAIRS, CLASS = STORED / "v1/bench/pairs.mat", f"{STORED}/v1/bench/own.py:Signs"
 AS_MADE = {"methods": ["cmfh", CLASS], "bits": [8], "settings": {"cmfh.rounds": 3}}
 
 
-@pytest.fixture(params=["v1", "v2"])
+@pytest.fixture(params=["v1", "v2", "results-3"])
 def results(request, tmp_path, monkeypatch):
     monkeypatch.setattr("hxman.research.bench.entrants.__version__", "0.1.0")  # Part of a recipe.
     return shutil.copytree(STORED / request.param / "bench/out", tmp_path / "out")
@@ -33,6 +33,13 @@ def test_bench_results_open_whole_and_resume(results):
     assert [row["seeds"] for row in rows] == [3, 3, 3]
     assert [row["text_to_image_map@50"] for row in rows] == [row["text_to_image"] for row in rows]
     assert runs == {file: file.read_bytes() for file in runs}
+
+
+def test_only_runs_of_format_3_have_ndcg(results):
+    has_ndcg = json.loads((results / "setup.json").read_text())["format"] == 3
+    rows = hxman.run_bench(PAIRS, results, methods=[], at=[10])
+    assert {row["text_to_image_ndcg@10"] is not None for row in rows} == {has_ndcg}
+    assert ("before nDCG" in (results / "results.md").read_text()) != has_ndcg
 
 
 def test_exported_features_and_the_split_give_the_stored_scores(results, tmp_path):

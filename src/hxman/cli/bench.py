@@ -29,7 +29,7 @@ def bench(
         list[str] | None, Option(metavar="N,N", help="The seeds of training; by default 0,1,2.")
     ] = None,
     at: Annotated[
-        list[str] | None, Option(metavar="K,K", help="Also report mAP@K and precision@K.")
+        list[str] | None, Option(metavar="K,K", help="Also report mAP, precision and nDCG at K.")
     ] = None,
     split: Annotated[
         str,
@@ -97,11 +97,12 @@ def _cut_offs(typed: list[str] | None) -> list[int] | None:
 
 
 def _print_scores(rows: list[dict[str, Any]]) -> None:
-    # The scores with a cut-off, such as map@50.
+    # The scores with a cut-off, such as map@50. nDCG is only in the reports.
     cut_off_scores = [
         key.removeprefix("image_to_text_")
         for key in (rows[0] if rows else ())
-        if key.startswith("image_to_text_") and "@" in key and "_spread" not in key
+        if key.startswith(("image_to_text_map@", "image_to_text_precision@"))
+        and "_spread" not in key
     ]
     headings = [score.replace("map", "mAP") for score in cut_off_scores]
     lines = [["mAP", "database", "bits", "image to text", "text to image", *headings, ""]]

@@ -9,7 +9,13 @@ from matplotlib.figure import Figure
 
 from hxman.research.bench import plots
 from hxman.research.bench.ablations import ABLATIONS
-from hxman.research.bench.results import FORMAT_VERSION, JsonObject, ResultsFolder, write_json
+from hxman.research.bench.results import (
+    FIRST_FORMAT_WITH_NDCG,
+    FORMAT_VERSION,
+    JsonObject,
+    ResultsFolder,
+    write_json,
+)
 from hxman.research.bench.scoring import has_cutoffs
 from hxman.research.bench.significance import paired_tests
 from hxman.research.bench.summary import SummaryRow, score_names, summarise
@@ -83,6 +89,11 @@ def _remarks(setup: JsonObject, rows: Sequence[SummaryRow]) -> list[str]:
         f"{row.method} has runs that were not scored at these cut-offs; run it again."
         for row in rows
         if not all(has_cutoffs(run, setup["cutoffs"]) for run in row.runs)
+    ]
+    remarks += [
+        f"{row.method} has runs from before nDCG was scored; delete their files and run it again."
+        for row in rows
+        if setup["cutoffs"] and any(run["format"] < FIRST_FORMAT_WITH_NDCG for run in row.runs)
     ]
     for row in rows:
         if row.notes:

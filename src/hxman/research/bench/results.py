@@ -8,8 +8,10 @@ from hxman.messages.errors import HxmanError
 from hxman.messages.notices import warn
 from hxman.util.files import replace_file
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 JsonObject = dict[str, Any]
+
+FIRST_FORMAT_WITH_NDCG = 3
 
 # Format 1 did not state these: it had no cut-offs, and left out untagged images.
 _SETUP_OF_FORMAT_1: JsonObject = {"cutoffs": [], "untagged": False}

@@ -85,8 +85,8 @@ def run_bench(
         settings: Fixed settings, by "method.setting", such as `{"scm.ridge": 0.1}`.
         export_features: Whether to write the features and the split to features.npz in `out`.
         columns: The name of the column or variable for "image", "text" or "labels".
-        at: Cut-offs k at which mAP@k and precision@k are reported. The default is those that
-            `out` was last given.
+        at: Cut-offs k at which mAP@k, precision@k and nDCG@k are reported. The default is
+            those that `out` was last given.
         strict: Whether to raise an error, after the reports are written, if any run failed.
             Otherwise a failure is only noted in its row.
 
@@ -94,9 +94,10 @@ def run_bench(
         A dictionary for each method, code length and kind of database code. It has `method`,
         `database_codes`, `bits` (None for real vectors), `seeds` and `failed` (how many runs gave
         scores, and how many did not), and `notes`. The mAP is under `image_to_text` and
-        `text_to_image`, and a cut-off adds keys such as `image_to_text_map@10` and
-        `image_to_text_precision@10`. A score is None if no run gave it. Its key with `_spread`
-        added holds the standard deviation over the seeds, or None for a single seed.
+        `text_to_image`, and a cut-off adds keys such as `image_to_text_map@10`,
+        `image_to_text_precision@10` and `image_to_text_ndcg@10`. A score is None if no run gave it.
+        Its key with `_spread` added holds the standard deviation over the seeds, or None for a
+        single seed.
 
     Raises:
         HxmanError: The data or an argument cannot be used, or `out` holds other results.

@@ -12,6 +12,7 @@ from hxman.hamming.plain import CALLS_OF_A_SEARCH
 from hxman.research.bench.entrant import FittedEntrant
 from hxman.research.bench.task import BenchTask
 from hxman.research.metrics.evaluator import score_by_radius, score_codes, score_similarities
+from hxman.research.metrics.ndcg import ndcg_of_codes, ndcg_of_similarities
 from hxman.research.metrics.relevance import Relevance
 from hxman.util.arrays import Codes, Floats, unit
 
@@ -84,17 +85,24 @@ def _score(
     curves = {}
     if queries.dtype == np.uint8:
         scores = score_codes(queries, database, relevance, cutoffs)
+        ndcg = ndcg_of_codes(queries, database, relevance, cutoffs)
         precisions, recalls = score_by_radius(queries, database, relevance)
         curves["precision_by_radius"] = _listed(precisions)
         curves["recall_by_radius"] = _listed(recalls)
     else:
         queries = unit(queries)
         database = unit(database)
-        scores = score_similarities(lambda rows: queries[rows] @ database.T, relevance, cutoffs)
+
+        def cosines(rows: slice) -> Floats:
+            return np.asarray(queries[rows] @ database.T)
+
+        scores = score_similarities(cosines, relevance, cutoffs)
+        ndcg = ndcg_of_similarities(cosines, relevance, cutoffs)
     return {
         "map": scores.map,
         **{f"map@{k}": value for k, value in scores.map_at.items()},
         **{f"precision@{k}": value for k, value in scores.precision_at.items()},
+        **{f"ndcg@{k}": value for k, value in ndcg.items()},
         "average_precisions": _listed(scores.average_precisions),
         **curves,
     }

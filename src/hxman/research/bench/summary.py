@@ -79,7 +79,7 @@ class SummaryRow:
 
 def score_names(cutoffs: Sequence[int]) -> list[str]:
     """Return the names of the scores that the reports show."""
-    return ["map", *(f"{name}@{k}" for k in cutoffs for name in ("map", "precision"))]
+    return ["map", *(f"{name}@{k}" for k in cutoffs for name in ("map", "precision", "ndcg"))]
 
 
 def summarise(runs: Sequence[JsonObject], kinds: Sequence[str]) -> list[SummaryRow]:

@@ -66,7 +66,7 @@ def score_table(rows: Sequence[SummaryRow], setup: JsonObject, score: str) -> Re
         blocks.append([[TableCell("Chance"), *chances]])
 
     name, _, k = score.partition("@")
-    name = {"map": "mAP", "precision": "Precision"}[name]
+    name = {"map": "mAP", "precision": "Precision", "ndcg": "nDCG"}[name]
     pairs = setup["pairs"]
     title = f"{name}@{k}" if k else name
     title += f" of {pairs['queries']:,} queries among {pairs['database']:,} pairs"

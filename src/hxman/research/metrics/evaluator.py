@@ -47,7 +47,7 @@ def score_similarities(
     """Score a ranking by real numbers, highest first, asked for a run of queries at a time."""
 
     def groups() -> Iterator[tuple[Ints, Ints]]:
-        for chunk in _chunks(relevance):
+        for chunk in query_chunks(relevance):
             for row, relevant in zip(similarities(chunk), relevance.matrix(chunk), strict=True):
                 order = np.argsort(-row)
                 yield ties.groups_by_score(row[order], relevant[order])
@@ -75,7 +75,8 @@ def score_by_radius(queries: Codes, database: Codes, relevance: Relevance) -> tu
     return precisions / np.where(answered, answered, np.nan), recalls / scored
 
 
-def _chunks(relevance: Relevance) -> list[slice]:
+def query_chunks(relevance: Relevance) -> list[slice]:
+    """Divide the queries into runs whose scores fit in memory."""
     size = _CELLS_PER_CHUNK // max(len(relevance.database), 1)
     return spans(len(relevance.queries), max(size, 1))
 
@@ -89,7 +90,7 @@ def _distance_groups(
         raise HxmanError("metric.shapes_differ")
     blocks = CodeBlocks.of(database)
     bits = 8 * database.shape[1]
-    for chunk in _chunks(relevance):
+    for chunk in query_chunks(relevance):
         rows = zip(blocks.distances(queries[chunk]), relevance.matrix(chunk), strict=True)
         for distances, relevant in rows:
             yield ties.groups_by_distance(distances, relevant, bits)

@@ -23,3 +23,8 @@ class Relevance:
         if self.queries.ndim == 1:
             return np.asarray(self.queries[rows, None] == self.database)
         return self.queries[rows].astype(np.float32) @ self.database.T.astype(np.float32) > 0
+
+    def shared_labels(self, rows: slice) -> Ints:
+        """Count the labels that each database item shares with each of these queries."""
+        counts = self.queries[rows].astype(np.float32) @ self.database.T.astype(np.float32)
+        return counts.astype(np.int32)
