@@ -1,9 +1,11 @@
 """What reviewers ask for beside mAP."""
 
 import csv
+import json
 
 import numpy as np
 import pytest
+import scipy.io
 import scipy.stats
 from sklearn.metrics import ndcg_score
 from test_bench import features  # noqa: F401
@@ -63,3 +65,25 @@ def test_ndcg_is_scikit_learns_with_ties_and_several_labels():
     relevance = Relevance(asked, searched)
     assert ndcg_of_codes(queries, database, relevance, cutoffs) == expected
     assert ndcg_of_similarities(nearness.__getitem__, relevance, cutoffs) == expected
+
+
+def test_a_kits_file_scores_as_ours_does_if_it_has_the_split(tmp_path, data_set, out):
+    codes = noisy_codes(0, bits=256)  # More bits than items: the rows are still the items.
+    hxman.run_bench(data_set, out, codes={"ours": saved(tmp_path, "ours", codes)})
+    split, kit = json.loads((out / "split.json").read_text()), {}
+    arrays = {"img": codes["image_codes"], "txt": codes["text_codes"]}
+    for name, array in (arrays | {"l": np.eye(4)[np.arange(240) % 4]}).items():
+        kit |= {f"q_{name}": array[split["queries"]], f"r_{name}": array[split["database"]]}
+    files = {
+        "kit": kit,
+        "reordered": kit | {"r_l": np.roll(kit["r_l"], 1, axis=0)},
+        "short": {name: array[1:] for name, array in kit.items() if name[2:] != "l"},
+    }
+    for name, variables in files.items():
+        scipy.io.savemat(tmp_path / f"{name}.mat", variables)
+    rows = hxman.run_bench(data_set, out, codes={name: tmp_path / f"{name}.mat" for name in files})
+    read, ours, *refused = rows
+    assert read == ours | {"method": "kit"}
+    assert ["this split's 30 queries" in row["notes"] for row in refused] == [True, True]
+    with pytest.raises(hxman.HxmanError, match="it holds q_img"):
+        hxman.run_bench(data_set, out, codes={"a": saved(tmp_path, "a", {"q_img": kit["q_img"]})})

@@ -17,6 +17,9 @@ from hxman.research.bench.task import BenchTask
 from hxman.research.datasets.variables import Variables, is_mat
 from hxman.util.arrays import Codes, Ints
 
+# The research kits save the queries' codes (q_img, q_txt) apart from the database's (r_img, r_txt).
+_KIT_SIDES = ("img", "txt")
+
 
 class UserCodesEntrant:
     """A user's files of codes. Those of one length are its seeds, in the order given."""
@@ -74,12 +77,17 @@ class CodesFile:
         kinds = ["image", "text"]
         if variables.find("fused_codes"):
             kinds.append("fused")
-        arrays = [variables.get(f"{kind}_codes") for kind in kinds]
+        self._is_a_kits = not variables.find("image_codes") and bool(variables.find("q_img"))
+        if self._is_a_kits:
+            kinds = ["image", "text"]
+            arrays = [self._queries_then_database(side) for side in _KIT_SIDES]
+        else:
+            arrays = [variables.get(f"{kind}_codes") for kind in kinds]
         shape, *others = {getattr(array, "shape", ()) for array in arrays}
         if others or len(shape) not in (1, 2):
             raise self._unfit(notice("codes_file.holds", contents=variables.listing()))
         stacked = np.atleast_3d(np.stack(arrays))  # MATLAB's single columns come as vectors.
-        if is_mat(path) and stacked.shape[1] < stacked.shape[2]:
+        if is_mat(path) and not self._is_a_kits and stacked.shape[1] < stacked.shape[2]:
             stacked = stacked.swapaxes(1, 2)
         packed, self.bits = self._packed(stacked, variables.get("bits"))
         self.codes: dict[str, Codes] = dict(zip(kinds, packed, strict=True))
@@ -87,15 +95,42 @@ class CodesFile:
     def places(self, task: BenchTask) -> Ints:
         """Return where in the file each row of the data set is."""
         count = len(self.codes["image"])
-        if self._variables.find("rows"):
+        if self._is_a_kits:
+            listed = self._rows_of_kit(task)
+        elif self._variables.find("rows"):
             listed = self._variables.row_numbers("rows", task.size)
         else:  # It has every row, or those of the exported features.
             listed = task.rows if count == len(task.rows) else np.arange(task.size)
-        if len(listed) != count or not np.isin(task.rows, listed).all():
+        scored = np.concatenate([task.split.queries, task.split.database])
+        if len(listed) != count or not np.isin(scored, listed).all():
             raise HxmanError("codes_file.too_few_rows", path=self.path, count=task.size)
         place = np.zeros(task.size, np.int64)
         place[listed] = np.arange(count)
         return place
+
+    def _queries_then_database(self, side: str) -> NDArray[Any]:
+        """Join a kit's two arrays for one side, which have an item in each row."""
+        parts = [np.asarray(self._variables.get(f"{part}_{side}")) for part in "qr"]
+        if any(part.ndim != 2 for part in parts) or parts[0].shape[1] != parts[1].shape[1]:
+            raise self._unfit(notice("codes_file.holds", contents=self._variables.listing()))
+        return np.vstack(parts)
+
+    def _rows_of_kit(self, task: BenchTask) -> Ints:
+        """A kit's file names no rows, so its sizes and any labels must be those of the split."""
+        queries, database, _ = task.split
+        for part, rows in ("q", queries), ("r", database):
+            counts = {len(self._variables.get(f"{part}_{side}")) for side in _KIT_SIDES}
+            labels = self._variables.get(f"{part}_l")
+            expected = task.part(rows).label_matrix()
+            has_others = labels is not None and not np.array_equal(labels, expected)
+            if counts != {len(rows)} or has_others:
+                raise HxmanError(
+                    "codes_file.other_split",
+                    path=self.path,
+                    queries=len(queries),
+                    database=len(database),
+                )
+        return np.concatenate([queries, database])
 
     def _packed(self, codes: NDArray[Any], stated: Any) -> tuple[Codes, int]:
         """Packed codes are uint8 with a byte above 1, or with more `bits` stated than columns."""
