@@ -9,7 +9,7 @@ import scipy.io
 import scipy.stats
 from sklearn.metrics import ndcg_score
 from test_bench import features  # noqa: F401
-from test_bench_own import data_set, noisy_codes, out, stored  # noqa: F401
+from test_bench_own import command, data_set, noisy_codes, out, stored  # noqa: F401
 
 import hxman
 from hxman.research.bench import plots
@@ -87,3 +87,17 @@ def test_a_kits_file_scores_as_ours_does_if_it_has_the_split(tmp_path, data_set,
     assert ["this split's 30 queries" in row["notes"] for row in refused] == [True, True]
     with pytest.raises(hxman.HxmanError, match="it holds q_img"):
         hxman.run_bench(data_set, out, codes={"a": saved(tmp_path, "a", {"q_img": kit["q_img"]})})
+
+
+def test_one_table_across_data_sets(tmp_path, data_set, out, command):
+    good, poor = (saved(tmp_path, noise, noisy_codes(0, noise=noise)) for noise in (0.5, 2))
+    other = tmp_path / "nus_wide"
+    a, b = hxman.run_bench(data_set, other, codes={"a": poor, "b": good}, split_seed=1)
+    assert "holds no results" in command("--beside", tmp_path)[0]
+    assert command(f"--codes=a={good}", "--beside", other)[0] == 0
+    [here] = json.loads((out / "results.json").read_text())["results"]
+    first, second, third = (f"{row['text_to_image']:.3f}" for row in (here, a, b))
+    lines = (out / "data-sets.md").read_text().splitlines()
+    assert "| Method | out, 8 bits | nus_wide, 8 bits |" in lines
+    assert lines[-2:] == [f"| a | {first} | {second} |", f"| b | - | **{third}** |"]
+    assert r"{c}{nus\_wide}" in (out / "data-sets.tex").read_text()

@@ -56,6 +56,10 @@ def bench(
     ] = False,
     columns: ColumnOption = None,
     strict: Annotated[bool, Option("--strict", help="Make any failed run an error.")] = False,
+    beside: Annotated[
+        list[str] | None,
+        Option(metavar="DIR", help="Another bench's results, to share a table with; repeat it."),
+    ] = None,
 ) -> None:
     """Compare methods on one split, and write tables and plots.
 
@@ -81,6 +85,7 @@ def bench(
         export_features=export_features,
         columns=_once_each("--column", columns),
         strict=strict,
+        beside=beside or (),
     )
     _print_scores(rows)
     print(f"\nThe report is {os.path.join(out, 'report.html')}.")

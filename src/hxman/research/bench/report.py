@@ -19,7 +19,13 @@ from hxman.research.bench.results import (
 from hxman.research.bench.scoring import has_cutoffs
 from hxman.research.bench.significance import paired_tests
 from hxman.research.bench.summary import SummaryRow, score_names, summarise
-from hxman.research.bench.tables import ReportTable, ablation_table, score_table, time_table
+from hxman.research.bench.tables import (
+    ReportTable,
+    ablation_table,
+    data_sets_table,
+    score_table,
+    time_table,
+)
 from hxman.research.bench.typesetting import as_html, as_latex, as_markdown
 from hxman.util.files import replace_file
 
@@ -70,6 +76,22 @@ def write_report(folder: ResultsFolder) -> list[JsonObject]:
     for name, text in texts.items():
         replace_file(folder.path / name, text.encode(errors="replace"))
     return records
+
+
+def write_data_sets_table(folder: ResultsFolder, others: Sequence[ResultsFolder]) -> None:
+    """Write one table of this bench and others, in which a folder's name heads its columns."""
+    benches = []
+    remarks = []
+    for bench in folder, *others:
+        setup = bench.setup()
+        rows = summarise(bench.runs(), setup["database_codes"])
+        rows = [row for row in rows if row.method not in ABLATIONS]
+        benches.append((bench.path.name, rows))
+        remarks += [f"In {bench.path.name}: {remark}" for remark in _remarks(setup, rows)]
+    tables = [data_sets_table(benches)]
+    texts = {"md": _markdown_page(remarks, tables), "tex": as_latex(tables, remarks)}
+    for suffix, text in texts.items():
+        replace_file(folder.path / f"data-sets.{suffix}", text.encode(errors="replace"))
 
 
 def _remarks(setup: JsonObject, rows: Sequence[SummaryRow]) -> list[str]:

@@ -20,7 +20,7 @@ from hxman.models.presets import Preset, PresetName
 from hxman.research.bench import entrants, scoring, splits
 from hxman.research.bench.ablations import STATED
 from hxman.research.bench.entrant import Entrant
-from hxman.research.bench.report import write_report
+from hxman.research.bench.report import write_data_sets_table, write_report
 from hxman.research.bench.results import JsonObject, ResultsFolder
 from hxman.research.bench.task import BenchTask, prepare
 from hxman.research.datasets import npz, read_dataset
@@ -55,6 +55,7 @@ def run_bench(
     columns: Mapping[str, str] | None = None,
     at: Sequence[int] | None = None,
     strict: bool = False,
+    beside: File | Sequence[File] = (),
 ) -> list[dict[str, Any]]:
     """Compare hashing methods on one data set, as `hxman bench` does.
 
@@ -89,6 +90,8 @@ def run_bench(
             those that `out` was last given.
         strict: Whether to raise an error, after the reports are written, if any run failed.
             Otherwise a failure is only noted in its row.
+        beside: The results folders of benches on other data sets. One table of their mAP and this
+            bench's is written to data-sets.md and data-sets.tex in `out`.
 
     Returns:
         A dictionary for each method, code length and kind of database code. It has `method`,
@@ -108,6 +111,7 @@ def run_bench(
     seeds = [whole_number(notice("bench.seed"), seed, 0) for seed in seeds]
     split_seed = whole_number(notice("bench.seed"), split_seed, 0)
     folder = ResultsFolder(located(out))
+    others = [_finished_bench(path) for path in _located_files(beside)]
     data = read_dataset(dataset, columns)
     earlier_setup = folder.setup()
     if at is None:
@@ -145,6 +149,8 @@ def run_bench(
             if not has_scores:
                 failed.append(entrant.name)
     rows = write_report(folder)
+    if others:
+        write_data_sets_table(folder, others)
     if strict and failed:
         names = ", ".join(dict.fromkeys(failed))
         raise HxmanError("bench.runs_failed", methods=names, report=folder.path / "report.html")
@@ -163,6 +169,14 @@ def _located_files(given: File | Sequence[File]) -> list[Path]:
     if isinstance(given, str | os.PathLike):
         return [located(given)]
     return [located(file) for file in given]
+
+
+def _finished_bench(path: Path) -> ResultsFolder:
+    if not (path / "setup.json").is_file():
+        raise HxmanError("bench_folder.no_results", path=path)
+    folder = ResultsFolder(path)
+    folder.runs()  # A damaged or newer file is refused now, and not after hours of training.
+    return folder
 
 
 def _all_that_suit(has_tokens: bool, preset: Preset) -> list[str]:

@@ -59,7 +59,7 @@ def score_table(rows: Sequence[SummaryRow], setup: JsonObject, score: str) -> Re
     columns = [*product(scoring.DIRECTIONS, lengths)]
     kinds: dict[str, list[SummaryRow]] = defaultdict(list)
     for row in rows:
-        kinds[row.database_codes if row.bits else "real"].append(row)
+        kinds[_kind(row)].append(row)
     blocks = [_block(kinds[kind], columns, score) for kind in _KINDS if kind in kinds]
     if score == "map":
         chances = [TableCell(f"{setup['chance'][direction]:.3f}") for direction, _ in columns]
@@ -74,6 +74,30 @@ def score_table(rows: Sequence[SummaryRow], setup: JsonObject, score: str) -> Re
     legend = ["The best of each group is in bold."]
     legend += [meaning for kind, meaning in _KINDS.items() if kind in kinds and meaning]
     return ReportTable(score, title, header, blocks, _DIRECTION_TITLES, [*legend, *_notes(rows)])
+
+
+def data_sets_table(benches: Sequence[tuple[str, Sequence[SummaryRow]]]) -> ReportTable:
+    """Make one table of mAP from the rows of several benches, each with its heading."""
+    every = [row for _, rows in benches for row in rows]
+    lengths = sorted({row.bits for row in every} - {0}) or [0]
+    blocks = []
+    for direction, title in zip(scoring.DIRECTIONS, _DIRECTION_TITLES, strict=True):
+        columns = [(direction, bits) for bits in lengths]
+        blocks.append([[TableCell(title), *[TableCell("")] * (len(benches) * len(lengths))]])
+        for kind in _KINDS:
+            lines = {row.label: [TableCell(row.label)] for row in every if _kind(row) == kind}
+            for _, rows in benches:
+                block = _block([row for row in rows if _kind(row) == kind], columns, "map")
+                cells = {line[0].text: line[1:] for line in block}
+                for label, line in lines.items():
+                    line += cells.get(label, [TableCell("-")] * len(lengths))
+            if lines:
+                blocks.append(list(lines.values()))
+    header = ["Method", *(f"{bits} bits" if bits else "real" for _ in benches for bits in lengths)]
+    notes = ["The best of each group is in bold."]
+    notes += [f"In {name}: {note}" for name, rows in benches for note in _notes(rows)]
+    names = [name for name, _ in benches]
+    return ReportTable("data-sets", "mAP on each data set", header, blocks, names, notes)
 
 
 def time_table(rows: Sequence[SummaryRow]) -> ReportTable:
@@ -115,6 +139,10 @@ def ablation_table(rows: Sequence[SummaryRow]) -> ReportTable:
     title = "mAP of HX_MAN with one change"
     header = ["Network", "Bits", *_DIRECTION_TITLES]
     return ReportTable("ablations", title, header, [lines], notes=_notes(rows))
+
+
+def _kind(row: SummaryRow) -> str:
+    return row.database_codes if row.bits else "real"
 
 
 def _block(

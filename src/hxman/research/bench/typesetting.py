@@ -43,7 +43,9 @@ def _markdown_cell(cell: TableCell) -> str:
 
 def as_html(table: ReportTable) -> str:
     """Write a table in HTML, with a body for each of its blocks."""
-    spans = "".join(f'<th colspan="{_span_width(table)}">{span}</th>' for span in table.spans)
+    spans = "".join(
+        f'<th colspan="{_span_width(table)}">{html.escape(span)}</th>' for span in table.spans
+    )
     names = "".join(f"<th>{name}</th>" for name in table.header)
     head = f"<tr><th></th>{spans}</tr>" if spans else ""
     head += f"<tr>{names}</tr>"
@@ -70,7 +72,7 @@ def as_latex(tables: Sequence[ReportTable], remarks: Sequence[str]) -> str:
 def _latex_table(table: ReportTable) -> str:
     head = []
     if width := _span_width(table):
-        spans = [rf"\multicolumn{{{width}}}{{c}}{{{span}}}" for span in table.spans]
+        spans = [rf"\multicolumn{{{width}}}{{c}}{{{_latex(span)}}}" for span in table.spans]
         starts = range(2, len(table.header) + 1, width)
         head.append(_latex_line(["", *spans]))
         head.append(" ".join(rf"\cmidrule(lr){{{start}-{start + width - 1}}}" for start in starts))
