@@ -34,7 +34,7 @@ PRODUCTS = {
 }
 WRITING = {
     "total": ["TOTAL 1,249.50", "No. 7730051"],
-    "other": ["TOTAL 1,249.60", "No. 7730057"],
+    "other": ["TOTAL 1,249.60", "No. 7730057", "CHANGE 9.40"],
     "sign": ["MIND THE", "GAP PLEASE"],
 }
 SAID = "Ethel Beard was the first to arrive"
@@ -122,6 +122,7 @@ def test_a_possessive_is_no_initial(mixed):
         ("np2", "pen"),
         ("02079460958", "phone"),
         ("020 7183 8750", "pen"),
+        ("9,40", "other"),
         ("1249.5", "total"),
         ("1249.50", "total"),
         ("1249,50", "total"),

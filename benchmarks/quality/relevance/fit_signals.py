@@ -8,9 +8,15 @@ from benchmarks.quality.relevance.examples import PRESENT_WEIGHTS
 from benchmarks.quality.relevance.task import K
 from hxman.search.fusion import Signals, TextScale
 
-# These tasks have many queries and little to gain or lose, so a point of theirs counts for more.
-# Forty queries are too few to count in full.
-_IMPORTANCE = {"captions": 3, "free-text": 4, "scenes-among-media": 2, "speech-meaning": 0.5}
+# Most queries describe a scene, and words must not harm those. So their tasks count for more, and a
+# paraphrase of speech for less.
+_IMPORTANCE = {
+    "captions": 3,
+    "free-text": 4,
+    "clips": 2,
+    "scenes-among-media": 2,
+    "speech-meaning": 0.25,
+}
 _WEIGHTS_TRIED = 0, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8, 11, 15, 20, 26
 _SLOPES_TRIED = 0.1, 0.15, 0.2, 0.3, 0.4
 _OFFSETS_TRIED = -0.25, -0.2, -0.15, -0.12, -0.09, -0.06, -0.03, 0

@@ -43,8 +43,8 @@ class Signals(NamedTuple):
     whole: float = 0
     """A high power of that share, divided by the number of words.
 
-    Only an item with nearly every word gets it. A long query describes a scene, for which the
-    picture is the better witness.
+    Only an item with nearly every word gets it. A long query, and above all a sentence, describes
+    a scene. The picture is a better witness of that than a caption with the same words.
     """
     tagged: float = 0
     """A high power of the share in its folders, keywords and fields. No picture shows these."""
@@ -92,9 +92,9 @@ def weights_for(kind: Kind) -> Signals:
     return OF_TEXTS if kind == "text" else OF_FILES
 
 
-def wholeness(share: float, words_asked: int) -> float:
-    """Return the signal `whole` for a share."""
-    return share**_POWER_OF_WHOLE / max(words_asked, 1)
+def wholeness(share: float, words_asked: int, stop_words: int = 0) -> float:
+    """Return the signal `whole` for a share. More than one stop word is the sign of a sentence."""
+    return share**_POWER_OF_WHOLE / max(words_asked, 1) / max(stop_words, 1) ** 2
 
 
 def taggedness(share: float) -> float:

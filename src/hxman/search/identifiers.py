@@ -76,7 +76,7 @@ class Identifiers:
         chunks = list(chunks_in(text))
         is_alone = len(text.split()) == 1
         codes = filter(_may_be_a_code if is_alone else _identifies, chunks)
-        amounts = sorted(filter(_is_telling, amounts_in(text if is_alone else _SIZE.sub("", text))))
+        amounts = _telling_amounts(text, is_alone)
 
         self._all: list[_Identifier] = [_Name(query, kind)]
         self._all += [_Code(code, kind, count) for code in islice(codes, _MOST_IN_A_QUERY)]
@@ -107,6 +107,13 @@ def _may_be_a_code(chunk: str) -> bool:
 
 def _identifies(chunk: str) -> bool:
     return len(code_of(chunk)) >= _SHORTEST_AMONG_WORDS and not _MEASURE.fullmatch(chunk)
+
+
+def _telling_amounts(query: str, is_alone: bool) -> list[Amount]:
+    """A query that is only 9.50 asks for that amount. Beside other words it may be a size."""
+    if is_alone:
+        return sorted(amount for amount in amounts_in(query) if amount.cents or _is_telling(amount))
+    return sorted(filter(_is_telling, amounts_in(_SIZE.sub("", query))))
 
 
 def _is_telling(amount: Amount) -> bool:

@@ -19,6 +19,7 @@ from hxman.search.fusion import Signals, taggedness, wholeness
 from hxman.search.identifiers import Grade, Identifiers
 from hxman.search.phrases import WordOrder, contains_phrases, moments, words_in_order
 from hxman.search.query_words import MOST_WORDS, QueryWords
+from hxman.util.text import STOP_WORDS
 
 Credits: TypeAlias = dict[str, float]
 """Some of the query's words, each with how well it is matched, up to 1."""
@@ -72,6 +73,7 @@ class LexicalScorer:
         self._order = WordOrder(self.query.in_order)
         self._weights = {word.text: word.weight for word in self.query.words}
         self._names = [word.text for word in self.query.words if word.is_name]
+        self._stop_words = sum(word in STOP_WORDS for word in self.query.in_order if word.isascii())
         self._asked = spaced(" ".join(self.query.in_order))
         self._credits_by_form: dict[str, Credits] = {}
         for word in self.query.known:
@@ -137,12 +139,15 @@ class LexicalScorer:
         mention = self._best_mention(texts, found)
 
         coverage = self._share(described)
+        order = max(map(self._order_in, described), default=0)
+        # A sentence that the item has word for word is a quotation, and no mere description.
+        stop_words = 0 if order == 1 else self._stop_words
         with_mention = described | mention.found
         signals = Signals(
             coverage=coverage,
-            whole=wholeness(coverage, len(self.query.words)),
+            whole=wholeness(coverage, len(self.query.words), stop_words),
             tagged=taggedness(self._share(tags)),
-            order=coverage * max(map(self._order_in, described), default=0),
+            order=coverage * order,
             names=self._share_of_names(with_mention),
             mention=self._share(with_mention) - coverage,
             quote=(self._share(mention.found) * mention.order) ** 2,
