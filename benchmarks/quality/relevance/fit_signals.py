@@ -18,6 +18,8 @@ _IMPORTANCE = {
     "speech-meaning": 0.25,
 }
 _WEIGHTS_TRIED = 0, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8, 11, 15, 20, 26
+# With less, fewer than half of the paraphrases of speech come first, which is the aim.
+_LEAST_FOR_SPOKEN_MEANING = 8
 _SLOPES_TRIED = 0.1, 0.15, 0.2, 0.3, 0.4
 _OFFSETS_TRIED = -0.25, -0.2, -0.15, -0.12, -0.09, -0.06, -0.03, 0
 # A smaller gain is chance. So a weight on which no query bears stays as it is.
@@ -32,6 +34,9 @@ def fitted_signals(tasks):
     """
     signals = len(Signals._fields)
     tried = [_WEIGHTS_TRIED] * (2 * signals) + [_SLOPES_TRIED, _OFFSETS_TRIED]
+    tried[Signals._fields.index("spoken_meaning")] = [
+        weight for weight in _WEIGHTS_TRIED if weight >= _LEAST_FOR_SPOKEN_MEANING
+    ]
     weights = PRESENT_WEIGHTS.copy()
     has_changed = True
     while has_changed:

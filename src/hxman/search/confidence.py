@@ -10,7 +10,7 @@ from hxman.core.items import TIMED, Item
 from hxman.index.view import IndexView
 from hxman.schema.descriptions import descriptions_of
 from hxman.schema.words import is_code
-from hxman.search.fusion import OF_FILES, STORED_WEIGHTS
+from hxman.search.fusion import STORED_WEIGHTS
 from hxman.search.identifiers import Grade
 from hxman.search.ranking import Found
 from hxman.search.request import SearchRequest
@@ -40,8 +40,10 @@ _STRONG_COVERAGE = 0.8
 """An item with this coverage is strong whatever it shows. A corrected typo counts 0.85."""
 _STRONG_MEANING = 0.4
 """So is a text this close in meaning, even with none of the words. It is a cosine of 0.52."""
-_STRONG_PASSAGE = 3
-"""The evidence with which a passage outranks a photo that fits fairly well."""
+_STRONG_SPOKEN_MEANING = 0.14
+"""So is a passage this close. For a query of four words it is a cosine of 0.43."""
+_STRONG_QUOTE = 0.25
+"""And one that has most of the query as a phrase."""
 _LARGEST_CROWD = 1000
 """The weights were fitted on collections of up to about this size."""
 _USUAL_MEANING = 0.5
@@ -120,13 +122,14 @@ def _is_a_titled_picture(item: Item) -> bool:
 def _is_strong(found: Found, features: ConfidenceFeatures) -> bool:
     if found.grade > Grade.NEAR or features.coverage >= _STRONG_COVERAGE:
         return True
-    if found.item.kind in TIMED and found.signals.weighted(OF_FILES) >= _STRONG_PASSAGE:
+    signals = found.signals
+    if signals.spoken_meaning >= _STRONG_SPOKEN_MEANING or signals.quote >= _STRONG_QUOTE:
         return True
     if is_a_passage(found):
         return False
     if is_scored_by_its_picture(found):
         return bool(np.dot(_OF_PICTURES, features) > 0)
-    return found.signals.meaning >= _STRONG_MEANING or bool(np.dot(_OF_TEXTS, features) > 0)
+    return signals.meaning >= _STRONG_MEANING or bool(np.dot(_OF_TEXTS, features) > 0)
 
 
 def _cosines(answer: Answer) -> list[float]:
