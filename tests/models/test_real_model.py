@@ -28,7 +28,9 @@ def test_the_demo_finds_the_right_photographs(tmp_path):
     subprocess.run([sys.executable, demo, "--work", tmp_path], check=True)
     collection = hxman.Collection(tmp_path / "collection")
     for query, name in ("a cat", "chelsea"), ("一杯咖啡", "coffee"), ("eine Rakete", "rocket"):
-        assert Path(collection.search(query)[0].path).stem == name
+        hits = collection.search(query)
+        assert Path(hits[0].path).stem == name
+        assert hits.strong
     assert "astronaut" in collection.search(image=tmp_path / "photos" / "astronaut.png")[0].text
 
 

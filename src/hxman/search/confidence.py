@@ -1,6 +1,7 @@
 """Where a search's hits turn weak. The best of a collection may still be no answer."""
 
 import math
+import re
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -9,9 +10,11 @@ import numpy as np
 from hxman.core.items import TIMED, Item
 from hxman.index.view import IndexView
 from hxman.schema.descriptions import descriptions_of
-from hxman.schema.words import is_code
+from hxman.schema.dictionary import is_known_name
+from hxman.schema.words import folded, is_code
 from hxman.search.fusion import STORED_WEIGHTS
 from hxman.search.identifiers import Grade
+from hxman.search.query_words import QueryWords
 from hxman.search.ranking import Found
 from hxman.search.request import SearchRequest
 from hxman.search.searcher import Answer
@@ -85,6 +88,7 @@ def confidence_features(answer: Answer) -> list[ConfidenceFeatures]:
     clause = answer.dense.clauses[0]
     words = clause.lexical.query.words
     names = sum(word.weight for word in words if word.is_name)
+    is_foreign = _may_be_foreign(clause.lexical.query)
     unknown_words = sum(word.weight for word in words if not word.items)
     features = []
     for found, cosine in zip(answer.found, _cosines(answer), strict=True):
@@ -97,7 +101,7 @@ def confidence_features(answer: Answer) -> list[ConfidenceFeatures]:
                 cosine=cosine if is_scored_by_its_picture(found) else 0,
                 coverage=coverage,
                 meaning=meaning if clause.meaning.is_available else _USUAL_MEANING * coverage,
-                missing_names=names - signals.names,
+                missing_names=0 if is_foreign else names - signals.names,
                 unknown_words=unknown_words if _is_a_titled_picture(found.item) else 0,
                 crowd=math.log10(min(answer.searched, _LARGEST_CROWD)),
             )
@@ -113,6 +117,20 @@ def is_scored_by_its_picture(found: Found) -> bool:
 def is_a_passage(found: Found) -> bool:
     """Tell whether a hit is found by what is said in it. Too few are judged to fit weights."""
     return found.item.kind in TIMED and not is_scored_by_its_picture(found)
+
+
+def _may_be_foreign(query: QueryWords) -> bool:
+    """Tell whether the words that are not English may be another language, and not names.
+
+    The sign is such a word in lower case, as in "eine Rakete".
+    """
+    as_typed = re.findall(r"[^\W\d]+", query.text)
+    in_lower_case = {folded(word) for word in as_typed if word.islower()}
+    return any(
+        word.is_name and not word.items and not is_known_name(word.text)
+        for word in query.words
+        if word.text in in_lower_case
+    )
 
 
 def _is_a_titled_picture(item: Item) -> bool:
