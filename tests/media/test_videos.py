@@ -110,8 +110,7 @@ def test_videos_are_turned_on_remembered_and_turned_off(collection, photos, enco
     assert (collection.add(without=["videos"]).removed, collection.info()["videos"]) == (1, 0)
 
 
-def test_subtitles_are_words_with_times(collection, photos, monkeypatch):
-    monkeypatch.setattr("hxman.search.vector._ROOM_ACROSS", 12)
+def test_subtitles_are_words_with_times(collection, photos):
     write_video(photos / "within.mkv", THREE, subtitles=CUES.replace("dawn", "dusk"))
     write_video(photos / "beside.mp4", [(33, 6)])
     (photos / "beside.en.SRT").write_bytes(CUES.replace("\n", "\r\n").encode("utf-16"))
@@ -155,7 +154,6 @@ def test_a_voice_memo_under_a_videos_suffix_is_a_recording(tmp_path):
 def test_a_sentence_is_found_among_films_that_all_have_its_words(
     tmp_path, collection, photos, monkeypatch
 ):
-    monkeypatch.setattr("hxman.search.vector._ROOM_ACROSS", 12)
     monkeypatch.setattr("hxman.search.candidates._LEAST_TAKEN", 1)
     for number in range(5):
         write_video(photos / f"{number}.mp4", [(30 + number, 1)])

@@ -36,7 +36,10 @@ class ConfidenceFeatures(NamedTuple):
     unknown_words: float
     """The share of the words that no item has. It counts only for a picture with a title."""
     crowd: float
-    """The logarithm of how many items were searched. Among more, one fits better by chance."""
+    """The logarithm of the number of items. Among more, one fits better by chance.
+
+    It ignores the filter, which must not make a weak hit strong.
+    """
 
 
 _STRONG_COVERAGE = 0.8
@@ -103,7 +106,7 @@ def confidence_features(answer: Answer) -> list[ConfidenceFeatures]:
                 meaning=meaning if clause.meaning.is_available else _USUAL_MEANING * coverage,
                 missing_names=0 if is_foreign else names - signals.names,
                 unknown_words=unknown_words if _is_a_titled_picture(found.item) else 0,
-                crowd=math.log10(min(answer.searched, _LARGEST_CROWD)),
+                crowd=math.log10(min(answer.unfiltered, _LARGEST_CROWD)),
             )
         )
     return features

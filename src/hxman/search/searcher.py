@@ -23,6 +23,8 @@ class Answer(NamedTuple):
     """It has the encoded query."""
     searched: int
     """How many items passed the filter."""
+    unfiltered: int
+    """How many were sought before it."""
 
     @property
     def hits(self) -> list[Hit]:
@@ -42,7 +44,7 @@ def find_hits(view: IndexView, request: SearchRequest) -> Answer:
     if quoted_words:
         asked[notice("criterion.quoted_words")] = all_of(*quoted_words)
     among = all_of(sought.condition, *asked.values())
-    [searched] = view.store.count([among])
+    searched, unfiltered = view.store.count([among, sought.condition])
 
     best: list[Found] = []
     if searched:
@@ -53,7 +55,7 @@ def find_hits(view: IndexView, request: SearchRequest) -> Answer:
     omissions.warn_of_unfinished_work(uses_words=bool(wanted))
     omissions.warn_of_filters(asked, found_any=bool(best))
     kept = [_marked(view, found) for found in best if found.hit.score >= request.min_score]
-    return Answer(kept, dense, searched if best else 0)
+    return Answer(kept, dense, searched if best else 0, unfiltered)
 
 
 def _marked(view: IndexView, found: Found) -> Found:
