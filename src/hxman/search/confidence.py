@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hxman.core.items import TIMED, Item
+from hxman.core.items import TIMED
 from hxman.index.view import IndexView
-from hxman.schema.descriptions import descriptions_of
 from hxman.schema.dictionary import is_known_name
 from hxman.schema.words import folded, is_code
 from hxman.search.fusion import STORED_WEIGHTS
@@ -34,7 +33,7 @@ class ConfidenceFeatures(NamedTuple):
     missing_names: float
     """The share in names and codes that the item lacks. To the backbone, any name fits any face."""
     unknown_words: float
-    """The share of the words that no item has. It counts only for a picture with a title."""
+    """The share of the words that no item has, times the share of items that have a title."""
     crowd: float
     """The logarithm of the number of items. Among more, one fits better by chance.
 
@@ -93,6 +92,7 @@ def confidence_features(answer: Answer) -> list[ConfidenceFeatures]:
     names = sum(word.weight for word in words if word.is_name)
     is_foreign = _may_be_foreign(clause.lexical.query)
     unknown_words = sum(word.weight for word in words if not word.items)
+    titled = answer.described / max(answer.unfiltered, 1)
     features = []
     for found, cosine in zip(answer.found, _cosines(answer), strict=True):
         signals = found.signals
@@ -105,7 +105,7 @@ def confidence_features(answer: Answer) -> list[ConfidenceFeatures]:
                 coverage=coverage,
                 meaning=meaning if clause.meaning.is_available else _USUAL_MEANING * coverage,
                 missing_names=0 if is_foreign else names - signals.names,
-                unknown_words=unknown_words if _is_a_titled_picture(found.item) else 0,
+                unknown_words=unknown_words * titled if is_scored_by_its_picture(found) else 0,
                 crowd=math.log10(min(answer.unfiltered, _LARGEST_CROWD)),
             )
         )
@@ -134,10 +134,6 @@ def _may_be_foreign(query: QueryWords) -> bool:
         for word in query.words
         if word.text in in_lower_case
     )
-
-
-def _is_a_titled_picture(item: Item) -> bool:
-    return item.kind == "image" and bool(descriptions_of(item))
 
 
 def _is_strong(found: Found, features: ConfidenceFeatures) -> bool:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from hxman.core.items import Hit
 from hxman.index.view import IndexView
 from hxman.messages.notices import notice
-from hxman.schema.conditions import all_of
+from hxman.schema.conditions import all_of, has
+from hxman.schema.terms import DESCRIBED
 from hxman.search.dense import DenseScorer
 from hxman.search.omissions import Omissions
 from hxman.search.ranking import Found, Ranking
@@ -25,6 +26,8 @@ class Answer(NamedTuple):
     """How many items passed the filter."""
     unfiltered: int
     """How many were sought before it."""
+    described: int
+    """How many of those have a title or a caption."""
 
     @property
     def hits(self) -> list[Hit]:
@@ -44,7 +47,8 @@ def find_hits(view: IndexView, request: SearchRequest) -> Answer:
     if quoted_words:
         asked[notice("criterion.quoted_words")] = all_of(*quoted_words)
     among = all_of(sought.condition, *asked.values())
-    searched, unfiltered = view.store.count([among, sought.condition])
+    with_titles = all_of(sought.condition, has(DESCRIBED))
+    searched, unfiltered, described = view.store.count([among, sought.condition, with_titles])
 
     best: list[Found] = []
     if searched:
@@ -55,7 +59,7 @@ def find_hits(view: IndexView, request: SearchRequest) -> Answer:
     omissions.warn_of_unfinished_work(uses_words=bool(wanted))
     omissions.warn_of_filters(asked, found_any=bool(best))
     kept = [_marked(view, found) for found in best if found.hit.score >= request.min_score]
-    return Answer(kept, dense, searched if best else 0, unfiltered)
+    return Answer(kept, dense, searched if best else 0, unfiltered, described)
 
 
 def _marked(view: IndexView, found: Found) -> Found:
