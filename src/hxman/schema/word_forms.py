@@ -15,7 +15,7 @@ import Stemmer
 from hxman.core.items import Kind
 from hxman.schema.conditions import Condition, all_of, has
 from hxman.schema.terms import of_word
-from hxman.schema.words import atoms_in, chunks_in
+from hxman.schema.words import atoms_of_text
 from hxman.util.text import STOP_WORDS
 
 LETTERED_NUMBER = regex.compile(r"([a-z]+)0*([0-9]+)")
@@ -91,7 +91,7 @@ def with_word(kind: Kind, word: str) -> Condition:
 
 def with_words(kind: Kind, text: str) -> Condition:
     """Return the condition that an item has all the words of a text, stop words aside."""
-    words = [word for chunk in chunks_in(text) for word in atoms_in(chunk)]
+    words = atoms_of_text(text)
     content_words = [word for word in words if word not in STOP_WORDS]
     return all_of(*(with_word(kind, word) for word in content_words or words))
 

@@ -85,8 +85,13 @@ def pieces_in(chunk: str) -> list[str]:
 def atoms_in(chunk: str) -> list[str]:
     """Return the smallest words that a chunk is found by."""
     if is_unspaced(chunk):
-        return _bigrams(chunk) if len(chunk) > 1 else [chunk]
+        return bigrams(chunk) if len(chunk) > 1 else [chunk]
     return [atom[:_LONGEST_WORD] for atom in _atoms(pieces_in(chunk))]
+
+
+def atoms_of_text(text: str) -> list[str]:
+    """Return those of all of a text's chunks, stop words too."""
+    return [word for chunk in chunks_in(text) for word in atoms_in(chunk)]
 
 
 def code_of(chunk: str) -> str:
@@ -122,7 +127,7 @@ def _words_in_token(token: str) -> list[str]:
         unspaced = chunk["unspaced"]
         if unspaced:  # With no spaces to go by, every character and every pair is a word.
             words += list(unspaced)
-            words += _bigrams(unspaced)
+            words += bigrams(unspaced)
         else:
             pieces = _PIECE.findall(chunk[0])
             words += pieces
@@ -163,5 +168,6 @@ def _atoms(pieces: list[str]) -> list[str]:
     return atoms
 
 
-def _bigrams(characters: str) -> list[str]:
+def bigrams(characters: str) -> list[str]:
+    """Return each two characters that follow each other."""
     return list(map("".join, pairwise(characters)))

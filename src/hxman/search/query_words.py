@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice, pairwise
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from hxman.schema.words import (
     POSSESSIVE,
     QUOTED,
     atoms_in,
+    bigrams,
     chunks_in,
     code_of,
     folded,
@@ -24,6 +25,7 @@ from hxman.schema.words import (
     is_unspaced,
     spaced,
 )
+from hxman.search.counts import CachedCounts
 from hxman.search.spelling import may_be_a_typo, words_meant
 from hxman.util.text import STOP_WORDS
 
@@ -64,7 +66,7 @@ class QueryWords:
     def __init__(self, query: str, kind: Kind, reader: IndexReader) -> None:
         self._kind = kind
         self._reader = reader
-        self._counts: dict[Condition, int] = {}
+        self._count = CachedCounts(reader.store.count)
         self.text = without_suffixes(query)
         """The query with its typos corrected."""
         quoted = ["".join(groups) for groups in QUOTED.findall(self.text)]
@@ -110,7 +112,7 @@ class QueryWords:
 
     def _segmented(self, run: str) -> list[str]:
         """Take the pairs of characters that items have, and singly the characters in no pair."""
-        pairs = [run[start : start + 2] for start in range(len(run) - 1)]
+        pairs = bigrams(run)
         starts = {start for start, pair in enumerate(pairs) if self._is_known(pair)}
         words = []
         for position, character in enumerate(run):
@@ -143,8 +145,8 @@ class QueryWords:
 
         words = []
         for text, condition, proper in zip(credits, conditions, in_proper_names, strict=True):
-            items = self._counts[condition]
-            is_name = _is_name(text, is_in_a_proper_name=self._counts[proper] > 0)
+            items = self._count.known[condition]
+            is_name = _is_name(text, is_in_a_proper_name=self._count.known[proper] > 0)
             # In short texts, to have one more of the words counts for more than plain IDF allows.
             weight = math.sqrt(_idf(items, all_items))
             words.append(QueryWord(text, credits[text], condition, items, weight, is_name))
@@ -152,17 +154,10 @@ class QueryWords:
         return [word._replace(weight=word.weight / total) for word in words]
 
     def _is_known(self, word: str) -> bool:
-        return self._counts.get(self._with_forms(word), 0) > 0
+        return self._count.known.get(self._with_forms(word), 0) > 0
 
     def _with_forms(self, word: str) -> Condition:
         return with_word(self._kind, word)
-
-    def _count(self, conditions: Iterable[Condition]) -> list[int]:
-        """Count the items that meet each condition. The store is asked for each only once."""
-        asked = list(conditions)
-        if new := list({*asked} - self._counts.keys()):
-            self._counts.update(zip(new, self._reader.store.count(new), strict=True))
-        return [self._counts[condition] for condition in asked]
 
 
 def without_suffixes(query: str) -> str:
@@ -173,7 +168,7 @@ def without_suffixes(query: str) -> str:
 def _possible_compounds(chunk: str) -> Iterator[str]:
     """Yield what counts as a word only if some item has it: a whole code, or two characters."""
     if is_unspaced(chunk):
-        yield from map("".join, pairwise(chunk[:MOST_WORDS]))
+        yield from bigrams(chunk[:MOST_WORDS])
     elif code := code_of(chunk):
         yield code
 

@@ -11,7 +11,8 @@ from hxman.schema.conditions import Condition, all_of, has
 from hxman.schema.terms import of_content, of_proper_word, of_whole_text, of_word
 from hxman.schema.texts import Text, texts_of
 from hxman.schema.word_forms import forms_of, with_word
-from hxman.schema.words import atoms_in, chunks_in, has_digit, is_unspaced, pieces_in, spaced
+from hxman.schema.words import atoms_of_text, chunks_in, has_digit, is_unspaced, pieces_in, spaced
+from hxman.search.counts import CachedCounts
 from hxman.search.request import SearchRequest
 from hxman.search.sought import SoughtItems
 
@@ -26,7 +27,7 @@ class Contents:
     def __init__(self, view: IndexView, request: SearchRequest) -> None:
         self.view = view
         self._request = request
-        self._counts: dict[Condition, int] = {}
+        self._count = CachedCounts(view.store.count)
         self.kind: Kind = "text" if request.find == "text" else "image"
         """The kind of item whose words are asked for."""
 
@@ -37,18 +38,15 @@ class Contents:
 
     def count_each(self, conditions: Sequence[Condition]) -> list[int]:
         """Count the items that meet each of these, in one request."""
-        if new := list(set(conditions) - self._counts.keys()):
-            counts = self.view.store.count([all_of(self._sought, condition) for condition in new])
-            self._counts.update(zip(new, counts, strict=True))
-        return [self._counts[condition] for condition in conditions]
+        return self._count(all_of(self._sought.condition, condition) for condition in conditions)
 
     def items(self, condition: Condition, most: int = _MOST_READ) -> Iterable[Item]:
         """Read the first items that meet a condition."""
-        return self.view.get(self.view.store.ids(all_of(self._sought, condition), most))
+        return self.view.get(self.view.store.ids(all_of(self._sought.condition, condition), most))
 
     def with_every_word(self, text: str) -> Condition:
         """Return the condition that an item has each word of a text, in any form and order."""
-        return all_of(*(with_word(self.kind, word) for word in _index_words(text)))
+        return all_of(*(with_word(self.kind, word) for word in atoms_of_text(text)))
 
     def with_words_as_typed(self, text: str) -> Condition:
         """Return the same, but 80s is one word. A receipt has an 80 and an S too."""
@@ -61,11 +59,11 @@ class Contents:
 
     def with_exact_words(self, text: str) -> Condition:
         """Return the condition that an item has each word in this very form, which is quicker."""
-        return all_of(*(has(of_word(self.kind, word)) for word in _index_words(text)))
+        return all_of(*(has(of_word(self.kind, word)) for word in atoms_of_text(text)))
 
     def with_name(self, text: str) -> Condition:
         """Return the condition that each word is in the name of a person, a place or a camera."""
-        forms = [{word} if word.isascii() else forms_of(word) for word in _index_words(text)]
+        forms = [{word} if word.isascii() else forms_of(word) for word in atoms_of_text(text)]
         return all_of(*(has(*(of_proper_word(self.kind, form) for form in of)) for of in forms))
 
     def with_phrase(self, *phrases: str) -> Condition | None:
@@ -94,15 +92,15 @@ class Contents:
     @property
     def are_texts(self) -> bool:
         """Whether only texts are sought."""
-        return SoughtItems.of(self.view, self._request).kinds == ["text"]
+        return self._sought.kinds == ["text"]
 
     def _texts_saying(self, phrase: str, *conditions: Condition) -> Iterator[tuple[Item, Text]]:
         for item in self.items(all_of(self.with_every_word(phrase), *conditions)):
             yield from ((item, text) for text in texts_of(item) if says(text, phrase))
 
     @cached_property
-    def _sought(self) -> Condition:
-        return SoughtItems.of(self.view, self._request).condition
+    def _sought(self) -> SoughtItems:
+        return SoughtItems.of(self.view, self._request)
 
 
 def says(text: Text, phrase: str) -> bool:
@@ -113,8 +111,3 @@ def says(text: Text, phrase: str) -> bool:
         all(word in forms for word, forms in zip(words[start:], wanted, strict=False))
         for start in range(len(words) - len(wanted) + 1)
     )
-
-
-def _index_words(text: str) -> list[str]:
-    """Return a text's words, stop words too. Chinese is found by its pairs of characters."""
-    return [word for chunk in chunks_in(text) for word in atoms_in(chunk)]
