@@ -16,9 +16,11 @@ def network_of(method):
     text = text._replace(has_word_numbers="text.embed.bias" not in state)
     labels = len(state.get("image.head.from_pooled.bias", ()))
     network = Network(image, text, labels, method.bits, method.settings)
-    if labels and "image.head.coder.0.weight" not in state:
-        network.image.head.drop_coder()
-        network.text.head.drop_coder()
+    for head in network.image.head, network.text.head:
+        if "image.head.coder.0.weight" in state:
+            head.add_coder(method.bits)
+        elif labels:
+            head.add_rotation(method.bits)
     if blocks := {n.split(".")[2]: x for n, x in state.items() if n.startswith("image.blocks.")}:
         network.image.blocks = LastBlocks(blocks)
     network.load_state_dict({name: torch.tensor(state[name]) for name in network.state_dict()})

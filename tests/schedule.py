@@ -27,6 +27,8 @@ SLOW_MODULES = [
     "server/test_accounts.py",
     "methods/test_hxman.py",
     "methods/test_scorer.py",
+    "models/test_pair_training.py",
+    "research/test_bench_networks.py",
     "ingest/test_crashes.py",
     "models/test_summaries.py",
     "research/test_old_results.py",

@@ -15,17 +15,18 @@ from PIL import Image
 
 from benchmarks.lib.reporting import print_table
 from benchmarks.lib.scoring import both_ways, over_seeds
-from benchmarks.research.quarter import PRESET
 from hxman import methods
 from hxman.models.examples import encode_pairs, label_names
-from hxman.research.bench.ablations import PAPER_CANDIDATES
+from hxman.models.presets import Preset
+from hxman.research.bench.ablations import PLAIN_CANDIDATES
 from hxman.sources.pairs import Pairs
 
+PRESET = Preset("paper", "microsoft/resnet-50", 224)
 KINDS = {"Tshirts": "tshirt", "Casual Shoes": "shoe", "Handbags": "bag"}
 TRAINING = 300
 QUERIES = 120
 SIDE = 224
-SETTINGS = PAPER_CANDIDATES[1] | {"preset": "paper"}
+SETTINGS = PLAIN_CANDIDATES[1] | {"preset": "paper"}
 
 
 def composed(file, count, folder):

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from hxman.maintenance.check import CheckReport
     from hxman.maintenance.tag import Tagged
     from hxman.models.export import encode
+    from hxman.models.pair_codes import PairCodeTrial
     from hxman.models.training import TrainingReport, train
     from hxman.models.trial import Gain
     from hxman.research.bench.evaluation import evaluate
@@ -70,6 +71,7 @@ __all__ = [
     "Notice",
     "Original",
     "Outcome",
+    "PairCodeTrial",
     "Preview",
     "Reading",
     "SearchOptions",
@@ -100,6 +102,7 @@ _NAMES_BY_MODULE = {
     "maintenance.tag": ["Tagged"],
     "models.export": ["encode"],
     "models.training": ["TrainingReport", "train"],
+    "models.pair_codes": ["PairCodeTrial"],
     "models.trial": ["Gain"],
     "research.bench.evaluation": ["evaluate"],
     "research.bench.runner": ["run_bench"],

@@ -220,7 +220,8 @@ def test_the_bench_states_its_inputs_and_ablates_at_the_shortest_length(tmp_path
     assert "Texts: bags of" in table_1
     assert "- hxman: width=16, epochs=1" in table_1
     assert "| hxman-no-gru" not in table_1
-    assert all(f"| {name} | 8 | 0." in table_3 for name in ("whole", "no GRU", "SGD for AdamW"))
+    assert all(f"| {name} | 8 | " in table_3 for name in ("whole", "no GRU", "SGD for AdamW"))
+    assert "failed" not in table_3
 
 
 def test_a_collection_goes_back_to_untrained_codes_on_the_default_backbone(
@@ -253,3 +254,17 @@ def test_mistakes_are_explained(tmp_path, pairs, backbone, resnet, paper):
             hxman.train(pairs, tmp_path / "m", **arguments)
     with pytest.raises(HxmanError, match="reads no text"):
         hxman.Collection(tmp_path / "c").add(pairs, backbone=resnet)
+
+
+def test_the_label_head_trains_and_runs_without_torch(tmp_path, pairs, paper):
+    settings = QUICK | {"head": "labels", "epochs": 2}
+    hxman.train(pairs, tmp_path / "m", bits=16, settings=settings, **paper)
+    assert hxman.evaluate(pairs, model=tmp_path / "m")["text_to_image"]["map"] > 0.9
+    model = read_model(tmp_path / "m")
+    texts = model.vocabulary.features(["red photo 3", "?", "blue"])
+    network = network_of(model.method)
+    np.testing.assert_allclose(
+        model.method.project_texts(texts), network.project(network.text, texts), atol=1e-4
+    )
+    with pytest.raises(HxmanError, match="head=labels needs labels"):
+        hxman.train(pairs, tmp_path / "m", relevance="pairs", settings=settings, **paper)

@@ -215,7 +215,7 @@ def test_a_file_may_bring_fused_codes(tmp_path, data_set, out):
         ),
         (dict.fromkeys(noisy_codes(0), np.full((240, 2), 200, "u1")) | {"bits": 8}, "or 16, not 8"),
         (noisy_codes(0) | {"text_codes": np.array([[1, 1], [1]], object)}, "of one shape"),
-        (noisy_codes(0) | {"format": 3}, "upgrade hxman"),
+        (noisy_codes(0) | {"format": 99}, "upgrade hxman"),
     ],
 )
 def test_bad_codes_are_explained(tmp_path, data_set, out, arrays, message):

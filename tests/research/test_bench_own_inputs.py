@@ -68,7 +68,6 @@ def test_a_class_chooses_on_validation_pairs_and_ends_on_all(tmp_path, data_set,
         (189, 1e9, True, 9),
         (189, 0.1, True, 9),
         (210, 0.1, True, 3),
-        (189, 0.1, False, 9),
         (210, 0.1, False, 3),
     ]
     assert stored(out, "Mine-flat")[0]["settings"] == {"ridge": 0.1, "deep": False, "epochs": 3}
@@ -78,7 +77,7 @@ def test_a_class_chooses_on_validation_pairs_and_ends_on_all(tmp_path, data_set,
 def test_a_variant_alone_has_the_class_settings_and_may_keep_none(tmp_path, data_set, out):
     methods, settings = [own(tmp_path, VALIDATING) + "-flat"], {"Mine.keeps": "false"}
     hxman.run_bench(data_set, out, methods=methods, settings=settings, strict=True, **ONCE)
-    assert fits() == [(189, 0, False, 9)]
+    assert fits() == [(189, 0, True, 9), (189, 0, False, 9)]
     assert "it has no kept_settings" in (out / "results.md").read_text()
 
 

@@ -16,7 +16,7 @@ AS_MADE = {"methods": ["cmfh", CLASS], "bits": [8], "settings": {"cmfh.rounds": 
 
 @pytest.fixture(params=["v1", "v2", "results-3"])
 def results(request, tmp_path, monkeypatch):
-    monkeypatch.setattr("hxman.research.bench.entrants.__version__", "0.1.0")  # Part of a recipe.
+    monkeypatch.setattr("hxman.research.bench.built_in.__version__", "0.1.0")  # Part of a recipe.
     return shutil.copytree(STORED / request.param / "bench/out", tmp_path / "out")
 
 

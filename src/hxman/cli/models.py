@@ -109,8 +109,23 @@ def _print_report(report: "hxman.TrainingReport", bits: int) -> None:
         rows.append([mode, "trained", *(f"{score:.3f}" for score in trained)])
     rows.append(["", "chance", *(f"{score:.3f}" for score in report.chance)])
     print_table([["mode", "codes", *directions], *rows])
+    if report.pair_codes:
+        _print_pair_trials(report.pair_codes)
     for note in _notes(report):
         print(f"\n{note}")
+
+
+def _print_pair_trials(trials: dict[int, "hxman.PairCodeTrial"]) -> None:
+    print("\nThe codes' mAP among pictures, without and with each picture's text in its code:\n")
+    rows = [
+        [
+            str(bits),
+            *map("{:.3f} to {:.3f}".format, trial.picture, trial.pair),
+            "used" if trial.is_used else "not used",
+        ]
+        for bits, trial in trials.items()
+    ]
+    print_table([["bits", "image queries", "text queries", "pair codes"], *rows])
 
 
 def _verdict(gain: "hxman.Gain") -> str:
@@ -172,8 +187,9 @@ def evaluate(
     if as_json:
         print_json(results)
         return
-    rows = [
-        [direction.replace("_", " "), *(f"{score:.3f}" for score in scores.values())]
-        for direction, scores in results.items()
-    ]
-    print_table([["", *results["image_to_text"]], *rows])
+    names = list(results["image_to_text"])
+    rows = []
+    for direction, scores in results.items():
+        cells = [f"{scores[name]:.3f}" if name in scores else "" for name in names]
+        rows.append([direction.replace("_", " "), *cells])
+    print_table([["", *names], *rows])

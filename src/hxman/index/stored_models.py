@@ -4,12 +4,12 @@ import math
 
 from hxman.models.file import from_bytes, to_bytes
 from hxman.models.model import Model
-from hxman.store.protocol import MAIN, MEANING, Snapshot, Space, StoredModel
+from hxman.store.protocol import MAIN, MEANING, PAIR, Snapshot, Space, StoredModel
 
 
 def content_spaces(store: Snapshot) -> dict[str, Space]:
-    """By role, the spaces in which a `Model` encodes the items' content: all but the meaning's."""
-    return {role: space for role, space in store.spaces.items() if role != MEANING}
+    """By role, the spaces in which a `Model` encodes the items' content."""
+    return {role: space for role, space in store.spaces.items() if role not in (MEANING, PAIR)}
 
 
 def model_in(store: Snapshot, role: str = MAIN) -> Model:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TypeAlias
 
 from hxman.core.items import Item
+from hxman.index.pair_space import paired_text
 from hxman.index.reader import ListedItem
 from hxman.schema.descriptions import descriptions_of
 from hxman.store.protocol import Rows, VectorField
@@ -27,7 +28,7 @@ class Put:
     """Its thumbnail and its kept copy, by their names."""
     replaces: Item | None = None
     """The item as it was, whose pictures may be needed no more. Without this, the item keeps no
-    sentence vectors, since its descriptions may have changed."""
+    sentence vectors and no pair code, since its captions may have changed."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,16 @@ def with_findings(
 def with_descriptions(seen: Item, rows: RowsByField) -> Update:
     """Save the rows of an item's descriptions, unless those have changed meanwhile."""
     return Update(seen.id, _unchanged, rows, partial(has_same_descriptions, seen))
+
+
+def with_paired_text(seen: Item, rows: RowsByField) -> Update:
+    """Save an item's pair code, unless its picture or its caption has changed meanwhile."""
+    return Update(seen.id, _unchanged, rows, partial(is_same_pair, seen))
+
+
+def is_same_pair(first: Item, second: Item) -> bool:
+    """Whether the pair code of one item serves the other."""
+    return (first.digest, paired_text(first)) == (second.digest, paired_text(second))
 
 
 def has_same_descriptions(first: Item, second: Item) -> bool:

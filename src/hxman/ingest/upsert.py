@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from hxman.core.items import Item, OwnPicture, Written
 from hxman.index.feature_flags import FeatureFlags
 from hxman.index.meaning_space import AWAITING_MEANING, uses_meaning
+from hxman.index.pair_space import awaiting_pair_code, pair_field
 from hxman.index.progress import WAITING_TEXTS
 from hxman.index.reader import KEPT, THUMBNAIL
 from hxman.index.stored_models import content_spaces
@@ -22,13 +23,16 @@ from hxman.ingest.jobs import IndexJob, tidy_up
 from hxman.ingest.patches import GivenPicture, Patch, as_dictionary
 from hxman.ingest.sidecars import sidecars_of
 from hxman.ingest.stages.meaning import SentenceRows
+from hxman.ingest.stages.pairs import pair_updates
 from hxman.ingest.sync.held_rows import note_deleted
 from hxman.ingest.writer import IndexWriter, picture_names
 from hxman.media.image.files import UnreadableImageError
 from hxman.messages.errors import AbsentError, ChangedError, HxmanError, StoreError
 from hxman.messages.notices import log
 from hxman.models.coding import Coders
+from hxman.schema.conditions import all_of, has
 from hxman.schema.descriptions import descriptions_of
+from hxman.schema.terms import of_key_digest
 from hxman.search.service import SearchService
 from hxman.sources.pairs import MAX_KEY_LENGTH, checked_key
 from hxman.store.protocol import Space
@@ -137,8 +141,30 @@ class Upserter:
         with self._store.transaction() as writer:
             write = _Write(IndexWriter(writer), contents, self._store.location)
             outcomes = write.apply(patches)
+            has_pair_codes = pair_field(writer) is not None
         self._has_left_work |= write.has_left_work
+        if has_pair_codes:
+            try:
+                self._make_pair_codes([patch.key for patch in patches])
+            except (HxmanError, OSError) as error:  # The writes stand all the same.
+                log.debug("Pair codes are left for later: %s", error)
+                self._has_left_work = True
         return outcomes
+
+    def _make_pair_codes(self, keys: Sequence[str]) -> None:
+        """Until they have them, the pictures are found by their own codes."""
+        with self._service.view() as view:
+            vector_field = pair_field(view.store)
+            if vector_field is None:
+                return
+            written = has(*(of_key_digest(digest(key)) for key in keys))
+            ids = view.store.ids(all_of(written, awaiting_pair_code(view.store)))
+            if not ids:
+                return
+            updates = pair_updates(view, self._coders(view.model), ids)
+        with self._store.transaction() as writer:
+            if pair_field(writer) == vector_field:
+                IndexWriter(writer).apply(updates)
 
     def _read(self, patches: Sequence[Patch]) -> "_Contents":
         contents = _Contents()

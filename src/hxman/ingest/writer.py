@@ -15,10 +15,11 @@ from hxman.ingest.changes import (
     RowsByField,
     Update,
     has_same_descriptions,
+    is_same_pair,
 )
 from hxman.schema.conditions import has
 from hxman.schema.terms import of_content, of_own_picture, terms_of
-from hxman.store.protocol import MEANING, Change, Rows, Space, Writer
+from hxman.store.protocol import MEANING, PAIR, Change, Rows, Space, VectorField, Writer
 from hxman.util.arrays import batches
 
 _CHANGES_AT_ONCE = 2000
@@ -106,10 +107,10 @@ class IndexWriter(IndexReader):
         self.put_pictures(pictures)
         if spares:
             self.store.put_blobs(spares)
-        meaning_space = self.store.spaces.get(MEANING)
+        spaces = self.store.spaces
         self.store.put(
             [
-                Change(records.record_of(put.item), terms_of(put.item), _rows(put, meaning_space))
+                Change(records.record_of(put.item), terms_of(put.item), _rows(put, spaces))
                 for put in puts
             ]
         )
@@ -152,13 +153,17 @@ def _as_puts(updates: Sequence[Update], items: Sequence[Item]) -> list[Put]:
     return list(puts.values())
 
 
-def _rows(put: Put, meaning_space: Space | None) -> RowsByField:
-    """A put's rows. Sentence vectors go in the same step as the texts that they were made of."""
-    if meaning_space is None or not put.item.order:
+def _rows(put: Put, spaces: Mapping[str, Space]) -> RowsByField:
+    """A put's rows. What was made of an item's captions goes in the same step as they do."""
+    if not put.item.order:  # It loses all its rows anyway.
         return put.rows
-    if put.replaces and has_same_descriptions(put.replaces, put.item):
-        return put.rows
-    return {(meaning_space, "text"): Rows.none(meaning_space), **put.rows}
+    old = put.replaces
+    dropped: dict[VectorField, Rows] = {}
+    if MEANING in spaces and not (old and has_same_descriptions(old, put.item)):
+        dropped[spaces[MEANING], "text"] = Rows.none(spaces[MEANING])
+    if PAIR in spaces and not (old and is_same_pair(old, put.item)):
+        dropped[spaces[PAIR], "image"] = Rows.none(spaces[PAIR])
+    return {**dropped, **put.rows}
 
 
 def _is_retired_by(put: Put) -> bool:

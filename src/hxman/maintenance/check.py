@@ -11,13 +11,15 @@ from hxman.core.items import Item
 from hxman.core.records import SOURCES, SPARE, Record, unsealed
 from hxman.index.meaning_space import MEANING_FIELD, has_meaning_space
 from hxman.index.notes import FINGERPRINTS
+from hxman.index.pair_space import pair_field
 from hxman.index.reader import KEPT, THUMBNAIL
 from hxman.index.stored_models import content_spaces, model_in
 from hxman.ingest import spaces
-from hxman.ingest.changes import Delete, IndexChange, Put, Update, with_descriptions, with_findings
+from hxman.ingest.changes import Delete, IndexChange, Put, Update, with_findings
 from hxman.ingest.pipeline import Pipeline
 from hxman.ingest.stages.embed import Embedder, lacking
 from hxman.ingest.stages.meaning import MeaningStage
+from hxman.ingest.stages.pairs import PairStage
 from hxman.ingest.writer import IndexWriter
 from hxman.media.image import copies
 from hxman.media.image.files import UnreadableImageError
@@ -26,7 +28,7 @@ from hxman.models.coding import BulkCoder
 from hxman.models.model import Model
 from hxman.schema.conditions import EVERYTHING, has
 from hxman.schema.terms import of_absent_key, of_key_digest
-from hxman.store.protocol import MAIN, MEANING, Rows, Store
+from hxman.store.protocol import MAIN, Rows, Store, VectorField
 from hxman.util.arrays import batches
 
 _KEY_IN_A_RECORD = re.compile(r'"key":("(?:[^"\\]|\\.)*")')
@@ -74,7 +76,11 @@ class _Checker:
         for role in content_spaces(store):
             self._repair_space(role, ids)
         if has_meaning_space(store):
-            self._repair_meaning(ids)
+            self._drop_damaged(MEANING_FIELD, ids)
+            MeaningStage(Pipeline(self._index)).run_pending()
+        if pair_codes := pair_field(store):
+            self._drop_damaged(pair_codes, ids)
+            PairStage(Pipeline(self._index)).run_pending()
         pictures = [*store.blob_names(THUMBNAIL), *store.blob_names(KEPT)]
         self._index.drop_pictures(name.partition("/")[2] for name in pictures)
         return report
@@ -189,15 +195,17 @@ class _Checker:
         self._index.apply(changes)
         return to_encode
 
-    def _repair_meaning(self, ids: list[int]) -> None:
-        """Drop damaged sentence vectors, and make all that are missing."""
-        no_rows = {MEANING_FIELD: Rows.none(self._store.spaces[MEANING])}
+    def _drop_damaged(self, vector_field: VectorField, ids: list[int]) -> None:
+        """Drop the damaged rows of a space that a stage can fill again without reading a file."""
+        space, _ = vector_field
+        no_rows = {vector_field: Rows.none(space)}
         for batch in batches(ids):
-            stored = self._store.rows(MEANING_FIELD, batch)
+            stored = self._store.rows(vector_field, batch)
             damaged = [item_id for item_id, rows in stored.items() if rows.damage]
-            self._index.apply(with_descriptions(item, no_rows) for item in self._index.get(damaged))
+            self._index.apply(
+                with_findings(item, rows=no_rows) for item in self._index.get(damaged)
+            )
             self._report.repaired += len(damaged)
-        MeaningStage(Pipeline(self._index)).run_pending()
 
     def _report_key(self, what: str, key: str) -> None:
         self._report.damaged.append(f"{what} of the key {key!r}")

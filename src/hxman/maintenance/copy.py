@@ -6,6 +6,7 @@ from hxman.core.items import KINDS, Item
 from hxman.core.records import sealed
 from hxman.index.meaning_space import MEANING_FIELD, has_meaning_space
 from hxman.index.notes import FINGERPRINTS, UNFINISHED_COPY
+from hxman.index.pair_space import pair_field
 from hxman.index.view import IndexView
 from hxman.ingest import unpacked
 from hxman.ingest.changes import Put
@@ -100,6 +101,8 @@ def _with_rows(original: IndexView, items: Sequence[Item]) -> list[Put]:
     fields = [original.vector_field(m, role) for role in original.models for m in modalities]
     if has_meaning_space(original.store):
         fields.append(MEANING_FIELD)
+    if pair_codes := pair_field(original.store):
+        fields.append(pair_codes)
     stored = {field: original.store.rows(field, ids) for field in fields}
     if any(rows.damage for by_id in stored.values() for rows in by_id.values()):
         raise HxmanError("copy.original_damaged")

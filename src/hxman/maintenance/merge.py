@@ -15,6 +15,7 @@ from hxman.ingest.changes import Put, RowsByField, has_same_descriptions
 from hxman.ingest.pipeline import Pipeline
 from hxman.ingest.stages.embed import BackboneStage
 from hxman.ingest.stages.meaning import MeaningStage
+from hxman.ingest.stages.pairs import PairStage
 from hxman.ingest.sync import bookkeeping
 from hxman.ingest.writer import IndexWriter
 from hxman.messages.errors import HxmanError
@@ -66,6 +67,7 @@ class Merger:
         pipeline = Pipeline(self._index, model=self._model)
         pipeline.refit_if_due()
         BackboneStage(pipeline).run_pending()
+        PairStage(pipeline).run_pending()
         MeaningStage(pipeline).run_pending()
 
     def _take_over_held_rows(self) -> None:

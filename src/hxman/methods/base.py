@@ -35,7 +35,11 @@ class Session:
 
     validation: Validation | None = None
     checkpoint: Path | None = None
-    """Where a slow method keeps its progress, and resumes from."""
+    """The start of the names of the files in which a slow method keeps its progress.
+
+    Trainings that differ only in the code's length may be given the same, and then share the
+    stages that do not depend on it.
+    """
     stop_after: Mapping[str, int] = field(default_factory=dict)
     """An earlier training's `kept_epochs`. With them, no epoch is chosen by the validation."""
 

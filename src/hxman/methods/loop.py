@@ -24,6 +24,13 @@ from hxman.util.progress import track
 _MIN_STEPS_PER_EPOCH = 8
 
 
+def stage_file(checkpoint: Path | None, stage: str) -> Path | None:
+    """Name the checkpoint of one stage. A stage that depends on the code's length names that."""
+    if checkpoint is None:
+        return None
+    return checkpoint.with_name(f"{checkpoint.name}-{stage}.safetensors")
+
+
 @dataclass
 class Trainer:
     """Trains a network by epochs, with early stopping and a checkpoint after each epoch."""
@@ -134,8 +141,7 @@ class Trainer:
             return False
         parts: dict[str, dict[str, Tensor]] = {}
         for key, tensor in tensors.items():
-            # A checkpoint may call a deviation what a model file calls it.
-            part, _, name = key.replace(".spread", ".deviation").partition("/")
+            part, _, name = key.partition("/")
             parts.setdefault(part, {})[name] = tensor
         self._scores = parts["run"]["scores"].tolist()
         self._best = parts["best"]

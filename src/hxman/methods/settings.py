@@ -9,7 +9,7 @@ from hxman.messages.errors import HxmanError, one_of
 from hxman.messages.notices import notice
 
 Number = TypeVar("Number", int, float)
-OPTIONAL_SETTINGS = {"tuned_blocks", "tuning_rate", "schedule", "loss"}
+OPTIONAL_SETTINGS = {"tuned_blocks", "tuning_rate", "schedule", "loss", "head"}
 """These are recorded only where they differ from their defaults.
 
 A model's id and a bench run's name are digests of the recorded settings. So every new setting

@@ -26,7 +26,7 @@ def tuned(
     ]
     distinct = list({method.settings: method for method in tried}.values())
     for number, method in enumerate(distinct):
-        checkpoint = checkpoints / f"{number}.safetensors" if checkpoints else None
+        checkpoint = checkpoints / f"candidate-{number}" if checkpoints else None
         method.learn(training, Session(validation, checkpoint))
     if len(distinct) == 1:
         return distinct[0]

@@ -5,19 +5,32 @@ import os
 from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from hxman.core.features import Coded
 from hxman.messages.errors import HxmanError
 from hxman.models.coding import BulkCoder
 from hxman.models.examples import complete_rows
 from hxman.models.file import read_model
 from hxman.models.model import Model
 from hxman.research.datasets import read_pairs
-from hxman.util.arrays import Codes
+from hxman.util.arrays import Codes, Vectors, quantise
 from hxman.util.files import check_npz_name, output_path, replace_file
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+
+
+class _Side(NamedTuple):
+    """One picture or text as a collection would store it, so that its pair code is the same."""
+
+    codes: Codes
+    vectors: Vectors
+
+    @staticmethod
+    def of(coded: Coded) -> "_Side":
+        return _Side(coded.codes, quantise(coded.vectors))
 
 
 def encode(
@@ -33,6 +46,7 @@ def encode(
     The file has these arrays:
 
     - `image_codes` and `text_codes`: packed bits as `uint8`, one pair a row.
+    - `fused_codes`: one code from both sides of each pair, only if the model makes pair codes.
     - `rows`: each pair's row in `pairs`, counted from 0. A row that lacks a text or a readable
       image is left out.
     - `model_id`: two files' codes are comparable only if this is the same.
@@ -59,21 +73,27 @@ def encode(
     image_paths = complete_rows(table).image_paths()
     coder = BulkCoder(read_model(model, bits) if model else Model.untrained(bits=bits))
 
-    image_codes = _codes_of_readable_images(coder, image_paths)
+    readable = _readable_images(coder, image_paths)
     rows = {
-        number: row
-        for number, row in enumerate(table.rows)
-        if row.text and row.image in image_codes
+        number: row for number, row in enumerate(table.rows) if row.text and row.image in readable
     }
     if not rows:
         raise HxmanError("training.no_readable_image", path=table.path)
-    text_codes = _codes_of_texts(coder, [row.text for row in rows.values()])
+    images = [readable[row.image] for row in rows.values()]
+    texts = _texts(coder, [row.text for row in rows.values()])
+    codes: dict[str, Any] = {
+        "image_codes": np.vstack([image.codes for image in images]),
+        "text_codes": np.vstack([text.codes for text in texts]),
+    }
+    if coder.model.pair_coder:
+        pairs_of_sides = zip(images, texts, strict=True)
+        fused = [coder.model.pair_codes(*image, *text) for image, text in pairs_of_sides]
+        codes["fused_codes"] = np.vstack(fused)
 
     archive = io.BytesIO()
     np.savez(
         archive,
-        image_codes=np.vstack([image_codes[row.image] for row in rows.values()]),
-        text_codes=text_codes,
+        **codes,
         rows=list(rows),
         bits=coder.model.bits,
         model_id=coder.model.id,
@@ -83,19 +103,19 @@ def encode(
     return len(rows)
 
 
-def _codes_of_readable_images(coder: BulkCoder, paths: Mapping[str, Path]) -> dict[str, Codes]:
+def _readable_images(coder: BulkCoder, paths: Mapping[str, Path]) -> dict[str, _Side]:
     results = chain.from_iterable(coder.images(list(paths.values())))
     return {
-        name: result.coded.codes
+        name: _Side.of(result.coded)
         for name, result in zip(paths, results, strict=True)
         if result.coded
     }
 
 
-def _codes_of_texts(coder: BulkCoder, texts: list[str]) -> Codes:
-    codes = []
+def _texts(coder: BulkCoder, texts: list[str]) -> list[_Side]:
+    sides = []
     for result in chain.from_iterable(coder.texts(texts)):
         if result.coded is None:
             raise HxmanError("encoder.text_failed", reason=result.failure)
-        codes.append(result.coded.codes)
-    return np.vstack(codes)
+        sides.append(_Side.of(result.coded))
+    return sides

@@ -20,13 +20,14 @@ from hxman.encoders.words import Vocabulary
 from hxman.messages.errors import HxmanError
 from hxman.messages.notices import Notice, notice
 from hxman.methods.itq import Itq
+from hxman.methods.pairs.coder import PairCoder
 from hxman.methods.scorer.scorer import Scorer, ScorerWeights
 from hxman.models import migrations
 from hxman.models.migrations import Description, Tensors
 from hxman.models.model import EmbeddingModel, Model, PaperModel, ScorerModel, UntrainedModel
 from hxman.util.files import checked_path
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 # A file is read whole, so a larger one is refused before it can fill the memory.
 MAX_FILE_BYTES = 2_000_000_000
 
@@ -36,6 +37,8 @@ _HEADER_LENGTH_BYTES = 8
 # The metadata comes first in that header, so its key is within so many bytes of the start.
 _METADATA_KEY_WITHIN_BYTES = 64
 _SCORER_PREFIX = "scorer."
+# The code length follows it, as in `pair_coder.32.image_centre`.
+_PAIR_CODER_PREFIX = "pair_coder."
 # What a method's state calls a standard deviation, and what the file calls it.
 _DEVIATION_IN_STATE = ".deviation"
 _DEVIATION_IN_FILE = ".spread"
@@ -65,7 +68,8 @@ def from_bytes(content: bytes, origin: str | Notice) -> Model:
         stated_checksum = description.pop("checksum")
         if stated_checksum != _checksum(description, tensors):
             raise HxmanError("model.damaged", origin=origin)
-        return _build(*migrations.upgraded(description, tensors))
+        tensors, pair_coders = _split_off_pair_coders(tensors)
+        return replace(_build(*migrations.upgraded(description, tensors)), pair_coders=pair_coders)
     except (SafetensorError, ValueError, KeyError, TypeError) as error:
         raise HxmanError("model.damaged", origin=origin) from error
 
@@ -83,7 +87,8 @@ def read_model(path: str | os.PathLike[str], bits: int | None = None) -> Model:
     lengths = model.method.lengths()
     if bits not in lengths:
         raise HxmanError("model.other_lengths", path=path, lengths=_alternatives(lengths))
-    return replace(model, method=model.method.shortened(bits))
+    pair_coders = {length: coder for length, coder in model.pair_coders.items() if length == bits}
+    return replace(model, method=model.method.shortened(bits), pair_coders=pair_coders)
 
 
 def check_replaceable(path: Path) -> None:
@@ -103,7 +108,22 @@ def _tensors_of(model: Model) -> Tensors:
     if model.scorer:
         for name, array in model.scorer.state.items():
             tensors[_SCORER_PREFIX + name] = np.ascontiguousarray(array)
+    for bits, coder in model.pair_coders.items():
+        for name, array in coder.state.items():
+            tensors[f"{_PAIR_CODER_PREFIX}{bits}.{name}"] = np.ascontiguousarray(array)
     return tensors
+
+
+def _split_off_pair_coders(tensors: Tensors) -> tuple[Tensors, dict[int, PairCoder]]:
+    others = {}
+    states: dict[int, Tensors] = {}
+    for name, array in tensors.items():
+        if name.startswith(_PAIR_CODER_PREFIX):
+            _, bits, member = name.split(".", 2)
+            states.setdefault(int(bits), {})[member] = array
+        else:
+            others[name] = array
+    return others, {bits: PairCoder(state) for bits, state in states.items()}
 
 
 def _description_of(model: Model) -> Description:

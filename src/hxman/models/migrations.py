@@ -6,6 +6,7 @@
 | 2      | A vocabulary, nested code lengths, and a head for each recipe of HX_MAN              |
 | 3      | A scorer in the blend's place, fine-tuning, and the mark of the multilingual adapter |
 | 4      | The scorer keeps summaries of groups, in place of single training examples           |
+| 5      | Pair coders, and the label head of preset `paper`                                    |
 """
 
 import re
@@ -93,6 +94,8 @@ def oldest_format(description: Description, tensors: Tensors) -> int:
     A collection names a space by its model's bytes, of which this number is part. So a model that
     needs nothing new must keep the number that it had.
     """
+    if "head" in description["settings"] or any(name.startswith("pair_coder.") for name in tensors):
+        return 5
     if "scorer.image.summaries" in tensors:
         return 4
     has_class_head = "text.head.usual" in tensors and "text.head.coder.0.bias" not in tensors

@@ -11,7 +11,7 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -26,8 +26,9 @@ from hxman.encoders.words import Vocabulary
 from hxman.messages.errors import HxmanError
 from hxman.methods.base import Method
 from hxman.methods.itq import Itq
+from hxman.methods.pairs.coder import PairCoder, SingleSide
 from hxman.methods.scorer.scorer import Scorer
-from hxman.util.arrays import Floats, pack_signs, quantise, restore, unit
+from hxman.util.arrays import Codes, Floats, Vectors, pack_signs, quantise, restore, unit
 
 UNTRAINED_BITS = 256
 _ID_HEX_DIGITS = 16
@@ -53,6 +54,8 @@ class Model(ABC):
     """Reads texts in the backbone's place. Only a `PaperModel` has one."""
     scorer: Scorer | None = field(default=None, init=False)
     """Makes `scores` something other than a cosine. Only a `ScorerModel` has one."""
+    pair_coders: Mapping[int, PairCoder] = field(default_factory=dict, kw_only=True, hash=False)
+    """By code length, for those lengths at which pair codes did better on held-out pairs."""
 
     @staticmethod
     def untrained(
@@ -95,6 +98,11 @@ class Model(ABC):
         return self.method.bits
 
     @property
+    def pair_coder(self) -> PairCoder | None:
+        """What makes one code of an item's picture and its caption, if the model does that."""
+        return self.pair_coders.get(self.bits)
+
+    @property
     @abstractmethod
     def vector_width(self) -> int:
         """The length of a re-ranking vector."""
@@ -133,6 +141,16 @@ class Model(ABC):
             self.asking(modality, vectors, among),
             self.method.query_weights(among, features, values),
             self.method.least_shortlist(among),
+        )
+
+    def pair_codes(
+        self, image_codes: Codes, image_vectors: Vectors, text_codes: Codes, text_vectors: Vectors
+    ) -> Codes:
+        """Make each pair's code from what a collection stores of its picture and of its text."""
+        assert self.pair_coder
+        return self.pair_coder.codes(
+            SingleSide(image_codes, self.embeddings(restore(image_vectors))),
+            SingleSide(text_codes, self.embeddings(restore(text_vectors))),
         )
 
     @abstractmethod

@@ -20,7 +20,7 @@ from hxman.messages.errors import HxmanError
 from hxman.messages.notices import warn
 from hxman.models.model import Model
 from hxman.sources.pairs import MAX_TEXT_LENGTH
-from hxman.util.arrays import pack_signs, unit
+from hxman.util.arrays import pack_signs, unit, unpack_signs
 from hxman.util.files import checked_path
 from hxman.util.text import normal
 
@@ -83,7 +83,7 @@ def mixed(
         return coded[0], [1.0]
     shares = np.array([[_share_of(model, clause, among) for clause in clauses]], np.float32)
     codes, vectors, bit_weights, _ = Coded.joined(coded)
-    signs = 2.0 * np.unpackbits(codes, axis=1, count=model.bits, bitorder="little") - 1
+    signs = unpack_signs(codes, model.bits)
     summed_vectors = shares @ vectors
     query = coded[0]._replace(
         codes=pack_signs(shares @ (signs * np.abs(bit_weights))),

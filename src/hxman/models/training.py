@@ -22,6 +22,7 @@ from hxman.methods.tuning import tuned
 from hxman.models.examples import complete_rows, encode_pairs, label_names
 from hxman.models.file import check_replaceable, to_bytes
 from hxman.models.model import EmbeddingModel, Model, PaperModel, ScorerModel
+from hxman.models.pair_codes import PairCodeTrial, learn_pair_coders
 from hxman.models.presets import Preset, PresetName
 from hxman.models.trial import Gain, SearchMetric, Trial
 from hxman.research.datasets import read_pairs
@@ -31,7 +32,7 @@ from hxman.util.files import output_path, replace_file
 
 RelevanceName: TypeAlias = Literal["labels", "pairs"]
 
-CHECKPOINT_VERSION = 3
+CHECKPOINT_VERSION = 4
 _CHECKPOINT_HEX_DIGITS = 32
 _RELEVANCES: tuple[RelevanceName, ...] = ("labels", "pairs")
 # One label alone cannot tell any two items apart.
@@ -61,6 +62,8 @@ class TrainingReport:
         chance: The mAP of a random ranking.
         search: Default search without and with the model: `"recall@1"` of a query's own partner
             and, given labels, `"map"`. It is empty for preset `paper`.
+        pair_codes: For each code length, whether an item's code is better for being made from both
+            its picture and its text. It is empty where that was not tried.
     """
 
     model_id: str
@@ -73,6 +76,7 @@ class TrainingReport:
     lengths: tuple[int, ...] = ()
     chance: tuple[float, float] = (0.0, 0.0)
     search: dict[SearchMetric, Gain] = field(default_factory=dict)
+    pair_codes: dict[int, PairCodeTrial] = field(default_factory=dict)
 
 
 def train(
@@ -158,9 +162,15 @@ def train(
         fitting = Fitting(learner, training, validation, label_features, learns_pairing)
         reported = ScorerModel(pinned, learner, fitting.scorer)
         saved = trained_model(pinned, learner, fitting.refitted(examples))
+    pair_trials: dict[int, PairCodeTrial] = {}
+    # Pair codes rank by label, so they suit only the neural methods' codes, which do that too.
+    if relevance == "labels" and learner.needs_validation and saved.keeps_embeddings:
+        pair_coders, pair_trials = learn_pair_coders(learner, training, validation)
+        saved = replace(saved, pair_coders=pair_coders)
     replace_file(destination, to_bytes(saved))
     shutil.rmtree(checkpoints, ignore_errors=True)
-    return _report(Trial(reported, validation), relevance, training)
+    report = _report(Trial(reported, validation), relevance, training)
+    return replace(report, pair_codes=pair_trials)
 
 
 def trained_model(backbone: Backbone, method: Method, scorer: Scorer | None) -> Model:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hxman.core.items import Item
+from hxman.index.pair_space import pair_field
 from hxman.index.view import IndexView
 from hxman.media.image.files import UnreadableImageError
 from hxman.messages.errors import HxmanError
@@ -13,6 +14,7 @@ from hxman.models.model import Model
 from hxman.models.queries import QueryClause, features_of, words_of
 from hxman.search.indexed_files import ItemClause
 from hxman.search.vector import VectorScorer
+from hxman.util.arrays import Codes
 
 
 @dataclass
@@ -54,13 +56,22 @@ def explain(view: IndexView, clauses: list[QueryClause], item: Item) -> Explanat
         raise HxmanError("shown_item.not_encoded", id=item.id)
     return Explanation(
         query=_side(view, clauses, item),
-        item=_side(view, [ItemClause(item)], item),
+        item=_side(view, [ItemClause(item)], item, _pair_code(view, item)),
     )
 
 
-def _side(view: IndexView, clauses: list[QueryClause], item: Item) -> ExplainedSide:
+def _pair_code(view: IndexView, item: Item) -> Codes | None:
+    vector_field = pair_field(view.store)
+    rows = view.store.rows(vector_field, [item.id]) if vector_field else {}
+    return rows[item.id].codes[0] if rows else None
+
+
+def _side(
+    view: IndexView, clauses: list[QueryClause], item: Item, code: Codes | None = None
+) -> ExplainedSide:
     model = view.model
-    [code] = VectorScorer(view, clauses, item.modality).query.codes
+    if code is None:
+        code = VectorScorer(view, clauses, item.modality).query.codes[0]
     bits = np.unpackbits(code, count=model.bits, bitorder="little")
     side = ExplainedSide("".join(map(str, bits)), model.id)
     if model.method.needs_tokens and len(clauses) == 1:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from heapq import nlargest
+from heapq import nlargest, nsmallest
 from statistics import quantiles
 from typing import NamedTuple
 
@@ -12,12 +12,13 @@ import numpy as np
 from hxman.core.features import Coded, Features, Modality, Mode
 from hxman.core.items import Item
 from hxman.hamming.search import cosines
+from hxman.index.pair_space import pair_field, without_pair_row
 from hxman.index.view import IndexView
 from hxman.models.queries import QueryClause, features_of, mixed, query_encoder
-from hxman.schema.conditions import Condition
+from hxman.schema.conditions import Condition, all_of
 from hxman.search.fusion import TEXT_SCALE, nearness
 from hxman.store.protocol import BACKBONE, Rows, VectorField
-from hxman.util.arrays import Floats, Vectors, restore, unit
+from hxman.util.arrays import Floats, Vectors, restore, unit, unpack_signs
 
 _SPARE_CANDIDATES = 100
 """A store ranks by a cosine, which is not quite a trained model's score. So it proposes more."""
@@ -54,6 +55,7 @@ class VectorScorer:
         self._clauses = terms
         self._beside_pictures = beside_pictures
         self._vector_field = view.vector_field(among)
+        self._pair_field = pair_field(view.store) if among == "image" else None
         # Python 3.11's cached_property would make all threads take turns at encoding.
         self._encoded: tuple[Coded, list[float]] | None = None
         self._probes: list[tuple[VectorField, Coded]] = []
@@ -82,6 +84,8 @@ class VectorScorer:
     def propose(self, only: Condition, k: int, mode: Mode, exact: bool) -> list[int]:
         """Return the ids of the k nearest items that meet a condition, and of any that tie."""
         nearest = partial(self._view.store.nearest, mode=mode, only=only, exact=exact)
+        if mode == "hamming" and self._pair_field:
+            return self._nearest_with_pair_codes(self._pair_field, only, k, exact)
         if mode == "hamming" or self._ranks_as_the_store_does():
             return nearest(self._vector_field, self.query, k)
 
@@ -99,7 +103,10 @@ class VectorScorer:
         if not rows_by_item:
             return {}
         vectors = np.vstack([rows.vectors for rows in rows_by_item.values()])
-        codes = np.vstack([rows.codes for rows in rows_by_item.values()])
+        coded_by_item = rows_by_item
+        if self._pair_field:
+            coded_by_item = rows_by_item | self._view.store.rows(self._pair_field, [*rows_by_item])
+        codes = np.vstack([rows.codes for rows in coded_by_item.values()])
         scores = self._scores(vectors)
         distances = np.bitwise_count(codes ^ self.query.codes).sum(axis=1)
         costs = (-scores if mode == "best" else distances).tolist()
@@ -142,6 +149,19 @@ class VectorScorer:
             for item_id, item_rows in rows.items()
         }
         return np.array([best.get(item_id, 0) for item_id in ids], np.float32)
+
+    def _nearest_with_pair_codes(
+        self, pair_codes: VectorField, only: Condition, k: int, exact: bool
+    ) -> list[int]:
+        """Videos, and pictures that await their pair codes, are found by their own codes."""
+        store = self._view.store
+        query = self.query._replace(vectors=np.ones((1, pair_codes[0].vector_width), np.float32))
+        unpaired = all_of(only, without_pair_row(store))
+        ids = store.nearest(pair_codes, query, k, "hamming", only, exact=exact)
+        ids += store.nearest(self._vector_field, self.query, k, "hamming", unpaired, exact=exact)
+        measured = self.measure(ids, "hamming")
+        farthest = max(nsmallest(k, (scored.distance for scored in measured.values())), default=0)
+        return [item_id for item_id, scored in measured.items() if scored.distance <= farthest]
 
     def _scores(self, vectors: Vectors) -> Floats:
         model = self._view.model
@@ -210,7 +230,7 @@ class VectorScorer:
         vectors = restore(rows.vectors[:1])
         if model.can_recode(model):
             return model.code(modality, Features(vectors), self.among)
-        signs = 2.0 * np.unpackbits(codes, axis=1, count=model.bits, bitorder="little") - 1
+        signs = unpack_signs(codes, model.bits)
         weights = signs * np.abs(vectors[:, -model.bits :]) if model.blend else signs
         vectors = model.asking(modality, vectors, self.among)
         return Coded(codes, vectors, weights, model.method.least_shortlist(self.among))

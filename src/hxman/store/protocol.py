@@ -29,6 +29,8 @@ BACKBONE = "backbone"
 """The role of the untrained space that stands beside a trained model's."""
 MEANING = "meaning"
 """The role of the space of sentence vectors. Its rows are those of texts, for items of any kind."""
+PAIR = "pair"
+"""The role of the space whose codes come from both an item's picture and its caption."""
 
 _SPACE_NAME_DIGITS = 16
 _ITEMS_SAMPLED_AT_ONCE = 2000  # One page of a cluster's results.

@@ -56,6 +56,12 @@ def pack_signs(values: Floats) -> Codes:
     return np.packbits(values >= 0, axis=-1, bitorder="little")
 
 
+def unpack_signs(codes: Codes, bits: int) -> Floats:
+    """Turn each code into a row of 1 and -1."""
+    ones = np.unpackbits(codes, axis=-1, count=bits, bitorder="little")
+    return np.asarray(2 * ones.astype(np.float32) - 1)
+
+
 def spread(vectors: Floats) -> Floats:
     """Rotate so that each dimension is shared among all. It is its own inverse (Hartley's).
 

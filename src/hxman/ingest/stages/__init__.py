@@ -10,12 +10,14 @@ from hxman.ingest.stages.base import Stage
 from hxman.ingest.stages.embed import BackboneStage, EmbedStage
 from hxman.ingest.stages.meaning import MeaningStage
 from hxman.ingest.stages.ocr import OcrStage
+from hxman.ingest.stages.pairs import PairStage
 from hxman.ingest.stages.transcribe import TranscribeStage
 
 VECTOR_STAGES: tuple[type[Stage], ...] = EmbedStage, BackboneStage
 """After these, every item can be searched."""
 STAGES: tuple[type[Stage], ...] = (
     *VECTOR_STAGES,
+    PairStage,
     MeaningStage,
     OcrStage,
     TranscribeStage,

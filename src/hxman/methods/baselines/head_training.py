@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
-from hxman.methods.loop import Trainer
+from hxman.methods.loop import Trainer, stage_file
 from hxman.methods.optimisers import one_cycle
 from hxman.util import environment
 from hxman.util.arrays import Floats, Ints
@@ -101,7 +101,7 @@ def train_heads(
             len(examples),
             settings,
             method.seed,
-            session.checkpoint,
+            stage_file(session.checkpoint, f"heads-{method.bits}"),
             session.stop_after.get("heads"),
         )
         method.kept_epochs = {"heads": trainer.run()}

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hxman.methods.hxman.heads import LabelHead
-from hxman.methods.hxman.settings import DefaultSettings
+from hxman.methods.hxman.label_heads import ChanceCoder
+from hxman.methods.hxman.settings import NetworkSettings
 from hxman.methods.hxman.training import Job
 from hxman.methods.itq import fitted_rotation
-from hxman.methods.loop import Trainer
+from hxman.methods.loop import Trainer, stage_file
 from hxman.methods.losses import average_precision_loss
 from hxman.methods.optimisers import one_cycle
 from hxman.util.arrays import Ints
@@ -23,6 +23,8 @@ from hxman.util.arrays import Ints
 # The coders are small and cannot overfit, so they train longer and faster than the network.
 _EPOCHS_FACTOR = 2
 _LEARNING_RATE = 5e-3
+# Average precision needs enough items to rank.
+_MIN_BATCH_SIZE = 128
 _MAX_HISTOGRAM_STEPS = 32
 _ROTATION_ROUNDS = 20
 # Soft bits can move; by and by they are made to commit.
@@ -38,14 +40,17 @@ _SERIES_TERMS = 6
 class LabelSide(NamedTuple):
     """One modality's head, and the logits that it gives."""
 
-    head: LabelHead
+    head: ChanceCoder
     training: Tensor
     validation: Tensor
 
 
-def learn_codes(job: Job, settings: DefaultSettings, *sides: LabelSide) -> None:
+def learn_codes(job: Job, settings: NetworkSettings, *sides: LabelSide) -> None:
     """Train the image head's and the text head's coders, while the rest of the network is fixed."""
     lengths = settings.lengths(job.bits)
+    torch.manual_seed(job.seed)  # The labels may have come from a checkpoint.
+    for side in sides:
+        side.head.add_coder(job.bits)
     usual_logits = _start_alike(*sides).logit(1e-6)
 
     def loss(rows: Ints, progress: float) -> Tensor:
@@ -71,6 +76,8 @@ def learn_codes(job: Job, settings: DefaultSettings, *sides: LabelSide) -> None:
 
     coders = nn.ModuleList([part for side in sides for part in (side.head.coder, side.head.hash)])
     loop = settings.but(
+        batch_size=max(settings.batch_size, _MIN_BATCH_SIZE),
+        patience=_EPOCHS_FACTOR * settings.patience,
         epochs=_EPOCHS_FACTOR * settings.epochs,
         learning_rate=_LEARNING_RATE,
         weight_decay=0,
@@ -78,19 +85,19 @@ def learn_codes(job: Job, settings: DefaultSettings, *sides: LabelSide) -> None:
     )
     groups = one_cycle(coders.parameters(), loop)
     rows = len(sides[0].training)
-    checkpoint = job.checkpoint.with_suffix(".codes") if job.checkpoint else None
+    checkpoint = stage_file(job.checkpoint, f"codes-{job.bits}")
     stop = job.stop_after.get("codes")
     trainer = Trainer(coders, groups, loss, validate, rows, loop, job.seed, checkpoint, stop)
     job.kept_epochs["codes"] = trainer.run()
 
 
 @torch.no_grad()
-def rotate_classes(job: Job, settings: DefaultSettings, *sides: LabelSide) -> None:
+def rotate_classes(job: Job, settings: NetworkSettings, *sides: LabelSide) -> None:
     """Set the hash layers in closed form, for many classes of which an item has one.
 
     Training items are sure of their class, so a learned coder never sees which classes are alike.
     """
-    profiles = torch.cat([LabelHead.profile(side.training) for side in sides]).cpu().numpy()
+    profiles = torch.cat([ChanceCoder.profile(side.training) for side in sides]).cpu().numpy()
     centre = profiles.mean(axis=0)
     lengths = settings.lengths(job.bits)
     rotation = np.hstack(
@@ -101,7 +108,7 @@ def rotate_classes(job: Job, settings: DefaultSettings, *sides: LabelSide) -> No
     )
     rotation /= ((profiles - centre) @ rotation).std() + 1e-6
     for head, _, _ in sides:
-        head.drop_coder()
+        head.add_rotation(job.bits)
         head.hash.weight.copy_(torch.tensor(rotation.T))
         head.hash.bias.copy_(torch.tensor(-centre @ rotation))
 

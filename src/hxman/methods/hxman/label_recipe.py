@@ -1,4 +1,4 @@
-"""Preset `default` with labels: learn each label's chance, then codes that rank as those do.
+"""Training with label heads: learn each label's chance, then codes that rank as those do.
 
 Learning both at once loses much of what the network knows about the labels.
 """
@@ -13,13 +13,14 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 from hxman.core.features import Features
 from hxman.messages.notices import inform
 from hxman.methods.examples import Examples
-from hxman.methods.hxman.heads import Attended, LabelHead
+from hxman.methods.hxman.heads import Attended
 from hxman.methods.hxman.label_codes import LabelSide, learn_codes, rotate_classes
+from hxman.methods.hxman.label_heads import LabelHead, WhitenedLabelHead
 from hxman.methods.hxman.network import Branch, Network
-from hxman.methods.hxman.settings import DefaultSettings
+from hxman.methods.hxman.settings import DefaultSettings, NetworkSettings
 from hxman.methods.hxman.spectra import covariance_power
 from hxman.methods.hxman.training import Job
-from hxman.methods.optimisers import one_cycle
+from hxman.methods.optimisers import ParameterGroup, one_cycle
 from hxman.util.arrays import Floats, Ints, spans
 
 _MIN_RIDGE = 0.03
@@ -32,13 +33,24 @@ _MAX_DIMENSIONS_PER_ITEM = 16
 
 
 def train(job: Job, settings: DefaultSettings) -> Network:
-    """Train a network with label heads."""
+    """Train preset `default`."""
+    network = job.new_network(settings, labels=job.examples.label_matrix().shape[1])
+    for branch, features in job.sides(network):
+        _fit_whitener(branch, features, len(job.examples.images))
+    train_both_stages(job, network, settings, one_cycle(network.new_weights().values(), settings))
+    return network
+
+
+def train_both_stages(
+    job: Job, network: Network, settings: NetworkSettings, groups: list[ParameterGroup]
+) -> None:
+    """Train a network with label heads, under either preset."""
     examples = job.examples
     validation = job.validation
     image_labels = examples.image_labels()[examples.image_of]
     labels = image_labels, examples.label_matrix()
-    network = _starting_network(job, settings)
     heads = [cast(LabelHead, branch.head) for branch in (network.image, network.text)]
+    _start_at_frequencies(heads, examples)
 
     def loss(rows: Ints, *both: Attended) -> Tensor:
         terms = []
@@ -60,7 +72,6 @@ def train(job: Job, settings: DefaultSettings) -> Network:
         return float(np.mean(validation.map_of_vectors(*chances)))
 
     inform("method.learning_labels")
-    groups = one_cycle(network.new_weights().values(), settings)
     job.train(network, settings, groups, loss, validate)
     inform("method.learning_codes")
     network.eval()
@@ -73,23 +84,20 @@ def train(job: Job, settings: DefaultSettings) -> Network:
         rotate_classes(job, settings, image_side, text_side)
     else:
         learn_codes(job, settings, image_side, text_side)
-    return network
 
 
 @torch.no_grad()
-def _starting_network(job: Job, settings: DefaultSettings) -> Network:
-    frequencies = torch.tensor(job.examples.label_matrix().mean(axis=0))
-    network = job.new_network(settings, labels=len(frequencies))
-    for branch, features in job.sides(network):
-        head = cast(LabelHead, branch.head)
-        _fit_whitener(head, branch, features, len(job.examples.images))
+def _start_at_frequencies(heads: list[LabelHead], examples: Examples) -> None:
+    frequencies = torch.tensor(examples.label_matrix().mean(axis=0))
+    for head in heads:
         for layer in head.from_attended, head.from_pooled:
             layer.bias.copy_(frequencies.logit(1e-4))
-    return network
 
 
-def _fit_whitener(head: LabelHead, branch: Branch, features: Features, pictures: int) -> None:
+@torch.no_grad()
+def _fit_whitener(branch: Branch, features: Features, pictures: int) -> None:
     """Whiten the head's input: rare tags lie in faint directions, which are learned too slowly."""
+    head = cast(WhitenedLabelHead, branch.head)
     batches = (branch.inputs(features.take(span)) for span in spans(len(features), _ITEMS_AT_ONCE))
     points = torch.cat([head.overview(*inputs) for inputs in batches])
     head.centre.copy_(points.mean(dim=0))

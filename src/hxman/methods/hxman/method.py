@@ -38,9 +38,8 @@ class HxMan(Method):
         return int(self.settings.tuned_blocks)
 
     def lengths(self) -> list[int]:
-        if isinstance(self.settings, DefaultSettings):
-            return self.settings.lengths(self.bits)
-        return [self.bits]
+        settings: NetworkSettings = self.settings
+        return settings.lengths(self.bits)
 
     def shortened(self, bits: int) -> Method:
         # Its own prefixes may never have been trained.

@@ -10,7 +10,8 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from hxman.core.features import Features
 from hxman.methods.hxman.blocks import LastBlocks
-from hxman.methods.hxman.heads import Attended, LabelHead, PairHead, PlainHead, Widths
+from hxman.methods.hxman.heads import Attended, PairHead, PlainHead, Widths
+from hxman.methods.hxman.label_heads import PlainLabelHead, WhitenedLabelHead
 from hxman.methods.hxman.settings import (
     WORD_VECTOR_WIDTH,
     DefaultSettings,
@@ -164,7 +165,7 @@ class TextBranch(Branch):
 class Network(nn.Module):
     """HX_MAN: an image branch and a text branch, joined by the gate.
 
-    `labels` is how many labels preset `default` learns from, or 0 if it learns from pairs.
+    `labels` is how many labels its heads predict, or 0 if they make the codes directly.
     """
 
     def __init__(
@@ -181,10 +182,12 @@ class Network(nn.Module):
     def _new_head(self, branch: Branch, widths: Widths, labels: int) -> nn.Module:
         settings = self._settings
         if not isinstance(settings, DefaultSettings):
+            if labels:
+                return PlainLabelHead(widths, labels, settings.width)
             return PlainHead(settings.width, self.bits)
         dropout = settings.image_dropout if branch is self.image else settings.text_dropout
         if labels:
-            return LabelHead(widths, labels, self.bits, settings, dropout)
+            return WhitenedLabelHead(widths, labels, settings, dropout)
         return PairHead(widths.pooled, self.bits, settings, dropout)
 
     def new_weights(self) -> dict[str, nn.Parameter]:

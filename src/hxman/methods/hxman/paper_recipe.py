@@ -1,6 +1,7 @@
 """Preset `paper`: small random weights, word2vec, DCMH's loss and three optimisers.
 
-Its settings can exchange the start, the loss and the schedule for some that fit the pairs better.
+Its settings can exchange the start, the loss, the schedule and the head for some that fit the pairs
+better.
 """
 
 from typing import cast
@@ -10,7 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from hxman.core.features import Features
+from hxman.messages.errors import HxmanError
 from hxman.methods import losses, optimisers
+from hxman.methods.hxman import label_recipe
 from hxman.methods.hxman.heads import Attended, PlainHead
 from hxman.methods.hxman.network import Network, WordTable
 from hxman.methods.hxman.settings import WORD_VECTOR_WIDTH, PaperSettings
@@ -28,9 +31,16 @@ _WORD_RATE_FACTOR = 20
 
 
 def train(job: Job, settings: PaperSettings) -> Network:
-    """Train a network with the paper's plain heads."""
-    network = starting_network(job, settings)
+    """Train a network with the paper's hash layers, or with label heads."""
     examples = job.examples
+    if settings.head == "labels":
+        if examples.labels is None:
+            raise HxmanError("method.head_needs_labels")
+        network = starting_network(job, settings, examples.labels.shape[1])
+        label_recipe.train_both_stages(job, network, settings, groups(network, settings))
+        return network
+
+    network = starting_network(job, settings)
     heads = [cast(PlainHead, branch.head) for branch in (network.image, network.text)]
 
     def loss(rows: Ints, image: Attended, text: Attended) -> Tensor:
@@ -49,9 +59,9 @@ def train(job: Job, settings: PaperSettings) -> Network:
 
 
 @torch.no_grad()
-def starting_network(job: Job, settings: PaperSettings) -> Network:
+def starting_network(job: Job, settings: PaperSettings, labels: int = 0) -> Network:
     """Make a network with small random weights, and word2vec's vectors in any word table."""
-    network = job.new_network(settings)
+    network = job.new_network(settings, labels)
     if settings.starting_spread:  # Or else torch's own, which suits each layer's width.
         for name, weights in network.new_weights().items():
             weights.normal_(0, 0 if "bias" in name else settings.starting_spread)

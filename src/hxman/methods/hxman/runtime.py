@@ -42,10 +42,10 @@ class ForwardPass:
         summary = (self.attention[..., None] * self._parts).sum(axis=1)
         if self._is_image:
             summary = np.tanh(self._branch.linear("summary", summary))
-        # Its weights show which of the classes in `heads.py` the head was trained as.
+        # Its weights show which of the classes of head it was trained as.
         if "shortcut.weight" in self._head:
             return np.tanh(self._pair_head(summary))
-        if "whitener" in self._head:
+        if "usual" in self._head:
             return np.tanh(self._label_head(summary))
         return np.tanh(self._head.linear("hash", summary))
 
@@ -91,18 +91,27 @@ class ForwardPass:
 
     def _label_head(self, summary: Floats) -> Floats:
         head = self._head
+        inputs = self._whitened_overview() if "whitener" in head else self._pooled
+        hidden = head.linear("expand", inputs).clip(0)
+        from_attended = head.linear("from_attended", np.hstack([summary, self._pooled]))
+        logits = (from_attended + head.linear("from_pooled", hidden)) / 2
+        return coded_chances(head, logits)
+
+    def _whitened_overview(self) -> Floats:
         overview = self._pooled
         if not self._has_word_numbers:
             overview = np.hstack([overview, _mean(normalised(self._tokens), self._mask)])
-        hidden = head.linear("expand", (overview - head["centre"]) @ head["whitener"]).clip(0)
-        from_attended = head.linear("from_attended", np.hstack([summary, self._pooled]))
-        logits = (from_attended + head.linear("from_pooled", hidden)) / 2
-        if "coder.0.weight" not in head:
-            return head.linear("hash", unit(softmax(logits / CLASS_TEMPERATURE)))
-        x = (sigmoid(logits) - head["usual"]) / head["deviation"]
-        x = head.linear("coder.0", x).clip(0)
-        x = head.linear("coder.2", x).clip(0)
-        return head.linear("hash", x)
+        return np.asarray((overview - self._head["centre"]) @ self._head["whitener"])
+
+
+def coded_chances(head: NetworkLayers, logits: Floats) -> Floats:
+    """Run a `ChanceCoder`, and give the values before their tanh."""
+    if "coder.0.weight" not in head:
+        return head.linear("hash", unit(softmax(logits / CLASS_TEMPERATURE)))
+    x = (sigmoid(logits) - head["usual"]) / head["deviation"]
+    x = head.linear("coder.0", x).clip(0)
+    x = head.linear("coder.2", x).clip(0)
+    return head.linear("hash", x)
 
 
 def finished_regions(state: Mapping[str, Floats], tokens: Tokens) -> Floats:

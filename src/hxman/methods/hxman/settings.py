@@ -26,6 +26,10 @@ class NetworkSettings(LoopSettings):
     tuned_blocks: int = setting(0, 0, 64)
     tuning_rate: float = setting(1e-4, 1e-8, 1.0)
 
+    def lengths(self, bits: int) -> list[int]:
+        """List the prefixes of a code that are trained to be codes too, and its full length."""
+        return [bits]
+
 
 class DefaultSettings(NetworkSettings):
     """The settings of preset `default`."""
@@ -42,7 +46,6 @@ class DefaultSettings(NetworkSettings):
     nested: Literal["auto", "on", "off"] = "auto"
 
     def lengths(self, bits: int) -> list[int]:
-        """List the prefixes of a code that are trained to be codes too, and its full length."""
         if self.nested != "on":
             return [bits]
         prefixes = [length for length in (bits // 4, bits // 2) if length >= _MIN_PREFIX_BITS]
@@ -66,6 +69,7 @@ class PaperSettings(NetworkSettings):
     schedule: Literal["steps", "cosine"] = "steps"
     starting_spread: float = setting(0.01, 0.0, 1.0)
     loss: Literal["likelihood", "ranking"] = "likelihood"
+    head: Literal["hash", "labels"] = "hash"
     quantisation: float = setting(0.01, 0.0, 100.0)
     balance: float = setting(0.01, 0.0, 100.0)
 

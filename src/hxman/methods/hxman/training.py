@@ -14,9 +14,10 @@ from hxman.messages.errors import HxmanError
 from hxman.methods.examples import Examples, Validation
 from hxman.methods.hxman.blocks import LastBlocks
 from hxman.methods.hxman.heads import Attended, Widths
+from hxman.methods.hxman.label_heads import LabelHead
 from hxman.methods.hxman.network import Branch, Network, Reading
 from hxman.methods.hxman.settings import NetworkSettings
-from hxman.methods.loop import Trainer
+from hxman.methods.loop import Trainer, stage_file
 from hxman.methods.optimisers import ParameterGroup, adam
 from hxman.util import environment
 from hxman.util.arrays import Ints
@@ -100,9 +101,9 @@ class Job:
         rows = len(self.examples)
         judge = validate or score_codes
         stop = self.stop_after.get("network")
-        trainer = Trainer(
-            network, groups, loss, judge, rows, settings, self.seed, self.checkpoint, stop
-        )
+        predicts_labels = isinstance(network.image.head, LabelHead)
+        file = stage_file(self.checkpoint, "labels" if predicts_labels else f"network-{self.bits}")
+        trainer = Trainer(network, groups, loss, judge, rows, settings, self.seed, file, stop)
         self.kept_epochs["network"] = trainer.run()
 
 

@@ -20,9 +20,13 @@ ABLATIONS = {
 }
 
 STATED = "hxman-stated"
-"""HX_MAN at its paper's settings, where `hxman` is the best of `PAPER_CANDIDATES`."""
-PAPER_CANDIDATES = tuple(
-    {
+"""The paper's network at the paper's settings."""
+PLAIN = "hxman-plain"
+"""The paper's network, at the best of `PLAIN_CANDIDATES`."""
+
+
+def _short_cosine(rate: float) -> dict[str, object]:
+    return {
         "loss": "ranking",
         "schedule": "cosine",
         "starting_spread": 0,
@@ -31,8 +35,16 @@ PAPER_CANDIDATES = tuple(
         "image_rate": rate,
         "text_rate": rate,
         "learning_rate": rate,
-        "width": width,
     }
-    for width, rate in [(128, 1e-3), (128, 2e-3), (64, 2e-3), (256, 1e-3)]
+
+
+PLAIN_CANDIDATES = tuple(
+    _short_cosine(rate) | {"width": width} for width, rate in [(128, 1e-3), (128, 2e-3)]
 )
-"""The settings among which HX_MAN is tuned in the paper's preset."""
+"""The settings among which the paper's own network is tuned."""
+PAPER_CANDIDATES = tuple(
+    _short_cosine(2e-3)
+    | {"head": "labels", "width": 64, "batch_size": 128, "weight_decay": 0.2, "learning_rate": rate}
+    for rate in (4e-3, 8e-3)
+)
+"""The settings among which `hxman` is tuned under preset `paper`. They add our label head."""

@@ -10,6 +10,11 @@ from hxman.research.bench.task import BenchTask
 from hxman.util.arrays import Codes, Floats, Ints
 
 
+def tuning_seed(seed: int, chooses_epochs: bool) -> int:
+    """Return the seed whose tuning serves a run. Slow methods are tuned once for all seeds."""
+    return 0 if chooses_epochs else seed
+
+
 @dataclass
 class FittedEntrant:
     """An entrant after training."""
@@ -19,6 +24,8 @@ class FittedEntrant:
     settings: dict[str, Any] = field(default_factory=dict)
     pair_codes: dict[str, Codes] = field(default_factory=dict)
     """The database's "fused" and "learned" codes, where the method has them."""
+    learn_fused: Callable[[Codes, Codes], Codes] | None = None
+    """Learns "fused" codes, and makes them of the database's image codes and text codes."""
     is_timed: bool = True
     changed: Sequence[str] = ()
     """How the user had it depart from its defaults."""
@@ -30,6 +37,8 @@ class Entrant(Protocol):
     name: str
     recipe: str
     """Differs whenever runs must not share a row of the table."""
+    learns_fused: bool
+    """Whether it has "fused" codes only in the runs that are asked for them."""
 
     def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
         """Return the code lengths and seeds to run. A length of 0 stands for real vectors."""
@@ -37,5 +46,8 @@ class Entrant(Protocol):
     def load_libraries(self) -> None:
         """Import what training needs, before the clock starts."""
 
+    def tune(self, task: BenchTask, bits: int, seed: int, checkpoints: Path) -> float:
+        """Choose settings and epochs unless that is done, and return the seconds that it took."""
+
     def fit(self, task: BenchTask, bits: int, seed: int, checkpoints: Path) -> FittedEntrant:
-        """Train on the task's training pairs, keeping any checkpoints in that folder."""
+        """Train as `tune` chose, on all the training pairs, with checkpoints in that folder."""

@@ -18,9 +18,9 @@ from hxman.models.model import Model
 from hxman.research.datasets import read_pairs
 from hxman.research.metrics.evaluator import score_codes, score_similarities
 from hxman.research.metrics.relevance import Relevance
-from hxman.util.arrays import Floats, quantise, restore
+from hxman.util.arrays import Bools, Floats, Ints, quantise, restore
 
-Direction = Literal["image_to_text", "text_to_image"]
+Direction = Literal["image_to_text", "text_to_image", "image_to_pair", "text_to_pair"]
 ScoreName = Literal["recall@1", "recall@5", "recall@10", "map"]
 
 # In the order of `MODALITIES`, which are the queries' sides.
@@ -67,6 +67,8 @@ def evaluate(
     Returns:
         The scores under "image_to_text" and "text_to_image", each between 0 and 1: "recall@1",
         "recall@5", "recall@10" and, if the queries and the database both have labels, "map".
+        With labels, mode "hamming" and a model that makes pair codes, "image_to_pair" and
+        "text_to_pair" have the "map" among those codes, without the query's own pair.
 
     Raises:
         HxmanError: A file or an argument cannot be used, or no query has anything to find.
@@ -88,6 +90,7 @@ def evaluate(
     models = [chosen, Model.untrained(chosen.backbone)] if chosen.wants_backbone_space else [chosen]
     models = [_as_a_collection_would_fit(coder, searched.examples) for coder in models]
     results = {}
+    coded_sides = []
     for side, modality in enumerate(MODALITIES):
         asked = queries.examples.of(modality)
         among = searched.examples.of(opposite(modality))
@@ -95,18 +98,54 @@ def evaluate(
             _CodedSides(coder.code(modality, asked), coder.code(opposite(modality), among))
             for coder in models
         ]
+        coded_sides.append(spaces[0])
         scores = _recalls(chosen, spaces, sought[side], ranking)
         if by_label:
             scores["map"] = _map(chosen, spaces[0], by_label[side], ranking)
         results[_DIRECTIONS[side]] = scores
+    if by_label and ranking == "hamming" and chosen.pair_coder:
+        results |= _among_pair_codes(chosen, coded_sides, queries, searched, by_label)
     return results
+
+
+def _among_pair_codes(
+    model: Model,
+    coded_sides: list[_CodedSides],
+    queries: EncodedPairs,
+    searched: EncodedPairs,
+    by_label: RelevanceByDirection,
+) -> dict[Direction, dict[ScoreName, float]]:
+    """A code that was made from the query would be too easy to find, so it is left out."""
+    (image_queries, texts), (text_queries, images) = coded_sides
+    image_of = searched.examples.image_of
+    images = images.take(image_of)
+    pair_codes = model.pair_codes(
+        images.codes, quantise(images.vectors), texts.codes, quantise(texts.vectors)
+    )
+    own_images = _positions(queries, searched)
+
+    def scores(asked: Coded, labels: Bools | Ints, own: Ints) -> dict[ScoreName, float]:
+        relevance = Relevance(labels, by_label.image_to_text.database)
+        without = Relevance(own, image_of)
+        return {"map": score_codes(asked.codes, pair_codes, relevance, without=without).map}
+
+    own_of_texts = own_images[queries.examples.image_of]
+    return {
+        "image_to_pair": scores(image_queries, by_label.image_to_text.queries, own_images),
+        "text_to_pair": scores(text_queries, by_label.text_to_image.queries, own_of_texts),
+    }
+
+
+def _positions(queries: EncodedPairs, searched: EncodedPairs) -> Ints:
+    """Find each query image among the searched ones, or else give it -1."""
+    position = {digest: index for index, digest in enumerate(searched.image_digests)}
+    return np.array([position.get(digest, -1) for digest in queries.image_digests])
 
 
 def _what_recall_seeks(
     queries: EncodedPairs, searched: EncodedPairs, by_label: RelevanceByDirection | None
 ) -> RelevanceByDirection:
-    position = {digest: index for index, digest in enumerate(searched.image_digests)}
-    partners = np.array([position.get(digest, -1) for digest in queries.image_digests])
+    partners = _positions(queries, searched)
     absent = int((partners < 0).sum())
     if absent > len(partners) / 2 and by_label:
         warn("evaluation.recall_by_label")
@@ -117,7 +156,7 @@ def _what_recall_seeks(
         warn("evaluation.partners_absent", count=absent)
     return RelevanceByDirection(
         Relevance(partners, searched.examples.image_of),
-        Relevance(partners[queries.examples.image_of], np.arange(len(position))),
+        Relevance(partners[queries.examples.image_of], np.arange(len(searched.image_digests))),
     )
 
 

@@ -4,18 +4,19 @@ import ast
 import copy
 import inspect
 import json
+import time
 from collections.abc import Mapping, Sequence
 from itertools import product
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hxman.core.features import Modality
 from hxman.messages.errors import HxmanError
 from hxman.methods.examples import Examples
-from hxman.research.bench.entrant import FittedEntrant
+from hxman.research.bench.entrant import FittedEntrant, tuning_seed
 from hxman.research.bench.own_inputs import (
     HeldOutPairs,
     asks_for,
@@ -32,8 +33,17 @@ from hxman.util.files import checked_path
 Settings = dict[str, object]
 
 
+class _Choice(NamedTuple):
+    settings: Settings
+    needs_validation: bool
+    """Whether each training needs held-out pairs, since the class does not say what it chose."""
+    seconds: float
+
+
 class UserClassEntrant:
     """A user's `Class(bits, seed, **settings)`, with `fit`, `encode_images` and `encode_texts`."""
+
+    learns_fused = False
 
     def __init__(self, spec: str, given: Mapping[str, object], tune: bool) -> None:
         file, _, self.name = spec.rpartition(":")
@@ -42,7 +52,7 @@ class UserClassEntrant:
         self._changed = [f"{name}={value}" for name, value in given.items()]
 
         self._change: Settings = {}  # What a variant sets, over the chosen settings.
-        self._choices: dict[tuple[int, int], Settings] = {}
+        self._choices: dict[tuple[int, int], _Choice] = {}  # The variants share it.
 
         candidates = self._candidates()
         if not tune and len(candidates) > 1:
@@ -63,16 +73,21 @@ class UserClassEntrant:
     def load_libraries(self) -> None:
         """Do nothing, since its file has been run already."""
 
+    def tune(self, task: BenchTask, bits: int, seed: int, checkpoints: Path) -> float:
+        """Choose among the class's candidates, and let it choose its `kept_settings`."""
+        return self._choice(task, bits, seed).seconds
+
     def fit(self, task: BenchTask, bits: int, seed: int, checkpoints: Path) -> FittedEntrant:
-        """Tune and train the class on the task's training pairs."""
+        """Train the class on the task's training pairs."""
         training = task.part(task.split.training)
         changed = list(self._changed)
-        settings, method = self._trial(training, bits, seed)
-        kept = getattr(method, "kept_settings", None) if self._takes_validation else {}
-        if kept is None:
+        choice = self._choice(task, bits, seed)
+        settings = choice.settings | self._change
+        if choice.needs_validation:
             changed.append("not fitted to the validation pairs, since it has no kept_settings")
+            rest, validation = training.split(seed)
+            method = self._fitted(settings, rest, HeldOutPairs(validation, bits), bits, seed)
         else:
-            settings = settings | kept
             method = self._fitted(settings, training, None, bits, seed)
 
         database = task.part(task.split.database)
@@ -81,7 +96,7 @@ class UserClassEntrant:
             pair_codes["fused"] = encode_both_sides(method, database, bits)
         learned = getattr(method, "learned_codes", None)
         is_database = np.array_equal(task.split.training, task.split.database)
-        if learned is not None and kept is not None and is_database:
+        if learned is not None and not choice.needs_validation and is_database:
             pair_codes["learned"] = checked_codes("learned_codes", learned, len(database), bits)
 
         def encode(modality: Modality, rows: Ints) -> Codes:
@@ -110,29 +125,26 @@ class UserClassEntrant:
     def _takes_validation(self) -> bool:
         return hasattr(self._class, "fit") and asks_for(self._class.fit, "validation")
 
-    def _trial(self, training: Examples, bits: int, seed: int) -> tuple[Settings, Any]:
-        """Return the run's settings and, if it takes validation pairs, a method fitted with them.
+    def _choice(self, task: BenchTask, bits: int, seed: int) -> _Choice:
+        key = bits, tuning_seed(seed, self._takes_validation)
+        if key not in self._choices:
+            self._choices[key] = self._choose(task.part(task.split.training), *key)
+        return self._choices[key]
 
-        The settings are chosen on the same held-out pairs as a baseline's, and by the same score.
-        """
+    def _choose(self, training: Examples, bits: int, seed: int) -> _Choice:
+        """Choose on the same held-out pairs as a baseline does, and by the same score."""
         if len(self._tried) == 1 and not self._takes_validation:
-            return self._tried[0] | self._change, None
+            return _Choice(self._tried[0], needs_validation=False, seconds=0)
+        started = time.monotonic()
         rest, validation = training.split(seed)
-
-        def fitted(settings: Settings) -> Any:
-            return self._fitted(settings, rest, HeldOutPairs(validation, bits), bits, seed)
-
-        method = None
-        if len(self._tried) > 1 and (bits, seed) not in self._choices:
-            trials = ((settings, fitted(settings)) for settings in self._tried)
-            score = HeldOutPairs(validation, bits).score
-            self._choices[bits, seed], method = max(trials, key=lambda trial: score(trial[1]))
-        settings = self._choices.get((bits, seed), self._tried[0]) | self._change
-        if not self._takes_validation:
-            return settings, None
-        if method is None or self._change:
-            method = fitted(settings)
-        return settings, method
+        held_out = HeldOutPairs(validation, bits)
+        trials = (
+            (settings, self._fitted(settings, rest, held_out, bits, seed))
+            for settings in self._tried
+        )
+        settings, method = max(trials, key=lambda trial: held_out.score(trial[1]))
+        kept = getattr(method, "kept_settings", None) if self._takes_validation else {}
+        return _Choice(settings | (kept or {}), kept is None, time.monotonic() - started)
 
     def _fitted(
         self,

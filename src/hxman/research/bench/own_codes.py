@@ -25,6 +25,7 @@ class UserCodesEntrant:
     """A user's files of codes. Those of one length are its seeds, in the order given."""
 
     recipe = "codes"
+    learns_fused = False
 
     def __init__(self, name: str, files: Sequence[Path]) -> None:
         if not files:
@@ -47,6 +48,10 @@ class UserCodesEntrant:
 
     def load_libraries(self) -> None:
         """Do nothing, since nothing is trained."""
+
+    def tune(self, task: BenchTask, bits: int, seed: int, checkpoints: Path) -> float:
+        """Do nothing, since there is nothing to choose."""
+        return 0
 
     def fit(self, task: BenchTask, bits: int, seed: int, checkpoints: Path) -> FittedEntrant:
         """Look the codes up in their file; there is nothing to train."""

@@ -11,6 +11,7 @@ from hxman.research.bench import plots
 from hxman.research.bench.ablations import ABLATIONS
 from hxman.research.bench.results import (
     FIRST_FORMAT_WITH_NDCG,
+    FIRST_FORMAT_WITH_PARTS,
     FORMAT_VERSION,
     JsonObject,
     ResultsFolder,
@@ -51,12 +52,13 @@ def write_report(folder: ResultsFolder) -> list[JsonObject]:
     """Write every report from the runs in a folder, and return the rows of its table."""
     setup = folder.setup()
     rows = summarise(folder.runs(), setup["database_codes"])
-    records = [row.as_record(setup["cutoffs"]) for row in rows]
+    records = [row.as_record(setup) for row in rows]
     compared = [row for row in rows if row.method not in ABLATIONS]
     tables = []
     if compared:
-        tables += [score_table(compared, setup, name) for name in score_names(setup["cutoffs"])]
-    tables += [table for table in (time_table(compared), ablation_table(rows)) if table.rows]
+        tables += [score_table(compared, setup, name) for name in score_names(setup)]
+    ablations = ablation_table(summarise(folder.runs(), ["single"]))
+    tables += [table for table in (time_table(compared), ablations) if table.rows]
     remarks = _remarks(setup, rows)
 
     drawings = []
@@ -116,6 +118,13 @@ def _remarks(setup: JsonObject, rows: Sequence[SummaryRow]) -> list[str]:
         f"{row.method} has runs from before nDCG was scored; delete their files and run it again."
         for row in rows
         if setup["cutoffs"] and any(run["format"] < FIRST_FORMAT_WITH_NDCG for run in row.runs)
+    ]
+    remarks += [
+        f"{row.method} has runs from before training pairs and unseen pairs were scored apart; "
+        "delete their files and run it again."
+        for row in rows
+        if 0 < setup.get("seen", 0) < setup["pairs"]["database"]
+        and any(run["format"] < FIRST_FORMAT_WITH_PARTS for run in row.runs)
     ]
     for row in rows:
         if row.notes:

@@ -8,10 +8,11 @@ from hxman.messages.errors import HxmanError
 from hxman.messages.notices import warn
 from hxman.util.files import replace_file
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 JsonObject = dict[str, Any]
 
 FIRST_FORMAT_WITH_NDCG = 3
+FIRST_FORMAT_WITH_PARTS = 4
 
 # Format 1 did not state these: it had no cut-offs, and left out untagged images.
 _SETUP_OF_FORMAT_1: JsonObject = {"cutoffs": [], "untagged": False}
@@ -53,6 +54,7 @@ class ResultsFolder:
     def forget(self, run: JsonObject) -> None:
         """Delete what is stored of a run."""
         self._run_file(run).unlink()
+        self.codes_file(run).unlink(missing_ok=True)
 
     def save(self, run: JsonObject) -> None:
         """Store a run, with its scores or its error."""
@@ -70,6 +72,10 @@ class ResultsFolder:
         latest = self.setup()["recipes"]
         stored = map(_read, sorted((self.path / "runs").glob("*.json")))
         return [run for run in stored if latest.get(run["method"]) == run["recipe"]]
+
+    def codes_file(self, run: JsonObject) -> Path:
+        """Return where a run's codes go."""
+        return self.path / "codes" / self._run_file(run).with_suffix(".mat").name
 
     def _run_file(self, run: JsonObject) -> Path:
         name = f"{run['method']}-{run['bits'] or 'real'}-{run['seed']}-{run['recipe']}.json"

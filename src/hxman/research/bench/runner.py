@@ -2,26 +2,22 @@
 
 import io
 import os
-import shutil
-import time
-import traceback
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 import numpy as np
 
-from hxman import __version__
 from hxman import methods as registry
 from hxman.messages.errors import HxmanError, whole_number
-from hxman.messages.notices import Notice, inform, notice, warn
+from hxman.messages.notices import notice, warn
 from hxman.methods.base import MAX_BITS
 from hxman.models.presets import Preset, PresetName
 from hxman.research.bench import entrants, scoring, splits
-from hxman.research.bench.ablations import STATED
-from hxman.research.bench.entrant import Entrant
+from hxman.research.bench.ablations import PLAIN, STATED
 from hxman.research.bench.report import write_data_sets_table, write_report
 from hxman.research.bench.results import JsonObject, ResultsFolder
+from hxman.research.bench.runs import EntrantRuns
 from hxman.research.bench.task import BenchTask, prepare
 from hxman.research.datasets import npz, read_dataset
 from hxman.sources.pairs import Pairs
@@ -144,15 +140,13 @@ def run_bench(
         ]
         if entrant.name in code_files:
             _forget_replaced_runs(folder, runs, code_files[entrant.name])
-        for run in runs:
-            has_scores = _run_unless_done(task, entrant, run, cutoffs, folder)
-            if not has_scores:
-                failed.append(entrant.name)
+        if not EntrantRuns(task, entrant, folder).complete(runs):
+            failed.append(entrant.name)
     rows = write_report(folder)
     if others:
         write_data_sets_table(folder, others)
     if strict and failed:
-        names = ", ".join(dict.fromkeys(failed))
+        names = ", ".join(failed)
         raise HxmanError("bench.runs_failed", methods=names, report=folder.path / "report.html")
     return rows
 
@@ -184,8 +178,10 @@ def _all_that_suit(has_tokens: bool, preset: Preset) -> list[str]:
         "ablations": has_tokens,
         "itq": has_tokens and preset.has_one_space,
         STATED: not preset.has_one_space,
+        PLAIN: not preset.has_one_space,
     }
-    return [name for name in [*registry.names(), STATED, "ablations"] if suits.get(name, True)]
+    names = [*registry.names(), STATED, PLAIN, "ablations"]
+    return [name for name in names if suits.get(name, True)]
 
 
 def _forget_replaced_runs(folder: ResultsFolder, runs: list[JsonObject], files: list[Path]) -> None:
@@ -198,56 +194,6 @@ def _forget_replaced_runs(folder: ResultsFolder, runs: list[JsonObject], files: 
         file = run.get("settings", {}).get("file")
         if file and Path(file) not in files:
             warn("bench.codes_replaced", path=file)
-
-
-def _run_unless_done(
-    task: BenchTask, entrant: Entrant, run: JsonObject, cutoffs: list[int], folder: ResultsFolder
-) -> bool:
-    """Do a run unless it is done, and tell whether it has its scores."""
-    title = _title(run)
-    earlier = folder.finished(run)
-    if earlier:
-        if scoring.has_cutoffs(earlier, cutoffs):
-            return True
-        inform("bench.run_again", run=title)
-    inform("bench.run_begins", run=title)
-    outcome = _run(task, entrant, run, cutoffs, folder.path / f".checkpoints-{digest(repr(run))}")
-    has_scores = "error" not in outcome
-    if has_scores:
-        maps = {name: scores["map"] for name, scores in outcome["scores"]["single"].items()}
-        inform("bench.run_scored", run=title, **maps)
-    else:
-        warn("bench.run_failed", run=title, reason=outcome["error"])
-    # A failure does not replace earlier scores, which are still good at their own cut-offs.
-    if has_scores or not earlier:
-        folder.save(run | outcome | {"hxman": __version__})
-    return has_scores
-
-
-def _run(
-    task: BenchTask, entrant: Entrant, run: JsonObject, cutoffs: list[int], checkpoints: Path
-) -> JsonObject:
-    try:
-        scoring.load_kernels()
-        entrant.load_libraries()
-        started = time.monotonic()
-        fitted = entrant.fit(task, run["bits"], run["seed"], checkpoints)
-        outcome = {"settings": fitted.settings, "training_seconds": time.monotonic() - started}
-        outcome |= {"changed": fitted.changed} | scoring.measure(task, fitted, cutoffs)
-    except HxmanError as error:  # Whatever one method does, the others still run.
-        outcome = {"error": str(error)}
-    except Exception as error:
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        where = f"{Path(place.filename).name}:{place.lineno}"
-        outcome = {"error": f"{error!r} at {where}", "traceback": traceback.format_exc()}
-    shutil.rmtree(checkpoints, ignore_errors=True)
-    return outcome
-
-
-def _title(run: JsonObject) -> Notice:
-    if run["bits"]:
-        return notice("bench.run", method=run["method"], bits=run["bits"], seed=run["seed"])
-    return notice("bench.run_of_real_vectors", method=run["method"], seed=run["seed"])
 
 
 def _export(task: BenchTask, file: Path) -> None:

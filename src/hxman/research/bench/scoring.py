@@ -1,8 +1,8 @@
 """Everything that is measured of one trained entrant."""
 
 import time
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,13 @@ from hxman.research.bench.task import BenchTask
 from hxman.research.metrics.evaluator import score_by_radius, score_codes, score_similarities
 from hxman.research.metrics.ndcg import ndcg_of_codes, ndcg_of_similarities
 from hxman.research.metrics.relevance import Relevance
-from hxman.util.arrays import Codes, Floats, unit
+from hxman.util.arrays import Bools, Codes, Floats, unit
 
 DIRECTIONS = ("image_to_text", "text_to_image")
 USUAL_CUTOFFS = (10, 50, 100, 500, 1000, 5000)
 """Always scored, so that asking for one later trains nothing again."""
+PART_SCORES = ("map_seen", "map_unseen")
+"""The mAP among the database's training items alone, and among its other items alone."""
 
 # Speed is measured on a database of about NUS-WIDE's size.
 TIMED_QUERIES = 30
@@ -29,27 +31,53 @@ TIMED_RESULTS = 10
 _WARM_UP_QUERIES = CALLS_OF_A_SEARCH + 1
 
 
-def measure(task: BenchTask, fitted: FittedEntrant, cutoffs: Sequence[int]) -> dict[str, Any]:
+class SplitCodes(NamedTuple):
+    """An entrant's single-side codes, or real vectors: for each distinct image, and each text."""
+
+    image_queries: Any
+    text_queries: Any
+    images: Any
+    texts: Any
+
+    @staticmethod
+    def of(task: BenchTask, fitted: FittedEntrant) -> "SplitCodes":
+        """Encode the queries and the database."""
+        parts = task.split.queries, task.split.database
+        return SplitCodes(*(fitted.encode(side, rows) for rows in parts for side in MODALITIES))
+
+
+def measure(
+    task: BenchTask, fitted: FittedEntrant, codes: SplitCodes, cutoffs: Sequence[int]
+) -> dict[str, Any]:
     """Return the scores for each kind of database code that the entrant has, and its speed."""
     asked = task.part(task.split.queries)
     searched = task.part(task.split.database)
-    image_queries, text_queries = (fitted.encode(side, task.split.queries) for side in MODALITIES)
-    images, texts = (fitted.encode(side, task.split.database) for side in MODALITIES)
+    image_queries, text_queries, images, texts = codes
     to_texts, to_images = asked.sharing_a_label_with(searched)
     cutoffs = sorted({*USUAL_CUTOFFS, *cutoffs})
 
-    def both_ways(texts: Any, images: Any, to_images: Relevance) -> dict[str, Any]:
-        return {
-            "image_to_text": _score(image_queries, texts, to_texts, cutoffs),
-            "text_to_image": _score(text_queries, images, to_images, cutoffs),
-        }
+    seen_pairs = task.is_trained_on(task.split.database)
+    seen_images = np.isin(np.arange(len(images)), searched.image_of[seen_pairs])
 
-    scores = {"single": both_ways(texts, images, to_images)}
+    def scored(queries: Any, database: Any, relevance: Relevance, seen: Bools) -> dict[str, Any]:
+        whole = _score(queries, database, relevance, cutoffs)
+        return whole | _maps_of_parts(queries, database, relevance, seen)
+
+    scores = {
+        "single": {
+            "image_to_text": scored(image_queries, texts, to_texts, seen_pairs),
+            "text_to_image": scored(text_queries, images, to_images, seen_images),
+        }
+    }
     to_pairs = Relevance(to_images.queries, to_texts.database)
-    scores |= {kind: both_ways(codes, codes, to_pairs) for kind, codes in fitted.pair_codes.items()}
+    for kind, pairs in fitted.pair_codes.items():
+        scores[kind] = {
+            "image_to_text": scored(image_queries, pairs, to_texts, seen_pairs),
+            "text_to_image": scored(text_queries, pairs, to_pairs, seen_pairs),
+        }
     return {
         "scores": scores,
-        "distinct_codes": min(len(np.unique(codes, axis=0)) for codes in (images, texts)),
+        "distinct_codes": min(len(np.unique(side, axis=0)) for side in (images, texts)),
         "milliseconds": _time_queries(task, fitted, images) if fitted.is_timed else None,
     }
 
@@ -90,12 +118,7 @@ def _score(
         curves["precision_by_radius"] = _listed(precisions)
         curves["recall_by_radius"] = _listed(recalls)
     else:
-        queries = unit(queries)
-        database = unit(database)
-
-        def cosines(rows: slice) -> Floats:
-            return np.asarray(queries[rows] @ database.T)
-
+        cosines = _cosines(queries, database)
         scores = score_similarities(cosines, relevance, cutoffs)
         ndcg = ndcg_of_similarities(cosines, relevance, cutoffs)
     return {
@@ -106,6 +129,30 @@ def _score(
         "average_precisions": _listed(scores.average_precisions),
         **curves,
     }
+
+
+def _maps_of_parts(
+    queries: Any, database: Any, relevance: Relevance, seen: Bools
+) -> dict[str, float]:
+    """Score the training items and the others apart, since a method may remember the former."""
+    if seen.all() or not seen.any():
+        return {}
+    maps = {}
+    for name, part in zip(PART_SCORES, (seen, ~seen), strict=True):
+        within = Relevance(relevance.queries, relevance.database[part])
+        if not (within.queries.any(axis=0) & within.database.any(axis=0)).any():
+            continue  # No query has anything to find there.
+        if queries.dtype == np.uint8:
+            maps[name] = score_codes(queries, database[part], within).map
+        else:
+            maps[name] = score_similarities(_cosines(queries, database[part]), within).map
+    return maps
+
+
+def _cosines(queries: Floats, database: Floats) -> Callable[[slice], Floats]:
+    queries = unit(queries)
+    database = unit(database)
+    return lambda rows: queries[rows] @ database.T
 
 
 def _listed(values: Floats) -> list[float | None]:

@@ -8,17 +8,18 @@ from itertools import product
 import numpy as np
 
 from hxman import methods
-from hxman.research.bench.ablations import ABLATIONS, STATED
+from hxman.research.bench.ablations import ABLATIONS, PLAIN, STATED
 from hxman.research.bench.results import JsonObject
-from hxman.research.bench.scoring import DIRECTIONS
+from hxman.research.bench.scoring import DIRECTIONS, PART_SCORES
 from hxman.util.arrays import Floats
 
 # With so few different codes in the database, a method has stopped telling items apart.
 _COLLAPSED_CODES = 2
 _PROPER_NAMES: dict[str, str] = {name: name.upper() for name in methods.names()}
-_PROPER_NAMES |= {"hxman": "HX_MAN", "scm": "SCM-Seq", "scm-orth": "SCM-Orth", "seph": "SePH"}
-_PROPER_NAMES |= {name: f"HX_MAN, {ablation.title}" for name, ablation in ABLATIONS.items()}
-_PROPER_NAMES[STATED] = "HX_MAN, as stated"
+_PROPER_NAMES |= {"scm": "SCM-Seq", "scm-orth": "SCM-Orth", "seph": "SePH"}
+# What follows the network's name, for each of the entrants that are HX_MAN.
+_VARIANTS = {"hxman": "", STATED: ", as stated", PLAIN: ", tuned"}
+_VARIANTS |= {name: f", {ablation.title}" for name, ablation in ABLATIONS.items()}
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,14 @@ class SummaryRow:
     """Those that gave scores."""
     failed: int
     notes: list[str]
+    network: str
+    """Which of the HX_MAN networks the method trained, if it is one of those entrants."""
 
     @property
     def name(self) -> str:
         """The method's name, as papers write it."""
+        if self.method in _VARIANTS:
+            return self.network + _VARIANTS[self.method]
         return _PROPER_NAMES.get(self.method, self.method)
 
     @property
@@ -67,19 +72,23 @@ class SummaryRow:
         deviation = float(values.std(ddof=1)) if len(values) > 1 else None
         return float(values.mean()), deviation
 
-    def as_record(self, cutoffs: Sequence[int]) -> JsonObject:
+    def as_record(self, setup: JsonObject) -> JsonObject:
         """Return the row as results.json holds it, and as `run_bench` returns it."""
         record: JsonObject = {"method": self.method, "database_codes": self.database_codes}
         record |= {"bits": self.bits or None, "seeds": len(self.runs)}
-        for name, direction in product(score_names(cutoffs), DIRECTIONS):
+        for name, direction in product(score_names(setup), DIRECTIONS):
             key = direction if name == "map" else f"{direction}_{name}"
             record[key], record[f"{key}_spread"] = self.score(direction, name)
         return record | {"notes": " ".join(self.notes), "failed": self.failed}
 
 
-def score_names(cutoffs: Sequence[int]) -> list[str]:
+def score_names(setup: JsonObject) -> list[str]:
     """Return the names of the scores that the reports show."""
-    return ["map", *(f"{name}@{k}" for k in cutoffs for name in ("map", "precision", "ndcg"))]
+    names = ["map"]
+    names += [f"{name}@{k}" for k in setup["cutoffs"] for name in ("map", "precision", "ndcg")]
+    if 0 < setup["seen"] < setup["pairs"]["database"]:
+        names += PART_SCORES
+    return names
 
 
 def summarise(runs: Sequence[JsonObject], kinds: Sequence[str]) -> list[SummaryRow]:
@@ -87,7 +96,8 @@ def summarise(runs: Sequence[JsonObject], kinds: Sequence[str]) -> list[SummaryR
     groups: dict[tuple[str, int], list[JsonObject]] = defaultdict(list)
     for run in runs:
         groups[run["method"], run["bits"]].append(run)
-    order = {name: place for place, name in enumerate([STATED, *methods.names(), *ABLATIONS])}
+    known = STATED, PLAIN, *methods.names(), *ABLATIONS
+    order = {name: place for place, name in enumerate(known)}
     rows = []
     for method, bits in sorted(groups, key=lambda key: (order.get(key[0], len(order)), key)):
         group = groups[method, bits]
@@ -96,8 +106,20 @@ def summarise(runs: Sequence[JsonObject], kinds: Sequence[str]) -> list[SummaryR
         if not scored or not offered:
             offered = ["single"]
         failed = len(group) - len(scored)
-        rows += [SummaryRow(method, kind, bits, scored, failed, _notes(group)) for kind in offered]
+        notes = _notes(group)
+        network = _network_name([run for run in runs if run["method"] == method])
+        rows += [SummaryRow(method, kind, bits, scored, failed, notes, network) for kind in offered]
     return rows
+
+
+def _network_name(runs: Sequence[JsonObject]) -> str:
+    """Only the paper's own network has the paper's name."""
+    settings: JsonObject = next((run["settings"] for run in runs if "settings" in run), {})
+    if settings.get("preset") == "default":
+        return "HX_MAN-VL"
+    if settings.get("head") == "labels":
+        return "HX_MAN+"
+    return "HX_MAN"
 
 
 def _notes(runs: Sequence[JsonObject]) -> list[str]:

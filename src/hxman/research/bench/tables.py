@@ -65,11 +65,7 @@ def score_table(rows: Sequence[SummaryRow], setup: JsonObject, score: str) -> Re
         chances = [TableCell(f"{setup['chance'][direction]:.3f}") for direction, _ in columns]
         blocks.append([[TableCell("Chance"), *chances]])
 
-    name, _, k = score.partition("@")
-    name = {"map": "mAP", "precision": "Precision", "ndcg": "nDCG"}[name]
-    pairs = setup["pairs"]
-    title = f"{name}@{k}" if k else name
-    title += f" of {pairs['queries']:,} queries among {pairs['database']:,} pairs"
+    title = _score_title(setup, score)
     header = ["Method", *(f"{bits} bits" if bits else "real" for _, bits in columns)]
     legend = ["The best of each group is in bold."]
     legend += [meaning for kind, meaning in _KINDS.items() if kind in kinds and meaning]
@@ -136,9 +132,22 @@ def ablation_table(rows: Sequence[SummaryRow]) -> ReportTable:
         ]
         for row in rows
     ]
-    title = "mAP of HX_MAN with one change"
+    network = rows[0].network if rows else ""
+    title = f"mAP of {network} with one change"
     header = ["Network", "Bits", *_DIRECTION_TITLES]
     return ReportTable("ablations", title, header, [lines], notes=_notes(rows))
+
+
+def _score_title(setup: JsonObject, score: str) -> str:
+    queries = f"{setup['pairs']['queries']:,} queries"
+    database = setup["pairs"]["database"]
+    if score == "map_seen":
+        return f"mAP of {queries} among the database's {setup['seen']:,} training pairs"
+    if score == "map_unseen":
+        return f"mAP of {queries} among the database's {database - setup['seen']:,} unseen pairs"
+    name, at, k = score.partition("@")
+    name = {"map": "mAP", "precision": "Precision", "ndcg": "nDCG"}[name]
+    return f"{name}{at}{k} of {queries} among {database:,} pairs"
 
 
 def _kind(row: SummaryRow) -> str:

@@ -21,7 +21,7 @@ from hxman.research.bench.array_tokens import are_bags, with_one_token, with_wor
 from hxman.research.datasets import nuswide
 from hxman.research.datasets.numeric import PairArrays, Split
 from hxman.sources.pairs import Pairs, label_matrix
-from hxman.util.arrays import Floats, Ints
+from hxman.util.arrays import Bools, Floats, Ints
 from hxman.util.files import checked_path
 from hxman.util.text import digest
 
@@ -43,6 +43,10 @@ class BenchTask:
     def part(self, rows: Ints) -> Examples:
         """Return the examples of these rows of the data set."""
         return self.examples.take(np.searchsorted(self.rows, rows))
+
+    def is_trained_on(self, rows: Ints) -> Bools:
+        """Tell which of these rows of the data set are training pairs."""
+        return np.isin(rows, self.split.training)
 
 
 def prepare(
@@ -90,6 +94,7 @@ def prepare(
         "dataset": str(arrays.path),
         "split": origin,
         "pairs": {side: len(rows) for side, rows in chosen._asdict().items()},
+        "seen": len(np.intersect1d(chosen.database, chosen.training)),
         "labels": len(columns),
         "untagged": untagged,
         "inputs": {

@@ -35,10 +35,16 @@ class RetrievalScores:
 
 
 def score_codes(
-    queries: Codes, database: Codes, relevance: Relevance, cutoffs: Sequence[int] = ()
+    queries: Codes,
+    database: Codes,
+    relevance: Relevance,
+    cutoffs: Sequence[int] = (),
+    *,
+    without: Relevance | None = None,
 ) -> RetrievalScores:
-    """Score the ranking by Hamming distance."""
-    return _summarise(_distance_groups(queries, database, relevance), len(database), cutoffs)
+    """Score the ranking by Hamming distance. `without` marks items to leave out for each query."""
+    groups = _distance_groups(queries, database, relevance, without)
+    return _summarise(groups, len(database), cutoffs)
 
 
 def score_similarities(
@@ -82,18 +88,25 @@ def query_chunks(relevance: Relevance) -> list[slice]:
 
 
 def _distance_groups(
-    queries: Codes, database: Codes, relevance: Relevance
+    queries: Codes, database: Codes, relevance: Relevance, without: Relevance | None = None
 ) -> Iterator[tuple[Ints, Ints]]:
     counts = (len(queries), len(database))
     labelled = (len(relevance.queries), len(relevance.database))
     if counts != labelled or queries.shape[1] != database.shape[1]:
         raise HxmanError("metric.shapes_differ")
     blocks = CodeBlocks.of(database)
-    bits = 8 * database.shape[1]
+    farthest = 8 * database.shape[1]
+    if without:
+        farthest += 1
     for chunk in query_chunks(relevance):
-        rows = zip(blocks.distances(queries[chunk]), relevance.matrix(chunk), strict=True)
-        for distances, relevant in rows:
-            yield ties.groups_by_distance(distances, relevant, bits)
+        distances = blocks.distances(queries[chunk])
+        relevant = relevance.matrix(chunk)
+        if without:  # A wrong item behind all the others changes no average precision.
+            is_left_out = without.matrix(chunk)
+            distances[is_left_out] = farthest
+            relevant &= ~is_left_out
+        for row in zip(distances, relevant, strict=True):
+            yield ties.groups_by_distance(*row, farthest)
 
 
 def _summarise(
