@@ -92,8 +92,7 @@ def among_other_subjects(data, work):
     with listing.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([["image"], *([photo] for photo in photos)])
     trained = model_file(data, work)
-    encoded = encode_pairs(table, read_model(trained).backbone, None)
-    assert len(encoded.rows) == len(table.rows)
+    encode_pairs(table, read_model(trained).backbone, None)  # Into the cache, for all four runs.
 
     def recall(model, has_others):
         folder = work / "shop-collection"

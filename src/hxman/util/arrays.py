@@ -47,8 +47,10 @@ def softmax(scores: Floats) -> Floats:
 def normalised(rows: Floats, epsilon: float = 1e-5) -> Floats:
     """Apply a layer norm without weights."""
     x = rows.astype(np.float32)
-    centred = x - x.mean(axis=-1, keepdims=True)
-    return np.asarray(centred / np.sqrt(x.var(axis=-1, keepdims=True) + epsilon))
+    x -= x.mean(axis=-1, keepdims=True)
+    variances = np.vecdot(x, x)[..., None] / x.shape[-1]
+    x /= np.sqrt(variances + epsilon)
+    return x
 
 
 def pack_signs(values: Floats) -> Codes:

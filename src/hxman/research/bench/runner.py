@@ -96,7 +96,8 @@ def run_bench(
         `text_to_image`, and a cut-off adds keys such as `image_to_text_map@10`,
         `image_to_text_precision@10` and `image_to_text_ndcg@10`. A score is None if no run gave it.
         Its key with `_spread` added holds the standard deviation over the seeds, or None for a
-        single seed.
+        single seed. Where the database has both training pairs and others, keys such as
+        `image_to_text_map_seen` and `image_to_text_map_unseen` give the mAP among each part.
 
     Raises:
         HxmanError: The data or an argument cannot be used, or `out` holds other results.
