@@ -20,6 +20,7 @@ FILES = [
     ("v2/untrained", UntrainedModel, "e1cf8bfac1a1bb53", "9d3da84ff837"),
     ("v3/scorer", ScorerModel, "0478118fae9515f1", "17187718f9dd"),
     ("model-4/scorer", ScorerModel, "2b2e188dca7f1cc4", "bb9cb0fa7c3b"),
+    ("model-5/pair-codes", ScorerModel, "8603e41e9e5a4c5a", "c87d47ae2590"),
 ]
 
 

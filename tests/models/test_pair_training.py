@@ -1,11 +1,15 @@
 """`train` keeps a pair coder just where held-out pairs gain."""
 
+import numpy as np
 import pytest
+from locations import STORED
 from tiny import COLOURS, write_picture, write_rows
 
 import hxman
+from hxman.methods.pairs.coder import SingleSide
 from hxman.models.file import read_model
 from hxman.models.pair_codes import PairCodeTrial
+from hxman.research.bench.own_codes import CodesFile
 
 
 @pytest.fixture(autouse=True)
@@ -60,3 +64,11 @@ def test_a_loss_for_either_kind_of_query_rules_them_out():
     assert PairCodeTrial((0.5, 0.5), (0.6, 0.6)).is_used
     assert not PairCodeTrial((0.5, 0.5), (0.9, 0.49)).is_used
     assert not PairCodeTrial((0.5, 0.5), (0.49, 0.9)).is_used
+
+
+def test_a_stored_pair_coder_gives_the_codes_that_it_gave():
+    stored = CodesFile(STORED / "model-5/encoded.npz")
+    assert stored.codes["fused"].shape == (6, 2)
+    images, texts = (SingleSide(stored.codes[side], np.eye(6, 32)) for side in ("image", "text"))
+    codes = read_model(STORED / "model-5/pair-codes.model").pair_coder.codes(images, texts)
+    assert codes.tobytes().hex() == "b43bde63b637b43bde63b733"

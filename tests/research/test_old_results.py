@@ -14,7 +14,7 @@ PAIRS, CLASS = STORED / "v1/bench/pairs.mat", f"{STORED}/v1/bench/own.py:Signs"
 AS_MADE = {"methods": ["cmfh", CLASS], "bits": [8], "settings": {"cmfh.rounds": 3}}
 
 
-@pytest.fixture(params=["v1", "v2", "results-3"])
+@pytest.fixture(params=["v1", "v2", "results-3", "results-4"])
 def results(request, tmp_path, monkeypatch):
     monkeypatch.setattr("hxman.research.bench.built_in.__version__", "0.1.0")  # Part of a recipe.
     return shutil.copytree(STORED / request.param / "bench/out", tmp_path / "out")
@@ -35,8 +35,8 @@ def test_bench_results_open_whole_and_resume(results):
     assert runs == {file: file.read_bytes() for file in runs}
 
 
-def test_only_runs_of_format_3_have_ndcg(results):
-    has_ndcg = json.loads((results / "setup.json").read_text())["format"] == 3
+def test_only_runs_from_format_3_on_have_ndcg(results):
+    has_ndcg = json.loads((results / "setup.json").read_text())["format"] >= 3
     rows = hxman.run_bench(PAIRS, results, methods=[], at=[10])
     assert {row["text_to_image_ndcg@10"] is not None for row in rows} == {has_ndcg}
     assert ("before nDCG" in (results / "results.md").read_text()) != has_ndcg
@@ -51,6 +51,13 @@ def test_exported_features_and_the_split_give_the_stored_scores(results, tmp_pat
         expected = [row for row in rows_in(results) if row["database_codes"] == "single"]
         for way in "image_to_text", "text_to_image":
             assert [row[way] for row in rows] == pytest.approx([row[way] for row in expected])
+
+
+def test_a_runs_stored_codes_give_its_stored_scores(tmp_path):
+    folder = STORED / "results-4/bench/out"
+    files = sorted(folder.glob("codes/cmfh-*.mat"))
+    [row] = hxman.run_bench(PAIRS, tmp_path, codes={"stored": files})
+    assert row["text_to_image"] == pytest.approx(rows_in(folder)[0]["text_to_image"])
 
 
 def test_version_1_codes_from_encode_are_scored_and_still_written(tmp_path, backbone):
