@@ -15,7 +15,7 @@ VECTOR_WIDTH = 1
 
 
 def pair_model(store: Snapshot) -> StoredModel:
-    """The pair coder is part of the main space's model, so this only names that."""
+    """A placeholder that names the main space's model, which holds the pair coder."""
     main = store.spaces[MAIN]
     return StoredModel(f"pair codes of {main.name}".encode(), main.code_bytes, VECTOR_WIDTH)
 

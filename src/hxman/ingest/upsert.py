@@ -73,6 +73,7 @@ class Upserter:
         self._has_left_work = False
         self._next_download_at = 0.0
         self._next_meaning_check_at = 0.0
+        self._next_pair_check_at = 0.0
 
     def get(self, key: object) -> dict[str, Any] | None:
         wanted = checked_key(key)
@@ -118,6 +119,10 @@ class Upserter:
             self._next_meaning_check_at = time.monotonic() + _SECONDS_BETWEEN_DOWNLOADS
             if view.count_matching(AWAITING_MEANING):
                 return True
+        if time.monotonic() >= self._next_pair_check_at and pair_field(view.store):
+            self._next_pair_check_at = time.monotonic() + _SECONDS_BETWEEN_DOWNLOADS
+            if view.count_matching(awaiting_pair_code(view.store)):
+                return True
         return any(spaces.refit_need(view.store, model).is_due for model in view.models.values())
 
     def _delete(self, keys: Sequence[str]) -> list[str]:
@@ -143,9 +148,10 @@ class Upserter:
             outcomes = write.apply(patches)
             has_pair_codes = pair_field(writer) is not None
         self._has_left_work |= write.has_left_work
-        if has_pair_codes:
+        recoded = [patch.key for patch in patches if patch.picture or patch.text is not None]
+        if has_pair_codes and recoded:
             try:
-                self._make_pair_codes([patch.key for patch in patches])
+                self._make_pair_codes(recoded)
             except (HxmanError, OSError) as error:  # The writes stand all the same.
                 log.debug("Pair codes are left for later: %s", error)
                 self._has_left_work = True
@@ -184,7 +190,7 @@ class Upserter:
                 thumbnails = "thumbnails" in FeatureFlags.of(view.store)
                 read = reader.images(files, sidecars, thumbnails=thumbnails)
                 contents.of_pictures = dict(zip(pictures, read, strict=True))
-            # Beside a picture a text is only words, and needs no vector.
+            # Beside a picture a text gets no row of its own.
             stored = view.with_keys(patch.key for patch in patches if patch.text or patch.picture)
             with_a_file = {item.key for item in stored if item.kind != "text"}
             texts = list(dict.fromkeys(p.text or "" for p in worded if p.key not in with_a_file))

@@ -73,9 +73,9 @@ class Model(ABC):
     def id(self) -> str:
         """The name of the codes that this model makes. Only codes with one id are comparable.
 
-        It is a digest of all that a code depends on and of nothing else, so it stays the same when
-        the file's format changes or the backbone's folder moves. Users keep it beside their codes,
-        so a release must never change it.
+        It is a digest of all that a single-side code depends on and of nothing else, so it stays
+        the same when the file's format changes or the backbone's folder moves. Users keep it beside
+        their codes, so a release must never change it.
         """
         has_bridge = self.backbone.bridged and self.backbone.name == DEFAULT_BACKBONE
         recipe = {

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from hxman.messages.notices import inform
 from hxman.methods import Method
 from hxman.methods.examples import Examples, Validation
 from hxman.methods.pairs.coder import PairCoder
 from hxman.methods.pairs.examples import ProjectedPairs
 
-# With fewer held-out images, a gain cannot be told from luck.
+# With fewer held-out images that have something to find, a gain cannot be told from luck.
 MIN_HELD_OUT_IMAGES = 30
 
 
@@ -40,16 +42,16 @@ def learn_pair_coders(
 
     coders: dict[int, PairCoder] = {}
     trials: dict[int, PairCodeTrial] = {}
-    if len(validation.query_images) < MIN_HELD_OUT_IMAGES:
+    database = ProjectedPairs.of(method, validation.database)
+    queries = database.with_answers(validation.query_texts)
+    if len(np.unique(database.image_of[queries])) < MIN_HELD_OUT_IMAGES:
         return coders, trials
     inform("training.learning_pair_codes")
-    taught = ProjectedPairs.of(method, training)
-    searched = ProjectedPairs.of(method, validation.database)
-    queries = validation.query_texts
+    training_pairs = ProjectedPairs.of(method, training)
     for bits in method.lengths():
-        among = searched.shortened(bits)
-        best = best_trial(taught.shortened(bits), among, queries, method.seed)
-        trials[bits] = PairCodeTrial(among.maps(queries, among.images.codes), best.maps)
+        short = database.shortened(bits)
+        best = best_trial(training_pairs.shortened(bits), short, queries, method.seed)
+        trials[bits] = PairCodeTrial(short.maps(queries, short.images.codes), best.maps)
         if trials[bits].is_used:
             coders[bits] = best.trained.coder()
     return coders, trials

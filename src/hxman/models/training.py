@@ -164,7 +164,8 @@ def train(
         saved = trained_model(pinned, learner, fitting.refitted(examples))
     pair_trials: dict[int, PairCodeTrial] = {}
     # Pair codes rank by label, so they suit only the neural methods' codes, which do that too.
-    if relevance == "labels" and learner.needs_validation and saved.keeps_embeddings:
+    is_neural = learner.needs_validation
+    if relevance == "labels" and is_neural and saved.keeps_embeddings:
         pair_coders, pair_trials = learn_pair_coders(learner, training, validation)
         saved = replace(saved, pair_coders=pair_coders)
     replace_file(destination, to_bytes(saved))

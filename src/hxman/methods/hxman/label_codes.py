@@ -48,7 +48,7 @@ class LabelSide(NamedTuple):
 def learn_codes(job: Job, settings: NetworkSettings, *sides: LabelSide) -> None:
     """Train the image head's and the text head's coders, while the rest of the network is fixed."""
     lengths = settings.lengths(job.bits)
-    torch.manual_seed(job.seed)  # The labels may have come from a checkpoint.
+    torch.manual_seed(job.seed)  # So that a resumed label stage leads to the same coders.
     for side in sides:
         side.head.add_coder(job.bits)
     usual_logits = _start_alike(*sides).logit(1e-6)

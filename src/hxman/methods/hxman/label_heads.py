@@ -22,6 +22,7 @@ class ChanceCoder(nn.Module):
     """
 
     usual: Tensor
+    """Each label's mean chance, on which the coder's input is centred."""
     deviation: Tensor
 
     def __init__(self, labels: int) -> None:

@@ -95,23 +95,18 @@ class ForwardPass:
         hidden = head.linear("expand", inputs).clip(0)
         from_attended = head.linear("from_attended", np.hstack([summary, self._pooled]))
         logits = (from_attended + head.linear("from_pooled", hidden)) / 2
-        return coded_chances(head, logits)
+        if "coder.0.weight" not in head:
+            return head.linear("hash", unit(softmax(logits / CLASS_TEMPERATURE)))
+        x = (sigmoid(logits) - head["usual"]) / head["deviation"]
+        x = head.linear("coder.0", x).clip(0)
+        x = head.linear("coder.2", x).clip(0)
+        return head.linear("hash", x)
 
     def _whitened_overview(self) -> Floats:
         overview = self._pooled
         if not self._has_word_numbers:
             overview = np.hstack([overview, _mean(normalised(self._tokens), self._mask)])
         return np.asarray((overview - self._head["centre"]) @ self._head["whitener"])
-
-
-def coded_chances(head: NetworkLayers, logits: Floats) -> Floats:
-    """Run a `ChanceCoder`, and give the values before their tanh."""
-    if "coder.0.weight" not in head:
-        return head.linear("hash", unit(softmax(logits / CLASS_TEMPERATURE)))
-    x = (sigmoid(logits) - head["usual"]) / head["deviation"]
-    x = head.linear("coder.0", x).clip(0)
-    x = head.linear("coder.2", x).clip(0)
-    return head.linear("hash", x)
 
 
 def finished_regions(state: Mapping[str, Floats], tokens: Tokens) -> Floats:

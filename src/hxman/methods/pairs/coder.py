@@ -16,7 +16,7 @@ _POOLED_AGREEMENT_SCALE = 30.0
 
 
 class SingleSide(NamedTuple):
-    """The pictures or the texts of some pairs. A collection stores both of these for each."""
+    """The pictures or the texts of some pairs, as a collection stores them."""
 
     codes: Codes
     pooled: Floats

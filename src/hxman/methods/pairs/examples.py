@@ -55,6 +55,12 @@ class ProjectedPairs:
         images = self.image_values[:, :bits]
         return replace(self, image_values=images, text_values=self.text_values[:, :bits])
 
+    def with_answers(self, queries: Ints) -> Ints:
+        """Keep those of these rows that share a label with another picture's pair."""
+        shares_a_label = Relevance(self.labels[queries], self.labels).matrix()
+        is_own = Relevance(self.image_of[queries], self.image_of).matrix()
+        return np.asarray(queries[(shares_a_label & ~is_own).any(axis=1)])
+
     def maps(self, queries: Ints, database: Codes) -> tuple[float, float]:
         """Measure the mAP of these rows' pictures, and of their texts, among a code for each pair.
 

@@ -24,9 +24,9 @@ _FINAL_SHARPNESS = 3.0
 _SWAPPED_SHARE = 0.25
 # One code serves both kinds of query. Most queries are texts, so those count this much more.
 _TEXT_QUERY_WEIGHT = 4.0
-# A method is right about both sides of its training pairs, so one side would seem to be enough.
-# A blur moves each side up to so far towards another item, as if it were new. That helps only
-# where the texts say something that the pictures do not, so held-out pairs choose.
+# On training pairs each side alone predicts the labels, so the gate would learn to ignore the text.
+# A blur mixes up to this share of a random item into each side, to imitate unseen items. That helps
+# only where the texts say something that the pictures do not, so held-out pairs choose.
 _BLURS = (0.0, 0.6)
 
 
@@ -60,16 +60,16 @@ class BlurTrial(NamedTuple):
 
 def best_trial(
     training: ProjectedPairs,
-    searched: ProjectedPairs,
+    database: ProjectedPairs,
     queries: Ints,
     seed: int,
     new_join: NewJoin = Gate,
 ) -> BlurTrial:
-    """Train with each blur, and choose by `queries`, which are the held-out rows of `searched`."""
+    """Train with each blur, and choose by `queries`, which are the held-out rows of `database`."""
     trials = []
     for blur in _BLURS:
         trained = train(training, blur, seed, new_join)
-        maps = searched.maps(queries, trained.codes(searched.images, searched.texts))
+        maps = database.maps(queries, trained.codes(database.images, database.texts))
         trials.append(BlurTrial(blur, trained, maps))
     return max(trials, key=lambda trial: sum(trial.maps))
 
@@ -143,7 +143,7 @@ class _Batches:
 def _loss(network: PairNetwork, batch: _Batch, sharpness: float) -> Tensor:
     values = network(batch.pairs)
     bits = values.shape[1]
-    # At one size the values cannot escape the tanh by growing, so wrong bits can still move.
+    # At a fixed magnitude the values cannot saturate the tanh, so wrong bits keep a gradient.
     size = values.abs().mean(dim=1, keepdim=True) + 1e-6
     soft_codes = (sharpness * values / size).tanh()
     steps = min(bits, _MAX_HISTOGRAM_STEPS)

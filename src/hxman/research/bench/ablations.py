@@ -27,7 +27,6 @@ PLAIN = "hxman-plain"
 
 def _short_cosine(rate: float) -> dict[str, object]:
     return {
-        "loss": "ranking",
         "schedule": "cosine",
         "starting_spread": 0,
         "epochs": 10,
@@ -38,9 +37,7 @@ def _short_cosine(rate: float) -> dict[str, object]:
     }
 
 
-PLAIN_CANDIDATES = tuple(
-    _short_cosine(rate) | {"width": width} for width, rate in [(128, 1e-3), (128, 2e-3)]
-)
+PLAIN_CANDIDATES = tuple(_short_cosine(rate) | {"loss": "ranking"} for rate in (1e-3, 2e-3))
 """The settings among which the paper's own network is tuned."""
 PAPER_CANDIDATES = tuple(
     _short_cosine(2e-3)

@@ -57,7 +57,7 @@ class BuiltInEntrant:
         self._tried = self._candidates if tunes else ()
         self.recipe = repr((__version__, self._example.settings, sorted(settings), self._tried))
         if self._example.needs_validation:
-            self.recipe += "trained again on all pairs"
+            self.recipe += "tuned once, and trained again on all pairs"
         self.learns_fused = self._example.needs_validation
         self.tuned_blocks = self._example.tuned_blocks if self._example.needs_tokens else None
         self._choices: dict[tuple[int, int], Choice] = {}
@@ -89,7 +89,7 @@ class BuiltInEntrant:
         method = methods.create(self._method, bits or 1, seed, **choice.settings)
         session = Session()
         if method.needs_validation:
-            # These pairs judge nothing now. Given none, the method would hold some out.
+            # It is unused, as the epochs are fixed. Without one, `learn` would hold pairs out.
             _, validation = training.split(seed)
             checkpoint = checkpoints / f"seed-{seed}-{digest(repr(method.settings))}"
             session = Session(validation, checkpoint, choice.kept_epochs)
@@ -127,12 +127,15 @@ class BuiltInEntrant:
             trial = choice.trial
             assert trial
             rest, validation = training.split(trial.seed)
-            taught = ProjectedPairs.of(trial, rest)
-            searched = ProjectedPairs.of(trial, validation.database)
-            best = pair_training.best_trial(taught, searched, validation.query_texts, trial.seed)
+            best = pair_training.best_trial(
+                ProjectedPairs.of(trial, rest),
+                ProjectedPairs.of(trial, validation.database),
+                validation.query_texts,
+                trial.seed,
+            )
             self._blurs[method.bits] = best.blur
-        taught = ProjectedPairs.of(method, training)
-        trained = pair_training.train(taught, self._blurs[method.bits], method.seed)
+        pairs = ProjectedPairs.of(method, training)
+        trained = pair_training.train(pairs, self._blurs[method.bits], method.seed)
         image_of = database.image_of
         return trained.coder().codes(
             SingleSide(images[image_of], database.images.pooled[image_of]),
@@ -164,7 +167,7 @@ class HxmanVariant(BuiltInEntrant):
     def __init__(
         self, name: str, settings: Settings, tunes: bool, candidates: Sequence[Settings] = ()
     ) -> None:
-        super().__init__("hxman", settings, tunes, candidates)
+        super().__init__(name="hxman", settings=settings, tunes=tunes, candidates=candidates)
         self.name = name
         self.learns_fused = False
 

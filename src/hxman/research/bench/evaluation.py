@@ -104,7 +104,11 @@ def evaluate(
             scores["map"] = _map(chosen, spaces[0], by_label[side], ranking)
         results[_DIRECTIONS[side]] = scores
     if by_label and ranking == "hamming" and chosen.pair_coder:
-        results |= _among_pair_codes(chosen, coded_sides, queries, searched, by_label)
+        try:
+            results |= _among_pair_codes(chosen, coded_sides, queries, searched, by_label)
+        except HxmanError as error:  # Each query may share its labels with its own pair alone.
+            if error.code != "metric.nothing_relevant":
+                raise
     return results
 
 

@@ -12,6 +12,7 @@ from hxman.core.features import Modality
 from hxman.messages.errors import HxmanError, one_of
 from hxman.messages.notices import Notice, notice
 from hxman.models.export import FORMAT_VERSION
+from hxman.research.bench import kit_files
 from hxman.research.bench.entrant import FittedEntrant
 from hxman.research.bench.task import BenchTask
 from hxman.research.datasets.variables import Variables, is_mat
@@ -78,11 +79,11 @@ class CodesFile:
         except HxmanError as error:
             raise HxmanError("codes_file.unreadable", reason=error.notice) from None
         self._variables = variables
-        variables.check_format(FORMAT_VERSION)
         kinds = ["image", "text"]
         if variables.find("fused_codes"):
             kinds.append("fused")
         self._is_a_kits = not variables.find("image_codes") and bool(variables.find("q_img"))
+        variables.check_format(kit_files.FORMAT_VERSION if self._is_a_kits else FORMAT_VERSION)
         if self._is_a_kits:
             kinds = ["image", "text"]
             arrays = [self._queries_then_database(side) for side in _KIT_SIDES]

@@ -19,7 +19,7 @@ from hxman.research.bench.results import (
 )
 from hxman.research.bench.scoring import has_cutoffs
 from hxman.research.bench.significance import paired_tests
-from hxman.research.bench.summary import SummaryRow, score_names, summarise
+from hxman.research.bench.summary import SummaryRow, has_seen_and_unseen, score_names, summarise
 from hxman.research.bench.tables import (
     ReportTable,
     ablation_table,
@@ -123,7 +123,7 @@ def _remarks(setup: JsonObject, rows: Sequence[SummaryRow]) -> list[str]:
         f"{row.method} has runs from before training pairs and unseen pairs were scored apart; "
         "delete their files and run it again."
         for row in rows
-        if 0 < setup.get("seen", 0) < setup["pairs"]["database"]
+        if has_seen_and_unseen(setup)
         and any(run["format"] < FIRST_FORMAT_WITH_PARTS for run in row.runs)
     ]
     for row in rows:

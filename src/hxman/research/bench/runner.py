@@ -65,7 +65,8 @@ def run_bench(
         out: The folder for the results. It must be new, empty, or one that a bench of the same
             data, split and backbone wrote.
         methods: Names of hxman's methods, "ablations" for those of HX_MAN, or "my.py:Class" for
-            your own. The default is all that suit the data, or none if `codes` is given.
+            your own. With preset "paper", "hxman-stated" and "hxman-plain" are the paper's own
+            network, untuned and tuned. The default is all that suit the data, or none if `codes` is given.
         codes: Codes that were made elsewhere, by the name to show: a file, or several. Those of
             one length count as its seeds.
         bits: The code lengths.
@@ -104,7 +105,8 @@ def run_bench(
     """
     chosen_preset = Preset(preset, backbone, image_size)
     kinds = _checked_kinds(database_codes)
-    lengths = [whole_number("bits", length, 1, MAX_BITS) for length in bits]
+    # Lengths may share a stage of training. The shortest pays for it, as the times are of that.
+    lengths = sorted(whole_number("bits", length, 1, MAX_BITS) for length in bits)
     seeds = [whole_number(notice("bench.seed"), seed, 0) for seed in seeds]
     split_seed = whole_number(notice("bench.seed"), split_seed, 0)
     folder = ResultsFolder(located(out))

@@ -18,7 +18,7 @@ _COLLAPSED_CODES = 2
 _PROPER_NAMES: dict[str, str] = {name: name.upper() for name in methods.names()}
 _PROPER_NAMES |= {"scm": "SCM-Seq", "scm-orth": "SCM-Orth", "seph": "SePH"}
 # What follows the network's name, for each of the entrants that are HX_MAN.
-_VARIANTS = {"hxman": "", STATED: ", as stated", PLAIN: ", tuned"}
+_VARIANTS = {"hxman": "", STATED: ", as stated", PLAIN: ", plain"}
 _VARIANTS |= {name: f", {ablation.title}" for name, ablation in ABLATIONS.items()}
 
 
@@ -82,11 +82,17 @@ class SummaryRow:
         return record | {"notes": " ".join(self.notes), "failed": self.failed}
 
 
+def has_seen_and_unseen(setup: JsonObject) -> bool:
+    """Tell whether the database has both training pairs and others."""
+    seen: int = setup.get("seen", 0)  # Before format 4 it was not stated.
+    return 0 < seen < int(setup["pairs"]["database"])
+
+
 def score_names(setup: JsonObject) -> list[str]:
     """Return the names of the scores that the reports show."""
     names = ["map"]
     names += [f"{name}@{k}" for k in setup["cutoffs"] for name in ("map", "precision", "ndcg")]
-    if 0 < setup["seen"] < setup["pairs"]["database"]:
+    if has_seen_and_unseen(setup):
         names += PART_SCORES
     return names
 
@@ -102,19 +108,21 @@ def summarise(runs: Sequence[JsonObject], kinds: Sequence[str]) -> list[SummaryR
     for method, bits in sorted(groups, key=lambda key: (order.get(key[0], len(order)), key)):
         group = groups[method, bits]
         scored = [run for run in group if "error" not in run]
-        offered = [kind for kind in kinds if all(kind in run["scores"] for run in scored)]
-        if not scored or not offered:
-            offered = ["single"]
+        offered = [kind for kind in kinds if any(kind in run["scores"] for run in scored)]
         failed = len(group) - len(scored)
         notes = _notes(group)
         network = _network_name([run for run in runs if run["method"] == method])
-        rows += [SummaryRow(method, kind, bits, scored, failed, notes, network) for kind in offered]
+        for kind in offered or ["single"]:
+            of_kind = [run for run in scored if kind in run["scores"]]
+            rows.append(SummaryRow(method, kind, bits, of_kind, failed, notes, network))
     return rows
 
 
 def _network_name(runs: Sequence[JsonObject]) -> str:
     """Only the paper's own network has the paper's name."""
     settings: JsonObject = next((run["settings"] for run in runs if "settings" in run), {})
+    if not settings:  # Every run has failed, so the network is not known.
+        return "hxman"
     if settings.get("preset") == "default":
         return "HX_MAN-VL"
     if settings.get("head") == "labels":

@@ -15,6 +15,7 @@ from hxman.store.opensearch.client import PAGE, Json
 from hxman.store.opensearch.control_index import DURABLE, ControlIndex
 from hxman.store.opensearch.documents import name_of
 from hxman.store.protocol import (
+    PAIR,
     Change,
     Snapshot,
     Space,
@@ -58,6 +59,10 @@ class Generation:
         self.index = f"{self.client.address.name}.{manifest.name}"
         self.spaces = {role: Space(*space[:3]) for role, space in manifest.spaces.items()}
         self.vector_fields: list[VectorField] = list(product(self.spaces.values(), MODALITIES))
+        # Pair codes are only ever scanned whole, by Hamming distance.
+        self.fields_with_cells = [
+            field for field in self.vector_fields if field[0] != self.spaces.get(PAIR)
+        ]
         self._control = control
         self._cells: dict[VectorField, Cells] = {}
 
@@ -171,7 +176,7 @@ class Generation:
         self, vector_field: VectorField, source: Snapshot, source_field: VectorField
     ) -> None:
         [count] = source.count([in_vector_field(source, source_field)])
-        if not is_outgrown(0, count):
+        if vector_field not in self.fields_with_cells or not is_outgrown(0, count):
             return
         centres = Cells.fit(sample(source, source_field, training_sample(count))).centres.tobytes()
         self._control.write_file(self.manifest.name, name_of(vector_field), centres)

@@ -85,7 +85,7 @@ class ClusterSnapshot:
 
     def has_outgrown_its_cells(self) -> bool:
         """Return whether any vector field has far more items than its cells were fitted on."""
-        vector_fields = self._generation.vector_fields
+        vector_fields = self._generation.fields_with_cells
         counts = self.count([in_vector_field(self, field) for field in vector_fields])
         return any(
             is_outgrown(self._generation.cells_fitted_on(vector_field), count)
