@@ -124,6 +124,22 @@ def test_until_the_stage_has_run_a_picture_has_its_own_code(
     assert codes_in(shop) == encoded_codes(tmp_path, pair_model, titles)
 
 
+def test_a_later_write_finishes_what_a_stopped_one_left(shop, tmp_path, pair_model, monkeypatch):
+    picture = write_picture(tmp_path / "photos/6.png", 6)
+    with monkeypatch.context() as stopped:
+        stopped.setattr("hxman.ingest.upsert.pair_updates", lambda *_: [])
+        shop.upsert([{"key": "A", "image": picture, "text": "red photo"}], tidy_up=False)
+    hxman.Collection(shop.location).upsert([{"key": "A", "fields": {"price": 3}}])
+    assert codes_in(shop) == encoded_codes(tmp_path, pair_model, [*TITLES, "red photo"])
+
+
+def test_evaluate_leaves_them_out_where_a_query_could_find_only_itself(photos, pair_model):
+    rows = [(f"{number}.png", "a square", f"L{number}") for number in range(6)]
+    table = write_rows(photos / "pairs.csv", [("image", "text", "labels"), *rows])
+    scores = hxman.evaluate(table, model=pair_model, mode="hamming")
+    assert list(scores) == ["image_to_text", "text_to_image"]
+
+
 def test_a_copy_and_a_merge_have_them(shop, tmp_path, pair_model, place):
     expected = codes_in(shop)
     shop.copy(place(tmp_path / "copy.hx"))
@@ -136,7 +152,9 @@ def test_a_copy_and_a_merge_have_them(shop, tmp_path, pair_model, place):
 
 def test_they_go_with_their_model(shop, tmp_path, model, pair_model):
     expected = codes_in(shop)
+    assert shop.info()["pair_codes"]
     shop.add(model=model)
+    assert not shop.info()["pair_codes"]
     with SearchService(shop.location).store.read() as snapshot:
         assert PAIR not in snapshot.spaces
     shop.add(model=pair_model)

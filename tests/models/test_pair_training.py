@@ -60,6 +60,14 @@ def test_codes_that_do_not_rank_by_label_get_none(tmp_path, quick, options):
     assert hxman.train(pairs, tmp_path / "m", **quick | options).pair_codes == {}
 
 
+def test_labels_that_no_two_pictures_share_still_give_a_model(tmp_path, quick):
+    rows = [("image", "text", "labels")]
+    for number in range(110):
+        rows.append((write_picture(tmp_path / f"{number}.png", number), "a square", f"L{number}"))
+    report = hxman.train(write_rows(tmp_path / "pairs.csv", rows), tmp_path / "m", **quick)
+    assert (report.pair_codes, read_model(tmp_path / "m").pair_coder) == ({}, None)
+
+
 def test_a_loss_for_either_kind_of_query_rules_them_out():
     assert PairCodeTrial((0.5, 0.5), (0.6, 0.6)).is_used
     assert not PairCodeTrial((0.5, 0.5), (0.9, 0.49)).is_used

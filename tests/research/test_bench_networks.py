@@ -26,7 +26,9 @@ def _little_work(monkeypatch):
 def test_asking_for_fused_rows_adds_them_and_leaves_the_single_ones(data_set, out):
     options = {"methods": ["hxman", "dcmh"], "settings": SMALL | SMALL_DCMH, "strict": True} | ONCE
     single = hxman.run_bench(data_set, out, **options)
-    both = hxman.run_bench(data_set, out, database_codes=["fused"], **options)
+    unnamed = hxman.run_bench(data_set, out, methods=[], database_codes=["fused"])
+    assert all("no fused codes yet" in row["notes"] for row in unnamed)
+    both = hxman.run_bench(data_set, out, **options)
     assert [row for row in both if row["database_codes"] == "single"] == single
     fused = [row for row in both if row["database_codes"] == "fused"]
     assert [row["method"] for row in fused] == ["hxman", "dcmh"]
@@ -67,7 +69,7 @@ def test_only_the_papers_own_network_has_the_papers_name(data_set, out):
     hxman.run_bench(data_set, out, methods=methods, preset="paper", **options)
     table = (out / "results.md").read_text()
     assert all(
-        f"| {name} | " in table for name in ("HX_MAN, as stated", "HX_MAN, tuned", "HX_MAN+")
+        f"| {name} | " in table for name in ("HX_MAN, as stated", "HX_MAN, plain", "HX_MAN+")
     )
     with pytest.raises(hxman.HxmanError, match="add --preset paper"):
         hxman.run_bench(data_set, out, methods=["hxman-plain"])

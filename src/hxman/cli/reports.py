@@ -40,6 +40,7 @@ def _counts_and_model(info: "hxman.CollectionInfo") -> Rows:
         "recordings": info["recordings"],
         "bits": info["bits"],
         "model": f"{info['model']} ({'trained' if info['trained'] else 'untrained'})",
+        "pair codes": "in use" if info["pair_codes"] else "",
         "backbone": f"{info['backbone']} (fast)" if info["fast"] else info["backbone"],
         "with": ", ".join(info["with"]),
         "missing parts": ", ".join(info["missing_parts"]),

@@ -90,6 +90,7 @@ class CollectionInfo(_CountsAndModel, _Features):
         seconds_left: How long those will take. None unless a run is at work on them.
         collection: Its folder, or its URL.
         model_id: Codes can be compared only where this is the same.
+        pair_codes: Whether a picture with a title or a caption has one code from both.
         backbone: The network that reads pictures and texts.
         fast: Whether the backbone runs in its quicker, less accurate form.
         sources: The folders and files that were added.
@@ -106,6 +107,7 @@ class CollectionInfo(_CountsAndModel, _Features):
 
     collection: str
     model_id: str
+    pair_codes: bool
     backbone: str
     fast: bool
     sources: list[str]

@@ -110,6 +110,7 @@ class IndexView(IndexReader):
         return {
             **self.summary(),
             "model_id": self.model.id,
+            "pair_codes": self.model.pair_coder is not None,
             "backbone": self.model.backbone.name,
             "fast": self.model.backbone.fast,
             "sources": [str(source.path) for source in sources],

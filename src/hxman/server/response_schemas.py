@@ -276,6 +276,8 @@ class InfoJson(_CountsJson):
     """Its folder, or its URL."""
     model_id: str
     """Codes can be compared only where this is the same."""
+    pair_codes: bool
+    """Whether a picture with a title or a caption has one code from both."""
     earlier_copies: list[str]
     """The copies that upgrades have set aside."""
     backbone: str

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hxman.methods.hxman.label_heads import ChanceCoder
+from hxman.methods.hxman.label_heads import LabelCoder
 from hxman.methods.hxman.settings import NetworkSettings
 from hxman.methods.hxman.training import Job
 from hxman.methods.itq import fitted_rotation
@@ -40,7 +40,7 @@ _SERIES_TERMS = 6
 class LabelSide(NamedTuple):
     """One modality's head, and the logits that it gives."""
 
-    head: ChanceCoder
+    head: LabelCoder
     training: Tensor
     validation: Tensor
 
@@ -97,7 +97,7 @@ def rotate_classes(job: Job, settings: NetworkSettings, *sides: LabelSide) -> No
 
     Training items are sure of their class, so a learned coder never sees which classes are alike.
     """
-    profiles = torch.cat([ChanceCoder.profile(side.training) for side in sides]).cpu().numpy()
+    profiles = torch.cat([LabelCoder.profile(side.training) for side in sides]).cpu().numpy()
     centre = profiles.mean(axis=0)
     lengths = settings.lengths(job.bits)
     rotation = np.hstack(

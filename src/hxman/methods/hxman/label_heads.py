@@ -15,7 +15,7 @@ _PLAIN_DROPOUT = 0.3
 _PLAIN_IMAGE_DROPOUT = 0.1
 
 
-class ChanceCoder(nn.Module):
+class LabelCoder(nn.Module):
     """Turns the labels' logits into values, once it has been given a coder or a rotation.
 
     Until then nothing in it depends on the length of a code.
@@ -62,7 +62,7 @@ class ChanceCoder(nn.Module):
         return torch.tanh(self.hash(self.profile(logits)))
 
 
-class LabelHead(ChanceCoder):
+class LabelHead(LabelCoder):
     """Has two opinions of the labels: from the attended vector, and from a hidden layer."""
 
     def __init__(self, attended: int, inputs: int, width: int, labels: int, dropout: float) -> None:

@@ -77,7 +77,7 @@ def best_trial(
 def train(
     pairs: ProjectedPairs, blur: float, seed: int, new_join: NewJoin = Gate
 ) -> TrainedPairNetwork:
-    """Train a network for a few seconds, on the CPU."""
+    """Train a network. It is so small that the CPU does that in seconds."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         network = PairNetwork(pairs.bits, new_join)

@@ -39,7 +39,7 @@ def _short_cosine(rate: float) -> dict[str, object]:
 
 PLAIN_CANDIDATES = tuple(_short_cosine(rate) | {"loss": "ranking"} for rate in (1e-3, 2e-3))
 """The settings among which the paper's own network is tuned."""
-PAPER_CANDIDATES = tuple(
+LABEL_HEAD_CANDIDATES = tuple(
     _short_cosine(2e-3)
     | {"head": "labels", "width": 64, "batch_size": 128, "weight_decay": 0.2, "learning_rate": rate}
     for rate in (4e-3, 8e-3)

@@ -19,7 +19,7 @@ from hxman.methods.hxman.settings import PaperSettings
 from hxman.methods.pairs.coder import SingleSide
 from hxman.methods.pairs.examples import ProjectedPairs
 from hxman.methods.tuning import tuned
-from hxman.research.bench.ablations import PAPER_CANDIDATES
+from hxman.research.bench.ablations import LABEL_HEAD_CANDIDATES
 from hxman.research.bench.entrant import FittedEntrant, tuning_seed
 from hxman.research.bench.task import BenchTask
 from hxman.util.arrays import Codes, Floats, Ints, pack_signs
@@ -58,7 +58,7 @@ class BuiltInEntrant:
         self.recipe = repr((__version__, self._example.settings, sorted(settings), self._tried))
         if self._example.needs_validation:
             self.recipe += "tuned once, and trained again on all pairs"
-        self.learns_fused = self._example.needs_validation
+        self.has_pair_coder = self._example.needs_validation
         self.tuned_blocks = self._example.tuned_blocks if self._example.needs_tokens else None
         self._choices: dict[tuple[int, int], Choice] = {}
         self._blurs: dict[int, float] = {}
@@ -104,8 +104,8 @@ class BuiltInEntrant:
         fused = method.fused_codes(database.images.take(database.image_of), database.texts)
         if fused is not None:
             fitted.pair_codes["fused"] = fused
-        if self.learns_fused:
-            fitted.learn_fused = partial(self._pair_codes, method, choice, training, database)
+        if self.has_pair_coder:
+            fitted.train_pair_coder = partial(self._pair_codes, method, choice, training, database)
         is_database = np.array_equal(task.split.training, task.split.database)
         if method.learned_codes is not None and is_database:
             fitted.pair_codes["learned"] = method.learned_codes
@@ -169,7 +169,7 @@ class HxmanVariant(BuiltInEntrant):
     ) -> None:
         super().__init__(name="hxman", settings=settings, tunes=tunes, candidates=candidates)
         self.name = name
-        self.learns_fused = False
+        self.has_pair_coder = False
 
 
 class AblatedHxman(HxmanVariant):
@@ -193,7 +193,7 @@ class AblatedHxman(HxmanVariant):
 
 def _candidates_of(method: Method) -> Sequence[Settings]:
     if isinstance(method.settings, PaperSettings):
-        return PAPER_CANDIDATES
+        return LABEL_HEAD_CANDIDATES
     if isinstance(method, HeadMethod):
         return (*method.candidates, *_RANKING_CANDIDATES)
     return method.candidates

@@ -24,7 +24,7 @@ class FittedEntrant:
     settings: dict[str, Any] = field(default_factory=dict)
     pair_codes: dict[str, Codes] = field(default_factory=dict)
     """The database's "fused" and "learned" codes, where the method has them."""
-    learn_fused: Callable[[Codes, Codes], Codes] | None = None
+    train_pair_coder: Callable[[Codes, Codes], Codes] | None = None
     """Learns "fused" codes, and makes them of the database's image codes and text codes."""
     is_timed: bool = True
     changed: Sequence[str] = ()
@@ -37,8 +37,8 @@ class Entrant(Protocol):
     name: str
     recipe: str
     """Differs whenever runs must not share a row of the table."""
-    learns_fused: bool
-    """Whether it has "fused" codes only in the runs that are asked for them."""
+    has_pair_coder: bool
+    """Whether its "fused" codes need a training of their own, which is done only on request."""
 
     def runs(self, bits: Sequence[int], seeds: Sequence[int]) -> list[tuple[int, int]]:
         """Return the code lengths and seeds to run. A length of 0 stands for real vectors."""

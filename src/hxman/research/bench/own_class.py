@@ -43,7 +43,7 @@ class _Choice(NamedTuple):
 class UserClassEntrant:
     """A user's `Class(bits, seed, **settings)`, with `fit`, `encode_images` and `encode_texts`."""
 
-    learns_fused = False
+    has_pair_coder = False
 
     def __init__(self, spec: str, given: Mapping[str, object], tune: bool) -> None:
         file, _, self.name = spec.rpartition(":")

@@ -26,7 +26,7 @@ class UserCodesEntrant:
     """A user's files of codes. Those of one length are its seeds, in the order given."""
 
     recipe = "codes"
-    learns_fused = False
+    has_pair_coder = False
 
     def __init__(self, name: str, files: Sequence[Path]) -> None:
         if not files:

@@ -11,7 +11,7 @@ from hxman.research.bench import plots
 from hxman.research.bench.ablations import ABLATIONS
 from hxman.research.bench.results import (
     FIRST_FORMAT_WITH_NDCG,
-    FIRST_FORMAT_WITH_PARTS,
+    FIRST_FORMAT_WITH_SEEN_UNSEEN,
     FORMAT_VERSION,
     JsonObject,
     ResultsFolder,
@@ -108,6 +108,7 @@ def _remarks(setup: JsonObject, rows: Sequence[SummaryRow]) -> list[str]:
         "Database codes come from one modality, unless a row says fused (from both) or learned "
         "(fitted in training).",
     ]
+    remarks += [f"{row.name} is the method {row.method}." for row in rows if "HX_MAN" in row.name]
     remarks += [f"{row.method}: {row.changes}." for row in rows if row.changes]
     remarks += [
         f"{row.method} has runs that were not scored at these cut-offs; run it again."
@@ -124,7 +125,7 @@ def _remarks(setup: JsonObject, rows: Sequence[SummaryRow]) -> list[str]:
         "delete their files and run it again."
         for row in rows
         if has_seen_and_unseen(setup)
-        and any(run["format"] < FIRST_FORMAT_WITH_PARTS for run in row.runs)
+        and any(run["format"] < FIRST_FORMAT_WITH_SEEN_UNSEEN for run in row.runs)
     ]
     for row in rows:
         if row.notes:

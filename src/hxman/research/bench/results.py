@@ -12,7 +12,7 @@ FORMAT_VERSION = 4
 JsonObject = dict[str, Any]
 
 FIRST_FORMAT_WITH_NDCG = 3
-FIRST_FORMAT_WITH_PARTS = 4
+FIRST_FORMAT_WITH_SEEN_UNSEEN = 4
 
 # Format 1 did not state these: it had no cut-offs, and left out untagged images.
 _SETUP_OF_FORMAT_1: JsonObject = {"cutoffs": [], "untagged": False}

@@ -66,7 +66,8 @@ def run_bench(
             data, split and backbone wrote.
         methods: Names of hxman's methods, "ablations" for those of HX_MAN, or "my.py:Class" for
             your own. With preset "paper", "hxman-stated" and "hxman-plain" are the paper's own
-            network, untuned and tuned. The default is all that suit the data, or none if `codes` is given.
+            network, untuned and tuned. The default is all that suit the data, or none if `codes`
+            is given.
         codes: Codes that were made elsewhere, by the name to show: a file, or several. Those of
             one length count as its seeds.
         bits: The code lengths.

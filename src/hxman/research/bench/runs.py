@@ -28,7 +28,7 @@ class EntrantRuns:
         self._folder = folder
         setup = folder.setup()
         self._cutoffs = setup["cutoffs"]
-        self._wants_fused = entrant.learns_fused and "fused" in setup["database_codes"]
+        self._wants_fused = entrant.has_pair_coder and "fused" in setup["database_codes"]
         self._checkpoints = folder.path / f".checkpoints-{digest(entrant.name + entrant.recipe)}"
 
     def complete(self, runs: Sequence[JsonObject]) -> bool:
@@ -81,8 +81,9 @@ class EntrantRuns:
         seconds = tuning_seconds + time.monotonic() - started
 
         codes = scoring.SplitCodes.of(task, fitted)
-        if self._wants_fused and fitted.learn_fused:
-            fitted.pair_codes["fused"] = fitted.learn_fused(codes.images, codes.texts)
+        if self._wants_fused and fitted.train_pair_coder:
+            inform("training.learning_pair_codes")
+            fitted.pair_codes["fused"] = fitted.train_pair_coder(codes.images, codes.texts)
         measured = scoring.measure(task, fitted, codes, self._cutoffs)
         if codes.images.dtype == np.uint8:
             write_kit_file(self._folder.codes_file(run), task, codes, run["bits"])

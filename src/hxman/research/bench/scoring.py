@@ -19,7 +19,7 @@ from hxman.util.arrays import Bools, Codes, Floats, unit
 DIRECTIONS = ("image_to_text", "text_to_image")
 USUAL_CUTOFFS = (10, 50, 100, 500, 1000, 5000)
 """Always scored, so that asking for one later trains nothing again."""
-PART_SCORES = ("map_seen", "map_unseen")
+SEEN_UNSEEN_SCORES = ("map_seen", "map_unseen")
 """The mAP among the database's training items alone, and among its other items alone."""
 
 # Speed is measured on a database of about NUS-WIDE's size.
@@ -61,7 +61,7 @@ def measure(
 
     def scored(queries: Any, database: Any, relevance: Relevance, seen: Bools) -> dict[str, Any]:
         whole = _score(queries, database, relevance, cutoffs)
-        return whole | _maps_of_parts(queries, database, relevance, seen)
+        return whole | _seen_and_unseen_maps(queries, database, relevance, seen)
 
     scores = {
         "single": {
@@ -131,14 +131,14 @@ def _score(
     }
 
 
-def _maps_of_parts(
+def _seen_and_unseen_maps(
     queries: Any, database: Any, relevance: Relevance, seen: Bools
 ) -> dict[str, float]:
     """Score the training items and the others apart, since a method may remember the former."""
     if seen.all() or not seen.any():
         return {}
     maps = {}
-    for name, part in zip(PART_SCORES, (seen, ~seen), strict=True):
+    for name, part in zip(SEEN_UNSEEN_SCORES, (seen, ~seen), strict=True):
         within = Relevance(relevance.queries, relevance.database[part])
         if not (within.queries.any(axis=0) & within.database.any(axis=0)).any():
             continue  # No query has anything to find there.

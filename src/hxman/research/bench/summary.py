@@ -10,7 +10,7 @@ import numpy as np
 from hxman import methods
 from hxman.research.bench.ablations import ABLATIONS, PLAIN, STATED
 from hxman.research.bench.results import JsonObject
-from hxman.research.bench.scoring import DIRECTIONS, PART_SCORES
+from hxman.research.bench.scoring import DIRECTIONS, SEEN_UNSEEN_SCORES
 from hxman.util.arrays import Floats
 
 # With so few different codes in the database, a method has stopped telling items apart.
@@ -93,7 +93,7 @@ def score_names(setup: JsonObject) -> list[str]:
     names = ["map"]
     names += [f"{name}@{k}" for k in setup["cutoffs"] for name in ("map", "precision", "ndcg")]
     if has_seen_and_unseen(setup):
-        names += PART_SCORES
+        names += SEEN_UNSEEN_SCORES
     return names
 
 
@@ -111,11 +111,18 @@ def summarise(runs: Sequence[JsonObject], kinds: Sequence[str]) -> list[SummaryR
         offered = [kind for kind in kinds if any(kind in run["scores"] for run in scored)]
         failed = len(group) - len(scored)
         notes = _notes(group)
+        lacks_fused = any("fused" not in run["scores"] for run in scored)
+        if "fused" in kinds and lacks_fused and _has_pair_coder(method):
+            notes.append("Some or all runs have no fused codes yet; name the method again.")
         network = _network_name([run for run in runs if run["method"] == method])
         for kind in offered or ["single"]:
             of_kind = [run for run in scored if kind in run["scores"]]
             rows.append(SummaryRow(method, kind, bits, of_kind, failed, notes, network))
     return rows
+
+
+def _has_pair_coder(name: str) -> bool:
+    return any(methods.create(known).needs_validation for known in methods.names() if known == name)
 
 
 def _network_name(runs: Sequence[JsonObject]) -> str:
