@@ -11,9 +11,6 @@ from hxman.util.arrays import Floats, Ints
 _RIDGE = 2.0
 _PRIOR_RIDGE = 0.1
 _ROTATION_ROUNDS = 10
-# A direction counts by this power of its correlation. At equal weights, the weak directions would
-# put their noise into every bit.
-_CORRELATION_POWER = 0.75
 
 
 def covariance_power(standardised: Floats, power: float, ridge: float) -> Floats:
@@ -36,13 +33,12 @@ def correlated_projections(
     text_root = covariance_power(texts, 0.5, _PRIOR_RIDGE)
     from_pairs = image_whitener @ (images[image_of].T @ texts) @ text_whitener
     from_prior = image_whitener @ (image_root @ text_root) @ text_whitener
-    left, correlations, right = np.linalg.svd(_to_unit_norm(from_pairs) + _to_unit_norm(from_prior))
-    weights = correlations**_CORRELATION_POWER
+    left, _, right = np.linalg.svd(_to_unit_norm(from_pairs) + _to_unit_norm(from_prior))
 
     blocks = []
     for start, stop in pairwise([0, *lengths]):
-        for_images = _to_unit_deviation(images, image_whitener @ left[:, :stop] * weights[:stop])
-        for_texts = _to_unit_deviation(texts, text_whitener @ right[:stop].T * weights[:stop])
+        for_images = _to_unit_deviation(images, image_whitener @ left[:, :stop])
+        for_texts = _to_unit_deviation(texts, text_whitener @ right[:stop].T)
         points = np.vstack([images @ for_images, texts @ for_texts])
         rotation = fitted_rotation(points, stop, seed, _ROTATION_ROUNDS)[:, start:]
         blocks.append(np.stack([for_images @ rotation, for_texts @ rotation]))
