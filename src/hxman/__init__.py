@@ -13,13 +13,22 @@ if TYPE_CHECKING:
     from hxman import methods
     from hxman.background import Activity, BackgroundJobs
     from hxman.collection import Collection, Deletion
-    from hxman.core.dictionaries import CollectionInfo, CollectionSummary, ItemChange, KeyedItem
+    from hxman.collection_reader import CollectionReader
+    from hxman.core.dictionaries import (
+        CollectionInfo,
+        CollectionSummary,
+        ItemChange,
+        KeyedItem,
+        SettingChanges,
+    )
     from hxman.core.items import Hit
     from hxman.core.search_options import FilterOptions, SearchOptions
+    from hxman.core.settings import Settings
     from hxman.hamming.hamming import HammingIndex
     from hxman.ingest.sync.synchronizer import IndexReport
     from hxman.ingest.upsert import Outcome
     from hxman.maintenance.check import CheckReport
+    from hxman.maintenance.learning import ClickReport, QueryGain
     from hxman.maintenance.tag import Tagged
     from hxman.models.export import encode
     from hxman.models.pair_codes import PairCodeTrial
@@ -41,6 +50,7 @@ if TYPE_CHECKING:
         ValueCount,
     )
     from hxman.server.server import serve
+    from hxman.sources.clicks import holds_clicks
     from hxman.util.progress import Step
 
 __version__ = "0.1.0"
@@ -48,8 +58,10 @@ __all__ = [
     "Activity",
     "BackgroundJobs",
     "CheckReport",
+    "ClickReport",
     "Collection",
     "CollectionInfo",
+    "CollectionReader",
     "CollectionSummary",
     "Deletion",
     "ExplainedSide",
@@ -73,15 +85,19 @@ __all__ = [
     "Outcome",
     "PairCodeTrial",
     "Preview",
+    "QueryGain",
     "Reading",
     "SearchOptions",
     "SearchResults",
+    "SettingChanges",
+    "Settings",
     "Step",
     "Tagged",
     "TrainingReport",
     "ValueCount",
     "encode",
     "evaluate",
+    "holds_clicks",
     "methods",
     "run_bench",
     "serve",
@@ -92,7 +108,13 @@ __all__ = [
 _NAMES_BY_MODULE = {
     "background": ["Activity", "BackgroundJobs"],
     "collection": ["Collection", "Deletion"],
-    "core.dictionaries": ["CollectionInfo", "CollectionSummary", "ItemChange", "KeyedItem"],
+    "core.dictionaries": [
+        "CollectionInfo",
+        "CollectionSummary",
+        "ItemChange",
+        "KeyedItem",
+        "SettingChanges",
+    ],
     "core.items": ["Hit"],
     "core.search_options": ["FilterOptions", "SearchOptions"],
     "hamming.hamming": ["HammingIndex"],
@@ -120,6 +142,10 @@ _NAMES_BY_MODULE = {
         "ValueCount",
     ],
     "server.server": ["serve"],
+    "collection_reader": ["CollectionReader"],
+    "core.settings": ["Settings"],
+    "maintenance.learning": ["ClickReport", "QueryGain"],
+    "sources.clicks": ["holds_clicks"],
     "util.progress": ["Step"],
 }
 

@@ -3,23 +3,36 @@
 Its methods check their arguments and hand the work on. The reference is made from their docstrings.
 """
 
+import math
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
+from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, Unpack, cast
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Unpack, cast
 
 from hxman.background import BackgroundJobs
-from hxman.core.dictionaries import CollectionInfo, CollectionSummary, ItemChange, KeyedItem
-from hxman.core.items import Item
-from hxman.core.search_options import FilterOptions, SearchOptions, with_defaults
+from hxman.collection_reader import CollectionReader
+from hxman.core.dictionaries import (
+    CollectionInfo,
+    CollectionSummary,
+    ItemChange,
+    KeyedItem,
+    SettingChanges,
+)
+from hxman.core.settings import Grant, Settings
 from hxman.index import feature_flags
 from hxman.index.feature_flags import FlagChanges
+from hxman.index.notes import TOKEN_SECRET
 from hxman.index.reader import IndexReader
+from hxman.index.tokens import signed
 from hxman.index.view import IndexView
 from hxman.ingest import unpacked
+from hxman.ingest.configuration import checked_changes, configure, token_secret
+from hxman.ingest.deletion import delete_keys, delete_passing
 from hxman.ingest.jobs import IndexJob, editing
 from hxman.ingest.model_choice import ModelChoice
 from hxman.ingest.sync.lister import RuleChanges
@@ -33,6 +46,7 @@ from hxman.maintenance.check import CheckReport, check
 from hxman.maintenance.copy import copy_collection
 from hxman.maintenance.duplicates import find_duplicates
 from hxman.maintenance.export import export
+from hxman.maintenance.learning import ClickReport, keep, learned
 from hxman.maintenance.tag import Tagged, checked_labels, save_tags, tags
 from hxman.maintenance.training_pairs import pairs_in
 from hxman.messages.errors import (
@@ -45,38 +59,22 @@ from hxman.messages.errors import (
 )
 from hxman.messages.notices import collected_warnings, warn
 from hxman.models.coding import Coders
-from hxman.models.queries import Picture, QueryClause, features_of
-from hxman.search.browse import Browser
-from hxman.search.details import item_details
-from hxman.search.explain import Explanation, explain
-from hxman.search.indexed_files import ItemClause
-from hxman.search.item_files import Original, ThumbnailSize, original_of, thumbnail_of
+from hxman.schema.filters import Filter
 from hxman.search.request import (
-    ItemQuery,
-    QueryPart,
-    SearchRequest,
     checked_min_score,
-    filter_of,
-    kind_to_find,
-    main_clauses,
-    weighted_clauses,
 )
-from hxman.search.response import Facets, ItemDetails, SearchResults, ValueCount
-from hxman.search.service import SearchService, listed_item
+from hxman.search.service import SearchService
+from hxman.sources.clicks import given_clicks, read_clicks
 from hxman.sources.embeddings import read_embeddings
 from hxman.sources.listing import check_exists
 from hxman.sources.pairs import checked_key
 from hxman.store.location import open_store
-from hxman.util.arrays import Floats
 from hxman.util.files import located, output_path
 
 if TYPE_CHECKING:
     from hxman.models.training import TrainingReport
 
-Result = TypeVar("Result")
-
-# An id is a signed 64-bit integer in both stores.
-_LARGEST_ID = 2**63 - 1
+_LONGEST_LIFETIME = timedelta(days=3653)
 
 
 class Deletion(NamedTuple):
@@ -93,7 +91,7 @@ class Deletion(NamedTuple):
     reason: str | None = None
 
 
-class Collection:
+class Collection(CollectionReader):
     """Indexed photos, videos, recordings and texts, kept in a folder or on an OpenSearch cluster.
 
     A collection is safe to share between threads, and sees what other processes write to it.
@@ -110,7 +108,7 @@ class Collection:
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        self._service = SearchService(path)
+        super().__init__(SearchService(path))
         self._store = self._service.store
         self._upserter = Upserter(self._service)
         self.name: str = self._store.name
@@ -245,169 +243,128 @@ class Collection:
             self._upserter.tidy_up()
         return outcomes
 
-    def get(self, key: str | int) -> KeyedItem | None:
-        """Return the item with this key, in a form that `upsert` takes. None if there is none."""
-        return cast(KeyedItem | None, self._upserter.get(key))
+    def delete(self, keys: Iterable[str | int] | None = None, *, where: Iterable[str] = ()) -> int:
+        """Delete items by their keys or by a filter, and return how many there were.
 
-    def delete(self, keys: Iterable[str | int]) -> int:
-        """Delete items by their keys, and return how many there were."""
-        deleted = self._upserter.delete(several(keys))
+        Args:
+            keys: The items' keys.
+            where: Filter expressions, in place of keys. Only items that have a key are deleted.
+        """
+        if keys is None or where:
+            return len(self.delete_each(keys, where=where))
+        deleted = delete_keys(self._store, several(keys))
         self._upserter.tidy_up()
         return len(deleted)
 
-    def delete_each(self, keys: Iterable[str | int], *, tidy_up: bool = True) -> list[Deletion]:
-        """Delete items by their keys, and say what became of each. A bad key fails alone.
+    def delete_each(
+        self,
+        keys: Iterable[str | int] | None = None,
+        *,
+        where: Iterable[str] = (),
+        tidy_up: bool = True,
+    ) -> list[Deletion]:
+        """Delete items as `delete` does, and say what became of each. A bad key fails alone.
 
         `tidy_up` is as for `upsert`.
         """
-        deletions = [_not_yet_deleted(key) for key in several(keys)]
-        valid_keys = [deletion.key for deletion in deletions if deletion.status != "failed"]
-        deleted = set(self._upserter.delete(valid_keys))
-        for position, (key, status, _) in enumerate(deletions):
-            if status == "absent" and key in deleted:
-                deletions[position] = Deletion(key, "deleted")
-                deleted.remove(key)  # If it is given again, it is absent by then.
+        only = Filter.of(where=where)
+        if (keys is None) != bool(only.expressions):
+            raise HxmanError("deletion.keys_or_filter")
+        if keys is None:
+            deletions = [Deletion(key, "deleted") for key in delete_passing(self._service, only)]
+        else:
+            deletions = self._delete_keys(several(keys))
         if tidy_up:
             self._upserter.tidy_up()
         return deletions
 
-    # Searching
+    def _delete_keys(self, keys: Iterable[str | int]) -> list[Deletion]:
+        deletions = [_not_yet_deleted(key) for key in keys]
+        valid_keys = [deletion.key for deletion in deletions if deletion.status != "failed"]
+        deleted = set(delete_keys(self._store, valid_keys))
+        for position, (key, status, _) in enumerate(deletions):
+            if status == "absent" and key in deleted:
+                deletions[position] = Deletion(key, "deleted")
+                deleted.remove(key)  # If it is given again, it is absent by then.
+        return deletions
 
-    def search(
+    # Settings, visitors and clicks
+
+    def settings(self) -> Settings:
+        """Return the collection's settings."""
+        return self._service.ask(lambda view: view.settings)
+
+    def configure(self, **changes: Unpack[SettingChanges]) -> Settings:
+        """Change some settings, and return all of them. None restores a setting's default.
+
+        It waits for any job that is at work. A change of the searched fields indexes the items'
+        words again, and encodes nothing.
+        """
+        checked = checked_changes(changes)
+        if not self.exists():
+            IndexJob().on(self._store, Coders())
+        with self._editing() as writer:
+            return configure(writer, checked)
+
+    def token(self, *, where: Iterable[str] = (), expires_in: float | timedelta = 86_400) -> str:
+        """Make a token that a visitor's browser may hold. It can only search this collection.
+
+        It shows no paths, and only the fields that the setting `public` names.
+
+        Args:
+            where: Filter expressions that every request must pass. Its holder can read them.
+            expires_in: How long it lasts, in seconds.
+        """
+        seconds = expires_in.total_seconds() if isinstance(expires_in, timedelta) else expires_in
+        if not (
+            isinstance(seconds, int | float) and 0 < seconds <= _LONGEST_LIFETIME.total_seconds()
+        ):
+            raise HxmanError("visitor.bad_lifetime", value=expires_in)
+        forced = Filter.of(where=where)
+        with self._service.view() as view:
+            view.check_has_public_fields()
+            forced.compiled(view.fields, is_strict=True)
+            secret = view.setting(TOKEN_SECRET)
+        grant = Grant(list(forced.expressions), math.ceil(time.time() + seconds))
+        return signed(grant, secret or token_secret(self._store))
+
+    def revoke_tokens(self) -> None:
+        """Withdraw every token that `token` has made so far."""
+        token_secret(self._store, renew=True)
+
+    def for_visitor(self, token: str) -> CollectionReader:
+        """Return the collection as the holder of a token sees it. A bad token raises an error."""
+        service = self._service.for_visitor(token)
+        service.ask(IndexView.check_has_public_fields)
+        return CollectionReader(service)
+
+    def learn(
         self,
-        text: str | None = None,
+        clicks: str | os.PathLike[str] | Iterable[object],
         *,
-        image: Picture | None = None,
-        like: int | None = None,
-        add: Iterable[QueryPart] = (),
-        subtract: Iterable[QueryPart] = (),
-        details: bool = False,
-        **options: Unpack[SearchOptions],
-    ) -> SearchResults:
-        """Find the best matches for a text, an image or an indexed item.
-
-        A text finds files. An image finds texts, or files where there are no texts.
+        columns: Mapping[str, str] | None = None,
+    ) -> ClickReport:
+        """Learn which items people choose for their queries, in place of any earlier clicks.
 
         Args:
-            text: What to look for. Dates, places, prices and the like in it become filters,
-                unless `parse=False` is given.
-            image: A picture to search with instead: a path, bytes or a Pillow image.
-            like: The id of an item to search with. Its stored vector is used.
-            add: More of these. A string is a text, so give a picture's path as a `Path`.
-                An `ItemQuery` is an item, and `(2, "snow")` doubles a part's weight.
-            subtract: Less of these, in the same forms.
-            details: Also fetch each hit's captions and metadata, as the results' `details`.
-            options: `k`, `offset`, `mode`, `words`, `min_score`, `group_by` and `exact`; and the
-                filters, such as `find`, `folder`, `since` and `where`. See `SearchOptions`.
-
-        Returns:
-            A list of at most `k` hits, the best first, which also has `notices`, `understood`,
-            `searched` and `strong`.
+            clicks: A table with the columns `query`, `key` and perhaps `count`; or such rows, as
+                tuples or as dictionaries.
+            columns: What your table calls those columns.
         """
-        clauses = self._clauses(text, image, like, add, subtract)
-        request = SearchRequest.of(clauses, has_text=bool(text), **options)
-        return self._service.search(request, details=details)
+        if isinstance(clicks, str | os.PathLike):
+            rows = list(read_clicks(Path(clicks), columns or {}))
+        else:
+            rows = list(given_clicks(several(clicks)))
+        model, report = self._service.ask(lambda view: learned(self._service, view, rows))
+        with self._editing() as writer:
+            keep(writer.store, model)
+        return report
 
-    def explain(
-        self,
-        id: int,
-        text: str | None = None,
-        *,
-        image: Picture | None = None,
-        like: int | None = None,
-        add: Iterable[QueryPart] = (),
-        subtract: Iterable[QueryPart] = (),
-        **options: Unpack[SearchOptions],
-    ) -> Explanation:
-        """Show why the item `id` answers a query, which is given as for `search`.
-
-        With the same `options`, the text is parsed as it was for the search.
-
-        Returns:
-            The codes of both and, with an HX_MAN model, the regions and words that it attended to.
-        """
-        clauses = self._clauses(text, image, like, add, subtract)
-        request = SearchRequest.of(clauses, has_text=bool(text), **options)
-
-        def explained(view: IndexView, item: Item) -> Explanation:
-            return explain(view, self._service.clauses_sought(view, request), item)
-
-        return self._ask_about(id, explained)
-
-    def embed(self, text: str | None = None, *, image: Picture | None = None) -> Floats:
-        """Return the backbone's unit vector for a text or an image, as `export` writes them."""
-        clauses = main_clauses(text, image)
-        if not clauses:
-            raise HxmanError("facade.nothing_to_embed")
-        model = self._service.ask(lambda view: view.model)
-        coded = model.code(clauses[0].modality, features_of(model, clauses[0]))
-        return model.embeddings(coded.vectors).ravel().astype("f4")
-
-    # Browsing
-
-    def newest(
-        self, *, k: int = 10, offset: int = 0, **filters: Unpack[FilterOptions]
-    ) -> list[ItemDetails]:
-        """List the items that were added last.
-
-        Args:
-            k: How many to return.
-            offset: How many to skip first.
-            filters: As for `search`. Without `find`, everything but texts is listed.
-        """
-        offset = whole_number("offset", offset, 0)
-        k = whole_number("k", k, 1)
-        return self._browse(filters, lambda browser: browser.newest(offset, k))
-
-    def months(self, **filters: Unpack[FilterOptions]) -> list[ValueCount]:
-        """Count the items that were taken in each month. The filters are as for `newest`.
-
-        Returns:
-            Months such as "2024-06", the latest first; and then "undated", if any item is.
-        """
-        return self._browse(filters, Browser.months)
-
-    def in_month(
-        self, month: str, *, k: int = 100, offset: int = 0, **filters: Unpack[FilterOptions]
-    ) -> list[ItemDetails]:
-        """List the items of a month such as "2024-06", the latest first. See also `newest`."""
-        offset = whole_number("offset", offset, 0)
-        k = whole_number("k", k, 1)
-        return self._browse(filters, lambda browser: browser.in_month(month, offset, k))
-
-    def facets(
-        self, containing: str = "", *, k: int = 10, **filters: Unpack[FilterOptions]
-    ) -> Facets:
-        """Count the commonest folders, places and keywords of the items that pass the filters.
-
-        Args:
-            containing: Count only the names that hold this text.
-            k: How many of each to return.
-            filters: As for `newest`.
-        """
-        k = whole_number("k", k, 1)
-        return self._browse(filters, lambda browser: browser.facets(containing, k))
-
-    def item(self, id: int) -> ItemDetails:
-        """Return all that is known of the item with this id."""
-        return self._ask_about(id, lambda view, item: item_details(view, [item])[0])
-
-    def thumbnail(
-        self, id: int, *, size: ThumbnailSize = "small", at: float | None = None
-    ) -> bytes:
-        """Return a JPEG of an image or a video.
-
-        Args:
-            id: The item's id.
-            size: "small" is at most 360 pixels long, and is usually kept in the collection.
-                "large" is at most 2,000, and is made from the file.
-            at: Which second of a video to show. By default it is its first scene.
-        """
-        return self._ask_about(id, lambda view, item: thumbnail_of(view, item, size, at))
-
-    def original(self, id: int) -> Original:
-        """Return an item's own file, in a form that can be read only while it is as indexed."""
-        return self._ask_about(id, original_of)
+    def forget_clicks(self) -> None:
+        """Undo `learn`."""
+        self._check_exists()
+        with self._editing() as writer:
+            keep(writer.store, None)
 
     # What it holds
 
@@ -505,7 +462,7 @@ class Collection:
         """Copy the collection without encoding anything, and return how many items it has.
 
         Args:
-            to: A new folder or URL.
+            to: A new folder or URL; or an earlier copy, which is brought up to date.
             merge: Add the items to the collection that is there, which must have the same model.
         """
         target = open_store(to, in_own_folder=True)
@@ -525,36 +482,6 @@ class Collection:
             pictures = unpacked.pictures_in(IndexReader(snapshot))
         self._store.drop()
         unpacked.release(self.location, pictures)
-
-    def _clauses(
-        self,
-        text: str | None,
-        image: Picture | None,
-        like: int | None,
-        add: Iterable[QueryPart],
-        subtract: Iterable[QueryPart],
-    ) -> list[QueryClause]:
-        clauses = main_clauses(text, image)
-        clauses += weighted_clauses(add, 1, self._look_up)
-        clauses += weighted_clauses(subtract, -1, self._look_up)
-        if like is not None:
-            item_id = whole_number("like", like, 0, _LARGEST_ID)
-            clauses.append(ItemClause(self._service.item(item_id)))
-        return clauses
-
-    def _look_up(self, part: ItemQuery) -> Item:
-        holder = part.collection or self
-        return holder._ask_about(part.id, lambda _, item: item)
-
-    def _ask_about(self, id: int, question: Callable[[IndexView, Item], Result]) -> Result:
-        item_id = whole_number("id", id, 0, _LARGEST_ID)
-        return self._service.ask(lambda view: question(view, listed_item(view, item_id)))
-
-    def _browse(self, filters: FilterOptions, question: Callable[[Browser], Result]) -> Result:
-        values = with_defaults(FilterOptions, filters)
-        kind = kind_to_find(values["find"])
-        only = filter_of(values)
-        return self._service.ask(lambda view: question(Browser(view, kind, only)))
 
     def _editing(self) -> AbstractContextManager[IndexWriter]:
         return editing(self._store)

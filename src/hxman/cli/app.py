@@ -9,8 +9,9 @@ from hxman.cli.bench import bench
 from hxman.cli.collection import check, copy, drop, index, relocate, remove
 from hxman.cli.models import encode, evaluate, train
 from hxman.cli.reports import duplicates, export, info, tag
-from hxman.cli.search import search
+from hxman.cli.search import search, suggest
 from hxman.cli.serve import serve
+from hxman.cli.shop import delete, settings, token
 
 app = Typer(
     help="Find images by text and texts by image, through compact binary codes.",
@@ -21,9 +22,10 @@ app = Typer(
 )
 
 _FOR_EVERY_DAY = (index, search, serve, info, duplicates, tag, export)
+_FOR_SHOPS = (suggest, settings, token, delete)
 _FOR_UPKEEP = (remove, relocate, copy, check, drop)
 _FOR_MODELS = (train, encode, evaluate, bench)
-for command in (*_FOR_EVERY_DAY, *_FOR_UPKEEP, *_FOR_MODELS):
+for command in (*_FOR_EVERY_DAY, *_FOR_SHOPS, *_FOR_UPKEEP, *_FOR_MODELS):
     app.command()(command)
 
 

@@ -180,7 +180,7 @@ def relocate(
 
 def copy(
     original: Annotated[str, Argument(metavar="FROM", help="A collection's folder or URL.")],
-    to: Annotated[str, Argument(metavar="TO", help="A new folder or URL.")],
+    to: Annotated[str, Argument(metavar="TO", help="A new folder or URL, or an earlier copy.")],
     merge: Annotated[
         bool, Option("--merge", help="Add to a collection of the same model.")
     ] = False,
@@ -188,7 +188,7 @@ def copy(
     """Copy a collection, without encoding anything again.
 
     Either side may be a folder or an opensearch:// URL, so this also moves a collection to or from
-    a cluster.
+    a cluster. An earlier copy is brought up to date, deletions included.
     """
     copied = hxman.Collection(original).copy(to, merge=merge)
     print(f"Merged {copied:,} items." if merge else f"The copy has all {copied:,} items.")

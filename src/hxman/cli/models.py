@@ -19,7 +19,9 @@ from hxman.cli.options import (
     PairsArgument,
     PresetOption,
 )
-from hxman.cli.output import print_json, print_table
+from hxman.cli.output import print_json, print_table, sentence
+from hxman.cli.shop import print_click_report
+from hxman.messages.notices import notice
 from hxman.util.arguments import key_values
 
 _MEASURES = {"recall@1": "own partner first", "map": "mAP by label"}
@@ -30,7 +32,7 @@ _FEW_IMAGES = 100
 def train(
     pairs: Annotated[
         str | None,
-        Argument(metavar="PAIRS", help="A pairs file; by default, the collection's own."),
+        Argument(metavar="PAIRS", help="A pairs file or clicks; by default, the collection's own."),
     ] = None,
     out: Annotated[str | None, Option(metavar="MODEL", help="The model file to write.")] = None,
     method: Annotated[str, Option(metavar="NAME", help="hxman, itq or a baseline.")] = "hxman",
@@ -47,13 +49,29 @@ def train(
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting, such as epochs=20.")
     ] = None,
     columns: ColumnOption = None,
+    forget_clicks: Annotated[
+        bool, Option("--forget-clicks", help="Undo what was learned from clicks.")
+    ] = False,
     collection: CollectionOption = None,
 ) -> None:
-    """Learn codes, and a better search, from your own pairs.
+    """Learn codes, and a better search, from your own pairs or clicks.
 
     Without PAIRS, the collection learns from its images' captions, titles and keywords, and
     moves to the new model. If it is stopped, the same command resumes it.
+
+    A table with a query, a key and perhaps a count holds clicks. The collection learns from those
+    at once, and no model file is written.
     """
+    if forget_clicks:
+        hxman.Collection(collection).forget_clicks()
+        print("The clicks are forgotten.")
+        return
+    if pairs and hxman.holds_clicks(pairs, key_values(columns)):
+        if out:
+            raise hxman.HxmanError("command.clicks_need_no_out")
+        print_click_report(hxman.Collection(collection).learn(pairs, columns=key_values(columns)))
+        print(f"\n{sentence(notice('command.undo_clicks'))}")
+        return
     options: dict[str, Any] = {
         "method": method,
         "preset": preset,

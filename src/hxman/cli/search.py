@@ -1,5 +1,6 @@
 """The command that searches. Its docstring is its help."""
 
+import json
 import os
 import sys
 from collections.abc import Iterable, Sequence
@@ -31,6 +32,12 @@ def search(
     like: Annotated[
         int | None, Option(metavar="ID", help="Search with an indexed item; --json shows ids.")
     ] = None,
+    similar: Annotated[
+        str | None, Option(metavar="KEY", help="Find other items like the one with this key.")
+    ] = None,
+    vector: Annotated[
+        Path | None, Option(metavar="FILE", help="Search with the embedding in this JSON file.")
+    ] = None,
     add: Annotated[
         list[str] | None,
         Option(metavar="[W:]TEXT|FILE", help="More of this text or image. 2:snow counts double."),
@@ -42,6 +49,7 @@ def search(
     null: Annotated[
         bool, Option("-0", help="As --paths, each ended by NUL, for xargs -0.")
     ] = False,
+    count: Annotated[bool, Option("--count", help="Print only how many items fit.")] = False,
     as_json: JsonOption = False,
     collection: CollectionOption = None,
     **flags: Any,
@@ -57,7 +65,9 @@ def search(
     character off the one that you asked for.
 
     Filters apply before the best results are chosen, and an item must pass them all. --label,
-    --place, --keyword and --where may be repeated.
+    --place, --keyword and --where may be repeated. Without a query, the items that pass are listed.
+
+    With --facets, the JSON is an object with hits, total and facets, and not a list of hits.
     """
     text = " ".join(typed_words) if typed_words else None
     if text and _is_a_file(text):
@@ -65,23 +75,74 @@ def search(
     if as_json and (paths or null):
         raise hxman.HxmanError("command.json_and_paths")
     options = as_keywords(SearchOptions, flags)
-    hits = hxman.Collection(collection).search(
-        text,
-        image=image,
-        like=like,
-        add=[_weighted_part(argument) for argument in add or []],
-        subtract=[_weighted_part(argument) for argument in subtract or []],
-        **options,
-    )
+    target = hxman.Collection(collection)
+    if similar is None:
+        hits = target.search(
+            text,
+            image=image,
+            like=like,
+            vector=_vector_in(vector) if vector else None,
+            add=[_weighted_part(argument) for argument in add or []],
+            subtract=[_weighted_part(argument) for argument in subtract or []],
+            **options,
+        )
+    elif text or image or vector or add or subtract or like is not None:
+        raise hxman.HxmanError("command.similar_and_query")
+    else:
+        hits = target.similar(similar, **options)
     for reading in hits.understood:
         inform("command.understood", words=reading.text, reading=reading.description)
+    if count:
+        print(hits.total)
+        return
     if as_json:
-        print_json([hit.as_json() for hit in hits])
+        _print_as_json(hits)
     elif paths or null:
         _print_for_pipes(map(_name_of, hits), null)
     elif hits:
-        _print_hits(hits)
+        is_listing = not (text or image or vector or add or similar or like is not None)
+        _print_page(hits, options, is_listing)
     _say_if_nothing_fits(hits, options)
+
+
+def suggest(
+    typed_words: Annotated[list[str], Argument(metavar="TEXT", help="What has been typed so far.")],
+    k: Annotated[int, Option("-k", metavar="N", help="How many suggestions to print.")] = 5,
+    where: Annotated[
+        list[str] | None, Option(metavar="TEST", help="Only from items that pass this test.")
+    ] = None,
+    as_json: JsonOption = False,
+    collection: CollectionOption = None,
+) -> None:
+    """Complete a query from the items' own words, and say how many items have each."""
+    suggested = hxman.Collection(collection).suggest(" ".join(typed_words), k=k, where=where or [])
+    if as_json:
+        print_json([{"value": value, "count": items} for value, items in suggested])
+    else:
+        print_table(suggested)
+
+
+def _vector_in(file: Path) -> Any:
+    try:
+        return json.loads(file.read_bytes()) or []
+    except (ValueError, RecursionError):
+        raise hxman.HxmanError("command.not_a_vector_file", path=file) from None
+
+
+def _print_as_json(hits: "hxman.SearchResults") -> None:
+    listed = [hit.as_json() for hit in hits]
+    print_json(
+        {"hits": listed, "total": hits.total, "facets": hits.facets} if hits.facets else listed
+    )
+
+
+def _print_page(hits: "hxman.SearchResults", options: dict[str, Any], is_listing: bool) -> None:
+    _print_hits(hits, has_scores=not is_listing)
+    for name, counts in hits.facets.items():
+        print()
+        print_table([[name, "items"], *counts.items()])
+    if is_listing or options["fitting"] or options.keys() & {"sort", "facets"}:
+        inform("command.fitting", total=hits.total)
 
 
 def _say_if_nothing_fits(hits: "hxman.SearchResults", options: dict[str, Any]) -> None:
@@ -117,14 +178,14 @@ def _name_of(hit: "hxman.Hit") -> str:
     return hit.path or hit.text or hit.key or ""
 
 
-def _print_hits(hits: "Sequence[hxman.Hit]") -> None:
+def _print_hits(hits: "Sequence[hxman.Hit]", has_scores: bool) -> None:
     kinds = {hit.kind for hit in hits}
     heading = kinds.pop() if len(kinds) == 1 else "file"
     rows: list[list[object]] = [["score", "distance", heading, "", ""]]
     for hit in hits:
         fields = ", ".join(f"{name}={value}" for name, value in hit.fields.items() if value != "")
         rows.append([f"{hit.score:.3f}", hit.distance, _name_of(hit), fields, _remarks(hit)])
-    print_table(rows)
+    print_table(rows if has_scores else [row[2:] for row in rows])
 
 
 def _remarks(hit: "hxman.Hit") -> str:

@@ -21,6 +21,10 @@ def serve(
     allow_host: Annotated[
         list[str] | None, Option(metavar="NAME", help="Also answer to this name, as for a proxy.")
     ] = None,
+    allow_origin: Annotated[
+        list[str] | None,
+        Option(metavar="URL", help="Let this site's pages send requests with a token."),
+    ] = None,
     token: Annotated[
         str | None,
         Option(metavar="SECRET", envvar="HXMAN_TOKEN", help="The secret that clients must show."),
@@ -60,6 +64,7 @@ def serve(
         host=host,
         port=port,
         allow_hosts=allow_host or [],
+        allow_origins=allow_origin or [],
         token=token,
         writable=writable,
         write_token=write_token,

@@ -1,12 +1,13 @@
 """The shapes of the dictionaries that `Collection` takes and returns."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Required, TypedDict
 
 from PIL.Image import Image
 
 from hxman.core.items import Kind
+from hxman.core.settings import Owner
 
 
 class ItemChange(TypedDict, total=False):
@@ -47,6 +48,26 @@ class KeyedItem(TypedDict):
     text: str | None
     fields: dict[str, Any]
     labels: list[str]
+
+
+class SettingChanges(TypedDict, total=False):
+    """The keywords of `Collection.configure`. `Settings` says what each one means.
+
+    Attributes:
+        searched: Names of fields.
+        returned: Names of fields.
+        public: Names of fields.
+        synonyms: Texts such as "sofa, couch", or lists such as ["sofa", "couch"].
+        boosts: For example `{"stock=0": -100, "label=new": 1}`.
+        owners: For example `{"price": "live", "brand": "feed"}`.
+    """
+
+    searched: Iterable[str] | None
+    returned: Iterable[str] | None
+    public: Iterable[str] | None
+    synonyms: Iterable[str | Sequence[str]] | None
+    boosts: Mapping[str, float] | None
+    owners: Mapping[str, Owner] | None
 
 
 class _CountsAndModel(TypedDict):

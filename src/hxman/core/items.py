@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from hxman.core.features import Modality
 from hxman.core.metadata import Metadata
-from hxman.util.text import digest, normal
+from hxman.util.text import digest, distinct, normal
 
 Kind: TypeAlias = Literal["image", "video", "recording", "text"]
 """An item's media type."""
@@ -181,11 +181,13 @@ class Layers:
     own: Written
     """All that was written. It lies under the row, and shows wherever the row says nothing."""
     recent: Written
-    """What was written since the row last changed. It lies over the row."""
+    """What was written since the row last changed in that part. It lies over the row."""
     row_digest: str
     """The digest of the row, by which a change of it is noticed."""
     stands_alone: bool
     """The item was there before its row, so it stays when the row goes."""
+    covered: dict[str, str] = field(default_factory=dict)
+    """For each part of `recent`, the digest of what the row said there."""
 
 
 FINDINGS = ("writing", "examined", "tags")
@@ -294,9 +296,15 @@ class Item:
         return self.listings[0].entry.text
 
     @property
-    def labels(self) -> set[str]:
-        """The labels from all its sources, and those that the model chose."""
-        return {label for _, entry in self.listings for label in entry.labels} | {*self.tags}
+    def labels(self) -> tuple[str, ...]:
+        """The labels from all its sources as they were typed, and those that the model chose."""
+        of_sources = [label for _, entry in self.listings for label in entry.labels]
+        return distinct([*of_sources, *self.tags])
+
+    @property
+    def title(self) -> str:
+        """The content of a text, or a file's first caption. It may be empty."""
+        return next(filter(None, [self.text, *self.captions, *self.metadata.captions]), "")
 
     @property
     def captions(self) -> list[str]:
@@ -349,6 +357,8 @@ class Item:
             start=start,
             matched=matched,
             waiting=self.is_waiting,
+            title=self.title or None,
+            labels=list(self.labels),
         )
 
     def listed(self, listing: Listing) -> "Item":
@@ -445,9 +455,13 @@ class Hit:
     """Whether its file lies on a drive that is not connected."""
     near: bool = False
     """Whether it has a number that is one character off the query's, and not the number itself."""
+    title: str | None = None
+    """The content of a text, or a file's first caption."""
+    labels: list[str] = field(default_factory=list)
+    """Its labels, as they were typed."""
 
     def as_json(self) -> dict[str, Any]:
         """Return it as `hxman search --json` prints it, without the members that do not apply."""
         known = {name: value for name, value in vars(self).items() if value is not None}
-        optional = "matched", "waiting", "offline", "near"
+        optional = "matched", "waiting", "offline", "near", "labels"
         return {name: value for name, value in known.items() if value or name not in optional}

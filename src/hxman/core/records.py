@@ -26,6 +26,7 @@ from hxman.core.items import (
     Written,
 )
 from hxman.core.metadata import Metadata
+from hxman.core.settings import Settings
 from hxman.messages.errors import DamageError
 from hxman.util.text import digest
 
@@ -33,6 +34,8 @@ SOURCES = "source/"
 """How the names of the notes begin that describe sources."""
 SKIPS = "skip/"
 """How the names of the notes begin that describe skipped files."""
+SETTINGS = "settings/search"
+"""The name of the note that holds the `Settings`."""
 SPARE = "record/"
 """How the names of the blobs begin that hold a second copy of a record."""
 
@@ -132,6 +135,11 @@ def sources_in(notes: Mapping[str, str]) -> dict[str, Source]:
     return {source.key: source for source in sources}
 
 
+def settings_in(notes: Mapping[str, str]) -> Settings:
+    """Read the settings from some notes. Without their note they are the defaults."""
+    return Settings(**unsealed(notes[SETTINGS])) if SETTINGS in notes else Settings()
+
+
 def enrolled(source: Source, others: Collection[Source]) -> Source:
     """Give a new source its key and its number.
 
@@ -172,6 +180,7 @@ def _layers_to_json(layers: Layers) -> dict[str, Any]:
         "recent": _written_to_json(layers.recent),
         "row_digest": layers.row_digest,
         "stands_alone": layers.stands_alone,
+        "covered": layers.covered,
     }
 
 
@@ -181,6 +190,7 @@ def _layers_from_json(members: dict[str, Any]) -> Layers:
         recent=_written_from_json(members["recent"]),
         row_digest=members["row_digest"],
         stands_alone=members["stands_alone"],
+        covered=members.get("covered", {}),
     )
 
 

@@ -91,7 +91,7 @@ class FilterOptions(TypedDict, total=False):
         Iterable[str],
         _repeated(
             "Only items whose fields pass this test, such as price<30, colour=grey|red "
-            "or size!=XL.",
+            "or (price<30 OR sale=true) AND NOT label=used.",
             "TEST",
         ),
     ]
@@ -116,6 +116,29 @@ class SearchOptions(FilterOptions, total=False):
     offset: Annotated[
         int,
         Spelling("How many results to skip, to get a later page.", "N", typed_as=int, default=0),
+    ]
+    sort: Annotated[
+        str | Iterable[str] | None,
+        _repeated("Sort what fits by this field. -price puts the highest first.", "FIELD"),
+    ]
+    facets: Annotated[
+        str | Iterable[str] | None,
+        _repeated(
+            "Count what fits by this field's values or ranges. price:10,50 sets the bounds.",
+            "FIELD",
+        ),
+    ]
+    facet_size: Annotated[
+        int,
+        Spelling("How many values of each facet to return.", "N", typed_as=int, default=100),
+    ]
+    fitting: Annotated[
+        bool,
+        Spelling(
+            "Return only what fits the query, as the total counts it. Sorts and facets imply it.",
+            typed_as=bool,
+            default=False,
+        ),
     ]
     mode: Annotated[
         SearchMode,

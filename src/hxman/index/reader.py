@@ -3,17 +3,29 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hxman.core import records
 from hxman.core.items import WRITTEN, Item, Kind, Listing, Source
 from hxman.core.records import Record
-from hxman.index.notes import Notes, UnfinishedCopy
+from hxman.core.settings import ALL_FIELDS, FieldChoice, Settings, named_fields, searched_fields
+from hxman.index.notes import AMONG_THE_SETTINGS, Notes, UnfinishedCopy
 from hxman.media.image.files import ImageFile, UnreadableImageError
 from hxman.messages.errors import ChangedError, StoreError
 from hxman.messages.notices import notice
-from hxman.schema.conditions import Condition, InSpace, all_of, has
-from hxman.schema.terms import of_absent_key, of_content, of_file, of_key, of_kind, of_source
+from hxman.schema.columns import OF_ANY_TYPE
+from hxman.schema.conditions import EVERYTHING, Condition, InSpace, all_of, has
+from hxman.schema.known_fields import KnownFields
+from hxman.schema.terms import (
+    of_absent_key,
+    of_content,
+    of_file,
+    of_key,
+    of_kind,
+    of_source,
+    terms_of,
+)
+from hxman.schema.texts import Text, texts_of
 from hxman.store.protocol import Rows, Snapshot, VectorField
 from hxman.util.arrays import batches
 from hxman.util.text import digest
@@ -39,6 +51,34 @@ class IndexReader:
     def __init__(self, store: Snapshot) -> None:
         self.store = store
         self.notes = Notes(store)
+
+    @cached_property
+    def settings(self) -> Settings:
+        """Only a job changes them, so they hold for as long as a writer lives."""
+        return records.settings_in(self._setting_notes)
+
+    @cached_property
+    def searched(self) -> FieldChoice:
+        """The user's fields whose words are indexed."""
+        return searched_fields(self.settings)
+
+    def setting(self, name: str) -> Any:
+        """The value of one of the notes that lie beside the settings, or None."""
+        note = self._setting_notes.get(name)
+        return records.unsealed(note) if note else None
+
+    def terms_of(self, item: Item) -> set[str]:
+        return terms_of(item, self.searched)
+
+    def texts_of(self, item: Item) -> list[Text]:
+        return texts_of(item, self.searched)
+
+    def columns(self) -> set[str]:
+        """The names of the user's fields that any item has, in lower case."""
+        return {present.split("\t")[1] for present in self.store.tally(OF_ANY_TYPE, EVERYTHING)}
+
+    def known_fields(self, visible: FieldChoice = ALL_FIELDS) -> KnownFields:
+        return KnownFields(self.store.count, self.columns, named_fields(self.settings), visible)
 
     @property
     def sources(self) -> list[Source]:
@@ -161,6 +201,10 @@ class IndexReader:
 
     def unfinished_copy(self) -> UnfinishedCopy:
         return self.notes.unfinished_copy()
+
+    @cached_property
+    def _setting_notes(self) -> dict[str, str]:
+        return self.store.notes(AMONG_THE_SETTINGS)
 
     @cached_property
     def _sources(self) -> dict[str, Source]:

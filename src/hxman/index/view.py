@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from functools import cache
+from copy import copy
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -10,37 +12,136 @@ import numpy as np
 from hxman.core.features import Modality
 from hxman.core.items import Item, Source
 from hxman.core.records import SKIPS
+from hxman.core.settings import FieldChoice
 from hxman.index import progress
+from hxman.index.click_model import NO_CLICKS, ClickModel
 from hxman.index.feature_flags import FeatureFlags
+from hxman.index.notes import CLICK_MODEL, TOKEN_SECRET
+from hxman.index.pair_space import pair_field
 from hxman.index.reader import IndexReader
-from hxman.messages.errors import ChangedError
-from hxman.messages.notices import notice
+from hxman.index.tokens import grant_in
+from hxman.messages.errors import ChangedError, HxmanError, StoreError, TokenError
+from hxman.messages.notices import collected_warnings, notice
 from hxman.models.model import Model
-from hxman.schema.conditions import has
+from hxman.schema.columns import OF_ANY_TYPE
+from hxman.schema.conditions import beginning, has, holds
+from hxman.schema.filters import CompiledFilter, Filter
+from hxman.schema.known_fields import KnownFields
 from hxman.schema.terms import of_kind, of_source
 from hxman.sources.arrivals import is_away
-from hxman.store.protocol import MAIN, Snapshot, VectorField, sample
+from hxman.store.protocol import BACKBONE, MAIN, Snapshot, Space, VectorField, sample
 from hxman.util.arrays import Codes, Floats, Vectors, batches, quantise, restore
 
 _SAMPLE_SIZE = 128
 """So many vectors give the distance between two quartiles to within about a tenth."""
 
 
+@dataclass
+class ViewCache:
+    """What is slow to read, and serves one view after another."""
+
+    models: dict[Space, Model] = field(default_factory=dict)
+    samples: dict[VectorField, Vectors] = field(default_factory=dict)
+    clicks: dict[str, ClickModel] = field(default_factory=dict)
+    """The latest one, under its blob's name."""
+
+
 class IndexView(IndexReader):
     """What a search reads: the items, their vectors, and the models that made them."""
 
     def __init__(
-        self, store: Snapshot, models: Mapping[str, Model], samples: dict[VectorField, Vectors]
+        self,
+        store: Snapshot,
+        models: Mapping[str, Model],
+        shared: ViewCache,
+        token: str | None = None,
     ) -> None:
-        """`models` has each space's model by its role. `samples` is a cache that outlives views."""
+        """`models` has each space's model by its role. With a `token`, it is a visitor's view."""
         super().__init__(store)
-        self._samples = samples
+        self._shared = shared
         self.models = models
         self.model = models[MAIN]
+        self._role = MAIN
         self._is_away = cache(is_away)
+        self.grant = None if token is None else grant_in(token, self.setting(TOKEN_SECRET))
+        """What the visitor may see. It is None for the collection's owner."""
 
-    def vector_field(self, modality: Modality, role: str = MAIN) -> VectorField:
-        return self.store.spaces[role], modality
+    @cached_property
+    def fields(self) -> KnownFields:
+        """The fields that a request may name."""
+        if self.grant is None:
+            return self.known_fields()
+        return self.known_fields(FieldChoice.of(self.settings.public or ()))
+
+    @cached_property
+    def allowed(self) -> CompiledFilter:
+        """The filter that a visitor's token forces. One that no longer parses is refused."""
+        try:
+            with collected_warnings():  # They may name a private field.
+                return Filter.of(where=self.grant.where if self.grant else ()).compiled(
+                    self.known_fields()
+                )
+        except StoreError:
+            raise
+        except HxmanError as error:
+            raise TokenError("visitor.outdated") from error
+
+    def compiled(self, only: Filter) -> CompiledFilter:
+        """Settle what a request's filter means here, and add the one that a token forces."""
+        if self.grant is None:
+            return only.compiled(self.fields)
+        if any(criterion.is_private for criterion in only.criteria):
+            raise HxmanError("visitor.private_filter")
+        compiled = only.compiled(self.fields)
+        conditions = {notice("criterion.allowed"): self.allowed.condition, **compiled.conditions}
+        return CompiledFilter(conditions, self.allowed.on_a_row + compiled.on_a_row)
+
+    def check_has_public_fields(self) -> None:
+        """Until the owner has chosen, the words of every field would answer a visitor's guesses."""
+        if self.settings.public is None and self.count_matching(beginning(OF_ANY_TYPE)):
+            raise TokenError("visitor.needs_public")
+
+    def may_show(self, item: Item) -> bool:
+        """Whether an item is listed, and passes the filter that a token forces."""
+        if self.grant is None or not item.listings:
+            return bool(item.listings)
+        return holds(self.allowed.condition, self.terms_of(item)) and bool(self.allowed.rows(item))
+
+    @cached_property
+    def clicks(self) -> ClickModel:
+        """What the collection has learned from clicks."""
+        name = self.setting(CLICK_MODEL)
+        if name is None:
+            return NO_CLICKS
+        model = self._shared.clicks.get(name) or ClickModel.read(self.store, name)
+        self._shared.clicks = {name: model}
+        return model
+
+    def with_clicks(self, clicks: ClickModel) -> "IndexView":
+        """The same state, as it would be searched with other clicks."""
+        view = copy(self)
+        view.clicks = clicks
+        return view
+
+    def for_embeddings(self) -> "IndexView":
+        """The same state, with a model that can code a bare embedding. HX_MAN needs its tokens."""
+        if not self.model.method.needs_tokens and self.model.keeps_embeddings:
+            return self
+        if BACKBONE not in self.models:
+            raise HxmanError("search_request.takes_no_vector")
+        view = copy(self)
+        view.model = self.models[BACKBONE]
+        view.models = {MAIN: view.model}
+        view._role = BACKBONE
+        return view
+
+    @property
+    def pair_field(self) -> VectorField | None:
+        """Where the pair codes of `model` lie, if it makes any."""
+        return pair_field(self.store) if self._role == MAIN else None
+
+    def vector_field(self, modality: Modality, role: str | None = None) -> VectorField:
+        return self.store.spaces[role or self._role], modality
 
     def codes(self, kind: Modality) -> tuple[list[int], Codes]:
         """The ids of all images or of all texts, in the order added, and their codes."""
@@ -64,11 +165,11 @@ class IndexView(IndexReader):
     def sample(self, modality: Modality) -> Vectors:
         """The vectors of the oldest items of a modality, which show what is usual."""
         vector_field = self.vector_field(modality)
-        if vector_field in self._samples:
-            return self._samples[vector_field]
+        if vector_field in self._shared.samples:
+            return self._shared.samples[vector_field]
         vectors = quantise(sample(self.store, vector_field, slice(_SAMPLE_SIZE)))
         if len(vectors) == _SAMPLE_SIZE:  # Later items cannot change it.
-            self._samples[vector_field] = vectors
+            self._shared.samples[vector_field] = vectors
         return vectors
 
     def is_offline(self, item: Item) -> bool:

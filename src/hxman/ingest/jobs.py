@@ -1,14 +1,18 @@
 """A job holds the collection for as long as it takes. This is the order of its steps."""
 
+import secrets
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from hxman.core.items import Partition
+from hxman.core.records import sealed
 from hxman.index.feature_flags import FeatureFlags, FlagChanges
+from hxman.index.notes import LINEAGE
 from hxman.index.stored_models import model_in, stored_form
 from hxman.ingest import features, pending, retention, spaces, unpacked
+from hxman.ingest.configuration import index_stale_words
 from hxman.ingest.model_choice import ModelChoice
 from hxman.ingest.moves import move_to
 from hxman.ingest.pipeline import Pipeline
@@ -94,6 +98,7 @@ class _RunningJob:
             removed += sum(follow_move(index, source) for source in given)
             pipeline.may_refit = True
             features.add_or_drop_meaning_space(index.store, FeatureFlags.of(index.store))
+            index_stale_words(index.store)
             run_stages(pipeline)
         unpacked.hold_listed(index, self._location, inventories)
 
@@ -115,6 +120,7 @@ class _RunningJob:
         store, choice = self._index.store, self._job.choice
         if MAIN not in store.spaces:
             store.add_space(MAIN, stored_form(choice.applied(None)))
+            store.note({LINEAGE: sealed(secrets.token_hex())})
         current = model_in(store)
         wanted = choice.applied(current)
         if self._partition and wanted is not current:

@@ -1,17 +1,25 @@
 """The two layers of an item with a key: what its table's row says, and what the user wrote.
 
-The last change wins. So a write lies over the row until that row changes, and from then on
-under it, where it shows whatever the row leaves unsaid.
+The last change wins, part by part. So a written price lies over the row until the row's price
+changes, and from then on under it, where it shows only if the row has no price. The settings may
+give a field to one side for good.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from hxman.core import records
-from hxman.core.items import WRITTEN, Entry, Item, Layers, Listing, OwnPicture, Written
+from hxman.core.items import WRITTEN, Entry, Fields, Item, Layers, Listing, OwnPicture, Written
 from hxman.core.metadata import Metadata
+from hxman.core.settings import FieldChoice, Settings, owned_by
+from hxman.messages.errors import HxmanError
+from hxman.sources.pairs import as_classes
 from hxman.sources.parquet import UNPACKED
-from hxman.util.text import digest
+from hxman.util.text import caseless, digest, distinct
+
+_FIELD = "field "
+"""Before a field's name, this makes the name of a part."""
+_PART_DIGITS = 12
 
 
 def row_digest(row: Entry) -> str:
@@ -28,7 +36,8 @@ def is_digest_of(row: Entry, stored_digest: str) -> bool:
 def _digest_in_its_order(row: Entry) -> str:
     """It leaves out whatever depends on the machine."""
     path = row.path.rpartition(UNPACKED)[2]
-    plain = replace(row, path=path, linked_to="", row_captions=(), row_labels=())
+    labels = as_classes(row.labels)
+    plain = replace(row, path=path, labels=labels, linked_to="", row_captions=(), row_labels=())
     return digest(records.spelled(plain))
 
 
@@ -37,25 +46,28 @@ def digest_of_its_row(item: Item) -> str:
     return item.layers.row_digest if item.layers else row_digest(item.listings[0].entry)
 
 
-def with_row(item: Item | None, row: Entry) -> tuple[Entry, Layers | None]:
+def with_row(item: Item | None, row: Entry, settings: Settings) -> tuple[Entry, Layers | None]:
     """The entry and the layers that a row makes together with the item of its key, if any."""
-    layers = _layers_of(item) if item else None
+    layers = _layers_of(item, settings) if item else None
     if item is None or layers is None:
         return row, None
-    if not is_digest_of(row, layers.row_digest):
-        layers = replace(layers, recent=Written(), row_digest=row_digest(row))
-        return _over(layers.recent, _under(layers.own, row)), layers
-    # The labels that the user added are known only beside the row that they were added to.
-    added = {*(layers.recent.labels or ())} - {*row.labels}
-    layers = replace(layers, own=_with_labels(layers.own, added), row_digest=row_digest(row))
-    if item.listings:
+    is_same_row = is_digest_of(row, layers.row_digest)
+    if is_same_row:
+        # The labels that the user added are known only beside the row that they were added to.
+        added = _without(layers.recent.labels or (), row.labels)
+        layers = replace(layers, own=_with_labels(layers.own, added))
+    else:
+        layers = replace(layers, recent=_still_on_top(layers, row, settings))
+    covered = {part: _said_of(part, row) for part in _parts_of(layers.recent)}
+    layers = replace(layers, row_digest=row_digest(row), covered=covered)
+    if is_same_row and item.listings:
         return item.listings[0].entry, layers
     return _over(layers.recent, _under(layers.own, row)), layers
 
 
-def listed(item: Item, listing: Listing) -> Item:
+def listed(item: Item, listing: Listing, settings: Settings) -> Item:
     """The item as a source now lists it. If its digest changes, it needs new vectors."""
-    entry, layers = with_row(item, listing.entry)
+    entry, layers = with_row(item, listing.entry, settings)
     item = replace(item.listed(listing._replace(entry=entry)), layers=layers)
     if item.is_kept and item.own_picture:
         return _showing(item, item.own_picture)
@@ -82,10 +94,16 @@ def alone(item: Item, key: str) -> Item:
     return _saying(replace(item, metadata=Metadata()), entry.text)
 
 
-def written_to(item: Item, written: Written) -> Item:
+def written_to(item: Item, written: Written, settings: Settings) -> Item:
     """The item after a write by key. If its digest changes, it needs new vectors."""
     source, old = item.listings[0]
-    written = _changed_parts(written, item)
+    changes = _changed_parts(written, item)
+    if source is not WRITTEN:
+        _check_the_feed_owns_none(changes, settings)
+        # A live field is claimed even by the value that it has, or the feed could still change it.
+        claimed = _fields_within(written, owned_by(settings, "live"))
+        changes = replace(changes, fields=changes.fields | claimed)
+    written = changes
     entry = _over(written, old)
     changed = replace(item, listings=(Listing(source, entry),))
     if source is not WRITTEN and written != Written():
@@ -129,24 +147,74 @@ def _saying(item: Item, text: str) -> Item:
     return replace(item, kind="text").with_new_content(digest(text))
 
 
-def _layers_of(item: Item) -> Layers | None:
+def _layers_of(item: Item, settings: Settings) -> Layers | None:
     """An item that no table has listed yet is all the user's."""
     if not item.listings or item.listings[0].source is not WRITTEN:
         return item.layers
     entry = item.listings[0].entry
     picture = OwnPicture(entry.path, item.digest, item.metadata) if item.kind == "image" else None
     own = Written(picture, _text_of(entry), item.fields, entry.labels)
-    return Layers(own, Written(), row_digest="", stands_alone=True)
+    recent = Written(fields=_fields_within(own, owned_by(settings, "live")))
+    return Layers(own, recent, row_digest="", stands_alone=True)
+
+
+def _fields_within(written: Written, choice: FieldChoice) -> Fields:
+    return {name: value for name, value in written.fields.items() if choice.covers(name)}
+
+
+def _check_the_feed_owns_none(changes: Written, settings: Settings) -> None:
+    for name in _fields_within(changes, owned_by(settings, "feed")):
+        raise HxmanError("upsert.owned_by_the_feed", name=name)
+
+
+def _parts_of(written: Written) -> list[str]:
+    """The names of the parts on which a write has said something."""
+    members = {"picture": written.picture, "text": written.text, "labels": written.labels}
+    said = [name for name, member in members.items() if member is not None]
+    return said + [_FIELD + name for name in written.fields]
+
+
+def _said_of(part: str, row: Entry) -> str:
+    """The digest of what a row says of one part."""
+    said: object
+    if part == "picture":
+        said = row.path.rpartition(UNPACKED)[2]
+    elif part == "text":
+        said = _text_of(row)
+    elif part == "labels":
+        said = as_classes(row.labels)
+    else:
+        name = part.removeprefix(_FIELD)
+        said = sorted({repr(fields.get(name)) for fields in row.rows or [{}]})
+    return digest(repr(said))[:_PART_DIGITS]
+
+
+def _still_on_top(layers: Layers, row: Entry, settings: Settings) -> Written:
+    """What stays over a row that has changed: the parts in which it has not, and live fields."""
+    recent = layers.recent
+    kept = {part for part, said in layers.covered.items() if said == _said_of(part, row)}
+    kept |= {_FIELD + name for name in _fields_within(recent, owned_by(settings, "live"))}
+    kept -= {_FIELD + name for name in _fields_within(recent, owned_by(settings, "feed"))}
+    return Written(
+        picture=recent.picture if "picture" in kept else None,
+        text=recent.text if "text" in kept else None,
+        fields={name: value for name, value in recent.fields.items() if _FIELD + name in kept},
+        labels=recent.labels if "labels" in kept else None,
+    )
 
 
 def _layers_after(item: Item, written: Written) -> Layers:
     layers = item.layers or Layers(Written(), Written(), digest_of_its_row(item), False)
     own = _followed_by(layers.own, written)
     own = replace(own, fields={n: value for n, value in own.fields.items() if value is not None})
+    entry = item.listings[0].entry
     if written.labels is not None:
-        of_the_table = {*item.listings[0].entry.labels} - {*(layers.own.labels or ())}
-        own = replace(own, labels=tuple(sorted({*written.labels} - of_the_table)))
-    return replace(layers, own=own, recent=_followed_by(layers.recent, written))
+        of_the_table = _without(entry.labels, layers.own.labels or ())
+        own = replace(own, labels=_without(written.labels, of_the_table))
+    # Where no write lay over the row yet, the entry still shows what the row says.
+    uncovered = set(_parts_of(written)) - set(_parts_of(layers.recent))
+    covered = layers.covered | {part: _said_of(part, entry) for part in sorted(uncovered)}
+    return replace(layers, own=own, recent=_followed_by(layers.recent, written), covered=covered)
 
 
 def _changed_parts(written: Written, item: Item) -> Written:
@@ -182,10 +250,16 @@ def _followed_by(earlier: Written, later: Written) -> Written:
     )
 
 
-def _with_labels(written: Written, labels: set[str]) -> Written:
-    if labels <= {*(written.labels or ())}:
+def _without(labels: Iterable[str], others: Iterable[str]) -> tuple[str, ...]:
+    unwanted = as_classes(others)
+    return tuple(label for label in labels if caseless(label) not in unwanted)
+
+
+def _with_labels(written: Written, labels: tuple[str, ...]) -> Written:
+    earlier = written.labels or ()
+    if not _without(labels, earlier):
         return written
-    return replace(written, labels=tuple(sorted({*labels, *(written.labels or ())})))
+    return replace(written, labels=distinct([*earlier, *labels]))
 
 
 def _under(own: Written, row: Entry) -> Entry:
@@ -195,7 +269,7 @@ def _under(own: Written, row: Entry) -> Entry:
         None if row.path else own.picture,
         None if _text_of(row) else own.text,
         {name: value for name, value in own.fields.items() if name not in given},
-        tuple(sorted({*row.labels, *own.labels})) if own.labels else None,
+        distinct([*row.labels, *own.labels]) if own.labels else None,
     )
     return _over(unsaid, row)
 

@@ -1,4 +1,4 @@
-"""What one write by key asks for, checked; and an item in the form in which it is written."""
+"""What one write by key asks for, checked."""
 
 import io
 import json
@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from hxman.core.items import Fields, Item
+from hxman.core.items import Fields
 from hxman.media.image import copies
 from hxman.media.image.appearance import as_seen
 from hxman.media.image.files import ImageFile
@@ -22,7 +21,7 @@ from hxman.messages.notices import Notice, notice
 from hxman.sources import tables
 from hxman.sources.pairs import MAX_FIELD_BYTES, MAX_TEXT_LENGTH, checked_key, is_web_address
 from hxman.util.files import located
-from hxman.util.text import normal
+from hxman.util.text import distinct, normal
 
 _MEMBERS = "key", "image", "text", "fields", "labels"
 _IGNORED_MEMBERS = "id", "kind"
@@ -83,20 +82,6 @@ class Patch:
         )
 
 
-def as_dictionary(item: Item) -> dict[str, Any]:
-    """The item as `get` returns it."""
-    entry = item.listings[0].entry
-    return {
-        "key": item.key,
-        "id": item.id,
-        "kind": item.kind,
-        "image": str(item.file) if item.kind == "image" and item.file else None,
-        "text": item.text or next(iter(entry.captions), None),
-        "fields": item.fields,
-        "labels": list(entry.labels),
-    }
-
-
 def _file_at(path: str | os.PathLike[str]) -> ImageFile:
     if is_web_address(os.fspath(path)):
         raise HxmanError("upsert.image_is_a_url")
@@ -131,8 +116,8 @@ def _checked_labels(labels: object) -> tuple[str, ...]:
         labels = labels.split("|")
     if not isinstance(labels, list | tuple | set) or len(labels) > _MOST_LABELS:
         raise HxmanError("upsert.bad_labels", most=_MOST_LABELS)
-    folded = {normal(_checked_text(label, "upsert.bad_label").casefold()) for label in labels}
-    return tuple(sorted(folded - {""}))
+    checked = [_checked_text(label, "upsert.bad_label") for label in labels]
+    return distinct(sorted(checked) if isinstance(labels, set) else checked)
 
 
 def _checked_fields(fields: object) -> Fields:

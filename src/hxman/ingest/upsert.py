@@ -6,9 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from hxman.core.items import Item, OwnPicture, Written
+from hxman.core.settings import Settings
 from hxman.index.feature_flags import FeatureFlags
 from hxman.index.meaning_space import AWAITING_MEANING, uses_meaning
 from hxman.index.pair_space import awaiting_pair_code, pair_field
@@ -17,14 +18,13 @@ from hxman.index.reader import KEPT, THUMBNAIL
 from hxman.index.stored_models import content_spaces
 from hxman.index.view import IndexView
 from hxman.ingest import layers, spaces
-from hxman.ingest.changes import Delete, Put, has_same_descriptions
+from hxman.ingest.changes import Put, has_same_descriptions
 from hxman.ingest.content import Content, EverySpaceReader
 from hxman.ingest.jobs import IndexJob, tidy_up
-from hxman.ingest.patches import GivenPicture, Patch, as_dictionary
+from hxman.ingest.patches import GivenPicture, Patch
 from hxman.ingest.sidecars import sidecars_of
 from hxman.ingest.stages.meaning import SentenceRows
 from hxman.ingest.stages.pairs import pair_updates
-from hxman.ingest.sync.held_rows import note_deleted
 from hxman.ingest.writer import IndexWriter, picture_names
 from hxman.media.image.files import UnreadableImageError
 from hxman.messages.errors import AbsentError, ChangedError, HxmanError, StoreError
@@ -34,14 +34,13 @@ from hxman.schema.conditions import all_of, has
 from hxman.schema.descriptions import descriptions_of
 from hxman.schema.terms import of_key_digest
 from hxman.search.service import SearchService
-from hxman.sources.pairs import MAX_KEY_LENGTH, checked_key
+from hxman.sources.pairs import MAX_KEY_LENGTH
 from hxman.store.protocol import Space
-from hxman.util.arrays import batches
 from hxman.util.text import digest
 
 Result = TypeVar("Result")
 
-_ITEMS_A_TRANSACTION = 2000
+ITEMS_A_TRANSACTION = 2000
 _PICTURES_A_TRANSACTION = 32
 """They are held in memory until they are written."""
 _ATTEMPTS = 6
@@ -64,7 +63,7 @@ class Outcome(NamedTuple):
 
 
 class Upserter:
-    """Gets, writes and deletes items by their keys. Safe to share between threads."""
+    """Writes items by their keys. Safe to share between threads."""
 
     def __init__(self, service: SearchService) -> None:
         self._service = service
@@ -75,14 +74,6 @@ class Upserter:
         self._next_meaning_check_at = 0.0
         self._next_pair_check_at = 0.0
 
-    def get(self, key: object) -> dict[str, Any] | None:
-        wanted = checked_key(key)
-        try:
-            items = self._service.ask(lambda view: view.with_keys([wanted]))
-        except AbsentError:
-            return None
-        return as_dictionary(items[-1]) if items else None
-
     def upsert(self, items: Iterable[object]) -> list[Outcome]:
         """An item that has been refused already may be given as its outcome."""
         outcomes: list[Outcome] = []
@@ -91,15 +82,6 @@ class Upserter:
             written = iter(self._upsert(patches) if patches else ())
             outcomes += [next(written) if isinstance(patch, Patch) else patch for patch in batch]
         return outcomes
-
-    def delete(self, keys: Iterable[object]) -> list[str]:
-        """Returns the keys that had an item."""
-        wanted = list(dict.fromkeys(map(checked_key, keys)))
-        deleted: list[str] = []
-        with suppress(AbsentError):
-            for batch in batches(wanted, _ITEMS_A_TRANSACTION):
-                deleted += _until_it_holds(partial(self._delete, batch))
-        return deleted
 
     def tidy_up(self) -> None:
         """Do what writes have made due, if anything. It may take a pass over all items."""
@@ -125,21 +107,13 @@ class Upserter:
                 return True
         return any(spaces.refit_need(view.store, model).is_due for model in view.models.values())
 
-    def _delete(self, keys: Sequence[str]) -> list[str]:
-        with self._store.transaction() as writer:
-            index = IndexWriter(writer)
-            items = index.with_keys(keys)
-            note_deleted(index, items)
-            index.apply(map(Delete, [*items, *index.absent(map(digest, keys))]))
-        return list(dict.fromkeys(item.key for item in items))
-
     def _upsert(self, patches: Sequence[Patch]) -> list[Outcome]:
         attempt = partial(self._read_and_write, patches)
         try:
-            return _until_it_holds(attempt)
+            return until_it_holds(attempt)
         except AbsentError:  # The first write makes the collection.
             IndexJob().on(self._store, self._coders)
-        return _until_it_holds(attempt)
+        return until_it_holds(attempt)
 
     def _read_and_write(self, patches: Sequence[Patch]) -> list[Outcome]:
         contents = self._read(patches)
@@ -196,7 +170,7 @@ class Upserter:
             texts = list(dict.fromkeys(p.text or "" for p in worded if p.key not in with_a_file))
             contents.by_digest = dict(zip(map(digest, texts), reader.texts(texts), strict=True))
             if uses_meaning(view.store):
-                contents.sentences.encode(_described_anew(stored, patches, contents))
+                contents.sentences.encode(_described_anew(stored, patches, contents, view.settings))
         for content in contents.of_pictures.values():
             if not content.failure:
                 contents.by_digest[content.digest] = content
@@ -237,7 +211,7 @@ class _Write:
         for patch in patches:
             old = after.get(patch.key) or before.get(patch.key)
             try:
-                new = _patched(old, patch, self._contents)
+                new = _patched(old, patch, self._contents, index.settings)
             except HxmanError as error:
                 outcomes.append(Outcome(patch.key, "failed", str(error)))
                 continue
@@ -308,7 +282,7 @@ class _Write:
             raise StoreError("upsert.unfinished_copy", original=copy.original)
 
 
-def _patched(item: Item | None, patch: Patch, contents: _Contents) -> Item:
+def _patched(item: Item | None, patch: Patch, contents: _Contents, settings: Settings) -> Item:
     picture = None
     if given := patch.picture:
         content = contents.of_pictures[_identity(given)]
@@ -318,14 +292,15 @@ def _patched(item: Item | None, patch: Patch, contents: _Contents) -> Item:
         picture = OwnPicture(given.path, content.digest, content.metadata)
     if item is None or not item.listings:
         item = layers.alone(item or Item("text", ""), patch.key)
-    item = layers.written_to(item, Written(picture, patch.text, patch.fields, patch.labels))
+    written = Written(picture, patch.text, patch.fields, patch.labels)
+    item = layers.written_to(item, written, settings)
     if item.kind == "text" and not item.text:
         raise HxmanError("upsert.empty_item", key=patch.key)
     return item
 
 
 def _described_anew(
-    stored: Iterable[Item], patches: Sequence[Patch], contents: _Contents
+    stored: Iterable[Item], patches: Sequence[Patch], contents: _Contents, settings: Settings
 ) -> list[Item]:
     """Foresee the items that will need new sentence vectors, as the patches will leave them."""
     before = {item.key: item for item in stored}
@@ -334,7 +309,7 @@ def _described_anew(
         if patch.text or patch.picture:
             old = after.get(patch.key) or before.get(patch.key)
             with suppress(HxmanError):  # The transaction reports it.
-                after[patch.key] = _patched(old, patch, contents)
+                after[patch.key] = _patched(old, patch, contents, settings)
     return [item for key, item in after.items() if not _keeps_meaning(before.get(key), item)]
 
 
@@ -363,7 +338,7 @@ def _checked_batches(items: Iterable[object]) -> Iterator[list[Patch | Outcome]]
         batch.append(checked)
         if isinstance(checked, Patch) and checked.picture:
             pictures += 1
-        if len(batch) == _ITEMS_A_TRANSACTION or pictures == _PICTURES_A_TRANSACTION:
+        if len(batch) == ITEMS_A_TRANSACTION or pictures == _PICTURES_A_TRANSACTION:
             yield batch
             batch = []
             pictures = 0
@@ -377,7 +352,7 @@ def _checked(given: object) -> Patch | Outcome:
         return Outcome.refusing(given, str(error))
 
 
-def _until_it_holds(attempt: Callable[[], Result]) -> Result:
+def until_it_holds(attempt: Callable[[], Result]) -> Result:
     """Try again where a job has replaced a space between the reading and the transaction."""
     for _ in range(_ATTEMPTS - 1):
         with suppress(ChangedError):

@@ -18,7 +18,7 @@ from hxman.ingest.changes import (
     is_same_pair,
 )
 from hxman.schema.conditions import has
-from hxman.schema.terms import of_content, of_own_picture, terms_of
+from hxman.schema.terms import of_content, of_own_picture
 from hxman.store.protocol import MEANING, PAIR, Change, Rows, Space, VectorField, Writer
 from hxman.util.arrays import batches
 
@@ -108,12 +108,11 @@ class IndexWriter(IndexReader):
         if spares:
             self.store.put_blobs(spares)
         spaces = self.store.spaces
-        self.store.put(
-            [
-                Change(records.record_of(put.item), terms_of(put.item), _rows(put, spaces))
-                for put in puts
-            ]
-        )
+        changes = [
+            Change(records.record_of(put.item), self.terms_of(put.item), _rows(put, spaces))
+            for put in puts
+        ]
+        self.store.put(changes)
 
     def _delete(self, items: Sequence[Item]) -> None:
         """The spare records go first, or `check` would restore an item after a crash."""

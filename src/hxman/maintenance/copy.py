@@ -1,21 +1,40 @@
-"""Copying a collection into another store, with nothing encoded again."""
+"""Copying a collection into another store, or bringing an earlier copy up to date.
 
-from collections.abc import Sequence
+Nothing is encoded again. A copy is overwritten only if it is of the same collection and has not
+been changed since, so that no slip of the arguments can lose anything.
+"""
 
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+
+import numpy as np
+
+from hxman.core import records
+from hxman.core.features import MODALITIES
 from hxman.core.items import KINDS, Item
 from hxman.core.records import sealed
-from hxman.index.meaning_space import MEANING_FIELD, has_meaning_space
-from hxman.index.notes import FINGERPRINTS, UNFINISHED_COPY
-from hxman.index.pair_space import pair_field
+from hxman.index.click_model import BLOB_PREFIX
+from hxman.index.notes import (
+    AMONG_THE_SETTINGS,
+    CLICK_MODEL,
+    FINGERPRINTS,
+    LAST_COPY,
+    LINEAGE,
+    STALE_WORDS,
+    UNFINISHED_COPY,
+)
+from hxman.index.reader import IndexReader
 from hxman.index.view import IndexView
 from hxman.ingest import unpacked
-from hxman.ingest.changes import Put
+from hxman.ingest.changes import Delete, Put, RowsByField, Update
+from hxman.ingest.configuration import index_stale_words
 from hxman.ingest.writer import IndexWriter, picture_names
 from hxman.maintenance.merge import Merger
 from hxman.messages.errors import HxmanError
 from hxman.schema.conditions import EVERYTHING, any_of, beginning
 from hxman.schema.terms import of_absent_key, of_any_state
-from hxman.store.protocol import MAIN, NEXT, Snapshot, Space, Store, StoredModel, Writer
+from hxman.store.protocol import MAIN, NEXT, Rows, Snapshot, Space, Store, StoredModel, Writer
 from hxman.util.arrays import batches
 from hxman.util.progress import track
 
@@ -23,35 +42,84 @@ _ITEMS_AT_ONCE = 1000
 _SHOWN = of_any_state(*KINDS)
 _WORTH_COPYING = any_of([_SHOWN, beginning(of_absent_key(""))])
 """Of the retired items, only those whose key may come back."""
+_OF_ONE_STORE = FINGERPRINTS, UNFINISHED_COPY, LAST_COPY, STALE_WORDS
+"""How the names of the notes begin that are not copied."""
 
 
 def copy_collection(original: IndexView, location: str, target: Store, *, merge: bool) -> int:
-    """Copy the collection at `location`, and return how many items it has.
-
-    Without `merge`, the target must be new or a part of the original, as a stopped copy is.
-    """
+    """Copy the collection at `location`, and return how many items it has."""
     ids = original.store.ids(_WORTH_COPYING)
     with target.write() as writer:
-        index = IndexWriter(writer)
-        merger = None
         if merge and writer.spaces:
-            merger = Merger(original, index, target.location)
-        else:
-            copied = set(_copied_already(original.store, writer, target.location))
-            ids = [item_id for item_id in ids if item_id not in copied]
-
-        writer.note({UNFINISHED_COPY: sealed([location, merger is not None])})
-        if merger:
+            merger = Merger(original, IndexWriter(writer), target.location)
+            writer.note({UNFINISHED_COPY: sealed([location, True]), LAST_COPY: None})
             merger.begin()
-        else:
-            _copy_spaces_and_notes(original.store, writer)
-        _copy_items(original, ids, index, merger)
-        if merger:
+            for items in _batches_of(original, ids, writer):
+                rows = _rows_of(original.store, items)
+                merger.merge([Put(item, _filled(rows[item.id])) for item in _sound(items, rows)])
             merger.finish()
+        else:
+            _check_may_overwrite(original, location, writer, target.location)
+            writer.note({UNFINISHED_COPY: sealed([location, False])})
+            writer.note({LAST_COPY: sealed([location, None])})
+            _mirror(original, ids, writer)
+            writer.note({LAST_COPY: sealed([location, _digest_of(writer)])})
         # A copy of an unfinished copy is unfinished too.
         writer.note({UNFINISHED_COPY: original.store.notes(UNFINISHED_COPY).get(UNFINISHED_COPY)})
-        unpacked.hold(index, target.location)
+        unpacked.hold(IndexWriter(writer), target.location)
     return original.count_matching(_SHOWN)
+
+
+def _check_may_overwrite(original: IndexView, location: str, copy: Writer, target: str) -> None:
+    ids = copy.ids(EVERYTHING)
+    notes = IndexReader(copy).notes
+    copied_from, digest_then = notes.value(LAST_COPY, (None, None))
+    lineage = original.notes.value(LINEAGE)
+    # A collection from before format 6 has no lineage, and is known by its place.
+    is_its_copy = notes.value(LINEAGE) == lineage and (lineage or copied_from == location)
+    if copied_from and is_its_copy and digest_then in (None, _digest_of(copy)):
+        if original.unfinished_copy().original:
+            raise HxmanError("copy.original_unfinished", target=target)
+        return
+    has_its_spaces = copy.spaces.items() <= _spaces_in_use(original.store).items()
+    if has_its_spaces and all(original.store.records(b) == copy.records(b) for b in batches(ids)):
+        return
+    if copied_from and is_its_copy:
+        raise HxmanError("copy.target_changed", target=target)
+    raise HxmanError("copy.target_in_use", target=target)
+
+
+def _digest_of(store: Snapshot) -> str:
+    """Return a digest of all that a user can write to a collection."""
+    hashed = hashlib.sha256(repr(sorted(store.notes(AMONG_THE_SETTINGS).items())).encode())
+    for batch in batches(sorted(store.ids(_WORTH_COPYING))):
+        hashed.update(repr(store.records(batch)).encode())
+    return hashed.hexdigest()
+
+
+def _mirror(original: IndexView, ids: Sequence[int], copy: Writer) -> None:
+    """What has gone is deleted last, so that a stopped run leaves a copy that lacks nothing."""
+    notes = original.store.notes("")
+    notes = {name: note for name, note in notes.items() if not name.startswith(_OF_ONE_STORE)}
+    clicks = [name] if (name := original.setting(CLICK_MODEL)) else []
+    if not copy.spaces:
+        _add_spaces(original.store, copy)
+    copy.put_blobs(original.store.blobs(clicks))
+    if IndexReader(copy).searched != original.searched and copy.ids(EVERYTHING, 1):
+        copy.note({STALE_WORDS: sealed(True)})
+    copy.note({**notes, records.SETTINGS: notes.get(records.SETTINGS)})
+    _take_over_spaces(original.store, copy)
+
+    index = IndexWriter(copy)
+    for items in _batches_of(original, ids, copy):
+        index.apply(_changes(original.store, items, index))
+    _delete_all_but(set(ids), index)
+    index_stale_words(copy)
+    gone = [
+        name for name in copy.notes("") if not (name in notes or name.startswith(_OF_ONE_STORE))
+    ]
+    copy.note(dict.fromkeys(gone))
+    copy.put_blobs(dict.fromkeys(set(copy.blob_names(BLOB_PREFIX)) - set(clicks)))
 
 
 def _spaces_in_use(store: Snapshot) -> dict[str, Space]:
@@ -60,53 +128,105 @@ def _spaces_in_use(store: Snapshot) -> dict[str, Space]:
     return {MAIN: in_use[MAIN], **in_use}
 
 
-def _copied_already(original: Snapshot, copy: Writer, location: str) -> list[int]:
-    """The ids that a stopped copy has left in the target. It must hold nothing else."""
-    ids = sorted(copy.ids(EVERYTHING))
-    has_its_spaces = copy.spaces.items() <= _spaces_in_use(original).items()
-    if has_its_spaces and all(original.records(b) == copy.records(b) for b in batches(ids)):
-        return ids
-    raise HxmanError("copy.target_in_use", target=location)
+def _model_of(store: Snapshot, space: Space) -> StoredModel:
+    return StoredModel(store.model(space), space.code_bytes, space.vector_width)
 
 
-def _copy_spaces_and_notes(original: Snapshot, copy: Writer) -> None:
+def _add_spaces(original: Snapshot, copy: Writer) -> None:
     for role, space in _spaces_in_use(original).items():
-        if role not in copy.spaces:
-            model = StoredModel(original.model(space), space.code_bytes, space.vector_width)
-            copy.add_space(role, model, original)
-    notes = original.notes("")
-    left_behind = FINGERPRINTS, UNFINISHED_COPY
-    copy.note({name: note for name, note in notes.items() if not name.startswith(left_behind)})
+        copy.add_space(role, _model_of(original, space), original)
 
 
-def _copy_items(
-    original: IndexView, ids: Sequence[int], index: IndexWriter, merger: Merger | None
-) -> None:
+def _take_over_spaces(original: Snapshot, copy: Writer) -> None:
+    """After a refit or a training, each new space is filled before it takes the old one's place."""
+    wanted = _spaces_in_use(original)
+    for role, space in wanted.items():
+        if copy.spaces.get(role) == space:
+            continue
+        holder = next((other for other, held in copy.spaces.items() if held == space), NEXT)
+        if holder == NEXT:
+            copy.add_space(NEXT, _model_of(original, space))
+            _fill(original, space, IndexWriter(copy))
+        roles = {other: other for other in copy.spaces if other not in (holder, NEXT)}
+        copy.assign({**roles, role: holder})
+    if copy.spaces.keys() != wanted.keys():
+        copy.assign({role: role for role in wanted})
+
+
+def _fill(original: Snapshot, space: Space, index: IndexWriter) -> None:
+    for batch in batches(index.store.ids(EVERYTHING), _ITEMS_AT_ONCE):
+        for vector_field in product([space], MODALITIES):
+            rows = original.rows(vector_field, batch)
+            if any(of_item.damage for of_item in rows.values()):
+                raise HxmanError("copy.original_damaged")
+            index.apply(Update(i, lambda item: item, {vector_field: rows[i]}) for i in rows)
+
+
+def _batches_of(original: IndexView, ids: Sequence[int], copy: Writer) -> Iterator[list[Item]]:
+    """Yield the original's items, once the copy has their pictures."""
     with track("step.copying", len(ids)) as advance:
         for batch in batches(ids, _ITEMS_AT_ONCE):
             items = [item for item in original.get(batch) if item.listings or item.absent_key]
-            names = set[str]().union(*map(picture_names, items))
-            index.store.put_blobs(original.store.blobs(sorted(names)))
-            puts = _with_rows(original, items)
-            if merger:
-                merger.merge(puts)
-            else:
-                index.apply(puts)
+            names = sorted(set[str]().union(*map(picture_names, items)))
+            held = IndexReader(copy).stored_pictures(names)
+            copy.put_blobs(original.store.blobs([name for name in names if name not in held]))
+            yield items
             advance(len(batch))
 
 
-def _with_rows(original: IndexView, items: Sequence[Item]) -> list[Put]:
+def _changes(original: Snapshot, items: Sequence[Item], index: IndexWriter) -> list[Put]:
+    """Return a put for each item whose record or rows differ in the copy."""
     ids = [item.id for item in items]
-    modalities = {modality for item in items for modality in item.modalities}
-    fields = [original.vector_field(m, role) for role in original.models for m in modalities]
-    if has_meaning_space(original.store):
-        fields.append(MEANING_FIELD)
-    if pair_codes := pair_field(original.store):
-        fields.append(pair_codes)
-    stored = {field: original.store.rows(field, ids) for field in fields}
-    if any(rows.damage for by_id in stored.values() for rows in by_id.values()):
+    rows = _rows_of(original, items)
+    held_rows = _rows_of(index.store, items)
+    held = {record.id: record for record in index.store.records(ids)}
+    puts = []
+    for item in _sound(items, rows):
+        if item.id not in held:
+            puts.append(Put(item, _filled(rows[item.id])))
+            continue
+        changed_rows = {
+            vector_field: new
+            for vector_field, new in rows[item.id].items()
+            if not _are_alike(new, held_rows[item.id][vector_field])
+        }
+        if records.record_of(item) != held[item.id]:
+            # The writer would drop the rows that were made of a title which has changed.
+            puts.append(Put(item, rows[item.id], replaces=index.item_of(held[item.id])))
+        elif changed_rows:
+            puts.append(Put(item, changed_rows, replaces=item))
+    return puts
+
+
+def _rows_of(store: Snapshot, items: Sequence[Item]) -> dict[int, RowsByField]:
+    """Return each item's rows in every vector field, even where it has none."""
+    ids = [item.id for item in items]
+    vector_fields = list(product(_spaces_in_use(store).values(), MODALITIES))
+    stored = {field: store.rows(field, ids) for field in vector_fields}
+    nothing = {field: Rows.none(field[0]) for field in vector_fields}
+    return {i: {field: stored[field].get(i, nothing[field]) for field in stored} for i in ids}
+
+
+def _sound(items: Sequence[Item], rows: Mapping[int, RowsByField]) -> Sequence[Item]:
+    if any(of_field.damage for item in items for of_field in rows[item.id].values()):
         raise HxmanError("copy.original_damaged")
-    return [
-        Put(item, {field: by_id[item.id] for field, by_id in stored.items() if item.id in by_id})
-        for item in items
-    ]
+    return items
+
+
+def _filled(rows: RowsByField) -> RowsByField:
+    return {field: of_field for field, of_field in rows.items() if len(of_field.codes)}
+
+
+def _are_alike(new: Rows, held: Rows) -> bool:
+    has_same_codes = np.array_equal(new.codes, held.codes)
+    return has_same_codes and np.array_equal(new.vectors, held.vectors) and not held.damage
+
+
+def _delete_all_but(kept: set[int], index: IndexWriter) -> None:
+    gone = [item_id for item_id in index.store.ids(EVERYTHING) if item_id not in kept]
+    for batch in batches(gone, _ITEMS_AT_ONCE):
+        items = list(index.get(batch))
+        index.apply(map(Delete, items))
+        # A key that was deleted and written again has a new id, and shares its spare record.
+        rewritten = index.by_key(item.key for item in items if item.key).values()
+        index.apply(Put(item, replaces=item) for item in rewritten)

@@ -21,6 +21,7 @@ from hxman.store.protocol import Rows
 from hxman.util.arrays import batches, restore
 from hxman.util.files import check_npz_name, real_place, replacing
 from hxman.util.progress import track
+from hxman.util.text import caseless
 
 NPZ_VERSION = 2
 PARQUET_VERSION = 2
@@ -138,5 +139,5 @@ def _cells(item: Item, segment: Segment) -> tuple[object, ...]:
     path = os.fsencode(item.file).decode(errors="replace") if item.file else None
     text = segment.text or item.text or next(iter(item.captions), None)
     fields = json.dumps(item.fields, ensure_ascii=False)
-    labels = sorted(item.labels)
+    labels = sorted(item.labels, key=caseless)
     return item.id, item.key or None, item.kind, path, text, segment.start, labels, fields

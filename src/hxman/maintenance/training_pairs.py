@@ -6,7 +6,7 @@ from pathlib import Path
 from hxman.index.view import IndexView
 from hxman.messages.errors import HxmanError
 from hxman.schema.terms import of_any_state
-from hxman.sources.pairs import Pair, Pairs
+from hxman.sources.pairs import Pair, Pairs, as_classes
 
 _FEWEST_IMAGES_A_LABEL = 3
 """A keyword that this many images have is a label to learn."""
@@ -20,7 +20,7 @@ def pairs_in(view: IndexView, location: str) -> Pairs:
     rows = []
     for image, words in zip(images, keywords, strict=True):
         # Saved tags were chosen by a model, so there is nothing to learn from them.
-        labels = image.labels - set(image.tags)
+        labels = set(as_classes(image.labels)) - set(as_classes(image.tags))
         labels |= {word for word in words if counts[word] >= _FEWEST_IMAGES_A_LABEL}
         texts = list(dict.fromkeys([*image.captions, *image.metadata.captions]))
         if not texts and words | labels:

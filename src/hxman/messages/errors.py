@@ -50,6 +50,10 @@ class HxmanError(Exception):
         return f"{type(self).__name__}({str(self)!r})"
 
 
+class TokenError(HxmanError):
+    """A visitor's token is forged, withdrawn or has expired."""
+
+
 class StoreError(HxmanError):
     """The collection itself cannot be used, whatever is asked of it."""
 

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL.Image import Image
 
 from hxman.core.features import Coded, Encoded, Features, Modality
@@ -20,7 +22,7 @@ from hxman.messages.errors import HxmanError
 from hxman.messages.notices import warn
 from hxman.models.model import Model
 from hxman.sources.pairs import MAX_TEXT_LENGTH
-from hxman.util.arrays import pack_signs, unit, unpack_signs
+from hxman.util.arrays import Floats, pack_signs, unit, unpack_signs
 from hxman.util.files import checked_path
 from hxman.util.text import normal
 
@@ -33,10 +35,35 @@ _CACHED_BACKBONES = 4
 _SAME_MODALITY_WEIGHT = 1 / 2
 
 
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """A vector in the backbone's space, which a user gives in place of a text or a picture."""
+
+    vector: Floats
+    modality: Modality
+
+    @staticmethod
+    def of(given: ArrayLike, model: Model) -> "Embedding":
+        """Check a vector. Pictures and texts lie far apart, so it shows which of them it is."""
+        if not model.keeps_embeddings:
+            raise HxmanError("search_request.takes_no_vector")
+        mean_image, mean_text = query_encoder(model.backbone).guessed_means()
+        width = mean_image.size
+        try:
+            vector = np.asarray(given, np.float64).reshape(1, width)
+        except (TypeError, ValueError):
+            raise HxmanError("query_clause.not_a_vector", width=width) from None
+        if not (np.isfinite(vector).all() and vector.any()):
+            raise HxmanError("query_clause.not_a_vector", width=width)
+        vector = unit(vector / np.abs(vector).max()).astype(np.float32)
+        is_a_picture = np.linalg.norm(vector - mean_image) < np.linalg.norm(vector - mean_text)
+        return Embedding(vector, "image" if is_a_picture else "text")
+
+
 class QueryClause(NamedTuple):
     """A text or a picture, and how much it counts. It may count against."""
 
-    content: str | ImageFile | Image | Item
+    content: str | ImageFile | Image | Item | Embedding
     weight: float = 1
     second: float = 0
     """Which moment of a video or a recording."""
@@ -66,7 +93,7 @@ class QueryClause(NamedTuple):
     @property
     def modality(self) -> Modality:
         """Whether the clause is encoded as an image or as a text."""
-        if isinstance(self.content, Item):
+        if isinstance(self.content, Item | Embedding):
             return self.content.modality
         return "text" if isinstance(self.content, str) else "image"
 
@@ -99,6 +126,8 @@ def features_of(model: Model, clause: QueryClause) -> Features:
     """Run the backbone, or the model's vocabulary, on one clause."""
     content = clause.read().content
     assert not isinstance(content, Item)
+    if isinstance(content, Embedding):
+        return Features(content.vector)
     if isinstance(content, str):
         return _text_features(model, content)
     return _picture_features(query_encoder(model.backbone), content)

@@ -26,6 +26,7 @@ from hxman.models.pair_codes import PairCodeTrial, learn_pair_coders
 from hxman.models.presets import Preset, PresetName
 from hxman.models.trial import Gain, SearchMetric, Trial
 from hxman.research.datasets import read_pairs
+from hxman.sources.clicks import holds_clicks
 from hxman.sources.pairs import Pairs
 from hxman.util import environment
 from hxman.util.files import output_path, replace_file
@@ -126,6 +127,8 @@ def train(
     fixed_settings = inputs.settings(method, settings or {})
     learner = methods.create(method, bits, seed, **fixed_settings)
     learner.check_binary()
+    if not isinstance(pairs, Pairs) and holds_clicks(pairs, columns):
+        raise HxmanError("clicks.need_a_collection", path=pairs)
     table = complete_rows(pairs if isinstance(pairs, Pairs) else read_pairs(pairs, columns))
     destination = output_path(out, table.path)
     check_replaceable(destination)

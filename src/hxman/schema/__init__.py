@@ -5,5 +5,6 @@ A store keeps an inverted index of terms, and knows nothing of what they mean.
 - `fields` is the table of hxman's own fields. `columns` indexes the columns of a user's table.
 - `words`, `numbers` and `scales` analyse values, and `texts` gathers an item's searchable ones.
 - `terms` turns an item into terms.
-- `filters`, `where` and `comparisons` turn what a user asks for into `conditions`.
+- `filters`, `where`, `comparisons` and `built_in_tests` turn a request into `conditions`.
+- `ordering` says where a field's values lie among the terms, for sorts and ranges.
 """

@@ -8,21 +8,20 @@ from typing import NamedTuple
 from hxman.messages.errors import HxmanError
 from hxman.messages.notices import warn
 from hxman.schema.columns import (
-    AMBIGUOUS,
     CONVENTIONS,
     DIGIT_CODE,
     MEMBERS,
     NO_VALUE,
     ColumnProfile,
     cell_text,
+    convention_of,
     of_cell,
-    of_convention,
     readings_of,
     scales_of,
 )
 from hxman.schema.conditions import AFTER_ALL, Between, Condition, CountItems, Not, any_of, has
 from hxman.schema.scales import DATES, NUMBERS, Scale, plain_form
-from hxman.util.text import caseless
+from hxman.util.text import caseless, normal
 
 OPERATOR = r"[<＜][=＝>＞]?|[>＞][=＝]?|[=＝]{1,2}|[!！][=＝]|[≤≦≥≧≠]"
 """The pattern of an operator, in all its spellings."""
@@ -51,8 +50,8 @@ class Comparison(NamedTuple):
 
     @staticmethod
     def parse(text: str) -> "Comparison":
-        """Split a text at its first operator. If it has more, it may yet prove to be several."""
-        found = _COMPARISON.fullmatch(text.strip()) if isinstance(text, str) else None
+        """Split a text at its first operator. Any later one is a part of the value."""
+        found = _COMPARISON.fullmatch(text.strip())
         if not found:
             raise HxmanError("comparison.no_operator", test=text)
         name, typed_operator, rest = found.groups()
@@ -62,7 +61,7 @@ class Comparison(NamedTuple):
         comparison = Comparison(caseless(name), operator, values, typed=text.strip())
 
         has_one_value = len(values) == 1 and values[0] != ""
-        lacks_a_bound = comparison.is_order and not has_one_value and len(operators_in(text)) == 1
+        lacks_a_bound = comparison.is_order and not has_one_value
         if lacks_a_bound or re.match(OPERATOR, rest.lstrip()):
             raise HxmanError("comparison.needs_one_value", test=text)
         return comparison
@@ -74,6 +73,13 @@ class Comparison(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.name}{self.operator}{'|'.join(self.values)}"
+
+    @property
+    def typed_values(self) -> list[str]:
+        """The values in their own letter case, which matters in a key."""
+        found = _COMPARISON.fullmatch(self.typed)
+        assert found
+        return [normal(value.strip().strip("\"'")) for value in found[3].split("|")]
 
     @property
     def is_order(self) -> bool:
@@ -151,7 +157,7 @@ class Comparison(NamedTuple):
                 return
         elif not scales:
             # A space sorts before all else that a cell may hold, and after a blank cell.
-            low, high = self._bounds(value, value + " ")
+            low, high = self.bounds(value, value + " ")
             for owner in self._owners():
                 yield Between(of_cell(owner, low or " "), of_cell(owner, high))
         for scale in scales:
@@ -175,9 +181,10 @@ class Comparison(NamedTuple):
         readings = readings_of(value, scale)
         # A date's year is the same whether its day or its month comes first.
         is_a_year = scale is DATES and len(readings[0] or "") == len("2024")
-        convention = self._convention(scale, count, is_needed=self.is_order and not is_a_year)
+        needs_convention = self.is_order and not is_a_year
+        convention = convention_of(self.name, scale, count, is_needed=needs_convention)
         key = readings[convention or 0] or readings[0] or readings[1] or ""
-        low, high = self._bounds(key, key + AFTER_ALL)
+        low, high = self.bounds(key, key + AFTER_ALL)
 
         forms = ["plain", "code"] if self.is_order else ["plain"]
         if convention is not None:
@@ -186,7 +193,7 @@ class Comparison(NamedTuple):
             for form in forms:
                 yield scale.between(low, high, owner, form)
 
-    def _bounds(self, first: str, after: str) -> tuple[str, str]:
+    def bounds(self, first: str, after: str) -> tuple[str, str]:
         """Return the range that passes, given the range that equals the value."""
         by_operator = {
             "<": ("", first),
@@ -195,18 +202,6 @@ class Comparison(NamedTuple):
             ">=": (first, AFTER_ALL),
         }
         return by_operator.get(self.operator, (first, after))
-
-    def _convention(self, scale: Scale, count: CountItems, is_needed: bool) -> int | None:
-        """Return which of the two readings the column's cells show it to use, if they do."""
-        marks = [of_convention(self.name, scale, mark) for mark in (*CONVENTIONS, AMBIGUOUS)]
-        uses_first, uses_second, is_ambiguous = map(bool, count(tuple(map(has, marks))))
-        if uses_first != uses_second:
-            return 0 if uses_first else 1
-        if not (is_ambiguous and is_needed):
-            return None
-        if scale is DATES:
-            raise HxmanError("comparison.ambiguous_dates", column=self.name)
-        raise HxmanError("comparison.ambiguous_numbers", column=self.name)
 
 
 def operators_in(test: str) -> list[re.Match[str]]:

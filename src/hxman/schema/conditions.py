@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import TypeAlias
 
 from hxman.util.text import digest
@@ -10,7 +11,7 @@ from hxman.util.text import digest
 AFTER_ALL = "\U0010ffff"
 """The last character. A prefix with this appended sorts after every term that begins with it."""
 FACET = "facet\t"
-"""How the terms begin that a store can tally."""
+"""How the terms begin that hold a facet's value."""
 
 _LONGEST_PART = 4096
 """In characters. Any path fits, and OpenSearch takes terms of up to 32 kB."""
@@ -100,6 +101,7 @@ CountItems: TypeAlias = Callable[[Sequence[Condition]], list[int]]
 """Asks a store how many items meet each of some conditions."""
 
 EVERYTHING = AllOf(())
+NOTHING = Has(frozenset())
 
 
 def has(*terms: str) -> Has:
@@ -135,12 +137,14 @@ def any_of(conditions: Iterable[Condition]) -> Condition:
 
 
 def holds(condition: Condition, terms: Collection[str]) -> bool:
-    """Test one set of terms without a store. It knows the conditions that a comparison makes."""
+    """Test one set of terms without a store. It knows the conditions that a filter makes."""
     match condition:
         case Has(wanted):
             return not wanted.isdisjoint(terms)
         case Between(low, high):
             return any(low <= present < high for present in terms)
+        case Wildcard(pattern):
+            return any(fnmatchcase(present, pattern.replace("[", "[[]")) for present in terms)
         case AllOf(conditions):
             return all(holds(inner, terms) for inner in conditions)
         case AnyOf(conditions):
@@ -148,3 +152,10 @@ def holds(condition: Condition, terms: Collection[str]) -> bool:
         case Not(opposite):
             return not holds(opposite, terms)
     raise NotImplementedError(condition)
+
+
+def has_a_negation(condition: Condition) -> bool:
+    """Tell whether an item may cease to meet a condition by gaining a term."""
+    if isinstance(condition, AllOf | AnyOf):
+        return any(map(has_a_negation, condition.conditions))
+    return isinstance(condition, Not)

@@ -11,29 +11,28 @@ from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
-from hxman.core.items import Fields, Item
+from hxman.core.items import Fields, Item, TableRow
 from hxman.messages.errors import HxmanError, one_of, several
 from hxman.messages.notices import Notice, notice
 from hxman.schema import terms
+from hxman.schema.built_in_tests import PUBLIC_BUILT_IN, with_value
 from hxman.schema.columns import column_terms
-from hxman.schema.comparisons import Comparison
+from hxman.schema.comparisons import Comparison, operators_in
 from hxman.schema.conditions import (
     AFTER_ALL,
     Condition,
-    CountItems,
-    Not,
     Wildcard,
     all_of,
     any_of,
     beginning,
     has,
+    has_a_negation,
     holds,
 )
 from hxman.schema.fields import FIELDS, TAKEN, Field
-from hxman.schema.place_names import taken_in
+from hxman.schema.known_fields import KnownFields
 from hxman.schema.scales import DATES, period
-from hxman.schema.where import parse_where, separate
-from hxman.util.text import caseless
+from hxman.schema.where import Requirement, parse_where
 
 DATED = DATES.between("", AFTER_ALL, TAKEN)
 """The condition that an item has a date at all."""
@@ -42,6 +41,8 @@ PLACED = beginning(terms.of_facet(FIELDS.by_name["place"].facet, ""))
 
 _MOST_VALUES = 1000
 """Comparisons may name this many values in all, since OpenSearch limits a query's clauses."""
+_LONGEST_EXPRESSION = 200_000
+"""In characters. It leaves room for a cell of the largest size."""
 _FIELD_NAMES = {
     "camera": notice("field_name.camera"),
     "label": notice("field_name.label"),
@@ -64,6 +65,8 @@ class Criterion(NamedTuple):
     description: Notice
     """A phrase that completes "No image has ...", such as "the label 'red'"."""
     condition: Condition
+    is_private: bool = False
+    """Whether it would tell a visitor of folders, or of what a file's metadata says."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,9 @@ class Filter:
 
     criteria: tuple[Criterion, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
-    """The tests of users' columns. What they mean depends on the collection's cells."""
+    """Tests of users' columns. What they mean depends on the collection's cells."""
+    expressions: tuple[str, ...] = ()
+    """The texts of `where`. Even where one test ends depends on the collection."""
     labels: tuple[str, ...] = ()
     """These are among the criteria, and also choose between the rows that share a photo."""
 
@@ -94,26 +99,38 @@ class Filter:
 
         criteria = []
         if folder_name := os.fspath(folder or ""):
-            criteria.append(_in_folder(folder_name))
+            criteria.append(_in_folder(folder_name)._replace(is_private=True))
         for name, values in by_value.items():
             field = FIELDS.by_filter[one_of("filter", name, FIELDS.by_filter)]
-            criteria += [_with_value(field, str(value)) for value in several(values)]
+            criteria += [_of_value(field, str(value)) for value in several(values)]
         if since or until:
             criteria.append(_in_period(since, until))
-        return Filter(tuple(criteria), _comparisons(fields or {}, where), labels)
+        comparisons = tuple(Comparison.equality(*field) for field in (fields or {}).items())
+        expressions = tuple(map(_checked_expression, several(where)))
+        named_values = sum(text.count("|") + len(operators_in(text)) for text in expressions)
+        if len(comparisons) + named_values > _MOST_VALUES:
+            raise HxmanError("filter.too_many_values", most=_MOST_VALUES)
+        return Filter(tuple(criteria), comparisons, expressions, labels)
 
-    def compiled(self, count: CountItems) -> "CompiledFilter":
-        """Settle what the comparisons mean in the collection whose items `count` counts."""
-        tests = [test for comparison in self.comparisons for test in separate(comparison, count)]
-        on_rows = {str(test): test.condition(count) for test in tests}
+    def compiled(self, fields: KnownFields, *, is_strict: bool = False) -> "CompiledFilter":
+        """Settle what the tests mean in one collection. If it `is_strict`, a field must exist."""
+        requirements = []
+        for comparison in self.comparisons:
+            if (is_strict or fields.are_restricted) and not fields.has_column(comparison.name):
+                raise HxmanError("filter.no_field", name=comparison.name, fields=fields.listed(()))
+            requirements.append(Requirement(str(comparison), comparison.condition(fields.count)))
+        for text in self.expressions:
+            requirements += parse_where(text, fields, is_strict=is_strict)
 
-        conditions = dict(self.criteria)
-        for test, condition in on_rows.items():
-            if isinstance(condition, Not):
+        conditions = {criterion.description: criterion.condition for criterion in self.criteria}
+        for text, condition, _ in requirements:
+            if has_a_negation(condition):
                 # A store sees the terms of all an item's rows as one, so `rows` has the last word.
                 condition = any_of([condition, has(terms.SEVERAL_ROWS)])
-            conditions[_Description("criterion.comparison", {"test": test})] = condition
-        return CompiledFilter(conditions, all_of(*on_rows.values()) if on_rows else None)
+            conditions[_Description("criterion.comparison", {"test": text})] = condition
+        on_a_row = tuple(requirement.condition for requirement in requirements)
+        unknown = tuple(name for _, _, name in requirements if name)
+        return CompiledFilter(conditions, on_a_row, unknown)
 
 
 @dataclass(frozen=True)
@@ -122,31 +139,44 @@ class CompiledFilter:
 
     conditions: dict[Notice, Condition]
     """What a store can test, each under a phrase that says what it asks for."""
-    on_a_row: Condition | None
-    """What one of an item's rows must meet by itself, if there are comparisons."""
+    on_a_row: tuple[Condition, ...] = ()
+    """What one of an item's rows must meet by itself."""
+    unknown_fields: tuple[str, ...] = ()
+    """The names that it tests, and that no item has."""
+
+    @property
+    def condition(self) -> Condition:
+        """All that a store can test. An item with several rows may still fail `rows`."""
+        return all_of(*self.conditions.values())
 
     def rows(self, item: Item) -> list[Fields]:
         """Return the rows that pass by themselves, of an item that meets the conditions."""
         variants = item.variants
-        if self.on_a_row is None or len(variants) == 1:
+        if not self.on_a_row or len(variants) == 1:
             return variants
-        return [row for row in variants if holds(self.on_a_row, set(column_terms(row)))]
+        rows = item.table_rows
+        shared = terms.field_terms(item) | {terms.of_item(item)}
+        shared -= {terms.of_label(label) for row in rows for label in row.labels}
+        wanted = all_of(*self.on_a_row)
+        return [row.fields for row in rows if holds(wanted, shared | _terms_of_row(row))]
 
 
-def from_camera(name: str) -> Condition:
-    """Take any part of its name: few know that theirs is "NIKON CORPORATION NIKON D750"."""
-    return Wildcard(terms.of_facet(FIELDS.by_name["camera"].facet, f"*{caseless(name)}*"))
+def _terms_of_row(row: TableRow) -> set[str]:
+    return {*column_terms(row.fields), *map(terms.of_label, row.labels)}
 
 
-def _with_value(field: Field, value: str) -> Criterion:
+def _checked_expression(text: object) -> str:
+    if not isinstance(text, str):
+        raise HxmanError("comparison.no_operator", test=text)
+    if len(text) > _LONGEST_EXPRESSION:
+        raise HxmanError("filter.too_long", most=_LONGEST_EXPRESSION)
+    return text
+
+
+def _of_value(field: Field, value: str) -> Criterion:
     parameters = {"field": _FIELD_NAMES.get(field.name, field.name), "value": value}
-    if field.name == "camera":
-        condition = from_camera(value)
-    elif field.name == "place":
-        condition = taken_in(value)
-    else:
-        condition = terms.with_value(field, value)
-    return Criterion(_Description("criterion.value", parameters), condition)
+    description = _Description("criterion.value", parameters)
+    return Criterion(description, with_value(field.name, value), field.name not in PUBLIC_BUILT_IN)
 
 
 def _in_folder(name: str) -> Criterion:
@@ -193,11 +223,3 @@ def _iso_period(given: str | date | None) -> str:
     if ":" in text or len(days) != 1:
         raise HxmanError("filter.not_a_date", text=text)
     return days.pop()
-
-
-def _comparisons(fields: Mapping[str, object], where: Iterable[str]) -> tuple[Comparison, ...]:
-    comparisons = [Comparison.equality(name, value) for name, value in fields.items()]
-    comparisons += map(parse_where, several(where))
-    if sum(len(comparison.values) for comparison in comparisons) > _MOST_VALUES:
-        raise HxmanError("filter.too_many_values", most=_MOST_VALUES)
-    return tuple(comparisons)

@@ -127,6 +127,14 @@ def number_key(value: float) -> str:
     return f"{bits ^ to_flip:016x}"
 
 
+def number_of(key: str) -> float:
+    """Undo `number_key`."""
+    flipped = int(key, 16)
+    bits = flipped ^ (_SIGN_BIT if flipped & _SIGN_BIT else _ALL_BITS)
+    number: float = struct.unpack(">d", struct.pack(">Q", bits))[0]
+    return number
+
+
 def _read_number(text: str) -> Readings:
     """Read a number with a decimal point, and with a decimal comma."""
     bare = _CURRENCY.sub("", plain_form(text)).strip(_UNITS)

@@ -10,7 +10,8 @@ from itertools import pairwise
 
 from hxman.core.features import Modality
 from hxman.core.items import TIMED, Item, Kind, Listing, Source
-from hxman.schema.columns import column_terms
+from hxman.core.settings import ALL_FIELDS, FieldChoice
+from hxman.schema.columns import column_terms, once_each
 from hxman.schema.conditions import FACET, Condition, Has, beginning, has, term
 from hxman.schema.descriptions import descriptions_of
 from hxman.schema.fields import FIELDS, Analyser, Field, real_folder
@@ -143,6 +144,16 @@ def pairs_said(text: str) -> list[str]:
     return list(dict.fromkeys(term("said", *pair) for pair in pairs))
 
 
+def of_label(label: str) -> str:
+    """Return the term of the items with this label, in any letter case."""
+    return _of_value(FIELDS.by_name["label"], label)
+
+
+def of_item(item: Item) -> str:
+    """Return a term that only this item has. It must have a key or a file."""
+    return of_key(item.key) if item.key else of_file(item.kind, item.listings[0])
+
+
 def with_value(field: Field, value: str) -> Condition:
     """Return the condition for the items with this value in a field that has a filter."""
     if field.is_filtered_by_facet:
@@ -159,7 +170,7 @@ def _side(kind: Kind) -> str:
     return "text" if kind == "text" else "image"
 
 
-def terms_of(item: Item) -> set[str]:
+def terms_of(item: Item, searched: FieldChoice = ALL_FIELDS) -> set[str]:
     """Return all the terms that a store indexes an item under."""
     terms = {of_content(item.kind, item.digest)}
     _add_layer_terms(terms, item)
@@ -168,15 +179,14 @@ def terms_of(item: Item) -> set[str]:
         return terms
 
     _add_state_terms(terms, item)
-    _add_field_terms(terms, item)
+    terms |= field_terms(item)
 
     variants = item.variants
-    for row in variants:
-        terms.update(column_terms(row))
+    terms |= once_each(present for row in variants for present in column_terms(row))
     if len(variants) > 1:
         terms.add(SEVERAL_ROWS)
 
-    texts = texts_of(item)
+    texts = texts_of(item, searched)
     _add_word_terms(terms, texts, item.kind)
     if item.kind == "text" and item.key:  # It is also sought among the products with a picture.
         terms.add(KEYED_TEXT)
@@ -212,8 +222,9 @@ def _add_state_terms(terms: set[str], item: Item) -> None:
             terms.add(of_file(item.kind, listing))
 
 
-def _add_field_terms(terms: set[str], item: Item) -> None:
-    """Add the terms for the filters and facets of our own fields."""
+def field_terms(item: Item) -> set[str]:
+    """Return the terms for the filters and facets of our own fields."""
+    terms: set[str] = set()
     # An item counts once for a value, in however many spellings it has it.
     facet_terms: dict[tuple[str, str], str] = {}
     for field in FIELDS.beyond_words:
@@ -222,7 +233,7 @@ def _add_field_terms(terms: set[str], item: Item) -> None:
             terms.update(value_terms)
             if facet_term:
                 facet_terms[field.facet, counted_as] = facet_term
-    terms.update(facet_terms.values())
+    return terms | set(facet_terms.values())
 
 
 @lru_cache(maxsize=_VALUES_CACHED)

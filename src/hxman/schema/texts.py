@@ -4,6 +4,8 @@ import re
 from typing import NamedTuple
 
 from hxman.core.items import Fields, Item, Listing, TableRow
+from hxman.core.settings import FieldChoice
+from hxman.schema.columns import cells_in
 from hxman.schema.fields import COLUMN, FIELDS, Field
 
 _MOST_TEXTS = 2000
@@ -29,11 +31,11 @@ class Text(NamedTuple):
         return COLUMN if self.is_column else FIELDS.by_name[self.origin]
 
 
-def texts_of(item: Item) -> list[Text]:
-    """Return all of an item's texts, with its passages last."""
+def texts_of(item: Item, searched: FieldChoice) -> list[Text]:
+    """Return an item's texts, with its passages last. Of its columns, only the `searched` count."""
     texts: list[Text] = []
     for listing in item.listings:
-        texts += _texts_of_listing(listing)
+        texts += _texts_of_listing(listing, searched)
     for field, read in FIELDS.texts_in_item:
         for value in read(item):
             if value:
@@ -46,28 +48,30 @@ def texts_of(item: Item) -> list[Text]:
     return texts
 
 
-def texts_of_row(row: TableRow) -> set[Text]:
+def texts_of_row(row: TableRow, searched: FieldChoice) -> set[Text]:
     """Return those of an item's texts that come from one of its table's rows."""
-    texts = set(_texts_of_columns(row.fields))
+    texts = set(_texts_of_columns(row.fields, searched))
     for name, values in ("caption", row.captions), ("label", row.labels):
         texts.update(Text(name, value) for value in values)
     return texts
 
 
-def _texts_of_listing(listing: Listing) -> list[Text]:
+def _texts_of_listing(listing: Listing, searched: FieldChoice) -> list[Text]:
     texts = []
     for field, read in FIELDS.texts_in_listing:
         for value in read(listing):
             if value:
                 texts.append(Text(field.name, value))
     for row in listing.entry.rows:
-        texts += _texts_of_columns(row)
+        texts += _texts_of_columns(row, searched)
     return texts
 
 
-def _texts_of_columns(row: Fields) -> list[Text]:
+def _texts_of_columns(row: Fields, searched: FieldChoice) -> list[Text]:
     texts = []
-    for name, cell in row.items():
+    for name, cell in cells_in(row).items():
+        if not searched.covers(name):
+            continue
         members = cell if isinstance(cell, list) else [cell]
         for member in members:
             if not isinstance(member, str | int):

@@ -15,7 +15,7 @@ import Stemmer
 from hxman.core.items import Kind
 from hxman.schema.conditions import Condition, all_of, has
 from hxman.schema.terms import of_word
-from hxman.schema.words import atoms_of_text
+from hxman.schema.words import atoms_of_text, spaced
 from hxman.util.text import STOP_WORDS
 
 LETTERED_NUMBER = regex.compile(r"([a-z]+)0*([0-9]+)")
@@ -70,6 +70,13 @@ def forms_of(word: str) -> frozenset[str]:
         traditional = [_converter(name).convert(simple) for name in ("s2t", "s2tw")]
         return frozenset({word, simple, *traditional})
     return frozenset({word})
+
+
+def stems_in(text: str) -> list[str]:
+    """Return the stem of each of a text's words, and each Chinese character, in order."""
+    words = spaced(simplified(text)).split()
+    with _stemming:
+        return list(_stemmer.stemWords(words))
 
 
 def simplified(text: str) -> str:

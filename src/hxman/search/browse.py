@@ -9,13 +9,14 @@ from itertools import islice
 from hxman.core.items import KINDS, MEDIA, Item, Kind
 from hxman.index.view import IndexView
 from hxman.messages.errors import HxmanError
-from hxman.messages.notices import Notice, warn
-from hxman.schema.columns import has_value
+from hxman.messages.notices import Notice
 from hxman.schema.conditions import AFTER_ALL, Between, Condition, Not, all_of, has
 from hxman.schema.filters import DATED, Filter
-from hxman.schema.terms import SEVERAL_ROWS, of_any_state, of_facet, of_file, of_folder, of_key
+from hxman.schema.terms import SEVERAL_ROWS, of_any_state, of_facet, of_folder, of_item
 from hxman.schema.words import folded
 from hxman.search.details import item_details
+from hxman.search.faceting import commonest
+from hxman.search.omissions import warn_of_unknown_fields
 from hxman.search.response import Facets, ItemDetails, ValueCount
 from hxman.util.arrays import batches
 
@@ -34,22 +35,19 @@ class Browser:
 
     def __init__(self, view: IndexView, kind: Kind | None, only: Filter) -> None:
         self._view = view
-        self._filter = only.compiled(view.store.count)
-        self._has_tests = bool(only.comparisons)
+        self._filter = view.compiled(only)
         kinds = [kind] if kind else MEDIA
-        self._by_terms = all_of(*self._filter.conditions.values())
+        self._by_terms = self._filter.condition
         self._of_its_kinds = of_any_state(*kinds)
-        for comparison in only.comparisons:
-            if comparison.operator != "!=" and not view.store.ids(has_value(comparison.name), 1):
-                warn("omission.no_such_column", column=comparison.name)
+        warn_of_unknown_fields(view, self._filter.unknown_fields)
 
     @cached_property
     def _of_any_kind(self) -> Condition:
         """A store sees all of a photo's table rows as one, but one row must pass all the tests."""
-        if not self._has_tests:
+        if not self._filter.on_a_row:
             return self._by_terms
         doubtful = self._view.find(all_of(self._by_terms, has(SEVERAL_ROWS)))
-        failing = [_identifying_term(item) for item in doubtful if not self._filter.rows(item)]
+        failing = [of_item(item) for item in doubtful if not self._filter.rows(item)]
         if not failing:
             return self._by_terms
         some_at_a_time = (Not(has(*terms)) for terms in batches(failing, _TERMS_A_CONDITION))
@@ -97,6 +95,8 @@ class Browser:
         """Count the `k` commonest folders, places and keywords whose names hold a text."""
         if not isinstance(containing, str):
             raise HxmanError("browsing.not_a_text", value=containing)
+        if self._view.grant:
+            return Facets(self._kinds(), folders=[], places=[], keywords=[], unmet=[])
         return Facets(
             kinds=self._kinds(),
             folders=self._commonest("folder", containing, k),
@@ -131,14 +131,10 @@ class Browser:
         """Spellings that differ only in case count as one, under the commonest of them."""
         wanted = folded(containing)
         counts = Counter[str]()
-        spellings: dict[str, str] = {}
-        tally = self._tally(facet)
-        for term in sorted(tally, key=lambda term: (-tally[term], term)):
-            value, _, spelling = term.partition("\t")
+        for value, count in commonest(self._tally(facet)).items():
             name = value.rpartition("/")[2] if facet == "folder" else value
             if wanted in folded(name):
-                shown = spellings.setdefault(value, spelling or value)
-                counts[shown] += tally[term]
+                counts[value] = count
         if facet == "folder":
             counts |= self._totals_above_sources(counts)
         return [ValueCount(value, count) for value, count in counts.most_common(k)]
@@ -155,8 +151,3 @@ class Browser:
         prefix = of_facet(facet, start)
         counts = self._view.store.tally(prefix, self._passing)
         return {term.removeprefix(prefix): count for term, count in counts.items()}
-
-
-def _identifying_term(item: Item) -> str:
-    """A term that only this item has. An item with several rows has a key or a file."""
-    return of_key(item.key) if item.key else of_file(item.kind, item.listings[0])

@@ -2,7 +2,6 @@
 
 import math
 import re
-from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -59,25 +58,33 @@ _OF_TEXTS = ConfidenceFeatures(**STORED_WEIGHTS["confidence_in_texts"])
 
 def strong_count(view: IndexView, request: SearchRequest, answer: Answer) -> int | None:
     """Count the hits that come before the weak ones. None where the scores' scale is not known."""
-    if request.unmet_names:
-        return 0
-    if not request.has_scene:
-        return len(answer.found)
+    are_strong = strong_matches(view, request, answer)
+    return None if are_strong is None else _best_cut(are_strong)
+
+
+def strong_matches(view: IndexView, request: SearchRequest, answer: Answer) -> list[bool] | None:
+    """Tell of each hit whether it is strong. None where the scores' scale is not known."""
+    if request.unmet_names or not request.has_scene:
+        return [not request.unmet_names] * len(answer.found)
     query, *others = request.clauses
     threshold = view.model.least_match(query.modality, answer.dense.main.among)
     if threshold is None or query.weight <= 0 or any(clause.weight > 0 for clause in others):
         return None
 
     if not answer.dense.clauses or query.modality != "text":
-        return _best_cut([cosine >= threshold for cosine in _cosines(answer)])
+        return [cosine >= threshold for cosine in _cosines(answer)]
     clause = answer.dense.clauses[0]
     if is_only_codes(clause.lexical.query.text):
-        return _best_cut([found.grade > Grade.NEAR for found in answer.found])
+        return [found.grade > Grade.NEAR for found in answer.found]
     if answer.dense.main.compares_texts and not clause.meaning.is_available:
         return None
-    is_strong = map(_is_strong, answer.found, confidence_features(answer))
-    before_a_near_one = takewhile(lambda found: found.grade is not Grade.NEAR, answer.found)
-    return _best_cut([strong for strong, _ in zip(is_strong, before_a_near_one, strict=False)])
+    are_strong = []
+    has_passed_a_near_one = False
+    for found, features in zip(answer.found, confidence_features(answer), strict=True):
+        has_passed_a_near_one |= found.grade is Grade.NEAR
+        is_chosen = found.item.id in answer.dense.clicks.chosen_ids
+        are_strong.append(not has_passed_a_near_one and (is_chosen or _is_strong(found, features)))
+    return are_strong
 
 
 def is_only_codes(query: str) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 from hxman.core.items import TIMED, modality_of
 from hxman.index.view import IndexView
 from hxman.schema.conditions import Condition
+from hxman.search.clicks import ClickScorer
 from hxman.search.fusion import (
     Signals,
     lifted,
@@ -38,7 +39,7 @@ class DenseScore(NamedTuple):
     said_at: float | None
     """The second at which the passage begins that gave these, if one did."""
     score: float
-    """That of its nearest segment, lifted by its meaning."""
+    """That of its nearest segment, lifted by its meaning and by clicks."""
     merit: float
     """What the mode ranks by: the score's nearness, or the Hamming distance with a minus."""
 
@@ -55,25 +56,30 @@ class DenseScorer:
         """The scorer of the pictures, or of the texts if only those are sought."""
         self.clauses = self._text_clauses()
         """The texts of the query that are compared with the items' texts."""
+        scenes = [clause.lexical.query.text for clause in self.clauses[:1]]
+        self.clicks = ClickScorer(view, [request.typed, *scenes] if request.typed else [])
         self._scores: dict[int, DenseScore] = {}
 
     def proposers(self) -> list[Propose]:
         """Return each way to ask for the nearest items."""
-        return self._by_backbone() + self._by_meaning()
+        return self._by_backbone() + self._by_meaning() + self._by_clicks()
 
     def proposers_within_a_tier(self) -> list[Propose]:
         """Return the ways that suffice to order the items that have some of the query's words."""
-        return self.proposers() if "text" in self._sought.all_kinds else self._by_backbone()
+        if "text" in self._sought.all_kinds:
+            return self.proposers()
+        return self._by_backbone() + self._by_clicks()
 
     def measure(self, ids: Sequence[int]) -> dict[int, DenseScore]:
         """Score each item by its nearest segment, in whichever vector field that lies."""
         if new := [item_id for item_id in ids if item_id not in self._scores]:
             by_field = [scorer.measure(new, self._request.mode) for scorer in self._vector_scorers]
             by_clause = [clause.meaning.measure(new) for clause in self.clauses]
+            by_clicks = self.clicks.measure(new)
             for item_id in new:
                 segments = [in_field[item_id] for in_field in by_field if item_id in in_field]
                 meanings = [of_clause.get(item_id) for of_clause in by_clause]
-                self._scores[item_id] = self._scored(segments, meanings)
+                self._scores[item_id] = self._scored(segments, meanings, by_clicks[item_id])
         return {item_id: self._scores[item_id] for item_id in ids}
 
     def lifted(self, score: float, evidence: float) -> float:
@@ -90,7 +96,9 @@ class DenseScorer:
         deviation = self.main.deviation()
         return _DISTRUST_BETWEEN_TEXTS * deviation if self.main.compares_texts else deviation
 
-    def _scored(self, segments: list[VectorScore], meanings: list[Meaning | None]) -> DenseScore:
+    def _scored(
+        self, segments: list[VectorScore], meanings: list[Meaning | None], by_clicks: float
+    ) -> DenseScore:
         nearest = max(segments, key=self._merit, default=self.main.unknown)
         has_picture = any(segment.modality == "image" for segment in segments)
         said_at = meanings[0].start if meanings and meanings[0] else None
@@ -98,7 +106,7 @@ class DenseScorer:
         weights = weights_for("image" if has_picture or said_at is not None else "text")
 
         by_clause = list(map(_signals, self.clauses, meanings))
-        evidence = sum(
+        evidence = by_clicks + sum(
             clause.weight * signals.weighted(weights)
             for clause, signals in zip(self.clauses, by_clause, strict=True)
         )
@@ -120,6 +128,9 @@ class DenseScorer:
             for clause in self.clauses
             if clause.weight > 0 and clause.meaning.is_available
         ]
+
+    def _by_clicks(self) -> list[Propose]:
+        return [self.clicks.propose] if self.clicks else []
 
     def _text_clauses(self) -> list[TextClause]:
         if not self._request.words:

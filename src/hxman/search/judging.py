@@ -9,7 +9,7 @@ from hxman.models.queries import QueryClause
 from hxman.schema.conditions import has
 from hxman.schema.terms import of_content, of_whole_text
 from hxman.schema.words import spaced
-from hxman.util.text import digest
+from hxman.util.text import caseless, digest
 
 # So many items with the query's very text are looked at, at most.
 _MOST_IDENTICAL_TEXTS = 100
@@ -22,16 +22,18 @@ def verdicts(
 
     The query's own partner is right, and so is whatever shares a label with it.
     """
-    query_items = _items_identical_to(view, clauses[0]) if len(clauses) == 1 else []
+    query_items = (
+        _items_identical_to(view, clauses[0]) if len(clauses) == 1 and not view.grant else []
+    )
     partners = [partner for group in view.partners(query_items) for partner in group]
     partner_digests = {partner.digest for partner in partners if partner.digest}
-    labels = {label for item in query_items for label in item.labels}
+    labels = {caseless(label) for item in query_items for label in item.labels}
 
     def is_right(item: Item) -> bool | None:
         if item.digest in partner_digests:
             return True
         if labels:
-            return bool(labels & item.labels) if item.labels else None
+            return not labels.isdisjoint(map(caseless, item.labels)) if item.labels else None
         if partner_digests and item.modality != clauses[0].modality:
             return False
         return None

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from hxman.core.items import Item, Kind
 from hxman.index.reader import IndexReader
-from hxman.schema.conditions import Condition, Covers, any_of, has
+from hxman.schema.conditions import NOTHING, Condition, Covers, all_of, any_of, has
 from hxman.schema.fields import Role
 from hxman.schema.terms import pairs_said
 from hxman.schema.texts import Text
@@ -85,6 +85,16 @@ class LexicalScorer:
         return [
             with_words(self._kind, word) for text in self.query.phrases for word in text.split()
         ]
+
+    def with_all_words(self) -> Condition:
+        """Return the condition that an item has each of the query's words, in some form."""
+        words = self.query.words
+        return all_of(*(word.condition for word in words)) if words else NOTHING
+
+    def identified(self) -> Condition:
+        """Return the condition for the items that may have a key or a code of the query."""
+        by_grade = self._identifiers.conditions()
+        return any_of(condition for grade, condition in by_grade.items() if grade > Grade.NEAR)
 
     def has_phrases(self, texts: Sequence[Text]) -> bool:
         """Tell whether an item's texts hold all the phrases in quotes."""
@@ -177,11 +187,13 @@ class LexicalScorer:
         return is_numbered and self.query.in_order != [text.text]
 
     def _credits_in(self, text: Text) -> Credits:
-        forms = words_in(text.text) & self._credits_by_form.keys()
+        words = words_in(text.text)
+        forms = words & self._credits_by_form.keys()
         if self._is_half_a_name(text):  # It has no English endings: Alpes is no form of Alps.
             inflected = {form for form in forms if form.isascii() and form.isalpha()}
             forms -= inflected - self._weights.keys()
-        return _best_credits(self._credits_by_form[form] for form in forms)
+        by_forms = [self._credits_by_form[form] for form in forms]
+        return _best_credits([*by_forms, self.query.credits_by_phrases(words)])
 
     def _share(self, found: WordsFound) -> float:
         credits = _best_credits(found.values())

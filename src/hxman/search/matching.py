@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hxman.core.items import Fields, Item, TableRow, row_identity
+from hxman.core.settings import FieldChoice
 from hxman.schema.filters import CompiledFilter
 from hxman.schema.texts import Text, texts_of, texts_of_row
 from hxman.search.fusion import Signals, evidence_of, weights_for
@@ -14,7 +15,7 @@ from hxman.util.text import caseless
 
 LEAST_EVIDENCE = 0.1
 """In standard deviations. Less is chance: it is not shown, and cannot find an item by itself."""
-_LONGEST_SHOWN = 200
+LONGEST_SHOWN = 200
 """A hit's `matched` has this many characters of a text at most."""
 _NO_MATCH = Match(Signals(), Grade.NONE, {}, None)
 
@@ -52,7 +53,7 @@ class RowMatch(NamedTuple):
         texts = sorted(self.found, key=lambda text: (-len(self.found[text]), len(text.text)))
         for text in texts:
             if self.found[text].keys() - shown_words:
-                by_origin.setdefault(text.origin, []).append(text.text[:_LONGEST_SHOWN])
+                by_origin.setdefault(text.origin, []).append(text.text[:LONGEST_SHOWN])
                 shown_words.update(self.found[text])
         return by_origin
 
@@ -61,8 +62,13 @@ class Matcher:
     """Checks on a candidate what a store cannot: which row passes, and the order of words."""
 
     def __init__(
-        self, clauses: Sequence[TextClause], compiled: CompiledFilter, labels: Sequence[str]
+        self,
+        clauses: Sequence[TextClause],
+        compiled: CompiledFilter,
+        labels: Sequence[str],
+        searched: FieldChoice,
     ) -> None:
+        self._searched = searched
         self._clauses = clauses
         self._filter = compiled
         self._labels = {caseless(label) for label in labels}
@@ -72,7 +78,7 @@ class Matcher:
         passing = self._filter.rows(item)
         if not passing:
             return []
-        texts = texts_of(item) if self._clauses else []
+        texts = texts_of(item, self._searched) if self._clauses else []
         if len(item.variants) == 1:
             match = self._match(item, passing[0], texts)
             return [match] if match else []
@@ -90,7 +96,9 @@ class Matcher:
         self, item: Item, rows: Sequence[TableRow], texts: Sequence[Text]
     ) -> list[RowMatch]:
         """Match each row with its own texts, and with those of the item that no row gave."""
-        texts_by_row = [texts_of_row(row) if self._clauses else set() for row in rows]
+        texts_by_row = [
+            texts_of_row(row, self._searched) if self._clauses else set() for row in rows
+        ]
         of_some_row = set[Text]().union(*texts_by_row)
         shared = [text for text in texts if text not in of_some_row]
         matches = []

@@ -1,9 +1,10 @@
 """Warnings that say what a search has left out, and why it found nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from hxman.index.view import IndexView
 from hxman.messages.notices import Notice, notice, warn
+from hxman.schema.built_in_tests import BUILT_IN
 from hxman.schema.columns import has_value
 from hxman.schema.conditions import Condition, Not, all_of
 from hxman.schema.filters import DATED, PLACED
@@ -21,6 +22,12 @@ _OF_PLACES = {"criterion.place"}
 """Only a place in the text counts: whoever gives the option knows that it needs a position."""
 _PASS_NAMES = {"writing": notice("sought_words.writing"), "speech": notice("sought_words.speech")}
 """An enrichment pass that is missing here is called by its name in every language."""
+
+
+def warn_of_unknown_fields(view: IndexView, names: Iterable[str]) -> None:
+    """Say that a filter tests fields that no item has, and which there are."""
+    for name in names:
+        warn("omission.no_such_column", column=name, fields=view.fields.listed(BUILT_IN))
 
 
 class Omissions:
@@ -47,7 +54,9 @@ class Omissions:
         if self._sought.waiting:
             warn("omission.pending_items", count=self._sought.waiting, kind=self._kind)
 
-    def warn_of_filters(self, asked: Mapping[Notice, Condition], found_any: bool) -> None:
+    def warn_of_filters(
+        self, asked: Mapping[Notice, Condition], found_any: bool, unknown_fields: Iterable[str]
+    ) -> None:
         """Name the condition that left nothing, and those that may not do what was meant."""
         if not found_any and not self._sought.waiting:
             self._say_why_nothing_passes(asked)
@@ -60,8 +69,8 @@ class Omissions:
             warn("omission.unplaced", count=unplaced)
         if found_any:
             self._check_the_groups()
-        else:
-            self._name_unknown_columns()
+        elif self._count():
+            warn_of_unknown_fields(self._view, unknown_fields)
 
     def _say_why_nothing_passes(self, asked: Mapping[Notice, Condition]) -> None:
         if not self._count():
@@ -87,13 +96,6 @@ class Omissions:
         column = self._request.group_by
         if column and not self._count(has_value(column)):
             warn("omission.one_group", kind=self._kind, column=column)
-
-    def _name_unknown_columns(self) -> None:
-        for comparison in self._request.filter.comparisons:
-            if comparison.is_literal:
-                continue
-            if self._count() and not self._count(has_value(comparison.name)):
-                warn("omission.no_such_column", column=comparison.name)
 
     def _count(self, *conditions: Condition) -> int:
         """Count the items that are sought, and meet these conditions."""

@@ -2,21 +2,22 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
 from typing import NamedTuple
 
 from hxman.core.items import MEDIA, Kind
 from hxman.index.reader import IndexReader
 from hxman.media.suffixes import BY_SUFFIX
-from hxman.schema.conditions import Condition, has
+from hxman.schema.conditions import Condition, all_of, any_of, has
 from hxman.schema.dictionary import is_common_word, is_known_name
 from hxman.schema.terms import KEYED_TEXT, of_kind, of_proper_word, of_waiting
-from hxman.schema.word_forms import forms_of, simplified, with_any, with_word
+from hxman.schema.word_forms import forms_of, simplified, stems_in, with_any, with_word
 from hxman.schema.words import (
     POSSESSIVE,
     QUOTED,
     atoms_in,
+    atoms_of_text,
     bigrams,
     chunks_in,
     code_of,
@@ -27,6 +28,7 @@ from hxman.schema.words import (
 )
 from hxman.search.counts import CachedCounts
 from hxman.search.spelling import may_be_a_typo, words_meant
+from hxman.search.synonyms import synonyms_in
 from hxman.util.text import STOP_WORDS
 
 MOST_WORDS = 64
@@ -38,6 +40,7 @@ _CREDIT_FOR_ANOTHER_FORM = 0.9
 """Another form may mean something else (short, shorts), so it counts for less."""
 _CREDIT_FOR_A_GUESS = 0.85
 """For the word that a typo seems to stand for."""
+_CREDIT_FOR_A_SYNONYM = 0.95
 _IGNORED = STOP_WORDS - {"s", "t"}
 """By itself such a letter is a size or a shape."""
 
@@ -73,6 +76,8 @@ class QueryWords:
         self.phrases = [spaced(simplified(text)) for text in quoted if spaced(text).strip()]
         """What stands in quotes. An item must have each of these."""
 
+        self._phrases_for: dict[str, list[list[str]]] = {}
+        """For a word of the query, its synonyms that consist of several words."""
         credits = self._credits()
         guesses = self._correct_typos(credits)
         if guesses:
@@ -84,6 +89,15 @@ class QueryWords:
         """The words that some item has."""
         self.in_order = spaced(simplified(POSSESSIVE.sub("", self.text))).split()[:MOST_WORDS]
         """All its words and characters as they follow each other, with the stop words."""
+
+    def credits_by_phrases(self, words: set[str]) -> dict[str, float]:
+        """Return the query's words for which a text with these words has a whole synonym."""
+        return {
+            word: _CREDIT_FOR_A_SYNONYM
+            for word, phrases in self._phrases_for.items()
+            for phrase in phrases
+            if all(not words.isdisjoint(forms_of(part)) for part in phrase)
+        }
 
     def _credits(self) -> dict[str, dict[str, float]]:
         """Choose the words to look for, and give each the forms that match it."""
@@ -102,7 +116,27 @@ class QueryWords:
             if joined.isascii() and joined.isalpha() and set(pair) <= credits.keys():
                 for word in pair:
                     credits[word] = _credits_of(joined) | credits[word]
+        self._add_synonyms(credits)
         return credits
+
+    def _add_synonyms(self, credits: dict[str, dict[str, float]]) -> None:
+        """A synonym stands for each word of the query's phrase."""
+        self._phrases_for = {}
+        for stems, other in synonyms_in(self.text, tuple(self._reader.settings.synonyms)):
+            parts = [part for part in atoms_of_text(other) if part not in _IGNORED]
+            for word in [word for word in credits if set(stems_in(word)) <= set(stems)]:
+                if len(parts) == 1:
+                    forms = dict.fromkeys(forms_of(parts[0]), _CREDIT_FOR_A_SYNONYM)
+                    credits[word] = forms | credits[word]
+                elif parts:
+                    self._phrases_for.setdefault(word, []).append(parts)
+
+    def _condition(self, word: str, forms: Iterable[str]) -> Condition:
+        """Return what the items meet that have a word in one of its forms, or a synonym of it."""
+        by_forms = with_any(self._kind, forms)
+        phrases = self._phrases_for.get(word, [])
+        by_phrases = [all_of(*map(self._with_forms, phrase)) for phrase in phrases]
+        return any_of([by_forms, *by_phrases]) if by_phrases else by_forms
 
     def _words_of(self, chunk: str) -> list[str]:
         if is_unspaced(chunk):
@@ -124,7 +158,7 @@ class QueryWords:
 
     def _correct_typos(self, credits: dict[str, dict[str, float]]) -> set[str]:
         """Replace the typos in the text, and return the words that have taken their place."""
-        counts = self._count(with_any(self._kind, forms) for forms in credits.values())
+        counts = self._count(self._condition(word, forms) for word, forms in credits.items())
         unknown = [word for word, items in zip(credits, counts, strict=True) if not items]
         quoted = " ".join(self.phrases).split()
         typos = [word for word in unknown if may_be_a_typo(word) and word not in quoted]
@@ -137,7 +171,7 @@ class QueryWords:
         return guesses
 
     def _weighted(self, credits: dict[str, dict[str, float]]) -> list[QueryWord]:
-        conditions = [with_any(self._kind, forms) for forms in credits.values()]
+        conditions = [self._condition(word, forms) for word, forms in credits.items()]
         in_proper_names = [has(of_proper_word(self._kind, word)) for word in credits]
         of_the_kind = [has(term) for term in _terms_of_all_items(self._kind)]
         self._count([*conditions, *in_proper_names, *of_the_kind])

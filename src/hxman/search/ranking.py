@@ -6,7 +6,7 @@ given out once no item that is left in any list can score more.
 """
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypeAlias
@@ -77,7 +77,7 @@ class Ranking:
         self._sought = sought
         self._dense = dense
         self._wanted = [clause for clause in dense.clauses if clause.weight > 0]
-        self._matcher = Matcher(dense.clauses, compiled, request.filter.labels)
+        self._matcher = Matcher(dense.clauses, compiled, request.filter.labels, view.searched)
 
     def best_first(self, among: Condition) -> Iterator[Found]:
         """Yield the hits in order, and ask the store for more whenever one might be better.
@@ -107,6 +107,12 @@ class Ranking:
                 break
         if any(candidates.was_cut_short for candidates in lists):
             warn("omission.cut_short", count=DEEPEST)
+
+    def scored(self, items: Sequence[Item]) -> dict[int, Found]:
+        """Score items that were chosen in another way, and return their hits by their ids."""
+        self._dense.measure([item.id for item in items])
+        best_rows = (next(self._held(item), None) for item in items)
+        return {held.item.id: self._found(held) for held in best_rows if held}
 
     def _candidate_lists(self, among: Condition) -> list[Candidates]:
         """Return the nearest items: overall, and within each tier that any item is in."""

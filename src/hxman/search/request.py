@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
@@ -12,16 +12,21 @@ from hxman.core.search_options import FilterOptions, SearchOptions, spellings, w
 from hxman.messages.errors import HxmanError, one_of, several, whole_number
 from hxman.messages.notices import Notice, notice
 from hxman.models.queries import Picture, QueryClause
-from hxman.schema.filters import Filter
+from hxman.schema.columns import value_term
+from hxman.schema.conditions import Not, has
+from hxman.schema.filters import Criterion, Filter
+from hxman.schema.terms import of_key
 from hxman.search.indexed_files import ItemClause
 from hxman.util.text import caseless
 
 if TYPE_CHECKING:
-    from hxman.collection import Collection
+    from hxman.collection_reader import CollectionReader
 
 _KINDS_BY_PLURAL = {f"{kind}s": kind for kind in (*TIMED, *KINDS)}
 # Far beyond any use, and small enough that no sum of weighted vectors overflows.
 _LARGEST_WEIGHT = 1000
+_LARGEST_FACET = 10_000
+_MOST_NAMES = 32
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class ItemQuery:
 
     id: int
     second: float = 0
-    collection: "Collection | None" = None
+    collection: "CollectionReader | None" = None
 
 
 QueryPart: TypeAlias = Picture | ItemQuery | tuple[float, Picture | ItemQuery]
@@ -48,6 +53,7 @@ class SearchRequest:
     """One search: its query, its filter and its options."""
 
     clauses: list[QueryClause]
+    """Without any, the request is a listing."""
     find: Kind | None
     depth: int
     """How many hits to rank, including those that `offset` skips."""
@@ -58,6 +64,13 @@ class SearchRequest:
     words: bool
     group_by: str | None
     offset: int = 0
+    sort: tuple[str, ...] = ()
+    facets: tuple[str, ...] = ()
+    facet_size: int = 0
+    is_for_what_fits: bool = False
+    """Whether the hits end where they no longer fit the query."""
+    typed: str = ""
+    """The query's own text before it was parsed, in a hybrid search."""
     parse: bool = False
     """Whether the first clause is a typed text that the parser has yet to read."""
     literal: tuple[str, ...] = ()
@@ -84,7 +97,10 @@ class SearchRequest:
         `has_text` says that the first clause is the query's own text. Nothing else is parsed.
         """
         values = with_defaults(SearchOptions, options)
-        check_not_empty(terms)
+        if terms:
+            check_not_empty(terms)
+        sort = _names("sort", values["sort"])
+        facets = _names("facets", values["facets"])
         offset = whole_number("offset", values["offset"], 0)
         mode = one_of("mode", values["mode"], MODES)
         words = values["words"] and mode == "best"
@@ -99,9 +115,34 @@ class SearchRequest:
             words=words,
             group_by=caseless(str(values["group_by"])) if values["group_by"] else None,
             offset=offset,
+            sort=sort,
+            facets=facets,
+            facet_size=whole_number("facet_size", values["facet_size"], 1, _LARGEST_FACET),
+            is_for_what_fits=bool(values["fitting"] or sort or facets),
+            typed=str(terms[0].content) if has_text and words else "",
             parse=has_text and words and values["parse"],
             literal=tuple(map(str, several(values["literal"]))),
         )
+
+    def for_its_total(self) -> "SearchRequest":
+        """Return the request that only counts what fits this one."""
+        return replace(self, depth=0, offset=0, sort=(), facets=(), is_for_what_fits=True)
+
+    def leaving_out(self, item: Item) -> "SearchRequest":
+        """Return the request without an item that has a key, and without the rest of its group."""
+        terms = [of_key(item.key)]
+        if self.group_by and (group := value_term(self.group_by, item.fields)):
+            terms.append(group)
+        others = Criterion(notice("criterion.other_key", key=item.key), Not(has(*terms)))
+        return replace(self, filter=replace(self.filter, criteria=(*self.filter.criteria, others)))
+
+
+def _names(option: str, given: str | Iterable[str] | None) -> tuple[str, ...]:
+    """One name needs no list around it."""
+    names = (given,) if isinstance(given, str) else tuple(several(given or ()))
+    if len(names) > _MOST_NAMES or not all(isinstance(name, str) for name in names):
+        raise HxmanError("search_option.not_names", option=option, most=_MOST_NAMES)
+    return tuple(name for name in names if name.strip())
 
 
 def filter_of(values: Mapping[str, Any]) -> Filter:

@@ -1,7 +1,8 @@
 """What searching and browsing return."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from hxman.core.items import Hit, Kind
@@ -32,6 +33,7 @@ class ItemDetails:
         key: Your own name for it, if it has one.
         path: Its file. A text has none.
         text: The text that it is. A file has none.
+        title: The text that it is, or a file's first caption.
         fields: The other columns of its table.
         labels: Its labels, in alphabetical order.
         captions: The texts that describe a file.
@@ -50,6 +52,7 @@ class ItemDetails:
     key: str | None
     path: str | None
     text: str | None
+    title: str | None
     fields: dict[str, Any]
     labels: list[str]
     captions: list[str]
@@ -111,6 +114,8 @@ class SearchResults(list[Hit]):
         strong: How many hits come before they turn weak, counted from the first page. It is 0 if
             nothing fits, and None where that cannot be told, as for a query with `add`.
         details: One for each hit if `details=True` was given, and otherwise none.
+        facets: For each facet that was asked for, the number of items with each value, the
+            commonest first. A range is named by the test that selects it, such as "10<=price<25".
     """
 
     def __init__(
@@ -120,6 +125,7 @@ class SearchResults(list[Hit]):
         searched: int = 0,
         milliseconds: float = 0,
         strong: int | None = None,
+        count_total: Callable[[], int] = int,
     ) -> None:
         super().__init__(hits)
         self.notices: list[Notice] = []
@@ -128,13 +134,23 @@ class SearchResults(list[Hit]):
         self.milliseconds = milliseconds
         self.strong = strong
         self.details: list[HitDetails] = []
+        self.facets: dict[str, dict[str, int]] = {}
+        self._count_total = cache(count_total)
+
+    @property
+    def total(self) -> int:
+        """How many items pass the filters and fit the query; with `group_by`, how many groups.
+
+        Unless the search had `sort`, `facets` or `fitting`, it is counted when it is first read.
+        """
+        return self._count_total()
 
     def __reduce__(self) -> tuple[type[list[Hit]], tuple[list[Hit]]]:
         return list, (list(self),)
 
 
 class ValueCount(NamedTuple):
-    """A month, a folder, a place or a keyword, and how many items have it."""
+    """A month, a folder, a place, a keyword or a suggestion, and how many items have it."""
 
     value: str
     items: int

@@ -4,29 +4,29 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from copy import copy
 from datetime import date
 from functools import partial
 from typing import TypeVar
 
 from hxman.core.items import Item
 from hxman.index.stored_models import content_spaces, model_in
-from hxman.index.view import IndexView
+from hxman.index.view import IndexView, ViewCache
 from hxman.messages.errors import ChangedError, HxmanError
 from hxman.messages.notices import Notice, collected_warnings, pass_on
+from hxman.messages.visitors import is_public
 from hxman.models.model import Model
-from hxman.models.queries import QueryClause
-from hxman.search.confidence import strong_count
-from hxman.search.details import item_details
+from hxman.models.queries import Embedding, QueryClause
+from hxman.search.details import as_shown, item_details
 from hxman.search.judging import verdicts
+from hxman.search.page import page_for
 from hxman.search.parsing.named import with_names_shown
 from hxman.search.parsing.parser import parsed
 from hxman.search.request import SearchRequest
 from hxman.search.response import HitDetails, SearchResults
-from hxman.search.searcher import find_hits
 from hxman.store.location import open_store
-from hxman.store.protocol import NEXT, Snapshot, Space, VectorField
+from hxman.store.protocol import NEXT, Snapshot
 from hxman.util import environment
-from hxman.util.arrays import Vectors
 
 Result = TypeVar("Result")
 
@@ -43,19 +43,33 @@ class SearchService:
     def __init__(self, location: str | os.PathLike[str] | None) -> None:
         self.store = open_store(location or environment.default_collection())
         self.name = self.store.name
-        self._models: dict[Space, Model] = {}
-        self._samples: dict[VectorField, Vectors] = {}
+        self._cache = ViewCache()
+        self._token: str | None = None
         self.today: Callable[[], date] = date.today
         """Tells the day from which "last summer" is counted."""
 
+    def for_visitor(self, token: str) -> "SearchService":
+        """Return a service whose views check a token, and show only what it grants."""
+        service = copy(self)
+        service._token = token
+        return service
+
     def search(self, request: SearchRequest, *, details: bool = False) -> SearchResults:
         """Answer a request. Its warnings are both passed on and kept with the results."""
+        return self.ask(lambda view: self.answer(view, request, details=details))
+
+    def answer(
+        self, view: IndexView, request: SearchRequest, *, details: bool = False
+    ) -> SearchResults:
+        """Do the same in a view that is open already."""
         warnings: list[Notice] = []
         try:
             with collected_warnings() as warnings:
-                results = self.ask(partial(self._parse_and_answer, request, details))
+                results = self._parse_and_answer(view, request, details)
         finally:
             distinct = list(dict.fromkeys(warnings))
+            if view.grant:
+                distinct = list(filter(is_public, distinct))
             for warning in distinct:
                 pass_on(warning)
         results.notices = distinct
@@ -82,11 +96,12 @@ class SearchService:
     def view(self, *, every_space: bool = False) -> Iterator[IndexView]:
         """Open one state of the collection. A space that is being filled needs `every_space`."""
         with self.store.read() as snapshot:
-            yield IndexView(snapshot, self._models_in(snapshot, every_space), self._samples)
+            models = self._models_in(snapshot, every_space)
+            yield IndexView(snapshot, models, self._cache, self._token)
 
     def _models_in(self, snapshot: Snapshot, every_space: bool) -> dict[str, Model]:
         # Other threads may be reading the cache, so it is replaced and never changed.
-        earlier = self._models
+        earlier = self._cache.models
         cache = {space: earlier[space] for space in snapshot.spaces.values() if space in earlier}
         models_by_role = {}
         for role, space in content_spaces(snapshot).items():
@@ -95,33 +110,56 @@ class SearchService:
             if space not in cache:
                 cache[space] = model_in(snapshot, role)
             models_by_role[role] = cache[space]
-        self._models = cache
+        self._cache.models = cache
         return models_by_role
 
     def _parse_and_answer(
-        self, request: SearchRequest, details: bool, view: IndexView
+        self, view: IndexView, asked: SearchRequest, details: bool
     ) -> SearchResults:
         started = time.perf_counter()
-        request, understood, names = parsed(view, request, self.today())
-        answer = find_hits(view, request)
-        page = answer.found[request.offset :]
+        if any(isinstance(clause.content, Embedding) for clause in asked.clauses):
+            view = view.for_embeddings()
+        if view.grant and asked.group_by and not view.fields.has_column(asked.group_by):
+            raise HxmanError("filter.no_field", name=asked.group_by, fields=view.fields.listed(()))
+        request, understood, names = parsed(view, asked, self.today())
+        page = page_for(view, request)
+        hits = [
+            as_shown(view, item, with_names_shown(hit, item, names, view.searched))
+            for item, hit in page.results
+        ]
         results = SearchResults(
-            [with_names_shown(found.hit, found.item, names) for found in page],
-            searched=answer.searched,
+            hits,
+            searched=page.searched,
             milliseconds=1000 * (time.perf_counter() - started),
-            strong=strong_count(view, request, answer),
+            strong=page.strong,
+            count_total=partial(self._total, asked, page.total),
         )
         results.understood = understood
+        results.facets = page.facets
         if details:
-            items = [found.item for found in page]
+            items = [item for item, _ in page.results]
             rights = verdicts(view, request.clauses, items)
             results.details = list(map(HitDetails, item_details(view, items), rights))
         return results
 
+    def _total(self, request: SearchRequest, counted: int | None) -> int:
+        if counted is not None:
+            return counted
+        with collected_warnings():  # The search has given them.
+            return self.search(request.for_its_total()).total
+
 
 def listed_item(view: IndexView, item_id: int) -> Item:
-    """Return the item with this id, unless it has been deleted."""
-    items = [item for item in view.get([item_id]) if item.listings]
+    """Return the item with this id, unless it has been deleted or is not the visitor's to see."""
+    items = list(filter(view.may_show, view.get([item_id])))
     if not items:
         raise HxmanError("shown_item.absent", id=item_id)
     return items[0]
+
+
+def keyed_item(view: IndexView, key: str) -> Item:
+    """Do the same for a key."""
+    items = list(filter(view.may_show, view.with_keys([key])))
+    if not items:
+        raise HxmanError("shown_item.no_such_key", key=key)
+    return items[-1]

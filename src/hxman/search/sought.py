@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from hxman.core.items import MEDIA, TIMED, Item, Kind
 from hxman.index.view import IndexView
-from hxman.schema.conditions import Condition, has
+from hxman.schema.conditions import Condition, all_of, has
 from hxman.schema.terms import HAS_WRITING, KEYED_TEXT, of_any_state, of_kind, of_rows, of_waiting
 from hxman.search.request import SearchRequest
 
@@ -22,6 +22,8 @@ class SoughtItems(NamedTuple):
     """Whether the collection has vectors of passages."""
     any_mentions: bool
     """Whether something may be written or said in one of the items."""
+    allowed: Condition | None
+    """What a visitor's token forces. Nothing about other items may change the answer."""
 
     @staticmethod
     def of(view: IndexView, request: SearchRequest) -> "SoughtItems":
@@ -43,7 +45,9 @@ class SoughtItems(NamedTuple):
         if not kinds:
             kinds = ["text"] if with_keyed_texts else [asked[0]]
         any_mentions = with_writing > 0 or any(kind in TIMED for kind in kinds)
-        return SoughtItems(kinds, with_keyed_texts, waiting, with_passages > 0, any_mentions)
+        allowed = view.allowed.condition if view.grant else None
+        any_speech = with_passages > 0
+        return SoughtItems(kinds, with_keyed_texts, waiting, any_speech, any_mentions, allowed)
 
     @property
     def all_kinds(self) -> list[Kind]:
@@ -53,6 +57,10 @@ class SoughtItems(NamedTuple):
     @property
     def condition(self) -> Condition:
         """What these items meet, and no others."""
+        return all_of(self._of_its_kinds, self.allowed) if self.allowed else self._of_its_kinds
+
+    @property
+    def _of_its_kinds(self) -> Condition:
         of_kinds = of_any_state(*self.kinds) if self.waiting else has(*map(of_kind, self.kinds))
         if not self.with_keyed_texts:
             return of_kinds

@@ -9,7 +9,6 @@ from hxman.index.reader import IndexReader
 from hxman.schema.conditions import Condition, all_of, beginning
 from hxman.schema.dictionary import is_common_word, is_known_name, words_near
 from hxman.schema.terms import of_word
-from hxman.schema.texts import texts_of
 from hxman.schema.word_forms import forms_of, with_any, with_word
 from hxman.schema.words import words_in
 
@@ -93,7 +92,7 @@ def _words_of_items(reader: IndexReader, condition: Condition) -> list[str]:
     """List the words of the first items that meet a condition, once for each item."""
     words: list[str] = []
     for item in reader.get(reader.store.ids(condition, _ITEMS_READ)):
-        words += sorted({word for text in texts_of(item) for word in words_in(text.text)})
+        words += sorted({word for text in reader.texts_of(item) for word in words_in(text.text)})
     return words
 
 

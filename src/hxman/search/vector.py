@@ -12,7 +12,7 @@ import numpy as np
 from hxman.core.features import Coded, Features, Modality, Mode
 from hxman.core.items import Item
 from hxman.hamming.search import cosines
-from hxman.index.pair_space import pair_field, without_pair_row
+from hxman.index.pair_space import without_pair_row
 from hxman.index.view import IndexView
 from hxman.models.queries import QueryClause, features_of, mixed, query_encoder
 from hxman.schema.conditions import Condition, all_of
@@ -55,7 +55,7 @@ class VectorScorer:
         self._clauses = terms
         self._beside_pictures = beside_pictures
         self._vector_field = view.vector_field(among)
-        self._pair_field = pair_field(view.store) if among == "image" else None
+        self._pair_field = view.pair_field if among == "image" else None
         # Python 3.11's cached_property would make all threads take turns at encoding.
         self._encoded: tuple[Coded, list[float]] | None = None
         self._probes: list[tuple[VectorField, Coded]] = []

@@ -30,6 +30,9 @@ class Rights(NamedTuple):
     downloads: bool
 
 
+NO_RIGHTS = Rights(reads=False, writes=False, adds_folders=False, downloads=False)
+
+
 class Access:
     """One server's tokens, and its rules of who may do what."""
 
@@ -56,8 +59,18 @@ class Access:
         self._is_private = on_loopback and not has_other_names and not token
         self._originals = originals
 
+    def rights_from_elsewhere(self, request: Request) -> Rights:
+        """Work out what another site's page may do: only what a token that it sends allows.
+
+        The cookie and the account are those of whoever happens to open that page.
+        """
+        bearer = request.headers.get("authorization", "").partition(" ")[2]
+        writes = _matches(bearer, self._write_token)
+        reads = writes or _matches(bearer, self.token)
+        return Rights(reads, writes, adds_folders=writes, downloads=reads and bool(self._originals))
+
     async def rights(self, request: Request) -> Rights:
-        """Work out what a request may do."""
+        """Work out what any other request may do."""
         bearer = request.headers.get("authorization", "").partition(" ")[2]
         cookie = request.cookies.get(self._cookie_name(request), "")
         account_matters = cookie or not (self.has_chosen_token or _matches(bearer, self.token))

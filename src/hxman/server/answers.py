@@ -16,6 +16,8 @@ from hxman.messages.notices import ENGLISH, LANGUAGES, Notice
 from hxman.server.refusals import RefusalError, status_of
 
 JsonObject = dict[str, Any]
+UrlParameters = Mapping[str, str | None]
+"""What a thumbnail's URL needs to reach its collection: perhaps a name, and a visitor's token."""
 
 # Not Accept-Language: clients send that unasked, and their programs may expect English.
 _LANGUAGE_HEADER = "hxman-language"
@@ -52,24 +54,24 @@ def notice_json(notice: Notice, collection_flag: str = "") -> JsonObject:
     return {"detail": sentence(notice, collection_flag), **_json_value(notice)}
 
 
-def refusal(error: HxmanError, collection_flag: str = "") -> JsonAnswer:
-    """Return the answer to a request that has raised this error."""
+def refusal(error: HxmanError, told: JsonObject | None = None) -> JsonAnswer:
+    """Return the answer to a request that has raised this error. `told` replaces its own words."""
     headers = error.headers if isinstance(error, RefusalError) else None
-    return JsonAnswer(notice_json(error.notice, collection_flag), status_of(error), headers)
+    return JsonAnswer(told or notice_json(error.notice), status_of(error), headers)
 
 
-def item_json(item: ItemDetails, collection: str | None, second: float | None = None) -> JsonObject:
+def item_json(item: ItemDetails, in_url: UrlParameters, second: float | None = None) -> JsonObject:
     """Describe an item. A video's thumbnail shows it at `second`."""
     members = vars(item).copy()
     del members["preview"]
-    members["thumbnail"] = _thumbnail_url(item, collection, second)
+    members["thumbnail"] = _thumbnail_url(item, in_url, second)
     return members
 
 
-def result_json(hit: Hit, details: HitDetails, collection: str | None) -> JsonObject:
+def result_json(hit: Hit, details: HitDetails, in_url: UrlParameters) -> JsonObject:
     """Describe an item as the result of a search."""
     return {
-        **item_json(details.item, collection, hit.start),
+        **item_json(details.item, in_url, hit.start),
         "fields": hit.fields,  # Of an item with several rows, the hit has the one that matched.
         "start": hit.start,
         "score": hit.score,
@@ -105,11 +107,11 @@ def activity_json(activity: Activity, collection_flag: str) -> JsonObject:
     return members
 
 
-def _thumbnail_url(item: ItemDetails, collection: str | None, second: float | None) -> str | None:
+def _thumbnail_url(item: ItemDetails, in_url: UrlParameters, second: float | None) -> str | None:
     if item.preview is None:
         return None
     # The version makes it another URL when the file changes, so a browser may keep it.
-    parameters = {"v": item.preview.version, "collection": collection, "at": second}
+    parameters = {"v": item.preview.version, **in_url, "at": second}
     query = urlencode({name: value for name, value in parameters.items() if value})
     return f"api/items/{item.preview.id}/thumbnail?{query}"
 

@@ -6,6 +6,7 @@ from functools import cache
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
@@ -21,7 +22,8 @@ from hxman.server.library import Library
 from hxman.server.operations import RequestRecorder, ServerMetrics
 from hxman.server.refusals import RefusalError
 from hxman.server.request_schemas import first_fault
-from hxman.server.routes import browsing, keys, running, searching
+from hxman.server.routes import browsing, keys, managing, running, searching
+from hxman.server.visitors import checked_origins, library_of
 
 
 def create_app(
@@ -31,13 +33,16 @@ def create_app(
     own_host: str = "localhost",
     write_token: str | None = None,
     originals: bool | None = None,
+    origins: Iterable[str] = (),
 ) -> FastAPI:
     """Make the application for some collections.
 
     `own_host` is where it listens, and `hosts` are its other names, such as a proxy's.
     Without a `token` it makes one, which is `app.state.token`, and lets its own account in too.
+    The pages of the `origins` may send requests with a token.
     """
     hosts = list(hosts)
+    origins = checked_origins(origins)
     library.takes_writes = bool(write_token)
     metrics = ServerMetrics(library)
     access = Access(
@@ -57,13 +62,21 @@ def create_app(
         telemetry={"auto_configure": False},
     )
     app.state.token = access.token
-    app.add_middleware(Guard, hosts=hosts, access=access, own_host=own_host)
+    app.add_middleware(Guard, library, access, hosts, own_host, origins)
+    if origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["*"],
+            allow_headers=["Authorization", "Hxman-Language"],
+        )
     app.add_middleware(RequestRecorder, metrics=metrics)
     for routes in (
-        searching.routes(library),
+        searching.routes(),
         keys.routes(library, access, metrics),
-        browsing.routes(library),
-        browsing.file_routes(library),
+        browsing.routes(),
+        browsing.file_routes(),
+        managing.routes(library, access),
         running.routes(library, access),
         running.probes(library, metrics),
     ):
@@ -75,22 +88,24 @@ def create_app(
     def docs() -> RedirectResponse:
         return RedirectResponse("api.html")
 
-    _add_refusals(app, library)
+    _add_refusals(app)
     mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain.
     app.mount("/", StaticFiles(directory=STATIC, html=True))
     return app
 
 
-def _add_refusals(app: FastAPI, library: Library) -> None:
+def _add_refusals(app: FastAPI) -> None:
     @app.exception_handler(HxmanError)
     @app.exception_handler(RefusalError)
     async def refuse(request: Request, error: HxmanError) -> JsonAnswer:
         name = request.query_params.get("collection")
-        return refusal(error, library.flag_for(error.notice, name))
+        return refusal(error, library_of(request).told(error.notice, name))
 
     @app.exception_handler(OSError)
-    async def refuse_for_now(_request: Request, error: OSError) -> JsonAnswer:
-        return refusal(RefusalError("http.system_error", 503, reason=error.strerror or str(error)))
+    async def refuse_for_now(request: Request, error: OSError) -> JsonAnswer:
+        reason = error.strerror or str(error)
+        refused = RefusalError("http.system_error", 503, reason=reason)
+        return refusal(refused, library_of(request).told(refused.notice, None))
 
     @app.exception_handler(HTTPException)
     async def refuse_for_starlette(_request: Request, error: HTTPException) -> JsonAnswer:

@@ -2,18 +2,23 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
+import anyio
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from hxman.messages.errors import HxmanError
+from hxman.messages.visitors import for_a_visitor
 from hxman.server import limits
-from hxman.server.access import CHALLENGE, Access, address_of, is_loopback, rights_of
-from hxman.server.answers import refusal, use_language_of
+from hxman.server.access import CHALLENGE, NO_RIGHTS, Access, address_of, is_loopback, rights_of
+from hxman.server.answers import notice_json, refusal, use_language_of
+from hxman.server.library import Library
 from hxman.server.refusals import RefusalError
+from hxman.server.visitors import ANY_ORIGIN, is_open_to_visitors, visitors_token
 
 STATIC = Path(__file__).with_name("static")
 _PROBES = "/api/health", "/api/ready"
@@ -41,8 +46,18 @@ def host_name(authority: str) -> str:
 class Guard:
     """Middleware that checks a request's origin, its rights and its size, and adds headers."""
 
-    def __init__(self, app: ASGIApp, hosts: Iterable[str], access: Access, own_host: str) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        library: Library,
+        access: Access,
+        hosts: Iterable[str],
+        own_host: str,
+        origins: Collection[str],
+    ) -> None:
         self._app = app
+        self._library = library
+        self._origins = origins
         self._access = access
         self._allowed = {host_name(host) for host in hosts}
         self._hosts = self._allowed | {host_name(own_host)}
@@ -51,39 +66,74 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
 
+        request = Request(scope)
+        request.state.library = self._library
+        token = visitors_token(request)
+
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
                 headers.setdefault("Cache-Control", "no-cache")
+                if token:  # The shop's page shows the thumbnails.
+                    headers["Cross-Origin-Resource-Policy"] = "cross-origin"
             await send(message)
 
-        request = Request(scope)
         use_language_of(request.headers)
+        answer: ASGIApp = self._app
         try:
-            self._check_origin(request)
-            answer: ASGIApp = self._app
-            may_write = False
+            self._check_host(request)
+            is_from_elsewhere = self._is_from_elsewhere(request, has_token=token is not None)
+            request.state.rights = NO_RIGHTS
             if not _is_open_to_all(request):
-                request.state.rights = await self._access.rights(request)
-                sign_in = await self._sign_in_or_refuse(request)
-                if sign_in is not None:
-                    answer = sign_in
-                may_write = rights_of(request).writes
-            receive = _limited(request, receive, may_write)
-        except RefusalError as error:
-            answer = refusal(error)
+                answer = await self._admit(request, token, is_from_elsewhere) or answer
+            receive = _limited(request, receive, rights_of(request).writes)
+        except HxmanError as error:
+            answer = refusal(error, notice_json(for_a_visitor(error.notice)) if token else None)
         return await answer(scope, receive, send_with_headers)
 
-    def _check_origin(self, request: Request) -> None:
-        """A page elsewhere could point a name of its own at this machine, or just send requests."""
+    def _check_host(self, request: Request) -> None:
+        """A page elsewhere could point a name of its own at this machine."""
         name = host_name(request.headers.get("host", ""))
         is_allowed_address = self._access.has_chosen_token and address_of(name)
         if not (name in self._hosts or is_loopback(name) or is_allowed_address):
             raise RefusalError("access.host_not_allowed", 400)
+
+    def _is_from_elsewhere(self, request: Request, has_token: bool) -> bool:
+        """Tell whether an allowed site's page has sent a request. Any other site's is refused."""
         is_link = request.method == "GET" and request.headers.get("sec-fetch-mode") == "navigate"
-        if self._is_foreign(request) and not is_link:
+        if is_link or not self._is_foreign(request):
+            return False
+        origin = request.headers.get("origin")
+        is_a_picture = origin is None and has_token  # Its tag does not name the page.
+        is_allowed = origin is not None and (origin in self._origins or ANY_ORIGIN in self._origins)
+        if not (is_a_picture or is_allowed):
             raise RefusalError("access.foreign_site", 403)
+        return True
+
+    async def _admit(
+        self, request: Request, token: str | None, is_from_elsewhere: bool
+    ) -> Response | None:
+        """Settle what a request may do. An answer takes the place of its route's."""
+        if token:
+            await self._admit_visitor(request, token)
+            return None
+        if is_from_elsewhere:
+            self._admit_from_elsewhere(request)
+            return None
+        request.state.rights = await self._access.rights(request)
+        return await self._sign_in_or_refuse(request)
+
+    async def _admit_visitor(self, request: Request, token: str) -> None:
+        """Whatever else the request shows, it gets only what the token grants."""
+        request.state.library = await anyio.to_thread.run_sync(self._library.for_visitor, token)
+        if not is_open_to_visitors(request):
+            raise RefusalError("access.not_for_visitors", 403)
+
+    def _admit_from_elsewhere(self, request: Request) -> None:
+        request.state.rights = self._access.rights_from_elsewhere(request)
+        if not rights_of(request).reads:
+            raise RefusalError("access.needs_visitors_token", 401, CHALLENGE)
 
     def _is_foreign(self, request: Request) -> bool:
         """Over plain HTTP, and in older browsers, only the origin tells."""

@@ -5,16 +5,30 @@ Any of them may take a while, so the routes run them in threads.
 
 import os
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import asdict
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from hxman import Collection, Facets, ItemDetails, ItemQuery, Original, SearchResults, ValueCount
+from prometheus_client import Counter
+
+from hxman import (
+    Collection,
+    CollectionReader,
+    Facets,
+    ItemDetails,
+    ItemQuery,
+    KeyedItem,
+    Original,
+    SearchResults,
+    ValueCount,
+)
 from hxman.core.search_options import FilterOptions, SearchOptions, as_keywords
 from hxman.media.image.files import ImageFile, UnreadableImageError
-from hxman.messages.errors import AbsentError, HxmanError
+from hxman.messages.errors import AbsentError, HxmanError, TokenError
 from hxman.messages.notices import Notice, collected_warnings, recognised
+from hxman.messages.visitors import for_a_visitor
 from hxman.server import answers
-from hxman.server.answers import JsonObject
+from hxman.server.answers import JsonObject, UrlParameters
 from hxman.server.refusals import RefusalError, status_of
 from hxman.server.request_schemas import (
     ExplainBody,
@@ -26,6 +40,7 @@ from hxman.server.request_schemas import (
     QueryBody,
     RankingParameters,
     SearchParameters,
+    SuggestionParameters,
 )
 from hxman.server.served import ServedCollection
 from hxman.server.uploads import Uploads, checked_upload
@@ -34,7 +49,7 @@ from hxman.util.arguments import weighted
 Result = TypeVar("Result")
 WeightedPart = tuple[float, str | ImageFile | ItemQuery]
 
-_TRIAL_QUERY = [PartBody(text="photo")]
+_TRIAL_QUERY = "photo"
 _SUMMARY_OF_NOTHING = {
     "images": 0,
     "texts": 0,
@@ -49,6 +64,13 @@ _SUMMARY_OF_NOTHING = {
 }
 
 
+class _Visit(NamedTuple):
+    """A visitor's token, and its collection as the token shows it."""
+
+    token: str
+    reader: CollectionReader
+
+
 class Library:
     """The collections of one server, by their names. A name of None stands for the first."""
 
@@ -56,6 +78,10 @@ class Library:
         self.uploads = Uploads()
         self.is_warm = True
         self.takes_writes = False
+        self.searches = Counter(
+            "hxman_searches", "Searches by what they found", ["collection", "found"], registry=None
+        )
+        self._visit: _Visit | None = None
         self._served: dict[str, ServedCollection] = {}
         for location in locations:
             collection = Collection(location)
@@ -75,7 +101,28 @@ class Library:
         """The collections' names, in the order in which they were given."""
         return list(self._served)
 
-    def flag_for(self, notice: Notice, name: str | None) -> str:
+    def for_visitor(self, token: str) -> "Library":
+        """Return a library of only the collection that made this token, as its holder sees it."""
+        for name, served in self._served.items():
+            try:
+                reader = served.collection.for_visitor(token)
+            except HxmanError as error:
+                if error.code == "visitor.bad_token" or isinstance(error, AbsentError):
+                    continue
+                raise
+            library = copy(self)
+            library._served = {name: served}
+            library._visit = _Visit(token, reader)
+            return library
+        raise TokenError("visitor.bad_token")
+
+    def told(self, message: Notice, name: str | None) -> JsonObject:
+        """Return a warning or a refusal as this request may read it."""
+        if self._visit:
+            return answers.notice_json(for_a_visitor(message))
+        return answers.notice_json(message, self._flag_for(message, name))
+
+    def _flag_for(self, notice: Notice, name: str | None) -> str:
         """Return the flag of the collection that a notice names, or else of the one asked."""
         english = notice.sentence()
         for served in self._served.values():
@@ -91,7 +138,7 @@ class Library:
     def answers_a_search(self, name: str) -> bool:
         """Try one, since only that touches all that may be missing: store, files and model."""
         try:
-            self.page(QueryBody(collection=name, parts=_TRIAL_QUERY))
+            self._ask(name, lambda reader: reader.search(_TRIAL_QUERY, details=True), if_new=None)
         except (HxmanError, OSError):
             return False
         return True
@@ -133,19 +180,21 @@ class Library:
             )
         parts += map(weighted, asked.add)
         parts += [(-weight, text) for weight, text in map(weighted, asked.subtract)]
-        return [hit.as_json() for hit in self._search(asked.q, parts, asked, details=False)]
+        return [hit.as_json() for hit in self._search(asked, asked.q, parts)]
 
     def page(self, query: QueryBody) -> JsonObject:
         """Answer one search of a batch."""
         name = query.collection
-        text, others = _text_and_others(self._parts(query.parts, name))
-        results = self._search(text, others, query, details=True)
-        notices = [answers.notice_json(note, self.flag_for(note, name)) for note in results.notices]
+        text, others = _text_and_others(query.q, self._parts(query.parts, name))
+        results = self._search(query, text, others, query.vector, details=True)
+        notices = [self.told(note, name) for note in results.notices]
         return {
             "results": [
-                answers.result_json(hit, details, name)
+                answers.result_json(hit, details, self._in_url(name))
                 for hit, details in zip(results, results.details, strict=True)
             ],
+            "total": results.total if query.total else None,
+            "facets": results.facets,
             "understood": [answers.reading_json(reading) for reading in results.understood],
             "searched": results.searched,
             "milliseconds": results.milliseconds,
@@ -154,11 +203,25 @@ class Library:
             "notices": notices,
         }
 
+    def suggestions(self, asked: SuggestionParameters) -> list[JsonObject]:
+        """Complete a query that is being typed."""
+        filters = as_keywords(FilterOptions, vars(asked))
+        suggested = self._ask(
+            asked.collection,
+            lambda collection: collection.suggest(asked.q, k=asked.k, **filters),
+            if_new=list[ValueCount](),
+        )
+        return answers.counts_json(suggested)
+
+    def get(self, name: str | None, key: str) -> KeyedItem | None:
+        """Return the item with this key."""
+        return self._reader(name).get(key) if self._visit else self[name].get(key)
+
     def explain(self, asked: ExplainBody) -> JsonObject:
         """Explain why an item answers a query."""
         parts = self._parts(asked.parts, asked.collection)
         collection = self.holder_of(asked.item, asked.collection)
-        text, others = _text_and_others(parts)
+        text, others = _text_and_others(asked.q, parts)
         options = as_keywords(SearchOptions, vars(asked))
         with collected_warnings():  # The search has given them.
             return asdict(collection.explain(asked.item, text, add=others, **options))
@@ -171,7 +234,7 @@ class Library:
             lambda collection: collection.newest(k=asked.k, offset=asked.offset, **filters),
             if_new=list[ItemDetails](),
         )
-        return [answers.item_json(item, asked.collection) for item in items]
+        return [answers.item_json(item, self._in_url(asked.collection)) for item in items]
 
     def months(self, asked: FilterParameters) -> list[JsonObject]:
         """Count each month's items."""
@@ -193,7 +256,7 @@ class Library:
             ),
             if_new=list[ItemDetails](),
         )
-        return [answers.item_json(item, asked.collection) for item in items]
+        return [answers.item_json(item, self._in_url(asked.collection)) for item in items]
 
     def facets(self, asked: FacetParameters) -> JsonObject:
         """Count the commonest folders, places and keywords."""
@@ -213,7 +276,7 @@ class Library:
 
     def item(self, name: str | None, item_id: int) -> JsonObject:
         """Describe one item."""
-        return answers.item_json(self.holder_of(item_id, name).item(item_id), name)
+        return answers.item_json(self.holder_of(item_id, name).item(item_id), self._in_url(name))
 
     def originals(self, name: str | None, ids: Sequence[int]) -> tuple[list[Original], list[str]]:
         """Return the originals that the collection has, and a reason for each of the others."""
@@ -228,35 +291,53 @@ class Library:
                 reasons.append(str(error))
         return originals, reasons
 
-    def holder_of(self, item_id: int, name: str | None) -> Collection:
+    def holder_of(self, item_id: int, name: str | None) -> CollectionReader:
         """Return the collection in which to look for an item. A new one has none."""
         if self.awaits_first_write(name):
             raise RefusalError("http.nothing_written_yet", 404, id=item_id)
-        return self[name].collection
+        return self._reader(name)
+
+    def _reader(self, name: str | None) -> CollectionReader:
+        served = self[name]  # It refuses the name of any other collection.
+        return self._visit.reader if self._visit else served.collection
+
+    def _in_url(self, name: str | None) -> UrlParameters:
+        return {"collection": name, "token": self._visit.token if self._visit else None}
 
     def _search(
         self,
+        asked: RankingParameters,
         text: str | None,
         parts: list[WeightedPart],
-        asked: RankingParameters,
+        vector: list[float] | None = None,
         *,
-        details: bool,
+        details: bool = False,
     ) -> SearchResults:
-        options = as_keywords(SearchOptions, vars(asked))
-        return self._ask(
-            asked.collection,
-            lambda collection: collection.search(text, add=parts, details=details, **options),
-            if_new=SearchResults(),
-        )
+        options = {"details": details, **as_keywords(SearchOptions, vars(asked))}
+        text = text.strip() if text else None  # A box that holds only spaces is an empty one.
+        has_a_query = bool(text or parts or vector is not None)
+        if has_a_query and asked.similar is not None:
+            raise RefusalError("http.similar_and_query", 422)
+
+        def search(collection: CollectionReader) -> SearchResults:
+            if asked.similar is not None:
+                return collection.similar(asked.similar, **options)
+            return collection.search(text, vector=vector, add=parts, **options)
+
+        results = self._ask(asked.collection, search, if_new=SearchResults())
+        if has_a_query and not asked.offset:  # A later page is no new search.
+            found = "something" if results and results.strong != 0 else "nothing"
+            self.searches.labels(asked.collection or self.names[0], found).inc()
+        return results
 
     def _ask(
-        self, name: str | None, question: Callable[[Collection], Result], if_new: Result
+        self, name: str | None, question: Callable[[CollectionReader], Result], if_new: Result
     ) -> Result:
         """A new collection is asked too, so that it refuses a bad request as any other would."""
         is_new = self.awaits_first_write(name)
         try:
             with collected_warnings():  # They are for the client, and not for the server's log.
-                return question(self[name].collection)
+                return question(self._reader(name))
         except AbsentError:
             if is_new:
                 return if_new
@@ -274,9 +355,13 @@ class Library:
         return part.text or ""
 
 
-def _text_and_others(parts: list[WeightedPart]) -> tuple[str | None, list[WeightedPart]]:
-    """A first part that is a text of weight 1 is the query's own text, which is parsed."""
+def _text_and_others(
+    text: str | None, parts: list[WeightedPart]
+) -> tuple[str | None, list[WeightedPart]]:
+    """Without a text, a first part that is a text of weight 1 is the one that is parsed."""
+    if text or not parts:
+        return text, parts
     weight, content = parts[0]
-    if weight == 1 and isinstance(content, str) and content:
+    if weight == 1 and isinstance(content, str) and content.strip():
         return content, parts[1:]
     return None, parts

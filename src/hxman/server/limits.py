@@ -20,8 +20,14 @@ QUERY_LENGTH = 2000
 K = 1000
 # Results before a page. With K it bounds how deep a search ranks.
 OFFSET = 9000
-# Parts in one query, and values of one repeated parameter.
+# Parts in one query.
 PARTS = 8
+# Values of one repeated filter, sort or facet.
+REPEATS = 32
+# Numbers in a query's vector.
+VECTOR_WIDTH = 4096
+# Suggestions for one text.
+SUGGESTIONS = 100
 # Queries in one batch.
 BATCH = 32
 # Results that one batch may rank in all.

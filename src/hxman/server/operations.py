@@ -5,13 +5,15 @@ import logging
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import product
 from urllib.parse import quote
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Histogram, Info, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from hxman import __version__
 from hxman.core.items import KINDS
 from hxman.messages.errors import HxmanError
 from hxman.server.answers import refusal
@@ -21,7 +23,7 @@ from hxman.server.refusals import RefusalError
 request_log = logging.getLogger("hxman.requests")
 
 # Any other counts as "other", so that a client cannot make up labels without end.
-_METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE")
+_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _LONGEST_LOGGED_PATH = 200
 
 
@@ -43,6 +45,10 @@ class ServerMetrics(Collector):
         self._writes = Counter(
             "hxman_written_items", "Items written by key", ["status"], registry=self.registry
         )
+        Info("hxman_build", "The release", registry=self.registry).info({"version": __version__})
+        for name, found in product(library.names, ("something", "nothing")):
+            library.searches.labels(name, found)  # So that each is 0 before its first search.
+        self.registry.register(library.searches)
         ProcessCollector(registry=self.registry)
         self.registry.register(self)
 

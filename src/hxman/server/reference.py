@@ -7,6 +7,7 @@ from hxman.server.request_schemas import DeleteBody, ItemBody, UpsertBody
 _READ = '-H "Authorization: Bearer $TOKEN"'
 _WRITE = '-H "Authorization: Bearer $WRITE_TOKEN"'
 _QUERY = '"parts": [{"text": "a dog"}]'
+_CLICK = '{"query": "a dog", "key": "A7"}'
 # The arguments for curl. A route that is not here needs only the token and its address.
 _EXAMPLES = {
     "get /api/search": f'{_READ} "$HXMAN/api/search?q=a+dog&k=5"',
@@ -23,6 +24,12 @@ _EXAMPLES = {
     "post /api/upsert": f"""{_WRITE} --json '{{"items": [{{"key": "B2", "text": "a mug"}}]}}'""",
     "post /api/delete": f"""{_WRITE} --json '{{"keys": ["B2"]}}'""",
     "post /api/sources": f"""{_WRITE} --json '{{"path": "photos"}}'""",
+    "get /api/suggestions": f'{_READ} "$HXMAN/api/suggestions?q=do"',
+    "patch /api/settings": f"""{_WRITE} -X PATCH --json '{{"public": ["price"]}}'""",
+    "post /api/tokens": f"""{_WRITE} --json '{{"expires_in": 3600}}'""",
+    "delete /api/tokens": f"{_WRITE} -X DELETE",
+    "put /api/clicks": f"""{_WRITE} -X PUT --json '{{"clicks": [{_CLICK}]}}'""",
+    "delete /api/clicks": f"{_WRITE} -X DELETE",
     "post /api/session": """--json "{\\"token\\": \\"$TOKEN\\"}" -c cookies.txt""",
     "get /api/health": "",
     "get /api/ready": "",

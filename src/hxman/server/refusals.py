@@ -11,9 +11,15 @@ from hxman.messages.notices import Notice
 _STATUS_BY_CODE = {
     "shown_item.absent": 404,
     "shown_item.no_file": 404,
+    "shown_item.no_such_key": 404,
     "shown_item.not_encoded": 409,
     "shown_item.recording_has_no_thumbnail": 404,
     "shown_item.text_has_no_thumbnail": 404,
+    "visitor.bad_token": 401,
+    "visitor.expired": 401,
+    "visitor.needs_public": 409,
+    "visitor.outdated": 401,
+    "visitor.private_filter": 403,
 }
 
 

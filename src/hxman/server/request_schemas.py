@@ -1,10 +1,11 @@
 """What the API takes: a URL's parameters, and bodies. The docstrings are its reference."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
@@ -21,6 +22,11 @@ from hxman.server import limits
 
 ShortText = Annotated[str, Field(max_length=limits.QUERY_LENGTH)]
 ShortTexts = Annotated[list[ShortText], Field(max_length=limits.PARTS)]
+Repeated = Annotated[
+    list[ShortText],
+    Field(max_length=limits.REPEATS),
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+]
 ItemId = Annotated[int, Field(ge=0, lt=2**63)]
 
 
@@ -49,7 +55,7 @@ def _with_options(options: type) -> Callable[[type[Schema]], type[Schema]]:
 
 def _member(spelling: Spelling) -> tuple[Any, Any]:
     if spelling.typed_as == list[str]:
-        return ShortTexts, Field(default_factory=list, description=spelling.help)
+        return Repeated, Field(default_factory=list, description=spelling.help)
     annotation: Any = ShortText if spelling.typed_as is str else spelling.typed_as
     if spelling.default is None:
         annotation = annotation | None
@@ -82,6 +88,15 @@ class MonthParameters(FilterParameters):
     """How many items to skip, to get a later page."""
 
 
+class SuggestionParameters(FilterParameters):
+    """A query that is being typed."""
+
+    q: ShortText = ""
+    """What has been typed so far."""
+    k: int = Field(default=5, ge=1, le=limits.SUGGESTIONS)
+    """How many suggestions to return."""
+
+
 class FacetParameters(FilterParameters):
     """Which folders, places and keywords to count."""
 
@@ -93,14 +108,17 @@ class FacetParameters(FilterParameters):
 
 @_with_options(SearchOptions)
 class RankingParameters(ListParameters):
-    """All of a search but its query."""
+    """What a search in a URL and one in a batch have in common."""
+
+    q: ShortText | None = None
+    """The text to look for. Without any query, the items that pass the filters are listed."""
+    similar: ShortText | None = None
+    """In place of a query: the key of an item, to find others like it."""
 
 
 class SearchParameters(RankingParameters):
     """A search in a URL."""
 
-    q: ShortText | None = None
-    """The text to look for."""
     like: ItemId | None = None
     """The id of an item to search with."""
     add: ShortTexts = Field(default_factory=list)
@@ -133,14 +151,15 @@ class PartBody(ApiSchema):
         return self
 
 
-Parts = Annotated[list[PartBody], Field(min_length=1, max_length=limits.PARTS)]
-
-
 class QueryBody(RankingParameters):
     """One search of a batch."""
 
-    parts: Parts
-    """The query."""
+    parts: list[PartBody] = Field(default_factory=list, max_length=limits.PARTS)
+    """The query, or more of it beside `q`."""
+    vector: list[float] | None = Field(default=None, max_length=limits.VECTOR_WIDTH)
+    """An embedding to search with, in the backbone's space."""
+    total: bool = True
+    """Whether to count what fits. A plain search is quicker without."""
 
 
 def first_fault(errors: Sequence[Any], skipped_levels: int = 0) -> Notice:
@@ -218,8 +237,43 @@ class UpsertBody(ApiSchema):
 class DeleteBody(ApiSchema):
     """Items to delete."""
 
-    keys: list[Any] = Field(max_length=limits.WRITES)
+    keys: list[Any] | None = Field(default=None, max_length=limits.WRITES)
     """Their keys."""
+    where: Repeated = Field(default_factory=list)
+    """Filter expressions, in place of keys. Only items that have a key are deleted."""
+
+
+class SettingsBody(ApiSchema):
+    """Changes to a collection's settings. Null restores a default."""
+
+    searched: list[str] | None = None
+    """The fields in which a query's words are looked for."""
+    returned: list[str] | None = None
+    """The fields that a hit shows."""
+    public: list[str] | None = None
+    """The fields that a visitor's token may see, filter, sort and count by."""
+    synonyms: list[str | list[str]] | None = None
+    """Rules such as `sofa, couch` or `footwear => shoes, sandals`."""
+    boosts: dict[str, float] | None = None
+    """For each filter expression, how much the items that pass it rise or sink."""
+    owners: dict[str, Literal["live", "feed"]] | None = None
+    """For each field, whether writes by key or the table have the last word."""
+
+
+class TokenBody(ApiSchema):
+    """What a visitor's token is to grant."""
+
+    where: Repeated = Field(default_factory=list)
+    """Filter expressions that every request with it must pass."""
+    expires_in: float = 86_400
+    """How long it lasts, in seconds."""
+
+
+class ClicksBody(ApiSchema):
+    """Clicks to learn from."""
+
+    clicks: list[Any]
+    """Each is an object with `query`, `key` and perhaps `count`."""
 
 
 class FolderBody(ApiSchema):

@@ -51,6 +51,10 @@ class HitJson(ApiSchema):
     """It is not encoded yet, and its words alone have found it."""
     near: bool = False
     """It has a number that is one character off the query's, and not the number itself."""
+    title: str | None = None
+    """The text that it is, or a file's first caption."""
+    labels: list[str] = Field(default_factory=list)
+    """Its labels, as they were typed."""
 
 
 class ItemJson(ApiSchema):
@@ -64,6 +68,8 @@ class ItemJson(ApiSchema):
     """Your own name for it."""
     path: str | None
     text: str | None
+    title: str | None
+    """The text that it is, or a file's first caption."""
     fields: dict[str, Any]
     """The other columns of its table."""
     labels: list[str]
@@ -123,6 +129,10 @@ class PageJson(ApiSchema):
 
     results: list[ResultJson]
     """The best first."""
+    total: int | None
+    """How many items pass the filters and fit the query. It is null if it was not asked for."""
+    facets: dict[str, dict[str, int]]
+    """For each facet, how many of those have each value. A range is named by its filter."""
     understood: list[ReadingJson]
     """The dates, places and so on that were read from the first part's text, in its order."""
     searched: int
@@ -166,7 +176,7 @@ class UploadJson(ApiSchema):
 
 
 class CountJson(ApiSchema):
-    """A month, a folder, a place or a keyword, and how many items have it."""
+    """A month, a folder, a place, a keyword or a suggestion, and how many items have it."""
 
     value: str
     count: int
@@ -204,6 +214,54 @@ class OutcomeJson(ApiSchema):
     status: Literal["added", "updated", "unchanged", "deleted", "absent", "failed"]
     reason: str | None = None
     """Why it failed."""
+
+
+class SettingsJson(ApiSchema):
+    """A collection's settings. Null stands for a default."""
+
+    searched: list[str] | None
+    returned: list[str] | None
+    public: list[str] | None
+    synonyms: list[str]
+    boosts: dict[str, float]
+    owners: dict[str, str]
+
+
+class TokenJson(ApiSchema):
+    """A visitor's token."""
+
+    token: str
+    """Send it as a Bearer token."""
+
+
+class QueryGainJson(ApiSchema):
+    """The nDCG@10 of some queries, for which the clicked items count as right."""
+
+    queries: int
+    before: float
+    after: float
+    noise: float
+    """Two standard errors of the gain."""
+
+
+class ClickReportJson(ApiSchema):
+    """What was learned from clicks."""
+
+    queries: int
+    unknown_keys: int
+    """How many of the clicked keys no item has."""
+    reach: float
+    """From 0 to 1, how much a query's clicks count for others that share its words."""
+    clicked: QueryGainJson
+    """On the queries that were learned, by the same clicks."""
+    held_out: QueryGainJson | None
+    """On queries whose clicks were kept from it, if there are enough."""
+
+
+class VersionJson(ApiSchema):
+    """The release that is running."""
+
+    version: str
 
 
 class SessionJson(ApiSchema):

@@ -28,6 +28,7 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 8000,
     allow_hosts: Iterable[str] = (),
+    allow_origins: Iterable[str] = (),
     token: str | None = None,
     announce: Callable[[str], object] | None = None,
     writable: bool = False,
@@ -45,6 +46,8 @@ def serve(
         host: The address to listen on. Any but a loopback address needs a `token`.
         port: The port to listen on. 0 takes any that is free.
         allow_hosts: Other names that the server answers to, such as a proxy's.
+        allow_origins: The sites whose pages may send requests with a token, such as
+            "https://shop.example". "*" allows all.
         token: The secret that clients must show. Without it the server makes one up, and lets
             in the account that runs it too.
         announce: It is called with the page's address, once the server listens.
@@ -62,9 +65,8 @@ def serve(
     if writable and not write_token:
         raise HxmanError("serving.needs_write_token")
     library = Library(collections or [None])
-    app = create_app(
-        library, allow_hosts, token, host, write_token if writable else None, originals
-    )
+    write_token = write_token if writable else None
+    app = create_app(library, allow_hosts, token, host, write_token, originals, allow_origins)
     for name in library.names:
         library.summary(name)  # A collection that cannot be read stops the server at once.
     config = uvicorn.Config(

@@ -12,7 +12,7 @@ from typing import Any
 from hxman.messages.errors import HxmanError
 from hxman.sources.tables import ParsedRow
 from hxman.util.files import spelling_on_disk
-from hxman.util.text import normal
+from hxman.util.text import distinct, normal
 
 # An item is read whole for each hit, so these keep it small.
 MAX_TEXT_LENGTH = 100_000
@@ -50,13 +50,13 @@ class CellReader:
         return self._values(row, "text")
 
     def labels(self, row: ParsedRow) -> tuple[str, ...]:
-        """Return the row's labels, in lower case and in order. A cell may part them with |."""
+        """Return the row's labels, as they were typed. A cell may part them with |."""
         if "labels" not in row.roles:
             return ()
         labels = self._values(row, "labels")
         if not isinstance(row.cells[row.roles["labels"]], list):
             labels = [label.strip() for cell in labels for label in cell.split("|")]
-        return tuple(sorted({normal(label.casefold()) for label in labels if label}))
+        return distinct(map(normal, labels))
 
     def fields(self, row: ParsedRow) -> dict[str, Any]:
         """Return the cells that have no role, and that of the key."""

@@ -8,6 +8,7 @@ from hxman.media.file_kinds import kind_of
 from hxman.messages.errors import HxmanError
 from hxman.sources.cells import EXCERPT_LENGTH
 from hxman.sources.pairs import Pair
+from hxman.util.text import distinct
 
 
 def entries_of(rows: Iterable[Pair], timed: Collection[Kind] = ()) -> list[Entry]:
@@ -33,7 +34,7 @@ def entries_of(rows: Iterable[Pair], timed: Collection[Kind] = ()) -> list[Entry
 
 def _entry(rows: list[Pair], timed: Collection[Kind]) -> Entry:
     """Make one entry of the rows that name one file or have one key."""
-    labels = tuple(sorted({label for row in rows for label in row.labels}))
+    labels = distinct(label for row in rows for label in row.labels)
     captions = tuple(dict.fromkeys(row.text for row in rows if row.text))
     paths = tuple(dict.fromkeys(row.image for row in rows if row.image))
     named = paths or captions

@@ -29,7 +29,7 @@ from hxman.util.files import located, nearest_existing
 _TABLE_SUFFIXES = suffixes.read_by("csv", "json", "parquet")
 # A file with no suffix is taken for text, once it is known to be no image.
 _TEXT_SUFFIXES = (*suffixes.of_kind("text"), "")
-_LISTING_VERSION = 2
+_LISTING_VERSION = 3
 """Raise it when the same files come to give other entries, so that they are listed again."""
 
 

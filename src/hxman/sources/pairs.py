@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from hxman.sources.cells import MAX_FIELD_BYTES, MAX_TEXT_LENGTH, CellReader, is
 from hxman.sources.columns import Columns
 from hxman.util.arrays import Bools
 from hxman.util.files import located
-from hxman.util.text import normal
+from hxman.util.text import caseless, normal
 
 __all__ = [
     "MAX_FIELD_BYTES",
@@ -29,6 +29,7 @@ __all__ = [
     "LabelledImage",
     "Pair",
     "Pairs",
+    "as_classes",
     "checked_key",
     "has_line_end",
     "is_web_address",
@@ -72,10 +73,13 @@ class Pairs:
 
     @staticmethod
     def read(path: str | os.PathLike[str], columns: Mapping[str, str] | None = None) -> "Pairs":
-        """Read a table. `columns` names the column for a role, if its name is not a usual one."""
+        """Read a table. `columns` names the column for a role, if its name is not a usual one.
+
+        Labels come in lower case, since Cat and cat are one class.
+        """
         path = located(path)
         rows, _ = read_table(path, Columns(columns or {}))
-        return Pairs(path, rows)
+        return Pairs(path, [replace(row, labels=as_classes(row.labels)) for row in rows])
 
     @staticmethod
     def of(path: Path, found: Iterable[LabelledImage]) -> "Pairs":
@@ -187,6 +191,11 @@ def checked_key(key: object, subject: Notice = _GIVEN_KEY) -> str:
         excerpt = repr(key)[:_KEY_EXCERPT_LENGTH]
         raise HxmanError("item_key.malformed", subject=subject, most=MAX_KEY_LENGTH, key=excerpt)
     return text
+
+
+def as_classes(labels: Iterable[str]) -> tuple[str, ...]:
+    """Return labels in the form in which they are compared: in lower case, and sorted."""
+    return tuple(sorted(set(map(caseless, labels))))
 
 
 def label_matrix(labels: Sequence[tuple[str, ...]], names: Sequence[str]) -> Bools:

@@ -66,7 +66,7 @@ def _rows(path: Path, file: Any, columns: Columns) -> Iterator[tables.ParsedRow]
     wanted = {
         column.name: name
         for column, name in zip(schema, names, strict=True)
-        if name == roles["image"] or _is_field(column, name)
+        if name == roles.get("image") or _is_field(column, name)
     }
     left_out = [name for name in schema.names if name not in wanted and not name.startswith("__")]
     if left_out:
@@ -77,7 +77,7 @@ def _rows(path: Path, file: Any, columns: Columns) -> Iterator[tables.ParsedRow]
     for number, row in enumerate(stored_rows, 1):
         cells = []
         for stored_name, name in wanted.items():
-            if name == roles["image"]:
+            if name == roles.get("image"):
                 cells.append(_image(row[stored_name]))
             else:
                 cells.append(_plain(row[stored_name], class_names.get(stored_name)))

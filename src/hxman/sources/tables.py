@@ -86,7 +86,7 @@ def _likeliest_header(text: str, columns: Columns) -> _TableHeader:
             if not header.missing:
                 return header
             # A name that stands alone, such as "Photos", may be a title above the header.
-            doubt = (len(header.missing), "image" in header.missing, len(names) < 2)
+            doubt = (len(header.missing), columns.required[0] in header.missing, len(names) < 2)
             by_doubt.setdefault(doubt, header)
     return by_doubt[min(by_doubt)]
 
@@ -187,7 +187,7 @@ def parsed_row(
 ) -> ParsedRow:
     """Name a row's values, and drop those of columns with no name."""
     cells = {
-        name: value if name == roles["image"] else normal_value(value)
+        name: value if name == roles.get("image") else normal_value(value)
         for name, value in zip(names, values, strict=True)
         if name
     }

@@ -120,7 +120,12 @@ class ItemReader(Protocol):
         """Count the items that meet each condition."""
 
     def tally(self, prefix: str, only: Condition) -> dict[str, int]:
-        """Count the items of each term that begins with `prefix`, which begins with `FACET`."""
+        """Count the items of each term that begins with `prefix`, which is one of `TALLIED`'s."""
+
+    def tally_in_order(
+        self, prefix: str, only: Condition, most: int, *, descending: bool = False
+    ) -> dict[str, int]:
+        """Do the same for only the `most` first or last terms that any of these items has."""
 
     def ids(self, only: Condition, most: int | None = None, *, newest: bool = False) -> list[int]:
         """List the items that meet a condition, from the oldest on or from the newest back."""

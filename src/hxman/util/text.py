@@ -3,6 +3,7 @@
 import hashlib
 import re
 import unicodedata
+from collections.abc import Iterable
 
 # JSON, shells and file names can spell these, though they are no characters.
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
@@ -45,6 +46,14 @@ def decoded(content: bytes) -> tuple[str, str]:
 def caseless(text: str) -> str:
     """Return the form in which texts that differ only by case or outer spaces are equal."""
     return normal(normal(text.strip()).casefold())
+
+
+def distinct(texts: Iterable[str]) -> tuple[str, ...]:
+    """Keep the first spelling of texts that differ only by case, in order, and no empty one."""
+    spellings: dict[str, str] = {}
+    for text in filter(None, texts):
+        spellings.setdefault(caseless(text), text)
+    return tuple(spellings.values())
 
 
 def digest(content: bytes | str) -> str:

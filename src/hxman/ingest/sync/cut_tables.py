@@ -12,7 +12,7 @@ from hxman.ingest.writer import IndexWriter
 from hxman.messages.notices import Notice, notice
 from hxman.sources.arrivals import QUIET_SECONDS
 from hxman.sources.inventory import Inventory
-from hxman.sources.pairs import Ending, Pair
+from hxman.sources.pairs import Ending, Pair, as_classes
 
 _ROWS_TO_BE_SURE = 5
 """After so many rows with all their cells, a last one with fewer was not typed that way."""
@@ -100,7 +100,8 @@ def _continues(entry: Entry, row: Pair) -> bool:
         return False
     if not any(text.startswith(row.text) for text in entry.captions or [entry.text]):
         return False
-    if not all(any(whole.startswith(label) for whole in entry.labels) for label in row.labels):
+    labels = as_classes(entry.labels)
+    if not all(any(whole.startswith(cut) for whole in labels) for cut in as_classes(row.labels)):
         return False
     return any(
         all(str(fields.get(name, "")).startswith(cell) for name, cell in row.fields.items())

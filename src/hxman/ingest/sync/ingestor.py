@@ -79,7 +79,7 @@ class Ingestor:
         for task, content in batch:
             item = current.get(task.entry.key)
             was_deleted = task.entry.key and task.id and not item
-            entry, _ = layers.with_row(item, task.row)
+            entry, _ = layers.with_row(item, task.row, self._index.settings)
             if not was_deleted and (entry.path, entry.text) == (task.entry.path, task.entry.text):
                 wanted.append(_Read(task._replace(id=item.id) if item else task, content))
         return wanted
@@ -134,7 +134,7 @@ class Ingestor:
 
     def _with_content(self, so_far: Put, source: Source, task: ReadTask, content: Content) -> Put:
         old = so_far.item
-        new = layers.listed(old, Listing(source, task.row))
+        new = layers.listed(old, Listing(source, task.row), self._index.settings)
         new = replace(
             new, kind=task.entry.kind, signature=task.signature, metadata=content.metadata
         )

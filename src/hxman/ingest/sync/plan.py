@@ -185,7 +185,8 @@ class Planner:
             if not stored and held_rows.holds_back(row, namesake):
                 continue
             self._plan.outdated_notes += held_rows.notes_outdated_by(row)
-            entry, its_layers = layers.with_row(stored.item if stored else namesake, row)
+            item = stored.item if stored else namesake
+            entry, its_layers = layers.with_row(item, row, self._index.settings)
             wanted.append(_Wanted(row, entry, its_layers, namesake))
         own_files = {Path(w.entry.path) for w in wanted if w.entry.path not in ("", w.row.path)}
         for file, sidecars in sidecars_of(own_files).items():

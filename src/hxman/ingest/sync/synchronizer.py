@@ -146,8 +146,9 @@ class Synchronizer:
     def _apply(self, found: Inventory, plan: Plan) -> None:
         index, report, source = self._index, self._report, found.source
         held_rows.note_superseded(index, [item for _, item in plan.relisted], source)
+        listed = partial(layers.listed, settings=index.settings)
         index.apply(
-            Update(item.id, partial(layers.listed, listing=Listing(source, row)))
+            Update(item.id, partial(listed, listing=Listing(source, row)))
             for row, item in plan.relisted
         )
         report.added += sum(not item.listings for _, item in plan.relisted)

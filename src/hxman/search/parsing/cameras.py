@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hxman.schema.filters import from_camera
+from hxman.schema.built_in_tests import from_camera
 from hxman.search.parsing.constraint import Constraint
 from hxman.search.parsing.contents import Contents
 from hxman.search.parsing.grammar import Phrases, found_by, phrases

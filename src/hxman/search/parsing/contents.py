@@ -9,7 +9,7 @@ from hxman.core.items import Item, Kind
 from hxman.index.view import IndexView
 from hxman.schema.conditions import Condition, all_of, has
 from hxman.schema.terms import of_content, of_proper_word, of_whole_text, of_word
-from hxman.schema.texts import Text, texts_of
+from hxman.schema.texts import Text
 from hxman.schema.word_forms import forms_of, with_word
 from hxman.schema.words import atoms_of_text, chunks_in, has_digit, is_unspaced, pieces_in, spaced
 from hxman.search.counts import CachedCounts
@@ -96,7 +96,8 @@ class Contents:
 
     def _texts_saying(self, phrase: str, *conditions: Condition) -> Iterator[tuple[Item, Text]]:
         for item in self.items(all_of(self.with_every_word(phrase), *conditions)):
-            yield from ((item, text) for text in texts_of(item) if says(text, phrase))
+            texts = self.view.texts_of(item)
+            yield from ((item, text) for text in texts if says(text, phrase))
 
     @cached_property
     def _sought(self) -> SoughtItems:

@@ -47,8 +47,8 @@ class Parsed(NamedTuple):
 
 def parsed(view: IndexView, request: SearchRequest, today: date) -> Parsed:
     """Turn the constraints in a request's text into filters, and keep the rest as its scene."""
-    text = request.clauses[0].content
-    if not request.parse or not isinstance(text, str) or len(text) > _LONGEST_PARSED:
+    text = request.typed
+    if not request.parse or len(text) > _LONGEST_PARSED:
         return Parsed(request, [])
     tokens = Tokens(text, request.literal)
     contents = Contents(view, request)
@@ -57,15 +57,17 @@ def parsed(view: IndexView, request: SearchRequest, today: date) -> Parsed:
         *dates_in(tokens, contents, today),
         *prices_in(tokens, contents),
         *kinds_in(tokens, contents),
-        *cameras_in(tokens, contents),
-        *places.constraints(),
     ]
+    tells_of_metadata = view.grant is None  # Where a shop's photos were taken is private.
+    if tells_of_metadata:
+        proposed += [*cameras_in(tokens, contents), *places.constraints()]
     constraints = meant(tokens, contents, longest(proposed))
     negations = NegationReader(tokens, contents, constraints).constraints()
     constraints = longest([*negations, *constraints])
 
     taken = {at for constraint in constraints for at in constraint.span}
-    unmet = tuple(tokens.typed(span) for span in places.unvisited() if taken.isdisjoint(span))
+    unvisited = places.unvisited() if tells_of_metadata else ()
+    unmet = tuple(tokens.typed(span) for span in unvisited if taken.isdisjoint(span))
     for name in unmet:
         warn("reading.unvisited", place=name)
     request = replace(request, parse=False, unmet_names=unmet)

@@ -8,7 +8,7 @@ from hxman.messages.errors import HxmanError
 from hxman.messages.notices import collected_warnings
 from hxman.schema.columns import ColumnProfile
 from hxman.schema.comparisons import Comparison
-from hxman.schema.conditions import CountItems, all_of
+from hxman.schema.conditions import all_of
 from hxman.search.parsing.constraint import Constraint
 from hxman.search.parsing.contents import Contents
 from hxman.search.parsing.grammar import Patterns, Phrases, found_by, phrases
@@ -107,7 +107,7 @@ def prices_in(tokens: Tokens, contents: Contents) -> Iterator[Constraint]:
     """Yield the spans that bound a price, if the collection has prices."""
     found = list(_bounds_in(tokens, contents))
     count = contents.count_each
-    column = _price_column(count) if found else None
+    column = _price_column(contents) if found else None
     if not column:
         return
     for bounds, span in found:
@@ -165,5 +165,8 @@ def _measures_something_else(tokens: Tokens, span: range) -> bool:
     return has_a_unit or any(of.before(tokens, span.start) for of in (_OF_AN_AGE, _OF_A_SIZE))
 
 
-def _price_column(count: CountItems) -> str | None:
-    return next((name for name in _COLUMNS if ColumnProfile.of(name, count).number), None)
+def _price_column(contents: Contents) -> str | None:
+    visible = filter(contents.view.fields.visible.covers, _COLUMNS)
+    return next(
+        (name for name in visible if ColumnProfile.of(name, contents.count_each).number), None
+    )

@@ -13,7 +13,6 @@ from hxman.server.access import rights_of
 from hxman.server.answers import JpegAnswer, JsonAnswer
 from hxman.server.archives import archive
 from hxman.server.downloads import download
-from hxman.server.library import Library
 from hxman.server.refusals import RefusalError
 from hxman.server.request_schemas import (
     FacetParameters,
@@ -23,6 +22,7 @@ from hxman.server.request_schemas import (
     MonthParameters,
 )
 from hxman.server.response_schemas import CountJson, FacetsJson, ItemJson
+from hxman.server.visitors import Visible
 
 IdInPath = Annotated[int, Path(ge=0, lt=2**63)]
 MonthInPath = Annotated[str, Path(pattern=r"^(\d{4}-\d\d|undated)$")]
@@ -30,46 +30,49 @@ MonthInPath = Annotated[str, Path(pattern=r"^(\d{4}-\d\d|undated)$")]
 _KEEP_FOR_A_WEEK = {"Cache-Control": "private, max-age=604800"}
 
 
-def routes(library: Library) -> APIRouter:
+def routes() -> APIRouter:
     """Make the routes that list and count, which share one queue."""
     api = APIRouter(prefix="/api")
     queue = limits.WorkQueue()
 
     @api.get("/items", response_model=list[ItemJson])
-    async def items(asked: Annotated[ListParameters, Query()]) -> JsonAnswer:
+    async def items(library: Visible, asked: Annotated[ListParameters, Query()]) -> JsonAnswer:
         """List the items that were added last. Without `find`, texts are left out."""
         return JsonAnswer(await queue.run(lambda: library.newest(asked)))
 
     @api.get("/items/{id}", response_model=ItemJson)
-    async def item(id: IdInPath, collection: str | None = None) -> JsonAnswer:
+    async def item(library: Visible, id: IdInPath, collection: str | None = None) -> JsonAnswer:
         """Give all that is known of one item. Its id comes from a hit or from a list."""
         return JsonAnswer(await queue.run(lambda: library.item(collection, id)))
 
     @api.get("/months", response_model=list[CountJson])
-    async def months(asked: Annotated[FilterParameters, Query()]) -> JsonAnswer:
+    async def months(library: Visible, asked: Annotated[FilterParameters, Query()]) -> JsonAnswer:
         """Count the items that were taken in each month, the latest first, and then `undated`."""
         return JsonAnswer(await queue.run(lambda: library.months(asked)))
 
     @api.get("/months/{month}", response_model=list[ItemJson])
-    async def month(month: MonthInPath, asked: Annotated[MonthParameters, Query()]) -> JsonAnswer:
+    async def month(
+        library: Visible, month: MonthInPath, asked: Annotated[MonthParameters, Query()]
+    ) -> JsonAnswer:
         """List the items of one month, such as `2024-06` or `undated`, the latest first."""
         return JsonAnswer(await queue.run(lambda: library.in_month(month, asked)))
 
     @api.get("/facets", response_model=FacetsJson)
-    async def facets(asked: Annotated[FacetParameters, Query()]) -> JsonAnswer:
+    async def facets(library: Visible, asked: Annotated[FacetParameters, Query()]) -> JsonAnswer:
         """Count the commonest folders, places and keywords of the items that pass the filters."""
         return JsonAnswer(await queue.run(lambda: library.facets(asked)))
 
     return api
 
 
-def file_routes(library: Library) -> APIRouter:
+def file_routes() -> APIRouter:
     """Make the routes that give files. They have their own queue, so as not to hold up searches."""
     api = APIRouter(prefix="/api")
     queue = limits.WorkQueue(limits.PICTURES_WAITING)
 
     @api.get("/items/{id}/thumbnail", response_class=JpegAnswer)
     async def thumbnail(
+        library: Visible,
         id: IdInPath,
         collection: str | None = None,
         size: Literal["small", "large"] = "small",
@@ -90,7 +93,9 @@ def file_routes(library: Library) -> APIRouter:
         return JpegAnswer(content, headers=_KEEP_FOR_A_WEEK if may_be_kept else None)
 
     @api.get("/items/{id}/original", response_class=Response)
-    async def original(id: IdInPath, request: Request, collection: str | None = None) -> Response:
+    async def original(
+        library: Visible, id: IdInPath, request: Request, collection: str | None = None
+    ) -> Response:
         """Give an item's own file, whole or one range of it.
 
         A file that has changed since it was indexed is refused with 409. Originals are only for
@@ -103,6 +108,7 @@ def file_routes(library: Library) -> APIRouter:
 
     @api.get("/originals", response_class=Response)
     async def originals(
+        library: Visible,
         id: Annotated[list[ItemId], Query(max_length=limits.DOWNLOADS)],
         request: Request,
         collection: str | None = None,
@@ -113,7 +119,7 @@ def file_routes(library: Library) -> APIRouter:
         return archive(found, missing)
 
     @api.get("/uploads/{id}", response_class=JpegAnswer)
-    async def uploaded(id: str) -> JpegAnswer:
+    async def uploaded(library: Visible, id: str) -> JpegAnswer:
         """Give the thumbnail of an uploaded picture."""
         return JpegAnswer(await queue.run(lambda: library.uploads.thumbnail(id)))
 

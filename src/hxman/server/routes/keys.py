@@ -21,6 +21,7 @@ from hxman.server.refusals import RefusalError
 from hxman.server.request_schemas import DeleteBody, ItemBody, UpsertBody, first_fault
 from hxman.server.response_schemas import KeyedItemJson, OutcomeJson
 from hxman.server.uploads import checked_upload
+from hxman.server.visitors import Visible
 
 Body = TypeVar("Body", bound=BaseModel)
 Write = Callable[[Collection], Sequence[Outcome | Deletion]]
@@ -38,9 +39,9 @@ def routes(library: Library, access: Access, metrics: ServerMetrics) -> APIRoute
         return [_outcome_json(outcome) for outcome in outcomes]
 
     @api.get("/keys/{key:path}", response_model=KeyedItemJson)
-    async def get(key: str, collection: str | None = None) -> JsonAnswer:
+    async def get(visible: Visible, key: str, collection: str | None = None) -> JsonAnswer:
         """Give the item with this key. Its picture is at `/api/items/ID/thumbnail`."""
-        item = await queue.run(lambda: library[collection].get(key))
+        item = await queue.run(lambda: visible.get(collection, key))
         if item is None:
             raise RefusalError("http.no_such_key", 404, key=key)
         return JsonAnswer({name: value for name, value in item.items() if name != "image"})
@@ -83,14 +84,21 @@ def routes(library: Library, access: Access, metrics: ServerMetrics) -> APIRoute
 
     @api.post("/delete", response_model=list[OutcomeJson], openapi_extra=_takes(DeleteBody))
     async def delete_many(request: Request, collection: str | None = None) -> JsonAnswer:
-        """Delete many items, and give an outcome for each key. This needs the write token."""
+        """Delete items by keys or by a filter, and give each one's outcome.
+
+        This needs the write token.
+        """
         access.check_writes(request)
         body, _ = await _read_body(request, "keys")
-        keys = _checked(DeleteBody, body).keys
-        outcomes = await write(collection, lambda target: target.delete_each(keys, tidy_up=False))
-        return JsonAnswer(outcomes)
+        return JsonAnswer(await write(collection, _deletion(_checked(DeleteBody, body))))
 
     return api
+
+
+def _deletion(asked: DeleteBody) -> Write:
+    if (asked.keys is None) != bool(asked.where):
+        raise RefusalError("deletion.keys_or_filter", 422)
+    return lambda target: target.delete_each(asked.keys, where=asked.where, tidy_up=False)
 
 
 def _takes(schema: type[BaseModel]) -> dict[str, Any]:
@@ -130,7 +138,7 @@ async def _read_form(form: FormData) -> tuple[dict[str, Any], dict[str, bytes]]:
 
 def _checked(schema: type[Body], body: object) -> Body:
     if not isinstance(body, dict):
-        [member] = schema.model_fields
+        member, *_ = schema.model_fields
         raise RefusalError("write_body.not_a_batch", 422, member=member)
     try:
         return schema.model_validate(body)

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from hxman import Collection
+from hxman import Collection, __version__
 from hxman.server.access import Access, rights_of
 from hxman.server.answers import JsonAnswer
 from hxman.server.library import Library
@@ -11,7 +11,13 @@ from hxman.server.limits import WorkQueue
 from hxman.server.operations import ServerMetrics
 from hxman.server.refusals import RefusalError
 from hxman.server.request_schemas import FolderBody, SignInBody
-from hxman.server.response_schemas import ActivityJson, InfoJson, SessionJson, SummaryJson
+from hxman.server.response_schemas import (
+    ActivityJson,
+    InfoJson,
+    SessionJson,
+    SummaryJson,
+    VersionJson,
+)
 
 
 def routes(library: Library, access: Access) -> APIRouter:
@@ -23,6 +29,11 @@ def routes(library: Library, access: Access) -> APIRouter:
     async def info(collection: str | None = None) -> JsonAnswer:
         """Say what a collection holds and could not index, as `hxman info --json` does."""
         return JsonAnswer(await queue.run(lambda: library.info(collection)))
+
+    @api.get("/version", response_model=VersionJson)
+    async def version() -> JsonAnswer:
+        """Say which release of hxman is running."""
+        return JsonAnswer({"version": __version__})
 
     @api.get("/collections", response_model=list[SummaryJson])
     async def collections() -> JsonAnswer:

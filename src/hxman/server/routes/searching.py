@@ -16,26 +16,29 @@ from hxman.server.request_schemas import (
     ExplainBody,
     QueryBody,
     SearchParameters,
+    SuggestionParameters,
     first_fault,
 )
 from hxman.server.response_schemas import (
+    CountJson,
     ExplanationJson,
     HitJson,
     NoticeJson,
     PageJson,
     UploadJson,
 )
+from hxman.server.visitors import Visible
 
 SearchInUrl = Annotated[SearchParameters, Query()]
 
 
-def routes(library: Library) -> APIRouter:
+def routes() -> APIRouter:
     """Make the routes that search, which share one queue."""
     api = APIRouter(prefix="/api")
     queue = WorkQueue()
 
     @api.get("/search", response_model=list[HitJson])
-    async def search_by_text(asked: SearchInUrl) -> JsonAnswer:
+    async def search_by_text(asked: SearchInUrl, library: Visible) -> JsonAnswer:
         """Find the best matches for the text `q`, or for the item `like`.
 
         The answer is the list that `hxman search --json` prints, the best first.
@@ -44,7 +47,7 @@ def routes(library: Library) -> APIRouter:
 
     @api.post("/search", response_model=list[HitJson])
     async def search_by_image(
-        image: UploadFile, asked: SearchInUrl, request: Request
+        image: UploadFile, asked: SearchInUrl, request: Request, library: Visible
     ) -> JsonAnswer:
         """Find the best matches for the picture in the multipart field `image`.
 
@@ -54,12 +57,12 @@ def routes(library: Library) -> APIRouter:
         return JsonAnswer(await queue.run(lambda: library.hits(asked, image.file.read())))
 
     @api.post("/searches", response_model=list[PageJson | NoticeJson])
-    async def search_in_batch(batch: BatchBody) -> JsonAnswer:
+    async def search_in_batch(batch: BatchBody, library: Visible) -> JsonAnswer:
         """Answer several searches, each with a page of results.
 
-        A page has more than `/api/search` gives: captions, metadata, thumbnails' URLs, warnings,
-        what was understood in the text, and where the matches turn weak. One bad query fails the
-        batch, unless that is `partial`.
+        A page has more than `/api/search` gives: a total, facets, captions, metadata, thumbnails'
+        URLs, warnings, what was understood in the text, and where the matches turn weak. One bad
+        query fails the batch, unless that is `partial`.
         """
 
         def pages() -> list[JsonObject]:
@@ -67,8 +70,15 @@ def routes(library: Library) -> APIRouter:
 
         return JsonAnswer(await queue.run(pages))
 
+    @api.get("/suggestions", response_model=list[CountJson])
+    async def suggest(
+        asked: Annotated[SuggestionParameters, Query()], library: Visible
+    ) -> JsonAnswer:
+        """Complete a query that is being typed. Each count is of the items that have its words."""
+        return JsonAnswer(await queue.run(lambda: library.suggestions(asked)))
+
     @api.post("/explain", response_model=ExplanationJson)
-    async def explain(asked: ExplainBody) -> JsonAnswer:
+    async def explain(asked: ExplainBody, library: Visible) -> JsonAnswer:
         """Show why an item answers a query.
 
         The answer has the codes of both and, with an HX_MAN model, the regions and the words
@@ -77,7 +87,7 @@ def routes(library: Library) -> APIRouter:
         return JsonAnswer(await queue.run(lambda: library.explain(asked)))
 
     @api.post("/uploads", response_model=UploadJson)
-    async def upload(image: UploadFile) -> JsonAnswer:
+    async def upload(image: UploadFile, library: Visible) -> JsonAnswer:
         """Keep the picture in the multipart field `image` in memory, as a part for queries.
 
         It is forgotten when the server stops, or when later uploads need its room.
@@ -113,4 +123,4 @@ def _page(library: Library, query: QueryBody | Notice, fails_alone: bool) -> Jso
     except HxmanError as error:
         if not fails_alone:
             raise
-        return notice_json(error.notice, library.flag_for(error.notice, query.collection))
+        return library.told(error.notice, query.collection)

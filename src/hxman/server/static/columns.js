@@ -140,7 +140,7 @@ class Ranking extends Column {
     const { group_by } = this.state;
     const min_score = this.state.min_score && Number(this.state.min_score.replace(",", "."));
     if (!(Math.abs(min_score ?? 0) <= 1)) throw Object.assign(new Error(t("badScore")), { isFinal: true });
-    return (await post("searches", { queries: [{ ...this.query, ...stretch, min_score, group_by }] }))[0];
+    return (await post("searches", { queries: [{ ...this.query, ...stretch, min_score, group_by, total: false }] }))[0];
   }
 
   /** What both the search and an explanation of its results are asked. */

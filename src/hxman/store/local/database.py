@@ -12,7 +12,7 @@ from typing import Any
 from hxman.util.sqlite import choose_journal, create_private_database
 
 FILE_NAME = "catalogue.sqlite"
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 CHUNK_BITS = 14
 """Long lists of slots are cut into chunks of 2 ** 14 slots, so that a change rewrites little."""
 EVERYTHING_CHANGED = "\t"

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from hxman.core import records
 from hxman.core.items import Source
 from hxman.core.records import Record
+from hxman.core.settings import FieldChoice, searched_fields
 from hxman.messages.errors import DamageError, StoreError
 from hxman.messages.notices import notice, warn
 from hxman.schema.terms import terms_of
@@ -49,19 +50,21 @@ def rebuild_postings(db: Database) -> None:
     """Make the whole inverted index again from the records, within a transaction."""
     snapshot = LocalSnapshot(db)
     sources = records.sources_in(snapshot.notes(records.SOURCES))
+    searched = searched_fields(records.settings_in(snapshot.notes(records.SETTINGS)))
     db.run("DELETE FROM postings")
     db.run("UPDATE records SET postings = x''")
     ids = [item_id for (item_id,) in db.run("SELECT id FROM records ORDER BY slot")]
     with track("store_progress.indexing_words", len(ids)) as advance:
         for batch in batches(ids):
             found = snapshot.records(batch)
-            put_records(db, [Change(record, _terms(record, sources), {}) for record in found])
+            changes = [Change(record, _terms(record, sources, searched), {}) for record in found]
+            put_records(db, changes)
             advance(len(batch))
 
 
-def _terms(record: Record, sources: Mapping[str, Source]) -> set[str]:
+def _terms(record: Record, sources: Mapping[str, Source], searched: FieldChoice) -> set[str]:
     try:
-        return terms_of(records.item_of(record, sources))
+        return terms_of(records.item_of(record, sources), searched)
     except DamageError:
         return set()  # The collection's own check deals with the record afterwards.
 

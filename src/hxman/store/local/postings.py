@@ -5,11 +5,12 @@ million matches one at a time, which takes longer than a whole search may.
 """
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Generator, Iterable
+from contextlib import closing
 
 import numpy as np
 
-from hxman.schema.conditions import AFTER_ALL, Between, Has, Wildcard
+from hxman.schema.conditions import AFTER_ALL, Between, Has, Wildcard, beginning
 from hxman.store.local.database import Database, mark_of
 from hxman.util.arrays import Ints
 
@@ -79,6 +80,15 @@ def terms_in(db: Database, condition: Between | Wildcard, most: int = -1) -> lis
     where, bounds = _where(condition)
     found = db.run(f"SELECT DISTINCT term FROM postings {where} LIMIT ?", *bounds, most)
     return [term for (term,) in found]
+
+
+def terms_in_order(db: Database, prefix: str, descending: bool) -> Generator[str, None, None]:
+    """Yield the terms with a prefix, and read no further than they are asked for."""
+    where, bounds = _where(beginning(prefix))
+    direction = "DESC" if descending else "ASC"
+    query = f"SELECT DISTINCT term FROM postings {where} ORDER BY term {direction}"
+    with closing(db.run(query, *bounds)) as found:
+        yield from (term for (term,) in found)
 
 
 def count_with(db: Database, term: str) -> int:

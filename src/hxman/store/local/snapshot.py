@@ -25,12 +25,13 @@ from hxman.schema.conditions import (
 )
 from hxman.store.local.database import Database
 from hxman.store.local.loaded import LoadedRevision
-from hxman.store.local.postings import OF_EVERY_RECORD, PACKED, count_with, terms_in
+from hxman.store.local.postings import OF_EVERY_RECORD, PACKED, count_with, terms_in, terms_in_order
 from hxman.store.protocol import Rows, Space, VectorField
 from hxman.util.arrays import Bools, Floats, Ints
 
 _MASKS_KEPT = 32  # Each takes a byte for every slot.
 _MAX_MATCHES_SORTED = 20_000  # With more, it is quicker to walk through all records in order.
+_MAX_TERMS_A_STEP = 4096
 _WIDENING = 4  # How much deeper each further scan looks.
 
 _Weights: TypeAlias = tuple[tuple[Condition, float], ...]
@@ -65,13 +66,19 @@ class LocalSnapshot:
 
     def tally(self, prefix: str, only: Condition) -> dict[str, int]:
         with self._consistent():
+            return self._tally(terms_in(self._db, beginning(prefix)), self._mask(only))
+
+    def tally_in_order(
+        self, prefix: str, only: Condition, most: int, *, descending: bool = False
+    ) -> dict[str, int]:
+        counts: dict[str, int] = {}
+        with self._consistent(), closing(terms_in_order(self._db, prefix, descending)) as terms:
             mask = self._mask(only)
-            lists = self._loaded.postings.lists(self._db, terms_in(self._db, beginning(prefix)))
-        counts = {}
-        for term, slots in lists.items():
-            if count := np.count_nonzero(mask[np.frombuffer(slots, PACKED)]):
-                counts[term] = int(count)
-        return counts
+            step = most
+            while len(counts) < most and (batch := list(islice(terms, step))):
+                counts |= self._tally(batch, mask)
+                step = min(2 * step, _MAX_TERMS_A_STEP)
+        return dict(islice(counts.items(), most))
 
     def ids(self, only: Condition, most: int | None = None, *, newest: bool = False) -> list[int]:
         with self._consistent():
@@ -152,6 +159,13 @@ class LocalSnapshot:
         if self._loaded_revision is None:
             self._loaded_revision = LoadedRevision(self._db)
         return self._loaded_revision
+
+    def _tally(self, terms: Sequence[str], mask: Bools) -> dict[str, int]:
+        counts = {}
+        for term, slots in self._loaded.postings.lists(self._db, terms).items():
+            if count := np.count_nonzero(mask.take(np.frombuffer(slots, PACKED))):
+                counts[term] = int(count)
+        return counts
 
     def _count(self, condition: Condition) -> int:
         if isinstance(condition, Has) and len(condition.terms) == 1:

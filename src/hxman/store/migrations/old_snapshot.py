@@ -39,6 +39,11 @@ class OldFormatSnapshot:
     def tally(self, prefix: str, only: Condition) -> dict[str, int]:
         return self._stored.tally(prefix, only)
 
+    def tally_in_order(
+        self, prefix: str, only: Condition, most: int, *, descending: bool = False
+    ) -> dict[str, int]:
+        return self._stored.tally_in_order(prefix, only, most, descending=descending)
+
     def ids(self, only: Condition, most: int | None = None, *, newest: bool = False) -> list[int]:
         return self._stored.ids(only, most, newest=newest)
 

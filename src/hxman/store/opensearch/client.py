@@ -4,6 +4,7 @@ import copy
 import json
 import random
 import re
+import string
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, TypeAlias, TypeVar
@@ -102,9 +103,14 @@ class Client:
 
         return self._with_retries(attempt)
 
-    def tally(self, index: str, query: Json, field: str, prefix: str) -> dict[str, int]:
-        """Count the matches with each of a field's commonest values that begin with `prefix`."""
-        values = {"field": field, "include": re.escape(prefix) + ".*", "size": _MAX_BUCKETS}
+    def tally(
+        self, index: str, query: Json, prefix: str, order: Json, most: int = _MAX_BUCKETS
+    ) -> dict[str, int]:
+        """Count the matches with each of the first terms, in an order, that begin with `prefix`."""
+        # Lucene also gives a meaning to characters such as " and @, which Python would not escape.
+        pattern = "".join(f"\\{sign}" if sign in string.punctuation else sign for sign in prefix)
+        size = min(most, _MAX_BUCKETS)
+        values = {"field": "facets", "include": f"{pattern}.*", "order": order, "size": size}
         body = {"query": query, "size": 0, "aggs": {"values": {"terms": values}}}
 
         def attempt() -> dict[str, int]:

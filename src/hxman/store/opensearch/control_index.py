@@ -14,7 +14,7 @@ from hxman.store.opensearch.client import CONFLICT, Client, Json
 from hxman.store.opensearch.queries import all_of
 from hxman.util.arrays import batches, spans
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 DURABLE = {"translog.durability": "request", "replication.type": "DOCUMENT"}
 """Whatever the cluster's defaults: a write is on every copy's disk when it returns."""
 

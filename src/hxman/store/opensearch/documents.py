@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from hxman.core.records import Record
-from hxman.schema.conditions import FACET
+from hxman.schema.columns import TALLIED
 from hxman.store.opensearch.client import Json
 from hxman.store.protocol import Change, Rows, VectorField
 
@@ -53,7 +53,7 @@ def to_json(change: Change, cells: list[str]) -> Json:
         "order": change.record.order,
         "terms": list(change.terms),
         "cell": cells,
-        "facets": [term for term in change.terms if term.startswith(FACET)],
+        "facets": [term for term in change.terms if term.startswith(TALLIED)],
         "checksums": checksums,
         "spaces": list({space.name for space, _ in change.rows}),
     }

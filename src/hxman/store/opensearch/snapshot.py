@@ -41,7 +41,15 @@ class ClusterSnapshot:
         return self._control.client.counts(self._generation.index, queries)
 
     def tally(self, prefix: str, only: Condition) -> dict[str, int]:
-        return self._control.client.tally(self._generation.index, query_of(only), "facets", prefix)
+        order = {"_count": "desc"}
+        return self._control.client.tally(self._generation.index, query_of(only), prefix, order)
+
+    def tally_in_order(
+        self, prefix: str, only: Condition, most: int, *, descending: bool = False
+    ) -> dict[str, int]:
+        order = {"_key": "desc" if descending else "asc"}
+        index = self._generation.index
+        return self._control.client.tally(index, query_of(only), prefix, order, most)
 
     def ids(self, only: Condition, most: int | None = None, *, newest: bool = False) -> list[int]:
         if not self.spaces:  # A new collection has no index yet.

@@ -3,7 +3,7 @@
 from hxman.messages.errors import StoreError
 from hxman.messages.notices import warn
 from hxman.schema.conditions import beginning, term
-from hxman.schema.terms import of_key_digest
+from hxman.schema.terms import of_key_digest, of_label
 from hxman.store.local.database import FILE_NAME, FORMAT_VERSION, Database
 from hxman.store.local.postings import terms_in
 
@@ -32,10 +32,10 @@ def format_of(db: Database) -> int:
 def is_readable_in_place(db: Database) -> bool:
     """Return whether the catalogue has the current tables, and terms that a search can use."""
     version = format_of(db)
-    if version != 4:
+    if version not in (4, 5):
         return version in (0, FORMAT_VERSION)
-    # Format 5 changed the terms of items with a key or with fields. Mere photos only gained some.
-    prefixes = of_key_digest(""), term("is", "")
+    # Later formats changed the terms of keys, fields and labels. Mere photos only gained some.
+    prefixes = of_key_digest(""), term("is", ""), of_label("")
     return not any(terms_in(db, beginning(prefix), 1) for prefix in prefixes)
 
 

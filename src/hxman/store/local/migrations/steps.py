@@ -16,7 +16,7 @@ _STEPS = {
     4: m004_blobs.apply,
     5: m005_layers.apply,
 }
-"""Each step, under the format that it leads to."""
+"""Each step, under the format that it leads to. Format 6 has only new terms, so it needs none."""
 
 
 def migrate(db: Database) -> None:
@@ -38,8 +38,10 @@ def migrate_for_reading(db: Database) -> None:
 
 
 def _apply_steps(db: Database) -> None:
-    for version in range(format_of(db) + 1, FORMAT_VERSION + 1):
-        _STEPS[version](db)
+    found = format_of(db)
+    for version, step in _STEPS.items():
+        if version > found:
+            step(db)
     rebuild_postings(db)
     db.run("DELETE FROM journal")
     db.note_changed([EVERYTHING_CHANGED])

@@ -18,7 +18,7 @@ from hxman.util.progress import track
 
 
 def apply(control: ControlIndex, lease: Lease, state: ClusterState) -> None:
-    """Copy the items of format 2 or 3 into a new generation, with current records and terms."""
+    """Copy the items of format 2, 3 or 4 into a new generation, with current records and terms."""
     assert state["current"] is not None
     old = Generation(control, IndexManifest(**state["current"]))
     sources = records.sources_in(control.values("note", records.SOURCES))

@@ -12,6 +12,7 @@ _STEPS = {
     1: m002_records.apply,
     2: m004_layers.apply,  # Its records can be read as format 3's, and the rest is made again.
     3: m004_layers.apply,
+    4: m004_layers.apply,  # Format 5 has only new terms, and that step makes all terms again.
 }
 """Each step, under the format that it starts from."""
 
