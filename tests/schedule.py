@@ -13,6 +13,7 @@ SLOW_MODULES = [
     "ingest/test_trained_model.py",
     "docs/test_tutorials.py",
     "server/test_page.py",
+    "server/test_storefront.py",
     "install/test_slim.py",
     "methods/test_paper.py",
     "ingest/test_partitions_and_copies.py",

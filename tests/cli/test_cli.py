@@ -53,7 +53,8 @@ def test_the_main_job(run, pairs, backbone):
     assert [facts[key] for key in ("images", "texts", "bits", "model")] == [45, 90, 16, "hxman"]
 
     [image] = json.loads(run("search", "a", "red", "square", "-k", 1, "--json")[1])
-    assert list(image) == ["id", "path", "score", "distance", "fields", "kind", "matched"]
+    members = ["id", "path", "score", "distance", "fields", "kind", "matched", "title", "labels"]
+    assert list(image) == members
     [text] = json.loads(run("search", "--image", image["path"], "-k", 1, "--json")[1])
     assert list(text) == ["id", "text", "score", "distance", "fields", "kind", "image"]
     assert "red" in text["text"]

@@ -75,7 +75,7 @@ def test_fields_and_words_change_without_encoding_and_a_repeat_changes_nothing(
     shop.upsert([{"key": "A7", "fields": {"price": np.float64(40)}}, {"key": "A7", "text": "jug"}])
     assert shop.get("A7") == before | {"text": "jug", "fields": {"price": 40, "size": "S"}}
     shop.upsert([{"key": "A7", "fields": {"size": None}, "text": "", "labels": ["Sale"]}])
-    assert shop.get("A7") == before | {"text": None, "fields": {"price": 40}, "labels": ["sale"]}
+    assert shop.get("A7") == before | {"text": None, "fields": {"price": 40}, "labels": ["Sale"]}
     assert encoded == work
     assert (keys(shop, where=["price<30"]), keys(shop, where=["price>30"])) == ([], ["A7"])
 

@@ -8,10 +8,12 @@ import pytest
 from hxman import HxmanError
 from hxman.core.items import Entry, Item, Listing, Source
 from hxman.core.metadata import Metadata
+from hxman.core.settings import ALL_FIELDS, Settings
 from hxman.schema.columns import column_terms
 from hxman.schema.conditions import holds
 from hxman.schema.fields import FIELDS, Field, FieldTable, Role
 from hxman.schema.filters import Filter
+from hxman.schema.known_fields import KnownFields
 from hxman.schema.terms import of_facet, terms_of
 from hxman.schema.texts import texts_of
 from hxman.search.lexical import LexicalScorer
@@ -30,7 +32,7 @@ def counter(*items):
 
 
 def passing(only, *items):
-    conditions = only.compiled(counter(*items)).conditions.values()
+    conditions = only.compiled(KnownFields(counter(*items), set)).conditions.values()
     return [all(holds(condition, terms_of(item)) for condition in conditions) for item in items]
 
 
@@ -71,9 +73,14 @@ def test_one_row_makes_a_field_searchable_and_filterable(monkeypatch, facet):
     lenses = {1: "Leica Q2", 2: "Canon R5"}
 
     def coverages():
-        reader = SimpleNamespace(store=SimpleNamespace(count=counter(leica, canon)))
+        reader = SimpleNamespace(
+            settings=Settings(), store=SimpleNamespace(count=counter(leica, canon))
+        )
         scorer = LexicalScorer("leica q2", "image", reader)
-        return [scorer.match(item, texts_of(item)).signals.coverage for item in (leica, canon)]
+        return [
+            scorer.match(item, texts_of(item, ALL_FIELDS)).signals.coverage
+            for item in (leica, canon)
+        ]
 
     assert coverages() == [0, 0]
     with pytest.raises(HxmanError, match="not 'lenses'"):
@@ -98,7 +105,7 @@ def test_one_row_makes_a_field_searchable_and_filterable(monkeypatch, facet):
 
 def test_each_condition_is_described_in_each_language():
     only = Filter.of("Italy", "2019", labels=["red", "big"], places=["Rome"], fields={"size": "L"})
-    descriptions = only.compiled(counter()).conditions
+    descriptions = only.compiled(KnownFields(counter(), set)).conditions
     assert [(str(phrase), phrase.sentence("zh")) for phrase in descriptions] == [
         ("the folder Italy", "文件夹 Italy"),
         ("the label 'red'", "标签 'red'"),

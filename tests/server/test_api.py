@@ -189,7 +189,7 @@ def blank_png(side):
 @pytest.mark.parametrize(
     ("route", "sent", "status", "reason"),
     [
-        ("search", None, 400, "query is empty"),
+        ("search?add=0:red", None, 400, "query is empty"),
         ("search?q=a&k=1001", None, 422, "k: .*1000"),
         ("search?q=" + "a" * 2001, None, 422, "2000 characters"),
         ("search?q=a&since=May", None, 400, "is no date"),

@@ -154,7 +154,9 @@ def test_layers_and_absent_rows_open_whole(tmp_path, place):
     check_the_shop(location)
     shop = Collection(location)
     assert shop.get("B1")["fields"] == {"sku": "B1", "cost": 9, "stock": 2}
-    assert (shop.get("B2"), shop.info()["earlier_copies"]) == (None, [])
+    assert shop.get("B2") is None
+    shop.check()
+    assert shop.search(facets="cost", sort="-cost").facets == {"cost": {"9": 1}}
     assert shop._service.ask(lambda view: view.store.ids(WITH_MEANING)) == [9, 10, 11]
     absent = shop._service.ask(lambda view: view.by_key(["B2"]))["B2"]
     assert (absent.layers.own.fields, absent.layers.own.labels) == (

@@ -19,6 +19,7 @@ from hxman import Collection, HxmanError
 from hxman.core import records
 from hxman.core.items import Entry, Source
 from hxman.core.records import Record, sealed
+from hxman.core.settings import Settings
 from hxman.ingest import layers
 from hxman.store.migrations.old_records import upgraded_record
 from hxman.util.arguments import collection_flag
@@ -111,9 +112,9 @@ def test_a_key_that_was_edited_in_format_4_keeps_what_was_written():
     body = sealed(["image", "abc", [["s", edited]], "", {}, []])
     record = upgraded_record(Record(1, 1, body))
     item = records.item_of(record, {"s": Source(Path("/p.csv"), Path("/"), key="s")})
-    item = layers.listed(item, item.listings[0]._replace(entry=row))
-    assert (item.fields, item.labels) == ({"sku": "A7", "price": 9, "stock": 2}, {"sale"})
+    item = layers.listed(item, item.listings[0]._replace(entry=row), Settings())
+    assert (item.fields, item.labels) == ({"sku": "A7", "price": 9, "stock": 2}, ("sale",))
 
     changed = Entry("image", "a.jpg", rows=({"sku": "A7", "price": "6"},), key="A7")
-    entry, _ = layers.with_row(item, changed)
+    entry, _ = layers.with_row(item, changed, Settings())
     assert (entry.rows, entry.labels) == (({"sku": "A7", "price": "6", "stock": 2},), ("sale",))

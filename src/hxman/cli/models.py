@@ -70,7 +70,8 @@ def train(
         if out:
             raise hxman.HxmanError("command.clicks_need_no_out")
         print_click_report(hxman.Collection(collection).learn(pairs, columns=key_values(columns)))
-        print(f"\n{sentence(notice('command.undo_clicks'))}")
+        print()
+        print(sentence(notice("command.undo_clicks")))
         return
     options: dict[str, Any] = {
         "method": method,

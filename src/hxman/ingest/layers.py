@@ -229,9 +229,8 @@ def _changed_parts(written: Written, item: Item) -> Written:
         if any(_changes_field(row, name, value) for row in item.variants)
     }
     text = None if written.text == _text_of(entry) else written.text
-    return Written(
-        picture, text, fields, None if written.labels == entry.labels else written.labels
-    )
+    has_same_labels = written.labels is not None and {*written.labels} == {*entry.labels}
+    return Written(picture, text, fields, None if has_same_labels else written.labels)
 
 
 def _changes_field(row: dict[str, object], name: str, value: object) -> bool:

@@ -31,8 +31,6 @@ NO_VALUE = re.compile(r"\W*|#?n[/.]?a\.?|nan|nil|none|null|tb[acd]|unknown")
 
 OF_ANY_TYPE = term("holds", "")
 """How the terms begin that say which column holds which type of cell."""
-TALLIED = (FACET, OF_ANY_TYPE, *(term(kind, "") for kind in ("is", NUMBERS.name, DATES.name)))
-"""How the terms begin that a store must be able to count items by."""
 
 _LONGEST_COUNTED = 200
 """In characters. A longer cell is prose, and no value of a facet."""

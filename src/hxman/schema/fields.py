@@ -238,7 +238,6 @@ FIELDS = FieldTable(
         facet="keyword",
         filter="labels",
     ),
-    Field("labels", in_item=lambda item: item.labels, facet="label"),
     Field("writing", Role.INCIDENTAL, in_item=lambda item: item.writing, analyser=Analyser.OCR),
     Field("speech", Role.INCIDENTAL, in_time=_transcript),
     Field("subtitles", Role.INCIDENTAL, in_time=lambda item: item.metadata.subtitles),

@@ -34,6 +34,9 @@ KEYED_TEXT = "keyed text"
 DESCRIBED = "described"
 """The item has a text, a caption or a passage that should have a sentence vector."""
 
+TALLIED = (FACET, *(term(kind, "") for kind in ("label", "holds", "is", "number", "date")))
+"""How the terms begin that a store must be able to count items by."""
+
 # These many hex digits of a digest are kept. A whole text is checked again, so it may collide.
 _FILE_DIGITS = 20
 _WHOLE_TEXT_DIGITS = 12

@@ -175,6 +175,8 @@ class _ExpressionParser:
                 return end
         if joints and self._name_at(joints[-1].end()):  # Then that name is the mistake.
             return self._checked_end(start, operator, joints[-1].start())
+        if not self._text[operator.end() : following.start()].strip():
+            return following.end()  # As in `price=<5`, which `Comparison` refuses.
         raise self._mistake(notice("where.several_operators"), following.start())
 
     def _checked_end(self, start: int, operator: re.Match[str], end: int) -> int:

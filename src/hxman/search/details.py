@@ -40,7 +40,7 @@ def keyed_details(view: IndexView, key: str) -> KeyedItem | None:
         "image": str(item.file) if has_a_path else None,
         "text": item.text or next(iter(entry.captions), None),
         "fields": _public_fields(view, item) if view.grant else item.fields,
-        "labels": list(entry.labels),
+        "labels": sorted(entry.labels, key=caseless),
     }
 
 

@@ -14,7 +14,7 @@ from hxman.schema.conditions import AFTER_ALL, EVERYTHING
 from hxman.schema.known_fields import KnownFields
 from hxman.schema.ordering import Ordering, forms_on
 from hxman.schema.scales import NUMBERS, number_key, number_of
-from hxman.schema.terms import of_facet
+from hxman.schema.terms import of_facet, of_label
 from hxman.search.result_set import ResultSet
 from hxman.util.text import caseless
 
@@ -65,12 +65,22 @@ def _facet(results: ResultSet, name: str, manner: str, size: int) -> dict[str, i
         if manner != "values" and (manner or column.suits_ranges()):
             return column.ranges(column.usual_bounds() if manner in ("", "ranges") else _in(manner))
         counts = column.values()
+    elif singular(name) == "label":
+        counts = _labels(results)
     elif singular(name) in built_in:
         counts = commonest(results.tally(of_facet(singular(name), "")))
     else:
         raise HxmanError("results.no_field_to_count", name=name, fields=fields.listed(built_in))
     in_order = sorted(counts, key=lambda value: (-counts[value], caseless(value)))
     return {value: counts[value] for value in in_order[:size]}
+
+
+def _labels(results: ResultSet) -> Counter[str]:
+    """Labels are indexed in lower case. Their spellings are among those of the keywords."""
+    counts = results.tally(of_label(""))
+    spellings = commonest(results.tally(of_facet("keyword", "")))
+    spelling_of = {caseless(spelling): spelling for spelling in spellings}
+    return Counter({spelling_of.get(label, label): count for label, count in counts.items()})
 
 
 class _ColumnFacet:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from hxman.core.records import Record
-from hxman.schema.columns import TALLIED
+from hxman.schema.terms import TALLIED
 from hxman.store.opensearch.client import Json
 from hxman.store.protocol import Change, Rows, VectorField
 

@@ -3,7 +3,7 @@
 from hxman.messages.errors import StoreError
 from hxman.messages.notices import warn
 from hxman.schema.conditions import beginning, term
-from hxman.schema.terms import of_key_digest, of_label
+from hxman.schema.terms import of_key_digest
 from hxman.store.local.database import FILE_NAME, FORMAT_VERSION, Database
 from hxman.store.local.postings import terms_in
 
@@ -34,8 +34,8 @@ def is_readable_in_place(db: Database) -> bool:
     version = format_of(db)
     if version not in (4, 5):
         return version in (0, FORMAT_VERSION)
-    # Later formats changed the terms of keys, fields and labels. Mere photos only gained some.
-    prefixes = of_key_digest(""), term("is", ""), of_label("")
+    # Later formats changed the terms of keys and fields. Mere photos only gained some.
+    prefixes = of_key_digest(""), term("is", "")
     return not any(terms_in(db, beginning(prefix), 1) for prefix in prefixes)
 
 

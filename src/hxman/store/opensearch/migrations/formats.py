@@ -3,7 +3,7 @@
 from hxman.messages.errors import StoreError
 from hxman.messages.notices import warn
 from hxman.schema.conditions import Condition, term
-from hxman.schema.terms import of_facet
+from hxman.schema.terms import of_facet, of_label
 from hxman.store.migrations.old_snapshot import OldFormatSnapshot
 from hxman.store.opensearch.control_index import FORMAT_VERSION, ClusterState
 from hxman.store.protocol import Snapshot
@@ -15,7 +15,7 @@ class _WithOldTerms(OldFormatSnapshot):
     """Before format 5 the engine could not count by users' fields, and would answer with zeros."""
 
     def tally(self, prefix: str, only: Condition) -> dict[str, int]:
-        if prefix.startswith((of_facet("column", ""), of_facet("label", ""), term("is", ""))):
+        if prefix.startswith((of_facet("column", ""), of_label(""), term("is", ""))):
             raise StoreError("opensearch.upgrade_to_count")
         return super().tally(prefix, only)
 
