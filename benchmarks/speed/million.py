@@ -3,6 +3,7 @@
 vectors    From an encoded text to ten hits, beside faiss.
 catalogue  Photos with a caption and three fields: keyword search, filters and a refresh.
 shop       Products written by key, beside LanceDB on the same vectors (pip install lancedb).
+pages      The same products: a results page with a total and two facets, beside a plain search.
 """
 
 import os
@@ -206,6 +207,34 @@ def shop(data, work):
     _time_searches_under_writes(kept / "ours-copy", products)
 
 
+def pages(data, work):
+    """Time results pages. Each query is asked once, so that no cache holds its answer."""
+    products = Shop(data)
+    kept = work / f"shop-{PRODUCTS}"
+    remembered(kept, "hxman", lambda: load_into_hxman(products, kept / "ours"))
+    collection = hxman.Collection(kept / "ours")
+    ways = {
+        "a plain search": {},
+        "with a total and two facets": {"facets": ["colour", "price"]},
+        "also sorted by price": {"facets": ["colour", "price"], "sort": "price"},
+    }
+    # A shopper types a title's last words, such as "Black Watch", which many products fit.
+    shortened = [(" ".join(title.split()[-2:]), vector) for title, vector in products.titles]
+    kinds = {"a title": products.titles, "two words": [*dict(shortened).items()]}
+    print_header("query", "search", "ms: median", "95th percentile", "times a plain search")
+    with stand_ins.known_texts([*products.titles, *shortened]):
+        for title, _ in products.titles[-12:]:  # Until the kernels and the facets are loaded.
+            collection.search(title, **ways["also sorted by price"])
+        for kind, queries in kinds.items():
+            times = {name: [] for name in ways}
+            for (text, _), name in zip(queries[:-12], cycle(ways), strict=False):
+                times[name].append(timed(collection.search, text, k=24, **ways[name])[1])
+            plain = statistics.median(times["a plain search"])
+            for name, taken in times.items():
+                median = statistics.median(taken)
+                print_row(kind, name, median, float(np.percentile(taken, 95)), median / plain)
+
+
 def _search_hxman(collection, query, words=False):
     return [hit.key for hit in collection.search(query.title, where=query.where, words=words)]
 
@@ -288,4 +317,5 @@ def _time_searches_under_writes(folder, products):
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, {"vectors": vectors, "catalogue": catalogue, "shop": shop})
+    sections = {"vectors": vectors, "catalogue": catalogue, "shop": shop, "pages": pages}
+    run_sections(__doc__, sections)

@@ -199,3 +199,31 @@ def test_what_is_left_out_and_what_matched_are_told(run, tmp_path, photos, backb
     assert "given twice" in run("search", "red", "--field", "a=1", "--field", "a=2")[0]
     table = write_rows(tmp_path / "q.csv", [("image", "text"), ("https://shop.invalid/a.jpg", "a")])
     assert run("index", table)[0].startswith(f"Error: No image of {table} could be read")
+
+
+def test_the_commands_of_a_storefront(run, tmp_path, photos, backbone):
+    rows = [("image", "text", "sku", "price", "cost")]
+    rows += [(photos / f"{n}.png", "red mug" if n else "kettle", f"P{n}", n, 1) for n in range(5)]
+    write_rows(tmp_path / "shop.csv", rows)
+    run("index", "shop.csv", "--column=key=sku", "--backbone", backbone)
+
+    def answer(*arguments):
+        status, out, err = run(*arguments)
+        assert status == 0, err
+        return out
+
+    answer("settings", "--public=price", "--synonyms", "mug, cup", "--boost=price=1:-100")
+    assert json.loads(answer("settings", "--json"))["boosts"] == {"price=1": -100}
+    page = json.loads(answer("search", "cup", "--sort=-price", "--facets=cost", "-k2", "--json"))
+    assert [hit["key"] for hit in page["results"]] == ["P4", "P3"]
+    assert (page["total"], page["facets"]) == (4, {"cost": {"1": 4}})
+    assert len(json.loads(answer("search", "--similar=P1", "--json"))) == 4
+    assert "kettle" in answer("suggest", "ket")
+
+    token = answer("token", "--where=price>2", "--expires-in=1h").strip()
+    assert hxman.Collection("c.hx").for_visitor(token).count() == 2
+    write_rows(tmp_path / "clicks.csv", [("query", "sku"), *[("mug", "P3")] * 9])
+    assert "Learned the clicks of 1 quer" in answer("train", "clicks.csv")
+    assert json.loads(answer("search", "mugs", "--json"))[0]["key"] == "P3"
+    assert answer("delete", "--where=price<2 OR price>3") == "Deleted 3 items.\n"
+    assert answer("search", "--count") == "2\n"

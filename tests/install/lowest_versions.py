@@ -252,3 +252,8 @@ def test_full_install_loads_a_backbone_into_torch(full_python, backbone):
     )
     output = subprocess.check_output([full_python, "-c", script, backbone], text=True)
     assert output.strip() == "SiglipModel"
+
+
+def test_a_visitors_token_is_signed(slim, photos, backbone):
+    slim("index", photos, "--backbone", backbone)
+    assert slim("token").startswith("hxv1.")
