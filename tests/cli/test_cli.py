@@ -215,7 +215,7 @@ def test_the_commands_of_a_storefront(run, tmp_path, photos, backbone):
     answer("settings", "--public=price", "--synonyms", "mug, cup", "--boost=price=1:-100")
     assert json.loads(answer("settings", "--json"))["boosts"] == {"price=1": -100}
     page = json.loads(answer("search", "cup", "--sort=-price", "--facets=cost", "-k2", "--json"))
-    assert [hit["key"] for hit in page["results"]] == ["P4", "P3"]
+    assert [hit["key"] for hit in page["hits"]] == ["P4", "P3"]
     assert (page["total"], page["facets"]) == (4, {"cost": {"1": 4}})
     assert len(json.loads(answer("search", "--similar=P1", "--json"))) == 4
     assert "kettle" in answer("suggest", "ket")

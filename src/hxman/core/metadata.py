@@ -13,7 +13,7 @@ class Metadata:
     """
 
     taken: str = ""
-    """When it was taken, by the clock of the place: a day, or a day and a time, in ISO 8601."""
+    """When it was taken by the clock of the place, in ISO 8601, from a year to a second."""
     captions: tuple[str, ...] = ()
     """Its titles and descriptions."""
     keywords: tuple[str, ...] = ()
@@ -28,3 +28,9 @@ class Metadata:
     """How long it plays."""
     subtitles: tuple[tuple[float, str], ...] = ()
     """Each subtitle, after the second at which it appears."""
+    rating: int = 0
+    """From 1 to 5 stars, or -1 if it was rejected."""
+    favourite: bool = False
+    hidden: bool = False
+    """Whether it was trashed, archived or locked in Google Photos."""
+    from_takeout: bool = False

@@ -145,6 +145,9 @@ class Watcher:
             yield_on_timeout=True,
             stop_event=self._stop,
             ignore_permission_denied=True,
+            # On WSL it would poll the whole tree. Our own rescan covers drives without events.
+            force_polling=False,
+            poll_delay_ms=1000 * RESCAN_SECONDS,
         ):
             yield {Path(path) for _, path in events}
 

@@ -1,6 +1,7 @@
 """Which of a folder's files are photos, what the others are, and which folders hold none."""
 
 import os
+import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -8,7 +9,9 @@ from hxman.core.items import Kind
 from hxman.media import suffixes
 from hxman.media.image.files import may_be_an_image
 
-_RAW_TWINS = "RAW twins of other photos"
+# A program stream's first header, or three packets of a transport stream, with or without times.
+_MPEG = re.compile(rb"\A\0*\0\0\x01\xba|G.{187}G.{187}G|G.{191}G.{191}G", re.DOTALL)
+_MPEG_BYTES = 4096
 # With its dot. Anything longer is likelier the end of a name than a format.
 _LONGEST_NAMED_SUFFIX = 6
 
@@ -41,28 +44,9 @@ def kind_of(name: str, timed: Collection[Kind]) -> Kind:
     return "image"
 
 
-def stills_in(names: Collection[str]) -> set[str]:
-    """Return the stems, in lower case, of the photos that a camera may have made."""
-    parts = (os.path.splitext(name.lower()) for name in names)
-    return {
-        stem
-        for stem, suffix in parts
-        if suffixes.BY_SUFFIX.get(suffix, suffixes.UNKNOWN).is_camera_still
-    }
-
-
 def categories_of(folder: Path, names: list[str]) -> dict[str, str]:
     """Return what reports call each file, in the plural; empty if it is not worth a mention."""
-    stills = stills_in(names)
-    categories = {}
-    for name in names:
-        stem, suffix = os.path.splitext(name.lower())
-        is_raw = suffixes.BY_SUFFIX.get(suffix, suffixes.UNKNOWN).reader == "raw"
-        if is_raw and stem in stills:
-            categories[name] = _RAW_TWINS
-        else:
-            categories[name] = _category(folder, name, suffix)
-    return categories
+    return {name: _category(folder, name, os.path.splitext(name)[1].lower()) for name in names}
 
 
 def is_system_folder(parent: str, name: str) -> bool:
@@ -87,8 +71,23 @@ def _category(folder: Path, name: str, suffix: str) -> str:
     counted_as = suffixes.BY_SUFFIX.get(suffix, suffixes.UNKNOWN).counted_as
     if counted_as is not None:
         return counted_as
+    if suffixes.type_of(name).kind == "video" and _may_be_mpeg(folder / name):
+        return suffixes.VIDEOS
     if os.path.isfile(folder / name) and may_be_an_image(folder / name):
         return suffixes.IMAGES
     if suffix[1:].isalnum() and len(suffix) <= _LONGEST_NAMED_SUFFIX:
         return f"{suffix} files"
     return "other files"
+
+
+def _may_be_mpeg(path: Path) -> bool:
+    """A file that cannot be read just now is not ruled out, or its item would be deleted."""
+    if not os.path.isfile(path):
+        return False
+    try:
+        with path.open("rb") as file:
+            start = file.read(_MPEG_BYTES)
+    except OSError:
+        return True
+    is_binary = b"\0" in start
+    return is_binary and _MPEG.search(start) is not None

@@ -65,12 +65,15 @@ FILE_TYPES = (
         counted_as=IMAGES,
     ),
     FileType(
-        ".3g2 .3gp .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .webm .wmv",
+        ".3g2 .3gp .asf .avi .dv .flv .m2t .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mxf .ogv .tod "
+        ".vob .webm .wmv",
         "video",
         "ffmpeg",
         extra="videos",
         counted_as=VIDEOS,
     ),
+    # TypeScript, Go and Fortran use these too, so their first bytes decide.
+    FileType(".mod .mts .ts", "video", "ffmpeg", extra="videos"),
     FileType(
         ".aac .aif .aiff .amr .flac .m4a .mp3 .ogg .opus .wav .wma",
         "recording",
@@ -95,7 +98,8 @@ FILE_TYPES = (
     # Nobody misses these. Listing them also keeps them from being opened to see what they are:
     # closing a collection's database, after a look at it, would drop this process's locks on it.
     FileType(
-        ".aae .thm .part .tmp .ini .db .sqlite .sqlite-shm .sqlite-wal .codes .vectors .crc .lock",
+        ".aae .thm .moi .ifo .bup "
+        ".part .tmp .ini .db .sqlite .sqlite-shm .sqlite-wal .codes .vectors .crc .lock",
         "other",
         None,
         counted_as=UNMENTIONED,

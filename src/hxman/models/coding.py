@@ -15,10 +15,11 @@ from hxman.core.metadata import Metadata
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder, EncodedInput, Known, Readable, nothing_known
 from hxman.encoders.encoder import Encoder
+from hxman.media.digests import marked
 from hxman.media.image import copies
 from hxman.media.image.files import UnreadableImageError
 from hxman.media.video.containers import sampled_digest
-from hxman.media.video.scenes import Scene, scenes, scenes_at
+from hxman.media.video.scenes import Scene, is_mirrored, scenes, scenes_at
 from hxman.media.video.subtitles import timed_metadata
 from hxman.messages.errors import HxmanError
 from hxman.messages.notices import warn
@@ -135,6 +136,8 @@ class BulkCoder:
         self, kind: Kind, path: Path, known: Known, sidecars: Sequence[Path]
     ) -> CodedInput:
         digest = sampled_digest(path)
+        if kind == "video" and is_mirrored(path):
+            digest = marked(digest, "mirrored")
         metadata = timed_metadata(path, sidecars)
         result = CodedInput(digest, "", False, metadata, None)
         is_known = known(digest)

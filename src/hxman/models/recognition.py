@@ -3,14 +3,22 @@
 import numpy as np
 
 from hxman.encoders.backbone import DEFAULT_BACKBONE
-from hxman.encoders.ocr import SIDE, WritingReader
+from hxman.encoders.ocr import GLANCE_SIDE, SIDE, LetteringDetector, WritingReader
 from hxman.encoders.speech import Transcriber
 from hxman.encoders.whisper import converted
 from hxman.models.model import Model
 from hxman.models.queries import query_encoder
 from hxman.util.arrays import Bools, Floats
 
-__all__ = ["SIDE", "Transcriber", "WritingGate", "WritingReader", "converted"]
+__all__ = [
+    "GLANCE_SIDE",
+    "SIDE",
+    "LetteringDetector",
+    "Transcriber",
+    "WritingGate",
+    "WritingReader",
+    "converted",
+]
 
 _TEXT_PROMPTS = [
     "a screenshot",

@@ -15,6 +15,7 @@ from typing import BinaryIO
 from PIL.Image import Image
 
 from hxman.core.items import TIMED, WRITTEN, Item
+from hxman.media.digests import unmarked
 from hxman.media.image.files import MAX_FILE_BYTES, ImageFile, UnreadableImageError, system_reason
 from hxman.media.video.containers import sampled_digest
 from hxman.media.video.scenes import frame_at
@@ -118,7 +119,7 @@ class IndexedFile:
     def _has_its_digest(self, status: os.stat_result) -> bool:
         """The size and time that were indexed prove nothing, since another file can copy them."""
         if self._item.kind in TIMED:
-            return sampled_digest(self._path_to_open_file()) == self._item.digest
+            return sampled_digest(self._path_to_open_file()) == unmarked(self._item.digest)
         if status.st_size > MAX_FILE_BYTES:
             return False
         # An item's digest is the start of this one. Hashing in pieces keeps a large file on disk.
@@ -126,7 +127,7 @@ class IndexedFile:
         hashed = hashlib.sha256()
         while piece := self._file.read(_PIECE_BYTES):
             hashed.update(piece)
-        return hashed.hexdigest().startswith(self._item.digest)
+        return hashed.hexdigest().startswith(unmarked(self._item.digest))
 
     def _lies_where_it_was_listed(self, status: os.stat_result) -> bool:
         """With no link of either kind, other than one to its folder that the listing saw."""

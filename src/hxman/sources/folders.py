@@ -1,15 +1,15 @@
 """The images in a folder, and the captions and tables that lie beside them."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from hxman.core.items import Source
-from hxman.media import file_kinds, suffixes
-from hxman.media.video import containers, subtitles
+from hxman.media import file_kinds, suffixes, twins
+from hxman.media.video import subtitles
 from hxman.messages.errors import HxmanError
 from hxman.messages.notices import Notice, warn
 from hxman.sources import tables
@@ -26,6 +26,7 @@ _MAX_CAPTION_BYTES = 100_000
 _CAPTION_SUFFIXES = suffixes.of_kind("text")
 
 # What reports call the things that are not indexed, beside the kinds in the table of suffixes.
+_RAW_TWINS = "RAW twins of other photos"
 _LIVE_PHOTOS = "videos of Live Photos"
 _THUMBNAILS = "folders of thumbnails or of the system"
 _LINKS = "links to folders"
@@ -144,8 +145,14 @@ class FolderWalker:
             for name in names
             if not name.startswith(".") and not self._is_excluded(prefix + name)
         ]
-        categories = self._categories(folder, shown)
+        categories = file_kinds.categories_of(folder, shown)
         wanted = (suffixes.IMAGES, *(f"{kind}s" for kind in timed))
+        twins_of = defaultdict(list)
+        media = [name for name in shown if categories[name] in wanted]
+        for twin, photo in twins.twins_in(folder, media).items():
+            categories[twin] = _LIVE_PHOTOS if categories[twin] == suffixes.VIDEOS else _RAW_TWINS
+            twins_of[photo].append(twin)
+        raw_files = {twins.shot_of(name): name for name in media if _is_raw(name, categories)}
         sidecars_of = subtitles.with_subtitles(names, timed)
         caption_files = _caption_files(shown)
         used = {table.file.name for table in visit.tables if table.prefix == prefix}
@@ -162,9 +169,13 @@ class FolderWalker:
                 captions = self._read_captions(folder / caption_file, path)
                 rows += [replace(bare, text=text) for text in captions]
                 used.add(caption_file)
-            if sidecars := sidecars_of(name):
-                self._found.sidecars[path] = [folder / sidecar for sidecar in sidecars]
-                used.update(sidecars)
+            sidecars = [found for file in (name, *twins_of[name]) for found in sidecars_of(file)]
+            # Lightroom writes a.xmp for a.dng, and never for an unrelated a.jpg.
+            if (raw := raw_files.get(twins.shot_of(name), name)) != name:
+                sidecars = [found for found in sidecars if found not in sidecars_of(raw)]
+            used.update(sidecars)
+            if beside := dict.fromkeys([*sidecars, *twins_of[name]]):
+                self._found.sidecars[path] = [folder / file for file in beside]
         if any(table.is_unreadable for table in visit.tables):
             self._found.unreadable += [row.image for row in rows]
         self._found.entries += entries_of(rows, timed)
@@ -174,25 +185,13 @@ class FolderWalker:
         return Counter(category for category in unused if category not in uncounted)
 
     def _in_focus(self, prefix: str, names: list[str]) -> list[str]:
-        """Return the files that are in focus, with those that may be their sidecars."""
+        """Return the files that are in focus, with those that may be their sidecars or twins."""
         focus = self._scope.focus
         if focus is None:
             return names
         below = (path.removeprefix(prefix) for path in focus if path.startswith(prefix))
-        stems = tuple(os.path.splitext(name)[0].lower() for name in below if "/" not in name)
+        stems = tuple(twins.shot_of(name) for name in below if "/" not in name)
         return [name for name in names if name.lower().startswith(stems)]
-
-    def _categories(self, folder: Path, names: list[str]) -> dict[str, str]:
-        categories = file_kinds.categories_of(folder, names)
-        if "video" not in self._scope.timed:
-            return categories
-        stills = file_kinds.stills_in(names)
-        videos = [name for name in names if categories[name] == suffixes.VIDEOS]
-        for name in videos:
-            has_a_still = os.path.splitext(name.lower())[0] in stills
-            if has_a_still and containers.is_live_photo(folder / name):
-                categories[name] = _LIVE_PHOTOS
-        return categories
 
     def _rows(self, table: _MetadataTable) -> dict[str, list[Pair]]:
         """Return a table's rows by their images, and read it if this is the first time."""
@@ -225,6 +224,11 @@ class FolderWalker:
         text = text.replace("\0", " ")
         stripped = (line.strip() for line in text_files.lines(text))
         return list(dict.fromkeys(line for line in stripped if line))
+
+
+def _is_raw(name: str, categories: dict[str, str]) -> bool:
+    """Tell whether a file is a RAW file that is a photo of its own, and no twin."""
+    return categories[name] == suffixes.IMAGES and suffixes.type_of(name).reader == "raw"
 
 
 def _caption_files(names: list[str]) -> dict[str, str]:

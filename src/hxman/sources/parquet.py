@@ -39,7 +39,7 @@ def rows_of(path: Path, columns: Columns) -> Iterator[tables.ParsedRow]:
     try:
         with path.open("rb") as opened:
             yield from _rows(path, pyarrow.parquet.ParquetFile(opened), columns)
-    except (pyarrow.ArrowException, UnicodeError, OverflowError, OSError) as error:
+    except (pyarrow.ArrowException, ValueError, OverflowError, OSError) as error:
         detail = getattr(error, "strerror", "") or str(error).partition("\n")[0].rstrip(".")
         raise HxmanError("parquet_file.unreadable", path=path, detail=detail) from error
     except RecursionError:
@@ -73,7 +73,7 @@ def _rows(path: Path, file: Any, columns: Columns) -> Iterator[tables.ParsedRow]
         inform("parquet_file.columns_left_out", path=path, names=", ".join(left_out))
     class_names = _class_names(schema)
     batches = file.iter_batches(_ROWS_AT_ONCE, columns=list(wanted))
-    stored_rows = (row for batch in batches for row in batch.to_pylist())
+    stored_rows = (row for batch in batches for row in _as_python(batch))
     for number, row in enumerate(stored_rows, 1):
         cells = []
         for stored_name, name in wanted.items():
@@ -83,6 +83,44 @@ def _rows(path: Path, file: Any, columns: Columns) -> Iterator[tables.ParsedRow]
                 cells.append(_plain(row[stored_name], class_names.get(stored_name)))
         if any(cell not in (None, "") for cell in cells):
             yield tables.parsed_row(number, list(wanted.values()), cells, roles)
+
+
+def _as_python(batch: Any) -> list[dict[str, Any]]:
+    """Return a batch's rows, with the numbers and times that their writer meant.
+
+    A float32 goes through its shortest text, or 19.99 would become 19.989999771118164.
+    """
+    import pyarrow
+
+    table = pyarrow.Table.from_batches([batch])
+    for small_floats in pyarrow.string(), pyarrow.float64():
+        fields = [field.with_type(_widened(field.type, small_floats)) for field in batch.schema]
+        table = table.cast(pyarrow.schema(fields), safe=False)
+    rows: list[dict[str, Any]] = table.to_pylist()
+    return rows
+
+
+def _widened(stored: Any, small_floats: Any) -> Any:
+    """Return a type with another in the place of float32, and microseconds for nanoseconds."""
+    import pyarrow
+    from pyarrow import types
+
+    def inner(field: Any) -> Any:
+        return field.with_type(_widened(field.type, small_floats))
+
+    if types.is_float32(stored):
+        return small_floats
+    if types.is_struct(stored):
+        return pyarrow.struct(map(inner, stored))
+    if types.is_map(stored):
+        return pyarrow.map_(inner(stored.key_field), inner(stored.item_field))
+    if types.is_list(stored) or types.is_large_list(stored) or types.is_fixed_size_list(stored):
+        return pyarrow.large_list(inner(stored.value_field))
+    if getattr(stored, "unit", None) != "ns":
+        return stored
+    if types.is_timestamp(stored):
+        return pyarrow.timestamp("us", stored.tz)
+    return pyarrow.time64("us") if types.is_time(stored) else pyarrow.duration("us")
 
 
 def _is_field(column: Any, name: str) -> bool:
@@ -126,6 +164,8 @@ def _plain(value: Any, classes: list[str] | None = None) -> Any:
             return classes[value] if 0 <= value < len(classes) else None
         case None | str() | int():
             return value
+        case Decimal() if Decimal(repr(float(value))) != value:  # A float would round it.
+            return int(value) if value == int(value) else format(value, "f")
         case float() | Decimal():
             return float(value) if math.isfinite(value) else None
         case list() | tuple():

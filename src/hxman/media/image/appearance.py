@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageCms, ImageOps
 from PIL.ExifTags import Base
 
+from hxman.media.image.hdr import tone_mapped
 from hxman.media.metadata import exif
 
 HUGE_PIXELS = 30_000_000
@@ -26,8 +27,11 @@ _TRANSPOSITIONS = {
 }
 
 
-def as_seen(image: Image.Image, least_side: int) -> Image.Image:
-    """Return the picture as a viewer shows it, shrunk on the way to about `least_side`."""
+def as_seen(image: Image.Image, least_side: int, hdr: tuple[int, int] | None = None) -> Image.Image:
+    """Return the picture as a viewer shows it, shrunk on the way to about `least_side`.
+
+    `hdr` gives the curve and the primaries of an HDR still.
+    """
     image.load()  # Some formats turn themselves upright, or find their EXIF, only now.
     transposition = _transposition(image)
     tags = getattr(image, "tag_v2", {})
@@ -49,6 +53,10 @@ def as_seen(image: Image.Image, least_side: int) -> Image.Image:
     if opacity:
         image = Image.composite(image, Image.new(image.mode, image.size, "white"), opacity)
     image = image.reduce(max(1, min(image.size) // least_side))
+    if hdr:
+        return Image.fromarray(
+            tone_mapped(np.asarray(image.convert("RGB"), np.float32) / 255, *hdr)
+        )
     to_srgb = _transform(profile, image.mode) if profile else None
     return to_srgb.apply(image) if to_srgb else image.convert("RGB")
 

@@ -14,14 +14,16 @@ from PIL import Image, UnidentifiedImageError
 from PIL.ImageFile import ImageFile as OpenedImage
 
 from hxman.media import suffixes
+from hxman.media.digests import marked
 from hxman.media.image import camera_raw, formats, jpeg_xl, pixels
 from hxman.media.image.appearance import HUGE_PIXELS, as_seen
+from hxman.media.image.hdr import hdr_colours
 from hxman.messages.errors import HxmanError
 from hxman.messages.notices import Notice, notice
 from hxman.util.text import digest
 
 IMAGE_SUFFIXES = frozenset(suffixes.of_kind("image"))
-READER_VERSION = 3
+READER_VERSION = 4
 """Raise it whenever reading a file gives more than it did, so that each is read once more."""
 MAX_FILE_BYTES = 500_000_000
 """A file is held in memory whole."""
@@ -108,8 +110,16 @@ class ImageFile:
 
     @cached_property
     def digest(self) -> str:
-        """The hash of the file's bytes."""
-        return digest(self.content)
+        """The hash of the file's bytes, with a mark in front if it is an HDR still."""
+        return marked(digest(self.content), "hdr") if self._hdr else digest(self.content)
+
+    @cached_property
+    def _hdr(self) -> tuple[int, int] | None:
+        if self.is_raw or self.content.startswith(formats.JPEG_MARK):
+            return None
+        with suppress(UnreadableImageError):
+            return hdr_colours(self.header(), self.content)
+        return None
 
     @property
     def is_raw(self) -> bool:
@@ -137,7 +147,7 @@ class ImageFile:
                 # Twice the side leaves the final resize something to smooth.
                 image.draft("RGB", (2 * side, 2 * side))
                 if isinstance(image, OpenedImage):
-                    return as_seen(pixels.loaded(image, self._full_size_page), 2 * side)
+                    return as_seen(pixels.loaded(image, self._full_size_page), 2 * side, self._hdr)
                 return as_seen(image, 2 * side)
             finally:
                 image.close()

@@ -1,6 +1,9 @@
-"""HDR frames as an ordinary screen should show them, after ITU-R BT.2100 and BT.2408."""
+"""HDR frames and stills as an ordinary screen should show them, after ITU-R BT.2100 and BT.2408."""
+
+import re
 
 import numpy as np
+from PIL import Image
 
 from hxman.util.arrays import Floats, Pixels
 
@@ -18,17 +21,39 @@ _KNEE = 0.6
 _DISPLAY_GAMMA = 2.2
 # The weights of red, green and blue in BT.2020.
 _LUMINANCE = np.array([0.2627, 0.6780, 0.0593], np.float32)
-# From the primaries of BT.2020 to those of BT.709, which sRGB shares.
-_TO_709 = np.array(
-    [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]], np.float32
-)
+# From the primaries of BT.2020, and from others by their numbers, to those of sRGB.
+_FROM_2020 = [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]]
+_FROM_P3 = [[1.2249, -0.2249, 0], [-0.0421, 1.0421, 0], [-0.0196, -0.0786, 1.0983]]
+_TO_SRGB = {1: np.eye(3), 12: np.array(_FROM_P3)}
+
+# Where AVIF, PNG and ICC profiles give the primaries and the curve. Of an AVIF's colour boxes only
+# the first is its main picture's: a later one may belong to a gain map.
+_IN_AVIF = re.compile(rb"colr(?:nclx\0(.)\0(.)|prof|rICC)", re.DOTALL)
+_IN_PNG = re.compile(rb"\0\0\0\x04cICP(.)(.)|IDAT", re.DOTALL)
+_IN_A_PROFILE = re.compile(rb"cicp\0{4}(.)(.)", re.DOTALL)
 
 
-def tone_mapped(signal: Floats, curve: int) -> Pixels:
-    """Turn HDR RGB between 0 and 1, in the colours of BT.2020, into ordinary 8-bit pixels."""
+def hdr_colours(image: Image.Image, content: bytes) -> tuple[int, int] | None:
+    """Return the curve and the primaries of an HDR still, or None. Pillow ignores them."""
+    if stated := image.info.get("nclx_profile"):
+        primaries, curve = stated["color_primaries"], stated["transfer_characteristics"]
+    else:
+        pattern = {"AVIF": _IN_AVIF, "PNG": _IN_PNG}.get(image.format or "")
+        found = pattern.search(content) if pattern else None
+        if not (found and found[1]):
+            found = _IN_A_PROFILE.search(image.info.get("icc_profile") or b"")
+        if not found:
+            return None
+        primaries, curve = ord(found[1]), ord(found[2])
+    return (curve, primaries) if curve in HDR_CURVES else None
+
+
+def tone_mapped(signal: Floats, curve: int, primaries: int) -> Pixels:
+    """Turn HDR RGB between 0 and 1 into ordinary 8-bit pixels."""
+    to_srgb = np.asarray(_TO_SRGB.get(primaries, _FROM_2020), np.float32)
     signal = signal.astype(np.float32)
     nits = _of_pq(signal) if curve == _PQ else _of_hlg(signal)
-    light = (nits / _WHITE_NITS @ _TO_709.T).clip(0)
+    light = (nits / _WHITE_NITS @ to_srgb.T).clip(0)
     peak = light.max(axis=2, keepdims=True) + 1e-6
     eased = _KNEE + (1 - _KNEE) * np.tanh((peak - _KNEE) / (1 - _KNEE))
     light *= np.where(peak > _KNEE, eased / peak, 1)

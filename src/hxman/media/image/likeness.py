@@ -116,7 +116,7 @@ class Sketch(NamedTuple):
 
 
 def _moment(file: ImageFile) -> tuple[str, str]:
-    tags: exif.Tags = {}
+    tags: exif.Values = {}
     with suppress(UnreadableImageError):  # A RAW file's preview may have no header of its own.
         tags = exif.directory(exif.of(file.header()), IFD.Exif)
     second = str(tags.get(Base.DateTimeOriginal, "")).strip("\0 ")

@@ -22,7 +22,7 @@ _TIME = re.compile(
 )
 
 _DAY = r"(?:19|20)\d{6}"
-_CAMERA = "(?:img|pxl|vid|pano|burst|dsc|pic|photo|image|screenshot|scan|wp|win|dji|图片)"
+_CAMERA = "(?:img|pxl|vid|ptt|aud|pano|burst|dsc|pic|photo|image|screenshot|scan|wp|win|dji|图片)"
 # Eight digits alone may as well be an article's number, so they need a time or a camera's prefix.
 _IN_A_NAME = re.compile(
     r"(?<!\d)(?P<separated>(?:19|20)\d\d(?P<separator>[-_.])\d\d(?P=separator)\d\d(?!\d).*)"
@@ -30,6 +30,7 @@ _IN_A_NAME = re.compile(
     rf"|{_CAMERA}[-_ ]?(?P<after_prefix>{_DAY}(?:\d{{6}}|\d{{9}})?(?!\d).*)"
     r"|@(?P<telegram>\d\d-\d\d-\d{4}_.*)"
 )
+_YEAR_OR_MONTH = re.compile(r"(\d{4})(?:-(\d\d))?")
 _MILLISECONDS_IN_A_NAME = re.compile(r"(?:mmexport|wx_camera_|fb_img_|img_)(1\d{12})(?!\d)")
 
 
@@ -63,6 +64,17 @@ def first_of(texts: Iterable[str]) -> str:
     return ""
 
 
+def year_or_month(text: str) -> str:
+    """Return a text such as 1987 or 1987-08 as it is, and "" for any other."""
+    found = _YEAR_OR_MONTH.fullmatch(text)
+    return text if found and _iso(int(found[1]), int(found[2] or 1), 1, None) else ""
+
+
+def first_moment(iso: str) -> datetime:
+    """Return when a year, a month, a day or a second begins."""
+    return datetime.fromisoformat(iso + "0000-01-01"[len(iso) :])
+
+
 def of_timestamp(seconds: float) -> str:
     """Return a Unix time as a date in UTC, or "" if no photo can be of that time."""
     with suppress(ValueError, OverflowError, OSError):
@@ -82,6 +94,12 @@ def in_name(name: str) -> str:
     if day_first := found["telegram"]:
         return stated(re.sub(r"^(\d+)-(\d+)-(\d+)", r"\3-\2-\1", day_first))
     return stated(found["separated"] or found["with_time"] or found["after_prefix"])
+
+
+def is_named_in_utc(name: str) -> bool:
+    """Tell whether the date in a name is in UTC, as a Pixel and some messengers write it."""
+    name = name.lower()
+    return name.startswith("pxl_") or _MILLISECONDS_IN_A_NAME.search(name) is not None
 
 
 def _time(text: str) -> time | None:

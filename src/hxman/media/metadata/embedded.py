@@ -1,7 +1,6 @@
 """What an image file says of itself, in EXIF, XMP, IPTC and a PNG's texts."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from math import isnan
 from typing import Any
 
@@ -9,17 +8,17 @@ from PIL import Image, IptcImagePlugin
 from PIL.ExifTags import GPS, IFD, Base
 from PIL.ImageFile import ImageFile as OpenedImage
 
-from hxman.core.metadata import Metadata
 from hxman.media.image import camera_raw
 from hxman.media.image.files import ImageFile, UnreadableImageError
 from hxman.media.metadata import dates, exif, xmp
 from hxman.media.metadata.places import on_earth
+from hxman.media.metadata.tags import Tags
 from hxman.util.text import decoded
 
 _WINDOWS_CAPTIONS = (Base.XPTitle, Base.XPSubject, Base.XPComment)
 _MAIN_TAGS = (
     *(Base.DateTimeOriginal, Base.DateTimeDigitized, Base.DateTime, Base.Make, Base.Model),
-    *(Base.ImageDescription, *_WINDOWS_CAPTIONS, Base.XPKeywords, Base.XMLPacket),
+    *(Base.ImageDescription, *_WINDOWS_CAPTIONS, Base.XPKeywords, Base.XMLPacket, Base.Rating),
 )
 
 # The data sets of IPTC's application record, by their numbers.
@@ -43,32 +42,22 @@ _MAX_XMP_BYTES = 10_000_000
 _MAX_VALUES = 1000
 
 
-@dataclass(frozen=True)
-class EmbeddedMetadata:
-    """The metadata within one file, kept apart by where it stands, since some is trusted more."""
-
-    exif: Metadata
-    others: tuple[Metadata, ...]
-    """What XMP, IPTC and a PNG's texts say."""
-    changed: str
-    """The date that EXIF gives the file, which an editing program may have moved."""
-
-
-def read(file: ImageFile) -> EmbeddedMetadata:
-    """Read all the metadata within an image file, without decoding its pixels."""
+def read(file: ImageFile) -> list[Tags]:
+    """Read all the metadata within an image file, the most trusted first. It decodes no pixels."""
     header = _header(file)
     blocks = [exif.of(header)]
     if file.is_raw:
         blocks.append(camera_raw.raw_exif(file.content))
-    tags: exif.Tags = {}
-    gps: exif.Tags = {}
+    tags: exif.Values = {}
+    gps: exif.Values = {}
     for block in blocks:
         tags |= exif.main_tags(block, _MAIN_TAGS) | exif.directory(block, IFD.Exif)
         gps |= exif.directory(block, IFD.GPSInfo)
     packet = header.info.get("xmp") or tags.get(Base.XMLPacket)
-    others = _xmp_metadata(packet), _iptc_metadata(header), _png_metadata(header.info)
-    changed = dates.stated(_text(tags.get(Base.DateTime)))
-    return EmbeddedMetadata(_exif_metadata(tags, gps), others, changed)
+    # An editing program may have moved this date, so it comes after all others.
+    changed = Tags(written=dates.stated(_text(tags.get(Base.DateTime))))
+    others = xmp_tags(packet), _iptc_tags(header), _png_tags(header.info)
+    return [_exif_tags(tags, gps), *others, changed]
 
 
 def _header(file: ImageFile) -> Image.Image:
@@ -84,13 +73,16 @@ def _header(file: ImageFile) -> Image.Image:
     return header
 
 
-def _exif_metadata(tags: exif.Tags, gps: exif.Tags) -> Metadata:
+def _exif_tags(tags: exif.Values, gps: exif.Values) -> Tags:
     moments = (_text(tags.get(tag)) for tag in (Base.DateTimeOriginal, Base.DateTimeDigitized))
     make = _text(tags.get(Base.Make))
     model = _text(tags.get(Base.Model))
+    rating = tags.get(Base.Rating)
     names_its_make = model.lower().split()[:1] == make.lower().split()[:1]
-    return Metadata(
+    return Tags(
         taken=dates.first_of(moments),
+        utc_offset=_text(tags.get(Base.OffsetTimeOriginal)),
+        rating=rating if isinstance(rating, int) and 0 <= rating <= 5 else None,
         captions=(
             *(_windows_text(tags.get(tag)) for tag in _WINDOWS_CAPTIONS),
             _text(tags.get(Base.ImageDescription)),
@@ -105,14 +97,15 @@ def _exif_metadata(tags: exif.Tags, gps: exif.Tags) -> Metadata:
     )
 
 
-def _xmp_metadata(packet: object) -> Metadata:
+def xmp_tags(packet: object) -> Tags:
+    """Read the XMP within a file. A broken packet says nothing."""
     if isinstance(packet, bytes | str) and 0 < len(packet) <= _MAX_XMP_BYTES:
         with suppress(ValueError):
-            return xmp.metadata(packet)
-    return Metadata()
+            return xmp.tags_in(packet)
+    return Tags()
 
 
-def _iptc_metadata(header: Image.Image) -> Metadata:
+def _iptc_tags(header: Image.Image) -> Tags:
     fields: dict[tuple[int, int], Any] = {}
     with suppress(Exception):  # Pillow raises nearly anything on a broken block.
         if isinstance(header, OpenedImage):
@@ -131,7 +124,7 @@ def _iptc_metadata(header: Image.Image) -> Metadata:
     def stated(*wanted: int) -> tuple[str, ...]:
         return tuple(text for number, text in zip(numbers, texts, strict=True) if number in wanted)
 
-    return Metadata(
+    return Tags(
         taken=dates.stated(" ".join(stated(_IPTC_DAY, _IPTC_TIME))),
         captions=stated(*_IPTC_CAPTIONS),
         keywords=stated(_IPTC_KEYWORDS),
@@ -139,9 +132,9 @@ def _iptc_metadata(header: Image.Image) -> Metadata:
     )
 
 
-def _png_metadata(info: dict[Any, Any]) -> Metadata:
+def _png_tags(info: dict[Any, Any]) -> Tags:
     texts = {key: str(value) for key, value in info.items() if isinstance(value, str)}
-    return Metadata(
+    return Tags(
         taken=dates.stated(texts.get("Creation Time", "")),
         captions=(texts.get("Title", ""), texts.get("Description", "")),
     )

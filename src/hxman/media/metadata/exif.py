@@ -7,7 +7,7 @@ from typing import Any
 from PIL import Image
 from PIL.ExifTags import IFD
 
-Tags = dict[int, Any]
+Values = dict[int, Any]
 
 
 def of(image: Image.Image) -> Image.Exif:
@@ -18,7 +18,7 @@ def of(image: Image.Image) -> Image.Exif:
     return Image.Exif()
 
 
-def main_tags(exif: Image.Exif, wanted: Iterable[int]) -> Tags:
+def main_tags(exif: Image.Exif, wanted: Iterable[int]) -> Values:
     """Return those of the wanted tags that the main directory holds."""
     tags = {}
     for tag in wanted:
@@ -27,7 +27,7 @@ def main_tags(exif: Image.Exif, wanted: Iterable[int]) -> Tags:
     return tags
 
 
-def directory(exif: Image.Exif, which: IFD) -> Tags:
+def directory(exif: Image.Exif, which: IFD) -> Values:
     """Return the tags of a subdirectory, such as that of GPS."""
     with suppress(Exception):
         return exif.get_ifd(which)

@@ -3,13 +3,19 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from hxman.core.metadata import Metadata
-from hxman.media.image.files import IMAGE_SUFFIXES, ImageFile
-from hxman.media.metadata import dates, embedded, places
+from hxman.media import suffixes
+from hxman.media.image.files import IMAGE_SUFFIXES, ImageFile, UnreadableImageError
+from hxman.media.metadata import embedded, places
 from hxman.media.metadata.sidecars import is_xmp, read_sidecar, sidecar_finder
+from hxman.media.metadata.tags import Tags
+from hxman.media.metadata.taken import when_taken
+from hxman.media.twins import may_be_a_twin
+from hxman.media.video import containers
 
 __all__ = ["joined_metadata", "read_metadata", "sidecar_finder"]
 
@@ -37,42 +43,58 @@ _BOILERPLATE = re.compile(
 
 
 def read_metadata(file: ImageFile, sidecars: Sequence[Path]) -> Metadata:
-    """Read a photo's metadata without decoding it. Only a transient failure raises an error."""
-    return joined_metadata(embedded.read(file), file.path, sidecars)
+    """Read a photo's metadata without decoding it. Only a transient failure raises an error.
+
+    Among its sidecars may be its twins, which add their words and fill in what it lacks.
+    """
+    within = embedded.read(file)
+    for twin in sidecars:
+        if may_be_a_twin(twin.name):
+            within += _tags_of_twin(twin)
+    true_sidecars = [sidecar for sidecar in sidecars if not may_be_a_twin(sidecar.name)]
+    return joined_metadata(within, file.path, true_sidecars)
 
 
-def joined_metadata(
-    within: embedded.EmbeddedMetadata, path: Path, sidecars: Sequence[Path]
-) -> Metadata:
-    """Join the metadata within a file to that of its sidecars, and name its position."""
-    edits = [read_sidecar(sidecar) for sidecar in sidecars if is_xmp(sidecar)]
-    takeout = [read_sidecar(sidecar) for sidecar in sidecars if not is_xmp(sidecar)]
-    # The camera knows best when it took a photo.
-    camera_first = (within.exif, *edits, *within.others, *takeout)
-    # Whoever moves a photo on a map has the new position written beside it.
-    sidecars_first = (*edits, *takeout, within.exif, *within.others)
+def joined_metadata(within: Sequence[Tags], path: Path, sidecars: Sequence[Path]) -> Metadata:
+    """Join the tags within a file to those of its sidecars, which win where there is one value."""
+    xmp_first = sorted(sidecars, key=lambda sidecar: not is_xmp(sidecar))
+    beside = [read_sidecar(sidecar) for sidecar in xmp_first]
+    all_tags = [*beside, *within]
 
-    moments = [*(stated.taken for stated in camera_first), within.changed]
-    cameras = _tidy((stated.camera for stated in camera_first), most=1)
+    # Only the camera knows its own make.
+    cameras = _tidy((tags.camera for tags in (*within, *beside)), most=1)
     camera = cameras[0] if cameras else ""
-    position = next((stated.position for stated in sidecars_first if stated.position), None)
+    position = next((tags.position for tags in all_tags if tags.position), None)
     named_places = places.named(*position) if position else ()
-    stated_places = [name for stated in sidecars_first for name in stated.places]
-    stated_captions = [caption for stated in sidecars_first for caption in stated.captions]
+    stated_places = [name for tags in all_tags for name in tags.places]
+    stated_captions = [caption for tags in all_tags for caption in tags.captions]
     captions = [
         caption
         for caption in _tidy(stated_captions, length=_MAX_CAPTION_LENGTH)
         if not _is_boilerplate(caption, path, camera)
     ]
     return Metadata(
-        taken=next(filter(None, moments), "") or dates.in_name(path.name),
+        taken=when_taken(within, beside, path.name, position),
         captions=tuple(captions[:_MAX_CAPTIONS]),
-        keywords=_tidy(word for stated in sidecars_first for word in stated.keywords),
-        people=_tidy(name for stated in sidecars_first for name in stated.people),
+        keywords=_tidy(word for tags in all_tags for word in tags.keywords),
+        people=_tidy(name for tags in all_tags for name in tags.people),
         places=_tidy([*named_places, *stated_places]),
         position=position,
         camera=camera,
+        rating=next((tags.rating for tags in all_tags if tags.rating is not None), 0),
+        favourite=any(tags.favourite for tags in all_tags),
+        hidden=any(tags.hidden for tags in all_tags),
+        from_takeout=any(tags.from_takeout for tags in all_tags),
     )
+
+
+def _tags_of_twin(path: Path) -> list[Tags]:
+    with suppress(UnreadableImageError):
+        if suffixes.type_of(path).kind != "video":
+            return embedded.read(ImageFile.read(path))
+        with containers.opened(path) as container:
+            return containers.tags_of(container)
+    return []
 
 
 def _tidy(

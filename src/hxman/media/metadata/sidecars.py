@@ -9,16 +9,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from hxman.core.metadata import Metadata
 from hxman.media import suffixes
 from hxman.media.metadata import dates, xmp
 from hxman.media.metadata.places import on_earth
+from hxman.media.metadata.tags import Tags
 from hxman.messages.notices import notice, warn
 
 _SUFFIXES = suffixes.of_kind("sidecar")
 # A real sidecar has a few kB, and it is parsed in memory.
 _MAX_BYTES = 10_000_000
 _TAKEOUT_ENDING = "supplemental-metadata"
+_HIDING_FLAGS = "trashed", "archived", "inLockedFolder"
 # Takeout cuts a sidecar's name to so many characters, before its suffix.
 _TAKEOUT_NAME_LENGTH = 46
 # What Google Photos adds, in each language, to the name of an edited copy.
@@ -54,7 +55,7 @@ def sidecar_finder(names: Iterable[str]) -> Callable[[str], list[str]]:
     return sidecars
 
 
-def read_sidecar(path: Path) -> Metadata:
+def read_sidecar(path: Path) -> Tags:
     """Read a sidecar. One that cannot be used costs a warning, and never the photo."""
     reason: object
     try:
@@ -63,15 +64,15 @@ def read_sidecar(path: Path) -> Metadata:
         elif path.stat().st_size > _MAX_BYTES:
             reason = notice("unreadable.too_large", megabytes=_MAX_BYTES // 10**6)
         elif is_xmp(path):
-            return xmp.metadata(path.read_bytes())
+            return xmp.tags_in(path.read_bytes())
         else:
-            return _takeout_metadata(json.loads(path.read_bytes()))
+            return _takeout_tags(json.loads(path.read_bytes()))
     except OSError as error:
         reason = error.strerror or str(error)
     except (ValueError, RecursionError) as error:
         reason = str(error)
     warn("sidecar.skipped", path=path, reason=reason)
-    return Metadata()
+    return Tags()
 
 
 def is_xmp(path: Path | str) -> bool:
@@ -79,7 +80,7 @@ def is_xmp(path: Path | str) -> bool:
     return suffixes.type_of(path).reader == "xmp"
 
 
-def _takeout_metadata(stated: object) -> Metadata:
+def _takeout_tags(stated: object) -> Tags:
     # Its title is only the file's name, and its creationTime that of the upload.
     taken = ""
     with suppress(TypeError, ValueError, OverflowError):
@@ -88,8 +89,13 @@ def _takeout_metadata(stated: object) -> Metadata:
     if not isinstance(people, list):
         people = []
     positions = (_takeout_position(_member(stated, key)) for key in ("geoData", "geoDataExif"))
-    return Metadata(
-        taken=taken,
+    # Other programs leave JSON beside pictures too, in which "archived" means something else.
+    from_takeout = _member(stated, "photoTakenTime") is not None
+    return Tags(
+        taken_in_utc=taken,
+        favourite=_member(stated, "favorited") is True,
+        hidden=from_takeout and any(_member(stated, flag) is True for flag in _HIDING_FLAGS),
+        from_takeout=from_takeout,
         captions=_texts([_member(stated, "description")]),
         people=_texts(_member(person, "name") for person in people),
         position=next(filter(None, positions), None),

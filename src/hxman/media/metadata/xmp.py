@@ -7,13 +7,15 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from hxman.core.metadata import Metadata
 from hxman.media.metadata import dates
 from hxman.media.metadata.places import on_earth
+from hxman.media.metadata.tags import Tags
 
 _PREFIXES = {
     "http://purl.org/dc/elements/1.1": "dc",
     "http://ns.adobe.com/xap/1.0": "xmp",
+    "http://ns.adobe.com/xap/1.0/mm": "management",
+    "http://ns.adobe.com/xmp/1.0/DynamicMedia": "media",
     "http://ns.adobe.com/exif/1.0": "exif",
     "http://ns.adobe.com/tiff/1.0": "tiff",
     "http://ns.adobe.com/photoshop/1.0": "photoshop",
@@ -27,7 +29,13 @@ _PREFIXES = {
     "http://ns.acdsee.com/iptc/1.0": "acdsee",
     "http://ns.acdsee.com/regions": "region",
 }
-_DATES = "exif:DateTimeOriginal photoshop:DateCreated exif:DateTimeDigitized xmp:CreateDate"
+# These describe other things: the pictures that went into this one, its edits and its artwork.
+_OF_OTHER_THINGS = (
+    *("management:Pantry", "management:Ingredients", "management:DerivedFrom"),
+    *("management:History", "management:Manifest", "ext:ArtworkOrObject"),
+)
+_DATES_TAKEN = "exif:DateTimeOriginal photoshop:DateCreated media:shotDate"
+_DATES_WRITTEN = "exif:DateTimeDigitized xmp:CreateDate"
 _CAPTIONS = "dc:title photoshop:Headline dc:description tiff:ImageDescription acdsee:caption"
 _KEYWORD_PATHS = "lr:hierarchicalSubject digikam:TagsList windows:LastKeywordXMP"
 _PEOPLE = "ext:PersonInImage ext:PersonName region:Name windows:PersonDisplayName"
@@ -37,11 +45,12 @@ _PLACES = (
 )
 _NUMBER = r"(\d+(?:\.\d*)?)"
 _ANGLE = re.compile(rf"(-?){_NUMBER}(?:, ?{_NUMBER})?(?:, ?{_NUMBER})? ?([NSEW]?)")
+_RATING = re.compile(r"(-1|[0-5])(?:\.\d*)?")
 # Of one property. It bounds the memory that a damaged packet can take.
 _MAX_VALUES = 1000
 
 
-def metadata(packet: bytes | str) -> Metadata:
+def tags_in(packet: bytes | str) -> Tags:
     """Read an XMP packet, or raise ValueError if it does not parse."""
     values: dict[str, list[str]] = defaultdict(list)
     for name, value in _properties(_parsed(packet)):
@@ -52,16 +61,22 @@ def metadata(packet: bytes | str) -> Metadata:
         return tuple(value for name in names.split() for value in values[name])
 
     steps = (step for path in stated(_KEYWORD_PATHS) for step in re.split("[|/]", path))
-    latitude = _angle(stated("exif:GPSLatitude"))
-    longitude = _angle(stated("exif:GPSLongitude"))
-    return Metadata(
-        taken=dates.first_of(stated(_DATES)),
+    latitude = _angle(stated("exif:GPSLatitude"), stated("exif:GPSLatitudeRef"))
+    longitude = _angle(stated("exif:GPSLongitude"), stated("exif:GPSLongitudeRef"))
+    local = [text for text in stated(_DATES_TAKEN) if not text.endswith("Z")]
+    in_utc = [text for text in stated(_DATES_TAKEN) if text.endswith("Z")]
+    return Tags(
+        taken=dates.first_of(local) or next(filter(dates.year_or_month, local), ""),
+        taken_in_utc=dates.first_of(in_utc),
+        written=dates.first_of(stated(_DATES_WRITTEN)),
         captions=stated(_CAPTIONS),
         keywords=(*stated("dc:subject"), *steps),
         people=stated(_PEOPLE),
         places=stated(_PLACES),
         position=on_earth(latitude, longitude),
         camera=next(iter(stated("tiff:Model")), ""),
+        rating=_rating(stated("xmp:Rating")),
+        favourite=any(text.lower() == "true" for text in stated("media:good")),
     )
 
 
@@ -80,14 +95,31 @@ def _parsed(packet: bytes | str) -> Element:
 
 
 def _properties(root: Element) -> Iterator[tuple[str, str]]:
+    """Yield the photo's own properties, in the order in which they stand."""
+    stack = [root]
+    while stack:
+        element = stack.pop()
+        if _name(element.tag) in _OF_OTHER_THINGS or _is_a_region_of_no_face(element):
+            continue
+        yield from _stated_by(element)
+        stack += reversed(element)
+
+
+def _stated_by(element: Element) -> Iterator[tuple[str, str]]:
     """A property is an attribute, or an element that holds a text or a list of texts."""
-    for element in root.iter():
-        for key, value in element.items():
-            if name := _name(key):
-                yield name, value
-        if name := _name(element.tag):
-            yield name, element.text or ""
-            yield from ((name, member.text or "") for member in element.iterfind("*/{*}li"))
+    for key, value in element.items():
+        if name := _name(key):
+            yield name, value
+    if name := _name(element.tag):
+        yield name, element.text or ""
+        yield from ((name, member.text or "") for member in element.iterfind("*/{*}li"))
+
+
+def _is_a_region_of_no_face(element: Element) -> bool:
+    """Regions also mark pets, bar codes and the point of focus."""
+    members = [*element.items(), *((child.tag, child.text or "") for child in element)]
+    types = [value.strip().lower() for key, value in members if _name(key) == "region:Type"]
+    return bool(types) and types[0] not in ("face", "")
 
 
 def _name(qualified: str) -> str:
@@ -96,11 +128,18 @@ def _name(qualified: str) -> str:
     return f"{prefix}:{local}" if prefix else ""
 
 
-def _angle(stated: tuple[str, ...]) -> float:
-    """Return the degrees of an angle that is written like 38,43.2N, or NaN."""
+def _angle(stated: tuple[str, ...], hemisphere: tuple[str, ...]) -> float:
+    """Return the degrees of an angle such as 38,43.2N, or NaN. Apple gives the N apart."""
     found = _ANGLE.fullmatch(stated[0]) if stated else None
     if not found:
         return float("nan")
     minus, *parts, side = found.groups()
+    if hemisphere and not side:
+        side = hemisphere[0][0].upper()
     degrees = sum(float(part or 0) / 60.0**place for place, part in enumerate(parts))
     return -degrees if minus or side in ("S", "W") else degrees
+
+
+def _rating(stated: tuple[str, ...]) -> int | None:
+    found = _RATING.fullmatch(stated[0]) if stated else None
+    return int(found[1]) if found else None

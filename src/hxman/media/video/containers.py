@@ -3,29 +3,26 @@
 import errno
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hxman.core.metadata import Metadata
 from hxman.media.image.files import UnreadableImageError, system_reason
 from hxman.media.metadata import dates
-from hxman.media.metadata.embedded import EmbeddedMetadata
+from hxman.media.metadata.embedded import xmp_tags
 from hxman.media.metadata.places import on_earth
-from hxman.media.metadata.reading import joined_metadata
+from hxman.media.metadata.tags import Tags
+from hxman.media.video import camcorders
 from hxman.messages.notices import notice
 from hxman.util.text import digest
 
 # FFmpeg also knows playlists, which name other files and addresses.
-_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,wav,w64,flac,mp3,aac,aiff,amr"
+_FORMATS = "mov,matroska,avi,mpegts,mpeg,dv,mxf,flv,asf,ogg,wav,w64,flac,mp3,aac,aiff,amr"
 _PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat")
 # A file's digest is of so many stretches of it. Changing either changes every stored digest.
 _DIGEST_SAMPLES = 32
 _DIGEST_SAMPLE_BYTES = 65_536
-# A Live Photo's video lasts about 3 seconds.
-_LONGEST_LIVE_PHOTO_SECONDS = 4.5
 # A clock that jumps farther than this, forward or back, is that of another recording.
 _MAX_JUMP_FORWARD_SECONDS = 3600
 _MAX_JUMP_BACK_SECONDS = 1
@@ -37,18 +34,23 @@ MICROSECONDS = 1e6
 """So many make a second. FFmpeg counts a container's times in them."""
 # As in ISO 6709: +38.72-009.14/
 _POSITION = re.compile(r"([-+]\d+(?:\.\d+)?)([-+]\d+(?:\.\d+)?)")
+# FFmpeg reports what it cannot decode with these errors of the system.
+_ERRNOS_OF_THE_CONTENT = errno.EINVAL, errno.ENOSYS, errno.ENOTSUP
 _APPLE = "com.apple.quicktime."
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[Any]:
-    """Open a file as a PyAV container, or raise `UnreadableImageError`."""
+    """Open a file as a PyAV container, or raise `UnreadableImageError`.
+
+    Whatever fails while it is open becomes such an error too, so no file can end a run.
+    """
     try:
         import av
     except ImportError:
         reason = notice("unreadable.needs_av")
         raise UnreadableImageError(path, reason, is_transient=True) from None
-    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none", "export_xmp": "1"}
     with _errors_explained(path), path.open("rb") as file:
         if not os.fstat(file.fileno()).st_size:
             raise UnreadableImageError(path, notice("unreadable.empty"))
@@ -123,12 +125,9 @@ def sampled_digest(path: Path) -> str:
     return digest(b"".join([b"%d" % size, *samples]))
 
 
-def is_live_photo(path: Path) -> bool:
-    """Tell whether a video is marked as the moving half of a Live Photo, or is as short."""
-    with suppress(UnreadableImageError), opened(path) as container:
-        is_marked = f"{_APPLE}content.identifier" in container.metadata
-        return is_marked or 0 < _seconds(container) <= _LONGEST_LIVE_PHOTO_SECONDS
-    return False
+def live_photo_identifier(container: Any) -> str:
+    """Return the identifier that a Live Photo's video shares with its photo, or ""."""
+    return str(container.metadata.get(f"{_APPLE}content.identifier", ""))
 
 
 def moving_pictures(container: Any) -> list[Any]:
@@ -144,40 +143,49 @@ def is_sound_alone(path: Path) -> bool:
     return False
 
 
-def metadata_of(container: Any, path: Path, sidecars: Sequence[Path]) -> Metadata:
-    """Return what a container's tags and its sidecars say, with its duration."""
-    tagged = [*container.streams.audio[:1], container]  # Ogg keeps its tags with the stream.
+def tags_of(container: Any) -> list[Tags]:
+    """Return what a container's own tags say, and then its XMP."""
+    # Ogg keeps its tags with the stream. Elsewhere those name a track, as in "Stereo".
+    tagged = [*container.streams.audio[:1], container] if _is_ogg(container) else [container]
     tags = {name.lower(): value for part in tagged for name, value in part.metadata.items()}
 
     def stated(*names: str) -> tuple[str, ...]:
         return tuple(tags[key] for name in names for key in (_APPLE + name, name) if key in tags)
 
-    # The first two are in local time, as a photo's date is. The creation_time is in UTC.
-    taken = (
-        dates.first_of(stated("creationdate", "date"))
-        or dates.in_name(path.name)
-        or dates.first_of(stated("creation_time"))
-    )
     locations = stated("location.iso6709", "location")
     keywords = ",".join(stated("keywords")).split(",")
-    within = Metadata(
-        taken=taken,
+    own = Tags(
+        taken=dates.first_of(stated("creationdate", "date")) or _camcorder_date(container),
+        taken_in_utc=dates.first_of(stated("creation_time")),
         captions=stated("title", "description"),
         keywords=(*keywords, *stated("artist", "album")),
         position=_position(locations[0]) if locations else None,
         camera=" ".join(stated("make", "model")),
     )
-    joined = joined_metadata(EmbeddedMetadata(within, others=(), changed=""), path, sidecars)
-    return replace(joined, seconds=_seconds(container))
+    return [own, xmp_tags(tags.get("xmp"))]
+
+
+def seconds_of(container: Any) -> float:
+    """Return how long it plays."""
+    return round(float(max(container.duration or 0, 0) / MICROSECONDS), 2)
+
+
+def _is_ogg(container: Any) -> bool:
+    return bool(container.format.name == "ogg")
+
+
+def _camcorder_date(container: Any) -> str:
+    """It reads a packet, so a later reader of the container does not begin at the start."""
+    for stream in moving_pictures(container)[:1]:
+        first = next(packets(container, stream), None)
+        if first and stream.codec_context:
+            return camcorders.recorded_at(stream.codec_context.name, bytes(first))
+    return ""
 
 
 def _position(location: str) -> tuple[float, float] | None:
     found = _POSITION.match(location)
     return on_earth(float(found[1]), float(found[2])) if found else None
-
-
-def _seconds(container: Any) -> float:
-    return round(float(max(container.duration or 0, 0) / MICROSECONDS), 2)
 
 
 @contextmanager
@@ -187,13 +195,13 @@ def _errors_explained(path: Path) -> Iterator[None]:
         if not path.is_file():
             raise UnreadableImageError(path, notice("unreadable.no_such_file"), is_transient=True)
         yield
-    except OSError as error:
-        raise UnreadableImageError(path, system_reason(error), is_transient=True) from error
+    except UnreadableImageError:
+        raise
     except MemoryError as error:
         reason = notice("unreadable.no_memory")
         raise UnreadableImageError(path, reason, is_transient=True) from error
-    except Exception as error:
-        if not type(error).__module__.startswith("av."):
-            raise
+    except Exception as error:  # Decoders raise nearly anything on odd data.
+        if isinstance(error, OSError) and error.errno not in _ERRNOS_OF_THE_CONTENT:
+            raise UnreadableImageError(path, system_reason(error), is_transient=True) from error
         reason = notice("unreadable.damaged", detail=str(getattr(error, "strerror", error)))
         raise UnreadableImageError(path, reason) from error

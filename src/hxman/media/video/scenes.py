@@ -10,16 +10,15 @@ import numpy as np
 from PIL import Image
 
 from hxman.media.image.files import UnreadableImageError
-from hxman.media.image.hdr import HDR_CURVES, tone_mapped
-from hxman.media.video import containers
+from hxman.media.video import containers, frames
 from hxman.messages.notices import notice
 from hxman.util import environment
 from hxman.util.arrays import Floats
 
 # Frames are sampled at this interval, which still catches a shot of a third of a second.
 _SECONDS_BETWEEN_SAMPLES = 0.15
-# Frames are compared as tiny sketches.
-_SKETCH = {"width": 32, "height": 24, "format": "rgb24", "interpolation": "AREA", "threads": 1}
+# Frames are compared as tiny sketches, of this width and height.
+_SKETCH_SIZE = 32, 24
 
 # Changes are mean differences between two sketches, in steps of 255.
 _FULL_CHANGE = 255
@@ -65,7 +64,7 @@ class _FrameSample(NamedTuple):
     pixel_aspect: float
 
     def picture(self, side: int) -> Image.Image:
-        return _as_seen(self.frame, side, self.pixel_aspect)
+        return frames.as_seen(self.frame, side, self.pixel_aspect)
 
 
 class _SceneDetector:
@@ -105,14 +104,15 @@ def scenes(path: Path, side: int) -> Generator[Scene, None, None]:
     detector = _SceneDetector()
     has_scenes = False
     first_blank = None
-    for sample in _samples(path):
-        sketch = sample.frame.to_ndarray(**_SKETCH).astype(np.float32)
-        is_blank = sketch.std(axis=(0, 1)).max() < _MIN_DETAIL
-        if detector.begins_scene(sample.second, sketch, is_blank=is_blank):
-            has_scenes = True
-            yield Scene(sample.second, sample.picture(side))
-        elif is_blank and first_blank is None:
-            first_blank = Scene(sample.second, sample.picture(side))
+    with containers.opened(path) as container:
+        for sample in _samples(container, path):
+            sketch = frames.rgb(sample.frame, *_SKETCH_SIZE).astype(np.float32)
+            is_blank = sketch.std(axis=(0, 1)).max() < _MIN_DETAIL
+            if detector.begins_scene(sample.second, sketch, is_blank=is_blank):
+                has_scenes = True
+                yield Scene(sample.second, sample.picture(side))
+            elif is_blank and first_blank is None:
+                first_blank = Scene(sample.second, sample.picture(side))
     if has_scenes:
         return
     if first_blank is None:
@@ -124,13 +124,21 @@ def scenes_at(path: Path, side: int, starts: Sequence[float]) -> Iterator[Scene]
     """Yield the scenes that were chosen before, given their starts in order."""
     remaining = deque(starts)
     sample = None
-    for sample in _samples(path):
-        while remaining and sample.second >= remaining[0]:
-            yield Scene(remaining.popleft(), sample.picture(side))
-    if sample is None:
-        raise UnreadableImageError(path, notice("unreadable.no_frame"))
-    for start in remaining:
-        yield Scene(start, sample.picture(side))
+    with containers.opened(path) as container:
+        for sample in _samples(container, path):
+            while remaining and sample.second >= remaining[0]:
+                yield Scene(remaining.popleft(), sample.picture(side))
+        if sample is None:
+            raise UnreadableImageError(path, notice("unreadable.no_frame"))
+        for start in remaining:
+            yield Scene(start, sample.picture(side))
+
+
+def is_mirrored(path: Path) -> bool:
+    """Tell whether a player flips a video's pictures."""
+    with containers.opened(path) as container:
+        first = next(containers.frames(container, _video_stream(container, path)), None)
+        return first is not None and frames.is_mirrored(first)
 
 
 def frame_at(path: Path, side: int, second: float) -> Image.Image:
@@ -141,7 +149,7 @@ def frame_at(path: Path, side: int, second: float) -> Image.Image:
         frame = _seek(container, stream, containers.beginning(container) + second)
         if frame is None:
             raise UnreadableImageError(path, notice("unreadable.no_frame"))
-        return _as_seen(frame, side, pixel_aspect)
+        return frames.as_seen(frame, side, pixel_aspect)
 
 
 def _seek(container: Any, stream: Any, wanted: float) -> Any:
@@ -161,20 +169,19 @@ def _seek(container: Any, stream: Any, wanted: float) -> Any:
     return frame
 
 
-def _samples(path: Path) -> Iterator[_FrameSample]:
+def _samples(container: Any, path: Path) -> Iterator[_FrameSample]:
     """Yield a few frames of each second."""
-    with containers.opened(path) as container:
-        stream = _video_stream(container, path)
-        stream.codec_context.skip_frame = "NONREF"
-        if min(stream.width, stream.height) >= _HIGH_DEFINITION:
-            stream.codec_context.options = {"skip_loop_filter": "all"}
-        frame_seconds = 1 / float(stream.guessed_rate or _ASSUMED_FRAME_RATE)
-        last_sampled = -1.0
-        for number, (stated, frame) in enumerate(containers.timed_frames(container, stream)):
-            second = number * frame_seconds if stated is None else stated
-            if second >= last_sampled + _SECONDS_BETWEEN_SAMPLES:
-                last_sampled = round(second, 2)
-                yield _FrameSample(last_sampled, frame, _pixel_aspect(stream))
+    stream = _video_stream(container, path)
+    stream.codec_context.skip_frame = "NONREF"
+    if min(stream.width, stream.height) >= _HIGH_DEFINITION:
+        stream.codec_context.options = {"skip_loop_filter": "all"}
+    frame_seconds = 1 / float(stream.guessed_rate or _ASSUMED_FRAME_RATE)
+    last_sampled = -1.0
+    for number, (stated, frame) in enumerate(containers.timed_frames(container, stream)):
+        second = number * frame_seconds if stated is None else stated
+        if second >= last_sampled + _SECONDS_BETWEEN_SAMPLES:
+            last_sampled = round(second, 2)
+            yield _FrameSample(last_sampled, frame, _pixel_aspect(stream))
 
 
 def _video_stream(container: Any, path: Path) -> Any:
@@ -196,20 +203,3 @@ def _pixel_aspect(stream: Any) -> float:
 
 def _change(sketch: Floats, earlier: Floats | None) -> float:
     return _FULL_CHANGE if earlier is None else float(np.abs(sketch - earlier).mean())
-
-
-def _as_seen(frame: Any, side: int, pixel_aspect: float) -> Image.Image:
-    """Return a frame as a player shows it: upright, with square pixels, and in ordinary colours."""
-    scale = min(side / min(frame.width, frame.height), 1)
-    scaling = {
-        "width": round(scale * pixel_aspect * frame.width),
-        "height": round(scale * frame.height),
-        "interpolation": "AREA",
-        "threads": 1,
-    }
-    if frame.color_trc in HDR_CURVES:
-        signal = frame.to_ndarray(format="rgb48le", **scaling) / np.iinfo(np.uint16).max
-        pixels = tone_mapped(signal, frame.color_trc)
-    else:
-        pixels = frame.to_ndarray(format="rgb24", **scaling)
-    return Image.fromarray(np.rot90(pixels, round(frame.rotation / 90)))
