@@ -249,7 +249,7 @@ def methods_section():
 
 
 def python_page():
-    names = [MAIN_NAMES[0], "CollectionReader", *MAIN_NAMES[1:], "methods"]
+    names = [MAIN_NAMES[0], "CollectionCurator", "CollectionReader", *MAIN_NAMES[1:], "methods"]
     names += sorted(set(hxman.__all__) - set(names))
     paragraphs = [PYTHON_INTRODUCTION, contents(names)]
     for name in names:

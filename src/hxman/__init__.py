@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from hxman import methods
     from hxman.background import Activity, BackgroundJobs
     from hxman.collection import Collection, Deletion
+    from hxman.collection_curator import CollectionCurator
     from hxman.collection_reader import CollectionReader
     from hxman.core.dictionaries import (
         CollectionInfo,
@@ -25,9 +26,12 @@ if TYPE_CHECKING:
     from hxman.core.search_options import FilterOptions, SearchOptions
     from hxman.core.settings import Settings
     from hxman.hamming.hamming import HammingIndex
+    from hxman.index.shares import Share
+    from hxman.index.view import SourceState
     from hxman.ingest.sync.synchronizer import IndexReport
     from hxman.ingest.upsert import Outcome
     from hxman.maintenance.check import CheckReport
+    from hxman.maintenance.duplicates import Duplicate
     from hxman.maintenance.learning import ClickReport, QueryGain
     from hxman.maintenance.tag import Tagged
     from hxman.models.export import encode
@@ -42,8 +46,11 @@ if TYPE_CHECKING:
     from hxman.search.request import ItemQuery
     from hxman.search.response import (
         Facets,
+        FieldSummary,
+        Folder,
         HitDetails,
         ItemDetails,
+        Passage,
         Preview,
         Reading,
         SearchResults,
@@ -60,14 +67,18 @@ __all__ = [
     "CheckReport",
     "ClickReport",
     "Collection",
+    "CollectionCurator",
     "CollectionInfo",
     "CollectionReader",
     "CollectionSummary",
     "Deletion",
+    "Duplicate",
     "ExplainedSide",
     "Explanation",
     "Facets",
+    "FieldSummary",
     "FilterOptions",
+    "Folder",
     "Gain",
     "HammingIndex",
     "Hit",
@@ -84,6 +95,7 @@ __all__ = [
     "Original",
     "Outcome",
     "PairCodeTrial",
+    "Passage",
     "Preview",
     "QueryGain",
     "Reading",
@@ -91,6 +103,8 @@ __all__ = [
     "SearchResults",
     "SettingChanges",
     "Settings",
+    "Share",
+    "SourceState",
     "Step",
     "Tagged",
     "TrainingReport",
@@ -134,6 +148,9 @@ _NAMES_BY_MODULE = {
     "search.request": ["ItemQuery"],
     "search.response": [
         "Facets",
+        "FieldSummary",
+        "Folder",
+        "Passage",
         "HitDetails",
         "ItemDetails",
         "Preview",
@@ -147,6 +164,10 @@ _NAMES_BY_MODULE = {
     "maintenance.learning": ["ClickReport", "QueryGain"],
     "sources.clicks": ["holds_clicks"],
     "util.progress": ["Step"],
+    "maintenance.duplicates": ["Duplicate"],
+    "index.view": ["SourceState"],
+    "index.shares": ["Share"],
+    "collection_curator": ["CollectionCurator"],
 }
 
 # A type checker that saw this function would accept any misspelt name.

@@ -3,37 +3,29 @@
 Its methods check their arguments and hand the work on. The reference is made from their docstrings.
 """
 
-import math
 import os
 import threading
-import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager, suppress
-from datetime import timedelta
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Unpack, cast
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
 from hxman.background import BackgroundJobs
-from hxman.collection_reader import CollectionReader
+from hxman.collection_curator import CollectionCurator
 from hxman.core.dictionaries import (
     CollectionInfo,
     CollectionSummary,
     ItemChange,
     KeyedItem,
-    SettingChanges,
 )
-from hxman.core.settings import Grant, Settings
 from hxman.index import feature_flags
 from hxman.index.feature_flags import FlagChanges
-from hxman.index.notes import TOKEN_SECRET
 from hxman.index.reader import IndexReader
-from hxman.index.tokens import signed
-from hxman.index.view import IndexView
+from hxman.index.view import IndexView, SourceState
 from hxman.ingest import unpacked
-from hxman.ingest.configuration import checked_changes, configure, token_secret
 from hxman.ingest.deletion import delete_keys, delete_passing
-from hxman.ingest.jobs import IndexJob, editing
+from hxman.ingest.jobs import IndexJob
 from hxman.ingest.model_choice import ModelChoice
 from hxman.ingest.sync.lister import RuleChanges
 from hxman.ingest.sync.partitions import partition_of
@@ -41,16 +33,13 @@ from hxman.ingest.sync.sources import relocate_sources, remove_sources
 from hxman.ingest.sync.synchronizer import IndexReport, SyncOptions
 from hxman.ingest.upsert import Outcome, Upserter
 from hxman.ingest.watch import Watcher
-from hxman.ingest.writer import IndexWriter
 from hxman.maintenance.check import CheckReport, check
 from hxman.maintenance.copy import copy_collection
-from hxman.maintenance.duplicates import find_duplicates
+from hxman.maintenance.duplicates import Duplicate, best_first, find_duplicates
 from hxman.maintenance.export import export
-from hxman.maintenance.learning import ClickReport, keep, learned
 from hxman.maintenance.tag import Tagged, checked_labels, save_tags, tags
 from hxman.maintenance.training_pairs import pairs_in
 from hxman.messages.errors import (
-    AbsentError,
     HxmanError,
     StoreError,
     needing_full_install,
@@ -60,11 +49,11 @@ from hxman.messages.errors import (
 from hxman.messages.notices import collected_warnings, warn
 from hxman.models.coding import Coders
 from hxman.schema.filters import Filter
+from hxman.search.playback import drop_playable_copies
 from hxman.search.request import (
     checked_min_score,
 )
 from hxman.search.service import SearchService
-from hxman.sources.clicks import given_clicks, read_clicks
 from hxman.sources.embeddings import read_embeddings
 from hxman.sources.listing import check_exists
 from hxman.sources.pairs import checked_key
@@ -73,8 +62,6 @@ from hxman.util.files import located, output_path
 
 if TYPE_CHECKING:
     from hxman.models.training import TrainingReport
-
-_LONGEST_LIFETIME = timedelta(days=3653)
 
 
 class Deletion(NamedTuple):
@@ -91,7 +78,7 @@ class Deletion(NamedTuple):
     reason: str | None = None
 
 
-class Collection(CollectionReader):
+class Collection(CollectionCurator):
     """Indexed photos, videos, recordings and texts, kept in a folder or on an OpenSearch cluster.
 
     A collection is safe to share between threads, and sees what other processes write to it.
@@ -109,7 +96,6 @@ class Collection(CollectionReader):
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         super().__init__(SearchService(path))
-        self._store = self._service.store
         self._upserter = Upserter(self._service)
         self.name: str = self._store.name
         self.location: str = self._store.location
@@ -192,6 +178,7 @@ class Collection(CollectionReader):
     def remove(self, *sources: str | os.PathLike[str]) -> int:
         """Forget sources, and return how many items went with them. No file of yours is touched."""
         self._check_exists()
+        drop_playable_copies(self.location)
         with self._editing() as writer:
             return remove_sources(writer, [located(source) for source in sources], self.location)
 
@@ -288,93 +275,7 @@ class Collection(CollectionReader):
                 deleted.remove(key)  # If it is given again, it is absent by then.
         return deletions
 
-    # Settings, visitors and clicks
-
-    def settings(self) -> Settings:
-        """Return the collection's settings."""
-        return self._service.ask(lambda view: view.settings)
-
-    def configure(self, **changes: Unpack[SettingChanges]) -> Settings:
-        """Change some settings, and return all of them. None restores a setting's default.
-
-        It waits for any job that is at work. A change of the searched fields indexes the items'
-        words again, and encodes nothing.
-        """
-        checked = checked_changes(changes)
-        if not self.exists():
-            IndexJob().on(self._store, Coders())
-        with self._editing() as writer:
-            return configure(writer, checked)
-
-    def token(self, *, where: Iterable[str] = (), expires_in: float | timedelta = 86_400) -> str:
-        """Make a token that a visitor's browser may hold. It can only search this collection.
-
-        It shows no paths, and only the fields that the setting `public` names.
-
-        Args:
-            where: Filter expressions that every request must pass. Its holder can read them.
-            expires_in: How long it lasts, in seconds.
-        """
-        seconds = expires_in.total_seconds() if isinstance(expires_in, timedelta) else expires_in
-        if not (
-            isinstance(seconds, int | float) and 0 < seconds <= _LONGEST_LIFETIME.total_seconds()
-        ):
-            raise HxmanError("visitor.bad_lifetime", value=expires_in)
-        forced = Filter.of(where=where)
-        with self._service.view() as view:
-            view.check_has_public_fields()
-            forced.compiled(view.fields, is_strict=True)
-            secret = view.setting(TOKEN_SECRET)
-        grant = Grant(list(forced.expressions), math.ceil(time.time() + seconds))
-        return signed(grant, secret or token_secret(self._store))
-
-    def revoke_tokens(self) -> None:
-        """Withdraw every token that `token` has made so far."""
-        token_secret(self._store, renew=True)
-
-    def for_visitor(self, token: str) -> CollectionReader:
-        """Return the collection as the holder of a token sees it. A bad token raises an error."""
-        service = self._service.for_visitor(token)
-        service.ask(IndexView.check_has_public_fields)
-        return CollectionReader(service)
-
-    def learn(
-        self,
-        clicks: str | os.PathLike[str] | Iterable[object],
-        *,
-        columns: Mapping[str, str] | None = None,
-    ) -> ClickReport:
-        """Learn which items people choose for their queries, in place of any earlier clicks.
-
-        Args:
-            clicks: A table with the columns `query`, `key` and perhaps `count`; or such rows, as
-                tuples or as dictionaries.
-            columns: What your table calls those columns.
-        """
-        if isinstance(clicks, str | os.PathLike):
-            rows = list(read_clicks(Path(clicks), columns or {}))
-        else:
-            rows = list(given_clicks(several(clicks)))
-        model, report = self._service.ask(lambda view: learned(self._service, view, rows))
-        with self._editing() as writer:
-            keep(writer.store, model)
-        return report
-
-    def forget_clicks(self) -> None:
-        """Undo `learn`."""
-        self._check_exists()
-        with self._editing() as writer:
-            keep(writer.store, None)
-
     # What it holds
-
-    def exists(self) -> bool:
-        """Say whether anything has been indexed or written here, and is still there."""
-        try:
-            self._check_exists()
-        except AbsentError:
-            return False
-        return True
 
     def info(self) -> CollectionInfo:
         """Say what the collection holds, where that comes from, and what could not be indexed."""
@@ -384,6 +285,10 @@ class Collection(CollectionReader):
             "earlier_copies": self._store.earlier_copies(),
         }
         return cast(CollectionInfo, info)
+
+    def sources(self) -> list[SourceState]:
+        """List the folders and tables that were indexed, and say how far each is."""
+        return self._service.ask(IndexView.source_states)
 
     def summary(self) -> CollectionSummary:
         """Return the counts and the model alone. Unlike `info`, it looks at no source's drive."""
@@ -398,7 +303,14 @@ class Collection(CollectionReader):
         Args:
             distance: How many bits of their codes may differ. By default it is a third.
         """
-        return self._service.ask(lambda view: find_duplicates(view, distance))
+        groups = self._service.ask(lambda view: find_duplicates(view, distance))
+        return [[image.name for image in group] for group in groups]
+
+    def review_duplicates(self, *, distance: int | None = None) -> list[list[Duplicate]]:
+        """Find the same groups, with each photo's details and size, and the best of each first."""
+        return self._service.ask(
+            lambda view: [best_first(view, group) for group in find_duplicates(view, distance)]
+        )
 
     def tag(
         self,
@@ -482,13 +394,7 @@ class Collection(CollectionReader):
             pictures = unpacked.pictures_in(IndexReader(snapshot))
         self._store.drop()
         unpacked.release(self.location, pictures)
-
-    def _editing(self) -> AbstractContextManager[IndexWriter]:
-        return editing(self._store)
-
-    def _check_exists(self) -> None:
-        with self._store.read():
-            pass
+        drop_playable_copies(self.location)
 
     def _checked_source(self, path: Path) -> Path:
         if str(path) == self.location:

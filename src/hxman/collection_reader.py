@@ -5,15 +5,16 @@ Its methods check their arguments and hand the work on. The reference is made fr
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any, TypeVar, Unpack
+from pathlib import Path
+from typing import Any, Literal, TypeVar, Unpack
 
 from numpy.typing import ArrayLike
 
 from hxman.core.dictionaries import KeyedItem
-from hxman.core.items import Item
+from hxman.core.items import LARGEST_ID, Item
 from hxman.core.search_options import FilterOptions, SearchOptions, with_defaults
 from hxman.index.view import IndexView
-from hxman.messages.errors import AbsentError, HxmanError, several, whole_number
+from hxman.messages.errors import AbsentError, HxmanError, one_of, several, whole_number
 from hxman.models.queries import Embedding, Picture, QueryClause, features_of
 from hxman.schema.filters import CompiledFilter
 from hxman.search.browse import Browser
@@ -21,6 +22,8 @@ from hxman.search.details import item_details, keyed_details
 from hxman.search.explain import Explanation, explain
 from hxman.search.indexed_files import ItemClause
 from hxman.search.item_files import Original, ThumbnailSize, original_of, thumbnail_of
+from hxman.search.outline import field_summaries
+from hxman.search.playback import playable_copy
 from hxman.search.request import (
     ItemQuery,
     QueryPart,
@@ -31,7 +34,15 @@ from hxman.search.request import (
     main_clauses,
     weighted_clauses,
 )
-from hxman.search.response import Facets, ItemDetails, SearchResults, ValueCount
+from hxman.search.response import (
+    Facets,
+    FieldSummary,
+    Folder,
+    ItemDetails,
+    Passage,
+    SearchResults,
+    ValueCount,
+)
 from hxman.search.searcher import Scope
 from hxman.search.service import SearchService, keyed_item, listed_item
 from hxman.search.suggestions import suggestions
@@ -40,8 +51,6 @@ from hxman.util.arrays import Floats, batches
 
 Result = TypeVar("Result")
 
-# An id is a signed 64-bit integer in both stores.
-_LARGEST_ID = 2**63 - 1
 _MOST_SUGGESTIONS = 100
 
 
@@ -166,7 +175,8 @@ class CollectionReader:
         check_not_empty(request.clauses)
 
         def explained(view: IndexView, item: Item) -> Explanation:
-            return explain(view, self._service.clauses_sought(view, request), item)
+            second = self._service.moment_found(view, request, item)
+            return explain(view, self._service.clauses_sought(view, request), item, second)
 
         return self._ask_about(id, explained)
 
@@ -243,6 +253,23 @@ class CollectionReader:
         k = whole_number("k", k, 1)
         return self._browse(filters, lambda browser: browser.facets(containing, k))
 
+    def fields(self, **filters: Unpack[FilterOptions]) -> list[FieldSummary]:
+        """Describe the labels and the fields that are worth choosing from, with their values."""
+        request = SearchRequest.of([], **filters)
+        return self._service.ask(lambda view: field_summaries(Scope(view, request)))
+
+    def folders(self, parent: str | None = None, **filters: Unpack[FilterOptions]) -> list[Folder]:
+        """List the folders directly below `parent` that hold items; by default, the topmost."""
+        return self._browse(filters, lambda browser: browser.folders(parent))
+
+    def ids(self, **filters: Unpack[FilterOptions]) -> list[int]:
+        """List the ids of all the items that pass the filters, which are as for `newest`."""
+        return self._browse(filters, Browser.ids)
+
+    def shared_as(self) -> str | None:
+        """Return the name of the shared link through which the collection is seen, if any."""
+        return self._service.ask(lambda view: view.share.name if view.share else None)
+
     def item(self, id: int) -> ItemDetails:
         """Return all that is known of the item with this id."""
         return self._ask_about(id, lambda view, item: item_details(view, [item])[0])
@@ -272,6 +299,30 @@ class CollectionReader:
         """Return an item's own file, in a form that can be read only while it is as indexed."""
         return self._ask_about(id, original_of)
 
+    def transcript(self, id: int) -> list[Passage]:
+        """Return the subtitles of a video or a recording, or else what was heard in it."""
+        item = self._ask_about(id, lambda _, item: item)
+        heard = [(segment.start or 0, segment.text) for segment in item.segments_in("text")]
+        return [Passage(*passage) for passage in item.metadata.subtitles or heard]
+
+    def playable(
+        self,
+        id: int,
+        *,
+        format: Literal["mp4", "webm"] = "mp4",
+        on_progress: Callable[[float], None] | None = None,
+    ) -> Path:
+        """Return a copy of a video or a recording that browsers play. It lies in the cache.
+
+        Args:
+            id: The item's id.
+            format: "mp4" has H.264 and AAC, and "webm" has VP8 or VP9 and Opus or Vorbis.
+            on_progress: While the copy is made, it gets the second that has been reached.
+        """
+        one_of("format", format, ("mp4", "webm"))
+        item = self._ask_about(id, lambda _, item: item)
+        return playable_copy(self._service.store.location, item, format, on_progress)
+
     def _request(
         self,
         text: str | None = None,
@@ -289,7 +340,7 @@ class CollectionReader:
         clauses += weighted_clauses(add, 1, self._look_up)
         clauses += weighted_clauses(subtract, -1, self._look_up)
         if like is not None:
-            item_id = whole_number("like", like, 0, _LARGEST_ID)
+            item_id = whole_number("like", like, 0, LARGEST_ID)
             clauses.append(ItemClause(self._service.item(item_id)))
         return SearchRequest.of(clauses, has_text=bool(text), **options)
 
@@ -298,7 +349,7 @@ class CollectionReader:
         return holder._ask_about(part.id, lambda _, item: item)
 
     def _ask_about(self, id: int, question: Callable[[IndexView, Item], Result]) -> Result:
-        item_id = whole_number("id", id, 0, _LARGEST_ID)
+        item_id = whole_number("id", id, 0, LARGEST_ID)
         return self._service.ask(lambda view: question(view, listed_item(view, item_id)))
 
     def _browse(self, filters: FilterOptions, question: Callable[[Browser], Result]) -> Result:

@@ -7,6 +7,7 @@ from typer import Exit, Option, Typer
 from hxman import __version__
 from hxman.cli.bench import bench
 from hxman.cli.collection import check, copy, drop, index, relocate, remove
+from hxman.cli.library import annotate, share, sidecars
 from hxman.cli.models import encode, evaluate, train
 from hxman.cli.reports import duplicates, export, info, tag
 from hxman.cli.search import search, suggest
@@ -22,10 +23,11 @@ app = Typer(
 )
 
 _FOR_EVERY_DAY = (index, search, serve, info, duplicates, tag, export)
+_FOR_LIBRARIES = (annotate, share, sidecars)
 _FOR_SHOPS = (suggest, settings, token, delete)
 _FOR_UPKEEP = (remove, relocate, copy, check, drop)
 _FOR_MODELS = (train, encode, evaluate, bench)
-for command in (*_FOR_EVERY_DAY, *_FOR_SHOPS, *_FOR_UPKEEP, *_FOR_MODELS):
+for command in (*_FOR_EVERY_DAY, *_FOR_LIBRARIES, *_FOR_SHOPS, *_FOR_UPKEEP, *_FOR_MODELS):
     app.command()(command)
 
 

@@ -23,6 +23,7 @@ from hxman.cli.output import print_json, print_table, sentence
 from hxman.cli.shop import print_click_report
 from hxman.messages.notices import notice
 from hxman.util.arguments import key_values
+from hxman.util.files import located
 
 _MEASURES = {"recall@1": "own partner first", "map": "mAP by label"}
 # With fewer held-out images than this, the report says that its figures are rough.
@@ -66,6 +67,8 @@ def train(
         hxman.Collection(collection).forget_clicks()
         print("The clicks are forgotten.")
         return
+    if pairs and not out and not located(pairs).exists():
+        raise hxman.HxmanError("listing.missing", path=located(pairs))
     if pairs and hxman.holds_clicks(pairs, key_values(columns)):
         if out:
             raise hxman.HxmanError("command.clicks_need_no_out")

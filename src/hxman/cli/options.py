@@ -1,11 +1,13 @@
 """Arguments and options that several commands take."""
 
 import inspect
+import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar, get_origin
 
 from typer import Argument, Option
 
+import hxman
 from hxman.cli.output import name_in_suggestions
 from hxman.core.search_options import SearchOptions, Spelling, spellings
 
@@ -84,3 +86,11 @@ def _flag(keyword: str, spelling: Spelling) -> inspect.Parameter:
         default=default,
         annotation=Annotated[annotation, option],
     )
+
+
+def seconds_in(lifetime: str) -> float:
+    """Read a length of time, such as 90m, 12h or 30d."""
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd]?)", lifetime.strip().lower())
+    if found is None:
+        raise hxman.HxmanError("command.bad_lifetime", given=lifetime)
+    return float(found[1]) * {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}[found[2]]

@@ -1,18 +1,15 @@
 """The commands that set a collection up for a storefront. Their docstrings are their help."""
 
-import re
 from dataclasses import asdict
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import hxman
-from hxman.cli.options import CollectionOption, JsonOption
+from hxman.cli.options import CollectionOption, JsonOption, seconds_in
 from hxman.cli.output import print_json, print_table
 from hxman.util.arguments import key_values
 
-_LIFETIME = re.compile(r"(\d+(?:\.\d+)?) ?([smhd]?)")
-_SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 _IF_UNSET = {
     "searched": "the public fields, or else all",
     "returned": "all",
@@ -114,10 +111,7 @@ def token(
         target.revoke_tokens()
         print("All tokens are withdrawn.")
         return
-    lifetime = _LIFETIME.fullmatch(expires_in.strip().lower())
-    if lifetime is None:
-        raise hxman.HxmanError("command.bad_lifetime", given=expires_in)
-    print(target.token(where=where or [], expires_in=float(lifetime[1]) * _SECONDS_IN[lifetime[2]]))
+    print(target.token(where=where or [], expires_in=seconds_in(expires_in)))
 
 
 def delete(

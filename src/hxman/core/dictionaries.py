@@ -70,7 +70,11 @@ class SettingChanges(TypedDict, total=False):
     owners: Mapping[str, Owner] | None
 
 
-class _CountsAndModel(TypedDict):
+# A keyword of Python's can name a member only in this form.
+_Features = TypedDict("_Features", {"with": list[str]})
+
+
+class _CountsAndModel(_Features):
     images: int
     texts: int
     videos: int
@@ -79,11 +83,12 @@ class _CountsAndModel(TypedDict):
     model: str
     trained: bool
     waiting: int
+    unfinished: int
     seconds_left: int | None
 
 
 class CollectionSummary(_CountsAndModel):
-    """The dictionary of `Collection.summary`: nine keys of `CollectionInfo`, and one more.
+    """The dictionary of `Collection.summary`: the first keys of `CollectionInfo`, and one more.
 
     Attributes:
         skipped_count: How many files could not be indexed.
@@ -92,11 +97,7 @@ class CollectionSummary(_CountsAndModel):
     skipped_count: int
 
 
-# A keyword of Python's can name a member only in this form.
-_Features = TypedDict("_Features", {"with": list[str]})
-
-
-class CollectionInfo(_CountsAndModel, _Features):
+class CollectionInfo(_CountsAndModel):
     """The dictionary of `Collection.info`. Its key `with` lists what `add(with_=...)` turned on.
 
     Attributes:
@@ -108,7 +109,8 @@ class CollectionInfo(_CountsAndModel, _Features):
         model: The name of the method that makes the codes.
         trained: Whether that model was trained on your pairs.
         waiting: How many more items are known by their words, and have yet to be encoded.
-        seconds_left: How long those will take. None unless a run is at work on them.
+        unfinished: How many sources are being indexed, or were stopped before their end.
+        seconds_left: How long the waiting items will take, if a run is at work on them.
         collection: Its folder, or its URL.
         model_id: Codes can be compared only where this is the same.
         pair_codes: Whether a picture with a title or a caption has one code from both.

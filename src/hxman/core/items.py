@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from hxman.core.annotations import Annotations
 from hxman.core.features import Modality
 from hxman.core.metadata import Metadata
 from hxman.util.text import digest, distinct, normal
@@ -25,6 +26,8 @@ MEDIA: tuple[Kind, ...] = "image", *TIMED
 KINDS: tuple[Kind, ...] = *MEDIA, "text"
 EXTRA_FOR: dict[Kind, str] = {"video": "videos", "recording": "speech"}
 """What `--with` must name for a kind to be indexed."""
+LARGEST_ID = 2**63 - 1
+"""An id is a signed 64-bit integer in both stores."""
 Fields: TypeAlias = dict[str, Any]
 """The user's own columns in one row of a table, by their names."""
 
@@ -207,7 +210,7 @@ class Item:
     signature: str = ""
     """The size and time of its file and sidecars: while they hold, nothing is read again."""
     metadata: Metadata = field(default_factory=Metadata)
-    """What its file says of itself. A caption has only its file's date."""
+    """What its file says of itself. A caption has its file's `metadata_for_captions`."""
     segments: tuple[Segment, ...] = ()
     """The segments of a video or a recording. Any other item is encoded whole."""
     id: int = 0
@@ -223,6 +226,46 @@ class Item:
     """The user's edits of an item that a table lists. Its entry shows them already."""
     absent_key: str = ""
     """The digest of the key that a retired item had. If the key comes back, so does the item."""
+    annotations: Annotations | None = None
+    """What the user has said of it. `taken`, `keywords` and the like show them already."""
+    albums: tuple[str, ...] = ()
+    """The folders that hold Takeout's other copies of it."""
+    is_album_copy: bool = False
+    """Whether it is such a copy, for which another item stands in all results."""
+
+    @property
+    def taken(self) -> str:
+        """When it was taken, in ISO 8601. It may be only a year or a month, or be empty."""
+        return (self.annotations and self.annotations.taken) or self.metadata.taken
+
+    @property
+    def first_day(self) -> str:
+        """The day on which `taken` begins, by which it is filtered and listed."""
+        taken = self.taken
+        return (taken + "0000-01-01"[len(taken) :])[:10] if taken else ""
+
+    @property
+    def keywords(self) -> tuple[str, ...]:
+        """Its file's keywords, as the user has changed them."""
+        of_the_file = self.metadata.keywords
+        return self.annotations.keywords_with(of_the_file) if self.annotations else of_the_file
+
+    @property
+    def is_favourite(self) -> bool:
+        """Whether the user or a sidecar has marked it so."""
+        said = self.annotations.favourite if self.annotations else None
+        return self.metadata.favourite if said is None else said
+
+    @property
+    def is_hidden(self) -> bool:
+        """Whether it shows only when hidden items are asked for."""
+        said = self.annotations.hidden if self.annotations else None
+        return self.metadata.hidden if said is None else said
+
+    @property
+    def metadata_for_captions(self) -> Metadata:
+        """A caption has its file's date, and is hidden with it."""
+        return Metadata(self.taken, hidden=self.is_hidden)
 
     @property
     def key(self) -> str:
@@ -378,7 +421,14 @@ class Item:
     def retired(self) -> "Item":
         """Return it as a tombstone, which no search finds, but whose vectors can be reused."""
         return replace(
-            self, listings=(), signature="", metadata=Metadata(), absent_key=self.key_digest
+            self,
+            listings=(),
+            signature="",
+            metadata=Metadata(),
+            absent_key=self.key_digest,
+            annotations=None,  # The writer has a copy, which finds the file again.
+            albums=(),
+            is_album_copy=False,
         )
 
     def emptied(self) -> "Item":

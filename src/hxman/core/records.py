@@ -7,15 +7,18 @@ any of the optional members, a dictionary of those follows.
 import json
 import zlib
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hxman.core.annotations import Annotations
 from hxman.core.items import (
     FINDINGS,
     WRITTEN,
     Entry,
     Item,
+    Kind,
     Layers,
     Listing,
     OwnPicture,
@@ -38,12 +41,14 @@ SETTINGS = "settings/search"
 """The name of the note that holds the `Settings`."""
 SPARE = "record/"
 """How the names of the blobs begin that hold a second copy of a record."""
+ANNOTATIONS = "annotations/"
+"""How the names of the blobs begin that hold a second copy of an item's annotations."""
 
 _CHECKSUM_BYTES = 4  # A CRC-32.
 _CHECKSUM_DIGITS = 2 * _CHECKSUM_BYTES
 _PICTURE_MAGIC = b"hxman"
 _SOURCE_KEY_DIGITS = 8
-_OPTIONAL_MEMBERS = (*FINDINGS, "absent_key")
+_OPTIONAL_MEMBERS = (*FINDINGS, "absent_key", "albums", "is_album_copy")
 
 
 class Record(NamedTuple):
@@ -52,6 +57,16 @@ class Record(NamedTuple):
     id: int
     order: int
     body: str
+
+
+class SavedAnnotations(NamedTuple):
+    """An item's annotations, with what it takes to find the item again."""
+
+    annotations: Annotations
+    kind: Kind
+    place: str
+    """The term of its file or its key."""
+    has_key: bool
 
 
 def sealed(value: object) -> str:
@@ -87,6 +102,8 @@ def record_of(item: Item) -> Record:
     optional = _filled_members(item, _OPTIONAL_MEMBERS)
     if item.layers:
         optional["layers"] = _layers_to_json(item.layers)
+    if item.annotations:
+        optional["annotations"] = asdict(item.annotations)
     if optional:
         body.append(optional)
     return Record(item.id, item.order, sealed(body))
@@ -98,6 +115,8 @@ def item_of(record: Record, sources: Mapping[str, Source]) -> Item:
     optional = _with_tuples(rest[0]) if rest else {}
     if "layers" in optional:
         optional["layers"] = _layers_from_json(optional["layers"])
+    if "annotations" in optional:
+        optional["annotations"] = Annotations(**_with_tuples(optional["annotations"]))
     return Item(
         kind=kind,
         digest=content_digest,
@@ -122,6 +141,21 @@ def spare_of(item: Item) -> dict[str, bytes]:
     if not item.key_digest:
         return {}
     return {SPARE + item.key_digest: record_of(item).body.encode()}
+
+
+def annotations_blob(saved: SavedAnnotations) -> bytes:
+    """Write the second copy of an item's annotations."""
+    return sealed([asdict(saved.annotations), *saved[1:]]).encode()
+
+
+def saved_annotations_in(blobs: Mapping[str, bytes]) -> dict[str, SavedAnnotations]:
+    """Read such blobs, but for those that are damaged."""
+    found = {}
+    for name, blob in blobs.items():
+        with suppress(DamageError):
+            members, *rest = unsealed(blob.decode("latin-1"))
+            found[name] = SavedAnnotations(Annotations(**_with_tuples(members)), *rest)
+    return found
 
 
 def spelled(entry: Entry) -> str:

@@ -87,6 +87,14 @@ class FilterOptions(TypedDict, total=False):
         Iterable[str],
         _repeated("Only items from a camera with this in its name.", "NAME", name="camera"),
     ]
+    favourite: Annotated[
+        bool,
+        Spelling("Only favourites.", typed_as=bool, default=False),
+    ]
+    hidden: Annotated[
+        bool,
+        Spelling("Only hidden items, which are otherwise left out.", typed_as=bool, default=False),
+    ]
     where: Annotated[
         Iterable[str],
         _repeated(

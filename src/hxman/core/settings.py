@@ -105,3 +105,5 @@ class Grant:
     """The filter expressions that are forced on every request."""
     expires_at: float
     """In seconds since 1970."""
+    share: str = ""
+    """The id of the shared link whose filters are forced too."""

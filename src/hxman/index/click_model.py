@@ -28,7 +28,8 @@ _MOST_NEIGHBOURS = 5
 def signature_of(query: str) -> str:
     """Return a text that is the same for queries that differ in order, case and inflection."""
     stems = set(stems_in(query))
-    return " ".join(sorted(stems - STOP_WORDS or stems))
+    content = stems - STOP_WORDS
+    return " ".join(sorted(content or stems))  # A query of only stop words keeps them.
 
 
 @dataclass(frozen=True)

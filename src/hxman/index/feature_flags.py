@@ -15,8 +15,11 @@ from hxman.store.protocol import Snapshot
 from hxman.util import environment
 
 # The marks that a stage leaves on an item that it has seen. That for speech ends in its model.
-OCR_MARK = "writing"
-SPEECH_MARK = "speech "
+# Their numbers are raised when a stage has come to find more, so that it goes through all again.
+ANY_OCR_MARK = "writing"
+OCR_MARK = f"{ANY_OCR_MARK} 2"
+ANY_SPEECH_MARK = "speech "
+SPEECH_MARK = f"{ANY_SPEECH_MARK}2 "
 
 _MODULES_NEEDED = {
     "videos": ["av"],

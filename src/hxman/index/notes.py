@@ -28,6 +28,12 @@ TOKEN_SECRET = f"{AMONG_THE_SETTINGS}secret"
 CLICK_MODEL = f"{AMONG_THE_SETTINGS}clicks"
 """It names the blob that holds what was learned from clicks."""
 
+SHARES = "share/"
+"""It is followed by the id of a shared link."""
+UNFINISHED_JOBS = "unfinished job/"
+"""It is followed by a source's key, and says whether a server should go on with that source."""
+HAS_ANNOTATIONS = "has annotations"
+
 LINEAGE = "lineage"
 """A random text that a collection gets when it is made, and shares with its copies."""
 LAST_COPY = "last copy"
@@ -36,7 +42,8 @@ UNFINISHED_COPY = "unfinished copy"
 PACE = "pace"
 FEATURE_FLAGS = "extras"
 LAST_PURGE = f"{FINGERPRINTS}purged"
-"""It lies among the fingerprints because, like them, it may be dropped at any time."""
+LAST_ALBUMS = f"{FINGERPRINTS}albums"
+"""These two lie among the fingerprints because, like those, they may be dropped at any time."""
 
 
 class UnfinishedCopy(NamedTuple):

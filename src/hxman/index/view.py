@@ -3,37 +3,59 @@
 from collections import Counter
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
 from hxman.core.features import Modality
-from hxman.core.items import Item, Source
+from hxman.core.items import Item, Listing, Source
 from hxman.core.records import SKIPS
 from hxman.core.settings import FieldChoice
 from hxman.index import progress
 from hxman.index.click_model import NO_CLICKS, ClickModel
 from hxman.index.feature_flags import FeatureFlags
-from hxman.index.notes import CLICK_MODEL, TOKEN_SECRET
+from hxman.index.notes import CLICK_MODEL, TOKEN_SECRET, UNFINISHED_JOBS
 from hxman.index.pair_space import pair_field
 from hxman.index.reader import IndexReader
+from hxman.index.shares import Share, share_called
 from hxman.index.tokens import grant_in
 from hxman.messages.errors import ChangedError, HxmanError, StoreError, TokenError
 from hxman.messages.notices import collected_warnings, notice
 from hxman.models.model import Model
 from hxman.schema.columns import OF_ANY_TYPE
-from hxman.schema.conditions import beginning, has, holds
+from hxman.schema.conditions import Condition, Not, all_of, beginning, has, holds
 from hxman.schema.filters import CompiledFilter, Filter
 from hxman.schema.known_fields import KnownFields
-from hxman.schema.terms import of_kind, of_source
+from hxman.schema.terms import ALBUM_COPY, HIDDEN, of_kind, of_source
 from hxman.sources.arrivals import is_away
 from hxman.store.protocol import BACKBONE, MAIN, Snapshot, Space, VectorField, sample
 from hxman.util.arrays import Codes, Floats, Vectors, batches, quantise, restore
 
 _SAMPLE_SIZE = 128
 """So many vectors give the distance between two quartiles to within about a tenth."""
+
+
+@dataclass(frozen=True)
+class SourceState:
+    """A folder or a table that was indexed.
+
+    Attributes:
+        path: Where it lies.
+        items: How many of its items are encoded.
+        waiting: How many more are known, and yet to be encoded.
+        unfinished: Whether its indexing is under way, or was stopped.
+        offline: Whether its drive is away.
+        skipped: Why each of some files could not be indexed.
+    """
+
+    path: str
+    items: int
+    waiting: int
+    unfinished: bool
+    offline: bool
+    skipped: dict[str, str]
 
 
 @dataclass
@@ -65,6 +87,11 @@ class IndexView(IndexReader):
         self._is_away = cache(is_away)
         self.grant = None if token is None else grant_in(token, self.setting(TOKEN_SECRET))
         """What the visitor may see. It is None for the collection's owner."""
+        self.share: Share | None = None
+        if self.grant and self.grant.share:
+            self.share = share_called(self.notes, self.grant.share)
+            if self.share is None:
+                raise TokenError("visitor.bad_token")
 
     @cached_property
     def fields(self) -> KnownFields:
@@ -76,11 +103,11 @@ class IndexView(IndexReader):
     @cached_property
     def allowed(self) -> CompiledFilter:
         """The filter that a visitor's token forces. One that no longer parses is refused."""
+        filters = {"where": self.grant.where} if self.grant else {}
         try:
             with collected_warnings():  # They may name a private field.
-                return Filter.of(where=self.grant.where if self.grant else ()).compiled(
-                    self.known_fields()
-                )
+                forced = Filter.of_options(self.share.filters if self.share else filters)
+                return forced.compiled(self.known_fields())
         except StoreError:
             raise
         except HxmanError as error:
@@ -96,8 +123,18 @@ class IndexView(IndexReader):
         conditions = {notice("criterion.allowed"): self.allowed.condition, **compiled.conditions}
         return CompiledFilter(conditions, self.allowed.on_a_row + compiled.on_a_row)
 
+    def shown(self, only: Filter) -> Condition | None:
+        """What the items meet that a request may see at all. None stands for every item."""
+        conditions = [self.allowed.condition] if self.grant else []
+        left_out = [ALBUM_COPY] if only.hidden and not self.grant else [ALBUM_COPY, HIDDEN]
+        if self.count_matching(has(*left_out)):  # Most collections need no such test.
+            conditions.append(Not(has(*left_out)))
+        return all_of(*conditions) if conditions else None
+
     def check_has_public_fields(self) -> None:
         """Until the owner has chosen, the words of every field would answer a visitor's guesses."""
+        if self.share:  # Its holder is a guest, who is shown no field that is not public.
+            return
         if self.settings.public is None and self.count_matching(beginning(OF_ANY_TYPE)):
             raise TokenError("visitor.needs_public")
 
@@ -105,7 +142,26 @@ class IndexView(IndexReader):
         """Whether an item is listed, and passes the filter that a token forces."""
         if self.grant is None or not item.listings:
             return bool(item.listings)
+        if item.is_hidden:
+            return False
         return holds(self.allowed.condition, self.terms_of(item)) and bool(self.allowed.rows(item))
+
+    def visible_part(self, item: Item) -> Item:
+        """Return an item without the titles and labels of the rows that a token keeps back."""
+        if self.grant is None or len(item.variants) == 1:
+            return item
+        passing = self.allowed.rows(item)
+        shown: set[str] = set()
+        kept_back: set[str] = set()
+        for row in item.table_rows:
+            (shown if row.fields in passing else kept_back).update(row.captions, row.labels)
+        kept_back -= shown
+        listings = []
+        for source, entry in item.listings:
+            captions = tuple(text for text in entry.captions if text not in kept_back)
+            labels = tuple(text for text in entry.labels if text not in kept_back)
+            listings.append(Listing(source, replace(entry, captions=captions, labels=labels)))
+        return replace(item, listings=tuple(listings))
 
     @cached_property
     def clicks(self) -> ClickModel:
@@ -203,6 +259,8 @@ class IndexView(IndexReader):
             "model": self.model.method.name,
             "trained": not self.model.is_untrained,
             "waiting": waiting,
+            "unfinished": len(self.store.notes(UNFINISHED_JOBS)),
+            "with": list(FeatureFlags.of(self.store).on),
             "seconds_left": progress.seconds_left(self, waiting),
         }
 
@@ -216,7 +274,6 @@ class IndexView(IndexReader):
             "fast": self.model.backbone.fast,
             "sources": [str(source.path) for source in sources],
             "offline": [str(source.path) for source in sources if self._is_source_away(source)],
-            "with": list(FeatureFlags.of(self.store).on),
             "unexamined": self.unexamined(),
             "missing_parts": progress.missing_parts(self),
             "unfinished_copy_of": self.unfinished_copy().original,
@@ -228,6 +285,27 @@ class IndexView(IndexReader):
             "skipped": self._skipped(),
             "passed_over": self._passed_over(),
         }
+
+    def source_states(self) -> list[SourceState]:
+        """Describe each source, and how far it is indexed."""
+        unfinished = self.notes.values(UNFINISHED_JOBS)
+        states = []
+        for source in self.sources:
+            of_the_source = has(of_source(source))
+            items, waiting = self.store.count(
+                [of_the_source, all_of(of_the_source, progress.WAITING_FILES)]
+            )
+            states.append(
+                SourceState(
+                    path=str(source.path),
+                    items=items - waiting,
+                    waiting=waiting,
+                    unfinished=UNFINISHED_JOBS + source.key in unfinished,
+                    offline=self._is_source_away(source),
+                    skipped={source.shown(s.path): s.reason for s in self.notes.skips(source)},
+                )
+            )
+        return states
 
     def _skipped(self) -> dict[str, str]:
         if not self.skipped_count():  # One question, where there may be many sources.

@@ -10,6 +10,7 @@ from hxman.core import records
 from hxman.core.settings import Owner, Settings, named_fields, searched_fields
 from hxman.index.notes import STALE_WORDS, TOKEN_SECRET
 from hxman.ingest.changes import Update
+from hxman.ingest.sync.bookkeeping import drop_fingerprints
 from hxman.ingest.writer import IndexWriter
 from hxman.messages.errors import HxmanError, one_of, several
 from hxman.messages.notices import warn
@@ -49,6 +50,13 @@ def configure(index: IndexWriter, changes: Mapping[str, Any]) -> Settings:
     Filter.of(where=changes.get("boosts", ())).compiled(fields, is_strict=True)
     for name in sorted(named_fields(settings) - named_fields(earlier) - index.columns()):
         warn("settings.unused_field", name=name, fields=index.known_fields().listed(()))
+
+    for name in changes.get("owners", ()):
+        outer = caseless(name).partition(".")[0]
+        if outer != caseless(name) and outer in index.columns():
+            raise HxmanError("settings.nested_owner", name=name, outer=outer)
+    if settings.owners != earlier.owners:  # The next job then weighs every row again.
+        drop_fingerprints(index, index.sources)
 
     notes = {records.SETTINGS: records.sealed(asdict(settings))}
     if searched_fields(settings) != searched_fields(earlier):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from hxman.core.items import KINDS, Item
@@ -37,7 +38,7 @@ def delete_passing(service: SearchService, only: Filter) -> list[str]:
     A misspelt field is refused, since `stok!=0` would pass everything.
     """
     with service.view() as view:
-        compiled = only.compiled(view.fields, is_strict=True)
+        compiled = only.compiled(replace(view.fields, declared=()), is_strict=True)
         ids = view.store.ids(all_of(of_any_state(*KINDS), compiled.condition))
     deleted: list[str] = []
     spared: set[int] = set()

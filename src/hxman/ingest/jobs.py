@@ -9,9 +9,11 @@ from pathlib import Path
 from hxman.core.items import Partition
 from hxman.core.records import sealed
 from hxman.index.feature_flags import FeatureFlags, FlagChanges
-from hxman.index.notes import LINEAGE
+from hxman.index.notes import LINEAGE, UNFINISHED_JOBS
 from hxman.index.stored_models import model_in, stored_form
 from hxman.ingest import features, pending, retention, spaces, unpacked
+from hxman.ingest.albums import join_album_copies
+from hxman.ingest.annotating import rehome_annotations
 from hxman.ingest.configuration import index_stale_words
 from hxman.ingest.model_choice import ModelChoice
 from hxman.ingest.moves import move_to
@@ -50,6 +52,8 @@ class IndexJob:
     options: SyncOptions = field(default_factory=SyncOptions)
     files: Collection[Path] = ()
     """New or changed files. If any are named, the job may look at no others."""
+    is_resumed_by_a_server: bool = False
+    """Whether the next server goes on with it, if it is interrupted."""
 
     def on(self, store: Store, coders: Coders) -> IndexReport:
         """Carry it out, once no other job holds the store."""
@@ -83,6 +87,7 @@ class _RunningJob:
         features.set_flags(index, self._earlier_flags, self._flags)
         removed = features.take_back(index, self._flags) if job.flag_changes.off else 0
         self._begin_partition(inventories)
+        self._note_unfinished(inventories)
         pipeline = Pipeline(index, coders, current)
         pipeline.may_refit = self._partition is None
         synchronizer = Synchronizer(pipeline, job.options)
@@ -96,10 +101,12 @@ class _RunningJob:
         if self._lock.finish():
             given = [source for source in index.sources if source.path in job.given]
             removed += sum(follow_move(index, source) for source in given)
+            _settle(index)  # The stages may take hours.
             pipeline.may_refit = True
             features.add_or_drop_meaning_space(index.store, FeatureFlags.of(index.store))
             index_stale_words(index.store)
             run_stages(pipeline)
+        self._note_finished(inventories)
         unpacked.hold_listed(index, self._location, inventories)
 
         report = synchronizer.report
@@ -109,6 +116,19 @@ class _RunningJob:
         report.failed = [path for path in report.failed if Path(path) in job.given]
         report.stale += self._lister.stale
         return report
+
+    def _note_unfinished(self, inventories: Sequence[Inventory]) -> None:
+        """Partitions have notes of their own."""
+        changed = [found for found in inventories if found.entries and found.focus is None]
+        if changed and not self._partition:
+            names = [UNFINISHED_JOBS + self._index.enrol(found.source).key for found in changed]
+            self._index.store.note(dict.fromkeys(names, sealed(self._job.is_resumed_by_a_server)))
+
+    def _note_finished(self, inventories: Sequence[Inventory]) -> None:
+        names = {UNFINISHED_JOBS + found.source.key for found in inventories if found.focus is None}
+        noted = names & self._index.store.notes(UNFINISHED_JOBS).keys()
+        if noted and not self._partition:
+            self._index.store.note(dict.fromkeys(noted))
 
     def _check_speech_model(self) -> None:
         is_new = self._job.flag_changes.speech_model or "speech" not in self._earlier_flags
@@ -189,7 +209,14 @@ def _holding(store: Store, partition: Partition | None) -> Iterator[tuple[IndexW
         retired_earlier = retention.purgeable(index)
         yield index, lock
         if index.store.spaces and lock.finish():
+            _settle(index)
             retention.purge(index, retired_earlier)
+
+
+def _settle(index: IndexWriter) -> None:
+    """Do what depends on which items have come and gone in the whole collection."""
+    rehome_annotations(index)
+    join_album_copies(index)
 
 
 def tidy_up(store: Store) -> None:

@@ -51,14 +51,15 @@ def with_row(item: Item | None, row: Entry, settings: Settings) -> tuple[Entry, 
     layers = _layers_of(item, settings) if item else None
     if item is None or layers is None:
         return row, None
-    is_same_row = is_digest_of(row, layers.row_digest)
+    has_lost_a_field = bool(_fields_within(layers.recent, owned_by(settings, "feed")))
+    is_same_row = is_digest_of(row, layers.row_digest) and not has_lost_a_field
     if is_same_row:
         # The labels that the user added are known only beside the row that they were added to.
         added = _without(layers.recent.labels or (), row.labels)
         layers = replace(layers, own=_with_labels(layers.own, added))
     else:
         layers = replace(layers, recent=_still_on_top(layers, row, settings))
-    covered = {part: _said_of(part, row) for part in _parts_of(layers.recent)}
+    covered = {part: _digest_of_part(part, row) for part in _parts_of(layers.recent)}
     layers = replace(layers, row_digest=row_digest(row), covered=covered)
     if is_same_row and item.listings:
         return item.listings[0].entry, layers
@@ -97,6 +98,7 @@ def alone(item: Item, key: str) -> Item:
 def written_to(item: Item, written: Written, settings: Settings) -> Item:
     """The item after a write by key. If its digest changes, it needs new vectors."""
     source, old = item.listings[0]
+    written = _in_its_spelling(written, item)
     changes = _changed_parts(written, item)
     if source is not WRITTEN:
         _check_the_feed_owns_none(changes, settings)
@@ -163,8 +165,8 @@ def _fields_within(written: Written, choice: FieldChoice) -> Fields:
 
 
 def _check_the_feed_owns_none(changes: Written, settings: Settings) -> None:
-    for name in _fields_within(changes, owned_by(settings, "feed")):
-        raise HxmanError("upsert.owned_by_the_feed", name=name)
+    if owned := _fields_within(changes, owned_by(settings, "feed")):
+        raise HxmanError("upsert.owned_by_the_feed", name=min(owned))
 
 
 def _parts_of(written: Written) -> list[str]:
@@ -174,7 +176,7 @@ def _parts_of(written: Written) -> list[str]:
     return said + [_FIELD + name for name in written.fields]
 
 
-def _said_of(part: str, row: Entry) -> str:
+def _digest_of_part(part: str, row: Entry) -> str:
     """The digest of what a row says of one part."""
     said: object
     if part == "picture":
@@ -192,7 +194,7 @@ def _said_of(part: str, row: Entry) -> str:
 def _still_on_top(layers: Layers, row: Entry, settings: Settings) -> Written:
     """What stays over a row that has changed: the parts in which it has not, and live fields."""
     recent = layers.recent
-    kept = {part for part, said in layers.covered.items() if said == _said_of(part, row)}
+    kept = {part for part, said in layers.covered.items() if said == _digest_of_part(part, row)}
     kept |= {_FIELD + name for name in _fields_within(recent, owned_by(settings, "live"))}
     kept -= {_FIELD + name for name in _fields_within(recent, owned_by(settings, "feed"))}
     return Written(
@@ -213,8 +215,19 @@ def _layers_after(item: Item, written: Written) -> Layers:
         own = replace(own, labels=_without(written.labels, of_the_table))
     # Where no write lay over the row yet, the entry still shows what the row says.
     uncovered = set(_parts_of(written)) - set(_parts_of(layers.recent))
-    covered = layers.covered | {part: _said_of(part, entry) for part in sorted(uncovered)}
+    covered = layers.covered | {part: _digest_of_part(part, entry) for part in sorted(uncovered)}
     return replace(layers, own=own, recent=_followed_by(layers.recent, written), covered=covered)
+
+
+def _in_its_spelling(written: Written, item: Item) -> Written:
+    """Filters ignore letter case, so Price must change the item's price and not add one."""
+    present = item.fields
+    spellings = {caseless(name): name for name in present}
+    fields = {
+        name if name in present else spellings.get(caseless(name), name): value
+        for name, value in written.fields.items()
+    }
+    return replace(written, fields=fields)
 
 
 def _changed_parts(written: Written, item: Item) -> Written:

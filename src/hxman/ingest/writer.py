@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from hxman.core import records
 from hxman.core.items import Item, Source
+from hxman.index.notes import HAS_ANNOTATIONS
 from hxman.index.reader import KEPT, TERMS_AT_ONCE, THUMBNAIL, IndexReader
 from hxman.ingest import layers
 from hxman.ingest.changes import (
@@ -18,7 +19,7 @@ from hxman.ingest.changes import (
     is_same_pair,
 )
 from hxman.schema.conditions import has
-from hxman.schema.terms import of_content, of_own_picture
+from hxman.schema.terms import of_content, of_item, of_own_picture, place_digest
 from hxman.store.protocol import MEANING, PAIR, Change, Rows, Space, VectorField, Writer
 from hxman.util.arrays import batches
 
@@ -36,11 +37,14 @@ class IndexWriter(IndexReader):
         return sum(self._apply(batch) for batch in batches(changes, _CHANGES_AT_ONCE))
 
     def transaction_if(self, has_keys: bool) -> AbstractContextManager[None]:
-        """Only items with keys can be changed by others while a job runs.
+        """While a job runs, others change only items with keys, and annotations.
 
-        For the rest a transaction would only make the partitions of a job wait for each other.
+        Otherwise a transaction would only make the partitions of a job wait for each other.
         """
-        return self.store.transaction() if has_keys else nullcontext()
+        return self.store.transaction() if self._may_be_changed(has_keys) else nullcontext()
+
+    def _may_be_changed(self, has_keys: bool) -> bool:
+        return has_keys or self.notes.value(HAS_ANNOTATIONS, False)
 
     def put_pictures(self, pictures: Mapping[str, bytes]) -> None:
         if pictures:
@@ -81,9 +85,9 @@ class IndexWriter(IndexReader):
         deleted = [change.item for change in changes if isinstance(change, Delete)]
         updated = self._items_of(updates)
         touched = [*updated, *(put.item for put in puts), *deleted]
-        has_keys = any(item.key_digest for item in touched)
-        with self.transaction_if(has_keys):
-            if has_keys:  # They may have been written since they were read.
+        may_be_changed = self._may_be_changed(any(item.key_digest for item in touched))
+        with self.store.transaction() if may_be_changed else nullcontext():
+            if may_be_changed:  # They may have been written since they were read.
                 updated = self._items_of(updates)
             resolved = _as_puts(updates, updated)
             self._put([*puts, *resolved])
@@ -100,10 +104,13 @@ class IndexWriter(IndexReader):
         if not puts:
             return
         pictures: dict[str, bytes] = {}
-        spares: dict[str, bytes] = {}
+        spares: dict[str, bytes | None] = {}
         for put in puts:
             pictures |= put.pictures
             spares |= records.spare_of(put.item)
+            spares |= saved_annotations(put.item)
+        if any(put.item.annotations for put in puts):
+            self.store.note({HAS_ANNOTATIONS: records.sealed(True)})
         self.put_pictures(pictures)
         if spares:
             self.store.put_blobs(spares)
@@ -118,9 +125,24 @@ class IndexWriter(IndexReader):
         """The spare records go first, or `check` would restore an item after a crash."""
         if not items:
             return
-        if spares := [records.SPARE + item.key_digest for item in items if item.key_digest]:
+        spares = [records.SPARE + item.key_digest for item in items if item.key_digest]
+        spares += [annotations_name(item) for item in items if item.key and item.annotations]
+        if spares:
             self.store.put_blobs(dict.fromkeys(spares))
         self.store.delete([item.id for item in items])
+
+
+def annotations_name(item: Item) -> str:
+    """The name of the blob that holds the second copy of a listed item's annotations."""
+    return records.ANNOTATIONS + place_digest(item)
+
+
+def saved_annotations(item: Item) -> dict[str, bytes]:
+    """That blob, if the item has annotations. It stays when the item's file goes."""
+    if not (item.annotations and item.listings):
+        return {}
+    saved = records.SavedAnnotations(item.annotations, item.kind, of_item(item), bool(item.key))
+    return {annotations_name(item): records.annotations_blob(saved)}
 
 
 def picture_names(item: Item) -> set[str]:

@@ -20,7 +20,7 @@ from hxman.ingest.pipeline import Pipeline
 from hxman.ingest.stages.embed import Embedder, lacking
 from hxman.ingest.stages.meaning import MeaningStage
 from hxman.ingest.stages.pairs import PairStage
-from hxman.ingest.writer import IndexWriter
+from hxman.ingest.writer import IndexWriter, saved_annotations
 from hxman.media.image import copies
 from hxman.media.image.files import UnreadableImageError
 from hxman.messages.errors import DamageError, StoreError
@@ -111,7 +111,8 @@ class _Checker:
         """Write the spare copies of these records where they differ. Returns their names."""
         due: dict[str, bytes] = {}
         for record in sound:
-            due |= records.spare_of(self._index.item_of(record))
+            item = self._index.item_of(record)
+            due |= records.spare_of(item) | saved_annotations(item)
         held = self._store.blobs(list(due))
         if faulty := {name: spare for name, spare in due.items() if held.get(name) != spare}:
             self._store.put_blobs(faulty)

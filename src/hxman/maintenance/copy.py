@@ -5,7 +5,7 @@ been changed since, so that no slip of the arguments can lose anything.
 """
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import product
 
 import numpy as np
@@ -56,7 +56,9 @@ def copy_collection(original: IndexView, location: str, target: Store, *, merge:
             merger.begin()
             for items in _batches_of(original, ids, writer):
                 rows = _rows_of(original.store, items)
-                merger.merge([Put(item, _filled(rows[item.id])) for item in _sound(items, rows)])
+                _check_undamaged(rows)
+                merger.merge([Put(item, _filled(rows[item.id])) for item in items])
+            _copy_annotations(original.store, writer, set(writer.blob_names(records.ANNOTATIONS)))
             merger.finish()
         else:
             _check_may_overwrite(original, location, writer, target.location)
@@ -71,22 +73,30 @@ def copy_collection(original: IndexView, location: str, target: Store, *, merge:
 
 
 def _check_may_overwrite(original: IndexView, location: str, copy: Writer, target: str) -> None:
-    ids = copy.ids(EVERYTHING)
+    if not copy.spaces:
+        return
     notes = IndexReader(copy).notes
     copied_from, digest_then = notes.value(LAST_COPY, (None, None))
     lineage = original.notes.value(LINEAGE)
     # A collection from before format 6 has no lineage, and is known by its place.
     is_its_copy = notes.value(LINEAGE) == lineage and (lineage or copied_from == location)
-    if copied_from and is_its_copy and digest_then in (None, _digest_of(copy)):
+    if copied_from and is_its_copy:
+        if digest_then not in (None, _digest_of(copy)):
+            raise HxmanError("copy.target_changed", target=target)
         if original.unfinished_copy().original:
             raise HxmanError("copy.original_unfinished", target=target)
-        return
+    elif not _is_a_copy_by_an_earlier_release(original, copy, target):
+        raise HxmanError("copy.target_in_use", target=target)
+
+
+def _is_a_copy_by_an_earlier_release(original: IndexView, copy: Writer, target: str) -> bool:
+    """Such a copy has no note that says so, and holds nothing that its original lacks."""
+    source_of_the_original, _ = original.notes.value(LAST_COPY, (None, None))
+    if source_of_the_original == target or copy.notes(AMONG_THE_SETTINGS):
+        return False
     has_its_spaces = copy.spaces.items() <= _spaces_in_use(original.store).items()
-    if has_its_spaces and all(original.store.records(b) == copy.records(b) for b in batches(ids)):
-        return
-    if copied_from and is_its_copy:
-        raise HxmanError("copy.target_changed", target=target)
-    raise HxmanError("copy.target_in_use", target=target)
+    ids = batches(copy.ids(EVERYTHING))
+    return has_its_spaces and all(original.store.records(b) == copy.records(b) for b in ids)
 
 
 def _digest_of(store: Snapshot) -> str:
@@ -114,12 +124,22 @@ def _mirror(original: IndexView, ids: Sequence[int], copy: Writer) -> None:
     for items in _batches_of(original, ids, copy):
         index.apply(_changes(original.store, items, index))
     _delete_all_but(set(ids), index)
+    saved = _copy_annotations(original.store, copy)
+    copy.put_blobs(dict.fromkeys(set(copy.blob_names(records.ANNOTATIONS)) - saved))
     index_stale_words(copy)
     gone = [
         name for name in copy.notes("") if not (name in notes or name.startswith(_OF_ONE_STORE))
     ]
     copy.note(dict.fromkeys(gone))
     copy.put_blobs(dict.fromkeys(set(copy.blob_names(BLOB_PREFIX)) - set(clicks)))
+
+
+def _copy_annotations(original: Snapshot, copy: Writer, kept: Collection[str] = ()) -> set[str]:
+    """Copy the saved annotations but those `kept`, and return their names. Some have no item."""
+    names = [name for name in original.blob_names(records.ANNOTATIONS) if name not in kept]
+    for batch in batches(names):
+        copy.put_blobs(dict(original.blobs(batch).items() - copy.blobs(batch).items()))
+    return set(names)
 
 
 def _spaces_in_use(store: Snapshot) -> dict[str, Space]:
@@ -181,7 +201,8 @@ def _changes(original: Snapshot, items: Sequence[Item], index: IndexWriter) -> l
     held_rows = _rows_of(index.store, items)
     held = {record.id: record for record in index.store.records(ids)}
     puts = []
-    for item in _sound(items, rows):
+    _check_undamaged(rows)
+    for item in items:
         if item.id not in held:
             puts.append(Put(item, _filled(rows[item.id])))
             continue
@@ -207,10 +228,9 @@ def _rows_of(store: Snapshot, items: Sequence[Item]) -> dict[int, RowsByField]:
     return {i: {field: stored[field].get(i, nothing[field]) for field in stored} for i in ids}
 
 
-def _sound(items: Sequence[Item], rows: Mapping[int, RowsByField]) -> Sequence[Item]:
-    if any(of_field.damage for item in items for of_field in rows[item.id].values()):
+def _check_undamaged(rows: Mapping[int, RowsByField]) -> None:
+    if any(of_field.damage for of_item in rows.values() for of_field in of_item.values()):
         raise HxmanError("copy.original_damaged")
-    return items
 
 
 def _filled(rows: RowsByField) -> RowsByField:

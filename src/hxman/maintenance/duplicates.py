@@ -8,8 +8,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import chain
+from itertools import chain, compress
 from typing import TypeAlias
 
 import numpy as np
@@ -24,6 +25,10 @@ from hxman.media.image.files import ImageFile, UnreadableImageError
 from hxman.media.image.likeness import Alignment, Sketch
 from hxman.messages.errors import whole_number
 from hxman.messages.notices import warn
+from hxman.schema.conditions import has
+from hxman.schema.terms import ALBUM_COPY, HIDDEN
+from hxman.search.details import item_details
+from hxman.search.response import ItemDetails
 from hxman.sources.inventory import MISSING, signature_of
 from hxman.util import environment
 from hxman.util.arrays import Codes, Ints, Value, batches, quantise, spans
@@ -47,14 +52,50 @@ Digest: TypeAlias = str
 """Of a file's bytes."""
 
 
-def find_duplicates(view: IndexView, distance: int | None) -> list[list[str]]:
+@dataclass(frozen=True)
+class Duplicate:
+    """One photo of a group of near-identical ones.
+
+    Attributes:
+        item: All that is known of it.
+        width: In pixels, or 0 if its file cannot be read now.
+        height: The same.
+        bytes: The size of its file.
+    """
+
+    item: ItemDetails
+    width: int
+    height: int
+    bytes: int
+
+
+def find_duplicates(view: IndexView, distance: int | None) -> list[list[Item]]:
+    """Return the groups. Hidden photos have been dealt with, and are in none."""
     warn_of_waiting(view)
     bits, (ids, codes) = view.model.bits, view.codes("image")
+    if left_out := view.store.ids(has(HIDDEN, ALBUM_COPY)):
+        is_shown = ~np.isin(ids, left_out)
+        ids, codes = list(compress(ids, is_shown)), codes[is_shown]
     most = int(bits * _USUAL_SHARE_OF_BITS) if distance is None else distance
     near = _with_near_codes(codes, whole_number("The distance", most, 0, bits))
     proposed = _with_near_vectors(view, np.array(ids, np.int64), near)
-    groups = _groups(view, ids, proposed)
-    return [[image.name for image in view.get(ids[p] for p in group)] for group in groups]
+    return [list(view.get(ids[p] for p in group)) for group in _groups(view, ids, proposed)]
+
+
+def best_first(view: IndexView, group: list[Item]) -> list[Duplicate]:
+    """The best has the most pixels. Among equals it is a favourite, has a date, or is largest."""
+    copies = []
+    for item, details in zip(group, item_details(view, group), strict=True):
+        try:
+            file = view.picture(item)
+            copies.append(Duplicate(details, *file.size(), len(file.content)))
+        except UnreadableImageError:
+            copies.append(Duplicate(details, 0, 0, 0))
+
+    def merit(copy: Duplicate) -> tuple[int, bool, bool, int]:
+        return copy.width * copy.height, copy.item.favourite, bool(copy.item.taken), copy.bytes
+
+    return sorted(copies, key=merit, reverse=True)
 
 
 def _with_near_codes(codes: Codes, most: int) -> Ints:

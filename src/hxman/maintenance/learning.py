@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -32,6 +33,7 @@ _HELD_OUT_SHARE = 0.2
 _FEWEST_HELD_OUT = 5
 _REACHES = 0.25, 1.0
 _K = 10
+_WITH_POINT_ZERO = re.compile(r"\d+\.0")
 
 
 @dataclass(frozen=True)
@@ -112,8 +114,12 @@ def keep(store: Writer, model: ClickModel | None) -> None:
 def _clicked_queries(view: IndexView, clicks: Iterable[Click]) -> tuple[list[_ClickedQuery], int]:
     """Return the queries whose items exist, and how many keys have no item."""
     by_wording: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    clicks = list(clicks)
+    # A column of numbers with a blank in it comes out of pandas with a .0 after each.
+    padded = {click.key for click in clicks if _WITH_POINT_ZERO.fullmatch(click.key)}
+    padded -= {item.key for item in view.with_keys(padded)}
     for query, key, times in clicks:
-        by_wording[query][key] += times
+        by_wording[query][key.removesuffix(".0") if key in padded else key] += times
     keys = {key for counts in by_wording.values() for key in counts}
     known = {item.key for item in view.with_keys(keys)}
 

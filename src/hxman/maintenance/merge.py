@@ -11,6 +11,8 @@ from hxman.index.notes import DELETED_ROWS, SUPERSEDED_ROWS, held_row_name
 from hxman.index.stored_models import model_in
 from hxman.index.view import IndexView
 from hxman.ingest import features, spaces
+from hxman.ingest.albums import join_album_copies
+from hxman.ingest.annotating import rehome_annotations
 from hxman.ingest.changes import Put, RowsByField, has_same_descriptions
 from hxman.ingest.pipeline import Pipeline
 from hxman.ingest.stages.embed import BackboneStage
@@ -65,6 +67,8 @@ class Merger:
 
     def finish(self) -> None:
         pipeline = Pipeline(self._index, model=self._model)
+        rehome_annotations(self._index)
+        join_album_copies(self._index)
         pipeline.refit_if_due()
         BackboneStage(pipeline).run_pending()
         PairStage(pipeline).run_pending()
@@ -104,6 +108,7 @@ class Merger:
             return Put(replace(item, id=0, order=0), self._recoded(put))
         if item.is_waiting and item.kind != "text" and old.listings:
             item = replace(old, listings=item.listings)  # The target may have encoded it.
+        item = replace(item, annotations=put.item.annotations or old.annotations)
         if not old.key:
             for listing in old.listings:
                 if listing.source not in dict(item.listings):

@@ -3,6 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
+from hxman.core.items import Item
 from hxman.index.view import IndexView
 from hxman.messages.errors import HxmanError
 from hxman.schema.terms import of_any_state
@@ -14,8 +15,8 @@ _FEWEST_IMAGES_A_LABEL = 3
 
 def pairs_in(view: IndexView, location: str) -> Pairs:
     """An image without a caption has its keywords for one."""
-    images = [image for image in view.find(of_any_state("image")) if image.file]
-    keywords = [{word.casefold() for word in image.metadata.keywords} for image in images]
+    images = [image for image in view.find(of_any_state("image")) if _is_an_example(image)]
+    keywords = [{word.casefold() for word in image.keywords} for image in images]
     counts = Counter(word for words in keywords for word in words)
     rows = []
     for image, words in zip(images, keywords, strict=True):
@@ -29,3 +30,7 @@ def pairs_in(view: IndexView, location: str) -> Pairs:
     if not rows:
         raise HxmanError("training_pairs.none", collection=location)
     return Pairs(Path(location), rows)
+
+
+def _is_an_example(image: Item) -> bool:
+    return bool(image.file) and not (image.is_hidden or image.is_album_copy)

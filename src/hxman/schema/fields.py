@@ -162,6 +162,10 @@ def _folder_names(listing: Listing) -> Sequence[str]:
     return [source.path.name, *names] if source_is_a_folder else names
 
 
+def _album_names(item: Item) -> Sequence[str]:
+    return [posixpath.basename(folder) for folder in item.albums]
+
+
 def _location(listing: Listing) -> Sequence[str]:
     if listing.entry.path or listing.source.root.is_absolute():
         return (real_folder(listing),)
@@ -172,7 +176,7 @@ def _enclosing_folders(item: Item) -> Sequence[str]:
     """Return each folder that holds the file, up to its source's root. A caption has none."""
     if item.kind == "text":
         return ()
-    folders: list[str] = []
+    folders = list(item.albums)
     for source, entry in item.listings:
         if not entry.path:
             continue
@@ -200,7 +204,7 @@ FIELDS = FieldTable(
     Field("text", Role.DESCRIPTION, in_listing=lambda listing: _if_any(listing.entry.text)),
     Field("key", Role.NAME, in_listing=lambda listing: _if_any(listing.entry.key)),
     Field("name", Role.NAME, in_listing=_file_name),
-    Field("folder", Role.NAME, in_listing=_folder_names),
+    Field("folder", Role.NAME, in_listing=_folder_names, in_item=_album_names),
     Field(
         "caption",
         Role.DESCRIPTION,
@@ -210,7 +214,7 @@ FIELDS = FieldTable(
     Field(
         "keyword",
         Role.NAME,
-        in_item=lambda item: item.metadata.keywords,
+        in_item=lambda item: item.keywords,
         facet="keyword",
         filter="keywords",
     ),
@@ -229,7 +233,7 @@ FIELDS = FieldTable(
         facet="camera",
         filter="cameras",
     ),
-    Field("year", Role.NAME, in_item=lambda item: _if_any(item.metadata.taken[:4])),
+    Field("year", Role.NAME, in_item=lambda item: _if_any(item.taken[:4])),
     Field(
         "label",
         Role.NAME,
@@ -241,20 +245,22 @@ FIELDS = FieldTable(
     Field("writing", Role.INCIDENTAL, in_item=lambda item: item.writing, analyser=Analyser.OCR),
     Field("speech", Role.INCIDENTAL, in_time=_transcript),
     Field("subtitles", Role.INCIDENTAL, in_time=lambda item: item.metadata.subtitles),
-    Field(TAKEN, in_item=lambda item: _if_any(item.metadata.taken), analyser=Analyser.DATE),
+    Field(TAKEN, in_item=lambda item: _if_any(item.first_day), analyser=Analyser.DATE),
     Field(
         "month",
-        in_item=lambda item: _if_any(item.metadata.taken[:7]),
+        in_item=lambda item: _if_any(item.first_day[:7]),
         analyser=Analyser.VERBATIM,
         facet="month",
     ),
     Field(
         "day",
-        in_item=lambda item: _if_any(item.metadata.taken[:10]),
+        in_item=lambda item: _if_any(item.first_day),
         analyser=Analyser.VERBATIM,
         facet="day",
     ),
-    Field("location", in_listing=_location, analyser=Analyser.PATH),
+    Field(
+        "location", in_listing=_location, in_item=lambda item: item.albums, analyser=Analyser.PATH
+    ),
     Field("enclosing", in_item=_enclosing_folders, analyser=Analyser.VERBATIM, facet="folder"),
 )
 

@@ -6,12 +6,12 @@ Any other filter is a function here that returns a `Criterion`, and that `Filter
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from hxman.core.items import Fields, Item, TableRow
+from hxman.core.items import KINDS, Fields, Item, TableRow
 from hxman.messages.errors import HxmanError, one_of, several
 from hxman.messages.notices import Notice, notice
 from hxman.schema import terms
@@ -80,6 +80,8 @@ class Filter:
     """The texts of `where`. Even where one test ends depends on the collection."""
     labels: tuple[str, ...] = ()
     """These are among the criteria, and also choose between the rows that share a photo."""
+    hidden: bool = False
+    """Whether it asks for the hidden items in place of the others."""
 
     @staticmethod
     def of(
@@ -91,6 +93,8 @@ class Filter:
         where: Iterable[str] = (),
         places: Iterable[str] = (),
         keywords: Iterable[str] = (),
+        favourite: bool = False,
+        hidden: bool = False,
         **other_filters: Iterable[str],
     ) -> "Filter":
         """Check what the user gave. `other_filters` takes any other filter of `FIELDS`."""
@@ -105,12 +109,27 @@ class Filter:
             criteria += [_of_value(field, str(value)) for value in several(values)]
         if since or until:
             criteria.append(_in_period(since, until))
+        if favourite:
+            criteria.append(Criterion(notice("criterion.favourite"), has(terms.FAVOURITE), True))
+        if hidden:
+            criteria.append(Criterion(notice("criterion.hidden"), has(terms.HIDDEN), True))
         comparisons = tuple(Comparison.equality(*field) for field in (fields or {}).items())
         expressions = tuple(map(_checked_expression, several(where)))
         named_values = sum(text.count("|") + len(operators_in(text)) for text in expressions)
         if len(comparisons) + named_values > _MOST_VALUES:
             raise HxmanError("filter.too_many_values", most=_MOST_VALUES)
-        return Filter(tuple(criteria), comparisons, expressions, labels)
+        return Filter(tuple(criteria), comparisons, expressions, labels, bool(hidden))
+
+    @staticmethod
+    def of_options(options: Mapping[str, Any]) -> "Filter":
+        """Take the keywords of `FilterOptions`. Here `find` is a condition like the others."""
+        made = Filter.of(**{name: value for name, value in options.items() if name != "find"})
+        if not options.get("find"):
+            return made
+        kinds = {f"{kind}s": kind for kind in KINDS}
+        kind = kinds[one_of(notice("search_option.find"), options["find"], kinds)]
+        of_the_kind = Criterion(notice("criterion.allowed"), terms.of_any_state(kind))
+        return replace(made, criteria=(*made.criteria, of_the_kind))
 
     def compiled(self, fields: KnownFields, *, is_strict: bool = False) -> "CompiledFilter":
         """Settle what the tests mean in one collection. If it `is_strict`, a field must exist."""

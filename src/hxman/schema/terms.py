@@ -33,6 +33,15 @@ KEYED_TEXT = "keyed text"
 """The item is a product with no picture."""
 DESCRIBED = "described"
 """The item has a text, a caption or a passage that should have a sentence vector."""
+HIDDEN = "hidden"
+FAVOURITE = "favourite"
+FROM_TAKEOUT = "from takeout"
+"""The item has a sidecar of Google Takeout's, or had one when its copies were joined."""
+ALBUM_COPY = "album copy"
+"""Another item stands for this one."""
+ANNOTATED = FACET + term("annotated", "")
+"""The term of an item with annotations begins so, and ends in its `place_digest`."""
+EDITED_SINCE_ANNOTATED = "edited since annotated"
 
 TALLIED = (FACET, *(term(kind, "") for kind in ("label", "holds", "is", "number", "date")))
 """How the terms begin that a store must be able to count items by."""
@@ -157,6 +166,16 @@ def of_item(item: Item) -> str:
     return of_key(item.key) if item.key else of_file(item.kind, item.listings[0])
 
 
+def place_digest(item: Item) -> str:
+    """Return a short name for an item's key or its file."""
+    return digest(of_item(item))
+
+
+def of_rating(stars: int) -> str:
+    """Return the term of the items with this rating."""
+    return term("rating", str(stars))
+
+
 def with_value(field: Field, value: str) -> Condition:
     """Return the condition for the items with this value in a field that has a filter."""
     if field.is_filtered_by_facet:
@@ -211,6 +230,14 @@ def _add_state_terms(terms: set[str], item: Item) -> None:
     """Add the terms that say who lists an item, and which work has been done on it."""
     terms.add(of_waiting(item.kind) if item.is_waiting else of_kind(item.kind))
     terms.update(map(of_examined, item.examined))
+    if item.is_album_copy:
+        terms.add(ALBUM_COPY)
+    if item.metadata.from_takeout or item.is_album_copy or item.albums:
+        terms.add(FROM_TAKEOUT)
+    if item.annotations:
+        terms.add(ANNOTATED + place_digest(item))
+        if item.annotations.digest != item.digest:
+            terms.add(EDITED_SINCE_ANNOTATED)
     if descriptions_of(item):
         terms.add(DESCRIBED)
     if item.kind in TIMED:
@@ -228,6 +255,12 @@ def _add_state_terms(terms: set[str], item: Item) -> None:
 def field_terms(item: Item) -> set[str]:
     """Return the terms for the filters and facets of our own fields."""
     terms: set[str] = set()
+    if item.is_hidden:
+        terms.add(HIDDEN)
+    if item.is_favourite:
+        terms.add(FAVOURITE)
+    if item.metadata.rating:
+        terms.add(of_rating(item.metadata.rating))
     # An item counts once for a value, in however many spellings it has it.
     facet_terms: dict[tuple[str, str], str] = {}
     for field in FIELDS.beyond_words:

@@ -1,4 +1,4 @@
-"""The other forms of a word: its inflections, its other Chinese script, a number's zeros.
+"""The other forms of a word: its inflections, its other spelling or script, a number's zeros.
 
 The index holds words as they were written, and a query asks for all forms. So the index is small,
 and the rules here can change without a migration.
@@ -44,6 +44,27 @@ _IRREGULAR_PLURALS = {
 }
 """A stemmer does not know these."""
 _OTHER_NUMBER = _IRREGULAR_PLURALS | {plural: one for one, plural in _IRREGULAR_PLURALS.items()}
+_AMERICAN = {
+    "aluminium": "aluminum",
+    "armour": "armor",
+    "centre": "center",
+    "colour": "color",
+    "cosy": "cozy",
+    "doughnut": "donut",
+    "fibre": "fiber",
+    "flavour": "flavor",
+    "grey": "gray",
+    "harbour": "harbor",
+    "jewellery": "jewelry",
+    "litre": "liter",
+    "moustache": "mustache",
+    "mould": "mold",
+    "neighbour": "neighbor",
+    "pyjama": "pajama",
+    "theatre": "theater",
+    "woollen": "woolen",
+}
+_OTHER_SPELLING = _AMERICAN | {american: british for british, american in _AMERICAN.items()}
 _SHORTEST_INFLECTED = 3
 """In letters. "as" is not the plural of "a"."""
 _SHORTEST_PADDED = 3
@@ -60,7 +81,9 @@ _stemming = threading.Lock()  # A stemmer serves one thread at a time.
 def forms_of(word: str) -> frozenset[str]:
     """Return a folded word, and all that a reader takes for the same word."""
     if word.isascii() and word.isalpha() and len(word) >= _SHORTEST_INFLECTED:
-        return frozenset({word, _OTHER_NUMBER.get(word, word), *_inflections(word)})
+        forms = {word, _OTHER_NUMBER.get(word, word), *_inflections(word)}
+        respelled = [_OTHER_SPELLING[form] for form in forms if form in _OTHER_SPELLING]
+        return frozenset(forms.union(*map(_inflections, respelled)))
     if word.isascii() and word.isdigit() and len(word.lstrip("0")) >= _SHORTEST_PADDED:
         return frozenset({word, *_padded("", word.lstrip("0"))})
     if code := LETTERED_NUMBER.fullmatch(word):

@@ -10,14 +10,15 @@ from hxman.core.items import KINDS, MEDIA, Item, Kind
 from hxman.index.view import IndexView
 from hxman.messages.errors import HxmanError
 from hxman.messages.notices import Notice
-from hxman.schema.conditions import AFTER_ALL, Between, Condition, Not, all_of, has
+from hxman.schema.conditions import AFTER_ALL, EVERYTHING, Between, Condition, Not, all_of, has
 from hxman.schema.filters import DATED, Filter
 from hxman.schema.terms import SEVERAL_ROWS, of_any_state, of_facet, of_folder, of_item
 from hxman.schema.words import folded
 from hxman.search.details import item_details
 from hxman.search.faceting import commonest
 from hxman.search.omissions import warn_of_unknown_fields
-from hxman.search.response import Facets, ItemDetails, ValueCount
+from hxman.search.outline import folders_below
+from hxman.search.response import Facets, Folder, ItemDetails, ValueCount
 from hxman.util.arrays import batches
 
 UNDATED = "undated"
@@ -37,7 +38,7 @@ class Browser:
         self._view = view
         self._filter = view.compiled(only)
         kinds = [kind] if kind else MEDIA
-        self._by_terms = self._filter.condition
+        self._by_terms = all_of(self._filter.condition, view.shown(only) or EVERYTHING)
         self._of_its_kinds = of_any_state(*kinds)
         warn_of_unknown_fields(view, self._filter.unknown_fields)
 
@@ -105,12 +106,23 @@ class Browser:
             unmet=self._unmet(),
         )
 
+    def folders(self, parent: str | None) -> list[Folder]:
+        """List the folders directly below one, or else the topmost. A visitor sees none."""
+        if self._view.grant:
+            return []
+        counts = Counter(self._tally("folder"))
+        return folders_below(parent, counts | self._totals_above_sources(counts))
+
+    def ids(self) -> list[int]:
+        """List all the items' ids."""
+        return self._view.store.ids(self._passing)
+
     def _in_day(self, day: str, count: int, offset: int, k: int) -> list[Item]:
         on_that_day = has(of_facet("day", day))
         if count > _MOST_SORTED_IN_A_DAY:
             return self._last_added(on_that_day, offset, k)
         items = list(self._view.find(all_of(self._passing, on_that_day)))
-        items.sort(key=lambda item: (item.metadata.taken, item.order), reverse=True)
+        items.sort(key=lambda item: (item.taken, item.order), reverse=True)
         return items[offset : offset + k]
 
     def _last_added(self, condition: Condition, offset: int, k: int) -> list[Item]:

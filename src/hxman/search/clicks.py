@@ -15,7 +15,7 @@ _WEIGHT_OF_A_CLICK = 24.0
 """In standard deviations. A favourite passes an item with all of the words, but not its code."""
 _WEIGHT_OF_LIKENESS = 6.0
 _LEAST_STRENGTH_TO_FIT = 0.3
-"""Less than this, beside the query's favourite, may be a slip of the mouse."""
+"""An item with under a third of the favourite's clicks rises, but is not counted as fitting."""
 
 
 class ClickScorer:

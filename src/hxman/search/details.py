@@ -20,7 +20,8 @@ def item_details(view: IndexView, items: Sequence[Item]) -> list[ItemDetails]:
     """Describe items. Their partners are fetched in one request to the store."""
     described = []
     for item, partners in zip(items, view.partners(items), strict=True):
-        details = _details(item, list(filter(view.may_show, partners)), view.is_offline(item))
+        shown = list(filter(view.may_show, partners))
+        details = _details(view.visible_part(item), shown, view.is_offline(item))
         described.append(_for_a_visitor(view, item, details) if view.grant else details)
     return described
 
@@ -30,7 +31,7 @@ def keyed_details(view: IndexView, key: str) -> KeyedItem | None:
     items = list(filter(view.may_show, view.with_keys([key])))
     if not items:
         return None
-    item = items[-1]
+    item = view.visible_part(items[-1])
     entry = item.listings[0].entry
     has_a_path = item.kind == "image" and item.file and not view.grant
     return {
@@ -50,6 +51,8 @@ def as_shown(view: IndexView, item: Item, hit: Hit) -> Hit:
     hit = replace(hit, fields=fields, offline=view.is_offline(item))
     if view.grant is None:
         return hit
+    item = view.visible_part(item)
+    hit = replace(hit, title=item.title or None, labels=list(item.labels))
     visible = view.fields.visible
     # A column may be called like one of our fields, so the text itself must be a public one.
     public = {
@@ -67,7 +70,8 @@ def as_shown(view: IndexView, item: Item, hit: Hit) -> Hit:
 
 def _for_a_visitor(view: IndexView, item: Item, details: ItemDetails) -> ItemDetails:
     fields = _public_fields(view, item)
-    return replace(details, path=None, fields=fields, places=[], keywords=[], camera=None)
+    details = replace(details, path=None, fields=fields, places=[], keywords=[], camera=None)
+    return replace(details, rating=None, favourite=False)
 
 
 def _public_fields(view: IndexView, item: Item) -> Fields:
@@ -95,14 +99,17 @@ def _details(item: Item, partners: list[Item], is_offline: bool) -> ItemDetails:
         fields=item.fields,
         labels=sorted(item.labels, key=caseless),
         captions=list(dict.fromkeys(captions)),
-        taken=metadata.taken or None,
+        taken=item.taken or None,
         places=list(metadata.places),
-        keywords=[*metadata.keywords, *metadata.people],
+        keywords=[*item.keywords, *metadata.people],
         camera=metadata.camera or None,
         seconds=metadata.seconds or None,
         preview=preview,
         waiting=item.is_waiting,
         offline=is_offline,
+        rating=metadata.rating or None,
+        favourite=item.is_favourite,
+        hidden=item.is_hidden,
     )
 
 

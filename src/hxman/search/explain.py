@@ -50,13 +50,13 @@ class Explanation:
     item: ExplainedSide
 
 
-def explain(view: IndexView, clauses: list[QueryClause], item: Item) -> Explanation:
+def explain(view: IndexView, clauses: list[QueryClause], item: Item, second: float) -> Explanation:
     """Explain an item as an answer to a query. Its file is read only if it is what was indexed."""
     if item.is_waiting and item.modality != "text":
         raise HxmanError("shown_item.not_encoded", id=item.id)
     return Explanation(
         query=_side(view, clauses, item),
-        item=_side(view, [ItemClause(item)], item, _pair_code(view, item)),
+        item=_side(view, [ItemClause(item, 1, second)], item, _pair_code(view, item)),
     )
 
 

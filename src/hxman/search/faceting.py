@@ -2,14 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
 
+from hxman.core.items import Item
 from hxman.messages.errors import HxmanError
 from hxman.schema.built_in_tests import singular
-from hxman.schema.columns import MEMBERS, ColumnProfile, of_values
+from hxman.schema.columns import MEMBERS, ColumnProfile, cell_named, of_values, terms_of_cell
 from hxman.schema.conditions import AFTER_ALL, EVERYTHING
 from hxman.schema.known_fields import KnownFields
 from hxman.schema.ordering import Ordering, forms_on
@@ -32,8 +33,8 @@ def facets_of(results: ResultSet, asked: Sequence[str], size: int) -> dict[str, 
     fields = results.view.fields
     facets = {}
     for typed in asked:
-        for name, manner in _names_and_manners(typed, fields):
-            facets[name] = _facet(results, caseless(name), manner, size)
+        for name, spec in _names_and_specs(typed, fields):
+            facets[name] = _facet(results, caseless(name), spec, size)
     return facets
 
 
@@ -47,23 +48,25 @@ def commonest(by_spelling: Mapping[str, int]) -> Counter[str]:
     return counts
 
 
-def _names_and_manners(typed: str, fields: KnownFields) -> list[tuple[str, str]]:
+def _names_and_specs(typed: str, fields: KnownFields) -> list[tuple[str, str]]:
     """Read `colour`, `colour,size`, `size:values` or `price:10,25`, unless a column is so named."""
     if fields.has_column(caseless(typed)):
         return [(typed.strip(), "")]
     if ":" in typed:
-        name, _, manner = typed.rpartition(":")
-        return [(name.strip(), caseless(manner))]
+        name, _, spec = typed.rpartition(":")
+        return [(name.strip(), caseless(spec))]
     return [(name.strip(), "") for name in typed.split(",") if name.strip()]
 
 
-def _facet(results: ResultSet, name: str, manner: str, size: int) -> dict[str, int]:
+def _facet(results: ResultSet, name: str, spec: str, size: int) -> dict[str, int]:
     fields = results.view.fields
     built_in = _PUBLIC_BUILT_IN if fields.are_restricted else _BUILT_IN
     if fields.has_column(name):
-        column = _ColumnFacet(results, name)
-        if manner != "values" and (manner or column.suits_ranges()):
-            return column.ranges(column.usual_bounds() if manner in ("", "ranges") else _in(manner))
+        column = ColumnFacet(results, name)
+        if spec == "ranges" or (not spec and column.suits_ranges()):
+            return column.ranges(column.usual_bounds())
+        if spec not in ("", "values"):
+            return column.ranges(_parse_bounds(spec))
         counts = column.values()
     elif singular(name) == "label":
         counts = _labels(results)
@@ -83,7 +86,7 @@ def _labels(results: ResultSet) -> Counter[str]:
     return Counter({spelling_of.get(label, label): count for label, count in counts.items()})
 
 
-class _ColumnFacet:
+class ColumnFacet:
     """Counts one of the user's columns."""
 
     def __init__(self, results: ResultSet, name: str) -> None:
@@ -105,6 +108,23 @@ class _ColumnFacet:
         prefixes = self._amounts.prefixes(self._amounts.levels - 1)
         tallies = (self._store.tally_in_order(prefix, EVERYTHING, most) for prefix in prefixes)
         return sum(map(len, tallies)) > _MOST_NUMBERS_LISTED
+
+    def extremes(self) -> tuple[float, float] | None:
+        """Return the lowest and the highest number of the results, if they have any."""
+        keys = [
+            present.removeprefix(prefix)
+            for prefix in self._amounts.prefixes(self._amounts.levels - 1)
+            for descending in (False, True)
+            for present in self._store.tally_in_order(
+                prefix, self._results.in_store, 1, descending=descending
+            )
+        ]
+        keys += (key for member in self._results.read for key in self._keys_of(member.item))
+        return (number_of(min(keys)), number_of(max(keys))) if keys else None
+
+    def _keys_of(self, item: Item) -> Iterator[str]:
+        cells = (cell_named(self._name, fields) for fields in item.variants)
+        return filter(None, (self._amounts.key_in(terms_of_cell(self._name, c)) for c in cells))
 
     def values(self) -> Counter[str]:
         counts = commonest(self._results.tally(of_values(self._name)))
@@ -142,14 +162,14 @@ class _ColumnFacet:
         return sum(map(self._results.tally, ordering.prefixes(level)), Counter[str]())
 
 
-def _in(manner: str) -> list[float]:
+def _parse_bounds(spec: str) -> list[float]:
     """Read the bounds in `10,25,50`."""
     try:
-        bounds = sorted({float(bound) for bound in manner.split(",")})
+        bounds = sorted({float(bound) for bound in spec.split(",")})
     except ValueError:
         bounds = []
     if not 0 < len(bounds) <= _MOST_BOUNDS or not all(map(math.isfinite, bounds)):
-        raise HxmanError("results.bad_bounds", bounds=manner, most=_MOST_BOUNDS)
+        raise HxmanError("results.bad_bounds", bounds=spec, most=_MOST_BOUNDS)
     return bounds
 
 

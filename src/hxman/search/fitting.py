@@ -1,8 +1,8 @@
 """Which items fit a query. A total, facets, a sort and boosts apply to these alone.
 
 A ranking has no end, since every item is somewhat near. So an item fits if it has all the query's
-words. Where some have, another with a title or fields does not fit: a Puma shoe may look like a
-Nike one. Items that words cannot decide fit if they are strong matches.
+words. If any item has them all, one with a title or fields that lacks a word does not fit: a Puma
+shoe may look like a Nike one. Items that words cannot decide fit if they are strong matches.
 """
 
 import math
@@ -31,6 +31,8 @@ _MOST_JUDGED = 1000
 """Each item that words cannot decide must be ranked and read, so no more than these are."""
 _JUDGED_AT_ONCE = 48
 """Once so many hits in a row are weak, the rest are taken to be."""
+_LONGEST_LIST_OF_TRAITS = 3
+"""So few words name a kind of product, as "red dress" does. More are taken for a description."""
 _KNOWN_BY_WORDS = any_of([has(DESCRIBED), beginning(OF_ANY_TYPE)])
 
 
@@ -78,7 +80,12 @@ def _certain_and_doubtful(search: Search) -> tuple[Condition, Condition]:
         certain = any_of([with_all_words, chosen])
         return certain, Not(any_of([certain, _KNOWN_BY_WORDS]))
     certain = any_of([scorer.identified(), chosen])
-    return certain, Not(certain)
+    if len(scorer.query.words) > _LONGEST_LIST_OF_TRAITS:
+        return certain, Not(certain)
+    # A shop that has red things and dresses, but no red dress, has nothing that fits.
+    with_known_words = all_of(*(word.condition for word in scorer.query.known))
+    is_no_product = Not(beginning(OF_ANY_TYPE))
+    return certain, all_of(Not(certain), any_of([with_known_words, is_no_product]))
 
 
 def _strong_among(search: Search, doubtful: Condition) -> list[Found] | None:

@@ -7,7 +7,7 @@ private file. So the file is opened once, and that open file is both checked and
 import hashlib
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -22,6 +22,7 @@ from hxman.media.video.scenes import frame_at
 from hxman.messages.notices import notice
 from hxman.models.queries import QueryClause
 from hxman.sources.inventory import signature_of
+from hxman.util.arrays import Value
 
 _PIECE_BYTES = 1 << 20
 # In pixels: more than any backbone takes in.
@@ -86,11 +87,15 @@ class IndexedFile:
 
     def frame(self, side: int, second: float) -> Image:
         """Return a video's frame at this second."""
+        return self.read_with(lambda path: frame_at(path, side, second))
+
+    def read_with(self, read: Callable[[Path], Value]) -> Value:
+        """Give the open file to a reader that takes a path, and check it again afterwards."""
         with self._errors_explained():
-            frame = frame_at(self._path_to_open_file(), side, second)
+            result = read(self._path_to_open_file())
         if not self._is_as_checked():
             self.status = self._check()
-        return frame
+        return result
 
     def _read_unchecked(self, offset: int, length: int) -> bytes:
         content = b""

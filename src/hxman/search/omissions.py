@@ -69,7 +69,7 @@ class Omissions:
             warn("omission.unplaced", count=unplaced)
         if found_any:
             self._check_the_groups()
-        elif self._count():
+        if unknown_fields and self._count():
             warn_of_unknown_fields(self._view, unknown_fields)
 
     def _say_why_nothing_passes(self, asked: Mapping[Notice, Condition]) -> None:

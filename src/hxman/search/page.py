@@ -52,7 +52,7 @@ def page_for(view: IndexView, request: SearchRequest) -> Page:
         return _listing(Scope(view, request))
     search = Search(view, request)
     if request.is_for_what_fits:
-        page = _what_fits(search)
+        page = _page_of_fitting_items(search)
         found_any = bool(search.passing)
     else:
         best = list(islice(_all_best_first(search), request.depth))
@@ -80,7 +80,7 @@ def _listing(scope: Scope) -> Page:
     return _counted(hits, results, request, searched=results.size)
 
 
-def _what_fits(search: Search) -> Page:
+def _page_of_fitting_items(search: Search) -> Page:
     request = search.request
     keys = sort_keys(request.sort, search.view.fields)
     fitting = what_fits(search)

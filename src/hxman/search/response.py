@@ -37,7 +37,7 @@ class ItemDetails:
         fields: The other columns of its table.
         labels: Its labels, in alphabetical order.
         captions: The texts that describe a file.
-        taken: When the camera took it, in ISO 8601.
+        taken: When it was taken, in ISO 8601. A corrected date may be only a year or a month.
         places: The names of where it was taken.
         keywords: The keywords and the people in its metadata.
         camera: The camera's name.
@@ -45,6 +45,9 @@ class ItemDetails:
         preview: The picture that shows it, if any does.
         waiting: It is not encoded yet.
         offline: Its drive is away.
+        rating: From 1 to 5 stars, or -1 if it was rejected, as its metadata says.
+        favourite: You or its metadata have marked it as a favourite.
+        hidden: It shows only when hidden items are asked for.
     """
 
     id: int
@@ -64,6 +67,9 @@ class ItemDetails:
     preview: Preview | None
     waiting: bool
     offline: bool
+    rating: int | None = None
+    favourite: bool = False
+    hidden: bool = False
 
 
 class HitDetails(NamedTuple):
@@ -125,7 +131,7 @@ class SearchResults(list[Hit]):
         searched: int = 0,
         milliseconds: float = 0,
         strong: int | None = None,
-        count_total: Callable[[], int] = int,
+        count_total: Callable[[], int] = lambda: 0,
     ) -> None:
         super().__init__(hits)
         self.notices: list[Notice] = []
@@ -173,3 +179,27 @@ class Facets:
     places: list[ValueCount]
     keywords: list[ValueCount]
     unmet: list[Notice]
+
+
+class Folder(NamedTuple):
+    """A folder, how many items lie in it and below it, and whether it has such subfolders."""
+
+    path: str
+    items: int
+    has_subfolders: bool
+
+
+class FieldSummary(NamedTuple):
+    """What one field holds: its commonest values or, if it has many numbers, their range."""
+
+    name: str
+    values: list[ValueCount]
+    lowest: float | None = None
+    highest: float | None = None
+
+
+class Passage(NamedTuple):
+    """Some words of a video or a recording, and the second at which they begin."""
+
+    start: float
+    text: str

@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from copy import copy
+from dataclasses import replace
 from datetime import date
-from functools import partial
 from typing import TypeVar
 
-from hxman.core.items import Item
+from hxman.core.items import TIMED, Item
 from hxman.index.stored_models import content_spaces, model_in
 from hxman.index.view import IndexView, ViewCache
 from hxman.messages.errors import ChangedError, HxmanError
@@ -24,6 +24,7 @@ from hxman.search.parsing.named import with_names_shown
 from hxman.search.parsing.parser import parsed
 from hxman.search.request import SearchRequest
 from hxman.search.response import HitDetails, SearchResults
+from hxman.search.searcher import Search
 from hxman.store.location import open_store
 from hxman.store.protocol import NEXT, Snapshot
 from hxman.util import environment
@@ -80,6 +81,16 @@ class SearchService:
         with collected_warnings():  # The search has given them.
             return parsed(view, request, self.today()).request.clauses
 
+    def moment_found(self, view: IndexView, request: SearchRequest, item: Item) -> float:
+        """Return the second at which a search finds a video or a recording."""
+        if item.kind not in TIMED:
+            return 0
+        with collected_warnings():  # The search has given them.
+            request = parsed(view, request, self.today()).request
+            search = Search(view, replace(request, find=item.kind))
+            found = search.ranking(in_groups=False).scored([item]).get(item.id)
+        return (found.hit.start or 0) if found else 0
+
     def item(self, item_id: int) -> Item:
         """Return the item with this id."""
         return self.ask(lambda view: listed_item(view, item_id))
@@ -127,12 +138,12 @@ class SearchService:
             as_shown(view, item, with_names_shown(hit, item, names, view.searched))
             for item, hit in page.results
         ]
-        results = SearchResults(
+        results: SearchResults = SearchResults(
             hits,
             searched=page.searched,
             milliseconds=1000 * (time.perf_counter() - started),
             strong=page.strong,
-            count_total=partial(self._total, asked, page.total),
+            count_total=lambda: self._total(asked, page.total, results.notices),
         )
         results.understood = understood
         results.facets = page.facets
@@ -142,11 +153,17 @@ class SearchService:
             results.details = list(map(HitDetails, item_details(view, items), rights))
         return results
 
-    def _total(self, request: SearchRequest, counted: int | None) -> int:
+    def _total(self, request: SearchRequest, counted: int | None, notices: list[Notice]) -> int:
+        """Count what fits, and add to the search's notices what only the counting has found."""
         if counted is not None:
             return counted
-        with collected_warnings():  # The search has given them.
-            return self.search(request.for_its_total()).total
+        with collected_warnings():
+            counting = self.search(request.for_its_total())
+        for warning in counting.notices:
+            if warning.code == "omission.counted_in_part" and warning not in notices:
+                notices.append(warning)
+                pass_on(warning)
+        return counting.total
 
 
 def listed_item(view: IndexView, item_id: int) -> Item:

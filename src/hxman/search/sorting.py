@@ -99,8 +99,8 @@ def _keys(name: str, is_descending: bool, fields: KnownFields) -> list[SortKey]:
             orderings.append(Ordering.of_text(name))
         return [key(partial(_key_of_cell, name, ordering), ordering) for ordering in orderings]
     if name == TAKEN:
-        by_day = key(lambda item, _: item.metadata.taken[:10] or None, Ordering(DATES, ((TAKEN,),)))
-        return [by_day, key(lambda item, _: item.metadata.taken or None, None)]
+        by_day = key(lambda item, _: item.first_day or None, Ordering(DATES, ((TAKEN,),)))
+        return [by_day, key(lambda item, _: item.taken or None, None)]
     if name == "title":
         return [key(lambda item, _: folded(item.title) or None, None)]
     if name == "key":

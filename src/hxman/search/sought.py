@@ -23,7 +23,7 @@ class SoughtItems(NamedTuple):
     any_mentions: bool
     """Whether something may be written or said in one of the items."""
     allowed: Condition | None
-    """What a visitor's token forces. Nothing about other items may change the answer."""
+    """It leaves out hidden items, and those that a token keeps back."""
 
     @staticmethod
     def of(view: IndexView, request: SearchRequest) -> "SoughtItems":
@@ -45,7 +45,7 @@ class SoughtItems(NamedTuple):
         if not kinds:
             kinds = ["text"] if with_keyed_texts else [asked[0]]
         any_mentions = with_writing > 0 or any(kind in TIMED for kind in kinds)
-        allowed = view.allowed.condition if view.grant else None
+        allowed = view.shown(request.filter)
         any_speech = with_passages > 0
         return SoughtItems(kinds, with_keyed_texts, waiting, any_speech, any_mentions, allowed)
 

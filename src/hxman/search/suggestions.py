@@ -35,7 +35,10 @@ def suggestions(scope: Scope, typed: str, k: int) -> list[ValueCount]:
     completer = _Completer(scope, words)
     if not completer.items:  # Then it may have a typo.
         corrected = QueryWords(" ".join(words), completer.kind, scope.view).text
-        completer = _Completer(scope, _WORD.findall(corrected) or words)
+        meant = _WORD.findall(corrected) or words
+        if scope.view.grant:  # The earlier words are repeated, and a correction may be private.
+            meant = [*words[:-1], meant[-1]]
+        completer = _Completer(scope, meant)
     return completer.best(k, is_whole=typed[-1].isspace())
 
 
@@ -70,7 +73,8 @@ class _Completer:
         return beginning(of_word(self.kind, "".join(pieces_in(self._begun))))
 
     def _endings_in(self, item: Item, is_whole: bool) -> Iterator[str]:
-        for text in filter(self._may_show, self._scope.view.texts_of(item)):
+        view = self._scope.view
+        for text in filter(self._may_show, view.texts_of(view.visible_part(item))):
             words = _WORD.findall(text.text.lower())
             for word, following in zip(words, [*words[1:], ""], strict=False):
                 completed = self._completed(word)

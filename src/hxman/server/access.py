@@ -26,11 +26,14 @@ class Rights(NamedTuple):
 
     reads: bool
     writes: bool
-    adds_folders: bool
+    manages: bool
+    """Whether it may add folders, annotate, share and make tokens."""
     downloads: bool
+    has_signed_in: bool = False
+    """Whether it is let in by its cookie, so that signing out would change something."""
 
 
-NO_RIGHTS = Rights(reads=False, writes=False, adds_folders=False, downloads=False)
+NO_RIGHTS = Rights(reads=False, writes=False, manages=False, downloads=False)
 
 
 class Access:
@@ -67,7 +70,7 @@ class Access:
         bearer = request.headers.get("authorization", "").partition(" ")[2]
         writes = _matches(bearer, self._write_token)
         reads = writes or _matches(bearer, self.token)
-        return Rights(reads, writes, adds_folders=writes, downloads=reads and bool(self._originals))
+        return Rights(reads, writes, manages=writes, downloads=reads and bool(self._originals))
 
     async def rights(self, request: Request) -> Rights:
         """Work out what any other request may do."""
@@ -88,7 +91,8 @@ class Access:
         is_local = is_admitted and self._is_private and not _has_proxy_header(request)
         reads = is_admitted or writes
         downloads = is_local if self._originals is None else (self._originals and reads)
-        return Rights(reads, writes, adds_folders=writes or is_local, downloads=downloads)
+        has_signed_in = bool(cookie) and (self.has_chosen_token or writes or not is_owner)
+        return Rights(reads, writes, writes or is_local, downloads, has_signed_in)
 
     def knows(self, token: str) -> bool:
         """Say whether this is the server's token or its write token."""
@@ -103,6 +107,10 @@ class Access:
             samesite="lax",
             secure="https" in (request.url.scheme, request.headers.get("x-forwarded-proto")),
         )
+
+    def sign_out(self, request: Request, response: Response) -> None:
+        """Make the response take the cookie away."""
+        response.delete_cookie(self._cookie_name(request), httponly=True)
 
     def refusal(self) -> RefusalError:
         """Return the error for a request that may not read."""
@@ -158,6 +166,12 @@ def rights_of(request: Request) -> Rights:
     """Return a request's rights, as the guard found them."""
     rights: Rights = request.state.rights
     return rights
+
+
+async def check_manages(request: Request) -> None:
+    """Refuse a request that may only search."""
+    if not rights_of(request).manages:
+        raise RefusalError("access.may_not_add_folders", 403)
 
 
 def address_of(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

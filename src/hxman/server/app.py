@@ -22,7 +22,7 @@ from hxman.server.library import Library
 from hxman.server.operations import RequestRecorder, ServerMetrics
 from hxman.server.refusals import RefusalError
 from hxman.server.request_schemas import first_fault
-from hxman.server.routes import browsing, keys, managing, running, searching
+from hxman.server.routes import browsing, keeping, keys, managing, playing, running, searching
 from hxman.server.visitors import checked_origins, library_of
 
 
@@ -76,6 +76,8 @@ def create_app(
         keys.routes(library, access, metrics),
         browsing.routes(),
         browsing.file_routes(),
+        playing.routes(),
+        keeping.routes(library),
         managing.routes(library, access),
         running.routes(library, access),
         running.probes(library, metrics),

@@ -23,7 +23,10 @@ from hxman.server.visitors import ANY_ORIGIN, is_open_to_visitors, visitors_toke
 STATIC = Path(__file__).with_name("static")
 _PROBES = "/api/health", "/api/ready"
 _FOR_SIGNING_IN = "base.css", "dom.js", "icon.svg", "sign-in.js", "strings.js", "theme.js"
-_OPEN_TO_ALL = {*_PROBES, *(f"/{name}" for name in _FOR_SIGNING_IN)}
+_FOR_SHARED_LINKS = "shared.html", "shared.js", "shared.css", "player.js", "zoom.js", "viewer.css"
+_OPEN_TO_ALL = {*_PROBES, *(f"/{name}" for name in (*_FOR_SIGNING_IN, *_FOR_SHARED_LINKS))}
+_PAGES = {"/": "./", "/index.html": "./", "/docs": "docs", "/api.html": "api.html"}
+"""Each page that takes a token in its address, with where it then leads."""
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; "
@@ -150,13 +153,13 @@ class Guard:
         """None lets the request through. A token in the page's address moves into a cookie."""
         path = request.scope["path"]
         reads = rights_of(request).reads
-        if path == "/" and "token" in request.query_params:
+        if path in _PAGES and "token" in request.query_params:
             # As typed, a + in it is itself; as a form writes it, a space.
             token = request.query_params["token"].replace(" ", "+")
             rest = request.url.remove_query_params("token").query
             # Whoever embeds the app may keep an access log that has the query.
             request.scope["query_string"] = rest.encode()
-            redirect = RedirectResponse(f"./?{rest}" if rest else "./", 303)
+            redirect = RedirectResponse(f"{_PAGES[path]}?{rest}" if rest else _PAGES[path], 303)
             if self._access.knows(token):
                 await self._access.sign_in(request, redirect, token)
                 return redirect

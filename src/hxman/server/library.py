@@ -4,7 +4,7 @@ Any of them may take a while, so the routes run them in threads.
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import asdict
 from typing import NamedTuple, TypeVar
@@ -15,6 +15,8 @@ from hxman import (
     Collection,
     CollectionReader,
     Facets,
+    FieldSummary,
+    Folder,
     ItemDetails,
     ItemQuery,
     KeyedItem,
@@ -34,6 +36,7 @@ from hxman.server.request_schemas import (
     ExplainBody,
     FacetParameters,
     FilterParameters,
+    FolderParameters,
     ListParameters,
     MonthParameters,
     PartBody,
@@ -59,6 +62,8 @@ _SUMMARY_OF_NOTHING = {
     "model": "",
     "trained": False,
     "waiting": 0,
+    "unfinished": 0,
+    "with": [],
     "seconds_left": None,
     "skipped_count": 0,
 }
@@ -146,11 +151,11 @@ class Library:
     def info(self, name: str | None) -> JsonObject:
         """Describe a collection in full."""
         info = self[name].collection.info()
-        reasons = {
-            path: answers.sentence(recognised(reason, "unreadable"))
-            for path, reason in info["skipped"].items()
-        }
-        return {"name": name or self.names[0], **info, "skipped": reasons}
+        return {"name": name or self.names[0], **info, "skipped": self.reasons(info["skipped"])}
+
+    def reasons(self, skipped: Mapping[str, str]) -> dict[str, str]:
+        """Say why files were skipped, in the language of the request."""
+        return {path: answers.sentence(recognised(skipped[path], "unreadable")) for path in skipped}
 
     def summary(self, name: str) -> JsonObject:
         """Describe a collection in short."""
@@ -187,13 +192,14 @@ class Library:
         name = query.collection
         text, others = _text_and_others(query.q, self._parts(query.parts, name))
         results = self._search(query, text, others, query.vector, details=True)
+        total = results.total if query.total else None  # Counting may add a notice.
         notices = [self.told(note, name) for note in results.notices]
         return {
             "results": [
                 answers.result_json(hit, details, self._in_url(name))
                 for hit, details in zip(results, results.details, strict=True)
             ],
-            "total": results.total if query.total else None,
+            "total": total,
             "facets": results.facets,
             "understood": [answers.reading_json(reading) for reading in results.understood],
             "searched": results.searched,
@@ -273,6 +279,46 @@ class Library:
             "keywords": answers.counts_json(facets.keywords),
             "unmet": [answers.sentence(unmet) for unmet in facets.unmet],
         }
+
+    def fields(self, asked: FilterParameters) -> list[JsonObject]:
+        """Describe the fields that are worth choosing from."""
+        filters = as_keywords(FilterOptions, vars(asked))
+        fields = self._ask(asked.collection, lambda c: c.fields(**filters), list[FieldSummary]())
+        return [
+            {**field._asdict(), "values": answers.counts_json(field.values)} for field in fields
+        ]
+
+    def folders(self, asked: FolderParameters) -> list[JsonObject]:
+        """List one level of the tree of folders."""
+        filters = as_keywords(FilterOptions, vars(asked))
+        folders = self._ask(
+            asked.collection, lambda c: c.folders(asked.parent, **filters), list[Folder]()
+        )
+        return [folder._asdict() for folder in folders]
+
+    def ids(self, asked: FilterParameters) -> list[int]:
+        """List the ids of all that passes some filters."""
+        filters = as_keywords(FilterOptions, vars(asked))
+        return self._ask(asked.collection, lambda c: c.ids(**filters), list[int]())
+
+    def shared_as(self) -> str | None:
+        """Return the name of the visitor's shared link."""
+        return self._visit.reader.shared_as() if self._visit else None
+
+    def missing(self, name: str | None, ids: Sequence[int]) -> list[str]:
+        """Name the items that have gone, or whose files are not there."""
+        missing = []
+        for item_id in dict.fromkeys(ids):
+            try:
+                path = self.holder_of(item_id, name).item(item_id).path
+            except HxmanError as error:
+                if status_of(error) != 404:
+                    raise
+                missing.append(str(item_id))
+                continue
+            if path and not os.path.exists(path):
+                missing.append(path)
+        return missing
 
     def item(self, name: str | None, item_id: int) -> JsonObject:
         """Describe one item."""

@@ -24,6 +24,18 @@ _EXAMPLES = {
     "post /api/upsert": f"""{_WRITE} --json '{{"items": [{{"key": "B2", "text": "a mug"}}]}}'""",
     "post /api/delete": f"""{_WRITE} --json '{{"keys": ["B2"]}}'""",
     "post /api/sources": f"""{_WRITE} --json '{{"path": "photos"}}'""",
+    "get /api/sources": _WRITE,
+    "delete /api/sources": f'{_WRITE} -X DELETE "$HXMAN/api/sources?path=photos"',
+    "delete /api/indexing": f"{_WRITE} -X DELETE",
+    "post /api/annotations": f"""{_WRITE} --json '{{"ids": [1], "favourite": true}}'""",
+    "get /api/shares": _WRITE,
+    "post /api/shares": f"""{_WRITE} --json '{{"keyword": "Best of 2019"}}'""",
+    "delete /api/shares/{share}": f"{_WRITE} -X DELETE",
+    "get /api/duplicates": _WRITE,
+    "get /api/missing": f'{_READ} "$HXMAN/api/missing?id=1&id=2"',
+    "get /api/items/{id}/play": f'{_READ} -o film.mp4 "$HXMAN/api/items/$VIDEO/play"',
+    "get /api/items/{id}/playback": f'{_READ} "$HXMAN/api/items/$VIDEO/playback"',
+    "delete /api/session": f"{_READ} -X DELETE",
     "get /api/suggestions": f'{_READ} "$HXMAN/api/suggestions?q=do"',
     "patch /api/settings": f"""{_WRITE} -X PATCH --json '{{"public": ["price"]}}'""",
     "post /api/tokens": f"""{_WRITE} --json '{{"expires_in": 3600}}'""",
@@ -35,7 +47,7 @@ _EXAMPLES = {
     "get /api/ready": "",
 }
 # What the examples put in the place of a path's parameters.
-_SAMPLES = {"id": 1, "key": "A7", "month": "2024-06"}
+_SAMPLES = {"id": 1, "key": "A7", "month": "2024-06", "share": "$SHARE"}
 
 
 def completed(description: dict[str, Any]) -> dict[str, Any]:

@@ -18,6 +18,7 @@ _STATUS_BY_CODE = {
     "visitor.bad_token": 401,
     "visitor.expired": 401,
     "visitor.needs_public": 409,
+    "visitor.no_such_share": 404,
     "visitor.outdated": 401,
     "visitor.private_filter": 403,
 }

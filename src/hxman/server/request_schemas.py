@@ -97,6 +97,13 @@ class SuggestionParameters(FilterParameters):
     """How many suggestions to return."""
 
 
+class FolderParameters(FilterParameters):
+    """One level of the tree of folders."""
+
+    parent: ShortText | None = None
+    """The folder whose subfolders to list. By default the topmost are listed."""
+
+
 class FacetParameters(FilterParameters):
     """Which folders, places and keywords to count."""
 
@@ -267,6 +274,29 @@ class TokenBody(ApiSchema):
     """Filter expressions that every request with it must pass."""
     expires_in: float = 86_400
     """How long it lasts, in seconds."""
+
+
+class AnnotationsBody(ApiSchema):
+    """What to say of some items. What is left out stays as it is."""
+
+    ids: list[ItemId] = Field(max_length=limits.WRITES)
+    """The items' ids. If one is unknown, nothing changes."""
+    add_keywords: list[ShortText] = Field(default_factory=list)
+    """An album is a keyword."""
+    remove_keywords: list[ShortText] = Field(default_factory=list)
+    favourite: bool | None = None
+    hidden: bool | None = None
+    taken: ShortText | None = None
+    """The right date, such as `1987-08`. An empty text goes back to the file's."""
+
+
+class ShareBody(FilterParameters):
+    """What a shared link is to show."""
+
+    name: ShortText = ""
+    """What its page is called."""
+    expires_in: float | None = None
+    """How long it lasts, in seconds. By default it is ten years."""
 
 
 class ClicksBody(ApiSchema):

@@ -90,6 +90,10 @@ class ItemJson(ApiSchema):
     """A URL, relative to the page: of the image, or of the image that a caption describes."""
     waiting: bool
     """It is not encoded yet."""
+    rating: int | None
+    """From 1 to 5 stars, or -1 if it was rejected."""
+    favourite: bool
+    hidden: bool
 
 
 class ResultJson(ItemJson):
@@ -194,6 +198,86 @@ class FacetsJson(ApiSchema):
     """The filters that no item passes, in words."""
 
 
+class FieldJson(ApiSchema):
+    """What one field holds: its commonest values or, if it has many numbers, their range."""
+
+    name: str
+    values: list[CountJson]
+    lowest: float | None
+    highest: float | None
+
+
+class FolderJson(ApiSchema):
+    """A folder, and how many items lie in it and below it."""
+
+    path: str
+    items: int
+    has_subfolders: bool
+
+
+class PassageJson(ApiSchema):
+    """Some words of a video or a recording."""
+
+    start: float
+    """In seconds."""
+    text: str
+
+
+class PlaybackJson(ApiSchema):
+    """How far the making of a playable copy has come."""
+
+    ready: bool
+    second: float
+
+
+class AnnotatedJson(ApiSchema):
+    """How many items were annotated."""
+
+    annotated: int
+
+
+class ShareJson(ApiSchema):
+    """A shared link."""
+
+    id: str
+    name: str
+    filters: dict[str, Any]
+    expires_at: float
+    """In seconds since 1970."""
+    token: str
+    link: str
+    """Its address, relative to the page."""
+
+
+class SharedJson(ApiSchema):
+    """The name of a shared link. It is null for any other token."""
+
+    name: str | None
+
+
+class SourceJson(ApiSchema):
+    """A folder or a table that was indexed."""
+
+    path: str
+    items: int
+    """How many of its items are encoded."""
+    waiting: int
+    unfinished: bool
+    """Whether its indexing is under way, or was stopped."""
+    offline: bool
+    skipped: dict[str, str]
+    """Why each of some files could not be indexed."""
+
+
+class DuplicateJson(ApiSchema):
+    """One photo of a group of near-identical ones."""
+
+    item: ItemJson
+    width: int
+    height: int
+    bytes: int
+
+
 class KeyedItemJson(ApiSchema):
     """An item that has a key."""
 
@@ -270,7 +354,9 @@ class SessionJson(ApiSchema):
     writes: bool
     """Whether it may write by key."""
     adds_folders: bool
-    """Whether it may have a folder indexed."""
+    """Whether it may have a folder indexed, and may annotate and share."""
+    signed_in: bool
+    """Whether a cookie lets it in, so that it can sign out."""
     downloads: bool
     """Whether it is given originals."""
     extras: list[str]
@@ -311,8 +397,12 @@ class _CountsJson(ApiSchema):
     trained: bool
     waiting: int
     """How many more files are known by their words, and are yet to be encoded."""
+    unfinished: int
+    """How many sources are being indexed, or were stopped before their end."""
+    with_: list[str] = Field(alias="with")
+    """What `hxman index --with` has turned on."""
     seconds_left: int | None
-    """For those, while a run is at work on them."""
+    """For the waiting files, while a run is at work on them."""
 
 
 class SummaryJson(_CountsJson):
@@ -345,8 +435,6 @@ class InfoJson(_CountsJson):
     sources: list[str]
     offline: list[str]
     """The sources whose drive is away."""
-    with_: list[str] = Field(alias="with")
-    """What `hxman index --with` has turned on."""
     unexamined: dict[str, int]
     """How many items wait for OCR (`writing`), transcription (`speech`) and `meaning`."""
     missing_parts: list[str]

@@ -88,7 +88,7 @@ def serve(
         page = _address(listener)
         link = f"{page}?token={quote(app.state.token, safe='')}"
         if announce:
-            announce(f"{page}?token=TOKEN" if token else page)
+            announce(page)
         if announce_link and not token:
             announce_link(link)
         with opened_in_browser(link) if open_browser else nullcontext():
@@ -119,8 +119,9 @@ def _in_the_background(library: Library, server: uvicorn.Server, watch: bool) ->
     warming = threading.Thread(target=_warm_up, args=[library, server], daemon=True)
     warming.start()
     all_jobs = [library[name].collection.background for name in library.names]
-    if watch:
-        for jobs in all_jobs:
+    for jobs in all_jobs:
+        jobs.resume()
+        if watch:
             jobs.watch()
     try:
         yield

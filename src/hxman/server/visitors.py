@@ -15,7 +15,9 @@ ANY_ORIGIN = "*"
 _ORIGIN = re.compile(r"(https?)://([^/\s@?#*]+?)(?::(\d+))?/?")
 _USUAL_PORTS = {"http": "80", "https": "443"}
 _OPEN_ROUTES = re.compile(
-    r"GET /api/(search|suggestions|keys/.+|items/\d+(/thumbnail)?)|POST /api/(search|searches)"
+    r"GET /api/(search|suggestions|shared|keys/.+|months(/[^/]+)?)"
+    r"|GET /api/items/\d+(/(thumbnail|play|playback|transcript))?"
+    r"|POST /api/(search|searches)"
 )
 """All that a visitor may ask for. A new route is closed to visitors until it is named here."""
 

@@ -165,6 +165,9 @@ class KeyValueReader(Protocol):
     def blobs(self, names: Sequence[str]) -> dict[str, bytes]:
         """Read the blobs that exist. A blob is a thumbnail, a kept picture or a spare record."""
 
+    def blob_names(self, prefix: str) -> list[str]:
+        """List the names of the blobs that begin with `prefix`."""
+
 
 class SpaceReader(Protocol):
     """Tells which spaces there are, and reads their models."""
@@ -209,9 +212,6 @@ class KeyValueWriter(Protocol):
 
     def put_blobs(self, blobs: Mapping[str, bytes | None]) -> None:
         """Set blobs by name. None deletes one."""
-
-    def blob_names(self, prefix: str) -> list[str]:
-        """List the names of the blobs that begin with `prefix`."""
 
 
 class SpaceWriter(Protocol):

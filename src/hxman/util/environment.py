@@ -67,6 +67,11 @@ def feature_cache_bytes() -> int:
         raise HxmanError("environment.bad_cache_size") from None
 
 
+def playable_cache_bytes() -> int:
+    """Return the size limit of the playable copies of videos."""
+    return feature_cache_bytes() // 4
+
+
 def precision() -> str:
     """Return the arithmetic of the backbone on a CPU: int8 or float32."""
     return _choice("HXMAN_PRECISION", "int8", "float32")

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from hxman.core.items import Item, Segment
-from hxman.index.feature_flags import SPEECH_MARK
+from hxman.index.feature_flags import ANY_SPEECH_MARK, SPEECH_MARK
 from hxman.index.stored_models import content_spaces, model_in
 from hxman.ingest.changes import RowsByField, Update, with_findings
 from hxman.ingest.content import EverySpaceReader
@@ -46,6 +46,9 @@ class TranscribeStage(RecognitionStage):
     def _save(
         self, item: Item, passages: tuple[Segment, ...], reader: EverySpaceReader, mark: str
     ) -> None:
+        if list(passages) == item.segments_in("text"):  # Then its vectors stand.
+            self.index.apply([with_findings(item, partial(_with_mark, mark=mark))])
+            return
         contents = reader.texts([passage.text for passage in passages])
         if any(content.failure for content in contents):
             warn("stage.speech_waits", name=item.name)
@@ -59,8 +62,13 @@ class TranscribeStage(RecognitionStage):
 
 def forget_speech(index: IndexWriter) -> None:
     """Drop all that this stage has added."""
-    for item in index.find(beginning(of_examined(SPEECH_MARK))):
+    for item in index.find(beginning(of_examined(ANY_SPEECH_MARK))):
         index.apply([_with_transcript(index, item, (), {}, ())])
+
+
+def _with_mark(item: Item, mark: str) -> Item:
+    item = without_marks(item, ANY_SPEECH_MARK)
+    return replace(item, examined=(*item.examined, mark))
 
 
 def _with_transcript(
@@ -80,7 +88,7 @@ def _with_transcript(
         rows = {field: rows[field] for field in rows if (field[0], "image") in scene_rows}
 
     def with_passages(item: Item) -> Item:
-        item = without_marks(item, SPEECH_MARK)
+        item = without_marks(item, ANY_SPEECH_MARK)
         segments = *item.segments_in("image"), *passages
         return replace(item, segments=segments, examined=item.examined + marks, order=0)
 

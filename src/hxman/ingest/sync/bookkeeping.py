@@ -5,7 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from hxman.core import records
 from hxman.core.items import Item, Skip, Source
 from hxman.core.records import sealed
-from hxman.index.notes import FINGERPRINTS, PASSED_OVER, SUPERSEDED_ROWS, TABLE_ENDS
+from hxman.index.notes import (
+    FINGERPRINTS,
+    PASSED_OVER,
+    SUPERSEDED_ROWS,
+    TABLE_ENDS,
+    UNFINISHED_JOBS,
+)
 from hxman.ingest import changes
 from hxman.ingest.writer import IndexWriter
 from hxman.sources.inventory import Fingerprints, FolderFingerprint
@@ -65,7 +71,7 @@ def forget(index: IndexWriter, source: Source) -> int:
     replace_skips(index, source, [], index.notes.skips(source))
     with index.store.transaction():
         superseded = index.store.notes(f"{SUPERSEDED_ROWS}{source.key}/")
-        names = PASSED_OVER + source.key, TABLE_ENDS + source.key, *superseded
-        index.store.note(dict.fromkeys(names))
+        names = [prefix + source.key for prefix in (PASSED_OVER, TABLE_ENDS, UNFINISHED_JOBS)]
+        index.store.note(dict.fromkeys([*names, *superseded]))
         index.strike_off(source)
     return removed

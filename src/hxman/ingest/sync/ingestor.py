@@ -10,6 +10,7 @@ from hxman.core.items import Item, Listing, Skip, Source
 from hxman.core.metadata import Metadata
 from hxman.index.reader import THUMBNAIL
 from hxman.ingest import layers
+from hxman.ingest.annotating import redate_captions
 from hxman.ingest.changes import Delete, Put
 from hxman.ingest.content import Content, ContentReader
 from hxman.ingest.pipeline import Pipeline
@@ -173,17 +174,13 @@ class Ingestor:
         if items and items[0].kind == "text":
             dated = []
             for put, images in zip(puts, self._index.partners(items), strict=True):
-                metadata = Metadata(images[0].metadata.taken if images else "")
+                metadata = images[0].metadata_for_captions if images else Metadata()
                 dated.append(replace(put, item=replace(put.item, metadata=metadata)))
             return dated
-        dates = {item.id: item.metadata.taken for item in stored.values() if not item.is_waiting}
-        redated = [item for item in items if item.metadata.taken != dates.get(item.id, "")]
+        earlier = {i.id: i.metadata_for_captions for i in stored.values() if not i.is_waiting}
+        changed = [i for i in items if i.metadata_for_captions != earlier.get(i.id, Metadata())]
         # The captions go first: once an image is saved, no job looks at it again.
-        self._index.apply(
-            Put(replace(caption, metadata=Metadata(image.metadata.taken)), replaces=caption)
-            for image, captions in zip(redated, self._index.partners(redated), strict=True)
-            for caption in captions
-        )
+        redate_captions(self._index, changed)
         return puts
 
 

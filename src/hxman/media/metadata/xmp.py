@@ -11,7 +11,10 @@ from hxman.media.metadata import dates
 from hxman.media.metadata.places import on_earth
 from hxman.media.metadata.tags import Tags
 
+OWN_NAMESPACE = "urn:hxman:xmp:1"
+"""XMP has no common property for a hidden photo."""
 _PREFIXES = {
+    OWN_NAMESPACE: "hxman",
     "http://purl.org/dc/elements/1.1": "dc",
     "http://ns.adobe.com/xap/1.0": "xmp",
     "http://ns.adobe.com/xap/1.0/mm": "management",
@@ -76,7 +79,8 @@ def tags_in(packet: bytes | str) -> Tags:
         position=on_earth(latitude, longitude),
         camera=next(iter(stated("tiff:Model")), ""),
         rating=_rating(stated("xmp:Rating")),
-        favourite=any(text.lower() == "true" for text in stated("media:good")),
+        favourite="true" in map(str.lower, stated("media:good")),
+        hidden="true" in map(str.lower, stated("hxman:Hidden")),
     )
 
 

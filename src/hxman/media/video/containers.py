@@ -26,6 +26,7 @@ _DIGEST_SAMPLE_BYTES = 65_536
 # A clock that jumps farther than this, forward or back, is that of another recording.
 _MAX_JUMP_FORWARD_SECONDS = 3600
 _MAX_JUMP_BACK_SECONDS = 1
+_ASSUMED_FRAME_RATE = 25
 # After so many in a row, the rest of the stream is given up.
 _MAX_BAD_PACKETS = 1000
 # FFmpeg's AV_DISPOSITION_ATTACHED_PIC, which marks an album's cover.
@@ -52,6 +53,7 @@ def opened(path: Path) -> Iterator[Any]:
         raise UnreadableImageError(path, reason, is_transient=True) from None
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none", "export_xmp": "1"}
     with _errors_explained(path), path.open("rb") as file:
+        file.seek(0)  # On macOS, a file that is opened through /dev/fd keeps its position.
         if not os.fstat(file.fileno()).st_size:
             raise UnreadableImageError(path, notice("unreadable.empty"))
         if file.peek(8).startswith(_PLAYLIST_MARKS):
@@ -90,22 +92,32 @@ def frames(container: Any, stream: Any) -> Iterator[Any]:
                 return
 
 
-def timed_frames(container: Any, stream: Any) -> Iterator[tuple[float | None, Any]]:
-    """Yield each frame's second, if it is known, and the frame.
+class Clock:
+    """Counts a stream's seconds from 0. Where recordings were joined, it goes on without a jump."""
 
-    Where recordings were joined, the clock goes on from the end of the earlier one.
-    """
-    zero = beginning(container)
-    second = 0.0
-    for frame in frames(container, stream):
-        if frame.time is None:
-            yield None, frame
-            continue
-        jump = max(frame.time - zero, 0) - second
+    def __init__(self, zero: float) -> None:
+        self._zero = zero
+        self.second = 0.0
+
+    def at(self, stated: float) -> float:
+        """Move on to a frame's own time, and return its second."""
+        jump = max(stated - self._zero, 0) - self.second
         if not -_MAX_JUMP_BACK_SECONDS <= jump <= _MAX_JUMP_FORWARD_SECONDS:
-            zero = frame.time - second
-        second = max(frame.time - zero, 0)
-        yield second, frame
+            self._zero = stated - self.second
+        self.second = max(stated - self._zero, 0)
+        return self.second
+
+
+def timed_frames(container: Any, stream: Any) -> Iterator[tuple[float | None, Any]]:
+    """Yield each frame's second, if it is known, and the frame."""
+    clock = Clock(beginning(container))
+    for frame in frames(container, stream):
+        yield None if frame.time is None else clock.at(frame.time), frame
+
+
+def frame_seconds(stream: Any) -> float:
+    """Return how long one of a video's frames lasts."""
+    return 1 / float(stream.guessed_rate or _ASSUMED_FRAME_RATE)
 
 
 def beginning(container: Any) -> float:

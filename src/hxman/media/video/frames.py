@@ -13,6 +13,8 @@ _UNSPECIFIED = 2
 _MATRICES_THAT_FFMPEG_CONVERTS = (0, 1, 2, 4, 5, 6, 7, 9)
 _CONSTANT_LUMINANCE = 10
 _BT_2020 = 9
+# A pixel's width is taken to be within this factor of its height, whatever the file says.
+_MAX_PIXEL_ASPECT = 4
 
 
 def rgb(frame: Any, width: int, height: int, pixel_format: str = "rgb24") -> Pixels:
@@ -26,12 +28,18 @@ def rgb(frame: Any, width: int, height: int, pixel_format: str = "rgb24") -> Pix
     return pixels
 
 
-def as_seen(frame: Any, side: int, pixel_aspect: float) -> Image.Image:
+def pixel_aspect_of(stream: Any) -> float:
+    """Return how much wider than high a video's pixels are."""
+    stated = float(stream.sample_aspect_ratio or 1)
+    return min(max(stated, 1 / _MAX_PIXEL_ASPECT), _MAX_PIXEL_ASPECT)
+
+
+def as_seen(frame: Any, side: int, pixel_aspect: float, *, maps_tones: bool = True) -> Image.Image:
     """Return a frame's picture. Its shorter side is `side`, unless the frame is smaller."""
     scale = min(side / min(frame.width, frame.height), 1)
     width = max(round(scale * pixel_aspect * frame.width), 1)
     height = round(scale * frame.height)
-    if frame.color_trc in HDR_CURVES:
+    if maps_tones and frame.color_trc in HDR_CURVES:
         signal = rgb(frame, width, height, "rgb48le") / np.iinfo(np.uint16).max
         pixels = tone_mapped(signal, frame.color_trc, frame.color_primaries)
     else:

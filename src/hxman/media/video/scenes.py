@@ -39,10 +39,7 @@ _MAX_SCENES_IN_A_BURST = 12
 
 # From this shorter side on, in pixels, shrinking hides the blocks that the loop filter smooths.
 _HIGH_DEFINITION = 720
-_ASSUMED_FRAME_RATE = 25
 _MAX_DECODER_THREADS = 8
-# A pixel's width is taken to be within this factor of its height, whatever the file says.
-_MAX_PIXEL_ASPECT = 4
 # Some containers have no index, and a seek lands behind its place. It is then tried earlier.
 _SEEK_LEADS_SECONDS = (0, 5, 60)
 # Stored times are rounded to this.
@@ -145,7 +142,7 @@ def frame_at(path: Path, side: int, second: float) -> Image.Image:
     """Return the picture at one second, or the last picture if the video is shorter."""
     with containers.opened(path) as container:
         stream = _video_stream(container, path)
-        pixel_aspect = _pixel_aspect(stream)
+        pixel_aspect = frames.pixel_aspect_of(stream)
         frame = _seek(container, stream, containers.beginning(container) + second)
         if frame is None:
             raise UnreadableImageError(path, notice("unreadable.no_frame"))
@@ -175,13 +172,13 @@ def _samples(container: Any, path: Path) -> Iterator[_FrameSample]:
     stream.codec_context.skip_frame = "NONREF"
     if min(stream.width, stream.height) >= _HIGH_DEFINITION:
         stream.codec_context.options = {"skip_loop_filter": "all"}
-    frame_seconds = 1 / float(stream.guessed_rate or _ASSUMED_FRAME_RATE)
+    frame_seconds = containers.frame_seconds(stream)
     last_sampled = -1.0
     for number, (stated, frame) in enumerate(containers.timed_frames(container, stream)):
         second = number * frame_seconds if stated is None else stated
         if second >= last_sampled + _SECONDS_BETWEEN_SAMPLES:
             last_sampled = round(second, 2)
-            yield _FrameSample(last_sampled, frame, _pixel_aspect(stream))
+            yield _FrameSample(last_sampled, frame, frames.pixel_aspect_of(stream))
 
 
 def _video_stream(container: Any, path: Path) -> Any:
@@ -194,11 +191,6 @@ def _video_stream(container: Any, path: Path) -> Any:
     stream.thread_type = "AUTO"
     stream.thread_count = min(environment.cores() + 1, _MAX_DECODER_THREADS)
     return stream
-
-
-def _pixel_aspect(stream: Any) -> float:
-    stated = float(stream.sample_aspect_ratio or 1)
-    return min(max(stated, 1 / _MAX_PIXEL_ASPECT), _MAX_PIXEL_ASPECT)
 
 
 def _change(sketch: Floats, earlier: Floats | None) -> float:

@@ -17,11 +17,19 @@ from hxman.server.refusals import RefusalError
 from hxman.server.request_schemas import (
     FacetParameters,
     FilterParameters,
+    FolderParameters,
     ItemId,
     ListParameters,
     MonthParameters,
 )
-from hxman.server.response_schemas import CountJson, FacetsJson, ItemJson
+from hxman.server.response_schemas import (
+    CountJson,
+    FacetsJson,
+    FieldJson,
+    FolderJson,
+    ItemJson,
+    SharedJson,
+)
 from hxman.server.visitors import Visible
 
 IdInPath = Annotated[int, Path(ge=0, lt=2**63)]
@@ -62,6 +70,26 @@ def routes() -> APIRouter:
         """Count the commonest folders, places and keywords of the items that pass the filters."""
         return JsonAnswer(await queue.run(lambda: library.facets(asked)))
 
+    @api.get("/fields", response_model=list[FieldJson])
+    async def fields(library: Visible, asked: Annotated[FilterParameters, Query()]) -> JsonAnswer:
+        """Describe the labels and the fields that are worth choosing from."""
+        return JsonAnswer(await queue.run(lambda: library.fields(asked)))
+
+    @api.get("/folders", response_model=list[FolderJson])
+    async def folders(library: Visible, asked: Annotated[FolderParameters, Query()]) -> JsonAnswer:
+        """List the folders directly below one, or else the topmost."""
+        return JsonAnswer(await queue.run(lambda: library.folders(asked)))
+
+    @api.get("/ids", response_model=list[int])
+    async def ids(library: Visible, asked: Annotated[FilterParameters, Query()]) -> JsonAnswer:
+        """List the ids of all the items that pass the filters. Without `find`, no texts'."""
+        return JsonAnswer(await queue.run(lambda: library.ids(asked)))
+
+    @api.get("/shared", response_model=SharedJson)
+    async def shared(library: Visible) -> JsonAnswer:
+        """Give the name of the shared link whose token the request has."""
+        return JsonAnswer({"name": await queue.run(library.shared_as)})
+
     return api
 
 
@@ -84,7 +112,7 @@ def file_routes() -> APIRouter:
         A small one is at most 360 pixels long, and a large one 2,000. With the version `v` from
         an item's `thumbnail`, a browser may keep a small one.
         """
-        with _unreadable_as_not_found():
+        with unreadable_as_not_found():
             content = await queue.run(
                 lambda: library.holder_of(id, collection).thumbnail(id, size=size, at=at)
             )
@@ -102,7 +130,7 @@ def file_routes() -> APIRouter:
         the server's own user, unless it was started with `--originals`.
         """
         _check_may_download(request)
-        with _unreadable_as_not_found():
+        with unreadable_as_not_found():
             found = await queue.run(lambda: library.holder_of(id, collection).original(id))
             return await queue.run(lambda: download(found, request.headers))
 
@@ -118,6 +146,17 @@ def file_routes() -> APIRouter:
         found, missing = await queue.run(lambda: library.originals(collection, id))
         return archive(found, missing)
 
+    @api.get("/missing", response_model=list[str])
+    async def missing(
+        library: Visible,
+        id: Annotated[list[ItemId], Query(max_length=limits.DOWNLOADS)],
+        request: Request,
+        collection: str | None = None,
+    ) -> JsonAnswer:
+        """Name those of some items whose files are not there now, as before a download."""
+        _check_may_download(request)
+        return JsonAnswer(await queue.run(lambda: library.missing(collection, id)))
+
     @api.get("/uploads/{id}", response_class=JpegAnswer)
     async def uploaded(library: Visible, id: str) -> JpegAnswer:
         """Give the thumbnail of an uploaded picture."""
@@ -132,7 +171,8 @@ def _check_may_download(request: Request) -> None:
 
 
 @contextmanager
-def _unreadable_as_not_found() -> Iterator[None]:
+def unreadable_as_not_found() -> Iterator[None]:
+    """Answer 404 for a file that is missing or cannot be read."""
     try:
         yield
     except NotAsIndexedError:

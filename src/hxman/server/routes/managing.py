@@ -5,11 +5,10 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from hxman.server.access import Access, rights_of
+from hxman.server.access import Access, check_manages
 from hxman.server.answers import JsonAnswer
 from hxman.server.library import Library
 from hxman.server.limits import WorkQueue
-from hxman.server.refusals import RefusalError
 from hxman.server.request_schemas import ClicksBody, SettingsBody, TokenBody
 from hxman.server.response_schemas import ClickReportJson, SettingsJson, TokenJson
 
@@ -41,7 +40,7 @@ def routes(library: Library, access: Access) -> APIRouter:
 
         This is for the server's own user, or needs the write token.
         """
-        _check_manages(request)
+        await check_manages(request)
         target = library[collection].collection
         made = await queue.run(lambda: target.token(where=body.where, expires_in=body.expires_in))
         return JsonAnswer({"token": made})
@@ -52,7 +51,7 @@ def routes(library: Library, access: Access) -> APIRouter:
 
         This is for the server's own user, or needs the write token.
         """
-        _check_manages(request)
+        await check_manages(request)
         await queue.run(library[collection].collection.revoke_tokens)
         return Response(status_code=204)
 
@@ -76,9 +75,3 @@ def routes(library: Library, access: Access) -> APIRouter:
         return Response(status_code=204)
 
     return api
-
-
-def _check_manages(request: Request) -> None:
-    """A visitor's token outlives the server's own, so not everyone who may search can make one."""
-    if not rights_of(request).adds_folders:
-        raise RefusalError("access.may_not_make_tokens", 403)

@@ -10,9 +10,8 @@ from hxman.server.library import Library
 from hxman.server.limits import WorkQueue
 from hxman.server.operations import ServerMetrics
 from hxman.server.refusals import RefusalError
-from hxman.server.request_schemas import FolderBody, SignInBody
+from hxman.server.request_schemas import SignInBody
 from hxman.server.response_schemas import (
-    ActivityJson,
     InfoJson,
     SessionJson,
     SummaryJson,
@@ -40,20 +39,6 @@ def routes(library: Library, access: Access) -> APIRouter:
         """List the collections that are served, with their counts and what is being indexed."""
         return JsonAnswer(await queue.run(lambda: list(map(library.summary, library.names))))
 
-    @api.post("/sources", response_model=ActivityJson, status_code=202)
-    async def add_folder(folder: FolderBody, request: Request) -> JsonAnswer:
-        """Start to index a folder of the server's machine. `/api/collections` shows the progress.
-
-        This is for the server's own user, or needs the write token.
-        """
-        if not rights_of(request).adds_folders:
-            raise RefusalError("access.may_not_add_folders", 403)
-        background = library[folder.collection].collection.background
-        # A path that is copied from a file manager may stand in quotes.
-        path = folder.path.strip().strip("\"'")
-        await queue.run(lambda: background.add_folder(path, folder.extras))
-        return JsonAnswer(library.activity(folder.collection), 202)
-
     @api.get("/session", response_model=SessionJson)
     async def session(request: Request) -> JsonAnswer:
         """Say what the caller may do."""
@@ -61,7 +46,8 @@ def routes(library: Library, access: Access) -> APIRouter:
         return JsonAnswer(
             {
                 "writes": rights.writes,
-                "adds_folders": rights.adds_folders,
+                "adds_folders": rights.manages,
+                "signed_in": rights.has_signed_in,
                 "downloads": rights.downloads,
                 "extras": Collection.installed_features(),
             }
@@ -75,6 +61,13 @@ def routes(library: Library, access: Access) -> APIRouter:
             raise RefusalError("access.wrong_token", 401)
         response = Response(status_code=204)
         await access.sign_in(request, response, token)
+        return response
+
+    @api.delete("/session", status_code=204)
+    async def sign_out(request: Request) -> Response:
+        """Sign a browser out."""
+        response = Response(status_code=204)
+        access.sign_out(request, response)
         return response
 
     return api

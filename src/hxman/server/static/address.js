@@ -1,16 +1,20 @@
 // The address is the page's whole state, so every view has a URL and Back works.
-// The history's entry adds only how far the view was scrolled.
+// The history's entry adds only which item was at the top of the screen.
 
-export const FILTERS = ["folder", "place", "keyword", "since", "until", "label", "where"];
-export const ADVANCED = ["add", "subtract", ...FILTERS, "group_by", "min_score", "mode"];
+export const FILTERS = ["folder", "place", "keyword", "since", "until", "label", "favourite", "hidden", "where"];
+/** The options that are typed into the form. */
+export const TYPED = ["add", "subtract", "where", "group_by", "min_score", "mode"];
+/** All that has a chip, apart from what is picked. */
+export const OPTIONS = [...new Set([...FILTERS, ...TYPED])];
 export const NO_PICTURE = { like: "", from: "", second: "", upload: "" };
-export const CLOSED = { open: "", in: "", at: "" };
+export const CLOSED = { open: "", in: "", at: "", start: "" };
 const LISTS = ["place", "keyword", "label", "where"];
 
-/** Each member is a string, but for `literal`, which lists the words of `q` that are not parsed. */
+/** Each member is a string, but for two lists: `literal` has the words of `q` that are not parsed,
+ * and `pick` has the tests of fields that were picked. */
 export function current() {
   const query = new URLSearchParams(location.search);
-  return { ...Object.fromEntries(query), literal: [...new Set(query.getAll("literal"))] };
+  return { ...Object.fromEntries(query), literal: [...new Set(query.getAll("literal"))], pick: query.getAll("pick") };
 }
 
 export function addressOf(state) {
@@ -29,6 +33,14 @@ export function go(state, { replace = false } = {}) {
   if (replace || isSame) history.replaceState({ ...history.state, place }, "", addressOf(state));
   else history.pushState({ cameFromHere: true, place }, "", addressOf(state));
   dispatchEvent(new CustomEvent("moved", { detail: { again: isSame && !replace } }));
+}
+
+/** Scroll to another part of the view, in such a way that Back returns. */
+export function jump(scroll) {
+  dispatchEvent(new Event("leaving"));
+  history.pushState({}, "");
+  scroll();
+  dispatchEvent(new Event("leaving"));
 }
 
 export const rememberPlace = (place) => history.replaceState({ ...history.state, place }, "");
@@ -60,8 +72,14 @@ export function partsOf({ q, like, from, second, upload, add, subtract }) {
 }
 
 /** As the API takes them. */
-export const filtersOf = (state) => Object.fromEntries(
-  FILTERS.filter((name) => state[name]).map((name) => [name, LISTS.includes(name) ? [state[name]] : state[name]]));
+export function filtersOf(state) {
+  const filters = Object.fromEntries(
+    FILTERS.filter((name) => state[name]).map((name) => [name, LISTS.includes(name) ? [state[name]] : state[name]]));
+  // Values of one field are alternatives.
+  const picks = Map.groupBy(state.pick, (test) => test.split('="')[0]);
+  const tests = [...picks.values()].map((alternatives) => alternatives.join(" OR "));
+  return tests.length ? { ...filters, where: [...filters.where ?? [], ...tests] } : filters;
+}
 
 export function queryPicture({ upload, like, from = "", second = 0 }) {
   if (upload) return `api/uploads/${encodeURIComponent(upload)}`;

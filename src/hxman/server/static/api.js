@@ -9,7 +9,7 @@ async function call(route, options = {}) {
   } catch {
     throw new Error(t("unreachable"));
   }
-  if (response.ok) return response.json();
+  if (response.ok) return response.status === 204 ? null : response.json();
   if (response.status === 401) location.reload(); // To the form for signing in.
   const { detail } = await response.json().catch(() => ({}));
   const isFinal = response.status < 500;
@@ -32,6 +32,8 @@ export const post = (route, body) =>
     body: JSON.stringify(body),
   });
 
+export const remove = (route, parameters = {}) => call(`${route}?${encoded(parameters)}`, { method: "DELETE" });
+
 const UPLOAD_MB = 30;
 
 export async function upload(file) {
@@ -43,4 +45,4 @@ export async function upload(file) {
 }
 
 /** What this user may do. It is filled in before the first view is drawn. */
-export const session = {};
+export const session = { extras: /** @type {string[]} */ ([]), isKnown: false };

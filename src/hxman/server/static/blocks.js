@@ -1,6 +1,6 @@
 // A long list is made of blocks. Only those near the screen hold anything, so memory stays flat.
 import { fill, h } from "./dom.js";
-import { problem } from "./tiles.js";
+import { problem } from "./sheet.js";
 
 const NEAR = "1200px 0px";
 const SETTLE_MS = 60;
@@ -35,9 +35,44 @@ export class Blocks {
   }
 
   async focus(position) {
+    (await this.entryAt(position))?.querySelector("a")?.focus();
+  }
+
+  /** The element that shows an item, once it is drawn. */
+  async entryAt(position) {
     const block = this.#holding(position);
     await block?.show();
-    block?.element.children[position - block.first]?.querySelector("a")?.focus();
+    return block?.element.children[position - block.first];
+  }
+
+  /** The first item that is drawn and not above the screen, with its position and its top edge. */
+  firstOnScreen() {
+    const isNotAbove = (element) => element.getBoundingClientRect().bottom > 0;
+    const block = this.#all.find(({ element }) => isNotAbove(element));
+    if (!block) return null;
+    const entries = [...block.element.children];
+    const n = Math.max(entries.findIndex(isNotAbove), 0);
+    return { position: block.first + n, top: (entries[n] ?? block.element).getBoundingClientRect().top, id: entries[n]?.itemId };
+  }
+
+  /** The ids of the items from one position to another, in either order. */
+  async idsBetween(one, other) {
+    return (await this.#itemsBetween(Math.min(one, other), Math.max(one, other))).map(({ id }) => id);
+  }
+
+  /** Where an item is within a stretch of the list, or undefined. */
+  async positionOf(id, first, last) {
+    const found = (await this.#itemsBetween(first, last)).findIndex((item) => item.id === id);
+    return found < 0 ? undefined : first + found;
+  }
+
+  async #itemsBetween(first, last) {
+    const items = [];
+    for (const block of this.#all) {
+      if (block.first > last || block.first + block.count <= first) continue;
+      items.push(...(await block.items()).slice(Math.max(first - block.first, 0), last + 1 - block.first));
+    }
+    return items;
   }
 
   close() {
@@ -58,7 +93,7 @@ class Block {
   #isShown = false;
 
   constructor(className, first, count, load, draw) {
-    [this.first, this.#load, this.#draw] = [first, load, draw];
+    [this.first, this.count, this.#load, this.#draw] = [first, count, load, draw];
     this.element = h(`ol.${className}`, { "--count": count, start: first + 1 });
   }
 
@@ -82,7 +117,7 @@ class Block {
     try {
       const items = await asked;
       if (this.#isShown || asked !== this.#items) return;
-      fill(this.element, items.map((item, n) => h("li", {}, this.#draw(item, this.first + n))));
+      fill(this.element, items.map((item, n) => h("li", { itemId: item.id }, this.#draw(item, this.first + n))));
       this.element.style.removeProperty("height");
       this.#isShown = true;
     } catch (error) {

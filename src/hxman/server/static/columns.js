@@ -1,11 +1,12 @@
 // One collection's part of a view: its items by date, or its answer to a search.
-import { FILTERS, filtersOf, linkTo, partsOf } from "./address.js";
+import { FILTERS, filtersOf, jump, linkTo, partsOf } from "./address.js";
 import { get, post } from "./api.js";
 import { Blocks } from "./blocks.js";
 import { fill, h } from "./dom.js";
 import { showReadings } from "./readings.js";
+import { problem } from "./sheet.js";
 import { monthName, t } from "./strings.js";
-import { entry, problem } from "./tiles.js";
+import { entry } from "./tiles.js";
 
 // Every number of tiles in a row divides these.
 const PAGE = 48;
@@ -24,7 +25,7 @@ class Column {
   list = h("div.list", { onkeydown: moveFocus });
   end = h("div.end");
   blocks = new Blocks((item, position) =>
-    entry(item, linkTo({ ...this.state, open: item.id, in: this.collection.name, at: position }), this));
+    entry(item, position, linkTo({ ...this.state, open: item.id, in: this.collection.name, at: position, start: item.start }), this));
   /** How many results must be fetched to get back to where it is now. */
   depth = 0;
 
@@ -42,6 +43,22 @@ class Column {
 
   itemAt(position) {
     return this.blocks.itemAt(position);
+  }
+
+  /** What it takes to come back to the item at the top of the screen. */
+  place() {
+    return { ...this.blocks.firstOnScreen(), depth: this.depth };
+  }
+
+  /** Scroll to where the item of a place is now. If it has gone, its position stands for it. */
+  async returnTo(place) {
+    const position = await this.positionOf(place) ?? Math.min(place.position, this.blocks.count - 1);
+    const element = await this.blocks.entryAt(position);
+    if (element?.isConnected) scrollBy(0, element.getBoundingClientRect().top - place.top);
+  }
+
+  positionOf({ id }) {
+    return this.blocks.positionOf(id, 0, this.blocks.count - 1);
   }
 
   /** Shows that it is at work, and why that failed. */
@@ -62,7 +79,7 @@ class Column {
   }
 
   async tellWhyEmpty(notes = []) {
-    if (![...FILTERS, "min_score"].some((name) => this.state[name])) {
+    if (![...FILTERS, "min_score"].some((name) => this.state[name]) && !this.state.pick.length) {
       const isAny = this.kind === "item" || this.collection[`${this.kind}s`] || this.collection.waiting;
       if (isAny && this.parts.length) return this.tell([t("nothingFits"), ...notes]);
       return this.tell(isAny && notes.length ? notes : [t("noneYet", this.kind, this.collection.command)]);
@@ -74,6 +91,34 @@ class Column {
 
 /** All its months are laid out at once, so the scroll bar spans the library. */
 class Timeline extends Column {
+  /** Each month, with the positions of its first and its last item. */
+  #months = [];
+
+  allIds() {
+    return get("ids", this.asked);
+  }
+
+  place() {
+    const place = super.place();
+    const month = this.#months.findLast(({ first }) => first <= place.position);
+    return { ...place, month: month?.value, inMonth: place.position - month?.first };
+  }
+
+  /** Only the item's own month is read, however large the library is. */
+  async positionOf(place) {
+    const month = this.#months.find(({ value }) => value === place.month);
+    if (!month) return undefined;
+    const expected = Math.min(month.first + place.inMonth, month.last);
+    const [first, last] = [Math.max(expected - MOST_AT_ONCE, month.first), Math.min(expected + MOST_AT_ONCE, month.last)];
+    if (!place.id || (await this.itemAt(expected))?.id === place.id) return expected;
+    return await this.blocks.positionOf(place.id, first, last) ?? expected;
+  }
+
+  async #tellOfUndated() {
+    const undated = (await get("months", { ...this.asked, since: null, until: null })).find(({ value }) => value === "undated");
+    if (undated) this.notes.append(h("p.notice", { role: "status" }, t("undatedLeftOut", undated.count)));
+  }
+
   start() {
     return this.attempt(async () => {
       const months = await get("months", this.asked);
@@ -81,11 +126,13 @@ class Timeline extends Column {
       fill(this.list, months.map((month, n) => [headings[n], this.#blocksOf(month)]));
       this.status.textContent = t("counted", this.blocks.count, this.kind);
       if (!months.length) await this.tellWhyEmpty();
+      if (this.state.since || this.state.until) await this.#tellOfUndated();
       if (!this.isCompared) this.element.append(years(months, headings));
     }, () => this.start());
   }
 
   #blocksOf({ value, count }) {
+    this.#months.push({ value, first: this.blocks.count, last: this.blocks.count + count - 1 });
     return Array.from({ length: Math.ceil(count / OF_A_MONTH) }, (_, n) => {
       const stretch = { offset: n * OF_A_MONTH, k: Math.min(OF_A_MONTH, count - n * OF_A_MONTH) };
       return this.blocks.add("images", stretch.k, () => get(`months/${value}`, { ...this.asked, ...stretch })).element;
@@ -96,7 +143,7 @@ class Timeline extends Column {
 function years(months, headings) {
   const firsts = new Map(months.map(({ value }, n) => [value.slice(0, 4), headings[n]]).reverse());
   const buttons = [...firsts].reverse().map(([year, heading]) =>
-    h("button", { title: heading.textContent, onclick: () => heading.scrollIntoView() }, year === "unda" ? "—" : year));
+    h("button", { title: heading.textContent, onclick: () => jump(() => heading.scrollIntoView()) }, year === "unda" ? "—" : year));
   return h("nav.years", { ariaLabel: t("years"), hidden: firsts.size < 2 }, buttons);
 }
 
@@ -105,6 +152,8 @@ class Ranking extends Column {
   #loading = null;
   #isComplete = false;
   #isWeak = false;
+  #isJudged = false;
+  #strongCount = 0;
   #seen = new Set();
   #readings = h("div.readings", { role: "group", ariaLabel: t("understood") });
   #endWatcher = new IntersectionObserver((changes) => changes.at(-1).isIntersecting && this.#more(), { rootMargin: "400px" });
@@ -125,6 +174,16 @@ class Ranking extends Column {
   async itemAt(position) {
     if (position >= this.blocks.count) await this.start(PAGE * (Math.floor(position / PAGE) + 1 + (position < this.depth)));
     return super.itemAt(position);
+  }
+
+  /** A ranking has no end, so these are its strong matches, or else what has been shown. */
+  async allIds() {
+    while (this.#isJudged && !this.#isWeak && !this.#isComplete) {
+      const before = this.depth;
+      await this.#more(MOST_AT_ONCE);
+      if (this.depth === before) break;
+    }
+    return await this.blocks.idsBetween(0, (this.#strongCount || this.blocks.count) - 1);
   }
 
   #more(k = PAGE) {
@@ -153,12 +212,14 @@ class Ranking extends Column {
 
   async #show(page, k) {
     const { results, strong } = page;
+    this.#isJudged = typeof strong === "number";
     for (const result of results) if (!this.#isMarked(result)) result.right = null;
     if (!this.depth) await this.#summarise(page);
     const cut = this.#isWeak ? 0 : Math.max((strong ?? Infinity) - this.depth, 0);
     await this.#append(results.slice(0, cut));
     if (cut < results.length && !this.#isWeak) {
       this.#isWeak = true;
+      this.#strongCount = this.blocks.count;
       if (this.blocks.count) this.list.append(h("p.divider", {}, t("weaker")));
     }
     await this.#append(results.slice(cut));

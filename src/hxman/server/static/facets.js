@@ -1,55 +1,62 @@
-// The tabs, and the folders, places and keywords beside the results. Counts follow the filters.
+// The tabs, and what can be chosen beside the results and under Filters. Counts follow the filters.
 import { filtersOf, linkTo } from "./address.js";
 import { get } from "./api.js";
-import { $, fileName, fill, h } from "./dom.js";
+import { dateRange, fieldChoices, folderTree, group, toggle } from "./choices.js";
+import { $, fill, h } from "./dom.js";
 import { submit } from "./form.js";
+import { problem } from "./sheet.js";
 import { number, t } from "./strings.js";
 
-const FEW = 8;
 const MANY = 300;
 const MEDIA = ["images", "videos", "recordings"];
 
 export async function showFacets(view, collections, isCurrent) {
-  const asked = (collection) => ({ collection: collection.name, find: view.find, ...filtersOf(view.state), k: MANY });
+  const { state, filled, find } = view;
+  const ask = (collection) => get("facets", { collection: collection.name, find, ...filtersOf(state), k: MANY });
+  const asked = { collection: filled[0]?.name, find };
+  const counting = Promise.all(filled.map(ask)).catch(() => []);
+  const choicesFor = async (...parts) => (filled.length === 1 ? await Promise.all(parts.map((part) => part(asked, state))) : []);
+  const common = async () => commonChoices((await counting)[0], state);
+
+  // The panel is filled only while it is open, since most visits never open it.
+  $("#filters").onopen = async () => {
+    const parts = await choicesFor(dateRange, fieldChoices, folderTree, common).catch(problem);
+    if (isCurrent()) fill($("#filters .choices"), parts);
+  };
+  if (!$("#filters").hidden) $("#filters").onopen();
   showTabs(view, collections, []);
-  $("#facets").hidden = view.filled.length !== 1;
-  const each = await Promise.all(view.filled.map((one) => get("facets", asked(one)))).catch(() => []);
+  $("#facets").hidden = filled.length !== 1;
+  const [each, beside] = await Promise.all([counting, choicesFor(folderTree, common).catch(() => [])]);
   if (!isCurrent()) return;
   showTabs(view, collections, each);
-  const groups = ["folder", "place", "keyword"].map((name) => group(name, each[0]?.[`${name}s`] ?? [], view.state));
-  fill($("#facets div"), groups);
+  fill($("#facets"), beside);
+}
+
+function commonChoices(facets, state) {
+  const choice = (name, value, label, count) =>
+    toggle(label, count, { key: `${name} ${value}`, isOn: state[name] === value, changes: { [name]: state[name] === value ? "" : value } });
+  const counted = (name) => (facets?.[`${name}s`] ?? []).map(({ value, count }) => choice(name, value, value, count));
+  return [
+    group(t("albums"), counted("keyword")),
+    group(t("places"), counted("place")),
+    group(t("marked"), ["favourite", "hidden"].map((name) => choice(name, "true", t(name), null))),
+  ];
 }
 
 function showTabs({ state, find, chosen, isCompared }, collections, facets) {
   const tab = (isCurrent, changes, ...content) =>
-    h("a", { ...linkTo({ ...state, ...changes }, () => submit(changes)), ariaCurrent: String(isCurrent) }, content);
+    h("a", { ...linkTo({ ...state, ...changes }, () => submit(changes)), ariaCurrent: String(isCurrent), focusKey: JSON.stringify(changes) }, content);
   const count = (kinds) => facets.length &&
     h("small", {}, number(Math.max(...facets.map((own) => kinds.reduce((sum, kind) => sum + own.kinds[kind], 0)))));
-  const timed = MEDIA.slice(1).filter((kind) => kind === find || chosen.some((one) => one[kind]));
+  const isThere = (kind) => kind === find || chosen.some((one) => one[kind] || (kind === "images" && one.waiting));
+  const media = MEDIA.filter(isThere);
+  const kinds = [...MEDIA, "texts"].filter(isThere);
+  const usual = media.length > 1 ? "" : media[0];
   fill($("#kinds"),
-    timed.length && tab(!find, { find: "all" }, t("all"), count(MEDIA)),
-    ["images", ...timed, "texts"].map((kind) =>
-      tab(kind === (find ?? (timed.length ? "" : "images")), { find: kind }, t(kind), count([kind]))));
+    media.length > 1 && tab(!find, { find: "all" }, t("all"), count(MEDIA)),
+    kinds.length > 1 && kinds.map((kind) => tab(kind === (find ?? usual), { find: kind }, t(kind), count([kind]))));
   fill($("#collections"), collections.length > 1 && [
     tab(isCompared, { collection: "" }, t("compare")),
     collections.map(({ name }) => tab(name === state.collection, { collection: name }, name)),
   ]);
 }
-
-function group(name, counts, state) {
-  const row = ({ value, count }) => {
-    const isActive = state[name] === value;
-    return h("li", {}, h("button", { title: value, ariaPressed: String(isActive), onclick: () => submit({ [name]: isActive ? "" : value }) },
-      h("span", { dir: "auto" }, name === "folder" ? fileName(value) || value : value), h("small", {}, number(count))));
-  };
-  const more = h("li", {}, h("button.more", { onclick: () => fill(list, counts.map(row)) }, t("showAll")));
-  const list = h("ul", {}, counts.slice(0, FEW).map(row), counts.length > FEW && more);
-  return counts.length && [h("h2", {}, t(`${name}s`)), list];
-}
-
-const wide = matchMedia("(min-width: 1000px)");
-function openIfWide() {
-  $("#facets").open = wide.matches;
-}
-wide.onchange = openIfWide;
-openIfWide();

@@ -1,18 +1,16 @@
 // The search box, the filters and their chips. The form is a draft: only a move writes to it.
-import { ADVANCED, CLOSED, NO_PICTURE, current, go, queryPicture } from "./address.js";
-import { get } from "./api.js";
-import { $, fileName, fill, h } from "./dom.js";
+import { CLOSED, NO_PICTURE, OPTIONS, TYPED, current, go, queryPicture } from "./address.js";
+import { $, fill, h } from "./dom.js";
 import { t } from "./strings.js";
 import { suggestFor } from "./suggestions.js";
 
 const form = $("#search");
 const isCramped = () => matchMedia("(max-width: 760px), (max-height: 560px)").matches;
-let submissions = 0;
 
 export const searchBox = form.elements.q;
 
 export function fillForm(state) {
-  for (const name of ["q", ...ADVANCED]) form.elements[name].value = state[name] ?? "";
+  for (const name of ["q", ...TYPED]) form.elements[name].value = state[name] ?? "";
 }
 
 /** All of it that is not typed. */
@@ -21,46 +19,46 @@ export function showForm(state) {
   $("#chip").hidden = !picture;
   if (picture) $("#chip img").src = picture;
   searchBox.placeholder = t(picture ? "refine" : isCramped() ? "shortHint" : "hint");
-  const active = ADVANCED.filter((name) => state[name]);
-  $("#toggle-filters").classList.toggle("active", active.length > 0);
-  fill($("#chips"), active.map((name) => chip(name, state[name])));
+  const chips = [
+    ...OPTIONS.filter((name) => state[name]).map((name) => optionChip(name, state[name])),
+    ...state.pick.map((test) => chip("", test.replaceAll('"', ""), test, { pick: state.pick.filter((other) => other !== test) })),
+  ];
+  $("#toggle-filters").classList.toggle("active", chips.length > 0);
+  const focusedChip = [...$("#chips").children].indexOf(document.activeElement);
+  fill($("#chips"), chips);
+  if (focusedChip >= 0) (chips[focusedChip] ?? chips.at(-1) ?? $("#toggle-filters")).focus({ preventScroll: true });
   document.title = state.q ? `${state.q} · hxman` : "hxman";
 }
 
-function chip(name, value) {
-  const shown = { folder: () => fileName(value) || value, mode: () => t(value === "hamming" ? value : "scene") }[name]?.() ?? value;
-  return h("button.chip", { title: `${t("remove")}: ${value}`, onclick: () => submit({ [name]: "" }) },
-    h("small", {}, t(name)), h("span", { dir: "auto" }, shown), h("span", { ariaHidden: "true" }, "✕"));
+function optionChip(name, value) {
+  if (name === "favourite" || name === "hidden") return chip("", t(name), t(name), { [name]: "" });
+  // Two folders often share a name, and seldom their parent's too.
+  const shown = { folder: () => value.split("/").slice(-2).join("/"), mode: () => t(value === "hamming" ? value : "scene") }[name]?.() ?? value;
+  return chip(t(name), shown, value, { [name]: "" });
+}
+
+function chip(kind, shown, value, changes) {
+  // The second half of a double click would land on the chip that moves into its place.
+  const onclick = ({ detail }) => detail < 2 && submit(changes);
+  return h("button.chip", { title: `${t("remove")}: ${value}`, onclick },
+    kind && h("small", {}, kind), h("span", { dir: "auto" }, shown), h("span", { ariaHidden: "true" }, "✕"));
 }
 
 /** Go to what is typed, with these changes. */
-export async function submit(changes = {}) {
+export function submit(changes = {}) {
   const typed = Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value.trim()]));
-  const before = current();
-  const submission = ++submissions;
-  const state = { ...before, ...typed, ...CLOSED, ...changes };
+  const state = { ...current(), ...typed, ...CLOSED, ...changes };
   state.literal = state.literal.filter((words) => state.q.includes(words));
-  if (state.folder && state.folder !== before.folder) state.folder = await folderMeant(state);
-  if (submission === submissions) go(state);
-}
-
-/** A part of a name stands for the folders that hold it, unless one is called just that. */
-async function folderMeant({ folder, collection }) {
-  if (/[*?/\\]/.test(folder)) return folder;
-  const { folders = [] } = await get("facets", { collection, q: folder, k: 1000 }).catch(() => ({}));
-  const isWhole = folders.some(({ value }) => fileName(value).toLowerCase() === folder.toLowerCase());
-  return folders.length && !isWhole ? `*${folder}*` : folder;
+  go(state);
 }
 
 function showFilters(shown) {
   $("#filters").hidden = !shown;
   $("#toggle-filters").ariaExpanded = String(shown);
+  if (shown) $("#filters").onopen?.();
 }
 
 suggestFor(searchBox, ["folder", "place", "keyword"], (name, value) => submit({ q: "", [name]: value }));
-for (const name of ["folder", "place", "keyword"]) {
-  suggestFor(form.elements[name], [name], (_, value) => submit({ [name]: value }));
-}
 form.onsubmit = (event) => {
   event.preventDefault();
   if (isCramped()) showFilters(false);
@@ -89,7 +87,7 @@ addEventListener("keydown", (event) => {
 });
 $("#chip img").onerror = ({ target }) => target.src.endsWith("icon.svg") || (target.src = "icon.svg");
 $("#chip button").onclick = () => submit({ ...NO_PICTURE, find: "" });
-$("#clear-filters").onclick = () => submit(Object.fromEntries(ADVANCED.map((name) => [name, ""])));
+$("#clear-filters").onclick = () => submit({ ...Object.fromEntries(OPTIONS.map((name) => [name, ""])), pick: [] });
 $("#toggle-filters").onclick = () => showFilters($("#filters").hidden);
 // So that nothing which gets the focus lies under the header.
 new ResizeObserver(() => document.documentElement.style.setProperty("--header", `${$("header").offsetHeight}px`))

@@ -8,11 +8,12 @@ import { fillForm, searchBox, showForm, submit } from "./form.js";
 import { isAtWork, showLibrary, sizeOf, welcome } from "./library.js";
 import { onPicture } from "./pictures.js";
 import { isChoosing, showSelection } from "./selection.js";
+import { problem, toast } from "./sheet.js";
 import { switchLanguage, t, translatePage } from "./strings.js";
-import { problem } from "./tiles.js";
 import { closeViewer, openViewer } from "./viewer.js";
 
 const POLL_MS = 1000;
+const DRIVE_POLL_MS = 4000;
 const SCROLL_REST_MS = 150;
 
 let onScreen = null;
@@ -22,7 +23,7 @@ let moves = 0;
 let pollTimer;
 let scrollTimer;
 
-async function render({ afresh = false } = {}) {
+async function render({ afresh = false, hasGoneBack = false } = {}) {
   const rendering = ++renderings;
   const state = current();
   const key = viewOf(state);
@@ -31,17 +32,19 @@ async function render({ afresh = false } = {}) {
   showForm(state);
   if (afresh || onScreen?.key !== key) {
     try {
-      const [collections, rights] = await Promise.all([get("collections"), session.extras ? {} : get("session")]);
-      Object.assign(session, rights);
+      const [collections, rights] = await Promise.all([get("collections"), session.isKnown ? {} : get("session")]);
+      Object.assign(session, rights, { isKnown: true });
       if (rendering !== renderings) return;
       await show(viewFor(key, state, collections), collections);
     } catch (error) {
       if (rendering === renderings) showInstead(problem(error, render));
     }
+  } else if (hasGoneBack && !state.open && !$("#viewer").open) {
+    await returnTo(history.state?.place);
   }
   if (rendering !== renderings) return;
   const column = onScreen?.columns.find(({ collection }) => collection.name === state.in);
-  if (state.open && column) openViewer(column, Number(state.open), Number(state.at ?? 0));
+  if (state.open && column) openViewer(column, Number(state.open), Number(state.at ?? 0), Number(state.start) || undefined);
   else closeViewer();
 }
 
@@ -66,17 +69,23 @@ async function show(view, collections) {
   onScreen = view;
   $("main").className = view.columns.length ? "" : "empty";
   $("#results").className = view.isCompared ? `compared ${view.find ?? ""}` : "";
-  showLibrary(view.chosen, refresh);
+  showLibrary(view.chosen, view);
+  showSelection(view.columns);
   if (view.chosen.some(isAtWork)) pollTimer = setTimeout(poll, POLL_MS, view, true);
   const started = Promise.all(view.columns.map((column) => column.start(place?.depth)));
   const beside = showFacets(view, collections, () => onScreen === view);
   await Promise.all([started, place && beside]); // The list's width, and so its height, depends on it.
-  if (onScreen === view && place) scrollTo(0, place.top);
+  if (onScreen === view) await returnTo(place);
   view.isSettled = true;
 }
 
+async function returnTo(place) {
+  if (place?.position === undefined) scrollTo(0, 0);
+  else await onScreen?.columns[0]?.returnTo(place).catch(() => {}); // The list says why it cannot be read.
+}
+
 const nothingToShow = ({ chosen, state }) => (chosen.length
-  ? welcome(chosen[0], refresh)
+  ? welcome(chosen[0])
   : h("div.notice.error", { role: "alert" }, t("noSuchCollection", state.collection), h("a.button", linkTo({}), t("backToStart"))));
 
 function showInstead(content) {
@@ -100,19 +109,30 @@ async function poll(view, wasAtWork) {
   const chosen = (await get("collections").catch(() => view.chosen)).filter(({ name }) => names.includes(name));
   if (onScreen !== view) return;
   const hasEnded = wasAtWork && !chosen.some(isAtWork);
-  const hasChanged = hasEnded || chosen.some((one, n) => sizeOf(one) !== sizeOf(view.chosen[n]));
+  const failure = hasEnded && chosen.find(({ activity }) => activity.failure)?.activity.failure;
+  if (failure && scrollY) toast(problem(new Error(failure)));
+  const hasChanged = (hasEnded && !failure) || chosen.some((one, n) => sizeOf(one) !== sizeOf(view.chosen[n]));
   const isInUse = scrollY || partsOf(view.state).length || $("dialog[open]") || isChoosing() || $("#results :focus");
-  if (hasChanged && !(view.columns.length && isInUse) && viewOf(current()) === view.key) return refresh();
-  if (hasChanged) fill($("#notices"), h("button.primary.fresh", { onclick: () => moved({ afresh: true }) }, t("showNew")));
-  showLibrary(chosen, refresh);
+  const isWaitedFor = !view.columns.length && hasEnded;
+  if ((isWaitedFor || (hasChanged && !(view.columns.length && isInUse))) && viewOf(current()) === view.key) return refresh();
+  if (hasChanged) fill($("#notices"), h("button.primary.fresh", { onclick: () => (notePlace(), moved({ afresh: true })) }, t("showNew")));
+  showLibrary(chosen, view);
   clearTimeout(pollTimer);
   if (chosen.some(isAtWork)) pollTimer = setTimeout(poll, POLL_MS, view, true);
+}
+
+/** A drive that comes back sends no word, so one of its items is asked after. */
+async function lookForDrives() {
+  const mark = $(".offline");
+  const item = mark && !document.hidden && await get(`items/${mark.itemId}`, { collection: mark.collection }).catch(() => null);
+  if (item && !item.offline && mark.isConnected) refresh();
 }
 
 function notePlace() {
   clearTimeout(scrollTimer);
   if (!onScreen?.isSettled || onScreen.key !== viewOf(current())) return;
-  rememberPlace({ top: scrollY, depth: Math.max(0, ...onScreen.columns.map(({ depth }) => depth)) });
+  const depth = Math.max(0, ...onScreen.columns.map((column) => column.depth));
+  rememberPlace({ ...(scrollY && onScreen.columns[0]?.place()), depth });
 }
 
 function moved(options) {
@@ -136,7 +156,6 @@ $("#language").onclick = () => {
   switchLanguage();
   translatePage();
   fill($("#notices"));
-  showSelection();
   refresh();
 };
 $("#theme").onclick = () => {
@@ -150,7 +169,9 @@ addEventListener("scroll", () => {
 });
 for (const event of ["leaving", "beforeunload"]) addEventListener(event, notePlace);
 addEventListener("focus", () => onScreen && poll(onScreen)); // A command may have run meanwhile.
-addEventListener("popstate", () => moved());
+addEventListener("popstate", () => moved({ hasGoneBack: true }));
+addEventListener("changed", refresh);
+setInterval(lookForDrives, DRIVE_POLL_MS);
 addEventListener("moved", ({ detail }) => {
   if (detail.again) inForm = null;
   moved({ afresh: detail.again });

@@ -33,7 +33,9 @@ export function showReadings(group, understood, literal) {
  * @returns {HTMLButtonElement}
  */
 function chip(words, label, title, literal) {
-  function onclick() {
+  /** @param {MouseEvent} event */
+  function onclick(event) {
+    if (event.detail > 1) return; // The second half of a double click would undo the first.
     pressedWords = words;
     submit({ literal });
   }

@@ -25,18 +25,31 @@ const content = (name, body) =>
   Object.entries(body?.content ?? {}).map(([type, { schema = {} }]) =>
     ({ name, schema: { ...schema, description: type } }));
 
+/** Each route and each schema is one line, which opens to show the rest. */
+const section = (id, title, summary, ...content) =>
+  h("details", { id }, h("summary", {}, h("h3", {}, title), h("small", {}, prose(summary))), content);
+
+$("main").append(h("h2", {}, "Routes"));
 for (const [path, methods] of Object.entries(paths)) {
-  for (const [method, { description, parameters = [], requestBody, responses, "x-example": example }] of Object.entries(methods)) {
-    $("main").append(
-      h("h2", {}, `${method.toUpperCase()} ${path}`),
-      h("p", {}, prose(description)),
+  for (const [method, { description = "", parameters = [], requestBody, responses, "x-example": example }] of Object.entries(methods)) {
+    const [summary, ...rest] = description.split("\n\n");
+    $("main").append(section(`${method}-${path}`, `${method.toUpperCase()} ${path}`, summary,
+      rest.map((paragraph) => h("p", {}, prose(paragraph))),
       h("pre", { tabIndex: 0 }, example),
-      table([...parameters, ...content("(body)", requestBody), ...content("(answer)", responses[200] ?? responses[202])]));
+      table([...parameters, ...content("(body)", requestBody), ...content("(answer)", responses[200] ?? responses[202])])));
   }
 }
+$("main").append(h("h2", {}, "Schemas"));
 for (const [title, { description, properties = {}, required = [] }] of Object.entries(components.schemas)) {
-  $("main").append(
-    h("h2", { id: title }, title),
-    h("p", {}, prose(description)),
-    table(Object.entries(properties).map(([name, schema]) => ({ name, schema, required: required.includes(name) }))));
+  const members = Object.entries(properties).map(([name, schema]) => ({ name, schema, required: required.includes(name) }));
+  $("main").append(section(title, title, description, table(members)));
 }
+
+function openTarget() {
+  const target = document.getElementById(decodeURIComponent(location.hash.slice(1)));
+  if (!target) return;
+  target.open = true;
+  target.scrollIntoView();
+}
+addEventListener("hashchange", openTarget);
+openTarget();

@@ -1,7 +1,7 @@
 // Folders, places and keywords that hold what is being typed.
 import { current } from "./address.js";
 import { get } from "./api.js";
-import { fileName, fill, h } from "./dom.js";
+import { distinctName, fill, h } from "./dom.js";
 import { number, t } from "./strings.js";
 
 const PAUSE_MS = 120;
@@ -31,9 +31,9 @@ export function suggestFor(input, names, take) {
     take(name, value);
   }
 
-  const option = (name, { value, count }, place) =>
+  const option = (name, { value, count }, place, all) =>
     h("li", { role: "option", id: `${list.id}-${name}-${place}`, title: value, onclick: () => choose(name, value) },
-      h("small", {}, t(name)), h("span", { dir: "auto" }, name === "folder" ? fileName(value) : value), h("small", {}, number(count)));
+      h("small", {}, t(name)), h("span", { dir: "auto" }, name === "folder" ? distinctName(value, all.map((one) => one.value)) : value), h("small", {}, number(count)));
 
   input.after(list);
   input.setAttribute("aria-controls", list.id);
@@ -44,9 +44,9 @@ export function suggestFor(input, names, take) {
     activate(-1);
     await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
     if (askedFor !== version) return;
-    const asked = { collection: current().collection, q, k: names.length > 1 ? OF_EACH : 2 * OF_EACH };
+    const asked = { collection: current().collection, q, k: OF_EACH };
     const found = q && await get("facets", asked).catch(() => null);
-    if (askedFor === version) show(found ? names.flatMap((name) => found[`${name}s`].map((one, n) => option(name, one, n))) : []);
+    if (askedFor === version) show(found ? names.flatMap((name) => found[`${name}s`].map((one, n, all) => option(name, one, n, all))) : []);
   });
   input.addEventListener("keydown", (event) => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];

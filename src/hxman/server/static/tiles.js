@@ -18,14 +18,18 @@ export function picture(source, alt) {
   return h("img", { loading: "lazy", decoding: "async", src: source, alt, onerror });
 }
 
-export const problem = (error, retry) =>
-  h("div.notice.error", { role: "alert" },
-    h("strong", {}, t("failed")),
-    h("span", {}, error.message),
-    retry && !error.isFinal && h("button", { onclick: retry }, t("retry")));
+const PRICE = /price|preis|prix|precio|价/i;
+
+/** A product's title and price are always shown, where a photo's name shows only under the pointer. */
+function productCaption({ key, title, fields }, score) {
+  const price = Object.entries(fields).find(([name, value]) => PRICE.test(name) && value !== "" && value !== null)?.[1];
+  const isProduct = price !== undefined || Boolean(key && title);
+  return isProduct && h("span.caption.product", {}, h("span", { dir: "auto" }, title ?? key), price === undefined ? score : h("b", {}, String(price)));
+}
 
 /** `link` holds the properties of its link. */
-export function entry(item, link, { collection, byCodes }) {
+export function entry(item, position, link, column) {
+  const { byCodes } = column;
   const measure = byCodes ? t("bitsApart", item.distance) : item.score?.toFixed(3);
   const score = "score" in item && h("span.score", { title: t(byCodes ? "distance" : "score") }, measure);
   if (item.kind === "text") return h("a.row", link, h("span.text", { dir: "auto" }, item.text), verdict(item), nearMark(item), score);
@@ -33,14 +37,15 @@ export function entry(item, link, { collection, byCodes }) {
   return [
     h("a.tile", link,
       item.thumbnail ? picture(item.thumbnail, altText(item)) : sound(item),
-      h("span.caption", { ariaHidden: "true" }, h("span", {}, altText(item)), score),
+      productCaption(item, score) || h("span.caption", { ariaHidden: "true" }, h("span", {}, altText(item)), score),
       h("span.badges", {},
         verdict(item),
         nearMark(item),
         byCodes && score && h("span.badge", {}, measure),
         isTimed && h("span.badge", {}, `▶ ${clock(item.start ?? item.seconds ?? 0)}`),
-        item.offline && h("span.badge", {}, t("offline")))),
-    !item.offline && chooser(item.id, collection.name, altText(item)),
+        item.favourite && h("span.badge", { role: "img", ariaLabel: t("favour") }, "♥"),
+        item.offline && h("span.badge.offline", { itemId: item.id, collection: column.collection.name }, t("offline")))),
+    chooser(item.id, position, column, altText(item)),
   ];
 }
 

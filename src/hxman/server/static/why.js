@@ -1,7 +1,7 @@
 import { post } from "./api.js";
 import { fill, h } from "./dom.js";
+import { problem } from "./sheet.js";
 import { t } from "./strings.js";
-import { problem } from "./tiles.js";
 
 const SETTLE_MS = 150;
 

@@ -60,6 +60,10 @@ class LocalSnapshot:
     def blobs(self, names: Sequence[str]) -> dict[str, bytes]:
         return dict(self._db.look_up(names, "name, CAST(content AS BLOB)", "pictures", "name"))
 
+    def blob_names(self, prefix: str) -> list[str]:
+        query = "SELECT name FROM pictures WHERE name >= ? AND name < ?"
+        return [name for (name,) in self._db.run(query, prefix, prefix + AFTER_ALL)]
+
     def count(self, conditions: Sequence[Condition]) -> list[int]:
         with self._consistent():
             return [self._count(condition) for condition in conditions]

@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 
 from hxman.core.features import MODALITIES, Modality
-from hxman.schema.conditions import AFTER_ALL, has
+from hxman.schema.conditions import has
 from hxman.store.local.database import Database, checksum
 from hxman.store.local.loaded import LoadedRevision
 from hxman.store.local.postings import OF_EVERY_RECORD, PostingsCache, count_with
@@ -59,10 +59,6 @@ class LocalWriter(LocalSnapshot):
 
     def put_blobs(self, blobs: Mapping[str, bytes | None]) -> None:
         self._put_by_name("pictures", blobs)
-
-    def blob_names(self, prefix: str) -> list[str]:
-        query = "SELECT name FROM pictures WHERE name >= ? AND name < ?"
-        return [name for (name,) in self._db.run(query, prefix, prefix + AFTER_ALL)]
 
     def add_space(self, role: str, model: StoredModel, like: Snapshot | None = None) -> None:
         name = new_name()

@@ -30,6 +30,9 @@ class OldFormatSnapshot:
     def model(self, space: Space) -> bytes:
         return self._stored.model(space)
 
+    def blob_names(self, prefix: str) -> list[str]:
+        return self._stored.blob_names(prefix)
+
     def notes(self, prefix: str) -> dict[str, str]:
         return self._stored.notes(prefix)
 

@@ -36,6 +36,9 @@ class ClusterSnapshot:
     def blobs(self, names: Sequence[str]) -> dict[str, bytes]:
         return self._control.blobs(names)
 
+    def blob_names(self, prefix: str) -> list[str]:
+        return self._control.blob_names(prefix)
+
     def count(self, conditions: Sequence[Condition]) -> list[int]:
         queries = [query_of(condition) for condition in conditions]
         return self._control.client.counts(self._generation.index, queries)

@@ -56,9 +56,6 @@ class ClusterWriter(ClusterSnapshot):
     def put_blobs(self, blobs: Mapping[str, bytes | None]) -> None:
         self._control.put_blobs(blobs)
 
-    def blob_names(self, prefix: str) -> list[str]:
-        return self._control.blob_names(prefix)
-
     def note(self, notes: Mapping[str, str | None]) -> None:
         self._control.put_notes(notes)
 
