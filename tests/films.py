@@ -18,15 +18,17 @@ def scene(number):
     return Image.fromarray(pixels).resize((176, 144), Image.Resampling.NEAREST)
 
 
-def write_video(path, scenes, codec="libx264", tags=(), subtitles="", rotation=0, **options):
+def write_video(
+    path, scenes, codec="libx264", tags=(), subtitles="", rotation=0, is_mirrored=False, **options
+):
     """`scenes` are pictures or their numbers, each with its seconds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(path, "w", options=options) as container:
         container.metadata.update(tags)
         quiet = {"x265-params": "log-level=none", "preset": "ultrafast"} if "x26" in codec else {}
         stream = container.add_stream(codec, RATE, quiet, width=176, height=144)
-        if rotation:
-            stream.set_display_rotation(rotation)
+        if rotation or is_mirrored:
+            stream.set_display_rotation(rotation, hflip=is_mirrored)
         if subtitles:
             with av.open(io.BytesIO(subtitles.encode()), "r", "srt") as source:
                 track = container.add_stream_from_template(source.streams[0])
@@ -45,13 +47,13 @@ def write_video(path, scenes, codec="libx264", tags=(), subtitles="", rotation=0
     return path
 
 
-def write_sound(path, samples):
-    """Write samples at 16 kHz as FLAC."""
+def write_sound(path, samples, codec="flac"):
+    """Write samples at 16 kHz."""
     frame = av.AudioFrame.from_ndarray(np.asarray(samples, "f4")[None], "flt", "mono")
     frame.rate = 16_000
     frame.pts = 0
     with av.open(path, "w") as container:
-        stream = container.add_stream("flac", 16_000, layout="mono")
+        stream = container.add_stream(codec, 16_000, layout="mono")
         container.mux([*stream.encode(frame), *stream.encode()])
     return path
 

@@ -9,6 +9,7 @@ from locations import TESTS
 # the top, so that no worker is left alone with a long module at the end.
 SLOW_MODULES = [
     "server/test_page_jobs.py",
+    "server/test_page_library.py",
     "models/test_real_model.py",
     "ingest/test_trained_model.py",
     "docs/test_tutorials.py",
@@ -41,6 +42,8 @@ SLOW_MODULES = [
 # These test code above the store, and ask little of a store that its contract does not. Only every
 # fourth test of each runs again on the cluster, unless pytest is given --all-on-cluster.
 ABOVE_THE_STORE = [
+    "facade/test_settings.py",
+    "ingest/test_annotations.py",
     "ingest/test_changing_library.py",
     "ingest/test_cut_tables.py",
     "ingest/test_layers.py",

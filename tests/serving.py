@@ -20,6 +20,7 @@ def served_with_link(*collections, python=sys.executable, flags=(), **popen_opti
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **popen_options) as server:
         try:
             address = server.stdout.readline().split()[2]
-            yield address if "?token=" in address else server.stdout.readline().split()[-1]
+            has_a_token = any(flag.startswith("--token") for flag in flags)
+            yield address if has_a_token else server.stdout.readline().split()[-1]
         finally:
             server.terminate()

@@ -2,12 +2,15 @@
 
 import csv
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from films import tune, write_sound, write_video
+from matplotlib import font_manager
 from PIL import Image, ImageDraw, ImageFont
+from programs import program
 
 from hxman import Collection
 from hxman.core.items import Segment
@@ -152,3 +155,40 @@ def test_the_real_recognisers(tmp_path, data, monkeypatch):
         "a woman spoke with real compassion", find="recordings", words=False
     )
     assert (Path(by_meaning.path).name, by_meaning.start) == ("a.flac", by_words.start)
+
+
+@pytest.mark.real
+def test_speech_is_not_dropped_in_silence(data):
+    transcriber = Transcriber(WHISPER)
+    for file in (data / "cases/speech").iterdir():
+        assert "for the concert" in " ".join(p.text for p in transcriber.passages(file)), file
+
+
+@pytest.mark.real
+def test_a_second_language_is_written_in_that_language(tmp_path, data):
+    spanish = "Buenos días, mañana vamos a la playa con toda la familia y los niños."
+    speak = [program("espeak-ng"), "-v", "es", "-s", "140", "-w", tmp_path / "es.wav", spanish]
+    subprocess.run(speak, check=True)
+    files = [data / "cases/speech/out-of-phase.flac", tmp_path / "es.wav"]
+    english, other = (np.concatenate([sound for _, sound in stretches(file)]) for file in files)
+    both = write_sound(tmp_path / "both.flac", np.concatenate([english, np.zeros(16_000), other]))
+    heard = " ".join(passage.text for passage in Transcriber(WHISPER).passages(both))
+    assert "concert" in heard
+    assert "playa" in heard
+
+
+@pytest.mark.real
+def test_a_meme_and_vietnamese_are_read(tmp_path, data):
+    font = ImageFont.truetype(font_manager.findfont("DejaVu Sans:bold"), 36)
+    (folder := tmp_path / "photos").mkdir()
+    meme = Image.open(min((data / "archive/photos").rglob("*.jpg"))).resize((600, 450))
+    ImageDraw.Draw(meme).text(
+        (30, 20), "WHEN MONDAY COMES", "white", font, stroke_width=3, stroke_fill="black"
+    )
+    meme.save(folder / "meme.jpg")
+    sign = Image.new("RGB", (700, 200), "white")
+    ImageDraw.Draw(sign).text((30, 70), "Cộng hòa Xã hội Việt Nam", "black", font)
+    sign.save(folder / "sign.png")
+    (collection := Collection(tmp_path / "c")).add(folder, with_="writing")
+    for query, name in ('"when monday comes"', "meme.jpg"), ('"xã hội Việt Nam"', "sign.png"):
+        assert first(collection, query) == name

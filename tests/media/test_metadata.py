@@ -26,6 +26,7 @@ NAMESPACES = {
     "dc": "http://purl.org/dc/elements/1.1/",
     "ps": "http://ns.adobe.com/photoshop/1.0/",
     "exif": "http://ns.adobe.com/exif/1.0/",
+    "mm": "http://ns.adobe.com/xap/1.0/mm/",
     "lr": "http://ns.adobe.com/lightroom/1.0/",
     "crs": "http://ns.adobe.com/camera-raw-settings/1.0/",
     "mwg": "http://www.metadataworkinggroup.com/schemas/regions/",
@@ -124,12 +125,38 @@ def test_the_first_usable_date_counts(sidecar, first):
     def day(place):
         return f"201{place}-06-01" if place >= first else "0000-00-00"
 
-    moments = {Base.DateTimeOriginal: day(0), Base.DateTimeDigitized: day(1)}
-    packets = [xmp(attributes=f'ps:DateCreated="{day(place)}"') for place in (2, 3)]
-    takeout = {"photoTakenTime": {"timestamp": "1401624000" if first <= 4 else "0"}}
+    moments = {Base.DateTimeOriginal: day(2), Base.DateTimeDigitized: day(3)}
+    packets = [xmp(attributes=f'ps:DateCreated="{day(place)}"') for place in (0, 4)]
+    takeout = {"photoTakenTime": {"timestamp": "1306929600" if first <= 1 else "0"}}
     file = photo({IFD.Exif: moments, Base.DateTime: day(5)}, "IMG_20160601.jpg", xmp=packets[1])
     beside = [sidecar("a.json", takeout), sidecar("a.xmp", packets[0])]
     assert read_metadata(file, beside).taken[:10] == day(first)
+
+
+@pytest.mark.parametrize(
+    ("stated", "taken"),
+    [
+        ('ps:DateCreated="2015-08-22"', "2015-08-22T23:30:00"),
+        ('ps:DateCreated="2015-08-23T06:30:00Z"', "2015-08-22T23:30:00"),
+        ('ps:DateCreated="2015-08-23T01:30:00+02:00"', "2015-08-23T01:30:00"),
+        ('ps:DateCreated="1987"', "1987"),
+        ('exif:DateTimeDigitized="2020-01-01T10:00:00"', "2015-08-22T23:30:00"),
+    ],
+)
+def test_a_sidecar_wins_only_where_it_corrects(sidecar, stated, taken):
+    file = photo({IFD.Exif: {Base.DateTimeOriginal: "2015:08:22 23:30:00"}})
+    assert read_metadata(file, [sidecar("a.xmp", xmp(attributes=stated))]).taken == taken
+
+
+def test_ingredients_and_regions_of_no_face_are_not_the_photos_own():
+    ingredient = '<rdf:Description dc:title="Stock" exif:GPSLatitude="1N" exif:GPSLongitude="1E"/>'
+    regions = [
+        '<rdf:Description mwg:Type="Focus" mwg:Name="AF point"/>',
+        "<mwg:Name>Rex</mwg:Name><mwg:Type>Pet</mwg:Type>",
+        '<rdf:Description mwg:Type="Face" mwg:Name="Ada"/>',
+    ]
+    packet = xmp(bag("mm:Pantry", ingredient) + bag("mwg:RegionList", *regions))
+    assert read_metadata(photo(xmp=packet), []) == Metadata(people=("Ada",))
 
 
 def test_exif_words():

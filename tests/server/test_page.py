@@ -165,8 +165,9 @@ def test_the_keyboard_alone(page):
 
 def test_filters_skipped_files_and_failures(page):
     page.get_by_role("button", name="Filters").click()
+    page.get_by_text("More options").click()
     for label, check in ("green", "Searched 20 images"), ("pink", "Nothing passes these filters"):
-        page.get_by_label("Label").fill(label)
+        page.get_by_label("Test of a field").fill(f"label={label}")
         search(page, "red")
         expect(page.locator(".column")).to_contain_text(check)
     page.get_by_role("button", name="1 file not indexed").click()

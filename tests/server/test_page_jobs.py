@@ -1,7 +1,6 @@
 """Whole jobs in the page: in Chromium, and a short one in Firefox."""
 
 import asyncio
-import os
 import queue
 import re
 import shutil
@@ -16,6 +15,7 @@ import pytest
 import trustme
 from films import write_video
 from playwright.sync_api import expect, sync_playwright
+from programs import program
 from receipts import index_receipt
 from serving import served, served_with_link
 from tiny import write_pairs, write_picture, write_rows
@@ -30,12 +30,6 @@ DRAG = """() => {
     const drag = new DragEvent("dragover", {dataTransfer: data, bubbles: true});
     document.querySelector("#viewer").dispatchEvent(drag);
 }"""
-
-
-def program(*names):
-    if not (found := next(filter(None, map(shutil.which, names)), None)):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"there is no {names[0]} on PATH")
-    return found
 
 
 @pytest.fixture(scope="module")
@@ -107,8 +101,8 @@ def test_from_nothing_to_a_search(browser, tmp_path, data):
         search(page, "a dog")
         strong = {one.get_attribute("src") for one in page.locator("ol:not(.weak) img").all()}
         assert 0 < len(strong) < 16
-        for number in range(page.locator("#facets li").count())[:3]:
-            page.locator("#facets button").nth(number).click()
+        for number in range(page.locator("#facets [aria-pressed]").count())[:3]:
+            page.locator("#facets [aria-pressed]").nth(number).click()
             expect(page.locator(".chip")).to_have_count(1)
             expect(page.locator(".tile").first).to_be_visible()
             assert {
@@ -181,13 +175,11 @@ def test_browsing_by_date_and_by_folder(page):
     page.get_by_role("searchbox").fill("lake")
     page.get_by_role("option", name="Folder Lake trip 20").click()
     expect(page.locator("#kinds a")).to_have_text(["All20", "Images20", "Videos0", "Texts0"])
-    page.get_by_role("button", name="Folder Lake trip").click()
+    page.get_by_role("button", name="Folder photos/Lake trip").click()
     expect(page.locator(".status")).to_have_text("302 items")
     page.get_by_role("button", name="Filters").click()
-    for typed, told in ("Lake", "20 items"), ("Lkae", "No item has the folder Lkae"):
-        page.locator("[name=folder]").fill(typed)
-        page.keyboard.press("Enter")
-        expect(page.locator(".column")).to_contain_text(told)
+    page.locator("#filters").get_by_role("button", name="Lake trip").click()
+    expect(page.locator(".status")).to_have_text("20 items")
     page.keyboard.press("Escape")
     expect(page.locator("#filters")).to_be_hidden()
 
@@ -214,17 +206,13 @@ def test_taking_things_away(page, root):
         assert (len(archive.namelist()), archive.read(file.name)) == (3, file.read_bytes())
 
 
-def test_a_video_plays_from_its_moment_or_shows_its_frame(page):
+def test_a_video_plays_from_its_moment(page):
     page.goto("?q=harbour&find=videos")
     page.locator(".tile", has_text="plays.webm").click()
     expect(page.locator("video")).to_have_js_property("readyState", 4)
     assert 10 <= page.locator("video").evaluate("(video) => video.currentTime") < 20
     page.keyboard.press("Escape")
     expect(page.locator("video")).to_have_count(0)
-    page.locator(".tile", has_text="old.avi").click()
-    expect(page.get_by_role("dialog")).to_contain_text("cannot play")
-    expect(page.locator(".stage img")).to_have_js_property("naturalWidth", 176)
-    expect(page.get_by_role("link", name="Download")).to_be_visible()
 
 
 def test_what_is_typed_and_the_tab_are_kept(page, root):
@@ -324,8 +312,9 @@ def test_a_phone_held_sideways(browser, address):
     phone = {"viewport": {"width": 844, "height": 390}, "has_touch": True, "is_mobile": True}
     with opened(browser, address, **phone) as page:
         page.get_by_role("button", name="Filters").tap()
+        page.get_by_role("button", name="Apply").tap()
         page.locator(".tile").nth(8).scroll_into_view_if_needed()
-        expect(page.locator("#filters input").first).not_to_be_in_viewport()
+        expect(page.get_by_role("searchbox")).to_be_in_viewport()
         page.locator(".tile").first.tap()
         expect(page.get_by_label("Next")).to_be_visible()
         tools = page.context.new_cdp_session(page)
@@ -346,9 +335,10 @@ def test_a_phone_held_sideways(browser, address):
 def test_a_library_that_changes(browser, collection, photos, tmp_path):
     location = collection.info()["collection"]
     with served(location) as address, opened(browser, address) as page:
-        page.get_by_role("link", name="Texts").click()
-        expect(page.locator(".notice")).to_contain_text(f"hxman index --collection {location}")
+        expect(page.locator(".tile")).to_have_count(6)
+        expect(page.locator("#kinds a")).to_have_count(0)
         collection.add(write_rows(tmp_path / "p.csv", [("image", "text"), ("photos/0.png", "red")]))
+        page.reload()
         page.get_by_role("link", name="Texts").click()
         expect(page.locator(".row")).to_have_count(1)
         (texts := tmp_path / "t.txt").write_text("blue")
@@ -475,5 +465,16 @@ def test_a_short_job_in_firefox(address, tmp_path):
         Wait(firefox, 30).until(lambda _: "at=1&" in firefox.get_url())
         shown("#close").send_keys(Keys.ESCAPE)
         assert shown("li:nth-child(2) > .tile:focus")
+
+        for query, second in ("old.avi", 0), ("harbour", 10):
+            firefox.navigate(f"{address}?q={query}&find=videos")
+            shown(".tile").click()
+            shown("video")
+            script = (
+                "const v = document.querySelector('video'); return v.videoWidth && v.currentTime"
+            )
+            Wait(firefox, 30).until(
+                lambda _, s=script, t=second: firefox.execute_script(s) > t + 0.3
+            )
     finally:
         firefox.cleanup()

@@ -13,6 +13,7 @@ import zipfile
 import httpx
 import pytest
 from fastapi.testclient import TestClient
+from films import write_video
 from locations import CHECKOUT, TESTS
 from prometheus_client.parser import text_string_to_metric_families
 from serving import served
@@ -191,6 +192,9 @@ def test_a_collection_that_cannot_be_read_is_alive_and_not_ready(tmp_path, photo
 
 def test_every_example_in_the_reference_works(tmp_path, collection, photos):
     write_picture(tmp_path / "dog.jpg", 1)
+    spare = write_video(tmp_path / "spare/a.avi", [(30, 1)], "mpeg4").parent
+    collection.add(spare, with_=["videos"])
+    collection.add(write_picture(tmp_path / "old/a.png", 9).parent)
     flags = "--token=read", "--writable", "--write-token=write", "--originals"
     with served(collection.location, flags=flags) as address:
         client = httpx.Client(base_url=address, headers=WRITER, timeout=60, trust_env=False)
@@ -201,13 +205,17 @@ def test_every_example_in_the_reference_works(tmp_path, collection, photos):
             "TOKEN": "read",
             "WRITE_TOKEN": "write",
             "UPLOAD": upload["id"],
+            "VIDEO": str(collection.ids(find="videos")[0]),
+            "SHARE": collection.share(favourite=True).id,
         }
         until(lambda: client.get("api/ready").is_success)
         description = client.get("api/openapi.json").json()
         assert "ValidationError" not in json.dumps(description)
         for route in (route for own in description["paths"].values() for route in own.values()):
             call = (
-                route["x-example"].replace('"photos"', f'"{photos}"')
+                route["x-example"]
+                .replace('"photos"', f'"{photos}"')
+                .replace("=old", f"={tmp_path}/old")
                 + " -sS --fail-with-body --noproxy '*'"
             )
             done = subprocess.run(

@@ -13,11 +13,11 @@ from hxman.index.notes import LINEAGE, UNFINISHED_JOBS
 from hxman.index.stored_models import model_in, stored_form
 from hxman.ingest import features, pending, retention, spaces, unpacked
 from hxman.ingest.albums import join_album_copies
-from hxman.ingest.annotating import rehome_annotations
 from hxman.ingest.configuration import index_stale_words
 from hxman.ingest.model_choice import ModelChoice
 from hxman.ingest.moves import move_to
 from hxman.ingest.pipeline import Pipeline
+from hxman.ingest.rehoming import rehome_annotations
 from hxman.ingest.stages import run_stages
 from hxman.ingest.sync import partitions
 from hxman.ingest.sync.lister import Lister, RuleChanges

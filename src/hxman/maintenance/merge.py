@@ -12,9 +12,9 @@ from hxman.index.stored_models import model_in
 from hxman.index.view import IndexView
 from hxman.ingest import features, spaces
 from hxman.ingest.albums import join_album_copies
-from hxman.ingest.annotating import rehome_annotations
 from hxman.ingest.changes import Put, RowsByField, has_same_descriptions
 from hxman.ingest.pipeline import Pipeline
+from hxman.ingest.rehoming import rehome_annotations
 from hxman.ingest.stages.embed import BackboneStage
 from hxman.ingest.stages.meaning import MeaningStage
 from hxman.ingest.stages.pairs import PairStage

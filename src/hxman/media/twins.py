@@ -73,7 +73,7 @@ def _readable_stills(folder: Path, names: list[str]) -> list[_Still]:
     stills = []
     for name in names:
         if suffixes.type_of(name).is_camera_still:
-            with suppress(UnreadableImageError):
+            with suppress(Exception):  # It is named when it comes to be indexed.
                 file = ImageFile.read_metadata(folder / name)
                 exif = file.header().info.get("exif") or b""
                 taken = next((tags.taken for tags in embedded.read(file) if tags.taken), "")

@@ -25,7 +25,7 @@ _EXAMPLES = {
     "post /api/delete": f"""{_WRITE} --json '{{"keys": ["B2"]}}'""",
     "post /api/sources": f"""{_WRITE} --json '{{"path": "photos"}}'""",
     "get /api/sources": _WRITE,
-    "delete /api/sources": f'{_WRITE} -X DELETE "$HXMAN/api/sources?path=photos"',
+    "delete /api/sources": f'{_WRITE} -X DELETE "$HXMAN/api/sources?path=old"',
     "delete /api/indexing": f"{_WRITE} -X DELETE",
     "post /api/annotations": f"""{_WRITE} --json '{{"ids": [1], "favourite": true}}'""",
     "get /api/shares": _WRITE,

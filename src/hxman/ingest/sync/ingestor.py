@@ -10,10 +10,10 @@ from hxman.core.items import Item, Listing, Skip, Source
 from hxman.core.metadata import Metadata
 from hxman.index.reader import THUMBNAIL
 from hxman.ingest import layers
-from hxman.ingest.annotating import redate_captions
 from hxman.ingest.changes import Delete, Put
 from hxman.ingest.content import Content, ContentReader
 from hxman.ingest.pipeline import Pipeline
+from hxman.ingest.rehoming import redate_captions
 from hxman.ingest.sync import bookkeeping, held_rows
 from hxman.ingest.sync.plan import ReadTask
 from hxman.ingest.sync.waiting import Pace

@@ -16,6 +16,7 @@ from hxman.media.metadata.tags import Tags
 from hxman.media.metadata.taken import when_taken
 from hxman.media.twins import may_be_a_twin
 from hxman.media.video import containers
+from hxman.messages.notices import warn
 
 __all__ = ["joined_metadata", "read_metadata", "sidecar_finder"]
 
@@ -47,7 +48,7 @@ def read_metadata(file: ImageFile, sidecars: Sequence[Path]) -> Metadata:
 
     Among its sidecars may be its twins, which add their words and fill in what it lacks.
     """
-    within = embedded.read(file)
+    within = _tags_within(file)
     for twin in sidecars:
         if may_be_a_twin(twin.name):
             within += _tags_of_twin(twin)
@@ -88,10 +89,20 @@ def joined_metadata(within: Sequence[Tags], path: Path, sidecars: Sequence[Path]
     )
 
 
+def _tags_within(file: ImageFile) -> list[Tags]:
+    try:
+        return embedded.read(file)
+    except UnreadableImageError:
+        raise
+    except Exception as error:  # Odd metadata must cost neither the photo nor the run.
+        warn("media_file.metadata_skipped", path=file.path, reason=str(error))
+        return []
+
+
 def _tags_of_twin(path: Path) -> list[Tags]:
     with suppress(UnreadableImageError):
         if suffixes.type_of(path).kind != "video":
-            return embedded.read(ImageFile.read(path))
+            return _tags_within(ImageFile.read(path))
         with containers.opened(path) as container:
             return containers.tags_of(container)
     return []
