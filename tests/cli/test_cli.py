@@ -227,3 +227,23 @@ def test_the_commands_of_a_storefront(run, tmp_path, photos, backbone):
     assert json.loads(answer("search", "mugs", "--json"))[0]["key"] == "P3"
     assert answer("delete", "--where=price<2 OR price>3") == "Deleted 3 items.\n"
     assert answer("search", "--count") == "2\n"
+
+
+def test_annotating_sharing_and_sidecars(run, photos, backbone, tmp_path):
+    run("index", photos, "--backbone", backbone)
+    marks = "--add-keyword", "Regatta", "--favourite", "--taken", "1987-08"
+    assert run("annotate", photos / "0.png", photos / "1.png", *marks)[0] == 0
+    assert run("annotate", photos / "1.png", "--hidden")[0] == 0
+    assert "absent.png is not in" in run("annotate", photos / "absent.png", "--favourite")[0]
+
+    token = run("share", "Boats", "--keyword", "regatta")[1].strip().removeprefix("shared.html#")
+    collection = hxman.Collection()
+    assert len(collection.for_visitor(token).ids()) == 1
+    [share] = collection.shares()
+    assert share.id in run("share")[1]
+    run("share", "--withdraw", share.id)
+    with pytest.raises(hxman.HxmanError, match="withdrawn"):
+        collection.for_visitor(token)
+
+    assert run("sidecars", tmp_path / "out")[1] == "Wrote 2 sidecars.\n"
+    assert "Regatta" in next((tmp_path / "out").rglob("0.png.xmp")).read_text()

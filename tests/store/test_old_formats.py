@@ -23,7 +23,7 @@ from hxman.search.meaning import MeaningScorer
 from hxman.store.opensearch.reindex import Reindexer
 from hxman.util.arrays import restore, unit
 
-V1, V2, V3, V4, V5 = (STORED / f"v{number}" for number in range(1, 6))
+V1, V2, V3, V4, V5, V6 = (STORED / f"v{number}" for number in range(1, 7))
 FIRST_ITEM = Features(
     unit(np.sin(np.arange(16, dtype="f4")))[None],
     lambda _: [np.cos(np.arange(32.0)).reshape(2, 16)],
@@ -163,6 +163,27 @@ def test_layers_and_absent_rows_open_whole(tmp_path, place):
         {"cost": 9, "stock": 2},
         ("sale",),
     )
+
+
+@pytest.mark.each_store
+def test_settings_clicks_annotations_and_links_open_whole(tmp_path, place):
+    location = place(tmp_path / "c")
+    tokens = json.loads((V6 / "tokens.json").read_text())
+    if isinstance(location, Path):
+        shutil.copytree(V6 / "collection", location)
+        token = tokens["folder"]
+    else:
+        restored(location, V6)
+        token = tokens["cluster"]
+    check_the_shop(location)
+    shop = Collection(location)
+    assert shop.settings().public == ["cost"]
+    assert search(location, "beaker")[0].key == "A7"
+    assert search(location, "present")[0].key == "B1"
+    assert shop.ids(favourite=True, keywords=["Best"]) == [1]
+    with mock.patch("time.time", return_value=1_800_000_000):  # Before the link expires.
+        assert [share.name for share in shop.shares()] == ["Album"]
+        assert shop.for_visitor(token).ids() == [1]
 
 
 @pytest.mark.real
