@@ -79,7 +79,7 @@ def test_another_account_gets_nothing_from_any_route(root, address):
     routes -= {("GET", "/api/health"), ("GET", "/api/ready"), ("POST", "/api/session")}
     assert ("POST", "/api/sources") in routes
     for method, path in routes:
-        url = address + path[1:].format(id=1, key="a", month="undated")
+        url = address + path[1:].format(id=1, key="a", month="undated", share="a")
         status, body = curl(url, "-X", method, uid=OTHER_UID)
         assert (status, "open the link" in body) == (401, True), (method, path)
     for page in "", "?token=", "?token=wrong", "index.html", "docs":

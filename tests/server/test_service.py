@@ -218,6 +218,8 @@ def test_every_example_in_the_reference_works(tmp_path, collection, photos):
                 .replace("=old", f"={tmp_path}/old")
                 + " -sS --fail-with-body --noproxy '*'"
             )
+            if "clicks" in call:  # An earlier example has deleted the clicked item.
+                client.put("api/keys/A7", json={"text": "a mug"})
             done = subprocess.run(
                 call, shell=True, cwd=tmp_path, env=os.environ | known, capture_output=True
             )

@@ -39,4 +39,5 @@ class KnownFields:
         columns = sorted(filter(self.visible.covers, {*self.columns(), *self.declared}))
         if len(columns) > _MOST_LISTED:
             columns = [*columns[:_MOST_LISTED], "…"]
-        return notice("where.fields", names=", ".join(dict.fromkeys([*columns, *built_in])))
+        names = ", ".join(dict.fromkeys([*columns, *built_in]))
+        return notice("where.fields", names=names) if names else notice("where.no_fields")

@@ -132,6 +132,8 @@ class Guard:
         request.state.library = await anyio.to_thread.run_sync(self._library.for_visitor, token)
         if not is_open_to_visitors(request):
             raise RefusalError("access.not_for_visitors", 403)
+        # A route refuses any parameter that it does not know.
+        request.scope["query_string"] = request.url.remove_query_params("token").query.encode()
 
     def _admit_from_elsewhere(self, request: Request) -> None:
         request.state.rights = self._access.rights_from_elsewhere(request)
