@@ -220,6 +220,13 @@ def class_section(public_class):
     paragraphs, entries = parse_docstring(node)
     section = []
     methods = methods_of(body)
+    if name == "Collection":
+        for base in public_class.__mro__[1:-1]:
+            methods += methods_of(definition(base.__module__, base.__name__).body)
+    elif name == "CollectionReader":  # A collection's section describes them.
+        methods = [method for method in methods if not method.name.startswith("_")]
+        links = [f"[{method.name}](#collection{method.name})" for method in methods]
+        return [*paragraphs, f"It has these methods of a collection: {', '.join(links)}."]
     if name in MAIN_NAMES:  # The other classes are only returned, or are dictionaries.
         constructor = next(method for method in methods if method.name == "__init__")
         section.append(signature(f"hxman.{name}", constructor))
@@ -249,7 +256,7 @@ def methods_section():
 
 
 def python_page():
-    names = [MAIN_NAMES[0], "CollectionCurator", "CollectionReader", *MAIN_NAMES[1:], "methods"]
+    names = [*MAIN_NAMES, "methods"]
     names += sorted(set(hxman.__all__) - set(names))
     paragraphs = [PYTHON_INTRODUCTION, contents(names)]
     for name in names:

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from hxman import methods
     from hxman.background import Activity, BackgroundJobs
     from hxman.collection import Collection, Deletion
-    from hxman.collection_curator import CollectionCurator
     from hxman.collection_reader import CollectionReader
     from hxman.core.dictionaries import (
         CollectionInfo,
@@ -67,7 +66,6 @@ __all__ = [
     "CheckReport",
     "ClickReport",
     "Collection",
-    "CollectionCurator",
     "CollectionInfo",
     "CollectionReader",
     "CollectionSummary",
@@ -167,7 +165,6 @@ _NAMES_BY_MODULE = {
     "maintenance.duplicates": ["Duplicate"],
     "index.view": ["SourceState"],
     "index.shares": ["Share"],
-    "collection_curator": ["CollectionCurator"],
 }
 
 # A type checker that saw this function would accept any misspelt name.

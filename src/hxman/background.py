@@ -171,7 +171,7 @@ class BackgroundJobs:
         flags = self._flags()
         if is_new:
             _check_holds_anything(folder, flag_changes.applied(flags))
-        job = IndexJob([folder], flag_changes=flag_changes, is_resumed_by_a_server=True)
+        job = IndexJob([folder], flag_changes=flag_changes, resume_after_restart=True)
         self._note_success(job.on(store, Coders()))
         if not is_new or self._service.ask(lambda view: view.holds_items_of(folder)):
             return

@@ -34,6 +34,7 @@ from hxman.messages.errors import (
     HxmanError,
     several,
 )
+from hxman.messages.notices import warn
 from hxman.models.coding import Coders
 from hxman.schema.filters import Filter
 from hxman.search.service import SearchService
@@ -120,12 +121,15 @@ class CollectionCurator(CollectionReader):
         if "hidden" in kept:
             raise HxmanError("visitor.hidden_is_never_shared")
         with self._service.view() as view:
+            view.check_has_public_fields()
             Filter.of_options(kept).compiled(view.fields, is_strict=True)
         share_id = secrets.token_hex(_SHARE_ID_BYTES)
         token = signed(Grant([], expires_at, share_id), token_secret(self._store))
         share = Share(share_id, str(name)[:_LONGEST_SHARE_NAME], kept, expires_at, token)
         with self._store.transaction() as writer:
             writer.note(share.note)
+        if not self.count(**filters):
+            warn("visitor.empty_share")
         return share
 
     def shares(self) -> list[Share]:

@@ -56,7 +56,17 @@ def test_the_main_job(run, pairs, backbone):
     members = ["id", "path", "score", "distance", "fields", "kind", "matched", "title", "labels"]
     assert list(image) == members
     [text] = json.loads(run("search", "--image", image["path"], "-k", 1, "--json")[1])
-    assert list(text) == ["id", "text", "score", "distance", "fields", "kind", "image"]
+    assert list(text) == [
+        "id",
+        "text",
+        "score",
+        "distance",
+        "fields",
+        "kind",
+        "image",
+        "title",
+        "labels",
+    ]
     assert "red" in text["text"]
     assert (
         f"{image['path']}  sku={image['fields']['sku']}"

@@ -117,6 +117,36 @@ def test_sidecars_hold_them_and_keep_what_was_there(collection, photos, tmp_path
         assert (read.favourite, read.hidden) == (True, True)
 
 
+def test_an_exported_date_can_be_taken_back(collection, photos):
+    photo, sidecar = photos / "0.png", photos / "0.png.xmp"
+    photo.chmod(0o644)
+    collection.annotate([photo], taken="1987-08")
+    collection.export_sidecars()
+    assert sidecar.stat().st_mode == photo.stat().st_mode
+    collection.annotate([photo], taken="")
+    collection.export_sidecars()
+    assert "1987" not in sidecar.read_text()
+
+
+def test_a_sidecar_that_another_program_has_compacted_keeps_its_rating(collection, photos):
+    sidecar = photos / "0.png.xmp"
+    sidecar.write_text(
+        '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description '
+        'xmlns:hxman="urn:any" xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmp:Rating="5"/></rdf:RDF>'
+    )
+    collection.annotate([photos / "0.png"], favourite=True)
+    collection.export_sidecars()
+    assert read_metadata(ImageFile.read(photos / "0.png"), [sidecar]).rating == 5
+
+
+def test_a_person_is_removed_as_a_keyword_is(collection, photos):
+    (photos / "0.png.json").write_text('{"title": "0.png", "people": [{"name": "Anna"}]}')
+    collection.add()
+    [anna] = collection.ids(keywords=["Anna"])
+    collection.annotate([anna], remove_keywords=["anna"])
+    assert (collection.ids(keywords=["Anna"]), collection.item(anna).keywords) == ([], [])
+
+
 @pytest.mark.parametrize(
     ("extra_id", "changes", "cause"),
     [

@@ -14,10 +14,12 @@ from PIL.ExifTags import IFD, Base
 from pyarrow import parquet
 from tiny import write_picture
 
-from hxman import Collection
+from hxman import Collection, HxmanError
 from hxman.core.items import TIMED, Rules
 from hxman.media.image import files
 from hxman.media.image.files import ImageFile
+from hxman.media.metadata.tags import Tags
+from hxman.media.metadata.taken import when_taken
 from hxman.media.video import scenes
 from hxman.media.video.subtitles import timed_metadata, with_subtitles
 from hxman.sources.inventory import Scope
@@ -175,6 +177,33 @@ def test_takeouts_copies_in_albums_are_one_result(collection, photos):
     shutil.rmtree(photos / "Choir")
     collection.add()
     assert (folders_of(), folders_of(folder="Choir")) == (["Regatta"], [])
+
+
+def test_the_copy_that_says_most_is_shown_and_takes_the_annotations(collection, photos):
+    write_takeout(photos / "Photos from 2020/a.jpg", 20)
+    write_takeout(photos / "Wedding/a.jpg", 20, favorited=True)
+    collection.add()
+    [shown] = collection.ids(favourite=True)
+    collection.annotate([photos / "Photos from 2020/a.jpg"], add_keywords=["Best"])
+    assert collection.ids(keywords=["Best"]) == [shown]
+    guest = collection.for_visitor(collection.share(since="2019").token)
+    [copy] = {7, 8} - {shown}
+    with pytest.raises(HxmanError, match="no item"):
+        guest.item(copy)
+
+
+@pytest.mark.parametrize(
+    ("name", "within", "beside", "taken"),
+    [
+        ("a.mp4", "2019-07-02T10:00:00", "2019-07-02T18:00:00", "2019-07-02T20:00:00"),
+        ("VID-20190702-WA0003.mp4", "", "2019-07-02T10:30:00", "2019-07-02T12:30:00"),
+        ("VID-20190702-WA0003.mp4", "2019-07-02T10:30:00", "", "2019-07-02T12:30:00"),
+        ("VID-20190702-WA0003.mp4", "2021-01-01T10:30:00", "", "2019-07-02"),
+    ],
+)
+def test_times_in_utc_near_paris(name, within, beside, taken):
+    tags = [Tags(taken_in_utc=within)], [Tags(taken_in_utc=beside)]
+    assert when_taken(*tags, name, (48.85, 2.35)) == taken
 
 
 def test_subtitles_go_to_their_own_video():

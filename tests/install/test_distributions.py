@@ -12,7 +12,13 @@ from hatchling.builders.wheel import WheelBuilder
 from locations import CHECKOUT
 
 # Libraries that the source imports, but whose version must be the one that another asks for.
-BROUGHT_BY = {"llvmlite": "numba", "ctranslate2": "faster-whisper", "pydantic-core": "pydantic"}
+BROUGHT_BY = {
+    "llvmlite": "numba",
+    "ctranslate2": "faster-whisper",
+    "pydantic-core": "pydantic",
+    "opencv-python-headless": "rapidocr",
+    "opencv-python": "rapidocr",
+}
 
 
 def canonical(name):

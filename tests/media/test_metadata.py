@@ -16,7 +16,8 @@ from PIL.ExifTags import IFD, Base
 from hxman.core.metadata import Metadata
 from hxman.media.image.files import ImageFile
 from hxman.media.metadata import dates, places
-from hxman.media.metadata.reading import read_metadata, sidecar_finder
+from hxman.media.metadata.reading import read_metadata
+from hxman.media.metadata.sidecars import sidecar_finder
 from hxman.models.coding import BulkCoder
 from hxman.models.model import Model
 from hxman.util import progress

@@ -25,7 +25,6 @@ def test_each_extra_can_be_installed():
 def test_what_reports_call_a_folders_files(tmp_path):
     expected = {
         "a.JPG": "images",
-        "a.cr2": "RAW twins of other photos",
         "b.cr2": "images",
         "c.mov": "videos",
         "c.srt": ".srt files",

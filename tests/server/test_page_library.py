@@ -124,6 +124,8 @@ def test_marking_an_album_and_sharing_it(page, library, browser, size):  # noqa:
         expect(guest.locator(".tile")).to_have_count(2)
         guest.locator(".tile").first.click()
         expect(guest.locator(".stage img")).to_have_js_property("naturalWidth", 40)
+        guest.go_back()
+        expect(guest.locator("#viewer")).to_be_hidden()
         press(page, "Withdraw")
         expect(page.get_by_label("Link", exact=True)).to_have_count(0)
         guest.reload()
@@ -208,12 +210,14 @@ def test_zoom_and_a_server_that_does_not_answer(page):
 
 
 def test_reviewing_duplicates(page, library):
+    library.family.annotate([library.root / "photos/copy.jpg"], add_keywords=["Best"])
     press(page, "Duplicates")
     group = page.locator("#sheet li", has_text="large.jpg")
     group.locator("label", has_text="large.jpg").click()
     group.get_by_role("button", name="Hide the others").click()
     expect(group).to_have_count(0)
     assert [item.path[-8:] for item in library.family.items(hidden=True)] == ["copy.jpg"]
+    assert [item.path[-9:] for item in library.family.items(keywords=["Best"])] == ["large.jpg"]
 
 
 def test_filters_that_fit(page):

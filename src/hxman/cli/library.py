@@ -37,7 +37,7 @@ def annotate(
         hidden=hidden,
         taken=taken,
     )
-    print(f"Annotated {count:,} items.")
+    print(f"Annotated {count:,} {'item' if count == 1 else 'items'}.")
 
 
 def sidecars(
@@ -85,13 +85,11 @@ def share(
             folder=folder,
             where=where or [],
         )
-        print(f"shared.html#{made.token}")
+        print(made.link)
     elif name:
         raise hxman.HxmanError("command.share_needs_a_filter")
     else:
-        rows = [
-            [s.id, s.name, _day(s.expires_at), f"shared.html#{s.token}"] for s in target.shares()
-        ]
+        rows = [[s.id, s.name, _day(s.expires_at), s.link] for s in target.shares()]
         print_table([["id", "name", "ends", "link"], *rows])
 
 

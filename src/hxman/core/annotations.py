@@ -23,7 +23,11 @@ class Annotations:
 
     def keywords_with(self, of_the_file: Iterable[str]) -> tuple[str, ...]:
         """Return a file's keywords with the added ones, and without the removed ones."""
-        return distinct(_without([*of_the_file, *self.added_keywords], self.removed_keywords))
+        return self.not_removed([*of_the_file, *self.added_keywords])
+
+    def not_removed(self, keywords: Iterable[str]) -> tuple[str, ...]:
+        """Return those of some keywords that the user has not removed."""
+        return distinct(_without(keywords, self.removed_keywords))
 
     def followed_by(self, later: "Annotations") -> "Annotations":
         """Return them with later changes. A later date of "" takes the correction away."""

@@ -251,6 +251,12 @@ class Item:
         return self.annotations.keywords_with(of_the_file) if self.annotations else of_the_file
 
     @property
+    def people(self) -> tuple[str, ...]:
+        """The names in its file. They are shown as keywords, so the user can remove them too."""
+        named = self.metadata.people
+        return self.annotations.not_removed(named) if self.annotations else named
+
+    @property
     def is_favourite(self) -> bool:
         """Whether the user or a sidecar has marked it so."""
         said = self.annotations.favourite if self.annotations else None

@@ -17,7 +17,7 @@ class Share:
         name: What its page is called.
         filters: What it shows, as the keywords of a search.
         expires_at: When it ends, in seconds since 1970.
-        token: A visitor's token. A server shows it at `shared.html#TOKEN`.
+        token: A visitor's token.
     """
 
     id: str
@@ -25,6 +25,11 @@ class Share:
     filters: dict[str, Any]
     expires_at: float
     token: str
+
+    @property
+    def link(self) -> str:
+        """Its address, relative to a server's."""
+        return f"shared.html#{self.token}"
 
     @property
     def note(self) -> dict[str, str]:

@@ -124,7 +124,10 @@ class IndexView(IndexReader):
         return CompiledFilter(conditions, self.allowed.on_a_row + compiled.on_a_row)
 
     def shown(self, only: Filter) -> Condition | None:
-        """What the items meet that a request may see at all. None stands for every item."""
+        """The condition that leaves out hidden items, album copies and what a token forbids.
+
+        It is None if there is nothing to leave out.
+        """
         conditions = [self.allowed.condition] if self.grant else []
         left_out = [ALBUM_COPY] if only.hidden and not self.grant else [ALBUM_COPY, HIDDEN]
         if self.count_matching(has(*left_out)):  # Most collections need no such test.
@@ -133,8 +136,6 @@ class IndexView(IndexReader):
 
     def check_has_public_fields(self) -> None:
         """Until the owner has chosen, the words of every field would answer a visitor's guesses."""
-        if self.share:  # Its holder is a guest, who is shown no field that is not public.
-            return
         if self.settings.public is None and self.count_matching(beginning(OF_ANY_TYPE)):
             raise TokenError("visitor.needs_public")
 
@@ -142,7 +143,7 @@ class IndexView(IndexReader):
         """Whether an item is listed, and passes the filter that a token forces."""
         if self.grant is None or not item.listings:
             return bool(item.listings)
-        if item.is_hidden:
+        if item.is_hidden or item.is_album_copy:
             return False
         return holds(self.allowed.condition, self.terms_of(item)) and bool(self.allowed.rows(item))
 

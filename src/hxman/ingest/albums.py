@@ -20,8 +20,8 @@ def join_album_copies(index: IndexWriter) -> None:
     ids = index.store.ids(has(FROM_TAKEOUT), newest=True)
     if not ids:
         return
-    trashed = index.count_matching(has(HIDDEN))
-    state = digest(repr([ids, trashed, [source.root for source in index.sources]]))
+    hidden_count = index.count_matching(has(HIDDEN))
+    state = digest(repr([ids, hidden_count, [source.root for source in index.sources]]))
     if index.notes.value(LAST_ALBUMS) == state:
         return
 
@@ -42,11 +42,13 @@ def join_album_copies(index: IndexWriter) -> None:
 
 
 def _changes(alike: list[Item]) -> list[Update]:
-    """An annotated item stands for the others, or else the one in the folder for its year."""
+    """Choose the copy to show: an annotated one, that which says most, or that of the year."""
 
-    def precedence(item: Item) -> tuple[bool, bool, int]:
+    def precedence(item: Item) -> tuple[bool, int, bool, int]:
         folder = real_folder(item.listings[0])
-        return item.annotations is None, not folder.endswith(item.metadata.taken[:4]), item.id
+        metadata = item.metadata
+        said = metadata.favourite + len(metadata.people) + len(metadata.captions)
+        return item.annotations is None, -said, not folder.endswith(metadata.taken[:4]), item.id
 
     first, *copies = sorted(alike, key=precedence)
     albums = tuple(sorted({real_folder(listing) for copy in copies for listing in copy.listings}))

@@ -7,7 +7,7 @@ from datetime import date
 from functools import partial
 
 from hxman.core.annotations import Annotations
-from hxman.core.items import LARGEST_ID, WRITTEN, Entry, Listing
+from hxman.core.items import LARGEST_ID, WRITTEN, Entry, Item, Listing
 from hxman.index.reader import IndexReader
 from hxman.ingest.changes import Put
 from hxman.ingest.rehoming import redate_captions, with_annotations
@@ -15,8 +15,9 @@ from hxman.ingest.upsert import ITEMS_A_TRANSACTION, until_it_holds
 from hxman.ingest.writer import IndexWriter
 from hxman.media.metadata import dates
 from hxman.messages.errors import HxmanError, several, whole_number
+from hxman.schema.conditions import has
 from hxman.schema.scales import period
-from hxman.schema.terms import of_file
+from hxman.schema.terms import of_content, of_file
 from hxman.store.protocol import Store
 from hxman.util.arrays import batches
 from hxman.util.files import located
@@ -52,7 +53,10 @@ def items_named(index: IndexReader, named: Sequence[object]) -> list[int]:
     items = index.with_terms(paths)
     found = {of_file(item.kind, listing) for item in items for listing in item.listings}
     if unknown := paths.keys() - found:
-        raise HxmanError("annotating.not_indexed", path=paths[min(unknown)])
+        path = paths[min(unknown)]
+        if os.path.isdir(path):
+            raise HxmanError("annotating.is_a_folder", path=path)
+        raise HxmanError("annotating.not_indexed", path=path)
     numbers = [name for name in named if not isinstance(name, str | os.PathLike)]
     ids = {whole_number("id", number, 0, LARGEST_ID) for number in numbers}
     by_id = [item for item in index.get(ids) if item.listings]
@@ -61,7 +65,16 @@ def items_named(index: IndexReader, named: Sequence[object]) -> list[int]:
     items += by_id
     if texts := [item.id for item in items if item.kind == "text" and not item.key]:
         raise HxmanError("annotating.no_file", id=texts[0])
-    return sorted({item.id for item in items})
+    return sorted({_shown_in_place_of(item, index).id for item in items})
+
+
+def _shown_in_place_of(item: Item, index: IndexReader) -> Item:
+    """Of Takeout's copies of a photo, only one is ever shown."""
+    if not item.is_album_copy:
+        return item
+    alike = index.find(has(of_content(item.kind, item.digest)))
+    shown = (one for one in alike if one.albums and one.metadata.hidden == item.metadata.hidden)
+    return next(shown, item)
 
 
 def _term_of(path: str | os.PathLike[str]) -> str:

@@ -52,7 +52,7 @@ class IndexJob:
     options: SyncOptions = field(default_factory=SyncOptions)
     files: Collection[Path] = ()
     """New or changed files. If any are named, the job may look at no others."""
-    is_resumed_by_a_server: bool = False
+    resume_after_restart: bool = False
     """Whether the next server goes on with it, if it is interrupted."""
 
     def on(self, store: Store, coders: Coders) -> IndexReport:
@@ -101,7 +101,7 @@ class _RunningJob:
         if self._lock.finish():
             given = [source for source in index.sources if source.path in job.given]
             removed += sum(follow_move(index, source) for source in given)
-            _settle(index)  # The stages may take hours.
+            _rehome_and_join_albums(index)  # The stages may take hours.
             pipeline.may_refit = True
             features.add_or_drop_meaning_space(index.store, FeatureFlags.of(index.store))
             index_stale_words(index.store)
@@ -122,7 +122,7 @@ class _RunningJob:
         changed = [found for found in inventories if found.entries and found.focus is None]
         if changed and not self._partition:
             names = [UNFINISHED_JOBS + self._index.enrol(found.source).key for found in changed]
-            self._index.store.note(dict.fromkeys(names, sealed(self._job.is_resumed_by_a_server)))
+            self._index.store.note(dict.fromkeys(names, sealed(self._job.resume_after_restart)))
 
     def _note_finished(self, inventories: Sequence[Inventory]) -> None:
         names = {UNFINISHED_JOBS + found.source.key for found in inventories if found.focus is None}
@@ -209,11 +209,11 @@ def _holding(store: Store, partition: Partition | None) -> Iterator[tuple[IndexW
         retired_earlier = retention.purgeable(index)
         yield index, lock
         if index.store.spaces and lock.finish():
-            _settle(index)
+            _rehome_and_join_albums(index)
             retention.purge(index, retired_earlier)
 
 
-def _settle(index: IndexWriter) -> None:
+def _rehome_and_join_albums(index: IndexWriter) -> None:
     """Do what depends on which items have come and gone in the whole collection."""
     rehome_annotations(index)
     join_album_copies(index)

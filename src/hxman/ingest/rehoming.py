@@ -51,11 +51,11 @@ def _rehome(index: IndexWriter, unsettled: dict[str, SavedAnnotations]) -> None:
     contents = {of_content(saved.kind, saved.annotations.digest) for saved in unsettled.values()}
     with_content = _by_content(index, contents | set(map(_content, at_place.values())))
 
-    homes: dict[int, tuple[Item, str]] = {}
+    new_owners: dict[int, tuple[Item, str]] = {}
 
     def is_free(item: Item) -> bool:
         has_its_own = item.annotations is not None and annotations_name(item) not in unsettled
-        return item.id not in homes and not has_its_own
+        return item.id not in new_owners and not has_its_own
 
     for name, saved in unsettled.items():
         alike = with_content.get(of_content(saved.kind, saved.annotations.digest), [])
@@ -64,25 +64,25 @@ def _rehome(index: IndexWriter, unsettled: dict[str, SavedAnnotations]) -> None:
         ]
         if heirs and not saved.has_key:
             heir = max(heirs, key=lambda item: of_item(item) == saved.place)
-            homes[heir.id] = heir, name
-    housed = {name for _, name in homes.values()}
+            new_owners[heir.id] = heir, name
+    matched = {name for _, name in new_owners.values()}
     for name, saved in unsettled.items():
         item = at_place.get(saved.place)
-        if name not in housed and item and is_free(item):
-            homes[item.id] = item, name
-            housed.add(name)
+        if name not in matched and item and is_free(item):
+            new_owners[item.id] = item, name
+            matched.add(name)
 
-    vacated = [item for item in at_place.values() if item.annotations and is_free(item)]
-    changed = [replace(item, annotations=None) for item in vacated]
-    for item, name in homes.values():
-        changed.append(_settled(item, unsettled[name].annotations, with_content))
-    index.apply(Update(new.id, partial(_with_those_of, new)) for new in changed)
+    to_clear = [item for item in at_place.values() if item.annotations and is_free(item)]
+    changed = [replace(item, annotations=None) for item in to_clear]
+    for item, name in new_owners.values():
+        changed.append(_tied_to_content(item, unsettled[name].annotations, with_content))
+    index.apply(Update(new.id, partial(_with_annotations_of, new)) for new in changed)
     redate_captions(index, [item for item in changed if item.kind != "text"])
     in_use = {annotations_name(item) for item in changed if item.annotations}
-    index.store.put_blobs(dict.fromkeys(housed - in_use))
+    index.store.put_blobs(dict.fromkeys(matched - in_use))
 
 
-def _with_those_of(annotated: Item, item: Item) -> Item:
+def _with_annotations_of(annotated: Item, item: Item) -> Item:
     return replace(item, annotations=annotated.annotations)
 
 
@@ -91,10 +91,12 @@ def with_annotations(
 ) -> list[Item]:
     """Return items with these annotations, each tied to the item's present content."""
     with_content = _by_content(index, set(map(_content, items)))
-    return [_settled(*pair, with_content) for pair in zip(items, annotations, strict=True)]
+    return [_tied_to_content(*pair, with_content) for pair in zip(items, annotations, strict=True)]
 
 
-def _settled(item: Item, annotations: Annotations, with_content: dict[str, list[Item]]) -> Item:
+def _tied_to_content(
+    item: Item, annotations: Annotations, with_content: dict[str, list[Item]]
+) -> Item:
     copies = tuple(
         other.id for other in with_content.get(_content(item), ()) if other.id != item.id
     )

@@ -85,9 +85,9 @@ class IndexWriter(IndexReader):
         deleted = [change.item for change in changes if isinstance(change, Delete)]
         updated = self._items_of(updates)
         touched = [*updated, *(put.item for put in puts), *deleted]
-        may_be_changed = self._may_be_changed(any(item.key_digest for item in touched))
-        with self.store.transaction() if may_be_changed else nullcontext():
-            if may_be_changed:  # They may have been written since they were read.
+        has_keys = any(item.key_digest for item in touched)
+        with self.transaction_if(has_keys):
+            if self._may_be_changed(has_keys):  # They may have been written since they were read.
                 updated = self._items_of(updates)
             resolved = _as_puts(updates, updated)
             self._put([*puts, *resolved])

@@ -1,6 +1,5 @@
 """Writing annotations as XMP sidecars, which other photo managers read."""
 
-import os
 from pathlib import Path, PurePath
 from typing import Any
 from xml.parsers.expat import ExpatError
@@ -25,6 +24,9 @@ _NAMESPACES = {
     "xmpDM": "http://ns.adobe.com/xmp/1.0/DynamicMedia/",
     "hxman": OWN_NAMESPACE + "/",
 }
+_DATES = "exif:DateTimeOriginal", "photoshop:DateCreated"
+_EXPORTED_DATE = "hxman:Taken"
+_READ_AND_WRITE = 0o666
 _EMPTY = f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{_RDF}"/></x:xmpmeta>'.encode()
 
 
@@ -38,7 +40,12 @@ def write_sidecars(view: IndexView, folder: Path | None) -> int:
         try:
             if folder:
                 sidecar.parent.mkdir(parents=True, exist_ok=True)
+            # Whoever may read the photo may read its sidecar, such as a manager on a NAS.
+            model = next((file for file in (sidecar, item.file) if file.exists()), None)
+            mode = model.stat().st_mode & _READ_AND_WRITE if model else None
             _write(sidecar, _properties_of(item))
+            if mode:
+                sidecar.chmod(mode)
             written += 1
         except (OSError, ExpatError, ValueError) as error:
             warn("sidecar.not_written", path=sidecar, reason=getattr(error, "strerror", error))
@@ -67,7 +74,7 @@ def _properties_of(item: Item) -> dict[str, str | tuple[str, ...]]:
     if said.added_keywords or said.removed_keywords:
         properties["dc:subject"] = item.keywords
     if said.taken:
-        properties["exif:DateTimeOriginal"] = properties["photoshop:DateCreated"] = said.taken
+        properties |= dict.fromkeys([*_DATES, _EXPORTED_DATE], said.taken)
     if said.favourite is not None:
         properties["xmpDM:good"] = str(said.favourite)
     if said.hidden is not None:
@@ -84,16 +91,36 @@ def _write(sidecar: Path, properties: dict[str, str | tuple[str, ...]]) -> None:
         raise ValueError("it is no XMP")
     descriptions = [child for child in roots[0].childNodes if child.localName == "Description"]
     for description in descriptions:
+        _remove_exported_date(description)
         for name in properties:
             _remove(description, name)
-        if description.hasAttribute("xmlns:hxman") and not description.childNodes:
+        if _is_ours_and_empty(description):
             roots[0].removeChild(description)
     about = descriptions[0].getAttributeNS(_RDF, "about") if descriptions else ""
     roots[0].appendChild(_description(document, about, properties))
-    mode = sidecar.stat().st_mode if exists else None
     replace_file(sidecar, document.toxml("utf-8"))
-    if mode:
-        os.chmod(sidecar, mode)
+
+
+def _is_ours_and_empty(description: Any) -> bool:
+    """Another program may have rewritten it, with its own properties as attributes."""
+    names = description.attributes.keys()
+    has_properties = any(name != "rdf:about" and not name.startswith("xmlns:") for name in names)
+    return "xmlns:hxman" in names and not (has_properties or description.childNodes)
+
+
+def _remove_exported_date(description: Any) -> None:
+    """The user may have taken the correction back. One made by another program since then stays."""
+    if exported := _value(description, _EXPORTED_DATE):
+        for name in (*_DATES, _EXPORTED_DATE):
+            if _value(description, name) == exported:
+                _remove(description, name)
+
+
+def _value(description: Any, name: str) -> str:
+    prefix, local = name.split(":")
+    elements = description.getElementsByTagNameNS(_NAMESPACES[prefix], local)
+    texts = [node.nodeValue for element in elements for node in element.childNodes]
+    return str(texts[0] if texts else description.getAttributeNS(_NAMESPACES[prefix], local))
 
 
 def _remove(description: Any, name: str) -> None:

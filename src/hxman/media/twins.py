@@ -105,8 +105,8 @@ def _is_its_video(still: _Still, path: Path) -> bool:
         identifier = containers.live_photo_identifier(container)
         is_short = 0 < containers.seconds_of(container) <= _LONGEST_LIVE_PHOTO_SECONDS
         [tags, *_] = containers.tags_of(container)
-    if identifier and identifier.encode() in still.identifiers:
-        return True
+    if identifier and still.identifiers:
+        return identifier.encode() in still.identifiers
     if not (identifier or is_short):
         return False
     moment = tags.taken or tags.taken_in_utc

@@ -218,7 +218,7 @@ FIELDS = FieldTable(
         facet="keyword",
         filter="keywords",
     ),
-    Field("person", Role.PERSONAL_NAME, in_item=lambda item: item.metadata.people, facet="keyword"),
+    Field("person", Role.PERSONAL_NAME, in_item=lambda item: item.people, facet="keyword"),
     Field(
         "place",
         Role.PROPER_NAME,

@@ -163,14 +163,19 @@ class _ExpressionParser:
         if following is None:
             return self._checked_end(start, operator, len(self._text))
 
+        # The next operator may be a part of the value, as in `category=Toys > Puzzles`.
+        later_joints = [joint.start() for joint in _JOINT.finditer(self._text, following.end())]
+        shortest, *longer = (
+            self._before_closing_brackets(operator, end)
+            for end in [*later_joints[:_MOST_JOINTS_TRIED], len(self._text)]
+        )
+        if not _is_order(operator) and self._is_one_cell(start, shortest):
+            return shortest
         joints = list(_JOINT.finditer(self._text, operator.end(), following.start()))
         for joint in joints[-_MOST_JOINTS_TRIED:]:
             if self._begins_a_test(joint.end()):
                 return self._checked_end(start, operator, joint.start())
-        # The next operator may be a part of the value, as in `category=Toys > Puzzles`.
-        later_joints = [joint.start() for joint in _JOINT.finditer(self._text, following.end())]
-        for end in [*later_joints[:_MOST_JOINTS_TRIED], len(self._text)]:
-            end = self._before_closing_brackets(operator, end)
+        for end in longer:
             if self._is_one_cell(start, end):
                 return end
         if joints and self._name_at(joints[-1].end()):  # Then that name is the mistake.

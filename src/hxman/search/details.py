@@ -101,7 +101,7 @@ def _details(item: Item, partners: list[Item], is_offline: bool) -> ItemDetails:
         captions=list(dict.fromkeys(captions)),
         taken=item.taken or None,
         places=list(metadata.places),
-        keywords=[*item.keywords, *metadata.people],
+        keywords=[*item.keywords, *item.people],
         camera=metadata.camera or None,
         seconds=metadata.seconds or None,
         preview=preview,

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from typing import TypeVar
 
 from hxman.core.items import TIMED, Item
@@ -57,19 +58,23 @@ class SearchService:
 
     def search(self, request: SearchRequest, *, details: bool = False) -> SearchResults:
         """Answer a request. Its warnings are both passed on and kept with the results."""
-        return self.ask(lambda view: self.answer(view, request, details=details))
+        answer = partial(self._parse_and_answer, asked=request, details=details)
+        return self._with_warnings(lambda: self.ask(answer))
 
     def answer(
         self, view: IndexView, request: SearchRequest, *, details: bool = False
     ) -> SearchResults:
         """Do the same in a view that is open already."""
+        return self._with_warnings(lambda: self._parse_and_answer(view, request, details))
+
+    def _with_warnings(self, search: Callable[[], SearchResults]) -> SearchResults:
         warnings: list[Notice] = []
         try:
             with collected_warnings() as warnings:
-                results = self._parse_and_answer(view, request, details)
+                results = search()
         finally:
             distinct = list(dict.fromkeys(warnings))
-            if view.grant:
+            if self._token is not None:
                 distinct = list(filter(is_public, distinct))
             for warning in distinct:
                 pass_on(warning)

@@ -29,7 +29,7 @@ class Rights(NamedTuple):
     manages: bool
     """Whether it may add folders, annotate, share and make tokens."""
     downloads: bool
-    has_signed_in: bool = False
+    can_sign_out: bool = False
     """Whether it is let in by its cookie, so that signing out would change something."""
 
 
@@ -91,8 +91,8 @@ class Access:
         is_local = is_admitted and self._is_private and not _has_proxy_header(request)
         reads = is_admitted or writes
         downloads = is_local if self._originals is None else (self._originals and reads)
-        has_signed_in = bool(cookie) and (self.has_chosen_token or writes or not is_owner)
-        return Rights(reads, writes, writes or is_local, downloads, has_signed_in)
+        can_sign_out = bool(cookie) and (self.has_chosen_token or writes or not is_owner)
+        return Rights(reads, writes, writes or is_local, downloads, can_sign_out)
 
     def knows(self, token: str) -> bool:
         """Say whether this is the server's token or its write token."""
@@ -171,7 +171,7 @@ def rights_of(request: Request) -> Rights:
 async def check_manages(request: Request) -> None:
     """Refuse a request that may only search."""
     if not rights_of(request).manages:
-        raise RefusalError("access.may_not_add_folders", 403)
+        raise RefusalError("access.may_not_manage", 403)
 
 
 def address_of(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

@@ -1,4 +1,4 @@
-"""Making playable copies for the page, one at a time, while it asks how far they are."""
+"""Making playable copies for the page, while it asks how far they are."""
 
 import threading
 import time

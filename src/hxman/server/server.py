@@ -12,7 +12,7 @@ import uvicorn
 from threadpoolctl import threadpool_limits
 
 from hxman.messages.errors import HxmanError, whole_number
-from hxman.messages.notices import notice
+from hxman.messages.notices import notice, warn
 from hxman.server import limits
 from hxman.server.access import is_loopback
 from hxman.server.app import create_app
@@ -65,7 +65,9 @@ def serve(
     if writable and not write_token:
         raise HxmanError("serving.needs_write_token")
     library = Library(collections or [None])
-    write_token = write_token if writable else None
+    if write_token and not writable:
+        warn("serving.write_token_unused")
+        write_token = None
     app = create_app(library, allow_hosts, token, host, write_token, originals, allow_origins)
     for name in library.names:
         library.summary(name)  # A collection that cannot be read stops the server at once.

@@ -153,6 +153,7 @@ class FolderWalker:
             categories[twin] = _LIVE_PHOTOS if categories[twin] == suffixes.VIDEOS else _RAW_TWINS
             twins_of[photo].append(twin)
         raw_files = {twins.shot_of(name): name for name in media if _is_raw(name, categories)}
+        photos = {twins.shot_of(n): n for n in media if categories[n] == suffixes.IMAGES}
         sidecars_of = subtitles.with_subtitles(names, timed)
         caption_files = _caption_files(shown)
         used = {table.file.name for table in visit.tables if table.prefix == prefix}
@@ -170,9 +171,10 @@ class FolderWalker:
                 rows += [replace(bare, text=text) for text in captions]
                 used.add(caption_file)
             sidecars = [found for file in (name, *twins_of[name]) for found in sidecars_of(file)]
-            # Lightroom writes a.xmp for a.dng, and never for an unrelated a.jpg.
-            if (raw := raw_files.get(twins.shot_of(name), name)) != name:
-                sidecars = [found for found in sidecars if found not in sidecars_of(raw)]
+            # If namesakes are no twins, a.xmp is the RAW file's before the photo's and the video's.
+            owners = photos if category == suffixes.VIDEOS else raw_files
+            if (owner := owners.get(twins.shot_of(name), name)) != name:
+                sidecars = [found for found in sidecars if found not in sidecars_of(owner)]
             used.update(sidecars)
             if beside := dict.fromkeys([*sidecars, *twins_of[name]]):
                 self._found.sidecars[path] = [folder / file for file in beside]

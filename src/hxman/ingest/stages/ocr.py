@@ -117,7 +117,7 @@ def forget_writing(index: IndexWriter) -> None:
 
 
 def _needs_no_second_look(item: Item) -> bool:
-    """An earlier release lost letters of Vietnamese, whose pages all have some accent left."""
+    """Earlier releases dropped Vietnamese letters, so a text with any accent is read again."""
     return not _ACCENTED_LETTER.search("".join(item.writing))
 
 

@@ -11,14 +11,12 @@ from hxman.core.metadata import Metadata
 from hxman.media import suffixes
 from hxman.media.image.files import IMAGE_SUFFIXES, ImageFile, UnreadableImageError
 from hxman.media.metadata import embedded, places
-from hxman.media.metadata.sidecars import is_xmp, read_sidecar, sidecar_finder
+from hxman.media.metadata.sidecars import is_xmp, read_sidecar
 from hxman.media.metadata.tags import Tags
 from hxman.media.metadata.taken import when_taken
 from hxman.media.twins import may_be_a_twin
 from hxman.media.video import containers
 from hxman.messages.notices import warn
-
-__all__ = ["joined_metadata", "read_metadata", "sidecar_finder"]
 
 # These keep an item small, whatever a program has piled up in its file. Lengths are in characters.
 _MAX_CAPTIONS = 8
@@ -43,17 +41,26 @@ _BOILERPLATE = re.compile(
 )
 
 
-def read_metadata(file: ImageFile, sidecars: Sequence[Path]) -> Metadata:
+def read_metadata(file: ImageFile, companions: Sequence[Path]) -> Metadata:
     """Read a photo's metadata without decoding it. Only a transient failure raises an error.
 
-    Among its sidecars may be its twins, which add their words and fill in what it lacks.
+    Its companions are its sidecars, its twins and their sidecars. A twin and a sidecar that is
+    named after it add their words, and only fill in what the photo lacks.
     """
+    twins = [path for path in companions if may_be_a_twin(path.name)]
+    twins_names = tuple(twin.name.lower() for twin in twins)
     within = _tags_within(file)
-    for twin in sidecars:
-        if may_be_a_twin(twin.name):
-            within += _tags_of_twin(twin)
-    true_sidecars = [sidecar for sidecar in sidecars if not may_be_a_twin(sidecar.name)]
-    return joined_metadata(within, file.path, true_sidecars)
+    sidecars = []
+    for path in companions:
+        if path in twins:
+            continue
+        if path.name.lower().startswith(twins_names):
+            within.append(read_sidecar(path))
+        else:
+            sidecars.append(path)
+    for twin in twins:
+        within += _tags_of_twin(twin)
+    return joined_metadata(within, file.path, sidecars)
 
 
 def joined_metadata(within: Sequence[Tags], path: Path, sidecars: Sequence[Path]) -> Metadata:

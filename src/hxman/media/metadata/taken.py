@@ -24,20 +24,27 @@ def when_taken(
     def local(utc: str) -> str:
         return _in_zone(utc, _zone(position, within)) if utc else ""
 
-    candidates = [
+    of_a_clock = [
         *(tags.taken for tags in within),
         *(tags.written for tags in (*beside, *within)),
-        local(in_name) if is_name_in_utc else in_name,
-        *(local(tags.taken_in_utc) for tags in within),
+        "" if is_name_in_utc else in_name,
     ]
-    own = next(filter(None, candidates), "")
+    in_utc = [in_name if is_name_in_utc else "", *(tags.taken_in_utc for tags in within)]
+    on_the_clock = next(filter(None, of_a_clock), "")
+    own = _finer(on_the_clock, local(next(filter(None, in_utc), "")))
     for tags in beside:
         if tags.taken:
-            is_the_same_but_rougher = own.startswith(tags.taken)
-            return own if is_the_same_but_rougher else tags.taken
+            return _finer(tags.taken, own)
         if tags.taken_in_utc:
-            return own if may_be_one_moment(own, tags.taken_in_utc) else local(tags.taken_in_utc)
+            corrected = local(tags.taken_in_utc)
+            is_right = may_be_one_moment(on_the_clock, tags.taken_in_utc)
+            return _finer(on_the_clock, corrected) if is_right else corrected
     return own
+
+
+def _finer(date: str, other: str) -> str:
+    """Return a date, or the other if that only adds to it, as a time adds to a day."""
+    return other if other.startswith(date) else date
 
 
 def may_be_one_moment(local: str, utc: str) -> bool:

@@ -166,9 +166,12 @@ def tags_of(container: Any) -> list[Tags]:
 
     locations = stated("location.iso6709", "location")
     keywords = ",".join(stated("keywords")).split(",")
+    recorded = stated("creationdate", "date", "date_recorded")
+    local = [text for text in recorded if not text.endswith("Z")]
+    in_utc = [text for text in recorded if text.endswith("Z")]
     own = Tags(
-        taken=dates.first_of(stated("creationdate", "date")) or _camcorder_date(container),
-        taken_in_utc=dates.first_of(stated("creation_time")),
+        taken=dates.first_of(local) or _camcorder_date(container),
+        taken_in_utc=dates.first_of([*in_utc, *stated("creation_time")]),
         captions=stated("title", "description"),
         keywords=(*keywords, *stated("artist", "album")),
         position=_position(locations[0]) if locations else None,

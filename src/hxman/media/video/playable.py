@@ -57,6 +57,9 @@ _PLAYED_PIXEL_FORMATS = "yuv420p", "yuvj420p"
 _SIDE = 720
 _MOST_FRAMES_A_SECOND = 30
 _TICK = Fraction(1, 1000)
+# AVCHD camcorders write their tags into the frames, after this mark.
+_CAMCORDER_TAGS = b"MDPM"
+_BYTES_OF_HEADERS = 4096
 _SAMPLE_RATE = 48_000
 _LEVELS_OF_THE_HDR_TABLE = 33
 
@@ -155,6 +158,8 @@ class _RepackedTrack(_Track):
             return 0
         if packet.pts is None:
             raise ValueError("a packet has no time")
+        if packet.is_keyframe and _CAMCORDER_TAGS in bytes(packet)[:_BYTES_OF_HEADERS]:
+            raise ValueError("the stream itself may hold a position")
         packet.pts -= self._offset
         if packet.dts is not None:
             packet.dts -= self._offset

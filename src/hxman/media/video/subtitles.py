@@ -38,7 +38,8 @@ _LANGUAGES = (
 )
 # One of the things that may stand between a video's name and the suffix: film.pt-br.forced.srt.
 _TRACK_NAME = re.compile(
-    rf"\.([a-z]{{2,3}}([-_]\w+)?|forced|default|\d\d?)$|[-._ ]+({_LANGUAGES})( ?[(\[][^.]*)?$"
+    rf"\.([a-z]{{2,3}}([-_]\w+)?|forced|default|\d\d?)$|_[a-z]{{2}}$"
+    rf"|[-._ ]+({_LANGUAGES})( ?[(\[][^.]*)?$"
 )
 # Drones and action cameras write their readings as subtitles.
 _READING = re.compile(

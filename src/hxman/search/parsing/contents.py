@@ -86,7 +86,7 @@ class Contents:
         """Return the people in whose names these words stand, as Paris does in Paris Hilton."""
         named = all_of(self.with_name(name), *conditions)
         items = self.items(named, most) if self.count(named) else []
-        people = {person for item in items for person in item.metadata.people}
+        people = {person for item in items for person in item.people}
         return {person for person in people if says(Text("person", person), name)}
 
     @property

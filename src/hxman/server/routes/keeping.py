@@ -102,4 +102,4 @@ def routes(library: Library) -> APIRouter:
 
 
 def _share_json(share: Share) -> JsonObject:
-    return {**asdict(share), "link": f"shared.html#{share.token}"}
+    return {**asdict(share), "link": share.link}

@@ -47,7 +47,7 @@ def routes(library: Library, access: Access) -> APIRouter:
             {
                 "writes": rights.writes,
                 "adds_folders": rights.manages,
-                "signed_in": rights.has_signed_in,
+                "signed_in": rights.can_sign_out,
                 "downloads": rights.downloads,
                 "extras": Collection.installed_features(),
             }

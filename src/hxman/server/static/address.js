@@ -76,7 +76,7 @@ export function filtersOf(state) {
   const filters = Object.fromEntries(
     FILTERS.filter((name) => state[name]).map((name) => [name, LISTS.includes(name) ? [state[name]] : state[name]]));
   // Values of one field are alternatives.
-  const picks = Map.groupBy(state.pick, (test) => test.split('="')[0]);
+  const picks = Map.groupBy(state.pick, (test) => test.split(/=["']/)[0]);
   const tests = [...picks.values()].map((alternatives) => alternatives.join(" OR "));
   return tests.length ? { ...filters, where: [...filters.where ?? [], ...tests] } : filters;
 }

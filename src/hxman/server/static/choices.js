@@ -118,10 +118,10 @@ export async function fieldChoices(asked, state) {
   const fields = await get("fields", { ...asked, ...filtersOf({ ...state, pick: [] }) });
   /** @type {(name: string, count: Count) => HTMLElement} */
   function valueToggle(name, { value, count }) {
-    const test = `${name}="${value}"`;
+    const test = value.includes('"') ? `${name}='${value}'` : `${name}="${value}"`;
     const isOn = state.pick.includes(test);
     const pick = isOn ? state.pick.filter((other) => other !== test) : [...state.pick, test];
-    const countHolds = state.pick.every((other) => other.startsWith(`${name}="`));
+    const countHolds = state.pick.every((other) => other.startsWith(`${name}=`));
     return toggle(value, countHolds ? count : null, { key: test, isOn, changes: { pick } });
   }
   /** @type {(name: string, operator: string, extreme: ?number) => HTMLElement} */

@@ -6,7 +6,7 @@ import { fill, h } from "./dom.js";
 import { announceChange, openSheet, problem, showingFaultsIn } from "./sheet.js";
 import { number, t } from "./strings.js";
 
-/** @typedef {{item: {id: number, path: ?string, key: ?string, taken: ?string, thumbnail: string}, width: number, height: number, bytes: number}} Copy */
+/** @typedef {{item: {id: number, path: ?string, key: ?string, taken: ?string, thumbnail: string, favourite: boolean, keywords: string[]}, width: number, height: number, bytes: number}} Copy */
 
 const GROUPS_AT_ONCE = 50;
 
@@ -21,19 +21,41 @@ export async function showDuplicates(collection) {
 }
 
 /**
+ * Otherwise a photo would leave the albums and the favourites that only a spare copy was in.
+ * @param {string} collection
+ * @param {Copy[]} group
+ * @param {Copy} kept
+ */
+async function passOnMarks(collection, group, { item }) {
+  const keywords = group.flatMap((copy) => copy.item.keywords).filter((keyword) => !item.keywords.includes(keyword));
+  const favourite = group.some((copy) => copy.item.favourite) && !item.favourite;
+  if (keywords.length || favourite) await annotate(collection, [item.id], { add_keywords: keywords, ...(favourite && { favourite }) });
+}
+
+/**
  * @param {HTMLElement} body
  * @param {string} collection
  * @param {Copy[][]} found Each group has its best first.
  */
 function review(body, collection, found) {
   const fault = h("div");
+  /** @param {Copy[]} group */
+  const nameOf = (group) => `keeps all of ${collection} ${group.map(({ item }) => item.id).sort()}`;
   /** The copy to keep of each group that is still open. */
-  const kept = new Map(found.map((group) => [group, group[0]]));
+  const kept = new Map(found.filter((group) => !localStorage.getItem(nameOf(group))).map((group) => [group, group[0]]));
+
+  /** @param {Copy[]} group */
+  function keepAll(group) {
+    localStorage.setItem(nameOf(group), "yes");
+    kept.delete(group);
+    show();
+  }
 
   /** @param {Copy[][]} groups */
   const hideSpares = (groups) =>
     showingFaultsIn(fault, async () => {
       const spares = groups.flatMap((group) => group.filter((copy) => copy !== kept.get(group)));
+      for (const group of groups) await passOnMarks(collection, group, kept.get(group) ?? group[0]);
       await annotate(collection, spares.map(({ item }) => item.id), { hidden: true });
       for (const group of groups) kept.delete(group);
       show();
@@ -46,7 +68,7 @@ function review(body, collection, found) {
       h("div.copies", {}, group.map((copy) => card(group, copy))),
       h("div.actions", {},
         h("button", { onclick: hideSpares([group]) }, t("hideOthers")),
-        h("button", { onclick: () => kept.delete(group) && show() }, t("keepAll"))));
+        h("button", { onclick: () => keepAll(group) }, t("keepAll"))));
 
   /** @type {(group: Copy[], copy: Copy) => HTMLElement} */
   function card(group, copy) {

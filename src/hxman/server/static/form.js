@@ -21,7 +21,7 @@ export function showForm(state) {
   searchBox.placeholder = t(picture ? "refine" : isCramped() ? "shortHint" : "hint");
   const chips = [
     ...OPTIONS.filter((name) => state[name]).map((name) => optionChip(name, state[name])),
-    ...state.pick.map((test) => chip("", test.replaceAll('"', ""), test, { pick: state.pick.filter((other) => other !== test) })),
+    ...state.pick.map((test) => chip("", test.replace(/=(["'])(.*)\1$/, "=$2"), test, { pick: state.pick.filter((other) => other !== test) })),
   ];
   $("#toggle-filters").classList.toggle("active", chips.length > 0);
   const focusedChip = [...$("#chips").children].indexOf(document.activeElement);

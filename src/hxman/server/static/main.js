@@ -113,8 +113,9 @@ async function poll(view, wasAtWork) {
   if (failure && scrollY) toast(problem(new Error(failure)));
   const hasChanged = (hasEnded && !failure) || chosen.some((one, n) => sizeOf(one) !== sizeOf(view.chosen[n]));
   const isInUse = scrollY || partsOf(view.state).length || $("dialog[open]") || isChoosing() || $("#results :focus");
-  const isWaitedFor = !view.columns.length && hasEnded;
-  if ((isWaitedFor || (hasChanged && !(view.columns.length && isInUse))) && viewOf(current()) === view.key) return refresh();
+  const isEmpty = !view.columns.length;
+  const shouldRefresh = isEmpty ? hasEnded || hasChanged : hasChanged && !isInUse;
+  if (shouldRefresh && viewOf(current()) === view.key) return refresh();
   if (hasChanged) fill($("#notices"), h("button.primary.fresh", { onclick: () => (notePlace(), moved({ afresh: true })) }, t("showNew")));
   showLibrary(chosen, view);
   clearTimeout(pollTimer);

@@ -43,6 +43,12 @@ function choose(column, chosen, isOn) {
 
 const chooseWhenKnown = (column, asking, isOn) => asking.then((chosen) => choose(column, chosen, isOn), (error) => toast(problem(error)));
 
+/** What was ticked in another view must not be hidden along with these. */
+function selectAll(column) {
+  ids.clear();
+  chooseWhenKnown(column, column.allIds(), true);
+}
+
 function deselect() {
   ids.clear();
   showSelection();
@@ -90,7 +96,7 @@ export function showSelection(columns = onScreen) {
   $("#selection").hidden = !ids.size;
   fill($("#selection"), ids.size && [
     h("span", { role: "status" }, t("chosen", ids.size)),
-    column && button("selectAll", () => chooseWhenKnown(column, column.allIds(), true)),
+    column && button("selectAll", () => selectAll(column)),
     session.adds_folders && [
       favourite ? button("unfavour", () => mark({ favourite: false }, { favourite: true }, "changedItems")) : button("favour", () => mark({ favourite: true }, null, "changedItems")),
       button("albumOrDate", () => askForAnnotations(collection, [...ids], edited)),

@@ -96,14 +96,21 @@ async function open(at) {
   fill($("aside"), h("h2", { dir: "auto" }, item.title), h("p", {}, item.taken?.replace("T", " ")), isTimed && transcript(item, urlOf));
   $("#previous").hidden = at === 0;
   $("#next").hidden = at === items.length - 1 && !unloaded.length;
-  if (!$("#viewer").open) $("#viewer").showModal();
+  if (!$("#viewer").open) {
+    history.pushState({ isViewing: true }, ""); // So that Back closes it.
+    $("#viewer").showModal();
+  }
   if (!$("#viewer :focus:not([hidden])")) $("#close").focus();
 }
 
 $("#previous").onclick = () => open(position - 1);
 $("#next").onclick = () => open(position + 1);
 $("#close").onclick = () => $("#viewer").close();
-$("#viewer").onclose = () => fill($(".stage")); // Or it would go on playing.
+$("#viewer").onclose = () => {
+  fill($(".stage")); // Or it would go on playing.
+  if (history.state?.isViewing) history.back();
+};
+addEventListener("popstate", () => $("#viewer").close());
 $("#viewer").onkeydown = (/** @type {KeyboardEvent} */ event) => {
   const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
   if (step && !(event.target instanceof HTMLMediaElement)) open(position + step);

@@ -2,6 +2,7 @@
 // Making a link to what the filters show, and withdrawing links.
 import { get, post, remove } from "./api.js";
 import { copy, fileName, fill, h } from "./dom.js";
+import { isChoosing } from "./selection.js";
 import { openSheet, problem, showingFaultsIn } from "./sheet.js";
 import { currentLanguage, t } from "./strings.js";
 
@@ -33,7 +34,7 @@ export function showSharing(collection, filters, hasQuery) {
     const withdraw = showingFaultsIn(fault, () => remove(`shares/${id}`, { collection }).then(showLinks));
     return h("li", {},
       h("strong", { dir: "auto" }, name),
-      h("small", {}, t("endsOn", new Date(1000 * expires_at).toLocaleDateString(currentLanguage()))),
+      h("small", {}, t("endsOn", new Date(1000 * expires_at).toLocaleDateString(currentLanguage(), { dateStyle: "long" }))),
       h("input", { value: address, readOnly: true, ariaLabel: t("link") }),
       h("div.actions", {},
         h("button", { onclick: (/** @type {Event} */ { target }) => copy(address, target, t("copied")) }, t("copyLink")),
@@ -45,7 +46,7 @@ export function showSharing(collection, filters, hasQuery) {
     await showLinks();
   });
   // A link with no filter would show everything, and one for a query more than is on the screen.
-  const canShare = Object.keys(filters).length > 0 && !filters.hidden && !hasQuery;
+  const canShare = Object.keys(filters).some((name) => name !== "find") && !filters.hidden && !hasQuery && !isChoosing();
   const isOnThisMachine = ["127.0.0.1", "localhost", "[::1]"].includes(location.hostname);
   openSheet(t("share"),
     canShare
@@ -54,7 +55,7 @@ export function showSharing(collection, filters, hasQuery) {
         h("label", {}, t("linkName"), name),
         h("label", {}, t("lifetime"), lifetime),
         h("button.primary", {}, t("makeLink")))
-      : h("p", {}, t("chooseWhatToShare")),
+      : h("p", {}, t(isChoosing() ? "ticksAreNotShared" : "chooseWhatToShare")),
     isOnThisMachine && h("p.key", {}, t("onlyHere")),
     fault,
     list);

@@ -22,6 +22,7 @@ export function openSheet(title, ...content) {
 }
 
 export const closeSheet = () => $("#sheet").close();
+addEventListener("popstate", closeSheet); // It was about the view that has been left.
 
 /** @param {HTMLElement} body */
 export const isShowing = (body) => body.isConnected && $("#sheet").open;

@@ -113,6 +113,10 @@ const STRINGS = {
     "To make a link, first choose an album, a folder or another filter, and leave the search box empty.",
     "要生成链接，请先选择相册、文件夹或其他筛选条件，并清空搜索框。",
   ],
+  ticksAreNotShared: [
+    "To share the ticked items, add them to an album with “Album or date…”, and share that album.",
+    "要分享勾选的内容，请先把它们加入相册，再分享该相册。",
+  ],
   onlyHere: [
     "A link to this address works only on this computer. For other people, start the server with --host.",
     "此地址的链接只能在本机使用。要分享给他人，请用 --host 启动服务器。",

@@ -82,6 +82,8 @@ class Database:
             check_same_thread=False,
             uri=bool(uri),
         )
+        self.has_deleted = False
+        """Whether items were deleted since `empty_log`. Their words remain in the log."""
         self._changed: set[str] | None = None
         """Within a transaction: the terms whose lists it has changed, and the placements."""
 
@@ -171,6 +173,7 @@ class Database:
 
     def empty_log(self) -> None:
         """Empty the write-ahead log, which holds old pages. While someone reads, it is left."""
+        self.has_deleted = False
         with self._busy_timeout(_MILLISECONDS_FOR_READERS), suppress(sqlite3.OperationalError):
             self.run("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 

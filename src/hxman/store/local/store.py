@@ -97,7 +97,7 @@ class LocalStore:
                     raise self._absent()
                 _require_whole_files(db)
                 yield writer
-            if writer.has_deleted:
+            if db.has_deleted:
                 db.empty_log()
 
     def needs_maintenance(self) -> bool:

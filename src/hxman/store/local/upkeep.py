@@ -12,6 +12,7 @@ from hxman.store.local.postings import PACKED
 from hxman.store.local.spaces import ROWS_AT_ONCE, SpaceFiles, new_name, spaces_in, sweeping
 from hxman.util.arrays import Ints, spans
 
+_PAGES_REWRITTEN_QUICKLY = 10_000  # 40 MB.
 _MAX_WASTE = 1 / 5  # The share of a file that may be unused before it is rewritten.
 _MAX_JOURNAL_ENTRY_LENGTH = 1000  # In characters. Longer ones come from batches, and take room.
 
@@ -46,6 +47,9 @@ def wasteful_roles(db: Database, least_rows: int = 0) -> list[str]:
 def _catalogue_is_wasteful(db: Database) -> bool:
     free_pages: int = db.value("PRAGMA freelist_count")
     all_pages: int = db.value("PRAGMA page_count")
+    # SQLite overwrites a deleted row, but not a copy that it left behind when it moved the row.
+    if db.has_deleted and all_pages <= _PAGES_REWRITTEN_QUICKLY:
+        return True
     # As much again lies in pages that are only half empty.
     return 2 * free_pages > _MAX_WASTE * all_pages
 

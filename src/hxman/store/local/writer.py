@@ -27,9 +27,6 @@ ON CONFLICT DO UPDATE SET sequence = ?3, body = ?4, postings = ?5, crc = ?6
 class LocalWriter(LocalSnapshot):
     """A folder's `Writer`."""
 
-    has_deleted = False
-    """Whether it has deleted items, whose words then remain in the write-ahead log."""
-
     def transaction(self) -> AbstractContextManager[None]:
         return self._db.transaction()
 
@@ -47,7 +44,7 @@ class LocalWriter(LocalSnapshot):
 
     def delete(self, ids: Sequence[int]) -> None:
         with self._changing():
-            self.has_deleted = True
+            self._db.has_deleted = True
             list_ids = dict(self._db.look_up(ids, "slot, postings", "records", "id"))
             slots = list(list_ids)
             update_postings(self._db, [TermUpdate(slot, list_ids[slot], ()) for slot in slots])
