@@ -12,6 +12,7 @@ from typer import Argument, Option
 import hxman
 from hxman.cli.options import CollectionOption, JsonOption, with_search_flags
 from hxman.cli.output import plain, print_json, print_table
+from hxman.util import environment
 from hxman.core.search_options import SearchOptions, as_keywords
 from hxman.media.suffixes import type_of
 from hxman.messages.notices import inform, warn
@@ -75,6 +76,7 @@ def search(
     if as_json and (paths or null):
         raise hxman.HxmanError("command.json_and_paths")
     options = as_keywords(SearchOptions, flags)
+    environment.expect_one_search()
     target = hxman.Collection(collection)
     if similar is None:
         hits = target.search(

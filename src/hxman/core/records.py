@@ -48,6 +48,7 @@ _CHECKSUM_BYTES = 4  # A CRC-32.
 _CHECKSUM_DIGITS = 2 * _CHECKSUM_BYTES
 _PICTURE_MAGIC = b"hxman"
 _SOURCE_KEY_DIGITS = 8
+_JSON = json.JSONEncoder(separators=(",", ":"))  # In ASCII, which spells any file's name.
 _OPTIONAL_MEMBERS = (*FINDINGS, "absent_key", "albums", "is_album_copy")
 
 
@@ -71,7 +72,7 @@ class SavedAnnotations(NamedTuple):
 
 def sealed(value: object) -> str:
     """Write a value as JSON, behind its checksum."""
-    text = json.dumps(value, separators=(",", ":"))  # In ASCII, which spells any file's name.
+    text = _JSON.encode(value)
     return _checksum_of(text) + text
 
 
@@ -133,14 +134,15 @@ def item_of(record: Record, sources: Mapping[str, Source]) -> Item:
     )
 
 
-def spare_of(item: Item) -> dict[str, bytes]:
+def spare_of(item: Item, record: Record | None = None) -> dict[str, bytes]:
     """Make the blob with a second copy of an item's record, if the item has a key.
 
     No source could bring back all that was written to such an item.
     """
-    if not item.key_digest:
+    key_digest = item.key_digest
+    if not key_digest:
         return {}
-    return {SPARE + item.key_digest: record_of(item).body.encode()}
+    return {SPARE + key_digest: (record or record_of(item)).body.encode()}
 
 
 def annotations_blob(saved: SavedAnnotations) -> bytes:

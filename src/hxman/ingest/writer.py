@@ -1,6 +1,6 @@
 """The one writer: it applies changes to a store, in short transactions."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
@@ -19,6 +19,7 @@ from hxman.ingest.changes import (
     is_same_pair,
 )
 from hxman.schema.conditions import has
+from hxman.schema.term_edits import terms_after_edit
 from hxman.schema.terms import of_content, of_item, of_own_picture, place_digest
 from hxman.store.protocol import MEANING, PAIR, Change, Rows, Space, VectorField, Writer
 from hxman.util.arrays import batches
@@ -105,21 +106,26 @@ class IndexWriter(IndexReader):
             return
         pictures: dict[str, bytes] = {}
         spares: dict[str, bytes | None] = {}
+        changes = []
+        spaces = self.store.spaces
         for put in puts:
+            record = records.record_of(put.item)
+            changes.append(Change(record, self._terms_after(put), _rows(put, spaces)))
             pictures |= put.pictures
-            spares |= records.spare_of(put.item)
+            spares |= records.spare_of(put.item, record)
             spares |= saved_annotations(put.item)
         if any(put.item.annotations for put in puts):
             self.store.note({HAS_ANNOTATIONS: records.sealed(True)})
         self.put_pictures(pictures)
         if spares:
             self.store.put_blobs(spares)
-        spaces = self.store.spaces
-        changes = [
-            Change(records.record_of(put.item), self.terms_of(put.item), _rows(put, spaces))
-            for put in puts
-        ]
         self.store.put(changes)
+
+    def _terms_after(self, put: Put) -> Collection[str]:
+        """Only an item with a key is sure to have been read within this transaction."""
+        if put.replaces and put.item.key and put.item.id:
+            return terms_after_edit(put.replaces, put.item, self.searched)
+        return self.terms_of(put.item)
 
     def _delete(self, items: Sequence[Item]) -> None:
         """The spare records go first, or `check` would restore an item after a crash."""

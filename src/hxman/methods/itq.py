@@ -4,6 +4,7 @@ Gong and Lazebnik, "Iterative quantization: a Procrustean approach to learning b
 CVPR 2011. Both modalities share one projection, so they must share one space already.
 """
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -15,7 +16,7 @@ from hxman.methods.additive import best_signs, fit_decoder
 from hxman.methods.base import Method, Session
 from hxman.methods.examples import Examples
 from hxman.methods.settings import MethodSettings, setting
-from hxman.util.arrays import Floats
+from hxman.util.arrays import Floats, spans
 
 # A decoder that is fitted to fewer does worse than plain signs.
 _MIN_IMAGES_PER_BIT = 8
@@ -24,6 +25,7 @@ _FAINT_BOOST = 0.25
 # Additive codes of so many bits rank well enough for a shorter shortlist.
 _PRECISE_BITS = 256
 _PRECISE_SHORTLIST = 200
+_ROWS_AT_ONCE = 4096
 # LAPACK's threads wait for each other so often that a busy machine makes them 50 times slower.
 _on_one_thread = partial(threadpool_limits, 1, "blas")
 
@@ -65,7 +67,7 @@ class Itq(Method):
         if len(basis) > self.bits:
             additive = len(images) >= _MIN_IMAGES_PER_BIT * self.bits
             with _on_one_thread():
-                self._fit(basis - basis.mean(axis=0), additive)
+                self._fit(basis, additive)
 
     def query_weights(self, among: Modality, features: Features, values: Floats) -> Floats:
         # The shortlist should agree with the cosine of uncentred vectors, so the mean stays in.
@@ -81,14 +83,23 @@ class Itq(Method):
         decoder = self.state.get(f"{modality}.decoder")
         return values if decoder is None else np.copysign(values, best_signs(values, decoder))
 
-    def _fit(self, centred: Floats, additive: bool) -> None:
-        all_variances, all_axes = np.linalg.eigh(centred.T @ centred)
+    def _fit(self, vectors: Floats, additive: bool) -> None:
+        mean = vectors.mean(axis=0)
+
+        def centred() -> Iterator[Floats]:
+            """A centred copy of them all would be the peak of a job's memory."""
+            return (vectors[span] - mean for span in spans(len(vectors), _ROWS_AT_ONCE))
+
+        def projected(onto: Floats) -> Floats:
+            return np.vstack([rows @ onto for rows in centred()])
+
+        all_variances, all_axes = np.linalg.eigh(sum(rows.T @ rows for rows in centred()))
         variances = all_variances[-self.bits :]
         axes = all_axes[:, -self.bits :]
-        rotation = fitted_rotation(centred @ axes, self.bits, self.seed, self.settings.rounds)
+        rotation = fitted_rotation(projected(axes), self.bits, self.seed, self.settings.rounds)
         fitted = {"projection": axes @ rotation}
         if additive:
-            decoder = fit_decoder(centred @ fitted["projection"])
+            decoder = fit_decoder(projected(fitted["projection"]))
             fitted["image.decoder"] = decoder
             # Least squares shrinks the faint directions, where the best matches stand out.
             boost = (variances.clip(0) / (variances[-1] + 1e-12) + 1e-3) ** -_FAINT_BOOST

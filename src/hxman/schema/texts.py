@@ -50,7 +50,7 @@ def texts_of(item: Item, searched: FieldChoice) -> list[Text]:
 
 def texts_of_row(row: TableRow, searched: FieldChoice) -> set[Text]:
     """Return those of an item's texts that come from one of its table's rows."""
-    texts = set(_texts_of_columns(row.fields, searched))
+    texts = set(texts_of_columns(row.fields, searched))
     for name, values in ("caption", row.captions), ("label", row.labels):
         texts.update(Text(name, value) for value in values)
     return texts
@@ -63,11 +63,12 @@ def _texts_of_listing(listing: Listing, searched: FieldChoice) -> list[Text]:
             if value:
                 texts.append(Text(field.name, value))
     for row in listing.entry.rows:
-        texts += _texts_of_columns(row, searched)
+        texts += texts_of_columns(row, searched)
     return texts
 
 
-def _texts_of_columns(row: Fields, searched: FieldChoice) -> list[Text]:
+def texts_of_columns(row: Fields, searched: FieldChoice) -> list[Text]:
+    """Return the texts in a row's cells."""
     texts = []
     for name, cell in cells_in(row).items():
         if not searched.covers(name):

@@ -299,8 +299,12 @@ def sample(snapshot: Snapshot, vector_field: VectorField, which: slice) -> Float
     """Read vectors to fit something to: the first of each item, chosen by the order added."""
     space, _ = vector_field
     ids = snapshot.ids(in_vector_field(snapshot, vector_field), which.stop)[which]
-    vectors = [np.zeros((0, space.vector_width), np.int8)]
+    # Restoring all at once would take four times the memory of the result.
+    vectors = np.empty((len(ids), space.vector_width), np.float32)
+    count = 0
     for batch in batches(ids, _ITEMS_SAMPLED_AT_ONCE):
         rows = snapshot.rows(vector_field, batch)
-        vectors += [rows[item_id].vectors[:1] for item_id in batch if item_id in rows]
-    return restore(np.vstack(vectors))
+        if found := [rows[item_id].vectors[0] for item_id in batch if item_id in rows]:
+            vectors[count : count + len(found)] = restore(np.array(found))
+            count += len(found)
+    return vectors[:count]

@@ -69,8 +69,10 @@ def spread(vectors: Floats) -> Floats:
 
     A backbone's embedding has one huge dimension, which would leave int8 few steps for the rest.
     """
-    spectrum = np.fft.fft(vectors, norm="ortho")
-    return np.asarray(spectrum.real - spectrum.imag)
+    half = np.fft.rfft(vectors, norm="ortho")
+    # The spectrum's other half mirrors this one.
+    mirrored = half[..., (vectors.shape[-1] - 1) // 2 : 0 : -1]
+    return np.concatenate([half.real - half.imag, mirrored.real + mirrored.imag], axis=-1)
 
 
 def quantise(vectors: Floats) -> Vectors:

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import threading
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -30,6 +31,7 @@ _CGROUP = Path("/sys/fs/cgroup")
 _NETWORK_FILE_SYSTEM = re.compile(
     r"(fuse\.)?(nfs\d?|cifs|smb\w*|afpfs|webdav|davfs2?|sshfs|rclone|9p|afs|ceph|glusterfs|lustre|gpfs)"
 )
+_has_one_search = threading.Event()
 _gpu_failures: list[str] = []
 
 Result = TypeVar("Result")
@@ -116,6 +118,16 @@ def on_gpu_or_else_cpu(work: Callable[[], Result]) -> Result:
 def has_gpu_failed() -> bool:
     """Tell whether this process has given up on its GPU."""
     return bool(_gpu_failures)
+
+
+def expect_one_search() -> None:
+    """Say that this process will search once and end, so that nothing is loaded for later."""
+    _has_one_search.set()
+
+
+def searches_once() -> bool:
+    """Tell whether `expect_one_search` was called."""
+    return _has_one_search.is_set()
 
 
 def cores() -> int:

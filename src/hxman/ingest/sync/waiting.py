@@ -33,13 +33,17 @@ def announce(index: IndexWriter, found: Inventory, tasks: Sequence[ReadTask]) ->
     """Make a waiting item of each new file. Returns the tasks with their ids, the newest first."""
     taken_keys = _add_waiting_items(index, found, [task.entry for task in tasks if not task.id])
     condition = all_of(has(of_source(found.source)), WAITING_FILES)
-    waiting = {
-        listing.entry.identity: item for item, listing in index.listed_by(found.source, condition)
+    waiting = {  # The items themselves would take kilobytes each.
+        entry.identity: (item.id, item.metadata.taken)
+        for item in index.find(condition)
+        for source, entry in item.listings
+        if source == found.source
     }
     dated = []
     for task in tasks:
-        if item := waiting.get(task.entry.identity):
-            dated.append((item.metadata.taken or _changed_on(task), task._replace(id=item.id)))
+        if task.entry.identity in waiting:
+            item_id, taken = waiting[task.entry.identity]
+            dated.append((taken or _changed_on(task), task._replace(id=item_id)))
         # Any other key has been written or deleted since its item was added.
         elif task.id or not task.entry.key or task.entry.key in taken_keys:
             dated.append((_changed_on(task), task))

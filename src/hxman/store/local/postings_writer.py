@@ -24,21 +24,27 @@ SELECT term, postings.id FROM json_each(?) CROSS JOIN postings ON term = value A
 
 
 class TermUpdate(NamedTuple):
-    """The terms that the record in a slot is to have."""
+    """A change of the terms of the record in a slot."""
 
     slot: int
     list_ids: bytes
     """The packed ids of the lists that hold the slot now."""
     terms: Collection[str]
+    """The terms that it is to have."""
+    lost: Collection[str] | None = None
+    """The only terms that it is to lose. None stands for all but `terms`."""
 
 
 def update_postings(db: Database, updates: Sequence[TermUpdate]) -> list[bytes]:
-    """Put each slot in the lists of its terms, and in no other. Return its new `list_ids`."""
+    """Put each slot in the lists of its terms. Return each one's new `list_ids`."""
     ids_by_chunk, new_lists = _find_lists(db, updates)
     list_ids = []
     for update in updates:
         id_of = ids_by_chunk[update.slot >> CHUNK_BITS]
-        list_ids.append(_packed({id_of[term] for term in update.terms}))
+        ids = {id_of[term] for term in update.terms}
+        if update.lost is not None:
+            ids |= _unpacked(update.list_ids) - {id_of.get(term) for term in update.lost}
+        list_ids.append(_packed(ids))
 
     slots = np.array([update.slot for update in updates], np.int64)
     before = _sorted_postings(slots, [update.list_ids for update in updates])
@@ -61,16 +67,19 @@ def _find_lists(
 ) -> tuple[dict[int, dict[str, int]], list[tuple[int, str, int]]]:
     """Return the lists' ids by chunk and term, and the id, term and chunk of each that is new."""
     terms_by_chunk: dict[int, set[str]] = defaultdict(set)
+    lost_by_chunk: dict[int, set[str]] = defaultdict(set)
     for update in updates:
         terms_by_chunk[update.slot >> CHUNK_BITS].update(update.terms)
+        if update.lost:
+            lost_by_chunk[update.slot >> CHUNK_BITS].update(update.lost)
     ids_by_chunk = {}
     new_lists = []
     next_id = 1 + db.value("SELECT coalesce(max(id), 0) FROM postings")
     for chunk, terms in terms_by_chunk.items():
-        in_order = sorted(terms)  # Neighbours share the pages of SQLite's index.
+        in_order = sorted(terms | lost_by_chunk[chunk])  # Neighbours share SQLite's pages.
         id_of = dict(db.run(_LIST_IDS, json.dumps(in_order), chunk))
         for term in in_order:
-            if term not in id_of:
+            if term not in id_of and term in terms:
                 id_of[term] = next_id
                 new_lists.append((next_id, term, chunk))
                 next_id += 1
@@ -146,3 +155,7 @@ def _filtered(slots: bytes, lost: bytes) -> bytes:
 
 def _packed(numbers: Collection[int]) -> bytes:
     return struct.pack(f"<{len(numbers)}I", *numbers)
+
+
+def _unpacked(packed: bytes) -> set[int]:
+    return set(struct.unpack(f"<{len(packed) // PACKED.itemsize}I", packed))

@@ -20,7 +20,7 @@ from hxman.store.local.rows import RowFile
 from hxman.store.protocol import Space, StoredModel
 from hxman.util.arrays import Ints
 
-ROWS_AT_ONCE = 16_384
+ROWS_AT_ONCE = 4096
 """How many rows are held in memory while a whole file is rewritten."""
 
 _ROW_FILE_NAME = re.compile(r"[0-9a-f]{16}-(image|text)\.(codes|vectors)(\.crc)?")

@@ -9,6 +9,7 @@ import numpy as np
 
 from hxman.core.features import MODALITIES, Modality
 from hxman.schema.conditions import has
+from hxman.schema.term_edits import EditedTerms
 from hxman.store.local.database import Database, checksum
 from hxman.store.local.loaded import LoadedRevision
 from hxman.store.local.postings import OF_EVERY_RECORD, PostingsCache, count_with
@@ -52,10 +53,10 @@ class LocalWriter(LocalSnapshot):
             self._put_rows({}, emptied=slots)
 
     def note(self, notes: Mapping[str, str | None]) -> None:
-        self._put_by_name("notes", notes)
+        self._put_by_name("notes", "value", notes)
 
     def put_blobs(self, blobs: Mapping[str, bytes | None]) -> None:
-        self._put_by_name("pictures", blobs)
+        self._put_by_name("pictures", "content", blobs)
 
     def add_space(self, role: str, model: StoredModel, like: Snapshot | None = None) -> None:
         name = new_name()
@@ -106,11 +107,14 @@ class LocalWriter(LocalSnapshot):
                 self._last_coverage = None
             yield
 
-    def _put_by_name(self, table: str, values: Mapping[str, str | bytes | None]) -> None:
+    def _put_by_name(self, table: str, column: str, values: Mapping[str, str | bytes | None]) -> None:
         with self._db.transaction():
-            self._db.run_many(f"DELETE FROM {table} WHERE name = ?", [(name,) for name in values])
+            gone = [(name,) for name, value in values.items() if not value]
+            self._db.run_many(f"DELETE FROM {table} WHERE name = ?", gone)
+            # An update in place touches one page, where a new row would touch three.
             kept = [(name, value) for name, value in values.items() if value]
-            self._db.run_many(f"INSERT INTO {table} VALUES (?, ?)", kept)
+            statement = f"INSERT INTO {table} VALUES (?, ?) ON CONFLICT DO UPDATE SET {column} = ?2"
+            self._db.run_many(statement, kept)
 
     def _put_rows(
         self, rows_by_slot: Mapping[int, Mapping[VectorField, Rows]], emptied: list[int]
@@ -160,7 +164,10 @@ def put_records(db: Database, changes: Sequence[Change]) -> list[int]:
         else:
             slot = next(free_slots)
             list_ids = b""
-        updates.append(TermUpdate(slot, list_ids, (OF_EVERY_RECORD, *change.terms)))
+        if list_ids and isinstance(change.terms, EditedTerms):
+            updates.append(TermUpdate(slot, list_ids, change.terms.gained, change.terms.lost))
+        else:
+            updates.append(TermUpdate(slot, list_ids, (OF_EVERY_RECORD, *change.terms)))
     new_list_ids = update_postings(db, updates)
 
     # Ids and orders come from one counter. A copy brings numbers of its own, which it must pass.
