@@ -95,6 +95,20 @@ class Shop:
             keys.append([key_of(number) for number in best])
         return keys
 
+    def ndcg(self, found):
+        """Score each query's keys. The product with its title gains 2, and one of its type 1."""
+        titles = np.array([row.text for row in self.rows])
+        types = np.array([row.labels[0] for row in self.rows])
+        discounts = 1 / np.log2(np.arange(K) + 2)
+        scores = []
+        for number, ((query, passes), keys) in enumerate(zip(self.cases(), found, strict=True)):
+            of_real = np.where(titles == query.title, 2, types == types[number])
+            gains = of_real[self.originals] * passes
+            gained = gains[[int(key.removeprefix("HX-")) for key in keys]]
+            best = np.sort(gains)[::-1][:K]
+            scores.append(gained @ discounts[: len(keys)] / (best @ discounts))
+        return float(np.mean(scores))
+
 
 def key_of(number):
     """Return the key of a product."""
@@ -132,10 +146,10 @@ def load_into_hxman(shop, folder):
 
 
 def load_into_lancedb(shop, folder):
-    """Write the shop and index its vectors and fields. Return the seconds and bytes an item."""
+    """Write the shop with all its indices. Return the seconds, and the bytes an item."""
     import lancedb
     import pyarrow as arrow
-    from lancedb.index import Bitmap, BTree, IvfRq
+    from lancedb.index import FTS, Bitmap, BTree, IvfRq
 
     shutil.rmtree(folder, ignore_errors=True)
     started = time.perf_counter()
@@ -154,7 +168,7 @@ def load_into_lancedb(shop, folder):
         else:
             table.add(batch)
     table.create_index("vector", config=IvfRq(distance_type="cosine"))
-    for name, kind in ("key", BTree), ("price", BTree), ("colour", Bitmap):
+    for name, kind in ("key", BTree), ("price", BTree), ("colour", Bitmap), ("text", FTS):
         table.create_index(name, config=kind())
     return time.perf_counter() - started, _bytes_a_product(folder)
 

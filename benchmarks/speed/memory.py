@@ -56,7 +56,9 @@ def peak_megabytes(work, embeddings, count):
     """Index so many photos into a new collection."""
     with tempfile.TemporaryDirectory(dir=work) as scratch:
         collection = Path(scratch) / "c"
-        run = run_python(INDEX, "index", photos(work, count), "--collection", collection, embeddings)
+        run = run_python(
+            INDEX, "index", photos(work, count), "--collection", collection, embeddings
+        )
     assert f"Added {count:,}" in run.output, run.output
     return run.megabytes
 

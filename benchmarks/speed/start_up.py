@@ -8,6 +8,7 @@ import numpy as np
 import hxman
 from benchmarks.lib import stand_ins
 from benchmarks.lib.command import folders
+from benchmarks.lib.race import Figure, record
 from benchmarks.lib.reporting import print_header, print_row
 from benchmarks.lib.timing import run_hxman, run_python
 from hxman.encoders.backbone import Backbone
@@ -58,6 +59,8 @@ def main():
     print_header("new process", "seconds", "peak MB", "times faster")
     for name, run in zip(sides, runs, strict=True):
         print_row(name, run.seconds, run.megabytes, runs[0].seconds / run.seconds)
+    name = "A search from a new process, with a trained model"
+    record(work, Figure(name, "s", runs[2].seconds, "transformers", runs[0].seconds, 7))
 
 
 if __name__ == "__main__":

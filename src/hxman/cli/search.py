@@ -12,10 +12,10 @@ from typer import Argument, Option
 import hxman
 from hxman.cli.options import CollectionOption, JsonOption, with_search_flags
 from hxman.cli.output import plain, print_json, print_table
-from hxman.util import environment
 from hxman.core.search_options import SearchOptions, as_keywords
 from hxman.media.suffixes import type_of
 from hxman.messages.notices import inform, warn
+from hxman.util import environment
 from hxman.util.arguments import weighted
 from hxman.util.progress import duration
 

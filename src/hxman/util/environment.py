@@ -3,8 +3,8 @@
 import math
 import os
 import re
-import threading
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache

@@ -107,7 +107,9 @@ class LocalWriter(LocalSnapshot):
                 self._last_coverage = None
             yield
 
-    def _put_by_name(self, table: str, column: str, values: Mapping[str, str | bytes | None]) -> None:
+    def _put_by_name(
+        self, table: str, column: str, values: Mapping[str, str | bytes | None]
+    ) -> None:
         with self._db.transaction():
             gone = [(name,) for name, value in values.items() if not value]
             self._db.run_many(f"DELETE FROM {table} WHERE name = ?", gone)
