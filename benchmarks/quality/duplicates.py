@@ -17,6 +17,7 @@ from PIL.ExifTags import Base
 
 import hxman
 from benchmarks.lib import stand_ins
+from benchmarks.lib.race import Figure, record
 from benchmarks.lib.reporting import print_header, print_row
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
@@ -236,7 +237,14 @@ def find_planted(data, work, sizes):
         started = time.perf_counter()
         groups = [*map(set, collection.duplicates())]
         found = [sum(pair in groups for pair in pairs) for pairs in planted.values()]
-        print_row(name, *found, len(groups) - sum(found), time.perf_counter() - started)
+        seconds = time.perf_counter() - started
+        print_row(name, *found, len(groups) - sum(found), seconds)
+        if name == "a million":
+            remark = f"{sum(found)} of {PLANTED * len(CHANGES)} planted copies were found"
+            record(
+                work,
+                Figure("Duplicates among a million", "s", seconds, "a minute", 60.0, 1, remark),
+            )
     shutil.rmtree(scratch)
 
 

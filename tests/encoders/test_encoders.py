@@ -2,6 +2,7 @@ import errno
 import json
 import shutil
 import time
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from tiny import write_backbone, write_picture
 
 from hxman import Collection, HxmanError
 from hxman.core.features import Encoded, region_weights
-from hxman.encoders import convert
+from hxman.encoders import accelerators, convert
+from hxman.encoders.accelerators import AcceleratedRuntime
 from hxman.encoders.backbone import Backbone
 from hxman.encoders.batches import BatchEncoder
 from hxman.encoders.cache import FeatureCache
@@ -162,6 +164,31 @@ def test_a_failing_gpu_leaves_the_work_to_the_cpu(backbone, monkeypatch, caplog)
     ours, theirs = (encode_samples(Encoder(pinned, bulk=bulk))[0] for bulk in (True, False))
     np.testing.assert_allclose(ours.pooled, theirs.pooled, atol=1e-6)
     assert caplog.messages[0].startswith("The GPU failed (CUDA out of memory.), so the CPU")
+
+
+@pytest.mark.parametrize(
+    ("fault", "warning"),
+    [(None, None), ("wrong", "gives other vectors"), ("absent", "could not be loaded")],
+)
+def test_a_provider_is_used_only_if_it_agrees_with_the_cpu(
+    backbone, monkeypatch, caplog, fault, warning
+):
+    """The CPU's own provider stands in for a GPU's."""
+    provider = "DmlExecutionProvider" if fault == "absent" else "CPUExecutionProvider"
+    monkeypatch.setattr(accelerators, "available_provider", lambda: provider)
+    monkeypatch.setattr(environment, "device", lambda: "cpu")
+    if fault == "wrong":
+        images = AcceleratedRuntime.images
+        monkeypatch.setattr(
+            AcceleratedRuntime, "images", lambda *given: [-x for x in images(*given)]
+        )
+    pinned = Backbone.named(backbone)
+    bulk = Encoder(pinned, bulk=True)
+    with warnings.catch_warnings(action="ignore"):
+        ours, theirs = (encode_samples(encoder)[0] for encoder in (bulk, Encoder(pinned)))
+    assert np.vecdot(ours.pooled, theirs.pooled).min() > 0.98
+    assert isinstance(bulk._runtime, AcceleratedRuntime) == (fault is None)
+    assert warning is None or warning in caplog.text
 
 
 def test_a_full_disk_is_not_blamed_on_the_network(monkeypatch):

@@ -15,7 +15,7 @@ from hxman.core.features import Coded
 from hxman.hamming import plain, threads
 from hxman.hamming.blocks import CodeBlocks
 from hxman.hamming.buckets import Buckets
-from hxman.hamming.search import Searchable
+from hxman.hamming.search import Searchable, pair_cosines
 from hxman.util import environment
 from hxman.util.arrays import pack_signs, quantise, restore, unit
 
@@ -252,3 +252,26 @@ def test_a_first_search_gives_exactly_what_later_ones_do(problem, k, is_restrict
         first = rows.search(query, k, mode)
         plain._calls.update(dict.fromkeys(plain._calls, plain.CALLS_OF_A_SEARCH))
         np.testing.assert_array_equal(first, rows.search(query, k, mode))
+
+
+def test_a_process_that_lives_on_loads_its_kernels_unasked():
+    script = """
+import sys, time, numpy, hxman
+from hxman.hamming import plain
+index = hxman.HammingIndex(8)
+index.add(numpy.zeros((9, 1), "u1"))
+index.search(numpy.zeros((1, 1), "u1"), 1)
+assert "numba" not in sys.modules
+while plain._calls[plain.cheapest] < plain.CALLS_OF_A_SEARCH:
+    time.sleep(0.05)
+assert plain.quickest(plain.cheapest, 1).signatures
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=200)
+
+
+def test_pair_cosines_are_those_of_numpy():
+    random = np.random.default_rng(0)
+    vectors = random.integers(-127, 128, (50, 300), np.int8)
+    pairs = random.integers(50, size=(200, 2))
+    first, second = unit(vectors.astype(float))[pairs.T]
+    np.testing.assert_allclose(pair_cosines(vectors, pairs), np.vecdot(first, second), atol=1e-6)

@@ -100,7 +100,11 @@ class Source:
 
     def file(self, path: str) -> Path:
         """Return the whole path of one of its entries."""
-        return Path(os.path.normpath(self.root / path))
+        return Path(self.path_of(path))
+
+    def path_of(self, path: str) -> str:
+        """Return the same as a text, which is far quicker to make."""
+        return os.path.normpath(os.path.join(self.root, path))
 
     def shown(self, path: str) -> str:
         """Return an entry's path for a message. A table may name a web address in its place."""

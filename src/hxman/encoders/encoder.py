@@ -13,6 +13,7 @@ import numpy as np
 from filelock import FileLock
 
 from hxman.core.features import Blocks, Encoded, Modality
+from hxman.encoders import accelerators
 from hxman.encoders.backbone import TOWERS_FILE, Backbone
 from hxman.encoders.inputs import InputFormat
 from hxman.encoders.runtimes import INPUT_FORMAT, MEANS, OnnxRuntime, Runtime, TorchRuntime
@@ -133,6 +134,9 @@ class Encoder:
         device = environment.device() if self._bulk else "cpu"
         if device != "cpu":
             return TorchRuntime(self.backbone.load(), device, self.backbone.tuned_blocks)
+        if self._bulk and (provider := accelerators.available_provider()):
+            in_float = self._converted("float32")
+            return accelerators.checked_runtime(self._folder, in_float, provider, self.inputs)
         return OnnxRuntime(self._folder, bulk=self._bulk)
 
     @cached_property
@@ -141,7 +145,9 @@ class Encoder:
 
     @cached_property
     def _folder(self) -> Path:
-        precision = environment.precision()
+        return self._converted(environment.precision())
+
+    def _converted(self, precision: str) -> Path:
         name = f"{digest(self.backbone.image_identity)}-{precision}-v{CONVERSION_VERSION}"
         folder = environment.cache_folder() / "backbones" / name
         if folder.exists():

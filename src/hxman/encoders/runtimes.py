@@ -22,6 +22,7 @@ MEANS = "means.npy"
 
 # ONNX Runtime's level for logging errors, and no warnings.
 _LOG_ERRORS_ONLY = 3
+_CPU = "CPUExecutionProvider"
 
 
 class Runtime(Protocol):
@@ -77,18 +78,25 @@ class OnnxRuntime:
         return open_session(self._folder / TEXT_GRAPH, self._threads)
 
 
-def open_session(graph: Path, threads: int | None = None) -> Any:
-    """Load a graph into ONNX Runtime, to run on the CPU and by default on all its cores."""
+def load_onnx_runtime() -> Any:
+    """Import the library, with its telemetry turned off."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Read when the library loads.
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
+def open_session(graph: Path, threads: int | None = None, provider: str = _CPU) -> Any:
+    """Load a graph into ONNX Runtime. By default it runs on all the CPU's cores."""
+    onnxruntime = load_onnx_runtime()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _LOG_ERRORS_ONLY
     options.intra_op_num_threads = threads or environment.cores()
     # Spinning threads would take the cores from the scan and from other searches.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    providers = list(dict.fromkeys([provider, _CPU]))
+    return onnxruntime.InferenceSession(graph, options, providers=providers)
 
 
 class TorchRuntime:

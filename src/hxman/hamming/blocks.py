@@ -116,7 +116,8 @@ class CodeBlocks:
             mask[: bytes_for(self.count)] = np.packbits(allowed[: self.count], bitorder="little")
         arguments = self.count, mask.view("<u8"), *costs, k
         bytes_read = blocks.size * len(costs.tables)
-        cheapest = plain.quickest(plain.cheapest, bytes_read)
+        overhead = len(costs.tables) * blocks.shape[1] * plain.BYTES_OF_A_STEP
+        cheapest = plain.quickest(plain.cheapest, bytes_read + overhead)
         parts = in_parts(
             lambda start, stop: cheapest(blocks, start, stop, *arguments), len(blocks), bytes_read
         )

@@ -227,6 +227,21 @@ def products(vectors: Vectors, rows: Ints, query: Ints) -> Ints:
     return both
 
 
+@compiled
+def pair_products(vectors: Vectors, pairs: Ints) -> Ints:
+    """Return the product of the two rows that each pair names."""
+    sums = np.empty(len(pairs), np.int32)
+    for i in range(len(pairs)):
+        for at in range(0, vectors.shape[1], LANES):
+            lanes.prefetch(vectors, (pairs[min(i + _PREFETCH_AHEAD, len(pairs) - 1), 1], at))
+        first, second = vectors[pairs[i, 0]], vectors[pairs[i, 1]]
+        product = np.int32(0)
+        for j in range(len(first)):
+            product = np.int32(product + first[j] * second[j])
+        sums[i] = product
+    return sums
+
+
 def load() -> None:
     """Have the machine code of a search ready, by searching nothing."""
     tables = np.zeros((1, 2, 16), np.uint8)

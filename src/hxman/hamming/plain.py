@@ -21,6 +21,8 @@ from hxman.util.arrays import Codes, Ints, Vectors
 
 CALLS_OF_A_SEARCH = 48
 """How many calls one search may make, with words, their meaning and a trained model."""
+BYTES_OF_A_STEP = 10_000
+"""NumPy takes a step for each byte of each query, which costs as much as reading so many bytes."""
 _BYTES_OF_A_CALL = 5_000_000  # A larger call counts as several.
 _MAX_PLAIN_BYTES = 40_000_000  # To read more in NumPy takes longer than to load Numba.
 _SECONDS_BEFORE_LOADING = 0.2  # A script that searches once has ended by then.

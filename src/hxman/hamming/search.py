@@ -77,6 +77,20 @@ def cosines(vectors: Vectors, rows: Ints, query: Coded) -> Floats:
     return np.asarray(with_query / np.sqrt(np.maximum(with_itself, 1)) / _QUERY_LENGTH, np.float32)
 
 
+def pair_cosines(vectors: Vectors, pairs: Ints) -> Floats:
+    """Return the cosine of the two rows that each pair names."""
+    from hxman.hamming import kernels
+
+    every_row = np.arange(len(vectors))
+    lengths = np.sqrt(kernels.pair_products(vectors, np.column_stack([every_row, every_row])))
+    parts = in_parts(
+        lambda start, stop: kernels.pair_products(vectors, pairs[start:stop]),
+        len(pairs),
+        len(pairs) * vectors.shape[1],
+    )
+    return np.asarray(np.concatenate(parts) / np.maximum(lengths[pairs].prod(axis=1), 1))
+
+
 def _highest(scores: Floats, k: int) -> Ints:
     """Return the first `k` positions of a stable sort, without sorting the rest."""
     least = np.partition(scores, -k)[-k] if len(scores) > k else -np.inf

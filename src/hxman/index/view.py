@@ -212,12 +212,20 @@ class IndexView(IndexReader):
 
     def embeddings(self, kind: Modality, ids: list[int]) -> Floats:
         """The backbone's embedding of each of these items' first segment."""
+        return self.model.embeddings(restore(self._first_vectors(kind, ids)))
+
+    def rounded_embeddings(self, kind: Modality, ids: list[int]) -> Vectors:
+        """The same in int8, which is how an untrained model's are stored."""
+        if self.model.is_untrained:
+            return self._first_vectors(kind, ids)
+        return quantise(self.embeddings(kind, ids))
+
+    def _first_vectors(self, kind: Modality, ids: list[int]) -> Vectors:
         rows = self.store.rows(self.vector_field(kind), list(set(ids)))
         if not rows.keys() >= set(ids):
             raise ChangedError(notice("changed.an_item"))
         vectors = np.array([rows[item_id].vectors[0] for item_id in ids], np.int8)
-        vectors = vectors.reshape(-1, self.store.spaces[MAIN].vector_width)
-        return self.model.embeddings(restore(vectors))
+        return vectors.reshape(-1, self.store.spaces[MAIN].vector_width)
 
     def sample(self, modality: Modality) -> Vectors:
         """The vectors of the oldest items of a modality, which show what is usual."""

@@ -9,15 +9,17 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import chain, compress
-from typing import TypeAlias
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from PIL import Image
 
 from hxman.core.items import Item
 from hxman.hamming.neighbours import neighbours
+from hxman.hamming.search import pair_cosines
 from hxman.index.progress import warn_of_waiting
 from hxman.index.view import IndexView
 from hxman.media.image import likeness
@@ -31,7 +33,7 @@ from hxman.search.details import item_details
 from hxman.search.response import ItemDetails
 from hxman.sources.inventory import MISSING, signature_of
 from hxman.util import environment
-from hxman.util.arrays import Codes, Ints, Value, batches, quantise, spans
+from hxman.util.arrays import Codes, Ints, Value, batches, spans
 from hxman.util.progress import track
 
 _NEIGHBOURS = 16
@@ -50,6 +52,14 @@ _MOST_COMPARING_THREADS = 4
 
 Digest: TypeAlias = str
 """Of a file's bytes."""
+
+
+class _Photo(NamedTuple):
+    """The little that is needed of an item, since a million may have to be held."""
+
+    id: int
+    digest: Digest
+    path: str
 
 
 @dataclass(frozen=True)
@@ -111,18 +121,14 @@ def _with_near_vectors(view: IndexView, ids: Ints, pairs: Ints) -> Ints:
     if not len(pairs):
         return pairs
     places = np.flatnonzero(np.bincount(pairs.ravel()))
-    row_of, kept = np.zeros(len(ids), np.intp), []
+    row_of = np.zeros(len(ids), np.intp)
     row_of[places] = np.arange(len(places))
-    each = (ids[places[span]].tolist() for span in spans(len(places), _ROWS_AT_ONCE))
-    vectors = np.vstack([quantise(view.embeddings("image", own)) for own in each])
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float32))
-    with track("step.comparing_vectors", len(pairs)) as advance:
-        for span in spans(len(pairs), _ROWS_AT_ONCE):
-            a, b = row_of[pairs[span].T]
-            products = np.vecdot(vectors[a].astype(np.float32), vectors[b].astype(np.float32))
-            kept.append(pairs[span][products >= _LEAST_COSINE * lengths[a] * lengths[b]])
-            advance(len(a))
-    return np.vstack(kept)
+    parts = []
+    with track("step.comparing_vectors", len(places)) as advance:
+        for span in spans(len(places), _ROWS_AT_ONCE):
+            parts.append(view.rounded_embeddings("image", ids[places[span]].tolist()))
+            advance(len(parts[-1]))
+    return np.asarray(pairs[pair_cosines(np.vstack(parts), row_of[pairs]) >= _LEAST_COSINE])
 
 
 def _groups(view: IndexView, ids: list[int], pairs: Ints) -> list[list[int]]:
@@ -134,7 +140,7 @@ def _groups(view: IndexView, ids: list[int], pairs: Ints) -> list[list[int]]:
     for photo in _distinct_files(_as_indexed(view, view.get(place_of))):
         digest_at[place_of[photo.id]] = photo.digest
         places[photo.digest].append(place_of[photo.id])
-        files[photo.digest].append(str(photo.file or ""))
+        files[photo.digest].append(photo.path)
 
     pictures = _Pictures(view, files)
     similar = _with_similar_sketches(pictures, digest_at, pairs)
@@ -156,39 +162,47 @@ def _groups(view: IndexView, ids: list[int], pairs: Ints) -> list[list[int]]:
     return sorted(sorted(group) for group in places.values() if len(group) > 1)
 
 
-def _as_indexed(view: IndexView, photos: Iterable[Item]) -> list[Item]:
+def _as_indexed(view: IndexView, items: Iterable[Item]) -> list[_Photo]:
     """Without those whose file has changed or gone since. People delete on a group's word."""
     unchanged = []
     changed = 0
-    for photo in photos:
-        if _has_changed(view, photo):
+    for item in items:
+        source, entry = item.listings[0]
+        path = source.path_of(entry.path) if entry.path else ""
+        if path and _has_changed(view, item, path):
             changed += 1
         else:
-            unchanged.append(photo)
+            unchanged.append(_Photo(item.id, item.digest, path))
     if changed:
         warn("duplicates.changed", count=changed)
     return unchanged
 
 
-def _has_changed(view: IndexView, photo: Item) -> bool:
-    if photo.file is None:
-        return False
-    signature = signature_of(photo.file)
+def _has_changed(view: IndexView, item: Item, path: str) -> bool:
+    signature = signature_of(path)
     if signature == MISSING:
-        return not view.is_offline(photo)
-    if signature == photo.signature.partition(" ")[0]:
+        return not view.is_offline(item)
+    if signature == item.signature.partition(" ")[0]:
         return False
     try:
-        return ImageFile.read(photo.file).digest != photo.digest
+        return ImageFile.read(Path(path)).digest != item.digest
     except UnreadableImageError:
         return False  # It is counted among the unreadable ones.
 
 
-def _distinct_files(photos: Iterable[Item]) -> list[Item]:
+def _distinct_files(photos: Iterable[_Photo]) -> list[_Photo]:
     """One item for each file. Two keys may share a photo, and a link is no copy of its target."""
-    by_file: dict[str | int, Item] = {}
-    for photo in sorted(photos, key=lambda photo: bool(photo.file and photo.file.is_symlink())):
-        by_file.setdefault(os.path.realpath(photo.file) if photo.file else photo.id, photo)
+    real_folder = cache(os.path.realpath)
+    by_file: dict[str | int, _Photo] = {}
+    links = []
+    for photo in photos:
+        folder, name = os.path.split(photo.path)
+        if os.path.islink(photo.path):
+            links.append(photo)
+        else:
+            by_file.setdefault(os.path.join(real_folder(folder), name) if name else photo.id, photo)
+    for link in links:
+        by_file.setdefault(os.path.realpath(link.path), link)
     return list(by_file.values())
 
 

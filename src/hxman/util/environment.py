@@ -89,9 +89,14 @@ def reads_meaning() -> bool:
     return _choice("HXMAN_MEANING", "on", "off") == "on"
 
 
+def may_use_gpu() -> bool:
+    """Tell whether the user allows a GPU, and none has failed."""
+    return _choice("HXMAN_DEVICE", "auto", "cpu") == "auto" and not _gpu_failures
+
+
 def device() -> str:
     """Return the torch device for bulk work. It may import torch, so searches never ask."""
-    if _choice("HXMAN_DEVICE", "auto", "cpu") == "cpu" or not find_spec("torch") or _gpu_failures:
+    if not (may_use_gpu() and find_spec("torch")):
         return "cpu"
     if sys.platform == "linux" and not any(any(Path("/dev").glob(name)) for name in _GPU_DEVICES):
         return "cpu"  # Without the seconds that importing torch takes.
