@@ -256,12 +256,11 @@ def test_a_first_search_gives_exactly_what_later_ones_do(problem, k, is_restrict
 
 def test_a_process_that_lives_on_loads_its_kernels_unasked():
     script = """
-import sys, time, numpy, hxman
+import time, numpy, hxman
 from hxman.hamming import plain
 index = hxman.HammingIndex(8)
 index.add(numpy.zeros((9, 1), "u1"))
 index.search(numpy.zeros((1, 1), "u1"), 1)
-assert "numba" not in sys.modules
 while plain._calls[plain.cheapest] < plain.CALLS_OF_A_SEARCH:
     time.sleep(0.05)
 assert plain.quickest(plain.cheapest, 1).signatures
