@@ -6,6 +6,7 @@ from tiny import write_picture, write_rows
 import hxman
 from hxman import Collection, HxmanError, Settings
 from hxman.ingest import configuration
+from hxman.sources.clicks import given_clicks
 
 pytestmark = pytest.mark.each_store
 
@@ -152,6 +153,13 @@ def test_clicks_lift_what_was_chosen_until_they_are_forgotten(shop, tmp_path):
         hxman.train(clicks, tmp_path / "model")
     shop.forget_clicks()
     assert shop.search("shoes") == before
+
+
+@pytest.mark.parametrize(
+    ("typed", "count"), [("1.200", 1200), ("1 200", 1200), ("0.125", 0.125), ("2,5", 2.5)]
+)
+def test_counts_as_spreadsheets_write_them(typed, count):
+    assert [click.times for click in given_clicks([("mug", "A", typed)])] == [count]
 
 
 @pytest.mark.parametrize(

@@ -222,6 +222,8 @@ def _layers_after(item: Item, written: Written) -> Layers:
 def _in_its_spelling(written: Written, item: Item) -> Written:
     """Filters ignore letter case, so Price must change the item's price and not add one."""
     present = item.fields
+    if written.fields.keys() <= present.keys():
+        return written
     spellings = {caseless(name): name for name in present}
     fields = {
         name if name in present else spellings.get(caseless(name), name): value

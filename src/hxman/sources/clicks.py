@@ -16,7 +16,7 @@ from hxman.sources.columns import Columns
 from hxman.sources.pairs import checked_key
 from hxman.util.files import located
 
-_THOUSANDS = re.compile(r"(?<=\d)[,\s'](?=\d{3}(?!\d))")
+_THOUSANDS = re.compile(r"(?<=\d)(?<!^0)[.,\s'](?=\d{3}(?!\d))")
 
 
 class Click(NamedTuple):

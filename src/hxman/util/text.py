@@ -45,6 +45,8 @@ def decoded(content: bytes) -> tuple[str, str]:
 
 def caseless(text: str) -> str:
     """Return the form in which texts that differ only by case or outer spaces are equal."""
+    if text.isascii():
+        return text.strip().lower()
     return normal(normal(text.strip()).casefold())
 
 
