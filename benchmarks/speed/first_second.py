@@ -9,7 +9,7 @@ import numpy as np
 import hxman
 from benchmarks.lib.command import folders
 from benchmarks.lib.race import Figure, record
-from benchmarks.lib.timing import milliseconds, timed
+from benchmarks.lib.timing import milliseconds, run_python, timed
 from hxman.util.environment import cores
 
 CODES = 1_000_000
@@ -22,6 +22,7 @@ SECONDS_WATCHED = 4
 
 def main():
     _, work = folders(__doc__)
+    run_python("from hxman.hamming import kernels; kernels.load()")  # It compiles them once.
     faiss.omp_set_num_threads(cores())
     random = np.random.default_rng(0)
     codes = random.integers(256, size=(CODES, BITS // 8), dtype="u1")

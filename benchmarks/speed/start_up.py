@@ -1,7 +1,9 @@
 """A text search from a new process, among 100,000 items, beside that query through transformers."""
 
+import compileall
 import csv
 import json
+from pathlib import Path
 
 import numpy as np
 
@@ -42,6 +44,7 @@ def trained_model(data, work):
 
 def main():
     data, work = folders(__doc__)
+    compileall.compile_dir(Path(hxman.__file__).parent, quiet=1)  # As an installation does.
     vectors = work / "vectors.npy"
     np.save(vectors, np.vstack([*stand_ins.perturbed(stand_ins.real_photos(data), ITEMS)]))
     untrained = stand_ins.collection(data, work, ITEMS)

@@ -77,7 +77,10 @@ def search(
         raise hxman.HxmanError("command.json_and_paths")
     options = as_keywords(SearchOptions, flags)
     environment.expect_one_search()
-    target = hxman.Collection(collection)
+    from hxman.search.service import SearchService
+
+    # A whole `Collection` would also import all that indexes and writes.
+    target = hxman.CollectionReader(SearchService(collection))
     if similar is None:
         hits = target.search(
             text,

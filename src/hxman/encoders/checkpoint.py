@@ -7,7 +7,6 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, Literal
 
-import ml_dtypes  # noqa: F401  NumPy knows bfloat16 once this is loaded.
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
@@ -68,6 +67,9 @@ class Weights:
             return list(file.get_slice(self.prefix + name).get_shape())
 
     def _opened(self, name: str) -> Any:
+        # NumPy knows bfloat16 once this is loaded, which takes as long as a whole search.
+        import ml_dtypes  # noqa: F401
+
         if name not in self:
             raise HxmanError("backbone.lacks_tensor", name=self.prefix + name)
         return safe_open(self.files[self.prefix + name], "numpy")

@@ -48,6 +48,7 @@ class OnnxRuntime:
     def __init__(self, folder: Path, *, bulk: bool = False) -> None:
         self._folder = folder
         self._words: Any = None
+        self._texts_under_way: list[TokenIds] = []
         # One query is quickest on all cores; many items are, with a core for each batch.
         self.workers = environment.cores() if bulk else 1
         self._threads = 1 if bulk else environment.cores()
@@ -57,7 +58,15 @@ class OnnxRuntime:
         return pooled, regions
 
     def texts(self, tokens: TokenIds) -> tuple[Floats, Floats]:
-        pooled, states = self._text_session.run(None, self.text_feed(tokens))
+        feed = self.text_feed(tokens)
+        # Queries that overlap would fight for the cores, so all but the first take only one.
+        is_alone = self._threads == 1 or not self._texts_under_way
+        self._texts_under_way.append(tokens)
+        try:
+            session = self._text_session if is_alone else self._text_session_on_one_core
+            pooled, states = session.run(None, feed)
+        finally:
+            self._texts_under_way.pop()
         return pooled, states
 
     def text_feed(self, tokens: TokenIds) -> dict[str, Any]:
@@ -77,6 +86,10 @@ class OnnxRuntime:
     def _text_session(self) -> Any:
         return open_session(self._folder / TEXT_GRAPH, self._threads)
 
+    @cached_property
+    def _text_session_on_one_core(self) -> Any:
+        return open_session(self._folder / TEXT_GRAPH, 1)
+
 
 def load_onnx_runtime() -> Any:
     """Import the library, with its telemetry turned off."""
@@ -95,6 +108,8 @@ def open_session(graph: Path, threads: int | None = None, provider: str = _CPU) 
     options.intra_op_num_threads = threads or environment.cores()
     # Spinning threads would take the cores from the scan and from other searches.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    if environment.searches_once():  # Packing the weights pays off only over several runs.
+        options.add_session_config_entry("session.disable_prepacking", "1")
     providers = list(dict.fromkeys([provider, _CPU]))
     return onnxruntime.InferenceSession(graph, options, providers=providers)
 

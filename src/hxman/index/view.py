@@ -1,11 +1,13 @@
 """One state of a collection, with the models that belong to it."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
-from typing import Any
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,12 +31,29 @@ from hxman.schema.conditions import Condition, Not, all_of, beginning, has, hold
 from hxman.schema.filters import CompiledFilter, Filter
 from hxman.schema.known_fields import KnownFields
 from hxman.schema.terms import ALBUM_COPY, HIDDEN, of_kind, of_source
-from hxman.sources.arrivals import is_away
+from hxman.sources.arrivals import away_among, is_away
 from hxman.store.protocol import BACKBONE, MAIN, Snapshot, Space, VectorField, sample
 from hxman.util.arrays import Codes, Floats, Vectors, batches, quantise, restore
 
+_FOLDERS_AT_ONCE = 12
+"""A slow network drive must answer for so many before it is taken to hang."""
 _SAMPLE_SIZE = 128
 """So many vectors give the distance between two quartiles to within about a tenth."""
+
+
+class _Place(NamedTuple):
+    """The folder of an item's file, and the root that must be there for it."""
+
+    root: Path
+    folder: Path
+
+
+def _place_of(item: Item) -> _Place | None:
+    source, entry = item.listings[0]
+    if item.kind == "text" or not entry.path:
+        return None
+    folder = source.file(entry.folder)
+    return _Place(source.root if source.root.is_absolute() else folder, folder)
 
 
 @dataclass(frozen=True)
@@ -84,7 +103,7 @@ class IndexView(IndexReader):
         self.models = models
         self.model = models[MAIN]
         self._role = MAIN
-        self._is_away = cache(is_away)
+        self._is_away: dict[_Place, bool] = {}
         self.grant = None if token is None else grant_in(token, self.setting(TOKEN_SECRET))
         """What the visitor may see. It is None for the collection's owner."""
         self.share: Share | None = None
@@ -239,11 +258,17 @@ class IndexView(IndexReader):
 
     def is_offline(self, item: Item) -> bool:
         """Whether the item's file lies on a drive that is away."""
-        if item.kind == "text" or not item.file:
-            return False
-        root = item.listings[0].source.root
-        folder = item.file.parent
-        return self._is_away(root if root.is_absolute() else folder, folder)
+        return self.are_offline([item])[0]
+
+    def are_offline(self, items: Sequence[Item]) -> list[bool]:
+        """The same for several items, which is quicker than asking for each."""
+        places = [_place_of(item) for item in items]
+        unknown = sorted({place for place in places if place} - self._is_away.keys())
+        for root, of_root in groupby(unknown, key=lambda place: place.root):
+            for batch in batches(of_root, _FOLDERS_AT_ONCE):
+                away = away_among(root, {place.folder for place in batch})
+                self._is_away |= {place: place.folder in away for place in batch}
+        return [place is not None and self._is_away[place] for place in places]
 
     def unexamined(self) -> dict[str, int]:
         """How many items wait for each of `writing`, `speech` and `meaning`, if any do."""
@@ -332,6 +357,6 @@ class IndexView(IndexReader):
         return dict(total.most_common())
 
     def _is_source_away(self, source: Source) -> bool:
-        if not is_away(source.root, source.root):
+        if not is_away(source.root):
             return False
         return self.count_matching(has(of_source(source))) > 0

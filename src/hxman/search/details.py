@@ -19,9 +19,10 @@ _PUBLIC_ORIGINS = {"text", "caption", "label", "key", "writing", "speech", "subt
 def item_details(view: IndexView, items: Sequence[Item]) -> list[ItemDetails]:
     """Describe items. Their partners are fetched in one request to the store."""
     described = []
-    for item, partners in zip(items, view.partners(items), strict=True):
+    are_offline = view.are_offline(items)
+    for item, partners, is_offline in zip(items, view.partners(items), are_offline, strict=True):
         shown = list(filter(view.may_show, partners))
-        details = _details(view.visible_part(item), shown, view.is_offline(item))
+        details = _details(view.visible_part(item), shown, is_offline)
         described.append(_for_a_visitor(view, item, details) if view.grant else details)
     return described
 

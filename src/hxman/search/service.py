@@ -139,6 +139,8 @@ class SearchService:
             raise HxmanError("filter.no_field", name=asked.group_by, fields=view.fields.listed(()))
         request, understood, names = parsed(view, asked, self.today())
         page = page_for(view, request)
+        items = [item for item, _ in page.results]
+        view.are_offline(items)  # It keeps the answers, for each hit to ask.
         hits = [
             as_shown(view, item, with_names_shown(hit, item, names, view.searched))
             for item, hit in page.results
@@ -153,7 +155,6 @@ class SearchService:
         results.understood = understood
         results.facets = page.facets
         if details:
-            items = [item for item, _ in page.results]
             rights = verdicts(view, request.clauses, items)
             results.details = list(map(HitDetails, item_details(view, items), rights))
         return results

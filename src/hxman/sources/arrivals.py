@@ -21,7 +21,7 @@ _END_WITHIN_BYTES = 256
 # A drive that takes longer to answer counts as away, so that no search hangs on it.
 _SECONDS_FOR_A_DRIVE = 1
 
-_probes: dict[Path, tuple[Future[bool], float]] = {}
+_probes: dict[Path, tuple[Future[set[Path]], float]] = {}
 """The looks at a drive that have not ended, each with its deadline."""
 
 
@@ -60,24 +60,30 @@ def empty_folder_above(folder: Path) -> Path | None:
     return nearest if is_empty else None
 
 
-def is_away(root: Path, folder: Path) -> bool:
-    """Tell whether the drive of a source's root, or of a folder in it, is unplugged or hangs."""
+def is_away(root: Path) -> bool:
+    """Tell whether the drive of a source's root is unplugged or hangs."""
+    return bool(away_among(root, {root}))
+
+
+def away_among(root: Path, folders: set[Path]) -> set[Path]:
+    """Return those folders within a root whose drive is away. One thread looks at all of them."""
     if earlier := _probes.get(root):
         earlier_answer, deadline = earlier
         if not _comes_within(earlier_answer, max(deadline - time.monotonic(), 0)):
-            return True
-    answer = Future[bool]()
+            return folders
+    answer = Future[set[Path]]()
     _probes[root] = (answer, time.monotonic() + _SECONDS_FOR_A_DRIVE)
 
     def probe() -> None:
-        answer.set_result(not os.path.exists(root) or empty_folder_above(folder) is not None)
+        exists = os.path.exists(root)
+        answer.set_result(
+            {folder for folder in folders if not exists or empty_folder_above(folder)}
+        )
         _probes.pop(root, None)
 
     threading.Thread(target=probe, daemon=True).start()
-    if not _comes_within(answer, _SECONDS_FOR_A_DRIVE):
-        return True
-    return answer.result()
+    return answer.result() if _comes_within(answer, _SECONDS_FOR_A_DRIVE) else folders
 
 
-def _comes_within(answer: Future[bool], seconds: float) -> bool:
+def _comes_within(answer: Future[set[Path]], seconds: float) -> bool:
     return bool(wait([answer], seconds).done)
