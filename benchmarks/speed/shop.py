@@ -6,6 +6,7 @@ write   Changing prices.
 pages   A results page with a total and two facets, beside a plain search.
 """
 
+import logging
 import os
 import shutil
 import statistics
@@ -50,6 +51,7 @@ def load(data, work):
 
 def search(data, work):
     """Race LanceDB at the quickest of its settings that finds as much as hxman aims to."""
+    logging.getLogger("hxman").setLevel(logging.ERROR)  # These titles have no sentence vectors.
     products = Shop(data)
     truth = remembered(_kept(work), "truth", products.truth)
     queries = [query for query, _ in products.cases()]
@@ -62,16 +64,18 @@ def search(data, work):
         )
 
     with stand_ins.known_texts(products.titles):
-        our_keys, ours = _time_searches(partial(_search_hxman, collection), queries)
         for settings in LANCEDB_SETTINGS:
-            their_keys, theirs = _time_searches(partial(_search_lancedb, table, settings), queries)
-            if recall(their_keys) >= WANTED_RECALL:
+            their_search = partial(_search_lancedb, table, settings)
+            if recall(map(their_search, queries)) >= WANTED_RECALL:
                 break
+        sides = partial(_search_hxman, collection), their_search
+        (our_keys, ours), (their_keys, theirs) = _time_searches(sides, queries)
         recalls = f"Recall@10 {recall(our_keys):.3f} and {recall(their_keys):.3f}"
         record(work, Figure("A filtered vector search", "ms", ours, "LanceDB", theirs, 3, recalls))
 
-        our_keys, ours = _time_searches(partial(_search_hxman, collection, words=True), queries)
-        their_keys, theirs = _time_searches(partial(_hybrid_in_lancedb, table, settings), queries)
+        their_search = partial(_hybrid_in_lancedb, table, settings)
+        sides = partial(_search_hxman, collection, words=True), their_search
+        (our_keys, ours), (their_keys, theirs) = _time_searches(sides, queries)
         scores = f"nDCG@10 {products.ndcg(our_keys):.3f} and {products.ndcg(their_keys):.3f}"
         record(
             work,
@@ -137,6 +141,7 @@ def _kept(work):
 
 
 def _table(folder):
+    os.environ.setdefault("LANCEDB_LOG", "error")  # It would warn at each hybrid search.
     import lancedb
 
     return lancedb.connect(folder).open_table("shop")
@@ -171,12 +176,16 @@ def _write_lancedb(table, prices):
     table.merge_insert("key").when_matched_update_all().execute(changed)
 
 
-def _time_searches(search, queries):
-    """Return each query's keys, and the median time."""
-    for query in queries[:12]:  # To warm up, under a filter that is not timed.
-        search(query._replace(where=["price<499"], sql="price < 499"))
-    found, times = zip(*(timed(search, query) for query in queries), strict=True)
-    return found, statistics.median(times)
+def _time_searches(sides, queries):
+    """Return each side's keys and median time. They take turns, so a slow minute falls on both."""
+    for query in queries:  # To bring the files into memory, under a filter that is not timed.
+        for search in sides:
+            search(query._replace(where=["price<499"], sql="price < 499"))
+    rounds = [[timed(search, query) for search in sides] for query in queries]
+    return [
+        ([keys for keys, _ in of_side], statistics.median(taken for _, taken in of_side))
+        for of_side in zip(*rounds, strict=True)
+    ]
 
 
 def _time_writes(write, search, query):

@@ -5,6 +5,7 @@ A *share* is a part of the query's weight, as `QueryWords` gives it.
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from hxman.core.items import Item, Kind
@@ -28,6 +29,8 @@ WordsFound: TypeAlias = dict[Text, Credits]
 
 _TIER_SHARES = 0.35, 0.65, 0.999
 """The store is asked for the nearest items with a third, two thirds and all of the query."""
+_TEXTS_REMEMBERED = 8192
+_ITEMS_REMEMBERED = 256
 _CREDIT_IF_MISHEARD = 0.85
 _QUANTITY = re.compile(r"[1-9]\d{0,3}|0")
 """A longer number, or one with leading zeros, is taken for an identifier."""
@@ -79,6 +82,9 @@ class LexicalScorer:
         for word in self.query.known:
             for form, credit in word.credits.items():
                 self._credits_by_form.setdefault(form, {})[word.text] = credit
+        # Candidates share their colours, their labels and often their titles.
+        self._credits_in = lru_cache(_TEXTS_REMEMBERED)(self._credits_in_anew)
+        self._match_words = lru_cache(_ITEMS_REMEMBERED)(self._match_words_anew)
 
     def required(self) -> list[Condition]:
         """Return what a store can test of the phrases in quotes: that their words are there."""
@@ -143,6 +149,15 @@ class LexicalScorer:
     def match(self, item: Item, texts: Sequence[Text]) -> Match:
         """Find the query in some or all of an item's texts."""
         texts = [text for text in texts if not self._is_a_mere_quantity(text)]
+        telling = [text for text in texts if self._credits_in(text) or text.field.is_incidental]
+        by_words = self._match_words(tuple(telling))
+        identified = self._identifiers.find(item, texts)
+        shown = {text: {self.query.text: 1.0} for text in identified.texts}
+        for text, credits in by_words.found.items():
+            shown[text] = shown.get(text, {}) | credits
+        return Match(by_words.signals, identified.grade, shown, by_words.start)
+
+    def _match_words_anew(self, texts: Sequence[Text]) -> Match:
         found = {text: credits for text in texts if (credits := self._credits_in(text))}
         described = {text: found[text] for text in found if not text.field.is_incidental}
         tags = {text: found[text] for text in found if self._is_a_tag(text)}
@@ -165,12 +180,7 @@ class LexicalScorer:
         # Words that the item is found by anyway say nothing about a moment.
         is_by_mention = signals.mention > 0 or signals.quote > signals.order**2
         start = next(iter(mention.found)).start if is_by_mention else None
-
-        identified = self._identifiers.find(item, texts)
-        shown = {text: {self.query.text: 1.0} for text in identified.texts}
-        for text, credits in with_mention.items():
-            shown[text] = shown.get(text, {}) | credits
-        return Match(signals, identified.grade, shown, start)
+        return Match(signals, Grade.NONE, with_mention, start)
 
     def _is_a_mere_quantity(self, text: Text) -> bool:
         """Tell whether a text is a small number that the query does not ask for.
@@ -186,7 +196,7 @@ class LexicalScorer:
         is_numbered = text.is_column or text.origin in ("key", "name")
         return is_numbered and self.query.in_order != [text.text]
 
-    def _credits_in(self, text: Text) -> Credits:
+    def _credits_in_anew(self, text: Text) -> Credits:
         words = words_in(text.text)
         forms = words & self._credits_by_form.keys()
         if self._is_half_a_name(text):  # It has no English endings: Alpes is no form of Alps.

@@ -144,10 +144,12 @@ class VectorScorer:
         model = self._view.model
         asked = model.embeddings(self._coded(self._clauses[0]).vectors)[0]
         rows = self._view.store.rows(self._vector_field, ids)
-        best = {
-            item_id: (model.embeddings(restore(item_rows.vectors)) @ asked).max()
-            for item_id, item_rows in rows.items()
-        }
+        if not rows:
+            return np.zeros(len(ids), np.float32)
+        vectors = [item_rows.vectors for item_rows in rows.values()]
+        of_rows = model.embeddings(restore(np.vstack(vectors))) @ asked
+        starts = np.cumsum([0, *map(len, vectors[:-1])])
+        best = dict(zip(rows, np.maximum.reduceat(of_rows, starts), strict=True))
         return np.array([best.get(item_id, 0) for item_id in ids], np.float32)
 
     def _nearest_with_pair_codes(

@@ -70,6 +70,10 @@ class PostingsCache:
                 self._cached[mark_of(term)] = term, lists[term]
         return lists
 
+    def count(self, db: Database, term: str) -> int:
+        """Count the records that have a term."""
+        return len(self._cached_list(term)) // PACKED.itemsize or count_with(db, term)
+
     def _cached_list(self, term: str) -> bytes:
         cached_term, slots = self._cached.get(mark_of(term), (None, b""))
         return slots if cached_term == term else b""

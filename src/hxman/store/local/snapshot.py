@@ -25,7 +25,7 @@ from hxman.schema.conditions import (
 )
 from hxman.store.local.database import Database
 from hxman.store.local.loaded import LoadedRevision
-from hxman.store.local.postings import OF_EVERY_RECORD, PACKED, count_with, terms_in, terms_in_order
+from hxman.store.local.postings import OF_EVERY_RECORD, PACKED, terms_in, terms_in_order
 from hxman.store.protocol import Rows, Space, VectorField
 from hxman.util.arrays import Bools, Floats, Ints
 
@@ -173,7 +173,7 @@ class LocalSnapshot:
 
     def _count(self, condition: Condition) -> int:
         if isinstance(condition, Has) and len(condition.terms) == 1:
-            return count_with(self._db, *condition.terms)
+            return self._loaded.postings.count(self._db, *condition.terms)
         return int(np.count_nonzero(self._mask(condition)))
 
     def _mask(self, condition: Condition) -> Bools:
@@ -188,33 +188,40 @@ class LocalSnapshot:
         return mask
 
     def _new_mask(self, condition: Condition) -> Bools:
-        mask = np.zeros(self._loaded.slot_count, bool)
         match condition:
             case AllOf(()):
                 return self._mask(has(OF_EVERY_RECORD))
             case AllOf(conditions):
                 return reduce(np.logical_and, map(self._mask, conditions))
-            case AnyOf(conditions):
-                for alternative in conditions:
-                    mask |= self._new_mask(alternative)
             case Not(opposite):
                 return self._mask(has(OF_EVERY_RECORD)) & ~self._mask(opposite)
             case Covers(weights, least):
                 return self._coverage(weights) >= least
+        mask = np.zeros(self._loaded.slot_count, bool)
+        self._mark(condition, mask)
+        return mask
+
+    def _mark(self, condition: Condition, mask: Bools) -> None:
+        """Set the slots that meet a condition. A range's many alternatives thus share one mask."""
+        match condition:
+            case AllOf() | Not() | Covers():
+                mask |= self._new_mask(condition)
+            case AnyOf(conditions):
+                for alternative in conditions:
+                    self._mark(alternative, mask)
             case InSpace(name):
                 for space, modality in self._loaded.maps:
                     if space.name == name:
                         mask[self._loaded.placements(self._db, (space, modality)).slots] = True
             case _:
                 mask[self._loaded.postings.slots(self._db, condition)] = True
-        return mask
 
     def _coverage(self, weights: _Weights) -> Floats:
         """Sum the weights that each slot earns. A search asks again with other thresholds."""
         if self._last_coverage is None or self._last_coverage[0] != weights:
             sums = np.zeros(self._loaded.slot_count, np.float32)
             for condition, weight in weights:
-                sums += np.float32(weight) * self._mask(condition)
+                sums[np.flatnonzero(self._mask(condition))] += np.float32(weight)
             self._last_coverage = weights, sums
         return self._last_coverage[1]
 
