@@ -9,7 +9,7 @@ PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest
 IN_PARALLEL = --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 AVX2 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma,+bmi,+popcnt FAISS_SIMD_LEVEL=AVX2
 
-.PHONY: setup demo lint test test-quick test-lowest test-lowest-full bench cluster cluster-stop bench-cluster
+.PHONY: setup demo lint test test-quick test-lowest test-lowest-full race bench cluster cluster-stop bench-cluster
 
 setup: .venv/installed
 
@@ -43,19 +43,21 @@ test-lowest: setup
 test-lowest-full: setup
 	$(PYTEST) tests/install/lowest_versions.py
 
+race: setup
+	$(BIN)/pip install --quiet lancedb openvino nncf
+	$(BIN)/python -m benchmarks.speed.race $(DATA) --figure docs/figures/race.svg
+
 bench: setup
 	$(BIN)/python -m benchmarks.speed.scan $(DATA)
 	if grep -qs avx512 /proc/cpuinfo; then $(AVX2) $(BIN)/python -m benchmarks.speed.scan; fi
 	$(BIN)/python -m benchmarks.speed.hundred_million
 ifdef DATA
-	$(BIN)/python -m benchmarks.speed.million $(DATA) vectors catalogue
-	$(BIN)/python -m benchmarks.quality.duplicates $(DATA)
+	$(BIN)/python -m benchmarks.speed.million $(DATA)
 	$(BIN)/python -m benchmarks.speed.indexing $(DATA)
 	$(BIN)/python -m benchmarks.speed.first_minute $(DATA)
 	$(BIN)/python -m benchmarks.speed.install $(DATA)
-	$(BIN)/python -m benchmarks.speed.start_up $(DATA)
 	$(BIN)/python -m benchmarks.speed.sentence_model $(DATA)
-	$(BIN)/python -m benchmarks.speed.serving $(DATA)
+	$(BIN)/python -m benchmarks.speed.serving $(DATA) indexing
 	$(BIN)/python -m benchmarks.speed.watching $(DATA)
 	$(BIN)/python -m benchmarks.speed.page $(DATA)
 endif

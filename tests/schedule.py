@@ -42,7 +42,7 @@ SLOW_MODULES = [
 # These test code above the store, and ask little of a store that its contract does not. Only every
 # fourth test of each runs again on the cluster, unless pytest is given --all-on-cluster.
 ABOVE_THE_STORE = [
-    "facade/test_settings.py",
+    "facade/test_shop_settings.py",
     "ingest/test_annotations.py",
     "ingest/test_changing_library.py",
     "ingest/test_cut_tables.py",

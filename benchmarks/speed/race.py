@@ -1,7 +1,7 @@
 """The whole race against other engines. Leave the machine idle meanwhile.
 
 It needs `pip install lancedb openvino nncf`.
-It takes about 40 minutes the first time, and needs 15 GB in the work folder.
+It takes about an hour the first time, and needs 15 GB in the work folder.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from benchmarks.lib.reporting import print_header, print_row
 HEATS = {
     "scan": ["speed.first_second"],
     "start": ["speed.start_up"],
-    "shop": ["speed.shop", "load", "search", "write"],
+    "shop": ["speed.shop", "load", "search", "write", "pages"],
     "http": ["speed.serving", "clients"],
     "encoding": ["speed.encoding"],
     "duplicates": ["quality.duplicates", "--only=million"],

@@ -51,7 +51,6 @@ def load(data, work):
 
 def search(data, work):
     """Race LanceDB at the quickest of its settings that finds as much as hxman aims to."""
-    logging.getLogger("hxman").setLevel(logging.ERROR)  # These titles have no sentence vectors.
     products = Shop(data)
     truth = remembered(_kept(work), "truth", products.truth)
     queries = [query for query, _ in products.cases()]
@@ -206,4 +205,5 @@ def _time_writes(write, search, query):
 
 
 if __name__ == "__main__":
+    logging.getLogger("hxman").setLevel(logging.ERROR)  # The titles have no sentence vectors.
     run_sections(__doc__, {"load": load, "search": search, "write": write, "pages": pages})

@@ -156,7 +156,7 @@ def test_clicks_lift_what_was_chosen_until_they_are_forgotten(shop, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("typed", "count"), [("1.200", 1200), ("1 200", 1200), ("0.125", 0.125), ("2,5", 2.5)]
+    ("typed", "count"), [("1 200", 1200), ("0.125", 0.125), ("2,5", 2.5)]
 )
 def test_counts_as_spreadsheets_write_them(typed, count):
     assert [click.times for click in given_clicks([("mug", "A", typed)])] == [count]
@@ -169,6 +169,7 @@ def test_counts_as_spreadsheets_write_them(typed, count):
         ([("shoes", "tea pot", -1)], "Click 1 has the count -1"),
         ([{"query": "shoes"}], "must have a query, a key"),
         ([], "no click to learn from"),
+        ([("shoes", "tea pot", "1.200")], "thousands or a fraction"),
     ],
 )
 def test_bad_clicks_are_refused(shop, clicks, cause):

@@ -22,7 +22,7 @@ def test_a_benchmark_imports(module):
 
 def test_make_runs_only_benchmarks_that_exist():
     commands = subprocess.check_output(
-        ["make", "--dry-run", "--assume-old=setup", "bench", "bench-cluster", "DATA=data"],
+        ["make", "--dry-run", "--assume-old=setup", "race", "bench", "bench-cluster", "DATA=data"],
         cwd=CHECKOUT,
         text=True,
     )

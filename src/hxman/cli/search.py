@@ -25,6 +25,7 @@ _LONGEST_MATCH_SHOWN = 60
 
 
 @with_search_flags(before="paths")
+@environment.searching_once()
 def search(
     typed_words: Annotated[
         list[str] | None, Argument(metavar="TEXT", help="What to look for.")
@@ -76,7 +77,6 @@ def search(
     if as_json and (paths or null):
         raise hxman.HxmanError("command.json_and_paths")
     options = as_keywords(SearchOptions, flags)
-    environment.expect_one_search()
     from hxman.search.service import SearchService
 
     # A whole `Collection` would also import all that indexes and writes.

@@ -41,8 +41,18 @@ class AcceleratedRuntime(OnnxRuntime):
 
     def images(self, pixels: Floats) -> tuple[Floats, Floats]:
         with self._lock:
-            pooled, regions = self._session.run(None, {"pixels": pixels})
-        return pooled, regions
+            if self._session:
+                try:
+                    pooled, regions = self._session.run(None, {"pixels": pixels})
+                    return pooled, regions
+                except Exception as error:  # Its memory may run out in the middle of a job.
+                    _warn_of_failure(error)
+                    self._session = None
+        return super().images(pixels)
+
+
+def _warn_of_failure(error: Exception) -> None:
+    warn("environment.gpu_failed", cause=str(error).strip().partition("\n")[0])
 
 
 def available_provider() -> str | None:
@@ -63,10 +73,10 @@ def checked_runtime(
     expected, _ = on_the_cpu.images(pixels)
     try:
         accelerated = AcceleratedRuntime(folder, in_float, provider)
-        pooled, _ = accelerated.images(pixels)
     except Exception as error:  # ONNX Runtime's errors have no narrower class in common.
-        warn("environment.gpu_failed", cause=str(error).strip().partition("\n")[0])
+        _warn_of_failure(error)
         return on_the_cpu
+    pooled, _ = accelerated.images(pixels)
     if np.vecdot(unit(pooled), unit(expected)).mean() >= _LEAST_COSINE:
         return accelerated
     warn("environment.gpu_disagrees", provider=provider)

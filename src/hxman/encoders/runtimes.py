@@ -1,6 +1,7 @@
 """The two ways to run a backbone: ONNX Runtime on a CPU, and torch on a GPU."""
 
 import os
+import threading
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -48,6 +49,7 @@ class OnnxRuntime:
     def __init__(self, folder: Path, *, bulk: bool = False) -> None:
         self._folder = folder
         self._words: Any = None
+        self._opening = threading.Lock()
         self._texts_under_way: list[TokenIds] = []
         # One query is quickest on all cores; many items are, with a core for each batch.
         self.workers = environment.cores() if bulk else 1
@@ -60,10 +62,11 @@ class OnnxRuntime:
     def texts(self, tokens: TokenIds) -> tuple[Floats, Floats]:
         feed = self.text_feed(tokens)
         # Queries that overlap would fight for the cores, so all but the first take only one.
-        is_alone = self._threads == 1 or not self._texts_under_way
+        overlaps = self._threads > 1 and bool(self._texts_under_way)
         self._texts_under_way.append(tokens)
         try:
-            session = self._text_session if is_alone else self._text_session_on_one_core
+            with self._opening:
+                session = self._text_session_on_one_core if overlaps else self._text_session
             pooled, states = session.run(None, feed)
         finally:
             self._texts_under_way.pop()

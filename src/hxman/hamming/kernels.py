@@ -246,4 +246,7 @@ def load() -> None:
     """Have the machine code of a search ready, by searching nothing."""
     tables = np.zeros((1, 2, 16), np.uint8)
     cheapest(np.zeros((0, 1, LANES), np.uint8), 0, 0, 0, np.zeros(0, np.uint64), tables, 1, 1)
-    products(np.zeros((0, 1), np.int8), np.zeros(0, np.int64), np.zeros(1, np.int32))
+    vectors = np.zeros((0, 1), np.int8)
+    for is_writeable in True, False:  # Numba has other code for a file that is mapped to be read.
+        vectors.flags.writeable = is_writeable
+        products(vectors, np.zeros(0, np.int64), np.zeros(1, np.int32))

@@ -22,7 +22,7 @@ from hxman.util.arrays import Codes, Ints, Vectors
 CALLS_OF_A_SEARCH = 48
 """How many calls one search may make, with words, their meaning and a trained model."""
 BYTES_OF_A_STEP = 10_000
-"""NumPy takes a step for each byte of each query, which costs as much as reading so many bytes."""
+"""NumPy's overhead for each query and each byte of a code, expressed as bytes scanned."""
 _BYTES_OF_A_CALL = 5_000_000  # A larger call counts as several.
 _MAX_PLAIN_BYTES = 40_000_000  # To read more in NumPy takes longer than to load Numba.
 _SECONDS_BEFORE_LOADING = 0.2  # A script that searches once has ended by then.
@@ -60,6 +60,7 @@ def _load_kernels_soon() -> None:
 
 def _load_kernels() -> None:
     import_module("hxman.hamming.kernels").load()
+    # That uses up what the plain functions are allowed.
     _calls.update({cheapest: CALLS_OF_A_SEARCH, products: CALLS_OF_A_SEARCH})
 
 

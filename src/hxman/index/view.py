@@ -36,7 +36,7 @@ from hxman.store.protocol import BACKBONE, MAIN, Snapshot, Space, VectorField, s
 from hxman.util.arrays import Codes, Floats, Vectors, batches, quantise, restore
 
 _FOLDERS_AT_ONCE = 12
-"""A slow network drive must answer for so many before it is taken to hang."""
+"""How many folders one probe checks, before a slow drive is taken to hang."""
 _SAMPLE_SIZE = 128
 """So many vectors give the distance between two quartiles to within about a tenth."""
 

@@ -122,7 +122,7 @@ class IndexWriter(IndexReader):
         self.store.put(changes)
 
     def _terms_after(self, put: Put) -> Collection[str]:
-        """Only an item with a key is sure to have been read within this transaction."""
+        """Give a difference only for a keyed item. Others may have changed since they were read."""
         if put.replaces and put.item.key and put.item.id:
             return terms_after_edit(put.replaces, put.item, self.searched)
         return self.terms_of(put.item)

@@ -122,7 +122,8 @@ def _mirror(original: IndexView, ids: Sequence[int], copy: Writer) -> None:
 
     index = IndexWriter(copy)
     for items in _batches_of(original, ids, copy):
-        index.apply(_changes(original.store, items, index))
+        with index.transaction_if(any(item.key for item in items)):
+            index.apply(_changes(original.store, items, index))
     _delete_all_but(set(ids), index)
     saved = _copy_annotations(original.store, copy)
     copy.put_blobs(dict.fromkeys(set(copy.blob_names(records.ANNOTATIONS)) - saved))

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from operator import attrgetter
 
 from hxman.core.items import Entry, Fields, Item
@@ -11,8 +12,8 @@ from hxman.schema.terms import terms_of
 from hxman.schema.texts import texts_of_columns
 from hxman.util.text import caseless
 
-_item_but_for_its_fields = attrgetter(*{*Item.__slots__} - {"listings", "layers"})
-_entry_but_for_its_fields = attrgetter(*{*Entry.__slots__} - {"rows"})
+_item_without_listings_and_layers = attrgetter(*{*Item.__slots__} - {"listings", "layers"})
+_entry_without_rows = attrgetter(*{*Entry.__slots__} - {"rows"})
 
 
 @dataclass(frozen=True)
@@ -24,14 +25,18 @@ class EditedTerms(Collection[str]):
     item: Item
     searched: FieldChoice
 
+    @cached_property
+    def _all(self) -> set[str]:
+        return terms_of(self.item, self.searched)
+
     def __iter__(self) -> Iterator[str]:
-        return iter(terms_of(self.item, self.searched))
+        return iter(self._all)
 
     def __len__(self) -> int:
-        return len(terms_of(self.item, self.searched))
+        return len(self._all)
 
     def __contains__(self, term: object) -> bool:
-        return term in terms_of(self.item, self.searched)
+        return term in self._all
 
 
 def terms_after_edit(old: Item, new: Item, searched: FieldChoice) -> Collection[str]:
@@ -39,7 +44,7 @@ def terms_after_edit(old: Item, new: Item, searched: FieldChoice) -> Collection[
     if not _differ_only_in_their_row(old, new):
         return terms_of(new, searched)
     before, after = _changed_cells(cells_in(old.variants[0]), cells_in(new.variants[0]))
-    if not (before or after):  # An item is put again as it is when its terms are out of date.
+    if not (before or after):  # No cell has changed, so the caller wants it indexed anew.
         return terms_of(new, searched)
     # A word that one cell loses may still be in another text.
     if texts_of_columns(before, searched) != texts_of_columns(after, searched):
@@ -54,8 +59,8 @@ def _differ_only_in_their_row(old: Item, new: Item) -> bool:
     [(old_source, old_entry)], [(new_source, new_entry)] = old.listings, new.listings
     return (
         old_source is new_source
-        and _entry_but_for_its_fields(old_entry) == _entry_but_for_its_fields(new_entry)
-        and _item_but_for_its_fields(old) == _item_but_for_its_fields(new)
+        and _entry_without_rows(old_entry) == _entry_without_rows(new_entry)
+        and _item_without_listings_and_layers(old) == _item_without_listings_and_layers(new)
         and (bool(old.layers), old.own_picture) == (bool(new.layers), new.own_picture)
     )
 

@@ -140,7 +140,7 @@ class SearchService:
         request, understood, names = parsed(view, asked, self.today())
         page = page_for(view, request)
         items = [item for item, _ in page.results]
-        view.are_offline(items)  # It keeps the answers, for each hit to ask.
+        view.are_offline(items)  # This fills a cache in one probe, for the hits to read.
         hits = [
             as_shown(view, item, with_names_shown(hit, item, names, view.searched))
             for item, hit in page.results

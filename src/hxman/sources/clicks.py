@@ -16,7 +16,8 @@ from hxman.sources.columns import Columns
 from hxman.sources.pairs import checked_key
 from hxman.util.files import located
 
-_THOUSANDS = re.compile(r"(?<=\d)(?<!^0)[.,\s'](?=\d{3}(?!\d))")
+_THOUSANDS = re.compile(r"(?<=\d)[,\s'](?=\d{3}(?!\d))")
+_THOUSANDS_OR_A_FRACTION = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
 
 class Click(NamedTuple):
@@ -100,6 +101,8 @@ def _click(query: object, key: object, times: object, where: Notice) -> Click:
 def _count(typed: object, where: Notice) -> float:
     if typed in (None, ""):
         return 1
+    if isinstance(typed, str) and _THOUSANDS_OR_A_FRACTION.fullmatch(typed.strip()):
+        raise HxmanError("clicks.ambiguous_count", where=where, count=typed)
     # A spreadsheet sets off thousands with any of these, and a decimal comma is taken as a point.
     text = _THOUSANDS.sub("", str(typed)) if isinstance(typed, str) else str(typed)
     try:

@@ -5,7 +5,8 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable
+from contextlib import contextmanager
+from collections.abc import Iterator, Callable
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
@@ -125,13 +126,18 @@ def has_gpu_failed() -> bool:
     return bool(_gpu_failures)
 
 
-def expect_one_search() -> None:
-    """Say that this process will search once and end, so that nothing is loaded for later."""
+@contextmanager
+def searching_once() -> Iterator[None]:
+    """Meanwhile nothing is loaded for later searches, since the process is about to end."""
     _has_one_search.set()
+    try:
+        yield
+    finally:
+        _has_one_search.clear()
 
 
 def searches_once() -> bool:
-    """Tell whether `expect_one_search` was called."""
+    """Tell whether the process is within `searching_once`."""
     return _has_one_search.is_set()
 
 

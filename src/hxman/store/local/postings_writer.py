@@ -30,7 +30,7 @@ class TermUpdate(NamedTuple):
     list_ids: bytes
     """The packed ids of the lists that hold the slot now."""
     terms: Collection[str]
-    """The terms that it is to have."""
+    """All its terms, or only the added ones if `lost` is given."""
     lost: Collection[str] | None = None
     """The only terms that it is to lose. None stands for all but `terms`."""
 

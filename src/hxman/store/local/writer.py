@@ -156,8 +156,14 @@ def put_records(db: Database, changes: Sequence[Change]) -> list[int]:
     """Write the records and terms of some changes, within a transaction. Return their slots."""
     records = [change.record for change in changes]
     ids = [record.id for record in records if record.id]
-    found = db.look_up(ids, "found.id, slot, postings", "records", "id")
-    existing = {item_id: (slot, list_ids) for item_id, slot, list_ids in found}
+    found = db.look_up(ids, "found.id, slot, postings, sequence, crc", "records", "id").fetchall()
+    existing = {item_id: (slot, list_ids) for item_id, slot, list_ids, _, _ in found}
+    # An edit would carry a damaged record's lists forward under a new checksum.
+    editable = {
+        item_id
+        for item_id, slot, list_ids, order, crc in found
+        if list_ids and crc == checksum(list_ids, f"{slot}\t{item_id}\t{order}")
+    }
     free_slots = _free_slots(db)
     updates = []
     for change in changes:
@@ -166,7 +172,7 @@ def put_records(db: Database, changes: Sequence[Change]) -> list[int]:
         else:
             slot = next(free_slots)
             list_ids = b""
-        if list_ids and isinstance(change.terms, EditedTerms):
+        if change.record.id in editable and isinstance(change.terms, EditedTerms):
             updates.append(TermUpdate(slot, list_ids, change.terms.gained, change.terms.lost))
         else:
             updates.append(TermUpdate(slot, list_ids, (OF_EVERY_RECORD, *change.terms)))
