@@ -41,6 +41,7 @@ _USUAL_SHARE_OF_BITS = 1 / 3
 _LEAST_COSINE = 0.85
 _ROWS_AT_ONCE = 2000
 _PAIRS_AT_ONCE = 5000
+_ROUNDS_OF_LINKING = 2  # More would join all photos into one neighbourhood.
 _MOST_PEERS = 4
 """Besides its leader, a group's newcomer is compared with this many of the largest members."""
 
@@ -143,7 +144,7 @@ def _groups(view: IndexView, ids: list[int], pairs: Ints) -> list[list[int]]:
         files[photo.digest].append(photo.path)
 
     pictures = _Pictures(view, files)
-    similar = _with_similar_sketches(pictures, digest_at, pairs)
+    similar = _with_similar_sketches(pictures, digest_at, _by_neighbourhood(pairs, len(ids)))
     families = _connected(similar)
     threads = min(environment.cores(), _MOST_COMPARING_THREADS)
     with (
@@ -160,6 +161,17 @@ def _groups(view: IndexView, ids: list[int], pairs: Ints) -> list[list[int]]:
         count = sum(len(files[digest]) for digest in pictures.unreadable)
         warn("duplicates.unreadable", count=count)
     return sorted(sorted(group) for group in places.values() if len(group) > 1)
+
+
+def _by_neighbourhood(pairs: Ints, count: int) -> Ints:
+    """Bring together the pairs that share photos, so that a sketch is still kept when needed."""
+    lowest = np.arange(count)  # The lowest place that each photo is known to be linked to.
+    for _ in range(_ROUNDS_OF_LINKING):
+        of_pairs = lowest[pairs].min(axis=1)
+        for places in pairs.T:
+            np.minimum.at(lowest, places, of_pairs)
+        lowest = lowest[lowest]
+    return np.asarray(pairs[np.argsort(lowest[pairs[:, 0]], kind="stable")])
 
 
 def _as_indexed(view: IndexView, items: Iterable[Item]) -> list[_Photo]:
@@ -239,6 +251,8 @@ class _Pictures:
         return sketch.area if sketch else 0
 
     def _sketch(self, digest: Digest) -> Sketch | None:
+        if digest in self.unreadable:
+            return None
         try:
             return self._read(digest, Sketch.of)
         except UnreadableImageError:
