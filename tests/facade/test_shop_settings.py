@@ -155,9 +155,7 @@ def test_clicks_lift_what_was_chosen_until_they_are_forgotten(shop, tmp_path):
     assert shop.search("shoes") == before
 
 
-@pytest.mark.parametrize(
-    ("typed", "count"), [("1 200", 1200), ("0.125", 0.125), ("2,5", 2.5)]
-)
+@pytest.mark.parametrize(("typed", "count"), [("1 200", 1200), ("0.125", 0.125), ("2,5", 2.5)])
 def test_counts_as_spreadsheets_write_them(typed, count):
     assert [click.times for click in given_clicks([("mug", "A", typed)])] == [count]
 

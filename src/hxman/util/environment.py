@@ -5,9 +5,8 @@ import os
 import re
 import sys
 import threading
-from contextlib import contextmanager
-from collections.abc import Iterator, Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
