@@ -53,7 +53,7 @@ def draw(figures, file):
     axes.axvline(1, color="grey", linewidth=1)
     axes.hlines(names, 1, leads, color="lightgrey", zorder=0)
     axes.scatter(leads, names, label="measured")
-    axes.scatter([figure.goal for figure in figures], names, 120, "black", "|", label="goal")
+    axes.scatter([figure.goal for figure in figures], names, s=120, c="k", marker="|", label="goal")
     axes.set(xscale="log", xlabel="how many times better hxman does than its peer")
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.spines[["top", "right"]].set_visible(False)
