@@ -357,3 +357,8 @@ class CollectionReader:
         kind = kind_to_find(values["find"])
         only = filter_of(values)
         return self._service.ask(lambda view: question(Browser(view, kind, only)))
+
+
+def open_for_reading(path: str | None) -> CollectionReader:
+    """Open a collection without importing what indexes and writes, which takes a while."""
+    return CollectionReader(SearchService(path))

@@ -77,10 +77,9 @@ def search(
     if as_json and (paths or null):
         raise hxman.HxmanError("command.json_and_paths")
     options = as_keywords(SearchOptions, flags)
-    from hxman.search.service import SearchService
+    from hxman.collection_reader import open_for_reading
 
-    # A whole `Collection` would also import all that indexes and writes.
-    target = hxman.CollectionReader(SearchService(collection))
+    target = open_for_reading(collection)
     if similar is None:
         hits = target.search(
             text,
