@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from hxman import methods
     from hxman.background import Activity, BackgroundJobs
     from hxman.collection import Collection, Deletion
-    from hxman.collection_reader import CollectionReader
+    from hxman.collection_reader import CollectionReader, open_for_reading
     from hxman.core.dictionaries import (
         CollectionInfo,
         CollectionSummary,
@@ -111,6 +111,7 @@ __all__ = [
     "evaluate",
     "holds_clicks",
     "methods",
+    "open_for_reading",
     "run_bench",
     "serve",
     "train",
@@ -157,7 +158,7 @@ _NAMES_BY_MODULE = {
         "ValueCount",
     ],
     "server.server": ["serve"],
-    "collection_reader": ["CollectionReader"],
+    "collection_reader": ["CollectionReader", "open_for_reading"],
     "core.settings": ["Settings"],
     "maintenance.learning": ["ClickReport", "QueryGain"],
     "sources.clicks": ["holds_clicks"],

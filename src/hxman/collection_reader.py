@@ -3,6 +3,7 @@
 Its methods check their arguments and hand the work on. The reference is made from their docstrings.
 """
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -359,6 +360,6 @@ class CollectionReader:
         return self._service.ask(lambda view: question(Browser(view, kind, only)))
 
 
-def open_for_reading(path: str | None) -> CollectionReader:
-    """Open a collection without importing what indexes and writes, which takes a while."""
+def open_for_reading(path: str | os.PathLike[str] | None = None) -> CollectionReader:
+    """Open a collection only to search and list it. A short script starts sooner this way."""
     return CollectionReader(SearchService(path))

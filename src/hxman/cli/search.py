@@ -77,9 +77,7 @@ def search(
     if as_json and (paths or null):
         raise hxman.HxmanError("command.json_and_paths")
     options = as_keywords(SearchOptions, flags)
-    from hxman.collection_reader import open_for_reading
-
-    target = open_for_reading(collection)
+    target = hxman.open_for_reading(collection)
     if similar is None:
         hits = target.search(
             text,
