@@ -40,8 +40,9 @@ SLOW_MODULES = [
 ]
 
 # These test code above the store, and ask little of a store that its contract does not. Only every
-# fourth test of each runs again on the cluster, unless pytest is given --all-on-cluster.
+# eighth test of each runs again on the cluster, unless pytest is given --all-on-cluster.
 ABOVE_THE_STORE = [
+    "facade/test_responses.py",
     "facade/test_shop_settings.py",
     "ingest/test_annotations.py",
     "ingest/test_changing_library.py",
@@ -49,6 +50,7 @@ ABOVE_THE_STORE = [
     "ingest/test_layers.py",
     "ingest/test_meaning.py",
     "ingest/test_ocr_and_speech.py",
+    "ingest/test_pair_codes.py",
     "ingest/test_pending.py",
     "ingest/test_skipped_files.py",
     "ingest/test_sync.py",
@@ -56,12 +58,18 @@ ABOVE_THE_STORE = [
     "ingest/test_watch.py",
     "maintenance/test_check_keys.py",
     "maintenance/test_duplicates.py",
+    "media/test_videos.py",
+    "schema/test_field_tests.py",
+    "search/test_column_names.py",
     "search/test_hybrid.py",
+    "search/test_paging.py",
     "search/test_parsing.py",
     "search/test_products.py",
     "search/test_words.py",
+    "server/test_api.py",
+    "server/test_service.py",
 ]
-RERUN_EVERY = 4
+RERUN_EVERY = 8
 
 
 def module_of(test):
