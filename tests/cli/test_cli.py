@@ -165,7 +165,7 @@ def test_what_was_understood_and_that_nothing_fits_go_to_standard_error(
 
     # A random backbone's scores have no scale by which a hit could be weak.
     results = hxman.Collection("c.hx").search("red")
-    monkeypatch.setattr(hxman.Collection, "search", lambda *_, **__: results)
+    monkeypatch.setattr(hxman.CollectionReader, "search", lambda *_, **__: results)
     for strong, said in (0, "Nothing fits; these are only weak matches.\n"), (1, ""), (None, ""):
         results.strong = strong
         assert run("search", "red")[2] == said

@@ -83,7 +83,7 @@ class Database:
             uri=bool(uri),
         )
         self.has_deleted = False
-        """Whether items were deleted since `empty_log`. Their words remain in the log."""
+        """Whether items were deleted or retired since `empty_log`. The log has their words."""
         self._changed: set[str] | None = None
         """Within a transaction: the terms whose lists it has changed, and the placements."""
 

@@ -10,6 +10,7 @@ import numpy as np
 from hxman.core.features import MODALITIES, Modality
 from hxman.schema.conditions import has
 from hxman.schema.term_edits import EditedTerms
+from hxman.schema.terms import RETIRED
 from hxman.store.local.database import Database, checksum
 from hxman.store.local.loaded import LoadedRevision
 from hxman.store.local.postings import OF_EVERY_RECORD, PostingsCache, count_with
@@ -176,6 +177,7 @@ def put_records(db: Database, changes: Sequence[Change]) -> list[int]:
             updates.append(TermUpdate(slot, list_ids, change.terms.gained, change.terms.lost))
         else:
             updates.append(TermUpdate(slot, list_ids, (OF_EVERY_RECORD, *change.terms)))
+            db.has_deleted |= RETIRED in change.terms
     new_list_ids = update_postings(db, updates)
 
     # Ids and orders come from one counter. A copy brings numbers of its own, which it must pass.
