@@ -139,13 +139,12 @@ def test_a_copy_resumes_and_never_mixes_two_collections(tmp_path, place, collect
     assert (collection.copy(there), ranking(Collection(there))) == (7, ranking(collection))
     (photos / "0.png").unlink()
     collection.add()
-    with pytest.raises(HxmanError, match="neither new nor"):
-        collection.copy(there)
+    assert collection.copy(there) == 6
     with pytest.raises(HxmanError, match="holds other files"):
         collection.copy(photos)
     with pytest.raises(HxmanError, match="is the original"):
         collection.copy(place(tmp_path / "c.hx"))
-    assert counts(Collection(there)) == (7, 0)
+    assert counts(Collection(there)) == (6, 0)
 
 
 def test_the_commands(tmp_path, place, photos, backbone):

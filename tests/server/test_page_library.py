@@ -213,7 +213,7 @@ def test_reviewing_duplicates(page, library):
     library.family.annotate([library.root / "photos/copy.jpg"], add_keywords=["Best"])
     press(page, "Duplicates")
     group = page.locator("#sheet li", has_text="large.jpg")
-    group.locator("label", has_text="large.jpg").click()
+    group.locator("label", has_text="large.jpg").click(timeout=180_000)  # Kernels may compile.
     group.get_by_role("button", name="Hide the others").click()
     expect(group).to_have_count(0)
     assert [item.path[-8:] for item in library.family.items(hidden=True)] == ["copy.jpg"]

@@ -84,7 +84,7 @@ def test_an_upgrade_on_a_cluster_leaves_a_copy_under_another_name(new_url, store
     write(url)
     [copy] = Collection(url).info()["earlier_copies"]
     assert f"They can open {copy}, a copy" in caplog.text
-    assert (format_of(name_of(url)), format_of(name_of(copy))) == (4, version)
+    assert (format_of(name_of(url)), format_of(name_of(copy))) == (5, version)
     assert documents(name_of(copy)) == before
     check_the_shop(url)
     check_the_shop(copy)
