@@ -99,15 +99,19 @@ def test_from_nothing_to_a_search(browser, tmp_path, data):
         expect(page.locator(".tile")).to_have_count(16, timeout=400_000)
         expect(page.locator(".progress")).to_be_hidden()
         search(page, "a dog")
-        strong = {one.get_attribute("src") for one in page.locator("ol:not(.weak) img").all()}
+
+        def strong_pictures():
+            """Read in one step, since the list may be drawn anew meanwhile."""
+            pictures = page.locator("ol:not(.weak) img")
+            return set(pictures.evaluate_all("all => all.map(picture => picture.src)"))
+
+        strong = strong_pictures()
         assert 0 < len(strong) < 16
         for number in range(page.locator("#facets [aria-pressed]").count())[:3]:
             page.locator("#facets [aria-pressed]").nth(number).click()
             expect(page.locator(".chip")).to_have_count(1)
             expect(page.locator(".tile").first).to_be_visible()
-            assert {
-                i.get_attribute("src") for i in page.locator("ol:not(.weak) img").all()
-            } <= strong
+            assert strong_pictures() <= strong
             page.locator(".chip").click()
             expect(page.locator(".tile")).to_have_count(16)
         search(page, "IMG_9999")
