@@ -9,9 +9,9 @@ from pathlib import Path
 
 import faiss
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from benchmarks.lib.figures import save_figure
 from benchmarks.lib.reporting import print_table
 from benchmarks.lib.scoring import examples_of, float_recalls, recalls_by_score
 from hxman import methods
@@ -73,8 +73,7 @@ def draw(curves, floats, file):
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].set(ylabel="Recall@1, %", ylim=(0, 100))
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
-    with rc_context({"svg.fonttype": "none"}):
-        figure.savefig(file)
+    save_figure(figure, file)
 
 
 def main():

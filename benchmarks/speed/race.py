@@ -10,10 +10,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
+from benchmarks.lib.figures import save_figure
 from benchmarks.lib.race import recorded
 from benchmarks.lib.reporting import print_header, print_row
 
@@ -58,8 +58,7 @@ def draw(figures, file):
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(loc="lower right", frameon=False)
-    with rc_context({"svg.fonttype": "none"}):
-        axes.figure.savefig(file)
+    save_figure(axes.figure, file)
 
 
 def main():

@@ -8,11 +8,11 @@ from pathlib import Path
 import faiss
 import numpy as np
 import usearch.index
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 import hxman
 from benchmarks.lib import stand_ins
+from benchmarks.lib.figures import save_figure
 from benchmarks.lib.reporting import print_header, print_row
 from benchmarks.lib.timing import milliseconds
 from hxman.sources.pairs import Pairs, label_matrix
@@ -106,8 +106,7 @@ def draw(rows, file):
     axes.set(xscale="log", xlabel="milliseconds a query, among a million random codes")
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(loc="lower left", frameon=False)
-    with rc_context({"svg.fonttype": "none"}):
-        axes.figure.savefig(file)
+    save_figure(axes.figure, file)
 
 
 def main():

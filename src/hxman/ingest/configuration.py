@@ -46,14 +46,15 @@ def configure(index: IndexWriter, changes: Mapping[str, Any]) -> Settings:
     """Apply checked changes within a job, and return all the settings."""
     earlier = index.settings
     settings = replace(earlier, **changes)
+    columns = index.columns()
     fields = replace(index.known_fields(), declared=named_fields(settings))
     Filter.of(where=changes.get("boosts", ())).compiled(fields, is_strict=True)
-    for name in sorted(named_fields(settings) - named_fields(earlier) - index.columns()):
+    for name in sorted(named_fields(settings) - named_fields(earlier) - columns):
         warn("settings.unused_field", name=name, fields=index.known_fields().listed(()))
 
     for name in changes.get("owners", ()):
         outer = caseless(name).partition(".")[0]
-        if outer != caseless(name) and outer in index.columns():
+        if outer != caseless(name) and outer in columns:
             raise HxmanError("settings.nested_owner", name=name, outer=outer)
     if settings.owners != earlier.owners:  # The next job then weighs every row again.
         drop_fingerprints(index, index.sources)

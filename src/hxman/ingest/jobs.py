@@ -101,7 +101,7 @@ class _RunningJob:
         if self._lock.finish():
             given = [source for source in index.sources if source.path in job.given]
             removed += sum(follow_move(index, source) for source in given)
-            _rehome_and_join_albums(index)  # The stages may take hours.
+            rehome_and_join_albums(index)  # The stages may take hours.
             pipeline.may_refit = True
             features.add_or_drop_meaning_space(index.store, FeatureFlags.of(index.store))
             index_stale_words(index.store)
@@ -209,11 +209,11 @@ def _holding(store: Store, partition: Partition | None) -> Iterator[tuple[IndexW
         retired_earlier = retention.purgeable(index)
         yield index, lock
         if index.store.spaces and lock.finish():
-            _rehome_and_join_albums(index)
+            rehome_and_join_albums(index)
             retention.purge(index, retired_earlier)
 
 
-def _rehome_and_join_albums(index: IndexWriter) -> None:
+def rehome_and_join_albums(index: IndexWriter) -> None:
     """Do what depends on which items have come and gone in the whole collection."""
     rehome_annotations(index)
     join_album_copies(index)

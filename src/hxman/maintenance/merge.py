@@ -11,10 +11,9 @@ from hxman.index.notes import DELETED_ROWS, SUPERSEDED_ROWS, held_row_name
 from hxman.index.stored_models import model_in
 from hxman.index.view import IndexView
 from hxman.ingest import features, spaces
-from hxman.ingest.albums import join_album_copies
 from hxman.ingest.changes import Put, RowsByField, has_same_descriptions
+from hxman.ingest.jobs import rehome_and_join_albums
 from hxman.ingest.pipeline import Pipeline
-from hxman.ingest.rehoming import rehome_annotations
 from hxman.ingest.stages.embed import BackboneStage
 from hxman.ingest.stages.meaning import MeaningStage
 from hxman.ingest.stages.pairs import PairStage
@@ -67,8 +66,7 @@ class Merger:
 
     def finish(self) -> None:
         pipeline = Pipeline(self._index, model=self._model)
-        rehome_annotations(self._index)
-        join_album_copies(self._index)
+        rehome_and_join_albums(self._index)
         pipeline.refit_if_due()
         BackboneStage(pipeline).run_pending()
         PairStage(pipeline).run_pending()

@@ -38,8 +38,6 @@ def write_sidecars(view: IndexView, folder: Path | None) -> int:
             continue
         sidecar = _in_folder(folder, item) if folder else _beside(item.file)
         try:
-            if folder:
-                sidecar.parent.mkdir(parents=True, exist_ok=True)
             # Whoever may read the photo may read its sidecar, such as a manager on a NAS.
             model = next((file for file in (sidecar, item.file) if file.exists()), None)
             mode = model.stat().st_mode & _READ_AND_WRITE if model else None

@@ -46,10 +46,10 @@ def keyed_details(view: IndexView, key: str) -> KeyedItem | None:
     }
 
 
-def as_shown(view: IndexView, item: Item, hit: Hit) -> Hit:
+def as_shown(view: IndexView, item: Item, hit: Hit, is_offline: bool) -> Hit:
     """Give a hit only the fields that are returned, and mark it if its drive is away."""
     fields = FieldChoice.of(view.settings.returned).pick(hit.fields)
-    hit = replace(hit, fields=fields, offline=view.is_offline(item))
+    hit = replace(hit, fields=fields, offline=is_offline)
     if view.grant is None:
         return hit
     item = view.visible_part(item)

@@ -140,10 +140,9 @@ class SearchService:
         request, understood, names = parsed(view, asked, self.today())
         page = page_for(view, request)
         items = [item for item, _ in page.results]
-        view.are_offline(items)  # This fills a cache in one probe, for the hits to read.
         hits = [
-            as_shown(view, item, with_names_shown(hit, item, names, view.searched))
-            for item, hit in page.results
+            as_shown(view, item, with_names_shown(hit, item, names, view.searched), is_offline)
+            for (item, hit), is_offline in zip(page.results, view.are_offline(items), strict=True)
         ]
         results: SearchResults = SearchResults(
             hits,
